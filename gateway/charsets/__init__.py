@@ -1,0 +1,33 @@
+"""Labels, exact incremental decoders and encoders, and the error policies."""
+
+from .base import Charset, Decoder, Encoder
+from .faults import Faults, InvalidSequence, Policy
+from .iso2022jp import ISO_2022_JP
+from .labels import CHARSETS, LABELS, is_web_label, lookup
+from .multi_byte import MultiByte
+from .single_byte import SingleByte
+from .unicode import UTF_8, UTF_16BE, UTF_16LE, UTF_32BE, UTF_32LE, Unicode, bom_unfinished, marked_by_bom
+
+__all__ = [
+    "CHARSETS",
+    "ISO_2022_JP",
+    "LABELS",
+    "UTF_8",
+    "UTF_16BE",
+    "UTF_16LE",
+    "UTF_32BE",
+    "UTF_32LE",
+    "Charset",
+    "Decoder",
+    "Encoder",
+    "Faults",
+    "InvalidSequence",
+    "MultiByte",
+    "Policy",
+    "SingleByte",
+    "Unicode",
+    "bom_unfinished",
+    "is_web_label",
+    "lookup",
+    "marked_by_bom",
+]

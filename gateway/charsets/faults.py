@@ -1,0 +1,62 @@
+"""What becomes of bytes that do not decode and characters that do not encode, and the record of it."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Policy(StrEnum):
+    REPLACE = "replace"
+    ESCAPE = "escape"
+    CLOSE = "close"
+
+
+class InvalidSequence(NamedTuple):
+    charset: str
+    offset: int
+    data: bytes
+
+
+class Faults:
+    """The policies and counts of one direction, shared by every decoder and encoder that serves it.
+
+    A fault under `Policy.CLOSE` sets `stopped`: the coder that met it returns what came before it,
+    and no decoder returns anything afterwards. `news` is for whoever reports the counts to clear.
+    """
+
+    __slots__ = ("first_invalid", "invalid", "news", "on_invalid", "on_unencodable", "stopped", "unencodable")
+
+    def __init__(self, on_invalid: Policy = Policy.REPLACE, on_unencodable: Policy = Policy.REPLACE) -> None:
+        self.on_invalid = on_invalid
+        self.on_unencodable = on_unencodable
+        self.invalid = 0
+        self.unencodable = 0
+        self.first_invalid: InvalidSequence | None = None
+        self.stopped = False
+        self.news = False
+
+    def note_invalid(self, charset: str, offset: int, data: bytes, count: int = 1) -> None:
+        """Record `count` invalid sequences, of which `data` at stream offset `offset` is the first."""
+        self.invalid += count
+        self.news = True
+        if self.first_invalid is None:
+            self.first_invalid = InvalidSequence(charset, offset, data)
+            self.stopped |= self.on_invalid is Policy.CLOSE
+
+    def for_invalid(self, charset: str, offset: int, data: bytes) -> str:
+        """Record one invalid sequence, and return the text that stands in for it."""
+        self.note_invalid(charset, offset, data)
+        if self.stopped:
+            return ""
+        return "\\x" + data.hex(" ").replace(" ", "\\x") if self.on_invalid is Policy.ESCAPE else "\ufffd"
+
+    def for_unencodable(self, character: str) -> str | None:
+        """Record one unencodable character, and return the ASCII that stands in for it, or None to stop."""
+        self.unencodable += 1
+        self.news = True
+        if self.on_unencodable is Policy.CLOSE:
+            self.stopped = True
+            return None
+        if self.on_unencodable is Policy.REPLACE:
+            return "?"
+        code = ord(character)
+        return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
