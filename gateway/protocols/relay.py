@@ -1,0 +1,108 @@
+"""The interface between a protocol and the sockets.
+
+A relay sees both directions of one connection, and has no I/O and no clock. Input is pushed in and
+output is pulled out, a bounded step at a time, so that an inflated body, a locally made answer and a
+slow reader all meet the same backpressure.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
+
+from ..charsets import Policy
+from ..tally import Tally
+from ..transcoder import Reading
+
+
+class Side(IntEnum):
+    CLIENT = 0
+    UPSTREAM = 1
+
+
+CLIENT, UPSTREAM = SIDES = Side.CLIENT, Side.UPSTREAM
+OTHER = (UPSTREAM, CLIENT)
+
+
+class Signal(Enum):
+    #: No more bytes for this side: half-close it. Its input is still read, to its end.
+    CLOSE = auto()
+    #: The stream was cut short: reset this side, once it has what was pulled before. Nothing more is
+    #: pulled for it, and no more of its input or its end is reported.
+    RESET = auto()
+    #: For the upstream only: drop this connection now, in whatever state it is. Nothing more is
+    #: reported from it. If bytes are pulled later, a new one is dialled for them.
+    HANG_UP = auto()
+
+
+#: Bytes to send (none, after a step that had no output), a signal, a relay that takes over, or nothing
+#: for now: a time at which to ask again, or None to wait for input.
+Step: TypeAlias = "bytes | Signal | Relay | float | None"
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What a route does to the bytes of its connections."""
+
+    #: The side that was given a charset option, or None if both sides are detected.
+    legacy: Side | None = None
+    #: How to read the legacy side, or both.
+    reading: Reading = Reading()  # noqa: RUF009 - frozen
+    #: Whether text for the legacy side is encoded into its charset.
+    encode_back: bool = False
+    #: `--detect`, if it was given, for the protocols whose default is not `stream`.
+    detect: Literal["stream", "line"] | None = None
+    on_invalid: Policy = Policy.REPLACE
+    on_unencodable: Policy = Policy.REPLACE
+    upstream_host: str | None = None
+
+
+class Client(NamedTuple):
+    #: The client's IP address, or None on a Unix socket.
+    host: str | None = None
+    #: Whether it came over TLS.
+    secure: bool = False
+
+
+class Relay(ABC):
+    """One connection. The upstream is dialled at once, and may still be connecting when input arrives.
+
+    The connection is over when each side is done: reset, hung up on, or both closed and ended.
+    """
+
+    __slots__ = ("client", "plan", "tallies")
+
+    name: ClassVar[str]
+
+    def __init__(self, plan: Plan, tallies: tuple[Tally, Tally], client: Client) -> None:
+        self.plan = plan
+        #: By the side that sent the bytes.
+        self.tallies = tallies
+        self.client = client
+
+    @abstractmethod
+    def receive(self, side: Side, data: bytes, now: float) -> None:
+        """Take up to 64 KiB from `side`. The work of converting it belongs in `pull`."""
+
+    @abstractmethod
+    def ended(self, side: Side, error: str | None, now: float) -> None:
+        """No more will come from `side`: it closed, or it failed (a reset, a refused dial) with `error`.
+
+        A side that closed may fail later, when a write to it does. What is pulled for a side that
+        has failed is thrown away.
+        """
+
+    @abstractmethod
+    def pull(self, side: Side, now: float) -> Step:
+        """The next step for `side`, after a few milliseconds of work at most.
+
+        It is asked whenever `side` can take bytes. After input, an end or a timer, the sides are
+        asked in turn until neither has bytes or a signal.
+        """
+
+    @abstractmethod
+    def wants(self, side: Side) -> bool:
+        """Whether to go on reading from `side`. It is asked after the pulls."""
+
+    def closed(self) -> None:  # noqa: B027 - most relays hold nothing that is shared
+        """The connection is over, however it ended: give back what was taken from a shared budget."""

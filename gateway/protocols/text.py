@@ -1,0 +1,72 @@
+"""Plain text: each direction goes through a transcoder, and its end is passed on as it came."""
+
+from ..tally import Tally
+from ..transcoder import EncodeBack, Reading, Transcoder, Untouched, to_utf8
+from .relay import CLIENT, OTHER, Client, Plan, Relay, Side, Signal, Step
+
+# The state of a direction.
+_OPEN, _CLOSING, _FLUSHED, _CLOSED = range(4)
+
+
+def transcoders(plan: Plan, reading: Reading, tallies: tuple[Tally, Tally]) -> list[Transcoder]:
+    """The transcoder for what each side sends."""
+    if plan.legacy is None:
+        return [to_utf8(reading, tally) for tally in tallies]
+    inward = to_utf8(reading, tallies[plan.legacy])
+    back = EncodeBack(inward, tallies[OTHER[plan.legacy]]) if plan.encode_back else Untouched()
+    return [inward, back] if plan.legacy is CLIENT else [back, inward]
+
+
+class TextRelay(Relay):
+    """Also the base of protocols whose framing can be written as a transcoder for each direction."""
+
+    __slots__ = ("_cut", "_input", "_state", "_transcoders")
+
+    name = "text"
+
+    def __init__(self, plan: Plan, tallies: tuple[Tally, Tally], client: Client) -> None:
+        super().__init__(plan, tallies, client)
+        self._transcoders = self._open()
+        self._input = [b"", b""]
+        self._state = [_OPEN, _OPEN]
+        self._cut = False
+
+    def _open(self) -> list[Transcoder]:
+        return transcoders(self.plan, self.plan.reading, self.tallies)
+
+    def receive(self, side: Side, data: bytes, now: float) -> None:
+        if not self._cut:
+            self._input[side] += data
+
+    def ended(self, side: Side, error: str | None, now: float) -> None:
+        if error is not None:
+            self._cut = True
+        elif not self._cut:
+            self._state[side] = _CLOSING
+
+    def wants(self, side: Side) -> bool:
+        return self._cut or not (self._input[side] or self._transcoders[side].busy)
+
+    def pull(self, side: Side, now: float) -> Step:
+        source = OTHER[side]
+        transcoder, state = self._transcoders[source], self._state[source]
+        if transcoder.busy:
+            output = transcoder.feed(b"", now, state == _FLUSHED)
+        elif data := self._input[source]:
+            self._input[source] = b""
+            output = transcoder.feed(data, now)
+        elif state == _CLOSING:
+            self._state[source] = _FLUSHED
+            output = transcoder.feed(b"", now, final=True)
+        elif self._cut:
+            return transcoder.release() or Signal.RESET
+        elif state == _FLUSHED:
+            self._state[source] = _CLOSED
+            return Signal.CLOSE
+        elif transcoder.deadline is None or now < transcoder.deadline:
+            return transcoder.deadline
+        else:
+            output = transcoder.feed(b"", now)
+        if self.tallies[source].stopped:
+            self._cut = True
+        return output

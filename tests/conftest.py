@@ -1,0 +1,11 @@
+"""Hypothesis profiles: `quick`, the default, is seeded; `--hypothesis-profile fuzz` searches for long."""
+
+from hypothesis import HealthCheck, settings
+
+PATIENT = {"deadline": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=40, derandomize=True, database=None, **PATIENT)
+settings.register_profile("fuzz", max_examples=2000, derandomize=False, print_blob=True, **PATIENT)
+
+
+def pytest_configure(config):
+    settings.load_profile(config.getoption("--hypothesis-profile") or "quick")

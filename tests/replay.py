@@ -1,0 +1,133 @@
+"""Plays a dialogue to a relay as the socket layer would, under a fake clock and at any splits.
+
+A script is a list of `(side, event)`, where an event is bytes, `CLOSE` or `RESET`, and of numbers,
+which are seconds of silence.
+"""
+
+from hypothesis import strategies as st
+
+from gateway.charsets import lookup
+from gateway.protocols import CLIENT, SIDES, UPSTREAM, Client, Plan, Relay, Signal
+from gateway.tally import Tally
+from gateway.transcoder import Reading
+
+CLOSE, RESET, HANG_UP = Signal.CLOSE, Signal.RESET, Signal.HANG_UP
+MAX_READ = 1 << 16
+
+#: Packet sizes, used in a cycle.
+packet_sizes = st.lists(st.integers(1, 9) | st.integers(1, 400), min_size=1, max_size=8)
+
+
+def split(data, sizes):
+    pieces, at = [], 0
+    while at < len(data):
+        size = sizes[len(pieces) % len(sizes)]
+        pieces.append(data[at : at + size])
+        at += size
+    return pieces
+
+
+def plan(client=None, upstream=None, *, encode_back=None, hold=0.25, repair=None, **options):
+    """The plan for a label, "auto" or a comma list on one side, with the command line's defaults."""
+    label = client or upstream or "auto"
+    charset = lookup(label)
+    candidates = tuple(map(lookup, label.split(","))) if "," in label else None
+    return Plan(
+        legacy=CLIENT if client else UPSTREAM if upstream else None,
+        reading=Reading(charset, candidates, options.get("detect") == "line", hold, repair),
+        encode_back=charset is not None if encode_back is None else encode_back,
+        **options,
+    )
+
+
+class Dialogue:
+    """`events[side]` is what that side got: bytes (joined where they adjoin) and signals, in order."""
+
+    def __init__(self, kind, plan, client=None):
+        self.tallies = tuple(Tally(plan.on_invalid, plan.on_unencodable) for _ in SIDES)
+        self.relay = kind(plan, self.tallies, client or Client("127.0.0.1"))
+        self.now = 1000.0
+        self.events = ([], [])
+        #: Sides that read nothing for now, and so are not pulled for.
+        self.blocked = set()
+        self._queued = ([], [])
+        self._alarms = [None, None]
+        self.settle()
+
+    def got(self, side):
+        return b"".join(event for event in self.events[side] if not isinstance(event, Signal))
+
+    def ending(self, side):
+        """The last thing that happened to `side`, if that is a signal."""
+        last = self.events[side][-1] if self.events[side] else None
+        return last if isinstance(last, Signal) else None
+
+    def unread(self, side):
+        """How many bytes from `side` the relay has not wanted yet."""
+        return sum(len(event) for event in self._queued[side] if isinstance(event, bytes))
+
+    def send(self, side, event, sizes=(MAX_READ,)):
+        self._queued[side].extend([event] if isinstance(event, Signal) else split(event, sizes))
+        self.settle()
+
+    def wait(self, seconds):
+        end = self.now + seconds
+        while (alarm := min((a for a in self._alarms if a is not None), default=end + 1)) <= end:
+            self.now = alarm
+            self.settle()
+        self.now = end
+
+    def play(self, script, sizes=(MAX_READ,)):
+        for line in script:
+            if isinstance(line, tuple):
+                self.send(*line, sizes)
+            else:
+                self.wait(line)
+        return self
+
+    def settle(self):
+        while self._pull(UPSTREAM) | self._pull(CLIENT) or self._push(CLIENT) or self._push(UPSTREAM):
+            pass
+
+    def _push(self, side):
+        if not self._queued[side] or self.ending(side) in (RESET, HANG_UP) or not self.relay.wants(side):
+            return False
+        event = self._queued[side].pop(0)
+        if isinstance(event, bytes):
+            self.relay.receive(side, event, self.now)
+        else:
+            self.relay.ended(side, None if event is CLOSE else "connection reset", self.now)
+        return True
+
+    def _pull(self, side):
+        events, self._alarms[side] = self.events[side], None
+        if side in self.blocked or self.ending(side) is RESET:
+            return False
+        step = self.relay.pull(side, self.now)
+        if step is None or isinstance(step, float):
+            assert step is None or step > self.now, "a time that has passed would spin the loop"
+            self._alarms[side] = step
+            return False
+        if isinstance(step, Relay):
+            self.relay = step
+        elif isinstance(step, Signal):
+            if step is not self.ending(side):
+                events.append(step)
+            if step is HANG_UP:
+                self._queued[side].clear()
+        elif step:
+            assert self.ending(side) is not CLOSE, "bytes after the half-close"
+            if self.ending(side) is HANG_UP:
+                self._queued[side].clear()
+            if not events or self.ending(side):
+                events.append(bytearray())
+            events[-1] += step
+        return True
+
+
+def replay(kind, plan, script, sizes=(3, 1, 7), view=lambda dialogue: dialogue.events):
+    """Play `script` whole, bytewise and in packets of `sizes`; `view` of the three must be the same."""
+    whole = Dialogue(kind, plan).play(script)
+    for packets in ((1,), sizes):
+        assert view(Dialogue(kind, plan).play(script, packets)) == view(whole)
+    return whole
