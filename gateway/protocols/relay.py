@@ -104,5 +104,8 @@ class Relay(ABC):
     def wants(self, side: Side) -> bool:
         """Whether to go on reading from `side`. It is asked after the pulls."""
 
+    def wind_down(self) -> None:  # noqa: B027 - a plain stream has no place to stop but its end
+        """The process is draining: end the connection at the next point where nothing would be cut."""
+
     def closed(self) -> None:  # noqa: B027 - most relays hold nothing that is shared
         """The connection is over, however it ended: give back what was taken from a shared budget."""
