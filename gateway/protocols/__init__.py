@@ -1,8 +1,18 @@
 """The relays: one for each protocol, and the sniffer that picks among them."""
 
 from .relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Plan, Relay, Side, Signal
+from .sniffer import Sniffer
+from .syslog import SyslogRelay
+from .telnet import TelnetRelay
 from .text import TextRelay
 
 __all__ = ["CLIENT", "OTHER", "RELAYS", "SIDES", "UPSTREAM", "Client", "Plan", "Relay", "Side", "Signal"]
 
-RELAYS: dict[str, type[Relay]] = {"text": TextRelay}
+#: By the value of `--protocol`.
+RELAYS: dict[str, type[Relay]] = {
+    "auto": Sniffer,
+    "text": TextRelay,
+    "telnet": TelnetRelay,
+    "syslog": SyslogRelay,
+}
+Sniffer.relays = RELAYS

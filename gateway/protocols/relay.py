@@ -52,6 +52,8 @@ class Plan:
     encode_back: bool = False
     #: `--detect`, if it was given, for the protocols whose default is not `stream`.
     detect: Literal["stream", "line"] | None = None
+    #: `--reverse`, if it was given, for the protocols that can agree on a charset later.
+    reverse: Literal["encode", "pass"] | None = None
     on_invalid: Policy = Policy.REPLACE
     on_unencodable: Policy = Policy.REPLACE
     upstream_host: str | None = None

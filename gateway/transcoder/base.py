@@ -39,6 +39,11 @@ class Transcoder(ABC):
         #: When held bytes stop waiting: call `feed` then, with no data.
         self.deadline: float | None = None
 
+    @property
+    def held(self) -> int:
+        """How many of the last bytes fed are in a hold or in half a character. Not while `busy`."""
+        return 0
+
     @abstractmethod
     def feed(self, data: bytes, now: float, final: bool = False) -> bytes:
         """Take `data`, do a few milliseconds of work at most, and return what is ready.

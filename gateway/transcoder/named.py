@@ -17,6 +17,10 @@ class Named(Transcoder):
         self._opening = b"" if isinstance(charset, Unicode) else None
         tally.charset = charset
 
+    @property
+    def held(self) -> int:
+        return len(self._opening or self._decoder.pending)
+
     def feed(self, data: bytes, now: float, final: bool = False) -> bytes:
         if self._opening is not None:
             data = self._opening = self._opening + data

@@ -1,0 +1,92 @@
+"""Syslog over TCP (RFC 6587): each message is converted alone, and counted again."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..charsets import UTF_8
+from ..tally import Reason, Tally
+from ..transcoder import EncodeBack, Reading, Transcoder, Untouched, to_utf8
+from .framing import Framing
+from .text import TextRelay, transcoders
+
+MAX_MESSAGE = 1 << 20
+
+_COUNT = re.compile(rb"([0-9]{1,20}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
+_DELIMITER = re.compile(rb"[\n\0]")  # §3.4.2: TRAILER
+# RFC 5424 §6: HEADER SP STRUCTURED-DATA SP BOM. Some senders put the BOM after an RFC 3164 tag.
+_STRUCTURED_DATA = rb'(?:-|(?:\[(?:[^]"]++|"(?:[^"\\]++|\\.)*+")*+\])++)'
+_MARKED_UTF8 = re.compile(
+    rb"(?s)<[0-9]+>(?:[0-9]+(?: [^ ]+){5} %s |[ -~]*: ?)?\xef\xbb\xbf" % _STRUCTURED_DATA
+)
+
+
+class SyslogRelay(TextRelay):
+    __slots__ = ()
+
+    name = "syslog"
+
+    def _open(self) -> list[Transcoder]:
+        reading = replace(self.plan.reading, per_line=self.plan.detect != "stream")
+        texts = transcoders(self.plan, reading, self.tallies)
+        return [
+            text if isinstance(text, Untouched) else _Messages(text, tally, reading)
+            for text, tally in zip(texts, self.tallies, strict=True)
+        ]
+
+
+class _Messages(Framing):
+    __slots__ = ("_reading", "_searched")
+
+    def __init__(self, text: Transcoder, tally: Tally, reading: Reading) -> None:
+        super().__init__(text, tally)
+        self._reading = Reading() if isinstance(text, EncodeBack) else reading
+        #: How much of the buffer is known to hold no delimiter.
+        self._searched = 0
+
+    def _parse(self, now: float, final: bool) -> Iterator[bool]:
+        buffer, tally = self._buffer, self._tally
+        while buffer and not tally.stopped:
+            if count := _COUNT.match(buffer):
+                start, length, trailer = count.end() - 1, int(count[1]), b""
+            elif delimiter := _DELIMITER.search(buffer, self._searched):
+                start, length, trailer = 0, delimiter.start(), delimiter[0]
+            else:
+                start, length, trailer = 0, len(buffer), b""
+            if length > MAX_MESSAGE:
+                return tally.stop(
+                    Reason.LIMIT, "a syslog message, or its octet count, is over the limit of 1 MiB"
+                )
+            if count and (not length or (final and start + length > len(buffer))):
+                return tally.stop(
+                    Reason.PROTOCOL, "a syslog frame does not have the length that its count says"
+                )
+            if not (start + length <= len(buffer) if count else trailer or final):
+                self._searched = 0 if count else length
+                return
+            message, self._searched = bytes(buffer[start : start + length]), 0
+            del buffer[: start + length + len(trailer)]
+            pieces: list[bytes] = []
+            yield from self._convert(self._transcoder_for(message), message, now, True, pieces)
+            message = b"".join(pieces)
+            if not tally.stopped:
+                self._output.append(b"%d %s" % (len(message), message) if count else message + trailer)
+            elif not count:  # a new count would make half a message look whole
+                self._output.append(message)
+
+    def release(self) -> bytes:
+        """After a cut, a message that had no delimiter yet goes as far as it got, still without one."""
+        message = b"" if self._tally.stopped or _COUNT.match(self._buffer) else bytes(self._buffer)
+        self._buffer.clear()
+        text = self._transcoder_for(message)
+        for _ in self._convert(text, message, 0.0, False, self._output):
+            pass
+        return self._take_output() + text.release()
+
+    def _transcoder_for(self, message: bytes) -> Transcoder:
+        if UTF_8.bom not in message or not _MARKED_UTF8.match(message):
+            return self.text
+        usual = self._tally.charset
+        text = to_utf8(replace(self._reading, charset=UTF_8), self._tally)
+        self._tally.charset = usual
+        return text
