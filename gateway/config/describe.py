@@ -1,0 +1,51 @@
+"""Settings in words, for `check` and for the log at start."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ..charsets import Charset
+from ..protocols import SIDES, Side
+from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
+
+
+def direction(route: Route, sender: Side) -> str:
+    """What happens to the text that `sender` sends."""
+    plan, reading = route.plan, route.plan.reading
+    if reading.charset:
+        legacy = reading.charset.name
+    else:
+        legacy = "detected" + (f" among {_names(reading.candidates, ', ')}" if reading.candidates else "")
+    if plan.legacy in (None, sender):
+        return f"{legacy} to UTF-8{', repaired' if reading.repair else ''}"
+    return f"UTF-8 to {legacy}" if plan.encode_back else "untouched"
+
+
+def directions(route: Route) -> dict[str, str]:
+    senders = SIDES if route.upstream else SIDES[:1]
+    return {f"from_{sender.name.lower()}": direction(route, sender) for sender in senders}
+
+
+def as_toml(settings: Settings) -> str:
+    """The effective settings, as a file that gives the same ones."""
+    lines = [*_assignments(settings, PROCESS_OPTIONS)]
+    for route in settings.routes:
+        comments = (f"# {name.replace('_', ' ')}: {text}" for name, text in directions(route).items())
+        lines += ["", "[[route]]", *comments, *_assignments(route, ROUTE_OPTIONS)]
+    return "\n".join(lines)
+
+
+def _assignments(source: Route | Settings, options: dict[str, Option]) -> Iterator[str]:
+    for name, option in options.items():
+        if name != "config" and (value := getattr(source, option.attribute)) is not None:
+            yield f"{name} = {json.dumps(_plain(name, value), ensure_ascii=False)}"
+
+
+def _plain(name: str, value: Any) -> str | float:
+    if isinstance(value, tuple):
+        return _names(value, ":" if name == "repair" else ",") or "auto"
+    return value if isinstance(value, int | float) else str(value)
+
+
+def _names(items: tuple[Charset, ...], separator: str) -> str:
+    return separator.join(map(str, items))

@@ -1,0 +1,156 @@
+"""Merges flags, the environment and the file into settings, and names whatever is wrong with them."""
+
+import os.path
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
+from .values import suggestion
+
+_TYPE_NAMES = {
+    str: "a string",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+}
+
+
+class ConfigError(Exception):
+    """A wrong option or file. The message is one line."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Options as they were given. All are text, so the supervisor can send them to its workers."""
+
+    flags: dict[str, str]
+    environment: dict[str, str]
+    file_text: str = ""
+
+    @classmethod
+    def gather(cls, flags: dict[str, str], environment: Mapping[str, str]) -> "Sources":
+        """An empty variable counts as unset, as `NAME=${NAME}` in a Compose file means it to."""
+        variables = (option.variable for option in (ROUTE_OPTIONS | PROCESS_OPTIONS).values())
+        return cls(
+            flags, {name: environment[name] for name in variables if environment.get(name, "").strip()}
+        )
+
+    @property
+    def path(self) -> str | None:
+        return self.flags.get("config", self.environment.get(PROCESS_OPTIONS["config"].variable))
+
+    def given(self, options: dict[str, Option]) -> dict[str, tuple[str, str]]:
+        """For each of `options` that a flag or a variable sets: which one does, and to what."""
+        variables = {o.name: o.variable for o in options.values() if o.variable in self.environment}
+        given = {name: (variable, self.environment[variable]) for name, variable in variables.items()}
+        return given | {name: (f"--{name}", text) for name, text in self.flags.items() if name in options}
+
+
+def resolve(sources: Sources) -> Settings:
+    try:
+        document = tomllib.loads(sources.file_text)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{sources.path}: {error}") from None
+    tables = document.pop("route", [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ConfigError(f"{sources.path}: each route must begin with [[route]], in double brackets")
+    in_file = {name: option for name, option in PROCESS_OPTIONS.items() if name != "config"}
+    process = _from_table(document, in_file, sources.path or "", sources.path or "")
+    process |= _parse(sources.given(PROCESS_OPTIONS), PROCESS_OPTIONS)
+
+    given = sources.given(ROUTE_OPTIONS)
+    if tables and given:
+        source = next(iter(given.values()))[0]
+        raise ConfigError(
+            f"{source} cannot be mixed with the routes in {sources.path}; set it in a [[route]]"
+        )
+    if sources.path is not None and not tables and not given:
+        raise ConfigError(f"{sources.path} has no [[route]]")
+    routes = [_route_in_file(table, number, sources.path or "") for number, table in enumerate(tables, 1)]
+    settings = Settings(
+        tuple(routes or [_checked(Route(**_parse(given, ROUTE_OPTIONS)), "", "--")]), **process
+    )
+    _check_distinct(settings)
+    return settings
+
+
+def parse_value(option: Option, source: str, text: str) -> Any:
+    try:
+        return option.parse(text.strip())
+    except ValueError as error:
+        raise ConfigError(f"{source}: {error}") from None
+
+
+def _parse(given: dict[str, tuple[str, str]], options: dict[str, Option]) -> dict[str, Any]:
+    return {options[name].attribute: parse_value(options[name], *given[name]) for name in given}
+
+
+def _route_in_file(table: dict[str, Any], number: int, path: str) -> Route:
+    name = table.get("name")
+    where = f"{path}: route {repr(name) if isinstance(name, str) else number}"
+    return _checked(Route(**_from_table(table, ROUTE_OPTIONS, where, path)), f"{where}: ", "")
+
+
+def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, path: str) -> dict[str, Any]:
+    given = {}
+    for key, value in table.items():
+        if (option := options.get(key)) is None:
+            raise ConfigError(f"{where}: {_misplaced(key, options)}")
+        if type(value) not in (str, *option.types):
+            wanted = " or ".join(_TYPE_NAMES[kind] for kind in (*option.types, str))
+            raise ConfigError(
+                f"{where}: {key} must be {wanted}, not {_TYPE_NAMES.get(type(value), 'a table or date')}"
+            )
+        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        if option.metavar == "FILE" and text:
+            text = os.path.join(os.path.dirname(path), text)
+        given[key] = f"{where}: {key}", text
+    return _parse(given, options)
+
+
+def _misplaced(key: str, options: dict[str, Option]) -> str:
+    if key in ROUTE_OPTIONS:
+        return f"{key} belongs in a [[route]]"
+    if key in PROCESS_OPTIONS and key != "config":
+        return f"{key} belongs at the top of the file, before the first [[route]]"
+    return f"unknown key {key!r}{suggestion(key, ['route', *PROCESS_OPTIONS, *ROUTE_OPTIONS])}"
+
+
+def _checked(route: Route, where: str, dashes: str) -> Route:
+    """The route with its defaults filled in, unless its options contradict each other."""
+    stdout = route.upstream is None
+    conflicts = {
+        "give either --client-charset or --upstream-charset: only one side is the legacy side": (
+            route.client_charset is not None and route.upstream_charset is not None
+        ),
+        "--upstream-charset needs --upstream": stdout and route.upstream_charset is not None,
+        "--upstream-host needs --upstream": stdout and route.upstream_host,
+        "--send-proxy needs --upstream": stdout and route.send_proxy,
+        f"--protocol {route.protocol} needs --upstream": stdout and route.protocol not in ("auto", "text"),
+        "--upstream is the address of --listen, so connections would loop": route.upstream == route.listen,
+        "--upstream-ca needs a tls:// upstream": route.upstream_ca
+        and not (route.upstream and route.upstream.tls),
+        "--tls-key needs --tls-cert": route.tls_key and not route.tls_cert,
+        "--tls-client-ca needs --tls-cert": route.tls_client_ca and not route.tls_cert,
+    }
+    for message, found in conflicts.items():
+        if found:
+            raise ConfigError(where + message.replace("--", dashes))
+    return replace(route, name=route.name or str(route.listen), protocol="text" if stdout else route.protocol)
+
+
+def _check_distinct(settings: Settings) -> None:
+    where = f"{settings.config}: " if settings.config else ""
+    owners, names = {settings.admin: "the admin server"}, set()
+    for route in settings.routes:
+        if route.listen in owners:
+            raise ConfigError(
+                f"{where}route {route.name!r} and {owners[route.listen]} both listen on {route.listen}"
+            )
+        if route.name in names:
+            raise ConfigError(f"{where}two routes are named {route.name!r}")
+        owners[route.listen] = f"route {route.name!r}"
+        names.add(route.name)

@@ -1,0 +1,159 @@
+"""Parsers for the values of options. Each takes text, and raises ValueError with the cause."""
+
+import difflib
+import ipaddress
+import math
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from ..charsets import LABELS, Charset, lookup
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+Word = TypeVar("Word", bound=str)
+
+_HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@]+)):)?(?P<port>[0-9]+)")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A clause that names the nearest valid spelling, if one is near."""
+
+    def fold(spelling: str) -> str:
+        return spelling.lower().replace("_", "-").lstrip("-")
+
+    spellings = {fold(spelling): spelling for spelling in reversed(list(known))}
+    nearest = difflib.get_close_matches(fold(word), spellings, n=1)
+    return f"; did you mean {spellings[nearest[0]]}?" if nearest else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A host and a port, or, with no port, the path of a Unix socket."""
+
+    host: str
+    port: int | None = None
+    tls: bool = False
+
+    def __str__(self) -> str:
+        if self.port is None:
+            return f"unix:{self.host}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'tls://' if self.tls else ''}{host}:{self.port}"
+
+
+def listen_address(text: str) -> Address:
+    if text.lower().startswith("unix:") and text[5:] and "\0" not in text:
+        return Address(text[5:])
+    if not (match := _HOST_AND_PORT.fullmatch(text)):
+        raise ValueError(f"{text!r} is not PORT, HOST:PORT, [V6]:PORT or unix:PATH")
+    if (port := int(match["port"])) > 65535:
+        raise ValueError(f"port {port} is above 65535")
+    if match["v6"]:
+        return Address(str(ipaddress.IPv6Address(match["v6"])), port)
+    return Address(_ascii_host(match["host"] or "127.0.0.1"), port)
+
+
+def upstream_address(text: str) -> Address:
+    tls = text.lower().startswith("tls://")
+    if "://" in text and not tls and not text.lower().startswith("unix:"):
+        raise ValueError(f"{text!r} is a URL; give HOST:PORT, or tls://HOST:PORT for TLS")
+    address = listen_address(text[6:] if tls else text)
+    if address.port == 0 or (tls and address.port is None):
+        raise ValueError(f"{text!r} needs a port from 1 to 65535")
+    return Address(address.host, address.port, tls)
+
+
+def host_header(text: str) -> str:
+    """A host, with or without a port."""
+    if match := re.fullmatch(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:[0-9]+)?", text):
+        return _ascii_host(match[1]) + (match[2] or "")
+    raise ValueError(f"{text!r} is not a host name")
+
+
+def _ascii_host(host: str) -> str:
+    try:
+        return host.encode("idna").decode().lower()
+    except UnicodeError:
+        raise ValueError(f"{host!r} is not a host name") from None
+
+
+def charset(label: str) -> Charset:
+    if found := lookup(label):
+        return found
+    known = ["auto", *(label for labels in LABELS.values() for label in labels)]
+    hint = suggestion(label, known) or "; `utf8-gateway charsets` lists the known ones"
+    raise ValueError(f"unknown charset {label!r}{hint}")
+
+
+def charsets(text: str) -> tuple[Charset, ...]:
+    """One charset to name it, several to detect among, or none for `auto`."""
+    if text.lower() == "auto":
+        return ()
+    labels = [label.strip() for label in text.split(",")]
+    if "auto" in map(str.lower, labels):
+        raise ValueError("auto stands alone, not in a list")
+    return tuple(dict.fromkeys(map(charset, labels)))
+
+
+def repair(text: str) -> tuple[Charset, Charset] | Literal["auto"] | None:
+    if text.lower() in ("auto", "true", "on", "1"):
+        return "auto"
+    if text.lower() in ("off", "false", "0"):
+        return None
+    # Some labels have a colon of their own, as iso_8859-1:1987 does.
+    splits = [(text[: match.start()], text[match.end() :]) for match in re.finditer(":", text)]
+    if not splits:
+        raise ValueError(f"{text!r} is not auto or ACTUAL:MISREAD, such as gbk:windows-1252")
+    actual, misread = map(charset, next((pair for pair in splits if all(map(lookup, pair))), splits[0]))
+    if actual is misread:
+        raise ValueError(f"{text!r} names {actual.name} twice")
+    if not (actual.ascii_compatible and misread.ascii_compatible):
+        raise ValueError(f"{text!r} cannot be repaired: both charsets must agree with ASCII")
+    return actual, misread
+
+
+def one_of(*words: Word) -> Callable[[str], Word]:
+    def parse(text: str) -> Word:
+        for word in words:
+            if word == text.lower():
+                return word
+        raise ValueError(f"{text!r} is not one of {', '.join(words)}{suggestion(text, words)}")
+
+    return parse
+
+
+def seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{text!r} is not a number of seconds")
+    return value
+
+
+def positive_seconds(text: str) -> float:
+    if not (value := seconds(text)):
+        raise ValueError(f"{text!r} is not above 0")
+    return value
+
+
+def seconds_or_off(text: str) -> float | None:
+    return None if text.lower() in ("off", "false") else seconds(text) or None
+
+
+def count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text) or not int(text):
+        raise ValueError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def networks(text: str) -> tuple[Network, ...]:
+    return tuple(ipaddress.ip_network(part.strip(), strict=False) for part in text.split(","))
+
+
+def printable(text: str) -> str:
+    if not text or not text.isprintable():
+        raise ValueError(f"{text!r} is empty or holds a control character")
+    return text

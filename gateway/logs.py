@@ -1,0 +1,46 @@
+"""Log records as text or JSON: one line each, whatever a value holds."""
+
+import json
+import os.path
+import re
+import traceback
+from collections.abc import Callable, Mapping
+
+LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3}
+
+Fields = Mapping[str, object]
+#: Takes a level, a message and the fields that go with it.
+Log = Callable[[str, str, Fields], None]
+
+_needs_quotes = re.compile(r"[^!#-<>-\[\]-~]").search  # anything but visible ASCII less " = \
+
+
+def text_line(time: str, level: str, message: str, fields: Fields) -> str:
+    pairs = [
+        f"{name}={quoted(value) if type(value) is str and _needs_quotes(value) else value}"
+        for name, value in fields.items()
+    ]
+    return f"{time} {level.upper()} {message} {' '.join(pairs)}".rstrip() + "\n"
+
+
+def json_line(time: str, level: str, message: str, fields: Fields) -> str:
+    return json.dumps({"time": time, "level": level, "message": message, **fields}) + "\n"
+
+
+FORMATS = {"text": text_line, "json": json_line}
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def printable(text: str) -> str:
+    """On one line, and with nothing that a terminal would obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def origin_of(error: BaseException) -> str:
+    """The kind of an unexpected exception and where it was raised. Its message may quote a payload."""
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = (f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames))
+    return f"{type(error).__name__} at {', '.join(places)}"
