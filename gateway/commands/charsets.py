@@ -1,0 +1,18 @@
+"""List the charsets and their labels.
+
+A label may be written in either case, and with `-` or `_`.
+"""
+
+import argparse
+
+from ..charsets import LABELS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none."""
+
+
+def run(arguments: argparse.Namespace) -> int:
+    for charset, labels in LABELS.items():
+        print(f"{charset.name:<16}{' '.join(labels)}")
+    return 0

@@ -1,0 +1,243 @@
+"""The driver: moves bytes between two endpoints and a relay. It serves every protocol and knows none."""
+
+import asyncio
+import socket
+from math import inf
+from time import monotonic
+
+from ..ledger import Ledger, log_summary
+from ..logs import origin_of
+from ..protocols import CLIENT, OTHER, RELAYS, SIDES, UPSTREAM, Client, Relay, Side, Signal
+from ..tally import Reason, Tally
+from . import proxy_header
+from .dial import DialError, Dialler
+from .endpoint import Endpoint, SocketEndpoint
+from .greeting import Greeting
+from .site import Site
+from .sockets import address_of
+from .stdout import StdoutEndpoint
+from .tls import Session, TlsEndpoint
+
+#: How long one connection may keep the loop before the others have a turn.
+TURN = 0.002
+#: How long a half-closed or blocked connection may make no progress.
+STALL_TIMEOUT = 600.0
+_RESETS = (Reason.CLIENT_RESET, Reason.UPSTREAM_RESET)
+
+
+class Connection:
+    __slots__ = (
+        "_alarm",
+        "_dialling",
+        "_ends",
+        "_header",
+        "_hung_up",
+        "_ledgers",
+        "_peer",
+        "_relay",
+        "_site",
+        "_started",
+        "_tallies",
+        "_timer",
+        "_undelivered",
+        "active",
+        "loop",
+    )
+
+    def __init__(self, site: Site, sock: socket.socket, greeting: Greeting) -> None:
+        route, plan = site.route, site.route.plan
+        source, target, session = greeting
+        self.loop, self._site, self._peer = site.loop, site, str(source)
+        self.active = self._started = monotonic()
+        self._tallies = (
+            Tally(plan.on_invalid, plan.on_unencodable),
+            Tally(plan.on_invalid, plan.on_unencodable),
+        )
+        client = Client(None if source.port is None else source.host, session is not None)
+        self._relay = RELAYS[route.protocol](plan, self._tallies, client)
+        self._ledgers: tuple[Ledger, Ledger] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._alarm = inf
+        self._dialling: asyncio.Task[None] | None = None
+        self._undelivered: int | None = None
+        self._hung_up = False
+        self._header = b""
+        if route.send_proxy:
+            self._header = proxy_header.compose(
+                route.send_proxy, (source, target or address_of(sock.getsockname()))
+            )
+        near = (TlsEndpoint if session else SocketEndpoint)(self, CLIENT)
+        _attach(near, sock, session)
+        self._ends: list[Endpoint] = [near, self._dial()]
+
+    # What the endpoints call.
+
+    def received(self, side: Side, data: bytes, now: float) -> None:
+        self._tallies[side].received += len(data)
+        self._site.counters.received[side] += len(data)
+        if self._ends[OTHER[side]].error is None:  # bytes that go nowhere are no progress
+            self.active = now
+        self._relay.receive(side, data, now)
+        self.advance(now, OTHER[side])
+
+    def ended(self, side: Side, error: str | None) -> None:
+        self.active = monotonic()
+        if error:
+            self._tallies[side].fail(_RESETS[side], f"{side.name.lower()}: {error}")
+        self._relay.ended(side, error, self.active)
+
+    def advance(self, now: float, side: Side = UPSTREAM) -> None:
+        """Pull for the two sides in turn, until neither has a step or the turn is over."""
+        if not (ends := self._ends):
+            return
+        try:
+            alarm, idle = inf, 0
+            while idle < 2:
+                step = None if ends[side].blocked else self._relay.pull(side, now)
+                if step is None:
+                    idle += 1
+                elif isinstance(step, float):
+                    alarm, idle = min(alarm, step), idle + 1
+                else:
+                    if not isinstance(step, bytes):
+                        self._obey(side, step)
+                    elif step:
+                        if self._hung_up and side is UPSTREAM:
+                            self._hung_up, ends[side] = False, self._dial()
+                        ends[side].send(step)
+                    alarm, idle = inf, 0
+                    if monotonic() - now > TURN:
+                        alarm = now
+                        break
+                side = OTHER[side]
+            for end in ends:
+                if (wanted := self._relay.wants(end.side)) != end.reading:
+                    end.read(wanted)
+        except Exception as error:  # a fault of ours must cut this stream, and no other
+            self._site.log("error", "internal error", {"peer": self._peer, "at": origin_of(error)})
+            return self.abort(Reason.INTERNAL, "internal error")
+        if self._tallies[CLIENT].news or self._tallies[UPSTREAM].news:
+            self._post()
+        if ends[CLIENT].done and ends[UPSTREAM].done:
+            self._close()
+        elif alarm < self._alarm:  # a later alarm waits for the earlier one to ring
+            if self._timer:
+                self._timer.cancel()
+            self._alarm, self._timer = alarm, self.loop.call_at(alarm, self._ring)
+
+    # What the listener calls.
+
+    def wind_down(self) -> None:
+        self._relay.wind_down()
+        self.advance(monotonic())
+
+    def check_progress(self, now: float) -> None:
+        """Cut a connection that has been idle or stalled too long. A slow reader is making progress."""
+        counts = [count for end in self._ends if (count := end.undelivered()) is not None]
+        before, self._undelivered = self._undelivered, sum(counts) if counts else None
+        if before and before != self._undelivered:
+            self.active = now
+        limit = min(self._site.route.idle_timeout or inf, STALL_TIMEOUT if counts else inf)
+        if now - self.active >= limit:
+            self.cut(Reason.TIMEOUT, f"{'no progress' if counts else 'idle'} for {limit:g} s")
+
+    def cut(self, reason: Reason, cause: str) -> None:
+        """Deliver what the relay holds, then reset both sides."""
+        now = monotonic()
+        self._tallies[CLIENT].fail(reason, cause)
+        for side in SIDES:
+            self._relay.ended(side, cause, now)
+        self.advance(now)
+        for end in self._ends:
+            end.reset()
+        self.advance(now)
+
+    def abort(self, reason: Reason, cause: str) -> None:
+        """Reset both sides now."""
+        if self._ends:
+            self._tallies[CLIENT].fail(reason, cause)
+            self._post()
+            for end in self._ends:
+                end.drop()
+            self._close()
+
+    def _obey(self, side: Side, step: Signal | Relay) -> None:
+        if isinstance(step, Relay):
+            self._relay = step
+        elif step is Signal.CLOSE:
+            self._ends[side].finish()
+        elif step is Signal.RESET:
+            self._ends[side].reset()
+        else:
+            self._stop_dialling()
+            self._ends[side].drop(cleanly=True)
+            self._hung_up = True
+
+    def _ring(self) -> None:
+        self._alarm, self._timer = inf, None
+        self.advance(monotonic())
+
+    def _dial(self) -> Endpoint:
+        if (dialler := self._site.dialler) is None:
+            assert self._site.stdout
+            return StdoutEndpoint(self, self._site.stdout)
+        end = (TlsEndpoint if dialler.context else SocketEndpoint)(self, UPSTREAM)
+        sock, connected = dialler.begin()
+        if sock and connected and not dialler.context and not self._header:
+            end.attach(sock)
+        else:
+            self._dialling = self.loop.create_task(self._finish_dialling(dialler, end, sock))
+        return end
+
+    async def _finish_dialling(
+        self, dialler: Dialler, end: SocketEndpoint, begun: socket.socket | None
+    ) -> None:
+        try:
+            sock, session = await dialler.dial(begun, self._header)
+        except DialError as error:
+            if end.done:
+                return
+            self._tallies[UPSTREAM].fail(Reason.UPSTREAM_CONNECT, str(error))
+            end.fail(str(error))
+        else:
+            if end.done:
+                return sock.close()
+            _attach(end, sock, session)
+        self._dialling = None
+        self.advance(monotonic())
+
+    def _stop_dialling(self) -> None:
+        if self._dialling:
+            # Not at once: a task that is cancelled before its first step would not close its socket.
+            self.loop.call_soon(self._dialling.cancel)
+            self._dialling = None
+
+    def _post(self) -> None:
+        self._ledgers = self._ledgers or (Ledger(), Ledger())
+        for side in SIDES:
+            if self._tallies[side].news:
+                self._ledgers[side].post(
+                    self._tallies[side], side, self._site.counters, self._site.log, self._peer
+                )
+
+    def _close(self) -> None:
+        self._ends = []
+        self._stop_dialling()
+        if self._timer:
+            self._timer.cancel()
+        self._relay.closed()
+        fields: dict[str, object] = {
+            "route": self._site.route.name,
+            "peer": self._peer,
+            "protocol": self._relay.name,
+            "seconds": round(monotonic() - self._started, 3),
+        }
+        log_summary(self._site.log, fields, self._tallies)
+        self._site.release(self)
+
+
+def _attach(end: SocketEndpoint, sock: socket.socket, session: Session | None) -> None:
+    if isinstance(end, TlsEndpoint) and session:
+        end.attach_session(sock, session)
+    else:
+        end.attach(sock)

@@ -1,0 +1,147 @@
+"""Connects to a route's upstream: resolves its name anew, retries while it is down, and shakes hands."""
+
+import asyncio
+import errno
+import os
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..config import Address, Route
+from .sockets import cause_of, new_socket
+from .tls import Session, TlsError
+
+Target = tuple[int, Any]  # a family and an address in it
+
+FIRST_RETRY, LONGEST_RETRY = 0.02, 0.25
+
+
+class DialError(Exception):
+    pass
+
+
+class Dialler:
+    def __init__(self, route: Route, address: Address, context: ssl.SSLContext | None) -> None:
+        self.context = context
+        self._address, self._timeout = address, route.connect_timeout
+        self._server_name = urlsplit(f"//{route.upstream_host or ''}").hostname or address.host
+        self._lookup: asyncio.Future[list[Target] | OSError] | None = None
+        #: The one target of an address that needs no lookup.
+        self._literal: Target | None = None
+        if address.port is None:
+            self._literal = socket.AF_UNIX, address.host
+        else:
+            with suppress(OSError):
+                self._literal = _targets(address, socket.AI_NUMERICHOST)[0]
+
+    def begin(self) -> tuple[socket.socket | None, bool]:
+        """A first attempt, if the address allows one now, and whether it has connected already.
+
+        On loopback, where a sidecar's upstream is, it has; that saves a task and a turn of the loop.
+        """
+        if self._literal is None:
+            return None, False
+        try:
+            sock = _start(self._literal)
+        except OSError:
+            return None, False
+        state = sock.connect_ex(self._literal[1])
+        if state in (0, errno.EISCONN, errno.EALREADY):
+            return sock, state != errno.EALREADY
+        sock.close()
+        return None, False
+
+    async def dial(self, begun: socket.socket | None, header: bytes) -> tuple[socket.socket, Session | None]:
+        """Carries on from `begin`. `header` is sent first, ahead of any TLS."""
+        cause, pause = "no answer", FIRST_RETRY
+        try:
+            async with asyncio.timeout(self._timeout):
+                while True:
+                    try:
+                        attempt, begun = begun, None
+                        return await self._greet(await self._connect(attempt), header)
+                    except OSError as error:
+                        cause = cause_of(error) or "no answer"
+                    await asyncio.sleep(pause)
+                    pause = min(2 * pause, LONGEST_RETRY)
+        except TimeoutError:
+            raise DialError(f"cannot connect to {self._address} in {self._timeout:g} s: {cause}") from None
+        except TlsError as error:
+            raise DialError(f"cannot connect to {self._address}: {error}") from None
+
+    async def _connect(self, begun: socket.socket | None) -> socket.socket:
+        if begun:
+            return await _connected(begun)
+        *others, last = [self._literal] if self._literal else await self._resolve()
+        for target in others:
+            with suppress(OSError):  # each address has its share of the time, so a silent one hides no other
+                async with asyncio.timeout(self._timeout / (len(others) + 1)):
+                    return await _connected(_start(target))
+        return await _connected(_start(last))
+
+    async def _greet(self, sock: socket.socket, header: bytes) -> tuple[socket.socket, Session | None]:
+        try:
+            await asyncio.get_running_loop().sock_sendall(sock, header)
+            if session := Session(self.context, self._server_name) if self.context else None:
+                await session.shake_hands(sock)
+            return sock, session
+        except BaseException:
+            sock.close()
+            raise
+
+    async def _resolve(self) -> list[Target]:
+        """Connections share a lookup that is under way. Its thread holds up no other route, and no exit."""
+        if self._lookup is None or self._lookup.done():
+            self._lookup = asyncio.get_running_loop().create_future()
+            threading.Thread(target=self._look_up, args=(self._lookup,), daemon=True).start()
+        if isinstance(found := await asyncio.shield(self._lookup), OSError):
+            raise OSError(cause_of(found))
+        return found
+
+    def _look_up(self, result: "asyncio.Future[list[Target] | OSError]") -> None:
+        found: list[Target] | OSError
+        try:
+            found = _targets(self._address)
+        except OSError as error:
+            found = error
+        with suppress(RuntimeError):  # the loop has closed
+            result.get_loop().call_soon_threadsafe(result.set_result, found)
+
+
+def _targets(address: Address, flags: int = 0) -> list[Target]:
+    found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM, flags=flags)
+    return [(family, name) for family, *_, name in found]
+
+
+def _start(target: Target) -> socket.socket:
+    sock = new_socket(target[0])
+    try:
+        if (state := sock.connect_ex(target[1])) not in (0, errno.EINPROGRESS):
+            raise OSError(state, os.strerror(state))
+    except OSError:
+        sock.close()
+        raise
+    return sock
+
+
+async def _connected(sock: socket.socket) -> socket.socket:
+    loop, writable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_writer(sock.fileno(), writable.set)
+    try:
+        try:
+            await writable.wait()
+        finally:
+            loop.remove_writer(sock.fileno())
+        state = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        # Redialling a free local port can connect a socket to itself.
+        if not state and sock.getsockname() == sock.getpeername():
+            state = errno.ECONNREFUSED
+        if state:
+            raise OSError(state, os.strerror(state))
+        return sock
+    except BaseException:
+        sock.close()
+        raise

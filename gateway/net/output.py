@@ -1,0 +1,112 @@
+"""Writes to stdout and stderr from a thread, so that a blocked pipe never stops the event loop."""
+
+import asyncio
+import fcntl
+import os
+import queue
+import select
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ..logs import FORMATS, LEVELS, Fields, origin_of
+
+MAX_BACKLOG = 4 << 20
+
+
+class Writer:
+    """Gathers what is written for `delay` seconds, then hands it to the thread in one piece."""
+
+    def __init__(self, fd: int, delay: float, on_written: Callable[[], None]) -> None:
+        #: Bytes accepted and bytes written, in all.
+        self.accepted = self.written = 0
+        self.error: OSError | None = None
+        self._fd, self._delay, self._on_written = fd, delay, on_written
+        self._loop = asyncio.get_running_loop()
+        self._batch: list[bytes] = []
+        self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    @property
+    def full(self) -> bool:
+        return self.accepted - self.written > MAX_BACKLOG
+
+    def write(self, data: bytes) -> None:
+        if not self._batch:
+            self._loop.call_later(self._delay, self._flush)
+        self._batch.append(data)
+        self.accepted += len(data)
+
+    def close(self, patience: float) -> None:
+        self._flush()
+        self._batches.put(None)
+        self._thread.join(patience)
+
+    def _flush(self) -> None:
+        self._batches.put(b"".join(self._batch))
+        self._batch.clear()
+
+    def _run(self) -> None:
+        while (batch := self._batches.get()) is not None:
+            try:
+                self._write_whole(batch)
+                self.written += len(batch)
+            except OSError as error:
+                self.error = error
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._on_written)
+
+    def _write_whole(self, batch: bytes) -> None:
+        # Workers share the descriptor, and a pipe keeps only 4 KiB together. Not every file can be locked.
+        with suppress(OSError):
+            fcntl.lockf(self._fd, fcntl.LOCK_EX)
+        try:
+            rest = memoryview(batch)
+            while rest:
+                try:
+                    rest = rest[os.write(self._fd, rest) :]
+                except BlockingIOError:
+                    select.select([], [self._fd], [])
+        finally:
+            with suppress(OSError):
+                fcntl.lockf(self._fd, fcntl.LOCK_UN)
+
+
+class Logger:
+    """The log on stderr. While its reader is behind by `MAX_BACKLOG`, lines are dropped and counted."""
+
+    def __init__(self, format: str, level: str) -> None:
+        self._writer = Writer(2, 0.02, self._report_dropped)
+        self._dropped = 0
+        self._second, self._stamp = 0, ""
+        self.configure(format, level)
+        asyncio.get_running_loop().set_exception_handler(self._log_exception)
+
+    def configure(self, format: str, level: str) -> None:
+        self._line, self._threshold = FORMATS[format], LEVELS[level]
+
+    def log(self, level: str, message: str, fields: Fields) -> None:
+        if LEVELS[level] < self._threshold:
+            return
+        if self._writer.full:
+            self._dropped += 1
+            return
+        second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
+        if second != self._second:
+            self._second, self._stamp = second, time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+        self._writer.write(self._line(f"{self._stamp}.{millisecond:03}Z", level, message, fields).encode())
+
+    def close(self) -> None:
+        self._writer.close(patience=1)
+
+    def _log_exception(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        self.log("error", "internal error", {"at": origin_of(error) if error else context["message"]})
+
+    def _report_dropped(self) -> None:
+        if self._dropped and not self._writer.full:
+            dropped, self._dropped = self._dropped, 0
+            self.log("error", "log lines dropped while stderr was blocked", {"count": dropped})

@@ -1,0 +1,217 @@
+"""The proxy in one process: accepts clients up to the limits, watches their progress, and drains."""
+
+import asyncio
+import errno
+import resource
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import NamedTuple
+
+from .. import transcoder
+from ..config import Address, Route, Settings, Sources, resolve
+from ..logs import Log
+from ..metrics import Counters, Series
+from ..tally import Reason
+from .connection import Connection
+from .dial import Dialler
+from .greeting import Greeting, GreetingError, greet
+from .site import Site
+from .sockets import address_of, cause_of
+from .stdout import Stdout
+from .tls import Contexts, load_contexts
+
+#: Descriptors kept for the loop, the admin server, name lookups and files.
+RESERVED_DESCRIPTORS = 32
+ACCEPTS_PER_TURN = 16
+#: How long the streams that a drain cuts have to deliver what they hold.
+LAST_CALL = 1.0
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+
+Sockets = dict[Address, list[socket.socket]]
+
+
+class Loaded(NamedTuple):
+    """Settings, with everything that they need from disk."""
+
+    sources: Sources
+    settings: Settings
+    contexts: dict[str, Contexts]
+
+
+def load(sources: Sources) -> Loaded:
+    """Raises ConfigError for a wrong option or certificate."""
+    settings = resolve(sources)
+    return Loaded(sources, settings, {route.name: load_contexts(route) for route in settings.routes})
+
+
+class Proxy:
+    def __init__(self, log: Log) -> None:
+        self._loop, self._log = asyncio.get_running_loop(), log
+        #: Set after a drain, or to the cause of a failure that no connection can survive.
+        self.finished: asyncio.Future[str | None] = self._loop.create_future()
+        self._counters: dict[str, Counters] = {}
+        self._listeners: dict[socket.socket, Site] = {}
+        self._paused: set[socket.socket] = set()
+        self._connections: set[Connection] = set()
+        self._greetings: set[asyncio.Task[None]] = set()
+        self._stdout: Stdout | None = None
+        self._draining = False
+        self._descriptors = _raise_descriptor_limit()
+        self._sweep_interval = 10.0
+        self._sweeper = self._loop.call_soon(self._sweep)
+        # Freeing one large block raises glibc's mmap threshold, so that chunks reuse the heap.
+        bytes(8 << 20)
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._listeners)
+
+    def apply(self, loaded: Loaded, sockets: Sockets) -> None:
+        """Serve these routes to new clients. The sockets stay the caller's."""
+        self._stop_accepting()
+        for route in loaded.settings.routes:
+            transcoder.prepare(route.plan.reading)
+            site = self._site(route, loaded.contexts[route.name])
+            self._listeners |= dict.fromkeys(sockets[route.listen], site)
+            if route.idle_timeout:
+                self._sweep_interval = min(self._sweep_interval, max(route.idle_timeout / 10, 0.05))
+        self._paused = set(self._listeners)
+        self._resume()
+        self._sweep()
+
+    def drain(self, timeout: float) -> None:
+        if self._draining:
+            return
+        self._stop_accepting()
+        self._draining = True
+        for connection in list(self._connections):
+            connection.wind_down()
+        self._loop.call_later(timeout, self._cut)
+        self._release(None, None)
+
+    def abort(self) -> None:
+        self._draining = True
+        for connection in list(self._connections):
+            connection.abort(Reason.SHUTDOWN, "the gateway stopped")
+        self._finish(None)
+
+    def close(self) -> None:
+        self.abort()
+        if self._stdout:
+            self._stdout.writer.close(patience=1)
+
+    def samples(self) -> Iterator[tuple[Series, int]]:
+        for counters in self._counters.values():
+            yield from counters.samples()
+
+    def _site(self, route: Route, contexts: Contexts) -> Site:
+        counters = self._counters.setdefault(route.name, Counters(route.name))
+        dialler = Dialler(route, route.upstream, contexts.upstream) if route.upstream else None
+        if dialler is None and self._stdout is None:
+            self._stdout = Stdout(self._finish)
+        stdout, release = None if dialler else self._stdout, partial(self._release, counters)
+        return Site(route, self._loop, self._log, counters, contexts.listener, dialler, stdout, release)
+
+    def _has_room(self, site: Site) -> bool:
+        """Clients past a limit wait in the backlog. Accepting one with no descriptor left would drop it."""
+        spare = self._descriptors - RESERVED_DESCRIPTORS - len(self._listeners)
+        taken, limit = len(self._connections) + len(self._greetings), site.route.max_connections
+        return taken < max(spare // 2, 1) and (limit is None or site.counters.active < limit)
+
+    def _accept(self, listener: socket.socket, most: int = ACCEPTS_PER_TURN) -> None:
+        site = self._listeners[listener]
+        for _ in range(most):
+            if not self._has_room(site):
+                return self._pause(listener)
+            try:
+                sock, name = listener.accept()
+            except BlockingIOError:
+                return
+            except OSError as error:
+                if error.errno not in _OUT_OF_RESOURCES:
+                    continue  # the client has left already
+                self._log("error", "cannot accept", {"route": site.route.name, "error": cause_of(error)})
+                self._loop.call_later(1, self._resume)
+                return self._pause(listener)
+            sock.setblocking(False)
+            site.counters.connections += 1
+            site.counters.active += 1
+            peer = site.route.listen if site.route.listen.port is None else address_of(name)
+            if site.tls or site.route.accept_proxy:
+                self._greetings.add(self._loop.create_task(self._greet(site, sock, peer)))
+            else:
+                self._start(site, sock, Greeting(peer))
+
+    async def _greet(self, site: Site, sock: socket.socket, peer: Address) -> None:
+        who = {"route": site.route.name, "peer": str(peer)}
+        try:
+            return self._start(site, sock, await greet(site, sock, peer))
+        except GreetingError as error:
+            site.counters.errors[error.reason] += 1
+            self._log("warning", "connection refused", who | {"error": str(error)})
+        except OSError as error:
+            self._log("info", "connection ended before its stream began", who | {"cause": cause_of(error)})
+        finally:
+            self._greetings.discard(asyncio.current_task())
+        sock.close()
+        site.release(None)
+
+    def _start(self, site: Site, sock: socket.socket, greeting: Greeting) -> None:
+        connection = Connection(site, sock, greeting)
+        self._connections.add(connection)
+        if self._draining:
+            connection.wind_down()
+        connection.advance(connection.active)
+
+    def _release(self, counters: Counters | None, connection: Connection | None) -> None:
+        if counters:
+            counters.active -= 1
+        self._connections.discard(connection)
+        if self._paused:
+            self._resume()
+        if self._draining and not self._connections and not self._greetings:
+            self._finish(None)
+
+    def _pause(self, listener: socket.socket) -> None:
+        self._loop.remove_reader(listener.fileno())
+        self._paused.add(listener)
+
+    def _resume(self) -> None:
+        for listener in [listener for listener in self._paused if self._has_room(self._listeners[listener])]:
+            self._paused.remove(listener)
+            self._loop.add_reader(listener.fileno(), self._accept, listener)
+
+    def _stop_accepting(self) -> None:
+        for listener in self._listeners:
+            self._accept(listener, 4096)  # clients in the backlog believe that they are connected
+            self._loop.remove_reader(listener.fileno())
+            self._paused.discard(listener)
+        self._listeners = {}
+
+    def _sweep(self) -> None:
+        self._sweeper.cancel()
+        self._sweeper = self._loop.call_later(self._sweep_interval, self._sweep)
+        now = monotonic()
+        for connection in [c for c in self._connections if now - c.active >= self._sweep_interval]:
+            connection.check_progress(now)
+
+    def _cut(self) -> None:
+        self._loop.call_later(LAST_CALL, self.abort)
+        for connection in list(self._connections):
+            connection.cut(Reason.SHUTDOWN, "still open at the end of --drain-timeout")
+
+    def _finish(self, failure: str | None) -> None:
+        if not self.finished.done():
+            self.finished.set_result(failure)
+
+
+def _raise_descriptor_limit() -> int:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 1 << 20 if hard == resource.RLIM_INFINITY else min(hard, 1 << 20)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        return wanted
+    return soft

@@ -1,0 +1,136 @@
+"""Socket options, addresses and listening sockets."""
+
+import asyncio
+import errno
+import fcntl
+import os
+import socket
+import stat
+import struct
+import termios
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from ..config import Address
+
+BACKLOG = 65535  # the kernel lowers it to its own limit
+_RESET_ON_CLOSE, _FINISH_ON_CLOSE = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
+# A peer that has vanished is noticed after two minutes.
+_KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
+_TCP_OPTIONS: list[tuple[int, int, Any]] = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    # Only `finish_on_close` undoes this, so even the streams of a killed process do not look complete.
+    (socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE),
+    *(
+        (socket.IPPROTO_TCP, getattr(socket, name), n)
+        for name, n in _KEEPALIVE.items()
+        if hasattr(socket, name)
+    ),
+]
+
+
+class ServiceError(Exception):
+    """A failure at run time, such as a port in use. The message is one line."""
+
+
+def new_socket(family: int) -> socket.socket:
+    """A non-blocking stream socket. A listener's options are inherited by the sockets that it accepts."""
+    sock = socket.socket(family, socket.SOCK_STREAM)
+    sock.setblocking(False)
+    if family != socket.AF_UNIX:
+        for level, option, value in _TCP_OPTIONS:
+            sock.setsockopt(level, option, value)
+    return sock
+
+
+def finish_on_close(sock: socket.socket) -> None:
+    """Have the kernel deliver what it still holds when the socket is closed, and then a FIN."""
+    with suppress(OSError):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _FINISH_ON_CLOSE)
+
+
+def unacknowledged(sock: socket.socket) -> int:
+    """How many sent bytes the kernel still holds, where it says."""
+    try:
+        return int(struct.unpack("i", fcntl.ioctl(sock, termios.TIOCOUTQ, bytes(4)))[0])
+    except OSError:
+        return 0
+
+
+async def receive_exactly(sock: socket.socket, count: int) -> bytes:
+    data = b""
+    while len(data) < count:
+        if not (piece := await asyncio.get_running_loop().sock_recv(sock, count - len(data))):
+            raise ConnectionError("the peer closed the connection")
+        data += piece
+    return data
+
+
+def address_of(name: Any) -> Address:
+    """From what `accept` or `getsockname` returns."""
+    if not isinstance(name, tuple):
+        return Address(os.fsdecode(name))
+    return Address(name[0].removeprefix("::ffff:") if "." in name[0] else name[0], name[1])
+
+
+def cause_of(error: OSError) -> str:
+    """The error in plain words, without its number or a repeated address."""
+    known = error.errno and error.errno > 0 and type(error).__module__ == "builtins"
+    text = os.strerror(error.errno or 0) if known else error.strerror or str(error)
+    return text[:1].lower() + text[1:] if text[1:2].islower() else text
+
+
+def listen(address: Address) -> list[socket.socket]:
+    """A listening socket for each address that the host has."""
+    try:
+        return [_listen_on_path(address.host)] if address.port is None else _listen_on_port(address)
+    except OSError as error:
+        raise ServiceError(f"cannot listen on {address}: {cause_of(error)}") from None
+
+
+def stop_listening(address: Address, sockets: list[socket.socket]) -> None:
+    for sock in sockets:
+        sock.close()
+    if address.port is None:
+        with suppress(OSError):
+            os.unlink(address.host)
+
+
+def _listen_on_port(address: Address) -> list[socket.socket]:
+    found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
+    sockets, missing = [], OSError()
+    with ExitStack() as undo:
+        for family, name in dict.fromkeys((family, name) for family, *_, name in found):
+            try:
+                sock = undo.enter_context(new_socket(family))
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                sock.bind(name)
+            except OSError as error:
+                if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                    raise
+                missing = error  # `localhost` names ::1 even where there is no IPv6
+                continue
+            sock.listen(BACKLOG)
+            sockets.append(sock)
+        if not sockets:
+            raise missing
+        undo.pop_all()
+    return sockets
+
+
+def _listen_on_path(path: str) -> socket.socket:
+    with suppress(FileNotFoundError):
+        if stat.S_ISSOCK(os.stat(path).st_mode) and not _is_served(path):
+            os.unlink(path)  # left by a process that was killed
+    with ExitStack() as undo:
+        sock = undo.enter_context(new_socket(socket.AF_UNIX))
+        sock.bind(path)
+        sock.listen(BACKLOG)
+        undo.pop_all()
+    return sock
+
+
+def _is_served(path: str) -> bool:
+    with new_socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(path) != errno.ECONNREFUSED

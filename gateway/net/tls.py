@@ -1,0 +1,135 @@
+"""TLS on either side, through memory buffers, which unlike asyncio's transport allow a half-close."""
+
+import asyncio
+import socket
+import ssl
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..config import ConfigError, Route
+from .endpoint import SocketEndpoint
+from .sockets import cause_of, receive_exactly
+
+_HEADER = 5  # a record's type, version and length (RFC 8446 §5.1); the length limits the buffer to 64 KiB
+
+
+class Contexts(NamedTuple):
+    listener: ssl.SSLContext | None
+    upstream: ssl.SSLContext | None
+
+
+def load_contexts(route: Route) -> Contexts:
+    """Reads the route's certificates, and names the option whose file is wrong."""
+    listener = upstream = None
+    try:
+        for option in ("tls-cert", "tls-key", "tls-client-ca", "upstream-ca"):
+            if path := getattr(route, option.replace("-", "_")):
+                what = f"{option} {path}"
+                open(path).close()
+        if route.tls_cert:
+            listener = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            what = f"tls-cert {route.tls_cert} with tls-key {route.tls_key or 'unset'}"
+            listener.load_cert_chain(route.tls_cert, route.tls_key, password="")  # never prompt for one
+        if listener and route.tls_client_ca:
+            what = f"tls-client-ca {route.tls_client_ca}"
+            listener.load_verify_locations(route.tls_client_ca)
+            listener.verify_mode = ssl.CERT_REQUIRED
+        if route.upstream and route.upstream.tls:
+            what = f"upstream-ca {route.upstream_ca}"
+            upstream = ssl.create_default_context(cafile=route.upstream_ca)
+    except ssl.SSLError as error:
+        cause = _cause(error) if error.reason else "not a PEM certificate and its unencrypted key"
+        raise ConfigError(f"route {route.name!r}: {what}: {cause}") from None
+    except OSError as error:
+        raise ConfigError(f"route {route.name!r}: {what}: {cause_of(error)}") from None
+    for context in filter(None, (listener, upstream)):
+        context.options |= ssl.OP_NO_RENEGOTIATION
+    return Contexts(listener, upstream)
+
+
+def _cause(error: ssl.SSLError) -> str:
+    words = (getattr(error, "reason", None) or "protocol error").lower().replace("_", " ")
+    detail = getattr(error, "verify_message", None)
+    return f"{words}: {detail}" if detail else words
+
+
+class TlsError(Exception):
+    """A handshake that failed, and would fail again."""
+
+
+class Session:
+    def __init__(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
+        self.incoming, self.outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self.engine = context.wrap_bio(self.incoming, self.outgoing, server_name is None, server_name)
+
+    async def shake_hands(self, sock: socket.socket) -> None:
+        """Reads record by record, so that whatever follows the handshake stays in the socket."""
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                self.engine.do_handshake()
+                return await loop.sock_sendall(sock, self.outgoing.read())
+            except ssl.SSLWantReadError:
+                await loop.sock_sendall(sock, self.outgoing.read())
+            except ssl.SSLError as error:
+                with suppress(OSError):
+                    sock.send(self.outgoing.read())  # the alert that tells the peer why
+                raise TlsError(f"TLS handshake failed: {_cause(error)}") from None
+            header = await receive_exactly(sock, _HEADER)
+            if header[0] not in range(20, 24) or header[1] != 3:
+                raise TlsError("TLS handshake failed: the peer does not speak TLS")
+            self.incoming.write(header + await receive_exactly(sock, int.from_bytes(header[3:])))
+
+
+class TlsEndpoint(SocketEndpoint):
+    """Input ends cleanly with close_notify, or with a FIN between records: many peers send only that."""
+
+    __slots__ = ("_partial", "_session")
+
+    def attach_session(self, sock: socket.socket, session: Session) -> None:
+        self._session, self._partial = session, b""
+        self._unsent = self._encrypt(bytes(self._unsent)) + (self._close_notify() if self._finished else b"")
+        self.attach(sock)
+
+    def send(self, data: bytes) -> None:
+        super().send(self._encrypt(data) if self._sock and not self.error else data)
+
+    def finish(self) -> None:
+        if self._sock and not self._finished and not self.error:
+            super().send(self._close_notify())
+        super().finish()
+
+    def _encrypt(self, data: bytes) -> bytes:
+        if data:
+            self._session.engine.write(data)
+        return self._session.outgoing.read()
+
+    def _close_notify(self) -> bytes:
+        with suppress(ssl.SSLError):  # it wants the peer's close_notify too, which may come much later
+            self._session.engine.unwrap()
+        return self._session.outgoing.read()
+
+    def _received(self, data: bytes, now: float) -> None:
+        data, end = self._partial + data, 0
+        while (after := end + _HEADER + int.from_bytes(data[end + 3 : end + _HEADER])) <= len(data):
+            end = after
+        self._partial = data[end:]
+        self._session.incoming.write(data[:end])
+        pieces, more, error = [], False, None
+        try:
+            while piece := self._session.engine.read(1 << 14):
+                pieces.append(piece)
+        except ssl.SSLWantReadError:
+            more = True
+        except ssl.SSLZeroReturnError:
+            pass
+        except ssl.SSLError as failure:
+            error = self.error = f"TLS: {_cause(failure)}"
+        if pieces:
+            super()._received(b"".join(pieces), now)
+        if not more and self._sock:
+            self._partial = b""
+            self._input_ended(error or self.error)
+
+    def _input_ended(self, error: str | None) -> None:
+        super()._input_ended(error or ("TLS: the stream ends inside a record" if self._partial else None))
