@@ -1,0 +1,120 @@
+"""Which charsets `auto` considers, and how likely each is before any byte is seen.
+
+These figures are judgements, in nats: each 0.7 halves a chance. They decide only where a few bytes
+read equally well in two charsets.
+"""
+
+from ..charsets import UTF_8, Charset, lookup
+
+#: Languages not listed cost MINOR_LANGUAGE.
+LANGUAGES = {
+    **dict.fromkeys(["en", "zh-Hans", "ja", "ru"], 0.0),
+    **dict.fromkeys(["de", "fr", "es", "pt", "ko", "zh-Hant"], 0.4),
+    **dict.fromkeys(["it", "pl", "tr", "cs", "nl", "ar", "th", "el", "he", "uk"], 0.9),
+    **dict.fromkeys(["ca", "is", "be", "mk", "he-visual", "ja-kana"], 2.0),
+}
+MINOR_LANGUAGE = 1.4
+#: A charset that carries English text, and so shows itself only by its symbols.
+ONLY_SYMBOLS = 3.0
+#: A charset that carries a language for which it was not made.
+STRAY_LANGUAGE = 12.0
+
+_WESTERN = "en de fr es pt it nl ca da no sv fi is"
+_CENTRAL = "pl cs sk hu sl hr ro"
+_BALTIC = "et lv lt"
+_CYRILLIC = "ru uk be bg mk sr"
+_HEBREW = "he he-visual"
+
+#: Each charset's cost given one of its languages. Of two that read the bytes alike, the cheaper is named.
+_LEGACY: dict[str, dict[str, float]] = {
+    "windows-1252": {_WESTERN: 0, "et": 1.5},
+    "ISO-8859-15": {_WESTERN: 2, "et fi": 1.2},
+    "windows-1250": {_CENTRAL: 0.3, "de": 3.5},
+    "ISO-8859-2": {_CENTRAL: 0.9, "de": 4},
+    "windows-1257": {_BALTIC: 0.3},
+    "ISO-8859-13": {_BALTIC: 1.2, "pl": 4.5},
+    "windows-1254": {"tr": 0},
+    "windows-1258": {"vi": 0},
+    "windows-1251": {_CYRILLIC: 0},
+    "KOI8-R": {"ru": 1.2, "bg": 3},
+    "KOI8-U": {"uk": 1.2, "ru be": 3.5},
+    "IBM866": {"ru": 1.2, "uk be bg": 2.5},
+    "ISO-8859-5": {_CYRILLIC: 2},
+    "windows-1253": {"el": 0.3},
+    "ISO-8859-7": {"el": 0.7},
+    "windows-1255": {"he": 0, "he-visual": 1.5},
+    "ISO-8859-8": {"he": 1.5, "he-visual": 0.5},
+    "windows-1256": {"ar": 0, "fr": 5},
+    "ISO-8859-6": {"ar": 1.5},
+    "windows-874": {"th": 0},
+    "Shift_JIS": {"ja ja-kana": 0},
+    "EUC-JP": {"ja": 1, "ja-kana": 2.5},
+    "GBK": {"zh-Hans": 0, "zh-Hant": 3.5},
+    "Big5": {"zh-Hant": 0},
+    "EUC-KR": {"ko": 0},
+    "ISO-8859-4": {_BALTIC: 3},
+    "ISO-8859-10": {"is lv lt": 5.5},
+    "ISO-8859-16": {"ro": 3, "pl hu sl hr": 5.5},
+    "johab": {"ko": 4},
+    # DOS
+    "cp437": {"en": 2, "de fr es it nl sv fi": 3.2},
+    "cp850": {_WESTERN: 3.3},
+    "cp858": {_WESTERN: 4.5},
+    "cp852": {_CENTRAL: 3},
+    "cp775": {_BALTIC: 3.5},
+    "cp857": {"tr": 3},
+    "cp860": {"pt": 5},
+    "cp861": {"is": 4.5},
+    "cp863": {"fr": 6},
+    "cp865": {"da no": 4.5},
+    "cp855": {_CYRILLIC: 4.5},
+    "cp1125": {"uk": 4.5},
+    "cp737": {"el": 3},
+    "cp869": {"el": 5},
+    "cp862": {_HEBREW: 3},
+    "cp856": {_HEBREW: 6},
+    "cp720": {"ar": 3.5},
+    # Mac
+    "macintosh": {_WESTERN: 4},
+    "x-mac-cyrillic": {_CYRILLIC: 4},
+    "mac-latin2": {"pl cs sk hu sl " + _BALTIC: 4.5},
+    "mac-greek": {"el": 5},
+    "mac-iceland": {"is": 5},
+    "mac-turkish": {"tr": 5.5},
+    "mac-croatian": {"hr sl": 6},
+    "mac-romanian": {"ro": 6},
+    # EBCDIC
+    "cp037": {_WESTERN: 5},
+    "cp500": {_WESTERN: 5.2},
+    "cp1140": {_WESTERN: 6.5},
+    "cp273": {"de": 6},
+    "cp1026": {"tr": 6},
+    "cp875": {"el": 6},
+    "cp424": {_HEBREW: 6},
+    "ISO-2022-JP": {"ja": 2},
+}
+#: These carry any language.
+_UNICODE = {"UTF-8": 0, "UTF-16LE": 6, "UTF-16BE": 6.5, "UTF-32LE": 7, "UTF-32BE": 7}
+#: Charsets outside `auto` that decode as one inside it does.
+_TWINS = {"gb18030": "GBK", "ISO-8859-8-I": "windows-1255"}
+
+AUTO: tuple[Charset, ...] = tuple(lookup(name) or UTF_8 for name in (*_UNICODE, *_LEGACY))
+
+
+def own_languages(charset: Charset) -> dict[str, float]:
+    """The cost of the charset given each language that it is known for: none, if it suits any."""
+    groups = _LEGACY.get(_TWINS.get(charset.name, charset.name), {})
+    return {language: cost for group, cost in groups.items() for language in group.split()}
+
+
+def joint_costs(charset: Charset, languages: tuple[str, ...], listed: bool) -> list[float]:
+    """The cost of the charset together with each language. Charsets that a user `listed` start level."""
+    if own := own_languages(charset):
+        least = min(own.values())
+        own.setdefault("en", least + ONLY_SYMBOLS)
+        given = [own.get(language, least + STRAY_LANGUAGE) for language in languages]
+    else:
+        given = [_UNICODE.get(charset.name, 0)] * len(languages)
+    joint = [cost + LANGUAGES.get(name, MINOR_LANGUAGE) for name, cost in zip(languages, given, strict=True)]
+    level = min(joint) if listed else 0
+    return [cost - level for cost in joint]

@@ -1,0 +1,194 @@
+"""Bytes in, a ranking of charsets out. It knows nothing of streams."""
+
+import codecs
+import math
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, SingleByte, marked_by_bom
+from .alphabet import GAP, UNITS
+from .model import PIECE, either, model
+from .priors import AUTO, joint_costs
+from .sample import MAX_SEARCH, sample
+from .shortlist import could_be_utf8, shortlist
+from .signatures import JIS_ESCAPE, could_be_ebcdic, is_ebcdic, unlike_ascii, wide_readings
+
+#: Distinct readings of the bytes that are priced in full under `auto`.
+MAX_READINGS = 10
+#: The most, in nats, that ASCII words can count against a language. English ones say less than others,
+#: since every country's logs are full of them.
+MAX_HINT, MAX_ENGLISH_HINT = 10, 4
+#: The model is too sure of itself by this factor, as `tools/evaluate.py` measures.
+TEMPERATURE = 1.3
+#: The cost, in nats, of each byte of a last character that is cut short.
+UNFINISHED_BYTE = 5.0
+#: The bytes by which charsets that are not ASCII-compatible are judged.
+HEAD = 128
+
+_AUTO = frozenset(AUTO)
+
+
+class Guess(NamedTuple):
+    charset: Charset
+    #: The chance that this charset gives the right text. Charsets that give the same text share it.
+    confidence: float
+    #: The negative log probability, in nats, of the charset and the bytes. Only differences within one
+    #: ranking mean anything: each 2.3 is a factor of ten.
+    cost: float
+
+
+class _Priced(NamedTuple):
+    cost: float
+    charset: Charset
+    text: str
+
+
+def rank(
+    data: bytes,
+    candidates: tuple[Charset, ...] | None = None,
+    *,
+    cut: bool = False,
+    opening: bool = True,
+    prior: Mapping[Charset, float] | None = None,
+) -> list[Guess]:
+    """The charsets that could explain `data`, the best first. The list is never empty.
+
+    Under `auto`, charsets that are far behind are left out. Of `candidates`, all start level, and each
+    ASCII-compatible one is priced. `cut` says that the data may end inside a character. Only an
+    `opening` can have a BOM, or be UTF-16, UTF-32 or EBCDIC. `prior` adds to the cost of some
+    charsets, or takes from it, and has them priced. A sample of the data is judged, in bounded time.
+    """
+    allowed = candidates or AUTO
+    if opening and (marked := marked_by_bom(data)):
+        return [Guess(marked, 1.0, 0.0)]
+    if ISO_2022_JP in allowed and JIS_ESCAPE.search(data) and data.isascii() and b"\0" not in data:
+        return [Guess(ISO_2022_JP, 1.0, 0.0)]
+    priced = _price_compatible(data, candidates, cut, prior or {})
+    if not priced:
+        priced = _price_whole(data[:HEAD], allowed, True, listed=True)
+    elif opening:
+        priced = _against_incompatible(priced, data, candidates, cut)
+    return _guesses(priced)
+
+
+def _price_compatible(
+    data: bytes, candidates: tuple[Charset, ...] | None, cut: bool, prior: Mapping[Charset, float]
+) -> list[_Priced]:
+    charsets = [charset for charset in candidates or () if charset.ascii_compatible]
+    if data.isascii():
+        return [_Priced(0.0, charset, "") for charset in (charsets if candidates else [UTF_8])]
+    evidence, hints = sample(data)
+    hint = _hint(hints)
+    if candidates is None:
+        charsets = [UTF_8] if could_be_utf8(evidence, cut) else []
+        charsets = [*dict.fromkeys([*charsets, *prior, *shortlist()(evidence, model().lanes.unpack(hint))])]
+
+    priced, prices = [], dict[str, tuple[int, int]]()
+    for charset in charsets:
+        text, unfinished = _decode(charset, evidence, cut)
+        text = text.replace("\ufffd" + GAP, GAP)
+        if text not in prices:
+            if candidates is None and len(prices) >= MAX_READINGS + len(prior):
+                continue
+            prices[text] = model().price(text)
+        shared, lanes = prices[text]
+        cost = _total(shared, lanes + hint, charset, candidates is not None)
+        priced.append(_Priced(cost + unfinished + prior.get(charset, 0.0), charset, text))
+    return priced
+
+
+def _against_incompatible(
+    priced: list[_Priced], data: bytes, candidates: tuple[Charset, ...] | None, cut: bool
+) -> list[_Priced]:
+    """Adds UTF-16, UTF-32 and EBCDIC where they fit. They share no ASCII, so whole texts are compared."""
+    head, cut = data[:HEAD], cut or len(data) > HEAD
+    is_utf8 = is_valid_utf8(head, cut)
+    rivals = wide_readings(head, cut, is_utf8)
+    if not is_utf8 and could_be_ebcdic(head):
+        rivals += filter(is_ebcdic, candidates or AUTO)
+    if not (rivals := [charset for charset in rivals if charset in (candidates or _AUTO)]):
+        return priced
+    best, listed = min(priced, key=_cost), candidates is not None
+    whole, *others = _price_whole(head, [best.charset, *rivals], cut, listed)
+    winner = min(whole, *others, key=_cost)
+    if is_ebcdic(winner.charset) and len(data) > HEAD and winner.cost < whole.cost - 20:
+        return _price_whole(_with_rare_bytes(data), filter(is_ebcdic, rivals), False, listed)
+    return [entry._replace(cost=entry.cost - best.cost + whole.cost) for entry in priced] + others
+
+
+def _with_rare_bytes(data: bytes) -> bytes:
+    """The head of EBCDIC text, and a place for each byte value that it lacks: the pages differ in few."""
+    excerpt, data = data[:HEAD], data[:MAX_SEARCH]
+    while len(excerpt) < PIECE - 16 and (unseen := data.translate(None, excerpt)):
+        at = data.index(unseen[0])
+        excerpt += b"@" + data[at - 6 : at + 7]
+    return excerpt
+
+
+def _price_whole(data: bytes, charsets: Iterable[Charset], cut: bool, listed: bool) -> list[_Priced]:
+    priced = []
+    for charset in charsets:
+        text, unfinished = _decode(charset, data, cut)
+        shared, lanes = model().price(text.replace("\x85", "\n") if is_ebcdic(charset) else text)
+        priced.append(_Priced(_total(shared, lanes, charset, listed) + unfinished, charset, text))
+    return priced
+
+
+def _decode(charset: Charset, data: bytes, cut: bool) -> tuple[str, float]:
+    """The text, and the cost of what is left unfinished."""
+    if isinstance(charset, SingleByte):
+        return codecs.charmap_decode(data, "strict", charset.table)[0], 0.0
+    text, used = charset.scan(data, not cut, Faults(), 0)
+    return text, (len(data) - used) * UNFINISHED_BYTE
+
+
+def _hint(words: list[str]) -> int:
+    """What the ASCII words say against each language."""
+    if not words:
+        return 0
+    lanes = model().lanes
+    packed = model().price_words(words)[1]
+    costs = lanes.unpack(packed)
+    least = min(costs)
+    ceiling = min(MAX_HINT * UNITS, MAX_ENGLISH_HINT * UNITS + costs[model().english] - least)
+    return lanes.minimum(packed - least * lanes.ones, ceiling * lanes.ones)
+
+
+def _total(shared: int, lanes: int, charset: Charset, listed: bool) -> float:
+    return shared / UNITS + either(model().lanes.unpack(lanes + _prior(charset, listed)))
+
+
+@cache
+def _prior(charset: Charset, listed: bool) -> int:
+    return model().lanes.pack(round(cost * UNITS) for cost in joint_costs(charset, model().languages, listed))
+
+
+def _cost(entry: _Priced) -> float:
+    return entry.cost
+
+
+def _guesses(priced: list[_Priced]) -> list[Guess]:
+    priced.sort(key=_cost)
+    chances = dict[str, float]()
+    for cost, _, text in priced:
+        chances[text] = chances.get(text, 0.0) + math.exp((priced[0].cost - cost) / TEMPERATURE)
+    total = sum(chances.values())
+    return [Guess(charset, chances[text] / total, cost) for cost, charset, text in priced]
+
+
+def is_valid_utf8(data: bytes, cut: bool = False) -> bool:
+    try:
+        codecs.utf_8_decode(data, "strict", not cut)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def load() -> None:
+    """Read the model and the charsets' tables now, so that the first verdict is as quick as the rest."""
+    shortlist()
+    unlike_ascii(b"B0D0")
+    for charset in AUTO:
+        charset.decode(b"\xa4\xa2")
+        _prior(charset, False)

@@ -1,0 +1,86 @@
+"""Signs of the charsets that are not ASCII at heart: UTF-16, UTF-32, EBCDIC and ISO-2022-JP."""
+
+import re
+from functools import cache, lru_cache
+
+from ..charsets import UTF_16BE, UTF_16LE, UTF_32BE, UTF_32LE, Charset, Faults, SingleByte
+from .alphabet import UNITS
+from .model import model, text_cost
+
+#: The bytes by which an opening is judged.
+OPENING = 4
+#: A switch to JIS X 0208. A terminal's ESC ( B is not one.
+JIS_ESCAPE = re.compile(rb"\x1b\$[@B]")
+
+# Not tab, line ends, form feed, bell, backspace or escape, which plain text and terminals use.
+_CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
+_NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
+_EBCDIC_TEXT = bytes(
+    byte for byte in range(256) if re.match(r"[\w .,:/=\r\n\x85-]", bytes([byte]).decode("cp037"), re.ASCII)
+)
+_COMMON = 11 * UNITS
+
+
+def unlike_ascii(opening: bytes) -> bool | None:
+    """Whether a stream's first bytes could be UTF-16, UTF-32 or EBCDIC. None means that more are needed."""
+    opening = opening[:OPENING]
+    if not opening.isascii() or _CONTROL.search(opening):
+        return True
+    if b"\n" in opening[1:3]:  # a whole short line should not wait
+        return False
+    if len(opening) < OPENING:
+        return None
+    return _reads_better_as_utf16(opening)
+
+
+@lru_cache(maxsize=1024)
+def _reads_better_as_utf16(opening: bytes) -> bool:
+    """あい is `B0D0` in UTF-16LE."""
+    if not _reads_as_east_asian(opening):
+        return False
+    wide = min(text_cost(opening.decode(codec)) for codec in ("utf-16-le", "utf-16-be"))
+    return wide < text_cost(opening.decode())
+
+
+@cache
+def _common_east_asian() -> frozenset[str]:
+    pairs = (pair for language in model().letters for pair in zip(*language, strict=True))
+    common = (letter for letter, cost in pairs if letter >= "\u3000" and ord(cost) < _COMMON)
+    return frozenset([*common, *map(chr, [*range(0x3000, 0x3020), *range(0xFF01, 0xFF20)])])
+
+
+def _reads_as_east_asian(data: bytes) -> bool:
+    """Such text has no NULs in UTF-16, and may look like anything."""
+    for codec in ("utf-16-le", "utf-16-be"):
+        text = data[: min(16, len(data) & ~1)].decode(codec, "replace")
+        if text and 4 * sum(map(_common_east_asian().__contains__, text)) >= 3 * len(text):
+            return True
+    return False
+
+
+def wide_readings(head: bytes, cut: bool, is_utf8: bool) -> list[Charset]:
+    """The forms of UTF-16 and UTF-32 in which `head` is text.
+
+    Valid UTF-8 is given up only for a pattern of NULs or controls, however well it reads otherwise.
+    """
+    if not _CONTROL.search(head) and (is_utf8 or not _reads_as_east_asian(head)):
+        return []
+    readings: list[Charset] = []
+    for charset in (UTF_16LE, UTF_16BE, UTF_32LE, UTF_32BE):
+        text = charset.scan(head, not cut, Faults(), 0)[0]
+        if not text or len(_NOT_TEXT.findall(text)) > len(text) // 8:
+            continue
+        if not is_utf8 or len(_CONTROL.findall(head)) >= max(2, len(text) // 2) or "\n" in text:
+            readings.append(charset)
+    return readings
+
+
+def could_be_ebcdic(head: bytes) -> bool:
+    """Its space is 0x40 and its line ends are 0x15 and 0x25; ASCII's are controls that it does not use."""
+    if b" " in head or b"\n" in head or head.isascii():
+        return False
+    return b"@" in head or 4 * len(head.translate(None, _EBCDIC_TEXT)) <= len(head)
+
+
+def is_ebcdic(charset: Charset) -> bool:
+    return isinstance(charset, SingleByte) and charset.table[0x40] == " "

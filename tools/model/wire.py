@@ -1,0 +1,139 @@
+"""Lines in the manner of logs, tills, sensors and terminals, for the shape model to learn from.
+
+Translations hardly use units, currency or box drawing. These patterns are model-written, and their
+weights are judgements. In a pattern, {w} is a word of the language, {p} a phrase, {e} an English
+word, {n} a number, and {x|y} one of the choices.
+"""
+
+import random
+import re
+
+ANYWHERE = {
+    "{n}{| }°{C|C|C|F}": 12,
+    "{n}°{||| {e}|{N|E|S|W}|{n}'{n}\"{N|E}}": 4,
+    "{e} {(°C)|[°C]|°C|(€)|(£)|(m²)|[µs]|(µg/m³)|€|£}": 2,
+    "{N°|n°|Nº|nº|№|№|§|§}{| }{n}": 5,
+    "{n}{º|ª}{| {w}}": 2,
+    "{£|£|£|£|€|€|€|¥|₪|฿}{||| }{n}": 14,
+    "{n}{| | |\xa0}{€|€|€|€|€|€|£|¢|₪|₫|฿}{|||/{e}}": 14,
+    "{n}{| }µ{g|s|m|l|L|A|F|V|S/cm|g/m³|Sv/h|mol/L}": 6,
+    "{n}{| }{μ{g|s|m}|{|k|M}Ω}": 0.7,
+    "{n}{| }{m|m|cm|km|mm|ft|W/m|kg/m|m/s}{²|²|³}{|||/h}": 6,
+    "{e}{²|³|¹}": 0.5,
+    "{|{n}|{n} }±{| }{n}": 4,
+    "{n}{×| × | × | ÷ |× }{n}": 3,
+    "{≤|≥|≈|≠|×}{| }{n}": 0.7,
+    "{|{n}|{n} }{½|½|¼|¾}{| {e}}": 2.5,
+    "{n}{| }‰": 0.6,
+    "{|Copyright }© {n} {e}": 3,
+    "{e}{®|™}": 4,
+    "{•|•|·|»|–|—} {p}": 4,
+    "{p} {•|·|»|»|«|–|–|—|—} {|{p}}": 7,
+    "{{n}–{n}|{w}—{w}}": 2,
+    "{p}…": 3,
+    "{“{p}”|“{p}”|‘{p}’|«{p}»|«{p}»|„{p}“|„{p}”|« {p} »|»{p}«|”{p}”}": 10,
+    "{e}{’|’|’|’|’|´}{s|t|ll|re|{e}}": 5,
+    "{¿{p}?|¡{p}!}": 1.5,
+    "{w}\xa0{w}": 1.5,
+    "{w}\xad{e}": 0.2,
+    "{→|►|■|●|√|✓|★|♥} {p}": 1,
+    "{p} {☺|☀|☺☺|❤\ufe0f}": 1.5,
+    "{e}{=|: |:|_|-|/|.}{w}": 20,
+    "{e}={\"{p}\"|'{p}'}": 5,
+    '"{e}":{| }"{p}",': 5,
+    "<{e}>{p}</{e}>": 6,
+    "{{w}^{w}^{n}|{n};{w};{w}|{w}\t{n}\t{w}|{n},{w},{w}|{w}\\{w}|{n}{bar}{w}{bar}{w}}": 10,
+    "{[{p}]|({p})|*** {p} ***|{p}>}": 6,
+    "{p}{:|: | |   | x|#}{n}": 20,
+    "{n} {w}": 8,
+    "{\x02{p}\x03|\x02{n}\x03|{p}\x00|{e}\n\x00|{n}={e}\x01{n}={n}\x01}": 2,
+    "\x1b[{n}m{p}\x1b[0m": 3,
+    "{नमस्ते दुनिया|გამარჯობა მსოფლიო|வணக்கம் உலகம்|Բարեւ աշխարհ}": 0.3,
+}
+EAST_ASIAN = {
+    "{n}{℃|℃|℃|℃|％|％|㎡|㎏|㎞|㎝|㎜|㎖|‰|°}": 14,
+    "{￥|￥|￥|￦|〒|№|℡}{n}": 5,
+    "{①|②|③|④|⑤|Ⅰ|Ⅱ|Ⅲ}{| }{w}": 8,
+    "{★|☆|●|○|■|□|◆|◇|▲|▼|◎|※|→|・|㈱|㈜}{|| }{p}": 10,
+    "{p}{★|☆|♪|～|〜|…|……|・・・|！|！！|？|→{w}}": 8,
+    "{【{w}】|「{p}」|『{w}』|（{w}）|《{w}》|“{w}”}{|{p}}": 10,
+    "{w}{：|　|／|・|－}{{w}|{n}}": 12,
+    "{|{w}}{１|２|３|１０|２５|２０１４}{w}": 5,
+    "{ＡＢＣ|ＯＫ|Ｎｏ|ＰＣ|Ｘ}{|{w}}": 2,
+    "{|{w}}{n}{w}": 15,
+    "{n}{～|〜|×}{n}": 3,
+    "{e}{w}": 6,
+    "{w}{e}": 3,
+}
+# The left edge, fill, junction and right edge of a row of a frame.
+RULES = ["┌─┬┐", "└─┴┘", "├─┼┤", "╔═╦╗", "╚═╩╝", "╠═╬╣"] * 4 + [
+    "╟─╫╢",
+    "╒═╤╕",
+    "╘═╧╛",
+    "╓─╥╖",
+    "╙─╨╜",
+    "╞═╪╡",
+]
+RULES += ["┏━┳┓", "┗━┻┛", "┣━╋┫"]
+_BAR = "\uffff"  # stands for a literal | until the choices are made
+_INNERMOST = re.compile(r"\{([^{}]*)\}")
+
+
+class Writer:
+    def __init__(self, dice: random.Random, sentences: list[str], english: list[str], east_asian: bool):
+        self.dice, self.sentences, self.english, self.east_asian = dice, sentences, english, east_asian
+
+    def line(self) -> str:
+        if self.dice.random() < 0.06:
+            return self._drawing()
+        patterns = EAST_ASIAN if self.east_asian and self.dice.random() < 0.6 else ANYWHERE
+        chosen = self.dice.choices(list(patterns), list(patterns.values()), k=self.dice.randint(1, 2))
+        lead = self.dice.choice(["", "", "{p} ", "{w}: ", "{e}=", "{e} "])
+        text = lead + self.dice.choice([" ", " ", ", ", ";"]).join(chosen)
+        text += self.dice.choice(["", "", "", " {p}", "."])
+        while "{" in text:
+            text = _INNERMOST.sub(self._expand, text)
+        return text.replace(_BAR, "|")
+
+    def _expand(self, match):
+        match match[1]:
+            case "w":
+                return self.phrase(self.sentences, 1)
+            case "p":
+                return self.phrase(self.sentences, self.dice.randint(1, 3))
+            case "e":
+                return self.phrase(self.english, 1)
+            case "n":
+                return self.dice.choice(["1", "2", "25", "40", "368", "2017", "7.5", "19.04", "3,60"])
+            case "bar":
+                return _BAR
+        return self.dice.choice(match[1].split("|"))
+
+    def phrase(self, sentences: list[str], length: int) -> str:
+        found = re.findall(r"[\w\u0e31-\u0e4e]{1,12}", self.dice.choice(sentences)) or ["x"]
+        start = self.dice.choice([0, self.dice.randrange(len(found))])
+        return " ".join(found[start : start + length])
+
+    def _drawing(self):
+        dice, text = self.dice, self.phrase(self.sentences, 2)
+        left, fill, junction, right = dice.choice(RULES)
+        rule, side = fill * dice.randint(1, 12), dice.choice("││║║┃" if fill == "━" else "│║")
+        shades = "".join(
+            dice.choice("░░▒▒▓▓████▀▄▌▐") * dice.randint(1, 5) for _ in range(dice.randint(1, 4))
+        )
+        pad = " " * dice.randint(0, 3)
+        return dice.choice(
+            [
+                left + rule + right,
+                left + rule + junction + rule + right,
+                f"{left}{rule} {text} {rule}{right}",
+                f"{side} {text}{pad}{side}",
+                f"{side}{pad}{text} {side} {dice.randrange(999)} {side}",
+                f"{dice.choice('├└')}{'─' * dice.randint(1, 3)}{pad[:1]}{text}",
+                rule * 2,
+                f"{rule} {text} {rule}",
+                shades,
+                f"{shades}{pad}{text}{pad}{shades[::-1]}",
+                f"{text} [{shades}] {dice.randrange(100)}%",
+            ]
+        )
