@@ -1,5 +1,6 @@
 """The relays: one for each protocol, and the sniffer that picks among them."""
 
+from .http import HttpRelay
 from .relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Plan, Relay, Side, Signal
 from .sniffer import Sniffer
 from .syslog import SyslogRelay
@@ -12,6 +13,7 @@ __all__ = ["CLIENT", "OTHER", "RELAYS", "SIDES", "UPSTREAM", "Client", "Plan", "
 RELAYS: dict[str, type[Relay]] = {
     "auto": Sniffer,
     "text": TextRelay,
+    "http": HttpRelay,
     "telnet": TelnetRelay,
     "syslog": SyslogRelay,
 }

@@ -1,0 +1,293 @@
+"""Decodes a body in the charset that its BOM, its declaration, its bytes and the route agree on.
+
+ASCII passes at once. From the first byte that needs a verdict, a window of bytes is held and judged.
+Windows end at places that the content fixes, unless the sender pauses. A verdict from thin evidence
+holds only until the next window.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from math import inf
+
+from ...charsets import UTF_8, Charset, Faults, marked_by_bom
+from ...detection import is_valid_utf8
+from ...tally import Tally
+from ...transcoder import Reading, Transcoder, to_utf8
+from .body import Converter, steps
+from .declarations import PRESCAN, Declaration
+from .evidence import ENOUGH, choose, high_bytes, keeps_ascii
+
+#: A window doubles from the first size until it has enough evidence. The first covers the prescan.
+FIRST_WINDOW, MAX_WINDOW = PRESCAN, 64 << 10
+#: The longest that a window is held, in seconds, unless `--hold` is longer.
+MAX_HOLD = 2.0
+
+_OPENING = 4  # the longest BOM
+_CONTEXT = 64  # the ASCII before a window, which may start its first word
+_UNLIKE_ASCII = re.compile(rb"[\x00-\x08\x0e-\x1f\x80-\xff]")
+# ASCII that is answered in the page's charset: a form, or a character reference, which may be in a link.
+_PINNED_FORM = re.compile(rb"<[Ff][Oo][Rr][Mm]")
+_PINNED_REFERENCE = re.compile(rb"&(?!(?:amp|lt|gt|quot);)#?[0-9A-Za-z]{2,31};")
+
+
+@lru_cache(maxsize=256)
+def reading_in(reading: Reading, charset: Charset) -> Reading:
+    return replace(reading, charset=charset)
+
+
+class Choice(Converter):
+    __slots__ = (
+        "_by_line",
+        "_context",
+        "_declared",
+        "_evidence",
+        "_find_declaration",
+        "_heard",
+        "_held",
+        "_offset",
+        "_opening",
+        "_pinning",
+        "_primer",
+        "_reading",
+        "_repeated",
+        "_searched",
+        "_since",
+        "_start",
+        "_tally",
+        "_transcoder",
+        "_window",
+        "charset",
+        "finished",
+        "settled",
+    )
+
+    def __init__(
+        self,
+        declared: Declaration | None,
+        find_declaration: Callable[[bytes], Declaration | None] | None,
+        reading: Reading,
+        tally: Tally,
+        *,
+        pinning: bool = False,
+        by_line: bool = False,
+    ) -> None:
+        """`declared` is the header's. `pinning` needs one charset for the whole page, even for its ASCII.
+        `by_line` ends each window with its line, for a stream of events."""
+        self._declared, self._find_declaration = declared, find_declaration
+        self._reading, self._tally = reading, tally
+        self._pinning, self._by_line = pinning, by_line
+        #: The charset of the last piece, if there has been a verdict.
+        self.charset: Charset | None = None
+        self._transcoder: Transcoder | None = None
+        #: No later verdict can differ; and the last piece that was given is the last of the body.
+        self.settled = self.finished = False
+        self._held = bytearray()
+        #: The size at which the open window is next looked at, or 0 between windows.
+        self._window = self._searched = 0
+        #: The body offsets of the held bytes, and of the transcoder's first.
+        self._offset = self._start = 0
+        #: How much of the transcoder's next output has gone out already, as ASCII.
+        self._repeated = 0
+        self._opening = self._context = self._evidence = self._primer = b""
+        self._since = self._heard = inf
+
+    def convert(self, data: bytes, now: float, final: bool) -> Iterator[bytes]:
+        if self.settled:
+            return self._decode(data, now, final)
+        if data:
+            if not self._held:
+                self._since = now
+            self._held += data
+            self._heard = now
+        return self._examine(now, final, not data and not final and now >= self._own_deadline())
+
+    def deadline(self) -> float:
+        waiting = self._transcoder.deadline if self._transcoder else None
+        return min(self._own_deadline(), inf if waiting is None else waiting)
+
+    def release(self, now: float) -> Iterator[bytes]:
+        if self._held:
+            yield from self._examine(now, False, True)
+        if self._transcoder:
+            yield self._transcoder.release()[self._repeated :]
+
+    def _own_deadline(self) -> float:
+        if not self._held:
+            return inf
+        hold = self._reading.hold
+        longest = self._since + max(MAX_HOLD, hold)
+        return longest if self._ends_inside_character() else min(self._heard + hold, longest)
+
+    def _ends_inside_character(self) -> bool:
+        """In UTF-8, or in the charset that is expected. Only the last word is read, to keep time linear."""
+        tail = bytes(self._held[-_CONTEXT:])
+        if tail[-3:].isascii() or tail[-1] < 0x30:
+            return False
+        word = tail.lstrip(bytes(range(0x80, 0xC0))) if len(self._held) > _CONTEXT else tail
+        if is_valid_utf8(word, True):
+            return not is_valid_utf8(word)
+        expected = self._declared.charset if self._declared else self._reading.charset
+        if expected is None or len(self._held) > _CONTEXT:
+            return False  # there is other evidence, and the decoder will wait for the rest
+        return expected.scan(tail, False, Faults(), 0)[1] < len(tail)
+
+    def _examine(self, now: float, final: bool, expired: bool) -> Iterator[bytes]:
+        held, plain = self._held, b""
+        while held and not self.settled:
+            if not self._window:
+                if not self._offset and len(held) < _OPENING and not (final or expired):
+                    break
+                plain = self._take(self._first_doubt())
+                self._context = (self._context + plain[-_CONTEXT:])[-_CONTEXT:]
+                if self._transcoder:
+                    yield from self._decode(plain, now, False)
+                    plain = b""
+                if not held:
+                    break
+                self._window, self._searched = FIRST_WINDOW, 0
+                if not self._offset and (marked := marked_by_bom(bytes(held[:_OPENING]))):
+                    self._adopt(marked, settled=True)
+                    break
+                if self._needs_detector():
+                    self._adopt(None, settled=True)
+                    break
+            if not (size := self._window_size(final or expired)):
+                break
+            if self._transcoder:
+                yield from self._judge_again(size, now, final)
+            else:
+                self._judge(size, final)
+            self._by_line |= expired  # a sender that pauses is streaming, and should not wait twice
+            if not self.settled:
+                window = self._take(size)
+                self._window, self._since, self._context = 0, now, b""
+                for piece in self._decode(window, now, False):
+                    yield plain + piece
+                    plain = b""
+        rest = self._take(len(held)) if self.settled else b""
+        for piece in self._decode(rest, now, final):
+            yield plain + piece
+            plain = b""
+
+    def _take(self, count: int) -> bytes:
+        taken = bytes(self._held[:count])
+        del self._held[:count]
+        if self._offset < PRESCAN:
+            self._opening += taken[: PRESCAN - self._offset]
+        self._offset += count
+        return taken
+
+    def _first_doubt(self) -> int:
+        """How many of the held bytes mean the same whatever the verdict."""
+        held = self._held
+        if not self._offset:
+            expected = self._declared.charset if self._declared else self._reading.charset
+            if _UNLIKE_ASCII.search(held, 0, _OPENING) or (expected and not keeps_ascii(expected)):
+                return 0
+        try:
+            end = len(held.decode("ascii"))
+        except UnicodeDecodeError as error:
+            end = error.start
+        if (escape := held.find(b"\x1b", 0, end)) >= 0:
+            end = escape
+        if self._pinning and self.charset is None:
+            # A cue may have begun in bytes that have passed, so it is its last byte that is in doubt.
+            text, before = self._context + held[:end], len(self._context)
+            for cue in (_PINNED_FORM, _PINNED_REFERENCE):
+                ends = (match.end() - before - 1 for match in cue.finditer(text))
+                end = min(end, next((at for at in ends if at >= 0), end))
+        return end
+
+    def _window_size(self, now_or_never: bool) -> int:
+        """Where the open window ends, or 0 if that is yet to come."""
+        held = self._held
+        while True:
+            if self._by_line and (line := held.find(b"\n", self._searched, self._window) + 1):
+                return line
+            self._searched = min(len(held), self._window)
+            if len(held) <= self._window:
+                return len(held) if now_or_never else 0
+            if self._window == MAX_WINDOW or high_bytes(held[: self._window]) >= ENOUGH:
+                return self._window
+            self._window *= 2
+
+    def _in_document(self, size: int = 0) -> Declaration | None:
+        find = self._find_declaration
+        return find((self._opening + self._held[: min(size, PRESCAN)])[:PRESCAN]) if find else None
+
+    def _needs_detector(self) -> bool:
+        """Text that nothing describes is a plain stream. But a page may yet say, and needs one charset."""
+        if self._declared or self._reading.charset or self._transcoder:
+            return False
+        return self._find_declaration is None
+
+    def _verdict(self, size: int, final: bool) -> tuple[Charset | None, bool]:
+        """The charset, going by this window and those before it, and whether that is for good."""
+        opening = not self._offset
+        self._evidence = sample = self._evidence + self._context + self._held[:size]
+        declared = self._declared or self._in_document(size)
+        cut = not final or size < len(self._held)
+        charset = choose(
+            sample,
+            declared,
+            self._reading,
+            cut=cut,
+            opening=opening,
+            second_opinion=lambda: self._in_document(size),
+        )
+        expected = declared.charset if declared else self._reading.charset
+        if charset and charset is not expected and charset is not self.charset:
+            self._tally.note_verdict(charset)
+        if not cut or high_bytes(sample) >= ENOUGH:
+            return charset, True
+        if charset and not charset.ascii_compatible:  # its decoder has a state that must not be lost
+            return charset, True
+        self._evidence = _without_long_ascii(sample)
+        return charset, False
+
+    def _judge(self, size: int, final: bool) -> None:
+        charset, settled = self._verdict(size, final)
+        if charset or settled:
+            self._adopt(charset or UTF_8, settled)
+
+    def _judge_again(self, size: int, now: float, final: bool) -> Iterator[bytes]:
+        charset, self.settled = self._verdict(size, final)
+        if charset and charset is not self.charset:
+            yield from self._decode(b"", now, True)
+            self._adopt(charset, self.settled)
+
+    def _adopt(self, charset: Charset | None, settled: bool) -> None:
+        self.charset, self.settled = charset, settled
+        self._transcoder = to_utf8(
+            reading_in(self._reading, charset) if charset else self._reading, self._tally
+        )
+        # It reads the context again: for the word that it starts, and so that what follows is no BOM.
+        context = self._context or (b" " if self._offset else b"")
+        self._primer = context
+        self._repeated, self._start = len(context), self._offset - len(context)
+
+    def _decode(self, data: bytes, now: float, final: bool) -> Iterator[bytes]:
+        tally = self._tally
+        if self._transcoder is None:
+            self.finished = final
+            yield data
+            return
+        data, self._primer = self._primer + data, b""
+        faultless = tally.first_invalid is None
+        for piece in steps(self._transcoder, data, now, final):
+            if faultless and (fault := tally.first_invalid):
+                faultless, tally.first_invalid = False, fault._replace(offset=fault.offset + self._start)
+            if repeated := self._repeated:
+                self._repeated, piece = max(repeated - len(piece), 0), piece[repeated:]
+            self.finished = final and not self._held and not self._transcoder.busy
+            yield piece
+
+
+_LONG_ASCII = re.compile(rb"(?<=[\x00-\x7f]{16})[\x00-\x7f]+(?=[\x00-\x7f]{16})")
+
+
+def _without_long_ascii(sample: bytes) -> bytes:
+    """Which bounds the evidence that is kept, at 32 bytes for each that is outside ASCII."""
+    return _LONG_ASCII.sub(b"", sample)

@@ -1,0 +1,132 @@
+"""What the gateway does to header fields (RFC 9110). Any that is not named here passes as it is."""
+
+import re
+
+from ..relay import Client
+from .codings import INFLATABLE
+from .media import MediaType
+from .wire import Fields, Refusal, RequestHead
+
+#: Marks the entity tag of a converted body. A weak tag would not do, as If-Match never takes one (§13.1.1).
+TAG_SUFFIX = b"-utf8gw"
+
+# §7.6.1, and the framing, which is written anew.
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-connection proxy-authenticate proxy-authorization te upgrade "
+    b"transfer-encoding content-length".split()
+)
+_DIGESTS = frozenset((b"content-md5", b"digest", b"content-digest", b"repr-digest"))
+_OF_THE_ORIGINAL_BYTES = _DIGESTS | {b"content-encoding", b"accept-ranges"}
+# A recipient that merged one of these into the head would read the message in another way (§6.5.1).
+_NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
+TRAILER = frozenset((b"trailer",))
+EXPECT = frozenset((b"expect",))
+RANGES = frozenset((b"range", b"if-range"))
+
+# Host = uri-host [ ":" port ], with the raw non-ASCII that old clients send.
+_HOST = re.compile(rb"(?:\[[\w:.%~-]+\]|[\w.~%!$&'()*+,;=\x80-\xff-]*)(?::[0-9]*)?")
+_ABSOLUTE_TARGET = re.compile(rb"(?i)https?://(?:[^/?#]*@)?([^/?#@]+)((?:[/?].*)?)")
+_LOCATION = re.compile(rb"(?i)(?:https?:)?//(\[[^\]/]*\]|[^/?#:@]*)(:[0-9]*)?(?=[/?#]|\Z)")
+_SUFFIXED = re.compile(re.escape(TAG_SUFFIX) + rb'(?="|[ \t]*(?:,|\Z))')
+
+
+def drop_hop_by_hop(fields: Fields, options: list[bytes], may_upgrade: bool) -> bool:
+    """`options` are those of the Connection field. Returns whether an Upgrade was kept."""
+    upgrade = fields.values.get(b"upgrade") if may_upgrade else None
+    fields.drop(_HOP_BY_HOP.union(options) if options else _HOP_BY_HOP)
+    if upgrade:
+        fields.put(b"Upgrade", upgrade)
+        fields.put(b"Connection", b"Upgrade")
+    return bool(upgrade)
+
+
+def is_persistent(options: list[bytes], modern: bool) -> bool:
+    """Whether a connection outlasts this message (RFC 9112 §9.3)."""
+    return b"close" not in options and (modern or b"keep-alive" in options)
+
+
+def add_via(fields: Fields, modern: bool) -> None:
+    fields.append(b"Via", b"1.1 utf8-gateway" if modern else b"1.0 utf8-gateway")
+
+
+def host_and_target(head: RequestHead) -> tuple[bytes | None, bytes]:
+    """The host that the client asked for, and its target in origin form (RFC 9112 §3.2)."""
+    host, target = head.fields.values.get(b"host"), head.target
+    if host is None and head.modern:
+        raise Refusal(400, "no Host")
+    if host and not _HOST.fullmatch(host):  # several are joined by ", ", which no host holds
+        raise Refusal(400, "a Host that is repeated or malformed")
+    if target.startswith(b"/") or (target == b"*" and head.method == b"OPTIONS"):
+        return host, target
+    if not (match := _ABSOLUTE_TARGET.fullmatch(target)) or not _HOST.fullmatch(match[1]):
+        raise Refusal(400, "a malformed request target")
+    if not match[2] and head.method == b"OPTIONS":
+        return match[1], b"*"
+    return match[1], b"/" + match[2].removeprefix(b"/")
+
+
+def redirect_to_gateway(fields: Fields, upstream_host: bytes, host: bytes, client: Client) -> None:
+    """A server that does not know its public name redirects to its own, often with its own port."""
+    location = fields.values.get(b"location", b"")
+    named, own = _LOCATION.match(location), _LOCATION.match(b"//" + upstream_host)
+    if not (named and own and named[1].lower() == own[1].lower()):
+        return
+    if named[2] == own[2] or not (named[2] and own[2]):
+        scheme = b"https" if client.secure else b"http"
+        fields.put(b"Location", b"%s://%s%s" % (scheme, host, location[named.end() :]))
+
+
+def forbids_transforming(fields: Fields) -> bool:
+    return b"cache-control" in fields.values and b"no-transform" in fields.tokens(b"cache-control")
+
+
+def narrow_accept_encoding(fields: Fields) -> None:
+    if b"accept-encoding" in fields.values:
+        offers = fields.tokens(b"accept-encoding")
+        kept = [offer for offer in offers if offer.partition(b";")[0].rstrip() in INFLATABLE]
+        fields.put(b"Accept-Encoding", b", ".join(kept) or b"identity")
+
+
+def relabel(fields: Fields, label: bytes | None) -> None:
+    """Describe the converted body, and no longer the original. `label` is its Content-Type, if new."""
+    fields.drop(_OF_THE_ORIGINAL_BYTES)
+    if label:
+        fields.put(b"Content-Type", label)
+
+
+def media_type(fields: Fields) -> MediaType:
+    return MediaType.parse(fields.values.get(b"content-type", b""))
+
+
+def clean_trailers(trailers: Fields | None, converted: bool) -> Fields | None:
+    """Those that may be forwarded, if any."""
+    if trailers is None:
+        return None
+    trailers.drop(_NOT_TRAILERS | _DIGESTS if converted else _NOT_TRAILERS)
+    if converted:
+        suffix_entity_tag(trailers)
+    return trailers if trailers.values else None
+
+
+def suffix_entity_tag(fields: Fields) -> None:
+    if tag := fields.values.get(b"etag"):
+        fields.put(b"ETag", _with_suffix(tag))
+
+
+def _with_suffix(tag: bytes) -> bytes:
+    return tag[:-1] + TAG_SUFFIX + b'"' if tag.endswith(b'"') else tag + TAG_SUFFIX
+
+
+def strip_tag_suffixes(fields: Fields) -> None:
+    """If-Range keeps its suffix: the server then sees no match, and sends the whole."""
+    for name in (b"If-None-Match", b"If-Match"):
+        if TAG_SUFFIX in (tags := fields.values.get(name.lower(), b"")):
+            fields.put(name, _SUFFIXED.sub(b"", tags))
+
+
+def validates_converted_copy(fields: Fields, asked_tags: bytes) -> bool:
+    """Whether a 304 answers a tag in If-None-Match that had the suffix."""
+    if TAG_SUFFIX not in asked_tags:
+        return False
+    tag = fields.values.get(b"etag", b"").removeprefix(b"W/")
+    return _with_suffix(tag) in asked_tags or tag not in asked_tags

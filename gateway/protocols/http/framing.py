@@ -1,0 +1,159 @@
+"""Where a body ends (RFC 9112 §6 and §7). Framing is read here and always written anew."""
+
+import re
+from collections.abc import Iterator
+
+from ..relay import CLIENT, UPSTREAM, Side
+from .wire import Fields, Inbox, Refusal, parse_fields
+
+#: The most that one step takes of a body, so that even garbage converts in a few milliseconds.
+SLICE = 32 << 10
+MAX_CHUNK_LINE = 4 << 10
+_CHUNKS_IN_A_STEP = 512
+
+_LENGTH = re.compile(rb"0*([0-9]{1,18})")
+# chunk = chunk-size [ chunk-ext ] CRLF. From a server, white space and a lone LF pass too.
+_SIZE_LINES = (
+    re.compile(rb"0*([0-9A-Fa-f]{1,16})(?:[ \t]*;[^\0\r\n]*)?\r\n"),
+    re.compile(rb"[ \t]*0*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*)?\r?\n"),
+)
+
+
+class Body:
+    """A body of a known length, or, given none, one that ends when its sender closes."""
+
+    __slots__ = ("_left", "done", "inbox", "length", "trailers")
+
+    def __init__(self, inbox: Inbox, length: int | None) -> None:
+        self.inbox = inbox
+        self.length = self._left = length
+        self.done = length == 0
+        self.trailers: Fields | None = None
+
+    def read(self) -> bytes | None:
+        """The next slice, which may be empty, or None to wait for input. Not once it is `done`."""
+        inbox = self.inbox
+        if self._left is None:
+            data = inbox.take(SLICE)
+            self.done = inbox.ended and not inbox.data and inbox.error is None
+        else:
+            data = inbox.take(min(self._left, SLICE))
+            self._left -= len(data)
+            self.done = not self._left
+        if data or self.done:
+            return data
+        self._expect_more()
+        return None
+
+    def _expect_more(self) -> None:
+        if self.inbox.ended:
+            raise Refusal.of(self.inbox.side, f"a body was cut short: {self.inbox.error or 'closed'}")
+
+
+class Chunked(Body):
+    __slots__ = ("_fault", "_pieces")
+
+    def __init__(self, inbox: Inbox) -> None:
+        super().__init__(inbox, None)
+        self._pieces = self._parse()
+        self._fault: Refusal | None = None
+
+    def read(self) -> bytes | None:
+        if self._fault:
+            raise self._fault
+        pieces, size = list[bytes](), 0
+        try:
+            for piece in self._pieces:
+                if piece is None:
+                    self._expect_more()
+                    return b"".join(pieces) or None
+                pieces.append(piece)
+                size += len(piece)
+                if size >= SLICE or len(pieces) == _CHUNKS_IN_A_STEP:
+                    break
+        except Refusal as fault:  # what came before it goes first
+            self._fault = fault
+        return b"".join(pieces)
+
+    def _parse(self) -> Iterator[bytes | None]:
+        inbox = self.inbox
+        sloppy = inbox.side is UPSTREAM
+        while True:
+            searched = 0
+            while (end := inbox.data.find(b"\n", searched, MAX_CHUNK_LINE)) < 0:
+                if (searched := len(inbox.data)) >= MAX_CHUNK_LINE:
+                    raise Refusal.of(inbox.side, f"a chunk size line of more than {MAX_CHUNK_LINE} bytes")
+                yield None
+            if not (match := _SIZE_LINES[inbox.side].fullmatch(inbox.take(end + 1))):
+                raise Refusal.of(inbox.side, "a malformed chunk size")
+            if not (left := int(match[1], 16)):
+                break
+            while left:
+                piece = inbox.take(min(left, SLICE))
+                left -= len(piece)
+                yield piece or None
+            while self._line_is_unfinished():
+                yield None
+            if not self._take_line_end(sloppy):
+                raise Refusal.of(inbox.side, "a chunk that is longer than its size")
+        while self._line_is_unfinished() and not (sloppy and inbox.ended):
+            yield None
+        # The last chunk makes a response complete (§8), even if the server closes without a blank line.
+        if not (self._line_is_unfinished() or self._take_line_end(lone_lf=True)):
+            while (lines := inbox.take_lines()) is None:
+                yield None
+            self.trailers = parse_fields(lines, inbox.side)
+        self.done = True
+
+    def _line_is_unfinished(self) -> bool:
+        return b"\r".startswith(self.inbox.data[:2])
+
+    def _take_line_end(self, lone_lf: bool) -> bool:
+        data = self.inbox.data
+        size = 2 if data.startswith(b"\r\n") else 1 if lone_lf and data.startswith(b"\n") else 0
+        del data[:size]
+        return size > 0
+
+
+def body_of(fields: Fields, modern: bool, inbox: Inbox) -> Body:
+    """The body that follows a head which may have one (§6.3)."""
+    sender = inbox.side
+    if b"transfer-encoding" in fields.values:
+        codings = fields.tokens(b"transfer-encoding")
+        if sender is CLIENT or codings not in ([], [b"identity"]):
+            _check_codings(codings, fields, modern, sender)
+            return Chunked(inbox)
+    if b"content-length" not in fields.values:
+        return Body(inbox, 0 if sender is CLIENT else None)
+    if (length := stated_length(fields)) is None:
+        raise Refusal.of(sender, "a Content-Length that is malformed or conflicts with another")
+    return Body(inbox, length)
+
+
+def _check_codings(codings: list[bytes], fields: Fields, modern: bool, sender: Side) -> None:
+    if b"content-length" in fields.values:
+        raise Refusal.of(sender, "both Content-Length and Transfer-Encoding")
+    if not modern:
+        raise Refusal.of(sender, "Transfer-Encoding in HTTP/1.0")
+    if codings[-1:] != [b"chunked"] or codings.count(b"chunked") > 1:
+        raise Refusal.of(sender, "a Transfer-Encoding that does not end in one chunked")
+    if len(codings) > 1:
+        raise Refusal(501 if sender is CLIENT else 502, "a transfer coding other than chunked")
+
+
+def stated_length(fields: Fields) -> int | None:
+    """Content-Length, if it is there and is valid. It may be repeated, with the same value."""
+    value = fields.values.get(b"content-length", b"")
+    if value.isdigit() and len(value) <= 18:
+        return int(value)
+    matches = (_LENGTH.fullmatch(member.strip()) for member in set(value.split(b",")))
+    lengths = {match and int(match[1]) for match in matches}
+    return lengths.pop() if len(lengths) == 1 else None
+
+
+def chunk(data: bytes) -> bytes:
+    return b"%x\r\n%s\r\n" % (len(data), data) if data else b""
+
+
+def last_chunk(trailers: Fields | None) -> bytes:
+    return b"0\r\n%s" % (trailers or Fields())

@@ -1,0 +1,117 @@
+"""What the two directions of one connection know in common."""
+
+from collections.abc import Generator
+from typing import TypeAlias, TypeVar
+
+from ...charsets import Policy
+from ...tally import Reason, Tally
+from ..relay import CLIENT, UPSTREAM, Client, Plan, Side, Signal
+from .budget import Share
+from .wire import Inbox, Refusal, RequestHead
+
+_Result = TypeVar("_Result")
+#: Straight-line code that stops after each step for one side. `Relay.pull` says what the steps mean.
+#: One that changes what the other direction waits for yields bytes next, so that the other is asked again.
+Steps: TypeAlias = Generator[bytes | Signal | float | None, None, _Result]
+
+
+class Exchange:
+    """One request and its response. Only one is under way at a time, so a pipeline waits in the inbox."""
+
+    __slots__ = (
+        "again",
+        "answered_early",
+        "answering",
+        "asked",
+        "asked_tags",
+        "converts",
+        "head",
+        "host",
+        "keep_client",
+        "keep_upstream",
+        "over",
+        "owes_continue",
+        "repeatable",
+        "sent",
+        "tunnel",
+        "upgrading",
+    )
+
+    def __init__(self, head: RequestHead) -> None:
+        self.head = head
+        #: The host that the client asked for.
+        self.host: bytes | None = None
+        #: Whether a text response is to be converted.
+        self.converts = False
+        #: If-None-Match, as the client sent it.
+        self.asked_tags = b""
+        self.upgrading = self.tunnel = False
+        self.keep_client = self.keep_upstream = False
+        #: The client waits for a 100 that the gateway has to give.
+        self.owes_continue = False
+        #: The upstream has been sent the request's head; and the whole request.
+        self.asked = self.sent = False
+        #: The request is only a head, and its method allows sending it twice (RFC 9110 §9.2.2).
+        self.repeatable = False
+        #: The response has asked for that.
+        self.again = False
+        #: The client has been sent the response's head; and the whole response.
+        self.answering = self.over = False
+        #: The response began before the request had been sent in full.
+        self.answered_early = False
+
+
+class Link:
+    __slots__ = (
+        "body_share",
+        "client",
+        "connected",
+        "exchange",
+        "form_share",
+        "inboxes",
+        "now",
+        "old_upstream",
+        "plan",
+        "reused",
+        "tallies",
+        "unreachable",
+        "winding_down",
+    )
+
+    def __init__(self, plan: Plan, tallies: tuple[Tally, Tally], client: Client) -> None:
+        self.plan, self.tallies, self.client = plan, tallies, client
+        self.now = 0.0
+        self.inboxes = Inbox(CLIENT), Inbox(UPSTREAM)
+        #: For a converted request body, and for the form values that are yet to be converted.
+        self.body_share, self.form_share = Share(), Share()
+        self.exchange: Exchange | None = None
+        self.winding_down = False
+        #: There is an upstream connection, or a dial for one; and it has carried a response.
+        self.connected, self.reused = True, False
+        #: Why the first dial failed, if a request was waiting for it.
+        self.unreachable: str | None = None
+        #: The upstream has answered in HTTP/1.0, so it may not know chunks.
+        self.old_upstream = False
+
+    def give_back(self) -> None:
+        self.body_share.resize(0)
+        self.form_share.resize(0)
+
+    def hang_up(self) -> Signal:
+        self.inboxes[UPSTREAM].clear()
+        self.connected = self.reused = False
+        return Signal.HANG_UP
+
+    def upstream_is_stale(self) -> bool:
+        """Whether it has closed, or spoken, with no request outstanding (RFC 9112 §9.2)."""
+        inbox = self.inboxes[UPSTREAM]
+        if inbox.data:
+            inbox.skip_blank_lines()
+        return inbox.ended or bool(inbox.data)
+
+    def check_policies(self, sender: Side) -> None:
+        if (tally := self.tallies[sender]).stopped:
+            if tally.unencodable and tally.on_unencodable is Policy.CLOSE:
+                cause = "an unencodable character, under --on-unencodable close"
+                raise Refusal.of(sender, cause, Reason.UNENCODABLE)
+            raise Refusal.of(sender, "invalid bytes, under --on-invalid close", Reason.INVALID)

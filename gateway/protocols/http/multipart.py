@@ -1,0 +1,204 @@
+"""multipart/form-data (RFC 7578): its text fields and names are converted, and its files pass."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+from typing import TypeAlias, TypeVar
+
+from ...charsets import ISO_2022_JP, Charset
+from ...tally import Reason
+from .body import Converter
+from .media import MediaType
+from .submission import Submission, check_value_size
+from .values import Value
+from .wire import Refusal
+
+MAX_PART_HEAD = 8 << 10
+
+_Result = TypeVar("_Result")
+#: Yields None to wait for input, and empty bytes to pause.
+_Parser: TypeAlias = Generator[bytes | None, None, _Result]
+
+_MAX_PADDING = 64
+# What follows a boundary: "--" after the last, and otherwise padding and a line end (RFC 2046 §5.1.1).
+_DELIMITER_END = re.compile(rb"--|[ \t]{0,%d}\r?\n" % _MAX_PADDING)
+_BLANK_LINE = re.compile(rb"(?:\A|\n)\r?\n")
+_LINE = re.compile(rb"[^\n]*+\n(?:[ \t][^\n]*+\n)*+")
+# Browsers escape nothing with a backslash, and Shift_JIS has that byte inside characters. So a quoted
+# name runs to the quote that ends the parameter.
+_NAME = re.compile(rb'(?is);\s*+(name|filename\*?)\s*+=\s*+(?:"(.*?)(?:"(?=\s*+(?:;|\Z))|\Z)|([^;\s]*+))')
+_NOT_ENCODED = (b"7bit", b"8bit", b"binary")
+_OF_THE_ORIGINAL_BYTES = (b"content-length", b"content-md5", b"content-digest")
+_DESCRIBING = (b"content-type", *_OF_THE_ORIGINAL_BYTES)
+_LONGEST_LABEL = 64
+
+
+class _Name(Value):
+    """A field's or a file's. In ISO-2022-JP a quote may be half a character, and is escaped."""
+
+    __slots__ = ("_quoted",)
+
+    def __init__(self, raw: bytes, quoted: bool) -> None:
+        super().__init__(raw)
+        self._quoted = quoted
+
+    def slices(self) -> Iterator[bytes]:
+        raw = bytes(self.raw)
+        yield raw.replace(b"%22", b'"') if b"\x1b$" in raw else raw
+
+    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
+        escapes_quotes = charset is ISO_2022_JP or b"\x1b$" in self.raw or not self._quoted
+        template = b"%s" if self._quoted else b'"%s"'
+        return lambda data: data and template % (data.replace(b'"', b"%22") if escapes_quotes else data)
+
+
+class _Field(Value):
+    """The content of a text field, led by the lines of its head that describe its bytes."""
+
+    __slots__ = ("_delimiter", "_lines")
+
+    def __init__(self, media: MediaType | None, lines: dict[bytes, bytes], delimiter: bytes) -> None:
+        super().__init__(bytearray(), media)
+        self._lines, self._delimiter = lines, delimiter
+
+    def extend(self, data: bytes) -> None:
+        self.raw += data
+        check_value_size(len(self.raw))
+
+    def lead(self, label: bytes | None, changed: bool) -> bytes:
+        lines = self._lines | ({b"content-type": b"Content-Type: %s\r\n" % label} if label else {})
+        return b"".join(
+            line for name, line in lines.items() if not (changed and name in _OF_THE_ORIGINAL_BYTES)
+        )
+
+    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
+        tail = b"\n"
+
+        def checked(data: bytes) -> bytes:
+            nonlocal tail
+            if self._delimiter in (tail := tail[-len(self._delimiter) :] + data):
+                raise Refusal(400, "a form field that would hold its own boundary once converted")
+            return data
+
+        return checked
+
+
+class Multipart(Converter):
+    """What is not well formed passes as it is, for the server to refuse."""
+
+    __slots__ = ("_data", "_delimiter", "_field", "_final", "_parser", "_submission")
+
+    def __init__(self, submission: Submission, boundary: bytes) -> None:
+        if len(boundary) > 256:  # RFC 2046 §5.1.1 allows 70
+            raise Refusal(400, "a multipart boundary that is too long", Reason.LIMIT)
+        self._submission = submission
+        self._delimiter = b"\n--" + boundary
+        self._data = bytearray()
+        self._field: _Field | None = None
+        self._final = False
+        self._parser = self._parse()
+
+    def convert(self, data: bytes, now: float, final: bool) -> Iterator[bytes]:
+        self._data += data
+        self._final = final
+        while next(self._parser) is not None:
+            yield b""
+        yield from self._submission.flush(len(self._field.raw) if self._field else 0, final)
+
+    def _parse(self) -> _Parser[None]:
+        delimiter = yield from self._content(self._emit)
+        while delimiter.endswith(b"\n"):
+            self._emit(delimiter)
+            delimiter = yield from self._part()
+            yield b""
+        self._emit(delimiter)
+        while True:
+            self._emit(self._take(len(self._data)))
+            yield None
+
+    def _emit(self, data: bytes) -> None:
+        self._submission.add_bytes(self._submission.form, data)
+
+    def _take(self, count: int) -> bytes:
+        taken = bytes(self._data[:count])
+        del self._data[:count]
+        return taken
+
+    def _content(self, sink: Callable[[bytes], None]) -> _Parser[bytes]:
+        """Gives `sink` the bytes before the next delimiter, and returns that, if there is one."""
+        data, delimiter = self._data, self._delimiter
+        longest = len(delimiter) + _MAX_PADDING + 3
+        while len(data) < longest and not self._final:
+            yield None
+        # With no content, the line end before the delimiter may be missing.
+        if data.startswith(delimiter[1:]) and (end := _DELIMITER_END.match(data, len(delimiter) - 1)):
+            return self._take(end.end())
+        while True:
+            at = -1
+            while (at := data.find(delimiter, at + 1)) >= 0:
+                if end := _DELIMITER_END.match(data, at + len(delimiter)):
+                    start = at - (at > 0 and data[at - 1] == 0x0D)
+                    sink(self._take(start))
+                    return self._take(end.end() - start)
+            sink(self._take(len(data) if self._final else max(len(data) - longest, 0)))
+            if self._final:
+                return b""
+            yield None
+
+    def _part(self) -> _Parser[bytes]:
+        """Returns the delimiter after it."""
+        searched = 0
+        while not (blank := _BLANK_LINE.search(self._data, searched, MAX_PART_HEAD)):
+            if len(self._data) >= MAX_PART_HEAD:
+                raise Refusal(413, f"a part's head of more than {MAX_PART_HEAD >> 10} KiB", Reason.LIMIT)
+            if self._final:
+                return b""
+            searched = max(len(self._data) - 2, 0)
+            yield None
+        *lines, blank_line = _LINE.findall(self._take(blank.end()))
+        named = [(line.partition(b":")[0].strip().lower(), line) for line in lines]
+        values = {name: line.partition(b":")[2].strip() for name, line in named}
+        disposition = b";" + values.get(b"content-disposition", b"")
+        names = {match[1].lower(): match[2] or match[3] for match in _NAME.finditer(disposition)}
+        is_text = _is_text_field(names, values)
+        # Whether these lines stay true is known only with the content, so they go last.
+        deferred = {name: line for name, line in named if is_text and name in _DESCRIBING}
+        for name, line in named:
+            if name == b"content-disposition":
+                yield from self._disposition(line)
+            elif name not in deferred:
+                self._emit(line)
+        if not is_text:
+            self._emit(blank_line)
+            return (yield from self._content(self._emit))
+
+        media = MediaType.parse(values[b"content-type"]) if b"content-type" in values else None
+        field = self._field = _Field(media, deferred | {b"": blank_line}, self._delimiter)
+        delimiter = yield from self._content(field.extend)
+        self._field = None
+        if names.get(b"name") == b"_charset_" and len(field.raw) <= _LONGEST_LABEL:
+            label = self._submission.charset_field(bytes(field.raw))
+            self._emit(field.lead(None, label != field.raw) + label)
+        else:
+            yield from self._submission.add_value(self._submission.form, field)
+        return delimiter
+
+    def _disposition(self, line: bytes) -> Iterator[bytes]:
+        at = 0
+        for match in _NAME.finditer(line.rstrip()):
+            quoted = match[2] is not None
+            start, end = match.span(2 if quoted else 3)
+            # `filename*` names its own charset (RFC 8187).
+            if not match[1].endswith(b"*") and (b"\x1b" in line[start:end] or not line[start:end].isascii()):
+                self._emit(line[at:start])
+                yield from self._submission.add_value(self._submission.form, _Name(line[start:end], quoted))
+                at = end
+        self._emit(line[at:])
+
+
+def _is_text_field(names: dict[bytes, bytes], values: dict[bytes, bytes]) -> bool:
+    """A part of another type is a document that describes itself, like a file."""
+    if b"filename" in names or b"filename*" in names:
+        return False
+    if values.get(b"content-transfer-encoding", b"8bit").lower() not in _NOT_ENCODED:
+        return False
+    return values.get(b"content-type", b"").partition(b";")[0].strip().lower() in (b"", b"text/plain")

@@ -1,0 +1,195 @@
+"""Message heads, from bytes and back (RFC 9112 §2 to §5).
+
+A request is read strictly, since a second reading of one would let a client hide another inside it.
+A response is read as browsers read it, since nobody is going to mend an old server.
+"""
+
+import re
+from http import HTTPStatus
+
+from ...tally import Reason
+from ..relay import CLIENT, UPSTREAM, Side
+
+MAX_HEAD = 64 << 10
+
+TOKEN = rb"[!#$%&'*+\-.^_`|~0-9A-Za-z]++"
+# field-line = field-name ":" OWS field-value OWS. A lone LF ends a line too (§2.2).
+_FIELD_LINES = re.compile(rb"(?:%s:[^\0\n\v\f\r]*+\r?\n)*+" % TOKEN)
+_FIELD_NAME = re.compile(TOKEN)
+# request-line = method SP request-target SP HTTP-version. Old clients leave non-ASCII unescaped.
+_REQUEST_LINE = re.compile(rb"(%s) ([!-~\x80-\xff]++) HTTP/([0-9])\.([0-9])\r?\n" % TOKEN)
+# status-line = HTTP-version SP status-code SP [ reason-phrase ], with any white space for SP (§4).
+_STATUS_LINE = re.compile(rb"(?i:HTTP)/1\.([0-9])[ \t]++([1-9][0-9][0-9])(?![0-9])([^\n]*+)\n")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_TO_SPACES = bytes.maketrans(b"\0\v\f\r", b"    ")
+# These are not lists, and of several a browser takes the last.
+_SINGLETONS = frozenset((b"content-type", b"etag", b"location"))
+
+
+class Refusal(Exception):
+    """The connection cannot go on. `cause` is logged and sent to the client, so it quotes no peer."""
+
+    def __init__(self, status: int, cause: str, reason: Reason = Reason.PROTOCOL) -> None:
+        super().__init__(cause)
+        self.status = status
+        self.cause = cause
+        self.reason = reason
+
+    @classmethod
+    def of(cls, sender: Side, cause: str, reason: Reason = Reason.PROTOCOL) -> "Refusal":
+        """For a message that is broken, whichever side sent it."""
+        return cls(400 if sender is CLIENT else 502, cause, reason)
+
+    @property
+    def culprit(self) -> Side:
+        return UPSTREAM if self.status == 502 else CLIENT
+
+    def answer(self, with_body: bool) -> bytes:
+        status = f"{self.status} {HTTPStatus(self.status).phrase}"
+        body = f"{status}: {self.cause}\n".encode(errors="replace")
+        head = (
+            f"HTTP/1.1 {status}\r\nContent-Type: text/plain; charset=utf-8\r\n"
+            f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+        )
+        return head.encode() + (body if with_body else b"")
+
+
+class Inbox:
+    """What one side has sent and no parser has taken yet."""
+
+    __slots__ = ("_searched", "data", "ended", "error", "heard", "side")
+
+    def __init__(self, side: Side) -> None:
+        self.side = side
+        self.data = bytearray()
+        #: When the last of it came.
+        self.heard = 0.0
+        self.ended = False
+        #: Why it ended, unless it ended cleanly.
+        self.error: str | None = None
+        self._searched = 0
+
+    def clear(self) -> None:
+        self.data.clear()
+        self.ended, self.error, self._searched = False, None, 0
+
+    def take(self, count: int) -> bytes:
+        taken = bytes(self.data[:count])
+        del self.data[:count]
+        return taken
+
+    def skip_blank_lines(self) -> None:
+        """Some peers send a line end after a body, and do not count it (§2.2)."""
+        if self.data.startswith((b"\r", b"\n")):
+            self.data = self.data.lstrip(b"\r\n")
+
+    def take_lines(self) -> bytes | None:
+        """The lines before the next blank one, or None if that has yet to arrive."""
+        if blank := _BLANK_LINE.search(self.data, self._searched, MAX_HEAD):
+            self._searched = 0
+            return self.take(blank.end())[: blank.start() + 1]
+        if len(self.data) >= MAX_HEAD:
+            status = 431 if self.side is CLIENT else 502
+            raise Refusal(status, f"header fields of more than {MAX_HEAD >> 10} KiB", Reason.LIMIT)
+        self._searched = max(len(self.data) - 2, 0)
+        return None
+
+
+class Fields:
+    """Header or trailer fields, by their names in lower case. A line that is not edited keeps its bytes."""
+
+    __slots__ = ("_lines", "values")
+
+    def __init__(self, block: bytes = b"") -> None:
+        """`block` is well-formed lines."""
+        #: The lines of a repeated field are joined by commas here (RFC 9110 §5.3), but not when sent.
+        self.values: dict[bytes, bytes] = {}
+        self._lines: dict[bytes, bytes] = {}
+        values, lines = self.values, self._lines
+        repeated: dict[bytes, list[bytes]] = {}
+        for line in block.splitlines():
+            name, _, value = line.partition(b":")
+            if (name := name.lower()) in lines:
+                repeated.setdefault(name, [lines[name]]).append(line)
+            else:
+                lines[name], values[name] = line, value.strip()
+        for name, group in repeated.items():
+            each = [line.partition(b":")[2].strip() for line in group]
+            lines[name] = b"\r\n".join(group)
+            values[name] = each[-1] if name in _SINGLETONS else b", ".join(each)
+
+    def __bytes__(self) -> bytes:
+        """The lines, and the blank one that ends them."""
+        return b"\r\n".join((*self._lines.values(), b"\r\n"))
+
+    def tokens(self, name: bytes) -> list[bytes]:
+        """The members of a list field, in lower case."""
+        if not (value := self.values.get(name)):
+            return []
+        return [token for member in value.lower().split(b",") if (token := member.strip())]
+
+    def put(self, name: bytes, value: bytes) -> None:
+        key = name.lower()
+        self._lines[key], self.values[key] = b"%s: %s" % (name, value), value
+
+    def append(self, name: bytes, member: bytes) -> None:
+        before = self.values.get(name.lower())
+        self.put(name, b"%s, %s" % (before, member) if before else member)
+
+    def drop(self, names: frozenset[bytes]) -> None:
+        for name in names.intersection(self.values):
+            del self._lines[name], self.values[name]
+
+
+class RequestHead:
+    __slots__ = ("fields", "method", "modern", "target")
+
+    def __init__(self, lines: bytes) -> None:
+        if not (match := _REQUEST_LINE.match(lines)):
+            raise Refusal(400, "a malformed request line")
+        self.method, self.target, major, minor = match.groups()
+        if major != b"1":
+            raise Refusal(505, "a version other than HTTP/1.0 or HTTP/1.1")
+        #: HTTP/1.1, not 1.0.
+        self.modern = minor != b"0"
+        self.fields = parse_fields(lines[match.end() :], CLIENT)
+
+
+class ResponseHead:
+    __slots__ = ("fields", "modern", "phrase", "status")
+
+    def __init__(self, lines: bytes) -> None:
+        if not (match := _STATUS_LINE.match(lines)):
+            raise Refusal(502, "a malformed status line")
+        self.modern = match[1] != b"0"
+        self.status = int(match[2])
+        self.phrase = match[3].translate(_TO_SPACES).strip()
+        self.fields = parse_fields(lines[match.end() :], UPSTREAM)
+
+    def __bytes__(self) -> bytes:
+        """An intermediary sends its own version (§2.3)."""
+        return b"HTTP/1.1 %d %s\r\n%s" % (self.status, self.phrase, self.fields)
+
+
+def parse_fields(block: bytes, sender: Side) -> Fields:
+    if _FIELD_LINES.fullmatch(block):
+        return Fields(block)
+    if sender is CLIENT:
+        raise Refusal(400, "a field that is folded, has space before its colon, or is otherwise malformed")
+    return Fields(_tidied(block))
+
+
+def _tidied(block: bytes) -> bytes:
+    """Unfolds lines (§5.2), removes space before a colon (§5.1) and bare CR (§2.2), and drops non-fields."""
+    fields: list[list[bytes]] = []
+    current: list[bytes] = []
+    for line in block.split(b"\n"):
+        folded, line = line.startswith((b" ", b"\t")), line.translate(_TO_SPACES)
+        if folded:
+            current.append(line.strip())
+            continue
+        name, colon, value = line.partition(b":")
+        current = [name.rstrip() + colon, value.strip()]
+        if colon and _FIELD_NAME.fullmatch(name.rstrip()):
+            fields.append(current)
+    return b"".join(b" ".join(filter(None, field)) + b"\n" for field in fields)
