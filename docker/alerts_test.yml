@@ -1,0 +1,55 @@
+# promtool test rules docker/alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: one invalid sequence alerts at once, and clears
+    interval: 1m
+    input_series:
+      - {series: 'utf8_gateway_invalid_sequences_total{instance="a", route="tills"}', values: 0x4 1x25}
+      - {series: 'utf8_gateway_invalid_sequences_total{instance="a", route="old-faults"}', values: 7x30}
+      - {series: 'utf8_gateway_invalid_sequences_total{instance="a", route="restarted"}', values: 7x2 0x27}
+    alert_rule_test:
+      - {alertname: Utf8GatewayInvalidBytes, eval_time: 4m, exp_alerts: []}
+      - alertname: Utf8GatewayInvalidBytes
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, route: tills}
+            exp_annotations:
+              summary: Route tills received bytes that did not decode.
+              description: The "invalid bytes" lines in the log of a name the peer.
+      - {alertname: Utf8GatewayInvalidBytes, eval_time: 25m, exp_alerts: []}
+
+  - name: one unencodable character alerts
+    interval: 1m
+    input_series:
+      - {series: 'utf8_gateway_unencodable_characters_total{instance="a", route="tills"}', values: 0x4 1x5}
+    alert_rule_test:
+      - {alertname: Utf8GatewayUnencodableCharacters, eval_time: 4m, exp_alerts: []}
+      - alertname: Utf8GatewayUnencodableCharacters
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, route: tills}
+            exp_annotations:
+              summary: Route tills was sent characters that its legacy charset lacks.
+              description: The "unencodable characters" lines in the log of a name the peer.
+
+  - name: a failing upstream alerts for its own pod, and a restart or rude clients do not
+    interval: 1m
+    input_series:
+      - {series: 'utf8_gateway_connections_total{instance="down", route="any"}', values: 0+10x15}
+      - {series: 'utf8_gateway_errors_total{instance="down", route="any", reason="upstream_connect"}', values: 0+10x15}
+      - {series: 'utf8_gateway_connections_total{instance="busy", route="any"}', values: 0+1000x15}
+      - {series: 'utf8_gateway_errors_total{instance="busy", route="any", reason="upstream_reset"}', values: 0+1x15}
+      - {series: 'utf8_gateway_errors_total{instance="busy", route="any", reason="client_reset"}', values: 0+500x15}
+      - {series: 'utf8_gateway_connections_total{instance="restarted", route="any"}', values: 0+10x15}
+      - {series: 'utf8_gateway_errors_total{instance="restarted", route="any", reason="upstream_reset"}', values: 0 10x14}
+    alert_rule_test:
+      - {alertname: Utf8GatewayUpstreamFailing, eval_time: 5m, exp_alerts: []}
+      - alertname: Utf8GatewayUpstreamFailing
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: down, route: any}
+            exp_annotations:
+              summary: Over 5% of the connections on route any fail at the upstream.
+              description: The "connection ended" lines in the log of down give the error.
