@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import NoReturn
 
 from . import __version__
-from .commands import charsets, check, convert, serve
+from .commands import charsets, check, convert, detect, serve
 from .config import ConfigError, suggestion
 from .logs import printable
 from .net.sockets import ServiceError, cause_of
 
 #: Each module has a docstring, whose first line is its summary, `add_arguments(parser)` and `run(arguments)`.
-COMMANDS = {"serve": serve, "convert": convert, "check": check, "charsets": charsets}
+COMMANDS = {"serve": serve, "convert": convert, "detect": detect, "check": check, "charsets": charsets}
 
 _EXAMPLES = """examples:
   utf8-gateway serve                                    print what clients send to port 9000, as UTF-8

@@ -2,6 +2,23 @@
 
 from .model import text_cost
 from .priors import AUTO
+from .sample import ASCII_BYTES, first_high
 from .scorer import Guess, is_valid_utf8, load, rank
+from .shortlist import expected_bytes
+from .signatures import JIS_ESCAPE, OPENING, reads_as_utf16, unlike_ascii
 
-__all__ = ["AUTO", "Guess", "is_valid_utf8", "load", "rank", "text_cost"]
+__all__ = [
+    "ASCII_BYTES",
+    "AUTO",
+    "JIS_ESCAPE",
+    "OPENING",
+    "Guess",
+    "expected_bytes",
+    "first_high",
+    "is_valid_utf8",
+    "load",
+    "rank",
+    "reads_as_utf16",
+    "text_cost",
+    "unlike_ascii",
+]

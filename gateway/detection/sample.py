@@ -20,7 +20,7 @@ _HINT_WORDS = 12
 # The byte after a high one may be the second half of a character.
 _EVIDENCE = re.compile(
     rb"([^A-Za-z\x80-\xff]{0,3}+"
-    rb"(?:[A-Za-z]{0,24}+[\x80-\xff]++[0-@\[-`{-~]?+[A-Za-z]{0,24}+[^A-Za-z\x80-\xff]{0,3}+)++)"
+    rb"(?:[A-Za-z]{0,24}+[\x80-\xff]++[0-@\[-`{-~]?+[A-Za-z]{0,24}+[^A-Za-z\x80-\xff]{0,3}+)+)"
 )
 _ASCII_WORD = re.compile("[a-z]{1,24}")
 # No charset has a byte below 0x30 inside a character, so a piece may start at one.

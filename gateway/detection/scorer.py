@@ -23,6 +23,8 @@ MAX_HINT, MAX_ENGLISH_HINT = 10, 4
 TEMPERATURE = 1.3
 #: The cost, in nats, of each byte of a last character that is cut short.
 UNFINISHED_BYTE = 5.0
+#: Against UTF-8 in which every character outside ASCII is damaged, unless a prior speaks for it.
+UNLIKELY_DAMAGE = 20.0
 #: The bytes by which charsets that are not ASCII-compatible are judged.
 HEAD = 128
 
@@ -36,12 +38,15 @@ class Guess(NamedTuple):
     #: The negative log probability, in nats, of the charset and the bytes. Only differences within one
     #: ranking mean anything: each 2.3 is a factor of ten.
     cost: float
+    #: The language in which the text costs least. Short text says little of it.
+    language: str = "en"
 
 
 class _Priced(NamedTuple):
     cost: float
     charset: Charset
     text: str
+    language: str = "en"
 
 
 def rank(
@@ -82,7 +87,9 @@ def _price_compatible(
     hint = _hint(hints)
     if candidates is None:
         charsets = [UTF_8] if could_be_utf8(evidence, cut) else []
-        charsets = [*dict.fromkeys([*charsets, *prior, *shortlist()(evidence, model().lanes.unpack(hint))])]
+        charsets = [
+            *dict.fromkeys([*charsets, *prior, *shortlist()(evidence, model().lanes.unpack(hint), cut)])
+        ]
 
     priced, prices = [], dict[str, tuple[int, int]]()
     for charset in charsets:
@@ -93,8 +100,10 @@ def _price_compatible(
                 continue
             prices[text] = model().price(text)
         shared, lanes = prices[text]
-        cost = _total(shared, lanes + hint, charset, candidates is not None)
-        priced.append(_Priced(cost + unfinished + prior.get(charset, 0.0), charset, text))
+        extra = shared / UNITS + unfinished + prior.get(charset, 0.0)
+        if charset is UTF_8 and "\ufffd" in text and prior.get(UTF_8, 0.0) >= 0:
+            extra += UNLIKELY_DAMAGE * text.replace("\ufffd", "").isascii()
+        priced.append(_priced(charset, text, extra, lanes + hint, candidates is not None))
     return priced
 
 
@@ -106,7 +115,9 @@ def _against_incompatible(
     is_utf8 = is_valid_utf8(head, cut)
     rivals = wide_readings(head, cut, is_utf8)
     if not is_utf8 and could_be_ebcdic(head):
-        rivals += filter(is_ebcdic, candidates or AUTO)
+        rivals += filter(is_ebcdic, AUTO)
+    if candidates and not is_utf8:
+        rivals = [charset for charset in candidates if not charset.ascii_compatible]
     if not (rivals := [charset for charset in rivals if charset in (candidates or _AUTO)]):
         return priced
     best, listed = min(priced, key=_cost), candidates is not None
@@ -131,7 +142,7 @@ def _price_whole(data: bytes, charsets: Iterable[Charset], cut: bool, listed: bo
     for charset in charsets:
         text, unfinished = _decode(charset, data, cut)
         shared, lanes = model().price(text.replace("\x85", "\n") if is_ebcdic(charset) else text)
-        priced.append(_Priced(_total(shared, lanes, charset, listed) + unfinished, charset, text))
+        priced.append(_priced(charset, text, shared / UNITS + unfinished, lanes, listed))
     return priced
 
 
@@ -155,8 +166,9 @@ def _hint(words: list[str]) -> int:
     return lanes.minimum(packed - least * lanes.ones, ceiling * lanes.ones)
 
 
-def _total(shared: int, lanes: int, charset: Charset, listed: bool) -> float:
-    return shared / UNITS + either(model().lanes.unpack(lanes + _prior(charset, listed)))
+def _priced(charset: Charset, text: str, shared: float, lanes: int, listed: bool) -> _Priced:
+    costs = model().lanes.unpack(lanes + _prior(charset, listed))
+    return _Priced(shared + either(costs), charset, text, model().languages[costs.index(min(costs))])
 
 
 @cache
@@ -171,10 +183,10 @@ def _cost(entry: _Priced) -> float:
 def _guesses(priced: list[_Priced]) -> list[Guess]:
     priced.sort(key=_cost)
     chances = dict[str, float]()
-    for cost, _, text in priced:
+    for cost, _, text, _ in priced:
         chances[text] = chances.get(text, 0.0) + math.exp((priced[0].cost - cost) / TEMPERATURE)
     total = sum(chances.values())
-    return [Guess(charset, chances[text] / total, cost) for cost, charset, text in priced]
+    return [Guess(charset, chances[text] / total, cost, language) for cost, charset, text, language in priced]
 
 
 def is_valid_utf8(data: bytes, cut: bool = False) -> bool:

@@ -26,6 +26,8 @@ _ASCII_LETTER = 3 * UNITS
 _BESIDE_ASCII = re.compile(rb"[\x80-\xff](?:(?<=[A-Za-z].)|(?=[A-Za-z]))")
 _LATIN_APART, _OTHER_BESIDE_ASCII = 1 * UNITS, 7 * UNITS
 _REPEATED = re.compile(rb"([\x80-\xff])(?=\1)")
+_EVERYDAY_LETTER = 9 * UNITS
+_PUNCTUATION = "[q]'~:_"  # the classes of quotes, dashes, the ellipsis and the no-break space
 _DRAWING = "|EFHIJKLM%"  # the classes of boxes and shades
 
 
@@ -71,7 +73,7 @@ class Shortlist:
             for byte, column in enumerate(columns, 128)
         }
 
-    def __call__(self, evidence: bytes, hint: Sequence[int]) -> Iterable[Charset]:
+    def __call__(self, evidence: bytes, hint: Sequence[int], cut: bool) -> Iterable[Charset]:
         """The legacy charsets of `auto` that are worth pricing, the likeliest first."""
         high = evidence.translate(None, ASCII_BYTES)
         if len(high) > MAX_BYTES:
@@ -83,6 +85,8 @@ class Shortlist:
         costs = list(map(add, self._lanes.unpack(packed), self._hint_for_pairs(hint)))
         for _, codec, lane, prior, table in self._doubles:
             text = evidence.decode(codec, "replace")
+            if cut and text.endswith("\ufffd"):
+                text = text[:-1] + "、"  # a symbol's cost, for a character that is not known yet
             taken = len(evidence) - len(high) - len(text.encode("ascii", "ignore"))
             own = sum(text.translate(table).encode("ascii", "replace"))
             costs.append(prior + hint[lane] + own - taken * _ASCII_LETTER)
@@ -100,6 +104,18 @@ def character_costs(character: str) -> tuple[int, ...]:
     extra += _LATIN_APART if SCRIPT_OF[model().class_of(character)] == "a" else 0
     places = ((letters.find(character.lower()[0]), costs) for letters, costs in model().letters)
     return tuple(extra + (ord(costs[at]) if at >= 0 else UNKNOWN_LETTER) for at, costs in places)
+
+
+@cache
+def expected_bytes(charset: SingleByte, language: str) -> frozenset[int]:
+    """The high bytes that are everyday letters of the language, or everyday punctuation."""
+    lane = model().languages.index(language)
+    return frozenset(
+        byte
+        for byte, character in enumerate(charset.table[128:], 128)
+        if model().class_of(character) in _PUNCTUATION
+        or (character.isalpha() and character_costs(character.lower()[0])[lane] < _EVERYDAY_LETTER)
+    )
 
 
 def _beside_ascii(name: str) -> int:

@@ -36,7 +36,7 @@ def unlike_ascii(opening: bytes) -> bool | None:
 @lru_cache(maxsize=1024)
 def _reads_better_as_utf16(opening: bytes) -> bool:
     """あい is `B0D0` in UTF-16LE."""
-    if not _reads_as_east_asian(opening):
+    if not reads_as_utf16(opening):
         return False
     wide = min(text_cost(opening.decode(codec)) for codec in ("utf-16-le", "utf-16-be"))
     return wide < text_cost(opening.decode())
@@ -49,8 +49,8 @@ def _common_east_asian() -> frozenset[str]:
     return frozenset([*common, *map(chr, [*range(0x3000, 0x3020), *range(0xFF01, 0xFF20)])])
 
 
-def _reads_as_east_asian(data: bytes) -> bool:
-    """Such text has no NULs in UTF-16, and may look like anything."""
+def reads_as_utf16(data: bytes) -> bool:
+    """Whether it starts like East Asian text in UTF-16, which has no NULs and may look like anything."""
     for codec in ("utf-16-le", "utf-16-be"):
         text = data[: min(16, len(data) & ~1)].decode(codec, "replace")
         if text and 4 * sum(map(_common_east_asian().__contains__, text)) >= 3 * len(text):
@@ -63,7 +63,7 @@ def wide_readings(head: bytes, cut: bool, is_utf8: bool) -> list[Charset]:
 
     Valid UTF-8 is given up only for a pattern of NULs or controls, however well it reads otherwise.
     """
-    if not _CONTROL.search(head) and (is_utf8 or not _reads_as_east_asian(head)):
+    if not _CONTROL.search(head) and (is_utf8 or not reads_as_utf16(head)):
         return []
     readings: list[Charset] = []
     for charset in (UTF_16LE, UTF_16BE, UTF_32LE, UTF_32BE):
