@@ -72,6 +72,11 @@ class Gateway:
             )
             return matching()[count - 1]
 
+    def log_has_ended(self):
+        """Wait until no process holds the log open."""
+        self._reader.join(PATIENCE)
+        return not self._reader.is_alive()
+
     def _read_log(self):
         for line in self.process.stderr:
             try:

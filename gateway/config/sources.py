@@ -144,7 +144,8 @@ def _checked(route: Route, where: str, dashes: str) -> Route:
 
 def _check_distinct(settings: Settings) -> None:
     where = f"{settings.config}: " if settings.config else ""
-    owners, names = {settings.admin: "the admin server"}, set()
+    any_port = settings.admin and settings.admin.port == 0
+    owners, names = {None if any_port else settings.admin: "the admin server"}, set()
     for route in settings.routes:
         if route.listen in owners:
             raise ConfigError(

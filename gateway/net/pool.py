@@ -10,7 +10,7 @@ import signal
 import socket
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -36,6 +36,8 @@ class _Worker:
     pid: int
     channel: socket.socket
     ready: bool = False
+    #: Which of the routes sent so far it serves.
+    generation: int = 0
     samples: dict[Series, int] = field(default_factory=dict)
 
 
@@ -49,6 +51,8 @@ class Pool:
         #: The last counts of the workers that have gone.
         self._retired: Counter[Series] = Counter()
         self._routes: tuple[dict[str, Any], list[socket.socket]] | None = None
+        self._generation = 0
+        self._on_applied: Callable[[], None] | None = None
         self._stopping = False
         self._failure: str | None = None
 
@@ -58,11 +62,19 @@ class Pool:
 
     def apply(self, loaded: Loaded, sockets: Sockets) -> None:
         groups = [sockets[route.listen] for route in loaded.settings.routes]
-        message = {"sources": asdict(loaded.sources), "counts": [len(group) for group in groups]}
+        self._generation += 1
+        message = {
+            "sources": asdict(loaded.sources),
+            "counts": [*map(len, groups)],
+            "generation": self._generation,
+        }
         self._routes = message, [sock for group in groups for sock in group]
         for worker in self._workers.values():
             self._tell(worker, *self._routes)
         self._fill()
+
+    def when_applied(self, callback: Callable[[], None]) -> None:
+        self._on_applied = callback
 
     def drain(self, timeout: float) -> None:
         for worker in self._workers.values():
@@ -124,7 +136,12 @@ class Pool:
             self._loop.remove_reader(worker.channel.fileno())
             return False
         worker.samples = {tuple(series): value for series, value in report["samples"]}
-        worker.ready = report["ready"]
+        if report["ready"] and not worker.ready:
+            self._log("info", "worker ready", {"pid": worker.pid})
+        worker.ready, worker.generation = report["ready"], report["generation"]
+        if self._on_applied and all(other.generation == self._generation for other in self._workers.values()):
+            callback, self._on_applied = self._on_applied, None
+            callback()
         if report["failure"]:
             self._failure = report["failure"]
             self.abort()

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import resource
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -19,7 +19,7 @@ from .connection import Connection
 from .dial import Dialler
 from .greeting import Greeting, GreetingError, greet
 from .site import Site
-from .sockets import address_of, cause_of
+from .sockets import BACKLOG, address_of, cause_of
 from .stdout import Stdout
 from .tls import Contexts, load_contexts
 
@@ -71,7 +71,7 @@ class Proxy:
 
     def apply(self, loaded: Loaded, sockets: Sockets) -> None:
         """Serve these routes to new clients. The sockets stay the caller's."""
-        self._stop_accepting()
+        self._stop_accepting(resuming={route.listen for route in loaded.settings.routes})
         for route in loaded.settings.routes:
             transcoder.prepare(route.plan.reading)
             site = self._site(route, loaded.contexts[route.name])
@@ -81,6 +81,9 @@ class Proxy:
         self._paused = set(self._listeners)
         self._resume()
         self._sweep()
+
+    def when_applied(self, callback: Callable[[], None]) -> None:
+        callback()
 
     def drain(self, timeout: float) -> None:
         if self._draining:
@@ -184,9 +187,10 @@ class Proxy:
             self._paused.remove(listener)
             self._loop.add_reader(listener.fileno(), self._accept, listener)
 
-    def _stop_accepting(self) -> None:
-        for listener in self._listeners:
-            self._accept(listener, 4096)  # clients in the backlog believe that they are connected
+    def _stop_accepting(self, resuming: Container[Address] = ()) -> None:
+        for listener, site in self._listeners.items():
+            if site.route.listen not in resuming:
+                self._accept(listener, BACKLOG)  # those clients believe that they are connected
             self._loop.remove_reader(listener.fileno())
             self._paused.discard(listener)
         self._listeners = {}

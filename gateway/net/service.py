@@ -79,18 +79,20 @@ class _Service:
         try:
             self._apply(self._reread())
         except (ConfigError, ServiceError) as error:
-            return self._log("error", "reload failed, so nothing has changed", {"error": str(error)})
+            return self._log("error", "reload failed", {"error": str(error), "effect": "none"})
         for option in ("admin", "workers"):
             if getattr(self._settings, option) != getattr(self._first, option):
                 self._log("warning", "a restart is needed to change this option", {"option": option})
-        self._log("info", "reloaded", {"routes": len(self._settings.routes)})
+        self._engine.when_applied(
+            lambda: self._log("info", "reloaded", {"routes": len(self._settings.routes)})
+        )
 
     def _stop(self) -> None:
         if self._draining:
             return self._engine.abort()
         self._draining = True
         timeout = self._settings.drain_timeout
-        self._log("info", "draining; a second signal stops at once", {"timeout": timeout})
+        self._log("info", "draining", {"timeout": timeout, "hint": "a second signal stops at once"})
         self._engine.drain(timeout)
         _close(self._sockets)
         self._sockets = {}

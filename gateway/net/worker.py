@@ -18,6 +18,7 @@ class Worker:
         self._logger = Logger("text", "info")
         self._proxy = Proxy(self._logger.log)
         self._sockets: list[socket.socket] = []
+        self._generation = 0
         self._reported: object = None
 
     async def run(self) -> None:
@@ -38,9 +39,11 @@ class Worker:
             self._proxy.drain(message["drain"])
         else:
             self._apply(Sources(**message["sources"]), message["counts"], sockets)
+            self._generation = message["generation"]
         for sock in self._sockets:
             sock.close()
         self._sockets = sockets
+        self._report()
 
     def _apply(self, sources: Sources, counts: list[int], sockets: list[socket.socket]) -> None:
         settings, rest = resolve(sources), iter(sockets)
@@ -55,7 +58,12 @@ class Worker:
 
     def _report(self) -> None:
         failure = self._proxy.finished.result() if self._proxy.finished.done() else None
-        report = {"samples": list(self._proxy.samples()), "ready": self._proxy.ready, "failure": failure}
+        report = {
+            "samples": list(self._proxy.samples()),
+            "ready": self._proxy.ready,
+            "failure": failure,
+            "generation": self._generation,
+        }
         if report != self._reported:
             self._reported = report
             with suppress(OSError):

@@ -1,0 +1,131 @@
+from pathlib import Path
+
+import pytest
+
+from gateway.charsets import lookup
+from gateway.config import PROCESS_OPTIONS, ROUTE_OPTIONS, Address, ConfigError, Sources, as_toml, resolve
+from gateway.protocols import CLIENT, UPSTREAM
+
+ROUTE = '[[route]]\nname = "tills"\n'
+
+
+def settings(flags="", environment=None, file=None):
+    words = flags.split()
+    given = {name.removeprefix("--"): value for name, value in zip(words[::2], words[1::2], strict=True)}
+    if file is not None:
+        given["config"] = "etc/g.toml"
+    gathered = Sources.gather(given, environment or {})
+    return resolve(Sources(gathered.flags, gathered.environment, file or ""))
+
+
+def test_a_flag_beats_the_environment_which_beats_the_file():
+    environment = {"UTF8_GATEWAY_WORKERS": "2", "UTF8_GATEWAY_LOG_LEVEL": "Error", "UTF8_GATEWAY_ADMIN": ""}
+    found = settings("--workers 3", environment, 'workers = 1\nlog-level = "debug"\nadmin = 9901\n' + ROUTE)
+    assert (found.workers, found.log_level, found.admin) == (3, "error", Address("127.0.0.1", 9901))
+
+
+def test_variables_that_kubernetes_adds_are_ignored():
+    assert (
+        settings(environment={"UTF8_GATEWAY_PORT": "tcp://x:1", "UTF8_GATEWAY_SERVICE_HOST": "x"})
+        == settings()
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "legacy", "encode_back"),
+    [
+        ("", None, False),
+        ("--client-charset GBK", CLIENT, True),
+        ("--client-charset gbk --reverse pass", CLIENT, False),
+        ("--client-charset gbk,big5", CLIENT, False),
+        ("--reverse encode", CLIENT, True),
+        ("--upstream 1 --upstream-charset Auto", UPSTREAM, False),
+    ],
+)
+def test_which_side_is_legacy_and_whether_it_is_encoded_for(flags, legacy, encode_back):
+    plan = settings(flags).routes[0].plan
+    assert (plan.legacy, plan.encode_back) == (legacy, encode_back)
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ("8080", Address("127.0.0.1", 8080)),
+        ("Old.Example:23", Address("old.example", 23)),
+        ("[0:0::1]:80", Address("::1", 80)),
+        ("unix:/run/a:1", Address("/run/a:1")),
+        ("TLS://пример.test:443", Address("xn--e1afmkfd.test", 443, tls=True)),
+    ],
+)
+def test_addresses(text, address):
+    assert settings(f"--upstream {text}").routes[0].upstream == address
+
+
+def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
+    route = settings(
+        file=ROUTE + 'client-charset = ["gbk", "big5"]\nrepair = true\ntls-cert = "c.pem"'
+    ).routes[0]
+    assert route.plan.reading.candidates == (lookup("gbk"), lookup("big5"))
+    assert (route.repair, route.tls_cert) == ("auto", "etc/c.pem")
+
+
+@pytest.mark.parametrize(
+    ("flags", "file", "message"),
+    [
+        (
+            "--client-charset shift-jiz",
+            None,
+            "--client-charset: unknown charset 'shift-jiz'; did you mean shift-jis?",
+        ),
+        ("--client-charset gbk,auto", None, "auto stands alone"),
+        ("--on-invalid escpae", None, "did you mean escape?"),
+        ("--hold nan", None, "--hold: 'nan' is not a number of seconds"),
+        ("--workers 0", None, "above 0"),
+        ("--listen ::1:80", None, "[V6]:PORT"),
+        ("--upstream http://a:80", None, "is a URL"),
+        ("--upstream 9000", None, "would loop"),
+        ("--protocol telnet", None, "--protocol telnet needs --upstream"),
+        ("--repair gbk", None, "ACTUAL:MISREAD"),
+        ("--accept-proxy 10.0.0.0/33", None, "--accept-proxy: '10.0.0.0/33'"),
+        ("--admin 9000", None, "both listen on 127.0.0.1:9000"),
+        ("--hold 1", ROUTE, "--hold cannot be mixed with the routes in etc/g.toml"),
+        (
+            "",
+            ROUTE + "client_charset = 'gbk'",
+            "etc/g.toml: route 'tills': unknown key 'client_charset'; did you mean client-charset?",
+        ),
+        (
+            "",
+            ROUTE + "hold = true",
+            "route 'tills': hold must be a whole number or a number or a string, not true or false",
+        ),
+        (
+            "",
+            ROUTE + "[[route]]\nlisten = 1\ndetect = 'lines'",
+            "route 2: detect: 'lines' is not one of stream, line",
+        ),
+        ("", ROUTE + "tls-key = 'k'", "route 'tills': tls-key needs tls-cert"),
+        ("", ROUTE + "workers = 2", "workers belongs at the top"),
+        ("", "listen = 1", "listen belongs in a [[route]]"),
+        ("", "[route]", "double brackets"),
+        ("", "[[routes]]", "did you mean route?"),
+        ("", ROUTE + ROUTE + "listen = 1", "two routes are named 'tills'"),
+        ("", ROUTE + "hold = ", "etc/g.toml: Invalid value"),
+    ],
+)
+def test_what_is_wrong_is_named(flags, file, message):
+    with pytest.raises(ConfigError) as error:
+        settings(flags, file=file)
+    assert message in str(error.value)
+
+
+def test_what_check_prints_is_a_file_with_the_same_meaning():
+    flags = "--upstream tls://[::1]:1 --upstream-charset gbk,big5 --repair gbk:latin1"
+    first = settings(f"{flags} --accept-proxy ::1,10.0.0.0/8 --admin unix:a --name ё --idle-timeout 0.5")
+    again = settings(file=as_toml(first))
+    assert (again.routes, again.admin) == (first.routes, first.admin)
+
+
+def test_the_manual_has_every_option_once():
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text("utf-8")
+    assert [name for name in ROUTE_OPTIONS | PROCESS_OPTIONS if manual.count(f"\n| `{name}` |") != 1] == []

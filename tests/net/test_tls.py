@@ -1,0 +1,186 @@
+import asyncio
+import ssl
+from contextlib import suppress
+
+import pytest
+
+from gateway.config import ConfigError, Sources
+from gateway.net.proxy import load
+from tests.certificates import Authority
+from tests.loopback import running
+
+ZHONG = "中".encode()
+VERSIONS = pytest.mark.parametrize(
+    "version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3], ids=["1.2", "1.3"]
+)
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("ca"))
+
+
+class Secured:
+    """TLS over a peer, with every step in the test's hands."""
+
+    def __init__(self, peer, authority, server, identity=None, version=ssl.TLSVersion.TLSv1_3):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
+        context.load_verify_locations(authority.certificate)
+        context.maximum_version = version
+        if identity:
+            context.load_cert_chain(*identity)
+        self.peer, self.incoming, self.outgoing = peer, ssl.MemoryBIO(), ssl.MemoryBIO()
+        self.engine = context.wrap_bio(self.incoming, self.outgoing, server, None if server else "127.0.0.1")
+
+    async def do(self, action, *arguments):
+        while True:
+            try:
+                result = action(*arguments)
+            except ssl.SSLWantReadError:
+                await self.flush()
+                data = await self.peer.receive()
+                self.incoming.write(data) if data else self.incoming.write_eof()
+            else:
+                await self.flush()
+                return result
+
+    async def flush(self):
+        if data := self.outgoing.read():
+            await self.peer.send(data)
+
+    async def send(self, data):
+        await self.do(self.engine.write, data)
+
+    async def half_close(self):
+        with suppress(ssl.SSLWantReadError):
+            self.engine.unwrap()
+        await self.flush()
+
+    async def rest(self):
+        """The rest of the stream. It raises unless that ends with close_notify."""
+        data = bytearray()
+        with suppress(ssl.SSLZeroReturnError):
+            while piece := await self.do(self.engine.read, 1 << 14):
+                data += piece
+        return bytes(data)
+
+
+def listener(authority, **options):
+    certificate, key = authority.issue("gateway")
+    return running(tls_cert=certificate, tls_key=key, client_charset="gbk", **options)
+
+
+async def secure_client(gateway, authority, **options):
+    client = Secured(gateway.network.dial(gateway.name), authority, server=False, **options)
+    await client.do(client.engine.do_handshake)
+    return client
+
+
+@VERSIONS
+@pytest.mark.parametrize("notify", [True, False], ids=["close_notify", "fin"])
+async def test_a_client_half_closes_and_a_large_reply_still_arrives(authority, version, notify):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority, version=version)
+        await client.send(b"\xd6\xd0" * 50_000)
+        await client.half_close() if notify else client.peer.half_close()
+        upstream = await gateway.network.accept()
+        assert await upstream.rest() == (ZHONG * 50_000, "close")
+        reading = asyncio.create_task(client.rest())
+        await upstream.send(ZHONG * 3_000_000)
+        upstream.half_close()
+        assert await reading == b"\xd6\xd0" * 3_000_000
+
+
+@VERSIONS
+async def test_the_gateway_half_closes_an_upstream_and_its_reply_still_arrives(authority, version):
+    async with running(
+        upstream="tls://{upstream}", upstream_ca=authority.certificate, upstream_charset="gbk"
+    ) as gateway:
+        client, plain = await gateway.link()
+        await client.send(ZHONG)
+        client.half_close()
+        upstream = Secured(plain, authority, True, authority.issue("origin"), version)
+        assert await upstream.rest() == b"\xd6\xd0"
+        await upstream.send(b"\xd6\xd0")
+        await upstream.half_close()
+        assert await client.rest() == (ZHONG, "close")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda record: record[:-1], lambda record: record[:-1] + bytes([record[-1] ^ 1])],
+    ids=["cut", "altered"],
+)
+async def test_a_damaged_record_ends_in_a_reset(authority, damage):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority)
+        await client.send(b"good")
+        client.engine.write(b"bad")
+        await client.peer.send(damage(client.outgoing.read()))
+        client.peer.half_close()
+        assert await (await gateway.network.accept()).rest() == (b"good", "reset")
+
+
+async def test_mutual_tls_admits_only_a_client_with_a_certificate(authority):
+    async with listener(authority, tls_client_ca=authority.certificate) as gateway:
+        await secure_client(gateway, authority)
+        assert "certificate" in (await gateway.logged("connection refused"))["error"]
+        known = await secure_client(gateway, authority, identity=authority.issue("till"))
+        await known.send(b"\xd6\xd0")
+        assert await (await gateway.network.accept()).read(3) == ZHONG
+        assert gateway.metric("errors_total", "tls") == 1
+
+
+async def test_a_plain_client_on_a_tls_listener_is_named(authority):
+    async with listener(authority) as gateway:
+        await gateway.network.dial(gateway.name).send(b"hello\n")
+        assert "does not speak TLS" in (await gateway.logged("connection refused"))["error"]
+
+
+@pytest.mark.parametrize(
+    ("issued", "options", "cause"),
+    [
+        ({"valid_for": "DNS:other.test"}, {}, "mismatch"),
+        ({}, {"upstream_host": "other.test"}, "mismatch"),
+        ({"expired": True}, {}, "expired"),
+        ({}, {"upstream_ca": None}, "verify failed"),
+    ],
+    ids=["wrong name", "wrong host option", "expired", "unknown issuer"],
+)
+async def test_an_upstream_that_does_not_verify_gets_nothing(authority, issued, options, cause):
+    options = {
+        name: value for name, value in ({"upstream_ca": authority.certificate} | options).items() if value
+    }
+    async with running(upstream="tls://{upstream}", client_charset="gbk", **options) as gateway:
+        client, plain = await gateway.link()
+        await client.send(b"secret")
+        with pytest.raises((ssl.SSLError, ConnectionError)):
+            await Secured(plain, authority, True, authority.issue("origin", **issued)).rest()
+        assert await client.rest() == (b"", "reset")
+        assert cause in (await gateway.logged("connection ended"))["error"]
+
+
+async def test_upstream_host_is_the_name_that_is_verified(authority):
+    options = {
+        "upstream_ca": authority.certificate,
+        "upstream_host": "old.test:8443",
+        "client_charset": "gbk",
+    }
+    async with running(upstream="tls://{upstream}", **options) as gateway:
+        client, plain = await gateway.link()
+        await client.send(b"\xd6\xd0")
+        client.half_close()
+        assert (
+            await Secured(plain, authority, True, authority.issue("origin", "DNS:old.test")).rest() == ZHONG
+        )
+
+
+def test_a_wrong_file_is_named_with_its_option(authority):
+    (certificate, _), (_, other_key) = authority.issue("one"), authority.issue("two")
+    for flags, words in [
+        ({"tls-cert": certificate, "tls-key": "gone.key"}, "tls-key gone.key: no such file"),
+        ({"tls-cert": certificate, "tls-key": other_key}, "key values mismatch"),
+        ({"tls-cert": certificate}, "tls-key unset"),
+    ]:
+        with pytest.raises(ConfigError, match=words):
+            load(Sources({name: str(value) for name, value in flags.items()}, {}))

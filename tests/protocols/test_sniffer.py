@@ -1,0 +1,111 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.sniffer import Sniffer
+from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
+
+GBK = plan(client="gbk")
+OPENINGS = [
+    (CLIENT, b"GET / HTTP/1.1\r\n", "http"),
+    (CLIENT, b"OPTIONS * HTTP/1.0\n", "http"),
+    (CLIENT, b"GET http://site.test/\xd6\xd0 HTTP/1.1\r\n", "http"),
+    (CLIENT, b"GET /" + b"a" * 700 + b" HTTP/1.1\r\n", "http"),
+    (CLIENT, b"GET key\r\n", "text"),
+    (CLIENT, b"GET /path\r\n", "text"),
+    (CLIENT, b"OPTIONS rtsp://cam RTSP/1.0\r\n", "text"),
+    (CLIENT, b"get / HTTP/1.1\r\n", "text"),
+    (UPSTREAM, b"GET / HTTP/1.1\r\n", "text"),
+    (CLIENT, b"\xff\xfd\x01", "telnet"),
+    (UPSTREAM, b"\xff\xfb\x01", "telnet"),
+    (CLIENT, b"\xff\xfeh\0", "text"),
+    (CLIENT, b"<14>", "syslog"),
+    (CLIENT, b"52 <191>", "syslog"),
+    (CLIENT, b"<192>", "text"),
+    (CLIENT, b"<p>", "text"),
+    (CLIENT, b"200 OK", "text"),
+    (CLIENT, "Hello".encode("utf-16-be"), "text"),
+    (CLIENT, "a\r\n".encode("utf-32-be"), "text"),
+    (CLIENT, "\ufeffa".encode("utf-32-be"), "text"),
+]
+REFUSED = [
+    (b"\x16\x03\x01\x02\x00", "TLS"),
+    (b"PRI * HTTP/2.0\r\n", "HTTP/2"),
+    (b"\x1f\x8b\x08", "binary"),
+    (b"\0\0\0\x10sixteen bytes...", "binary"),
+    (b"\0\0\0\x41sixty-five bytes", "binary"),
+    (b"\0\x05hello", "binary"),
+]
+
+
+def verdict(dialogue):
+    return dialogue.relay.name, dialogue.events
+
+
+@pytest.mark.parametrize(("side", "opening", "name"), OPENINGS, ids=lambda value: repr(value)[:24])
+def test_the_opening_decides_with_no_wait(side, opening, name):
+    assert replay(Sniffer, GBK, [(side, opening)], view=verdict).relay.name == name
+
+
+@pytest.mark.parametrize(("opening", "cause"), REFUSED)
+def test_what_is_not_text_is_refused_by_name(opening, cause):
+    dialogue = replay(Sniffer, GBK, [(CLIENT, opening)])
+    assert dialogue.events == ([RESET], [RESET])
+    assert cause in dialogue.tallies[CLIENT].error[1]
+
+
+@given(
+    st.sampled_from([o[1] for o in OPENINGS] + [r[0] for r in REFUSED]),
+    st.integers(0, 20),
+    st.binary(max_size=12),
+    packet_sizes,
+)
+def test_any_split_gives_the_same_verdict(opening, cut, rest, sizes):
+    script = [(CLIENT, opening[:cut] + rest), (CLIENT, CLOSE)]
+    dialogue = replay(Sniffer, GBK, script, sizes, view=verdict)
+    if dialogue.relay.name == "text":
+        assert dialogue.events[UPSTREAM][-1] is CLOSE
+        assert dialogue.got(UPSTREAM).decode() == GBK.reading.charset.decode(script[0][1])
+
+
+@pytest.mark.parametrize(("opening", "wait"), [(b"HELLO", 0.25), (b"12", 0.25), (b"GET /slow", 30)])
+def test_an_undecided_opening_becomes_text_after_its_wait(opening, wait):
+    dialogue = Dialogue(Sniffer, GBK).play([(CLIENT, opening), wait - 0.01])
+    assert dialogue.got(UPSTREAM) == b""
+    assert dialogue.play([0.02]).got(UPSTREAM) == opening
+
+
+def test_a_route_that_names_utf16_takes_a_leading_nul_for_text():
+    text = "\n中文中文中"
+    assert (
+        replay(Sniffer, plan(client="utf-16be"), [(CLIENT, text.encode("utf-16-be"))]).got(UPSTREAM)
+        == text.encode()
+    )
+
+
+def test_an_endless_request_line_gets_431():
+    assert (
+        Dialogue(Sniffer, GBK)
+        .play([(CLIENT, b"GET /" + b"a" * 70000)])
+        .got(CLIENT)
+        .startswith(b"HTTP/1.1 431")
+    )
+
+
+def test_a_client_that_closes_unheard_still_gets_telnet():
+    dialogue = replay(
+        Sniffer, plan(upstream="cp1251"), [(CLIENT, CLOSE), (UPSTREAM, b"\xff\xfb\x01\xff\xff")]
+    )
+    assert dialogue.events == ([b"\xff\xfb\x01" + "я".encode()], [CLOSE])
+
+
+def test_a_failed_upstream_resets_a_silent_client_and_answers_an_http_one():
+    assert Dialogue(Sniffer, GBK).play([(UPSTREAM, RESET)]).events[CLIENT] == [RESET]
+    script = [
+        (CLIENT, b"GET / HT"),
+        (UPSTREAM, RESET),
+        (CLIENT, b"TP/1.1\r\nHost: a\r\n\r\n"),
+        (UPSTREAM, RESET),
+    ]
+    assert Dialogue(Sniffer, GBK).play(script).got(CLIENT).startswith(b"HTTP/1.1 502")

@@ -1,0 +1,121 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.charsets import UTF_8, Policy, lookup
+from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.syslog import MAX_MESSAGE, SyslogRelay
+from gateway.tally import Reason
+from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
+from tests.wire_bytes import awkward_bytes, mostly_valid, text_in
+
+HEAD = b"<14>1 2026-03-04T05:06:07Z till7 pos - - - "
+GBK = lookup("gbk")
+framings = st.sampled_from(["count", b"\n", b"\0"])
+
+
+def frame(message, framing="count"):
+    return b"%d %s" % (len(message), message) if framing == "count" else message + framing
+
+
+def without_delimiters(data, framing):
+    return data if framing == "count" else data.translate(None, b"\n\0")
+
+
+@given(st.sampled_from(["gbk", "sjis", "euc-jp", "cp1251", "iso-2022-jp"]), st.data(), packet_sizes)
+def test_each_message_is_converted_alone_and_counted_again(label, draw, sizes):
+    charset = lookup(label)
+    drawn = draw.draw(st.lists(st.tuples(mostly_valid(charset), framings), max_size=5))
+    messages = [(HEAD + b"." + without_delimiters(body, framing), framing) for body, framing in drawn]
+    sent = b"".join(frame(*message) for message in messages)
+    dialogue = replay(SyslogRelay, plan(client=label), [(CLIENT, sent)], sizes)
+    assert dialogue.got(UPSTREAM) == b"".join(
+        frame(charset.decode(m).encode(), framing) for m, framing in messages
+    )
+
+
+@given(st.lists(text_in(GBK), max_size=4), packet_sizes)
+def test_messages_for_a_legacy_collector_are_encoded_and_counted_again(texts, sizes):
+    sent = b"".join(frame(HEAD + text.encode()) for text in texts)
+    dialogue = replay(SyslogRelay, plan(upstream="gbk"), [(CLIENT, sent)], sizes)
+    assert dialogue.got(UPSTREAM) == b"".join(frame(HEAD + GBK.encode(text)) for text in texts)
+
+
+@given(
+    st.lists(awkward_bytes | st.sampled_from([b"5 <", b"0 <", b"12 ", b"<1>", b"\n"])).map(b"".join),
+    packet_sizes,
+)
+def test_any_bytes_give_valid_utf8_and_an_end_at_any_split(data, sizes):
+    dialogue = replay(SyslogRelay, plan(), [(CLIENT, data), (CLIENT, CLOSE)], sizes)
+    dialogue.got(UPSTREAM).decode()
+    assert dialogue.ending(UPSTREAM) is (RESET if dialogue.tallies[CLIENT].error else CLOSE)
+
+
+def test_one_connection_mixes_charsets_and_no_message_waits():
+    texts = {
+        "gbk": "打印机缺纸，请添加纸张",
+        "cp1251": "Принтер: закончилась бумага",
+        "cp932": "用紙がありません",
+        "utf-8": "Papier für Drucker",
+    }
+    dialogue = Dialogue(SyslogRelay, plan())
+    for charset, text in texts.items():
+        dialogue.send(CLIENT, frame(HEAD + text.encode(charset)))
+        assert dialogue.got(UPSTREAM).endswith(frame(HEAD + text.encode()))
+
+
+@pytest.mark.parametrize(
+    "head", [HEAD, HEAD[:-2] + b'[a b="c \\"] d"][e] ', b"<14>Mar  4 05:06:07 till7 pos: "]
+)
+@pytest.mark.parametrize(
+    "route", [plan(client="gbk"), plan(upstream="gbk"), plan()], ids=["from", "to", "auto"]
+)
+def test_a_message_with_a_bom_is_utf8_and_keeps_it(route, head):
+    message = frame(head + UTF_8.bom + "缺纸".encode())
+    assert replay(SyslogRelay, route, [(CLIENT, message)]).got(UPSTREAM) == message
+
+
+def test_the_bytes_of_a_bom_within_legacy_text_are_text():
+    message = HEAD + "да п»ї".encode("cp1251") + b"\n"
+    assert (
+        replay(SyslogRelay, plan(client="cp1251"), [(CLIENT, message)])
+        .got(UPSTREAM)
+        .decode()
+        .endswith("да п»ї\n")
+    )
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (b"%d <" % (MAX_MESSAGE + 1), Reason.LIMIT),
+        (b"<" * (MAX_MESSAGE + 1), Reason.LIMIT),
+        (b"0 <14>", Reason.PROTOCOL),
+        (b"50 <14>short", Reason.PROTOCOL),
+    ],
+    ids=["count", "line", "zero", "short"],
+)
+def test_a_bad_frame_resets_after_the_messages_before_it(bad, reason):
+    dialogue = Dialogue(SyslogRelay, plan(client="gbk")).play([(CLIENT, frame(HEAD) + bad), (CLIENT, CLOSE)])
+    assert dialogue.events == ([RESET], [frame(HEAD), RESET])
+    assert dialogue.tallies[CLIENT].error[0] is reason
+
+
+@pytest.mark.parametrize("framing", ["count", b"\n"])
+def test_a_message_at_the_limit_passes(framing):
+    message = b"<14>" + b"\xd6\xd0" * (MAX_MESSAGE // 2 - 2)
+    dialogue = Dialogue(SyslogRelay, plan(client="gbk")).play([(CLIENT, frame(message, framing))])
+    assert dialogue.got(UPSTREAM) == frame(GBK.decode(message).encode(), framing)
+
+
+@pytest.mark.parametrize("end", [CLOSE, RESET])
+def test_a_last_message_without_its_delimiter_arrives_without_one(end):
+    dialogue = replay(SyslogRelay, plan(client="gbk"), [(CLIENT, HEAD + b"\xd6\xd0"), (CLIENT, end)])
+    assert dialogue.events[UPSTREAM] == [HEAD + "中".encode(), end]
+
+
+@pytest.mark.parametrize(("framing", "part"), [("count", b""), (b"\n", HEAD + b"a")])
+def test_under_close_a_damaged_message_does_not_look_whole(framing, part):
+    sent = frame(HEAD, framing) + frame(HEAD + b"a\xffb", framing) + frame(HEAD, framing)
+    dialogue = replay(SyslogRelay, plan(client="gbk", on_invalid=Policy.CLOSE), [(CLIENT, sent)])
+    assert dialogue.events[UPSTREAM] == [frame(HEAD, framing) + part, RESET]

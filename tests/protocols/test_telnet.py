@@ -1,0 +1,186 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.charsets import lookup
+from gateway.protocols import CLIENT, SIDES, UPSTREAM
+from gateway.protocols.telnet import TelnetRelay
+from gateway.protocols.telnet.stream import MAX_SUBNEGOTIATION
+from gateway.tally import Reason
+from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
+from tests.wire_bytes import awkward_bytes, text_in
+
+IAC, SB, SE, GA, NOP = b"\xff", b"\xff\xfa", b"\xff\xf0", b"\xff\xf9", b"\xff\xf1"
+WILL, WONT, DO, DONT = VERBS = b"\xff\xfb", b"\xff\xfc", b"\xff\xfd", b"\xff\xfe"
+CHARSET, RED, PLAIN = b"\x2a", b"\x1b[1;31m", b"\x1b[m"
+BOARD = "歡迎光臨本站，請輸入您的代號與密碼，或以訪客身分參觀。\r\n"
+
+
+def doubled(data):
+    return data.replace(IAC, IAC * 2)
+
+
+def charset_message(body):
+    return SB + CHARSET + body + SE
+
+
+commands = st.one_of(
+    st.just(NOP),
+    st.builds(bytes.__add__, st.sampled_from(VERBS), st.sampled_from([b"\x01", b"\x18", b"\xc9", b"\xff"])),
+    st.binary(max_size=8).map(lambda data: SB + b"\xc9" + doubled(data) + SE),
+)
+
+
+def interleaved(charset, text, marks):
+    """The bytes sent, with each mark at its offset, and the bytes due: a colour after its character."""
+    sent = due = b""
+    offset = 0
+    for character in text:
+        after = b""
+        for index, byte in enumerate(charset.encode(character)):
+            mark = marks.get(offset, b"")
+            sent += mark + doubled(bytes([byte]))
+            if index and mark == RED:
+                after += mark
+            else:
+                due += mark
+            offset += 1
+        due += character.encode() + after
+    return sent, due
+
+
+@given(st.sampled_from(["big5", "sjis", "gbk", "cp1251"]), st.data(), packet_sizes)
+def test_commands_and_colours_at_any_byte(label, draw, sizes):
+    marks = draw.draw(st.dictionaries(st.integers(0, 12), commands | st.just(RED)))
+    sent, due = interleaved(lookup(label), draw.draw(text_in(lookup(label), min_size=3)), marks)
+    assert replay(TelnetRelay, plan(upstream=label), [(UPSTREAM, sent)], sizes).got(CLIENT) == due
+
+
+@given(
+    st.sampled_from([("big5", BOARD), ("cp1251", "Вы стоите на пороге, земля зовёт вас в путь.\r\n")]),
+    st.data(),
+    packet_sizes,
+)
+def test_they_keep_their_places_while_detection_holds_the_text(sample, draw, sizes):
+    marks = draw.draw(st.dictionaries(st.integers(0, 120), commands | st.just(RED)))
+    sent, due = interleaved(lookup(sample[0]), sample[1] * 2, marks)
+    assert replay(TelnetRelay, plan(upstream="auto"), [(UPSTREAM, sent), 3], sizes).got(CLIENT) == due
+
+
+@given(st.data(), packet_sizes)
+def test_typed_text_is_encoded_and_its_ff_doubled(draw, sizes):
+    text, command = draw.draw(text_in(lookup("cp1251"))) + "я", draw.draw(commands)
+    dialogue = replay(TelnetRelay, plan(upstream="cp1251"), [(CLIENT, text.encode() + command)], sizes)
+    assert dialogue.got(UPSTREAM) == doubled(lookup("cp1251").encode(text)) + command
+
+
+fragments = st.sampled_from(
+    [IAC, SB, SE, GA, *VERBS, CHARSET, b"\x56", b"\x01;UTF-8;BIG5", b"\x02", RED, b"\x1b["]
+)
+
+
+@given(
+    st.sampled_from(["big5", "auto", "utf-16le"]),
+    st.lists(fragments | awkward_bytes).map(b"".join),
+    packet_sizes,
+)
+def test_any_bytes_give_the_same_output_at_any_split(label, data, sizes):
+    dialogue = replay(TelnetRelay, plan(upstream=label), [(UPSTREAM, data), (UPSTREAM, CLOSE)], sizes)
+    assert dialogue.ending(CLIENT) is CLOSE
+
+
+@given(
+    st.sampled_from(SIDES),
+    st.lists(st.tuples(st.sampled_from(VERBS), st.sampled_from([CHARSET, b"\x56"])), min_size=1),
+)
+def test_negotiation_ends_with_a_peer_that_acknowledges_everything(side, opening):
+    dialogue, answered = Dialogue(TelnetRelay, plan(upstream="big5")), 0
+    acknowledgements = {WILL: DO, DO: WILL, WONT: DONT, DONT: WONT}
+    for verb, option in opening:
+        dialogue.send(side, verb + option)
+        for _ in range(3):
+            heard, answered = dialogue.got(side)[answered:], len(dialogue.got(side))
+            if heard:
+                dialogue.send(side, acknowledgements[heard[:2]] + heard[2:3])
+        assert len(dialogue.got(side)) == answered
+    assert dialogue.got(1 - side) == b""
+
+
+def test_a_command_inside_a_character_goes_at_once():
+    assert replay(TelnetRelay, plan(upstream="big5"), [(UPSTREAM, b"\xbe" + NOP)]).got(CLIENT) == NOP
+
+
+def test_a_lone_escape_key_is_not_held():
+    assert (
+        replay(TelnetRelay, plan(client="gbk"), [(CLIENT, b"\xd6\xd0\x1b")]).got(UPSTREAM)
+        == "中\x1b".encode()
+    )
+
+
+def test_an_ff_that_the_server_did_not_double_is_still_a_letter():
+    assert (
+        replay(TelnetRelay, plan(upstream="cp1251"), [(UPSTREAM, b"\xff \xff\xe1")]).got(CLIENT).decode()
+        == "я яб"
+    )
+
+
+@pytest.mark.parametrize("end", [GA, b"\xff\xef"])
+def test_the_end_of_a_prompt_ends_the_hold(end):
+    dialogue = replay(TelnetRelay, plan(upstream="auto"), [(UPSTREAM, "Ваш пароль: ".encode("koi8-r") + end)])
+    assert dialogue.got(CLIENT) == "Ваш пароль: ".encode() + end
+
+
+@pytest.mark.parametrize("option", [b"\x55", b"\x56", b"\x57"])
+def test_compression_is_refused_and_hidden(option):
+    dialogue = replay(
+        TelnetRelay, plan(upstream="gbk"), [(UPSTREAM, WILL + option + DO + option + WONT + option)]
+    )
+    assert dialogue.events == ([], [DONT + option + WONT + option])
+
+
+@pytest.mark.parametrize(
+    ("route", "side", "offers", "answer"),
+    [
+        (plan(upstream="big5"), UPSTREAM, b";UTF-8;big5", b"\x02big5"),
+        (plan(upstream="big5"), UPSTREAM, b";UTF-8", b"\x03"),
+        (plan(upstream="big5"), CLIENT, b" BIG5 utf-8", b"\x02utf-8"),
+        (plan(upstream="auto"), UPSTREAM, b";KOI8-R;UTF-8", b"\x02UTF-8"),
+        (plan(upstream="auto"), UPSTREAM, b"[TTABLE]\x01;US-ASCII;X;KOI8-R", b"\x02KOI8-R"),
+        (plan(upstream="gbk,big5"), UPSTREAM, b";KOI8-R;BIG5", b"\x02BIG5"),
+        (plan(), UPSTREAM, b";KOI8-R", b"\x03"),
+        (plan(), CLIENT, b"", b"\x03"),
+    ],
+)
+def test_a_charset_request_is_answered_locally(route, side, offers, answer):
+    dialogue = replay(TelnetRelay, route, [(side, WILL + CHARSET + charset_message(b"\x01" + offers))])
+    assert (dialogue.got(side), dialogue.got(1 - side)) == (DO + CHARSET + charset_message(answer), b"")
+
+
+def test_the_gateway_requests_only_after_will_and_do():
+    dialogue = replay(TelnetRelay, plan(upstream="big5"), [(UPSTREAM, DO + CHARSET + DO + CHARSET)])
+    assert dialogue.got(UPSTREAM) == WILL + CHARSET + charset_message(b"\x01;Big5")
+
+
+@pytest.mark.parametrize(("reverse", "typed"), [(None, b"\xf1"), ("pass", "Я".encode())])
+def test_an_accepted_charset_counts_as_named_in_both_directions(reverse, typed):
+    script = [(UPSTREAM, charset_message(b"\x01;KOI8-R") + b"\xf1"), (CLIENT, "Я".encode())]
+    dialogue = replay(TelnetRelay, plan(upstream="auto", reverse=reverse), script)
+    assert (dialogue.got(CLIENT).decode(), dialogue.got(UPSTREAM)) == (
+        "Я",
+        charset_message(b"\x02KOI8-R") + typed,
+    )
+
+
+def test_a_subnegotiation_passes_up_to_its_limit_and_resets_past_it():
+    largest = SB + b"\xc9" + b"x" * MAX_SUBNEGOTIATION + SE
+    script = [(UPSTREAM, largest + b"\xd6\xd0" + largest.replace(b"\xc9", b"\xc9x"))]
+    dialogue = Dialogue(TelnetRelay, plan(upstream="gbk")).play(script)
+    assert dialogue.events == ([largest + "中".encode(), RESET], [RESET])
+    assert dialogue.tallies[UPSTREAM].error[0] is Reason.LIMIT
+
+
+def test_a_peer_that_reads_no_answers_is_read_no_further():
+    dialogue = Dialogue(TelnetRelay, plan(upstream="gbk"))
+    dialogue.blocked.add(UPSTREAM)
+    dialogue.send(UPSTREAM, (WILL + b"\x56") * 10000, [300])
+    assert dialogue.unread(UPSTREAM) > 25000

@@ -1,0 +1,108 @@
+import pytest
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from gateway.charsets import UTF_8, Faults, Policy, lookup
+from gateway.protocols import CLIENT, OTHER, SIDES, UPSTREAM
+from gateway.protocols.text import TextRelay
+from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
+from tests.wire_bytes import mostly_valid
+
+sides = st.sampled_from(SIDES)
+
+
+class AnyOrderOfEvents(RuleBasedStateMachine):
+    """Writes, half-closes, resets and stalled readers: each side gets a true prefix, and an honest end."""
+
+    @initialize(label=st.sampled_from(["sjis", "gbk", "euc-jp", "iso-2022-jp", "cp1253", "cp037"]))
+    def connect(self, label):
+        self.charset = lookup(label)
+        self.dialogue = Dialogue(TextRelay, plan(client=label))
+        self.sent, self.closed, self.failed = [b"", b""], set(), set()
+
+    def expected(self, receiver, final):
+        if receiver is UPSTREAM:
+            return self.charset.decoder(Faults()).to_utf8(self.sent[CLIENT], final)
+        text = UTF_8.decoder(Faults()).decode(self.sent[UPSTREAM], final).removeprefix("\ufeff")
+        return self.charset.encoder(Faults()).encode(text, final)
+
+    @rule(side=sides, draw=st.data(), sizes=packet_sizes)
+    def write(self, side, draw, sizes):
+        if side not in self.closed | self.failed:
+            data = draw.draw(mostly_valid(self.charset if side is CLIENT else UTF_8))
+            self.sent[side] += data
+            self.dialogue.send(side, data, sizes)
+
+    @rule(side=sides)
+    def half_close(self, side):
+        if side not in self.closed | self.failed:
+            self.closed.add(side)
+            self.dialogue.send(side, CLOSE)
+
+    @precondition(lambda self: not self.failed)
+    @rule(side=sides)
+    def reset(self, side):
+        self.failed.add(side)
+        self.dialogue.send(side, RESET)
+
+    @rule(side=sides)
+    def stall_or_resume(self, side):
+        self.dialogue.blocked ^= {side}
+        self.dialogue.settle()
+
+    @invariant()
+    def each_side_has_a_true_prefix(self):
+        for side in SIDES:
+            whole = self.expected(side, final=OTHER[side] in self.closed)
+            assert whole.startswith(self.dialogue.got(side))
+            assert CLOSE not in self.dialogue.events[side] or self.dialogue.got(side) == whole
+
+    @invariant()
+    def nothing_waits_for_a_side_that_reads(self):
+        for side in set(SIDES) - self.dialogue.blocked:
+            sender = OTHER[side]
+            if sender in self.failed or not self.failed:
+                assert self.dialogue.got(side) == self.expected(side, final=sender in self.closed)
+                ending = RESET if self.failed else CLOSE if sender in self.closed else None
+                assert self.dialogue.ending(side) is ending
+
+
+TestAnyOrderOfEvents = AnyOrderOfEvents.TestCase
+
+
+def test_half_a_character_waits_however_long():
+    script = [(UPSTREAM, b"\xbe\xd4\xa4"), 86400, (UPSTREAM, b"\x68")]
+    assert replay(TextRelay, plan(upstream="big5"), script).got(CLIENT).decode() == "戰士"
+
+
+def test_half_a_character_at_a_clean_end_is_a_fault():
+    dialogue = replay(TextRelay, plan(client="gbk"), [(CLIENT, b"a\xd6"), (CLIENT, CLOSE)])
+    assert dialogue.events[UPSTREAM] == ["a\ufffd".encode(), CLOSE]
+    assert dialogue.tallies[CLIENT].invalid == 1
+
+
+@pytest.mark.parametrize(
+    ("sender", "data", "before"),
+    [(CLIENT, b"\x82\xa0\xfdnever", "あ".encode()), (UPSTREAM, "あ😀never".encode(), b"\x82\xa0")],
+)
+def test_close_delivers_what_came_before_the_fault_and_resets_both_sides(sender, data, before):
+    strict = plan(client="sjis", on_invalid=Policy.CLOSE, on_unencodable=Policy.CLOSE)
+    dialogue = replay(TextRelay, strict, [(sender, data), (sender, CLOSE)])
+    assert (dialogue.events[OTHER[sender]], dialogue.events[sender]) == ([before, RESET], [RESET])
+
+
+def test_reverse_pass_touches_nothing():
+    dialogue = replay(TextRelay, plan(client="gbk", encode_back=False), [(UPSTREAM, b"\xe4\xb8\xad\xff")])
+    assert dialogue.got(CLIENT) == b"\xe4\xb8\xad\xff"
+
+
+def test_a_stalled_reader_stops_the_reading_of_its_peer():
+    dialogue = Dialogue(TextRelay, plan(client="gbk"))
+    dialogue.blocked.add(UPSTREAM)
+    dialogue.send(CLIENT, b"x" * 1000, [10])
+    assert dialogue.unread(CLIENT) == 990
+
+
+def test_a_reset_delivers_what_detection_held():
+    script = [(CLIENT, "Введите пароль".encode("cp1251")), (CLIENT, RESET)]
+    assert replay(TextRelay, plan(), script).events[UPSTREAM] == ["Введите пароль".encode(), RESET]

@@ -1,0 +1,54 @@
+import ast
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "gateway"
+#: Each imports only from those before it.
+ORDER = [
+    "__init__",
+    "charsets",
+    "tally",
+    "detection",
+    "transcoder",
+    "protocols",
+    "config",
+    "metrics",
+    "logs",
+    "ledger",
+]
+WITH_IO = ["net", "commands", "cli", "__main__"]
+IO_AND_CLOCKS = {
+    "asyncio",
+    "socket",
+    "ssl",
+    "select",
+    "time",
+    "datetime",
+    "threading",
+    "subprocess",
+    "signal",
+}
+
+
+def imports(path):
+    package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}".removesuffix(".__version__") for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", sorted(p.stem for p in PACKAGE.iterdir() if p.name != "__pycache__"))
+def test_a_layer_imports_only_the_standard_library_and_the_layers_before_it(layer):
+    layers = ORDER + WITH_IO
+    files = [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
+    names = [(*name.split("."), "__init__") for file in files for name in imports(file)]
+    assert {name[1] for name in names if name[0] == "gateway"} <= set(layers[: layers.index(layer) + 1])
+    outside = {name[0] for name in names} - {"gateway"}
+    assert outside <= sys.stdlib_module_names
+    assert layer in WITH_IO or not outside & IO_AND_CLOCKS

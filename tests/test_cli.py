@@ -1,0 +1,85 @@
+import os
+import socket
+import subprocess
+
+import pytest
+
+from gateway import __version__
+from tests.process import COMMAND, ROOT, run
+
+
+def test_version_and_help():
+    assert run("--version").stdout.decode() == f"utf8-gateway {__version__}\n"
+    assert b"utf8-gateway serve --upstream" in run("serve", "--help").stdout
+
+
+def test_charsets_lists_names_with_their_labels():
+    assert "sjis" in next(
+        line for line in run("charsets").stdout.decode().splitlines() if line.startswith("Shift_JIS")
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("sevre", 2, "did you mean serve?"),
+        ("serve --client-charst gbk", 2, "did you mean --client-charset?"),
+        ("serve --listen", 2, "--listen"),
+        ("--listen=1", 2, "must follow a command"),
+        ("serve --config gone.toml", 2, "gone.toml: no such file"),
+        ("check --tls-cert gone.pem", 2, "gone.pem: no such file"),
+        ("convert --charset \x1b[2J", 2, r"\x1b[2J"),
+        ("convert --charset gbk gone.txt", 1, "gone.txt: no such file"),
+        ("convert --charset gbk tests", 1, "tests: is a directory"),
+        ("serve --listen unix:gone/socket", 1, "cannot listen on unix:gone/socket"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, status, words):
+    done = run(*arguments.split())
+    assert (done.returncode, done.stderr.count(b"\n")) == (status, 1)
+    assert words in done.stderr.decode()
+
+
+def test_a_port_in_use_gets_one_line():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = run("serve", "--listen", port)
+    assert (done.returncode, done.stderr.decode()) == (
+        1,
+        f"utf8-gateway: cannot listen on 127.0.0.1:{port}: address already in use\n",
+    )
+
+
+@pytest.mark.parametrize(("encoding", "status"), [("utf-8-sig", 0), ("utf-16", 2)])
+def test_a_config_as_notepad_saves_it(tmp_path, encoding, status):
+    (tmp_path / "g.toml").write_text('[[route]]\nclient-charset = "GBK"\n', encoding, newline="\r\n")
+    done = run("check", env={"UTF8_GATEWAY_CONFIG": str(tmp_path / "g.toml")})
+    assert done.returncode == status
+    assert b"GBK to UTF-8" in done.stdout if status == 0 else b"save the file as UTF-8" in done.stderr
+
+
+def test_convert_reads_each_file_on_its_own(tmp_path):
+    texts = {"koi8-r": "Смена закрыта, отчёт отправлен.\r\n", "euc_jp": "本日の売上を集計しました。\n"}
+    for charset, text in texts.items():
+        (tmp_path / charset).write_bytes(text.encode(charset))
+    assert run("convert", *(tmp_path / charset for charset in texts)).stdout.decode() == "".join(
+        texts.values()
+    )
+
+
+@pytest.mark.parametrize(
+    ("policy", "status", "output"),
+    [("replace", 0, "あ\ufffd!\ufffd"), ("escape", 0, r"あ\xfd!\x82"), ("close", 1, "あ")],
+)
+def test_convert_reports_invalid_bytes(policy, status, output):
+    done = run("convert", "--charset", "sjis", "--on-invalid", policy, stdin=b"\x82\xa0\xfd!\x82")
+    assert (done.returncode, done.stdout.decode()) == (status, output)
+    assert b"invalid Shift_JIS at offset 2 (bytes fd)" in done.stderr
+
+
+def test_convert_does_not_wait_for_the_end_of_a_pipe():
+    with subprocess.Popen(
+        [*COMMAND, "convert"], cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        os.write(process.stdin.fileno(), "Введите пароль: ".encode("cp1251"))
+        assert process.stdout.read(29).decode() == "Введите пароль: "

@@ -1,0 +1,49 @@
+"""Strategies for bytes and text in a given charset."""
+
+from functools import cache
+
+from hypothesis import strategies as st
+
+from gateway.charsets import Faults, SingleByte, Unicode
+
+# Bytes at the edges of the charsets' ranges, and sequences on which CPython and the standard differ.
+_EDGES = [
+    bytes([b])
+    for b in b"\0\n\x0e\x1b $(09@ABIJ\\~\x7f\x80\x81\x84\x8e\x8f\x90\xa0\xa1\xad\xbf\xc2\xd8\xdc\xdf"
+]
+_EDGES += [bytes([b]) for b in b"\xe0\xe3\xed\xef\xf0\xf4\xfc\xfd\xfe\xff"]
+_ODDITIES = (
+    "8fa2b7 a241 a242 a1fe a8bc 8135f437 8130 90308130 ada1 a1c1 8862 a3a0 a6d9 3dd800de efbbbf efbfbd"
+)
+_ESCAPES = [b"\x1b$B", b"\x1b(B", b"\x1b(J", b"\x1b(I", b"\x1b$@", b"F|"]
+
+awkward_bytes = st.lists(
+    st.sampled_from(_EDGES)
+    | st.sampled_from([*map(bytes.fromhex, _ODDITIES.split()), *_ESCAPES])
+    | st.binary(max_size=4),
+    max_size=30,
+).map(b"".join)
+
+
+@cache
+def repertoire(charset):
+    """Characters that survive the charset: all of a single-byte page's, and a sample of the others'."""
+    if isinstance(charset, SingleByte):
+        return sorted(set(charset.table) - {"\ufffd"})
+    sample = [*map(chr, range(0x20, 0x100)), "\n", *map(chr, range(0x100, 0xD800, 7)), *"①髙～ｱﾞ€😀"]
+    if isinstance(charset, Unicode):
+        return sample
+    return [c for c in sample if charset.decode(charset.encode(c)) == c]
+
+
+def text_in(charset, **options):
+    return st.lists(st.sampled_from(repertoire(charset)), **options).map("".join)
+
+
+def mostly_valid(charset):
+    return st.lists(text_in(charset).map(charset.encode) | awkward_bytes, max_size=5).map(b"".join)
+
+
+def decode_pieces(charset, pieces, faults=None):
+    decoder = charset.decoder(faults or Faults())
+    return b"".join(map(decoder.to_utf8, pieces)) + decoder.to_utf8(b"", final=True)
