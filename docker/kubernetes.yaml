@@ -73,7 +73,7 @@ spec:
           # No CPU limit: one worker uses about one core at most, and throttling would delay every stream.
           # The memory limit leaves room for the 256 MiB that a worker may spend on HTTP bodies.
           resources:
-            requests: {cpu: 100m, memory: 96Mi}
+            requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false
