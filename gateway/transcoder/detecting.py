@@ -211,8 +211,8 @@ class Detecting(Transcoder):
         hold.high += len(self._input[start + hold.checked : start + size].translate(None, ASCII_BYTES))
         hold.checked, hold.verdict = size, None
         forced = size == MAX_HELD or (per_line and at_line_end)
-        if hold.opening and at_line_end and size % 2 and reads_as_utf16(self._input[start : start + size]):
-            return None  # the next byte may be the line end's NUL
+        if hold.opening and at_line_end and reads_as_utf16(self._input[start : start + size]):
+            return None  # this byte may be half of a character
         # Weighing only as the evidence grows by a quarter keeps a hold's time linear.
         if forced or 4 * hold.high > 5 * hold.weighed or (hold.opening and not at_line_end):
             held, hold.weighed = self._input[start : start + size], hold.high

@@ -68,12 +68,14 @@ class Judge:
         """`lead` is what came just before `held`, and has already left."""
         data = lead + held
         valid, rest = split_off_utf8(data, cut)
-        if opening and (guesses := self._rank(data, cut, True) if rest or not _is_plain(data) else []):
-            if not guesses[0].charset.ascii_compatible:
+        if opening and (rest or not _is_plain(data) or UTF_8 not in (self._candidates or (UTF_8,))):
+            guesses = self._rank(data, cut, True)
+            best = guesses[0].charset
+            if not best.ascii_compatible:
                 # The EBCDIC pages differ in a few symbols, and the first one chosen stays.
-                return Verdict(guesses[0].charset, _margin(guesses[1:], guesses[0]) >= PLAUSIBLE, guesses)
+                return Verdict(best, _margin(guesses[1:], guesses[0]) >= PLAUSIBLE, guesses)
             if not valid:
-                return Verdict(guesses[0].charset, _is_clear(guesses) and not _is_lone_lead(data), guesses)
+                return Verdict(best, _is_clear(guesses) and not _is_lone_lead(data), guesses)
         if valid and not (rest and not rest.isascii()):
             return self._weigh_valid(data, cut)
         guesses = self._rank(rest, cut and data.endswith(rest[-4:]), False)
