@@ -1,9 +1,11 @@
 """Weighs what a text is said to be in against its bytes. The detector runs only if cheap tests disagree."""
 
+import re
 from collections.abc import Callable
+from math import inf
 
-from ...charsets import ISO_2022_JP, UTF_8, Charset, Faults
-from ...detection import is_valid_utf8, rank
+from ...charsets import ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE, Charset, Faults
+from ...detection import Guess, is_valid_utf8, rank, text_cost
 from ...transcoder import Reading
 from .declarations import Declaration
 
@@ -13,12 +15,19 @@ ENOUGH = 64
 _SURELY_UTF8 = 12
 #: A text with one fault to this many good characters is damaged, not mislabelled.
 _DAMAGED = 8
-#: How much better, in nats, the detector must find a rival than a declaration, to overrule it.
-_CLEARLY = 8.0
-#: How much worse than the best a charset may be that the document or the route names, and still be taken.
+# The rest are in nats, and were set by trying words, names and junk. They matter only for short texts.
+#: How much better than a declared charset the detector must find its own guess; and a named charset.
+_CLEARLY, _NOTICEABLY = 8.0, 3.0
+#: How far behind the best guess a charset that the document or the route names is still preferred to it.
 _NEARLY = 6.0
+#: The most that a byte of text may cost. Prose costs 1 to 4, rare names 7, and random bytes 9 or more.
+#: Among dozens of charsets one will make something of a few different bytes, so those must read as a word.
+_TEXT, _WORD, _FEW_BYTES = 7.5, 3.5, 8
+_FIRST_LETTER = 10.0  # it also pays for the choice of a language
 
+_FOREIGN_WORD = re.compile(r"[A-Za-z]{0,24}+(?:[^\x00-\x7f]++[A-Za-z]{0,24}+)++")
 _ASCII = bytes(range(0x80))
+_ASCII_TEXT = _ASCII.decode()
 _JIS_ESCAPES = (b"\x1b$B", b"\x1b$@")
 
 
@@ -47,21 +56,23 @@ def choose(
     """
     expected = declared.charset if declared else reading.charset
     doubted = declared is not None and declared.is_default
-    if sample.isascii() and not (opening and b"\0" in sample):
-        if expected and not keeps_ascii(expected):
-            return rank(sample, (expected, UTF_8), cut=cut, opening=opening)[0].charset
+    if expected and not keeps_ascii(expected):
+        return _check_unlike_ascii(sample, expected, cut)
+    if opening and (doubted or not expected) and min(sample[:4], default=0x20) < 0x09:
+        guess = _detect(sample, reading, cut, opening)
+        if not keeps_ascii(guess):
+            return guess
+    if sample.isascii():
         if (doubted or not expected) and any(escape in sample for escape in _JIS_ESCAPES):
             return ISO_2022_JP if ISO_2022_JP in (reading.candidates or (ISO_2022_JP,)) else expected
         if doubted:  # a form on a page of ASCII is answered in the charset of the site
             return other.charset if (other := second_opinion()) else reading.charset or expected
-        return expected or (
-            _detect(sample, reading, cut, opening) if opening and _has_controls(sample) else None
-        )
-    if not (opening and b"\0" in sample) and is_utf8(sample, expected, cut):
+        return expected
+    if is_utf8(sample, expected, cut):
         return UTF_8
     if expected is None:
         return _detect(sample, reading, cut, opening)
-    if declared is None or not (doubted or _breaks(sample, expected, cut)):
+    if declared is None or not (doubted or _faults(sample, expected, cut)):
         return expected
     other = second_opinion()
     named = [charset for charset in (other and other.charset, reading.charset) if charset]
@@ -80,30 +91,32 @@ def is_utf8(sample: bytes, rival: Charset | None, cut: bool = False, bias: float
             return True
         if not (cut and good and is_valid_utf8(sample, cut)):
             return False
-    if rival is UTF_8 or len({*text[:512]}.difference(_ASCII.decode())) >= _SURELY_UTF8:
+    if rival is UTF_8 or len({*text[:512]}.difference(_ASCII_TEXT)) >= _SURELY_UTF8:
         return True
-    if rival and rival.ascii_compatible and _faults(sample, rival, cut)[0]:
+    if rival and rival.ascii_compatible and _faults(sample, rival, cut):
         return True
     candidates = (UTF_8, rival) if rival else None
     return rank(sample, candidates, cut=cut, opening=False, prior={UTF_8: bias})[0].charset is UTF_8
 
 
-def _has_controls(sample: bytes) -> bool:
-    return min(sample[:4], default=0x20) < 0x09
+def _check_unlike_ascii(sample: bytes, expected: Charset, cut: bool) -> Charset:
+    """UTF-16, UTF-32 or EBCDIC, unless the bytes read better as they are. あい in UTF-16 is `B0D0`."""
+    rivals: list[Charset] = [expected]
+    if expected is UTF_16LE:  # RFC 2781 §4.3 and the Encoding Standard disagree on what `utf-16` means
+        rivals.append(UTF_16BE)
+    if b"\0" not in sample and is_valid_utf8(sample, cut):
+        rivals.append(UTF_8)
+    return min(rivals, key=lambda rival: text_cost(rival.decode(sample[:128])))
 
 
 def _detect(sample: bytes, reading: Reading, cut: bool, opening: bool) -> Charset:
     return rank(sample, reading.candidates, cut=cut, opening=opening)[0].charset
 
 
-def _faults(sample: bytes, charset: Charset, cut: bool) -> tuple[int, str]:
+def _faults(sample: bytes, charset: Charset, cut: bool) -> int:
     faults = Faults()
-    text = charset.scan(sample, not cut, faults, 0)[0]
-    return faults.invalid, text
-
-
-def _breaks(sample: bytes, charset: Charset, cut: bool) -> bool:
-    return _faults(sample, charset, cut)[0] > 0
+    charset.scan(sample, not cut, faults, 0)
+    return faults.invalid
 
 
 def _overrule(
@@ -113,16 +126,27 @@ def _overrule(
     prior = dict.fromkeys((declared, *named), 0.0)
     candidates = reading.candidates and (*dict.fromkeys((*reading.candidates, *prior)),)
     guesses = rank(sample, candidates, cut=cut, opening=opening, prior=prior)
-    costs = {guess.charset: guess.cost - guesses[0].cost for guess in guesses}
-    close = [
-        charset for charset in named if charset is not declared and costs.get(charset, _NEARLY) < _NEARLY
-    ]
-    for rival in (*close, guesses[0].charset):
-        margin = costs.get(declared, float("inf")) - costs[rival]
-        if margin > (0.0 if rival in close else _CLEARLY) and _fits(sample, rival, cut):
+    best = guesses[0]
+    behind = {guess.charset: guess.cost - best.cost for guess in guesses}
+    lead = behind.get(declared, inf)
+    for rival in named:
+        if behind.get(rival, inf) < min(_NEARLY, lead - _NOTICEABLY) and _decodes(sample, rival, cut):
             return rival
+    if lead > _CLEARLY and _decodes(sample, best.charset, cut) and _reads_well(sample, best):
+        return best.charset
     return declared
 
 
-def _fits(sample: bytes, charset: Charset, cut: bool) -> bool:
-    return _faults(sample, charset, cut)[0] * _DAMAGED * 2 <= high_bytes(sample)
+def _decodes(sample: bytes, charset: Charset, cut: bool) -> bool:
+    return _faults(sample, charset, cut) * _DAMAGED * 2 <= high_bytes(sample)
+
+
+def _reads_well(sample: bytes, guess: Guess) -> bool:
+    """The detector always has a best guess, even for junk."""
+    few = len(set(sample.translate(None, _ASCII))) < _FEW_BYTES
+    if few and guess.confidence < 0.9:
+        return False
+    text = guess.charset.decode(sample)
+    start = max(len(text) - len(text.lstrip(_ASCII_TEXT)) - 24, 0)
+    words = " ".join(_FOREIGN_WORD.findall(text, start, start + 2048))[:200]
+    return text_cost(words) - _FIRST_LETTER <= (_WORD if few else _TEXT) * len(guess.charset.encode(words))

@@ -217,11 +217,9 @@ class ToLegacy(Submission):
         if value.in_path or value.sample.isascii() or not value.valid_utf8:
             return None
         declared = (value.media and value.media.declared) or self.declared
-        if not (declared and declared.charset is UTF_8) and not is_utf8(
-            value.sample, self._charset, value.cut
-        ):
-            return None
-        return self._encoded(value)
+        if declared and declared.charset is UTF_8:
+            return self._encoded(value)
+        return self._encoded(value) if is_utf8(value.sample, self._charset, value.cut) else None
 
     def _encoded(self, value: Value) -> Iterator[bytes]:
         decoder = UTF_8.decoder(self._tally)

@@ -1,0 +1,193 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.charsets import lookup
+from gateway.protocols import CLIENT, UPSTREAM
+from tests.protocols.http.messages import (
+    END,
+    GBK_TEXT,
+    NOTICE,
+    SITE,
+    WEATHER,
+    chunk,
+    chunked_head,
+    fetch,
+    once,
+    request,
+    response,
+    responses_of,
+    talk,
+)
+from tests.replay import packet_sizes, plan
+
+JAPANESE = "本日は晴天なり。明日の予定を確認してください。"
+
+
+def labelled(media, label):
+    return f"{media}; charset={label}".encode() if label else media.encode()
+
+
+@pytest.mark.parametrize("media", ["text/plain", "text/html"])
+@pytest.mark.parametrize(
+    ("label", "route", "text", "actual"),
+    [
+        # The declaration is believed,
+        ("koi8-r", "auto", "ж", "koi8-r"),
+        ("koi8-r", "gbk", WEATHER, "koi8-r"),
+        ("gbk", "auto", "目录", "gbk"),
+        ("iso-8859-1", "windows-1251", "Grüße aus Köln", "latin-1"),
+        ("iso-8859-1", "auto", "ÄÖÜ", "latin-1"),
+        ("windows-1252", "auto", WEATHER.encode("cp1251").decode("cp1252"), "cp1252"),
+        ("iso-2022-jp", "auto", "Re: " + JAPANESE, "iso2022_jp"),
+        ("utf-16", "auto", "plain", "utf-16-le"),
+        ("utf-16", "auto", WEATHER, "utf-16-be"),
+        ("cp037", "auto", "Plain words", "cp037"),
+        # unless the bytes are invalid in it and fit another,
+        ("utf-8", "auto", NOTICE, "gbk"),
+        ("utf-8", "auto", "Schröder", "latin-1"),
+        ("euc-jp", "gbk", JAPANESE, "cp932"),
+        # or are UTF-8,
+        ("iso-8859-1", "auto", "café", "utf-8"),
+        ("gbk", "gbk", NOTICE, "utf-8"),
+        ("utf-16", "auto", "plain words", "utf-8"),
+        # or it is a server's default.
+        ("iso-8859-1", "auto", WEATHER, "cp1251"),
+        ("us-ascii", "gbk", "中文", "gbk"),
+        ("iso-8859-1", "koi8-r,gbk", WEATHER, "koi8-r"),
+        ("us-ascii", "auto", JAPANESE, "iso2022_jp"),
+        # Without one, the route decides, but leaves UTF-8 alone.
+        ("", "koi8-r", "ж", "koi8-r"),
+        ("unknown", "gbk", "目录", "gbk"),
+        ("", "gbk", NOTICE, "utf-8"),
+        ("", "auto", JAPANESE, "euc-jp"),
+        ("", "auto", "Plain words\n", "utf-16-le"),
+        ("", "auto", JAPANESE, "iso2022_jp"),
+        ("", "big5,koi8-r", WEATHER, "koi8-r"),
+    ],
+)
+def test_which_charset(media, label, route, text, actual):
+    assert (
+        fetch(labelled(media, label), text.encode(actual), route=plan(upstream=route)).body.decode() == text
+    )
+
+
+@pytest.mark.parametrize("actual", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_bom_beats_everything_and_is_dropped(actual):
+    assert fetch(GBK_TEXT, "\ufeffé".encode(actual), route=plan(upstream="big5")).body.decode() == "é"
+
+
+def test_a_mark_after_the_start_is_no_bom():
+    assert fetch(b"text/plain; charset=utf-8", "text\ufeffé".encode()).body.decode() == "text\ufeffé"
+
+
+@pytest.mark.parametrize(
+    ("label", "body", "text"),
+    [
+        ("utf-8", b"a\xffb", "a\ufffdb"),
+        ("utf-8", b"\xff" * 20, "\ufffd" * 20),
+        ("utf-8", NOTICE.encode() + b"\xd6\xd0", NOTICE + "\ufffd\ufffd"),
+        ("gbk", NOTICE.encode("gbk") + b"\xff", NOTICE + "\ufffd"),
+        ("latin1", NOTICE.encode() + b"\xff", NOTICE + "\ufffd"),
+    ],
+)
+def test_damage_is_replaced_and_counted_and_changes_no_verdict(label, body, text):
+    dialogue = talk([(CLIENT, request()), (UPSTREAM, response(labelled("text/plain", label), body))])
+    assert responses_of(dialogue)[0].body.decode() == text
+    assert dialogue.tallies[UPSTREAM].invalid == text.count("\ufffd")
+
+
+def test_the_header_beats_the_document():
+    assert fetch(b"text/html; charset=koi8-r", b"<meta charset=cp1251>\xd6").body.decode().endswith("ж")
+
+
+def test_the_document_settles_what_a_default_header_leaves_open():
+    page = "<meta charset=iso-8859-2>Dzień dobry, życzę miłego dnia"
+    assert fetch(b"text/html; charset=iso-8859-1", page.encode("iso8859-2")).body.decode()[20:] == page[25:]
+
+
+def test_only_a_verdict_of_the_gateway_counts_as_a_detection():
+    for label, verdicts in (("gbk", None), ("iso-8859-1", {lookup("gbk"): 1})):
+        answer = response(labelled("text/plain", label), NOTICE.encode("gbk"))
+        assert once([(CLIENT, request()), (UPSTREAM, answer)]).tallies[UPSTREAM].verdicts == verdicts
+
+
+@pytest.mark.parametrize("gap", [2_000, 40_000, 200_000])
+def test_thin_evidence_is_corrected_by_what_comes_much_later(gap):
+    body = b"\xa9 " + b"x " * (gap // 2) + WEATHER.encode("cp1251") * 2
+    for sizes in ((65536,), (997,)):
+        dialogue = once([]).play(
+            [(CLIENT, request()), (UPSTREAM, response(b"text/html; charset=iso-8859-1", body))], sizes
+        )
+        assert responses_of(dialogue)[0].body.decode() == body.decode("cp1251")
+
+
+@given(
+    st.sampled_from([("gbk", NOTICE), ("cp1251", WEATHER), ("sjis", JAPANESE), ("utf-8", NOTICE)]),
+    st.sampled_from(["text/plain", "text/html", "text/event-stream", "application/xml"]),
+    st.sampled_from(["own", "iso-8859-1", "utf-8", ""]),
+    st.lists(st.sampled_from([None, None, "\n", " words " * 30, " x" * 600]), max_size=8),
+    packet_sizes,
+)
+def test_any_text_at_any_split(language, media, label, parts, sizes):
+    actual, sentence = language
+    text = "".join(part or sentence for part in parts)
+    body = text.encode(actual)
+    assert (
+        fetch(labelled(media, actual if label == "own" else label), body, sizes=sizes).body.decode() == text
+    )
+
+
+@given(
+    st.lists(
+        st.binary(max_size=6)
+        | st.sampled_from([b"\xd6\xd0", "é".encode(), b"\n", b"\x1b$B", b"<form>", b"x" * 700]),
+        max_size=12,
+    ),
+    st.sampled_from(["text/plain", "text/html", "text/event-stream", "text/css"]),
+    st.sampled_from(["", "iso-8859-1", "utf-8", "gbk", "utf-16", "iso-2022-jp"]),
+    st.sampled_from([SITE, plan(upstream="sjis"), plan(upstream="gbk,big5")]),
+    packet_sizes,
+)
+def test_any_bytes_leave_as_the_same_valid_utf8(parts, media, label, route, sizes):
+    body = fetch(labelled(media, label), b"".join(parts), route=route, sizes=sizes).body
+    assert body.decode().encode() == body
+
+
+def streaming(media, route=SITE):
+    return once([(CLIENT, request()), (UPSTREAM, chunked_head(media))], route)
+
+
+def so_far(dialogue, data, seconds=0):
+    return responses_of(dialogue.play([(UPSTREAM, chunk(data)), seconds]))[0].body.decode()
+
+
+@pytest.mark.parametrize("media", [b"text/html", b"text/xml", b"text/css", b"application/json"])
+def test_ascii_is_not_held_for_a_declaration(media):
+    assert so_far(streaming(media), b"wait a<b") == "wait a<b"
+
+
+def test_each_event_goes_as_it_ends():
+    dialogue, event = streaming(b"text/event-stream; charset=gbk"), "data: 中文\n\n"
+    assert [so_far(dialogue, event.encode("gbk")) for _ in range(2)] == [event, event * 2]
+
+
+def test_a_long_poll_waits_one_hold_and_then_goes_line_by_line():
+    dialogue = streaming(GBK_TEXT)
+    assert so_far(dialogue, "中文".encode("gbk"), 0.26) == "中文"
+    assert so_far(dialogue, "再见\n".encode("gbk")) == "中文再见\n"
+
+
+def test_a_trickle_is_held_for_two_seconds_at_most():
+    dialogue = streaming(GBK_TEXT)
+    seen = [so_far(dialogue, "好".encode("gbk"), 0.2) for _ in range(11)]
+    assert seen[-1].startswith("好" * 10)
+
+
+@pytest.mark.parametrize(
+    ("label", "actual", "pause"), [("latin1", "utf-8", 1.5), ("gbk", "utf-8", 1.5), ("gbk", "gbk", 30)]
+)
+def test_a_pause_inside_a_character_does_not_spoil_it(label, actual, pause):
+    dialogue, data = streaming(labelled("text/plain", label)), ("say " + NOTICE).encode(actual)
+    dialogue.play([(UPSTREAM, chunk(data[:5])), pause, (UPSTREAM, chunk(data[5:]) + END)])
+    assert responses_of(dialogue)[0].body.decode() == "say " + NOTICE

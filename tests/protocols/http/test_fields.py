@@ -1,0 +1,209 @@
+import pytest
+
+from gateway.protocols import CLIENT, UPSTREAM, Client
+from gateway.protocols.http import HttpRelay
+from tests.protocols.http.messages import (
+    GBK_TEXT,
+    NOTICE,
+    OK,
+    exchange,
+    fetch,
+    head,
+    request,
+    requests_of,
+    response,
+    responses_of,
+    talk,
+)
+from tests.replay import HANG_UP, Dialogue, plan
+
+TEXT = NOTICE.encode("gbk")
+HOP = (
+    b"Connection: X-Hop, Host",
+    b"X-Hop: 1",
+    b"Keep-Alive: 5",
+    b"TE: trailers",
+    b"Upgrade: h2c",
+    b"Via: 1.0 cache",
+)
+
+
+def test_hop_by_hop_fields_are_dropped_and_the_hop_is_recorded():
+    forwarded, received = exchange(
+        request(b"/", *HOP, b"X-Forwarded-For: 192.0.2.1"), response(b"a/b", b"", *HOP)
+    )
+    via = "1.0 cache, 1.1 utf8-gateway"
+    assert forwarded.fields == {"host": "shop.example", "via": via, "x-forwarded-for": "192.0.2.1, 127.0.0.1"}
+    assert received.fields == {"content-type": "a/b", "via": via}
+
+
+def test_other_fields_keep_their_bytes_and_their_lines():
+    cookies = b"Set-Cookie: a=\xd6\xd0; Expires=Fri, 1 Jan\r\nset-cookie: b=2"
+    dialogue = talk(
+        [(CLIENT, request(b"/", b"Cookie: a=\xd6\xd0")), (UPSTREAM, response(GBK_TEXT, TEXT, cookies))]
+    )
+    assert b"\r\nCookie: a=\xd6\xd0\r\n" in dialogue.got(UPSTREAM)
+    assert cookies in dialogue.got(CLIENT)
+
+
+@pytest.mark.parametrize(
+    ("method", "target", "expected", "host"),
+    [
+        (b"GET", b"http://other.example:81/a?b", b"/a?b", "other.example:81"),
+        (b"GET", b"HTTPS://user:secret@other.example?b", b"/?b", "other.example"),
+        (b"GET", b"http://[::1]", b"/", "[::1]"),
+        (b"GET", b"//other.example/a", b"//other.example/a", "shop.example"),
+        (b"OPTIONS", b"http://other.example", b"*", "other.example"),
+        (b"OPTIONS", b"*", b"*", "shop.example"),
+    ],
+)
+def test_a_target_is_forwarded_in_origin_form(method, target, expected, host):
+    forwarded, _ = exchange(request(target, method=method))
+    assert (forwarded.start, forwarded.fields["host"]) == (expected, host)
+
+
+@pytest.mark.parametrize(
+    ("location", "expected"),
+    [
+        ("http://old.example/a?b", "https://shop.example/a?b"),
+        ("HTTP://Old.Example:8080", "https://shop.example"),
+        ("//old.example/a", "https://shop.example/a"),
+        ("http://old.example.net/", None),
+        ("http://old.example@other.example/", None),
+        ("http://other.example/?to=http://old.example/", None),
+        ("/a", None),
+    ],
+)
+def test_a_redirect_to_the_upstream_host_leads_back_to_the_gateway(location, expected):
+    dialogue = Dialogue(HttpRelay, plan(upstream_host="old.example"), Client(None, secure=True))
+    moved = head(b"Location: " + location.encode(), b"Content-Length: 0", status=b"302 Found")
+    dialogue.play([(CLIENT, request()), (UPSTREAM, moved)])
+    assert requests_of(dialogue)[0].fields == {"host": "old.example", "via": "1.1 utf8-gateway"}
+    assert responses_of(dialogue)[0].fields["location"] == (expected or location)
+
+
+@pytest.mark.parametrize(
+    ("offered", "narrowed"),
+    [(b"br, gzip;q=0.5, zstd, deflate", "gzip;q=0.5, deflate"), (b"br", "identity"), (b"*", "identity")],
+)
+def test_accept_encoding_is_narrowed(offered, narrowed):
+    assert exchange(request(b"/", b"Accept-Encoding: " + offered))[0].fields["accept-encoding"] == narrowed
+
+
+@pytest.mark.parametrize(
+    ("media", "label"),
+    [
+        (b"text/csv;header=present;charset=GBK", "text/csv; header=present; charset=utf-8"),
+        (
+            b'TEXT/plain; note="; charset=big5"; Charset="gbk"',
+            'TEXT/plain; note="; charset=big5"; charset=utf-8',
+        ),
+        (b"text/plain charset = 'gbk'", "text/plain; charset=utf-8"),
+        (b"application/problem+json", "application/problem+json; charset=utf-8"),
+        (b"image/svg+xml", "image/svg+xml; charset=utf-8"),
+        (b"application/x-javascript;", "application/x-javascript; charset=utf-8"),
+    ],
+)
+def test_text_is_converted_and_labelled(media, label):
+    received = fetch(media, TEXT)
+    assert (received.body.decode(), received.fields["content-type"]) == (NOTICE, label)
+    assert received.framing == {"content-length": str(len(received.body))}
+
+
+@pytest.mark.parametrize(
+    ("media", "fields"),
+    [
+        (b"application/vnd.openxmlformats-officedocument.wordprocessingml.document", []),
+        (b"application/octet-stream; charset=gbk", []),
+        (b"application/jsonp-packed", []),
+        (b"text", []),
+        (GBK_TEXT, [b"Cache-Control: public", b"Cache-Control: No-Transform"]),
+        (GBK_TEXT, [b"Content-Encoding: br"]),
+        (GBK_TEXT, [b"Content-Encoding: gzip, gzip"]),
+    ],
+)
+def test_anything_else_keeps_its_bytes_its_label_and_its_tag(media, fields):
+    received = fetch(media, TEXT, b'ETag: "a"', *fields)
+    assert (received.body, received.fields["content-type"], received.fields["etag"]) == (
+        TEXT,
+        media.decode(),
+        '"a"',
+    )
+
+
+def test_a_client_may_ask_for_the_original():
+    assert exchange(request(b"/", b"Cache-Control: no-transform"), response(GBK_TEXT, TEXT))[1].body == TEXT
+
+
+def test_head_agrees_with_get():
+    fields = (b'ETag: W/"a"', b"Content-MD5: a", b"Digest: a", b"Repr-Digest: a", b"Accept-Ranges: bytes")
+    got = fetch(GBK_TEXT, TEXT, *fields)
+    _, described = exchange(request(method=b"HEAD"), response(GBK_TEXT, TEXT, *fields)[: -len(TEXT)])
+    assert got.fields.keys() == {"content-type", "etag", "via"}
+    assert (described.fields, described.framing) == (got.fields, {})
+
+
+def test_head_of_a_binary_keeps_its_length():
+    assert exchange(request(method=b"HEAD"), OK[:-2])[1].framing == {"content-length": "2"}
+
+
+@pytest.mark.parametrize("tag", [b'"v1"', b'W/"v1"', b"v1"])
+@pytest.mark.parametrize("condition", ["If-None-Match", "If-Match"])
+def test_a_tag_comes_back_as_the_server_gave_it(tag, condition):
+    given = fetch(GBK_TEXT, TEXT, b"ETag: " + tag).fields["etag"]
+    assert given != tag.decode()
+    assert given.startswith("W/") == tag.startswith(b"W/")
+    forwarded, _ = exchange(request(b"/", f'{condition}: {given}, "other"'.encode()))
+    assert forwarded.fields[condition.lower()] == f'{tag.decode()}, "other"'
+
+
+@pytest.mark.parametrize(
+    ("asked", "tag", "charset"),
+    [(b'"a-utf8gw"', '"a-utf8gw"', "utf-8"), (b'"a"', '"a"', "gbk"), (b'"b-utf8gw", W/"a"', '"a"', "gbk")],
+)
+def test_a_304_describes_the_copy_that_the_client_has(asked, tag, charset):
+    unchanged = head(
+        b'ETag: "a"', b"Content-Type: " + GBK_TEXT, b"Content-Length: 50", status=b"304 Not Modified"
+    )
+    _, received = exchange(request(b"/", b"If-None-Match: " + asked), unchanged)
+    assert (received.fields["etag"], received.framing) == (tag, {})
+    assert received.fields["content-type"].endswith(charset)
+
+
+def partial(media, body, *fields):
+    return response(media, body, b"Content-Range: bytes 1-2/50", *fields, status=b"206 Partial Content")
+
+
+def ranges(media):
+    part = b"\r\n--b\r\nContent-Type: %s\r\nContent-Range: bytes 1-2/50\r\n\r\n\xbc\xca" % media
+    return response(
+        b"multipart/byteranges; boundary=b", part * 2 + b"\r\n--b--", status=b"206 Partial Content"
+    )
+
+
+@pytest.mark.parametrize("answer", [partial(b"video/mp4", b"\xbc\xca"), ranges(b"video/mp4")])
+def test_ranges_of_a_binary_pass(answer):
+    forwarded, received = exchange(request(b"/", b"Range: bytes=1-2"), answer)
+    assert (forwarded.fields["range"], received.start) == ("bytes=1-2", 206)
+    assert received.body == answer.partition(b"\r\n\r\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("answer", "redials"),
+    [
+        (partial(GBK_TEXT, b"\xbc\xca"), False),
+        (ranges(GBK_TEXT), False),
+        (partial(GBK_TEXT, b"", b"Connection: close"), True),
+    ],
+)
+def test_a_range_of_text_is_answered_with_the_whole(answer, redials):
+    asked = request(b"/", b"Range: bytes=1-2", b'If-Range: "a"')
+    dialogue = talk([(CLIENT, asked), (UPSTREAM, answer), (UPSTREAM, response(GBK_TEXT, TEXT))])
+    assert not {"range", "if-range"} & requests_of(dialogue)[1].fields.keys()
+    assert [(message.start, message.body.decode()) for message in responses_of(dialogue)] == [(200, NOTICE)]
+    assert (HANG_UP in dialogue.events[UPSTREAM]) == redials
+
+
+def test_a_part_that_was_not_asked_for_is_not_converted_or_relabelled():
+    _, received = exchange(request(), partial(GBK_TEXT, b"\xbc\xca"))
+    assert (received.body, received.fields["content-type"]) == (b"\xbc\xca", GBK_TEXT.decode())

@@ -1,0 +1,140 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.charsets import lookup
+from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.http.markup import MAX_TAG, Page
+from tests.protocols.http.messages import NOTICE, SITE, fetch, once, request, response, responses_of
+from tests.replay import packet_sizes, plan, split
+
+HTML = b"text/html; charset=gbk"
+
+
+def converted(page, media=HTML, actual="gbk", route=SITE, sizes=(3, 1, 7)):
+    return fetch(media, page.encode(actual), route=route, sizes=sizes).body.decode()
+
+
+@pytest.mark.parametrize(
+    ("media", "template"),
+    [
+        (b"text/html", "<meta charset={}>"),
+        (b"text/html", "<META content='text/html;charset={}; x' http-equiv=content-type />"),
+        (b"text/html", "<script>write('<meta charset={}>')</script>"),
+        (b"text/html", "<meta charset={0}><title>a</title><meta charset='{0}'>"),
+        (HTML, "<head><style>" + "a{{}}" * 900 + '</style><meta charset="{}">'),
+        (HTML, "<body><p><meta charset={}>"),
+        (b"application/xhtml+xml", "<?xml version='1.0' encoding='{0}'?><script/><meta charset='{0}'/>"),
+        (b"text/xml", '\n<?xml version="1.0" encoding="{}"?>'),
+        (b"text/css", '@charset "{}";'),
+    ],
+)
+@pytest.mark.parametrize("route", [SITE, plan(upstream="big5")])
+def test_declarations_say_utf8(media, template, route):
+    assert converted(template.format("gb2312") + "喆", media, route=route) == template.format("utf-8") + "喆"
+
+
+def test_a_declaration_in_utf16_is_rewritten_too():
+    template = "<?xml version='1.0' encoding='{}'?><a>é</a>"
+    assert converted(template.format("UTF-16"), b"text/xml", "utf-16") == template.format("utf-8")
+
+
+DECOYS = [
+    "<!-- <meta charset=gbk> <form> -->",
+    "<textarea><meta charset=gbk><form><a href='?中'></textarea >",
+    "<script>s = \"<form action='?中'>\" + '<meta charset=' + name + '>'; a<b</SCRIPT>",
+    "<title><form></title>",
+    "<p title='><form>'>charset=gbk ?中</p>",
+    "<meta name=a content='charset=gbk'>",
+    "<formula><form accept-charset=big5>",
+    "<a href='mailto:a@b?subject=中'><a href=\"javascript:f('?中')\"><a href='/中#?中' title='?中'>",
+    "<a href='?a=1&amp;b=%D6&copy=2&#38;c'>",
+]
+PINS = [
+    ("<form>", '<form accept-charset="GBK">'),
+    ("<FORM\naction=/f?q=中>", '<FORM accept-charset="GBK"\naction=/f?q=%D6%D0>'),
+    ('<a href="/中?q=中&amp;r=文 a#中">中</a>', '<a href="/中?q=%D6%D0&amp;r=%CE%C4 a#中">中</a>'),
+    ("<a onclick='a>b' HREF = 'HTTPS://a/?\"中'>", "<a onclick='a>b' HREF = 'HTTPS://a/?\"%D6%D0'>"),
+    ("<img src=//a/?中>", "<img src=//a/?%D6%D0>"),
+    ("<script src='a.js?中'></script>", "<script src='a.js?%D6%D0'></script>"),
+    ("<a href='?&#20013;&eacute;&#x1F600;'>", "<a href='?%D6%D0%A8%A6%26%23128512%3B'>"),
+    ("<a href='?乗'>", "<a href='?%81%5C'>"),
+]
+
+
+@given(st.lists(st.sampled_from([*PINS, *((decoy, decoy) for decoy in DECOYS)]), max_size=8), packet_sizes)
+def test_forms_and_links_are_pinned_and_nothing_else_changes(parts, sizes):
+    page, expected = ("<p>" + "".join(part[index] for part in parts) for index in (0, 1))
+    assert converted(page, sizes=sizes) == expected
+
+
+@pytest.mark.parametrize(("page", "expected"), [*PINS, *((decoy, decoy) for decoy in DECOYS)])
+def test_each_alone(page, expected):
+    assert converted(page) == expected
+
+
+_SOUP = "< > <!-- --> - ! = ' \" / ? & &#20013; 中 a href= charset=gbk "
+_SOUP += "<a <form <meta <body <script </script <title </title>"
+
+
+@given(
+    st.lists(st.sampled_from([" ", " ", *_SOUP.split()]), max_size=40),
+    st.booleans(),
+    st.booleans(),
+    packet_sizes,
+)
+def test_any_tag_soup_is_rewritten_alike_at_any_split(soup, xml, pinning, sizes):
+    data, pin = "".join(soup).encode(), lookup("gbk") if pinning else None
+
+    def rewritten(pieces, last=b""):
+        page = Page(xml)
+        output = b"".join(page.rewrite(piece, False, pin, pinning) for piece in pieces)
+        return output + page.rewrite(last, True, pin, pinning)
+
+    assert (
+        rewritten([], data)
+        == rewritten([data])
+        == rewritten(split(data, (1,)))
+        == rewritten(split(data, sizes))
+    )
+
+
+@pytest.mark.parametrize(
+    ("route", "pinned"),
+    [
+        (plan(), True),
+        (plan(upstream="gbk"), False),
+        (plan(upstream="gbk", encode_back=False), True),
+        (plan(upstream="auto", encode_back=True), True),
+    ],
+)
+def test_a_page_is_pinned_unless_a_named_charset_is_encoded_back(route, pinned):
+    assert converted("<form>中", route=route) == ('<form accept-charset="GBK">中' if pinned else "<form>中")
+
+
+@pytest.mark.parametrize(("media", "actual"), [(HTML, "utf-8"), (b"text/html", "utf-16")])
+def test_a_page_that_was_unicode_is_not_pinned(media, actual):
+    page = f"<form><a href='?中'>{NOTICE}"
+    assert converted(page, media, actual) == page
+
+
+@pytest.mark.parametrize("media", [b"text/html", b"text/html; charset=iso-8859-1"])
+def test_a_form_waits_for_the_text_that_tells_its_charset(media):
+    assert converted("<p><form>" + "x " * 2000 + NOTICE, media).startswith('<p><form accept-charset="GBK">')
+
+
+def test_a_page_that_names_no_charset_and_needs_none_is_not_pinned():
+    assert converted("<form>", b"text/html") == "<form>"
+
+
+def test_json_that_is_labelled_as_html_stays_json():
+    assert converted('{"a": "<form>中"}') == '{"a": "<form accept-charset=GBK >中"}'
+
+
+def test_a_tag_too_long_to_hold_passes_and_the_parse_goes_on():
+    image = "<img src='?中" + "><form>" * (MAX_TAG // 4) + "'>"
+    for sizes in ((65536,), (1000,)):
+        dialogue = once([]).play(
+            [(CLIENT, request()), (UPSTREAM, response(HTML, (image + "<form>").encode("gbk")))], sizes
+        )
+        assert responses_of(dialogue)[0].body.decode() == image + '<form accept-charset="GBK">'

@@ -1,0 +1,130 @@
+from urllib.parse import parse_qsl, quote, urlencode
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.charsets import Policy
+from gateway.protocols import CLIENT, UPSTREAM
+from tests.protocols.http.messages import (
+    NOTICE,
+    OK,
+    exchange,
+    once,
+    post,
+    request,
+    requests_of,
+    statuses,
+    talk,
+)
+from tests.replay import packet_sizes, plan
+
+FORM = b"application/x-www-form-urlencoded"
+TO_GBK = plan(upstream="gbk")
+
+
+def escaped(text, codec="utf-8"):
+    return quote(text, safe="", encoding=codec)
+
+
+PAIRS = [
+    # Nothing says what the server expects.
+    (plan(), "a=%D6%D0&b=%e4%b8%ad", None),
+    (plan(upstream="auto"), "a=%E4%B8%AD", None),
+    (plan(upstream="gbk", encode_back=False), "a=%E4%B8%AD", None),
+    (plan(upstream="utf-16"), "a=%E4%B8%AD", None),
+    # A legacy upstream.
+    (plan(upstream="sjis"), escaped("ア") + "=" + escaped("ソ"), "%83A=%83%5C"),
+    (plan(upstream="iso-2022-jp"), "a=" + escaped("そ"), "a=%1B%24B%24%3D%1B%28B"),
+    (TO_GBK, "a=%e4%b8%ad+%2B&b=%E4%B8%AD%20c&c=%7e+%2f", "a=%D6%D0+%2B&b=%D6%D0%20c&c=%7e+%2f"),
+    (TO_GBK, "a=%E4%B8%AD,%E6%96%87;b=%E4%B8%AD%2C", "a=%D6%D0,%CE%C4;b=%D6%D0%2C"),
+    (TO_GBK, "a=" + escaped("한"), "a=%26%2354620%3B"),
+    (TO_GBK, "&".join(f"w={escaped(word, 'gbk')}" for word in ("目录", "系统", "学校", "中文")), None),
+    (TO_GBK, "_charset_=UTF-8&a=_charset_=UTF-8", "_charset_=GBK&a=_charset_=UTF-8"),
+    (TO_GBK, "_charset_=gb2312", None),
+    # A legacy client.
+    (plan("sjis"), "%83A=%83\\&&=x=", "%E3%82%A2=%E3%82%BD&&=x="),
+    (plan("gbk"), "a=%C4%BF%C2%BC", "a=" + escaped("目录")),
+    (plan("gbk"), "a=%e4%b8%ad%e6%96%87&b=%D6%D0", "a=%e4%b8%ad%e6%96%87&b=%E4%B8%AD"),
+    (plan("iso-2022-jp"), "a=%1B$B$%3D%1B(B", "a=" + escaped("そ")),
+    (plan("auto"), "a=caf%c3%a9", None),
+    (
+        plan("auto"),
+        f"a=%D0%A1&b={escaped(NOTICE, 'gbk')}&c=%00%D6%D0",
+        f"a={escaped('小')}&b={escaped(NOTICE)}&c=%00%D6%D0",
+    ),
+    (plan("auto"), "a=%D6&_charset_=koi8-r", f"a={escaped('ж')}&_charset_=UTF-8"),
+]
+
+
+@pytest.mark.parametrize(("route", "sent", "expected"), PAIRS)
+def test_a_query(route, sent, expected):
+    assert exchange(request(b"/?" + sent.encode()), OK, route)[0].start.decode() == "/?" + (expected or sent)
+
+
+@pytest.mark.parametrize(("route", "sent", "expected"), PAIRS)
+def test_a_form(route, sent, expected):
+    forwarded, _ = exchange(post(FORM, sent.encode()), OK, route)
+    assert (forwarded.body.decode(), list(forwarded.framing)) == (expected or sent, ["content-length"])
+
+
+@pytest.mark.parametrize(
+    ("route", "sent", "expected"),
+    [
+        (plan(), "/Köln?q=ö".encode(), "/K%C3%B6ln?q=%C3%B6"),
+        (plan(), b"/K\xf6ln?q=\xf6", "/K%F6ln?q=%F6"),
+        (TO_GBK, "/中/%D6%D0?中".encode(), "/%E4%B8%AD/%D6%D0?%D6%D0"),
+        (plan("sjis"), b"/\x83\x5c%2F+;id=1//a%2fb/", "/%E3%82%BD%2F+;id=1//a%2fb/"),
+        (
+            plan("gbk"),
+            b"/%e4%b8%ad%e6%96%87/%C4%BF%C2%BC?%C4%BF%C2%BC",
+            f"/%e4%b8%ad%e6%96%87/{escaped('目录')}?{escaped('目录')}",
+        ),
+        (plan("auto"), b"/K%F6ln/M%C3%BCnchen", "/K%C3%B6ln/M%C3%BCnchen"),
+    ],
+)
+def test_a_path(route, sent, expected):
+    assert exchange(request(sent), OK, route)[0].start.decode() == expected
+
+
+def test_a_query_is_judged_with_its_form():
+    asked = post(FORM, b"a=" + escaped(NOTICE, "gbk").encode(), target=b"/?q=%D0%A1")
+    assert exchange(asked, OK, plan("auto"))[0].start.decode() == "/?q=" + escaped("小")
+
+
+@pytest.mark.parametrize(
+    ("route", "label", "sent", "expected", "new_label"),
+    [(TO_GBK, "UTF-8", "%C3%B1", "%26%23241%3B", "gbk"), (plan("auto"), "koi8-r", "%D6", "%D0%B6", "utf-8")],
+)
+def test_the_label_of_a_form_is_believed_and_follows(route, label, sent, expected, new_label):
+    forwarded, _ = exchange(post(FORM + b"; charset=" + label.encode(), sent.encode()), OK, route)
+    assert forwarded.body.decode() == expected
+    assert forwarded.fields["content-type"] == f"{FORM.decode()}; charset={new_label}"
+
+
+def test_a_character_that_the_charset_lacks_is_counted_or_refused():
+    script = [(CLIENT, request(b"/?" + escaped("한").encode()))]
+    assert talk(script, TO_GBK).tallies[CLIENT].unencodable == 1
+    dialogue = talk(script, plan(upstream="gbk", on_unencodable=Policy.CLOSE))
+    assert (statuses(dialogue), dialogue.got(UPSTREAM)) == ([400], b"")
+
+
+_TEXTS = st.lists(st.sampled_from(["表示", "ソフト", "アイ", *"a &=%+;,/?#\\\n"]), max_size=6).map("".join)
+
+
+@given(st.lists(st.tuples(_TEXTS, _TEXTS), min_size=1, max_size=5), st.booleans(), packet_sizes)
+def test_any_form_means_the_same_to_the_server(pairs, legacy_client, sizes):
+    sent, wanted = ("cp932", "utf-8") if legacy_client else ("utf-8", "cp932")
+    route = plan("sjis") if legacy_client else plan(upstream="sjis")
+    form = urlencode(pairs, encoding=sent).encode()
+    forwarded, _ = exchange(post(FORM, form, target=b"/?" + form), OK, route, sizes)
+    for converted in (forwarded.body, forwarded.start[2:]):
+        assert parse_qsl(converted.decode(), keep_blank_values=True, encoding=wanted) == pairs
+
+
+@pytest.mark.parametrize("padding", [0, 1, 2, 9000])
+def test_a_value_longer_than_a_step(padding):
+    text = "x" * padding + NOTICE * 400
+    for route, sent, wanted in ((plan("auto"), "gbk", "utf-8"), (TO_GBK, "utf-8", "gbk")):
+        dialogue = once([(CLIENT, post(FORM, f"a={escaped(text, sent)}&b=1".encode()))], route)
+        assert requests_of(dialogue)[0].body.decode() == f"a={escaped(text, wanted)}&b=1"
