@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 from math import inf
 
-from ...charsets import UTF_8, Charset, Faults, marked_by_bom
+from ...charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
 from ...detection import is_valid_utf8
 from ...tally import Tally
 from ...transcoder import Reading, Transcoder, to_utf8
@@ -24,6 +24,8 @@ FIRST_WINDOW, MAX_WINDOW = PRESCAN, 64 << 10
 #: The longest that a window is held, in seconds, unless `--hold` is longer.
 MAX_HOLD = 2.0
 
+# Garbage decodes a hundred times slower than text.
+_MANY_FAULTS, _SMALL_STEP = 100, 4 << 10
 _OPENING = 4  # the longest BOM
 _CONTEXT = 64  # the ASCII before a window, which may start its first word
 _UNLIKE_ASCII = re.compile(rb"[\x00-\x08\x0e-\x1f\x80-\xff]")
@@ -182,15 +184,17 @@ class Choice(Converter):
     def _first_doubt(self) -> int:
         """How many of the held bytes mean the same whatever the verdict."""
         held = self._held
-        if not self._offset:
-            expected = self._declared.charset if self._declared else self._reading.charset
-            if _UNLIKE_ASCII.search(held, 0, _OPENING) or (expected and not keeps_ascii(expected)):
-                return 0
+        expected = self._declared.charset if self._declared else self._reading.charset
+        if not self._offset and (
+            _UNLIKE_ASCII.search(held, 0, _OPENING) or (expected and not keeps_ascii(expected))
+        ):
+            return 0
         try:
             end = len(held.decode("ascii"))
         except UnicodeDecodeError as error:
             end = error.start
-        if (escape := held.find(b"\x1b", 0, end)) >= 0:
+        believed = self._declared and not self._declared.is_default and expected is not ISO_2022_JP
+        if not believed and (escape := held.find(b"\x1b", 0, end)) >= 0:
             end = escape
         if self._pinning and self.charset is None:
             # A cue may have begun in bytes that have passed, so it is its last byte that is in doubt.
@@ -275,6 +279,12 @@ class Choice(Converter):
             yield data
             return
         data, self._primer = self._primer + data, b""
+        if tally.invalid > _MANY_FAULTS and len(data) > _SMALL_STEP:
+            for at in range(0, len(data), _SMALL_STEP):
+                yield from self._decode(
+                    data[at : at + _SMALL_STEP], now, final and at + _SMALL_STEP >= len(data)
+                )
+            return
         faultless = tally.first_invalid is None
         for piece in steps(self._transcoder, data, now, final):
             if faultless and (fault := tally.first_invalid):

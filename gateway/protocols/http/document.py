@@ -36,19 +36,21 @@ class Document(Converter):
 
     def release(self, now: float) -> Iterator[bytes]:
         yield from self._rewritten(self._choice.release(now), False)
-        yield self._rewrite(b"", True)
+        yield from self._rewrite(b"", True)
 
     def _rewritten(self, pieces: Iterator[bytes], final: bool) -> Iterator[bytes]:
         for piece in pieces:
-            yield self._rewrite(piece, final and self._choice.finished)
+            yield from self._rewrite(piece, final and self._choice.finished)
 
-    def _rewrite(self, text: bytes, last: bool) -> bytes:
+    def _rewrite(self, text: bytes, last: bool) -> Iterator[bytes]:
         if self._prologue and not self._prologue.done:
             text = self._prologue.rewrite(text, last)
-        if self._page is None:
-            return text
+        if (page := self._page) is None:
+            yield text
+            return
         charset = self._choice.charset
         pin = charset if self._pinning and charset and can_pin(charset) else None
-        return self._page.rewrite(
-            text, last, pin, pin is not None or (self._pinning and not self._choice.settled)
-        )
+        may_pin = pin is not None or (self._pinning and not self._choice.settled)
+        yield page.rewrite(text, last, pin, may_pin)
+        while page.unread:
+            yield page.rewrite(page.unread, last, pin, may_pin)

@@ -6,6 +6,7 @@ writes the original charset into the page, so that the old server gets what it a
 
 import re
 from html import unescape
+from itertools import count
 from urllib.parse import quote_from_bytes
 
 from ...charsets import Charset, Unicode, is_web_label
@@ -70,6 +71,7 @@ _TO_TAG_END = re.compile(_IN_TAG)
 _UNFINISHED_VALUE = re.compile(rb"(?s)=\s*+(.?)")
 _OPENER = re.compile(rb"<!(?=--)|<([A-Za-z][^\t\n\f\r />]*+)%s" % _NAME_END)
 _LONGEST_NAME = 16
+_TURNS_IN_A_STEP = 400
 
 
 def _skipper(names: tuple[bytes, ...], attributes: bytes) -> re.Pattern[bytes]:
@@ -115,10 +117,13 @@ class Page:
         "_offset",
         "_tag",
         "_xml",
+        "unread",
     )
 
     def __init__(self, xml: bool) -> None:
         self._xml = xml
+        #: What a page that is dense with links left over from a bounded step. It is the next data.
+        self.unread = b""
         self._memo = b""
         #: What ends the comment or the raw text that the parse is in.
         self._closer: re.Pattern[bytes] | None = None
@@ -141,8 +146,8 @@ class Page:
         text, output = self._memo + data, list[bytes]()
         at, copied, horizon, exhausted = 0, len(self._memo), -1, False
         self._offset -= copied
-        self._memo = b""
-        while True:
+        self._memo = self.unread = b""
+        for turns in count():
             if self._tag is not None:
                 start, at = max(at, copied), _end_of(_TO_TAG_END, text, at)
                 ended = text[at : at + 1] == b">"
@@ -156,6 +161,9 @@ class Page:
                     break
                 self._enter_element(self._tag, closed=self._xml and text[at - 1 : at] == b"/")
             elif not may_pin and self.past_declarations:
+                break
+            elif turns > _TURNS_IN_A_STEP:
+                text, self.unread = text[:at], text[at:]
                 break
             elif final and horizon < at:
                 if exhausted:

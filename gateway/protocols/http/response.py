@@ -161,17 +161,16 @@ def _send(
     """The head goes with as much of the body as is at hand, and if that is all, with its length."""
     gathered, size, whole, fault = [], 0, False, None
     try:
-        for piece in pieces:
+        for count, piece in enumerate(pieces):
             if not isinstance(piece, bytes):
                 break
-            gathered.append(piece)
-            size += len(piece)
+            if piece:
+                gathered.append(piece)
+                size += len(piece)
             if size > MAX_GATHERED or not converts:
                 break
-            if len(gathered) > 1:
+            if count or not body.done:
                 yield b""
-                if not size:
-                    gathered.pop()
         else:
             whole = True
     except Refusal as refusal:

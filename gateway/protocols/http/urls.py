@@ -15,7 +15,7 @@ _CHARSET_FIELD = b"_charset_"
 # What a part that may need converting has in it, escaped or bare.
 _CONCERN = re.compile(rb"[\x1b\x80-\xff]|%(?:[89A-Fa-f][0-9A-Fa-f]|1[Bb])|" + _CHARSET_FIELD)
 _DELIMITER = re.compile(rb"([&=])")
-_RAW_BYTES = re.compile(rb"[\x80-\xff]+")
+_ASCII = bytes(range(0x80))
 _LONGEST_LABEL = 64
 
 
@@ -24,9 +24,7 @@ def needs_converting(data: bytes) -> bool:
 
 
 def escape_raw_bytes(target: bytes) -> bytes:
-    return (
-        target if target.isascii() else _RAW_BYTES.sub(lambda run: quote_from_bytes(run[0]).encode(), target)
-    )
+    return target if target.isascii() else quote_from_bytes(target, safe=_ASCII).encode()
 
 
 def submit_target(target: bytes, submission: Submission) -> Iterator[bytes]:
