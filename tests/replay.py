@@ -52,6 +52,7 @@ class Dialogue:
         self.blocked = set()
         self._queued = ([], [])
         self._alarms = [None, None]
+        self._pushes = 0
         self.settle()
 
     def got(self, side):
@@ -93,8 +94,14 @@ class Dialogue:
         if not self._queued[side] or self.ending(side) in (RESET, HANG_UP) or not self.relay.wants(side):
             return False
         event = self._queued[side].pop(0)
+        self._pushes += 1
         if isinstance(event, bytes):
-            self.relay.receive(side, event, self.now)
+            target = 1 - side
+            ready = self._pushes % 3 and target not in self.blocked and not self.ending(target)
+            if ready and (transcoder := self.relay.shortcut(side)):  # a caller is free to take it or not
+                self._deliver(target, transcoder.feed(event, self.now))
+            else:
+                self.relay.receive(side, event, self.now)
         else:
             self.relay.ended(side, None if event is CLOSE else "connection reset", self.now)
         return True
@@ -115,14 +122,18 @@ class Dialogue:
                 events.append(step)
             if step is HANG_UP:
                 self._queued[side].clear()
-        elif step:
+        else:
+            self._deliver(side, step)
+        return True
+
+    def _deliver(self, side, data):
+        if data:
             assert self.ending(side) is not CLOSE, "bytes after the half-close"
             if self.ending(side) is HANG_UP:
                 self._queued[side].clear()
-            if not events or self.ending(side):
-                events.append(bytearray())
-            events[-1] += step
-        return True
+            if not self.events[side] or self.ending(side):
+                self.events[side].append(bytearray())
+            self.events[side][-1] += data
 
 
 def replay(kind, plan, script, sizes=(3, 1, 7), view=lambda dialogue: dialogue.events):

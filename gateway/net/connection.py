@@ -41,13 +41,13 @@ class Connection:
         "_timer",
         "_undelivered",
         "active",
-        "loop",
+        "poller",
     )
 
     def __init__(self, site: Site, sock: socket.socket, greeting: Greeting) -> None:
         route, plan = site.route, site.route.plan
         source, target, session = greeting
-        self.loop, self._site, self._peer = site.loop, site, str(source)
+        self.poller, self._site, self._peer = site.poller, site, str(source)
         self.active = self._started = monotonic()
         self._tallies = (
             Tally(plan.on_invalid, plan.on_unencodable),
@@ -73,12 +73,22 @@ class Connection:
     # What the endpoints call.
 
     def received(self, side: Side, data: bytes, now: float) -> None:
-        self._tallies[side].received += len(data)
+        tally, target = self._tallies[side], self._ends[OTHER[side]]
+        tally.received += len(data)
         self._site.counters.received[side] += len(data)
-        if self._ends[OTHER[side]].error is None:  # bytes that go nowhere are no progress
+        if target.error is None:  # bytes that go nowhere are no progress
             self.active = now
-        self._relay.receive(side, data, now)
-        self.advance(now, OTHER[side])
+        try:
+            if not target.blocked and (transcoder := self._relay.shortcut(side)):
+                if output := transcoder.feed(data, now):
+                    target.send(output)
+                if transcoder.deadline is None and not (transcoder.busy or tally.news or target.error):
+                    return
+            else:
+                self._relay.receive(side, data, now)
+        except Exception as error:
+            return self._crash(error)
+        self.advance(now, target.side)
 
     def ended(self, side: Side, error: str | None) -> None:
         self.active = monotonic()
@@ -113,9 +123,8 @@ class Connection:
             for end in ends:
                 if (wanted := self._relay.wants(end.side)) != end.reading:
                     end.read(wanted)
-        except Exception as error:  # a fault of ours must cut this stream, and no other
-            self._site.log("error", "internal error", {"peer": self._peer, "at": origin_of(error)})
-            return self.abort(Reason.INTERNAL, "internal error")
+        except Exception as error:
+            return self._crash(error)
         if self._tallies[CLIENT].news or self._tallies[UPSTREAM].news:
             self._post()
         if ends[CLIENT].done and ends[UPSTREAM].done:
@@ -123,7 +132,7 @@ class Connection:
         elif alarm < self._alarm:  # a later alarm waits for the earlier one to ring
             if self._timer:
                 self._timer.cancel()
-            self._alarm, self._timer = alarm, self.loop.call_at(alarm, self._ring)
+            self._alarm, self._timer = alarm, asyncio.get_running_loop().call_at(alarm, self._ring)
 
     # What the listener calls.
 
@@ -161,6 +170,11 @@ class Connection:
                 end.drop()
             self._close()
 
+    def _crash(self, error: Exception) -> None:
+        """A fault of ours must cut this stream, visibly, and no other."""
+        self._site.log("error", "internal error", {"peer": self._peer, "at": origin_of(error)})
+        self.abort(Reason.INTERNAL, "internal error")
+
     def _obey(self, side: Side, step: Signal | Relay) -> None:
         if isinstance(step, Relay):
             self._relay = step
@@ -186,7 +200,7 @@ class Connection:
         if sock and connected and not dialler.context and not self._header:
             end.attach(sock)
         else:
-            self._dialling = self.loop.create_task(self._finish_dialling(dialler, end, sock))
+            self._dialling = asyncio.create_task(self._finish_dialling(dialler, end, sock))
         return end
 
     async def _finish_dialling(
@@ -209,7 +223,7 @@ class Connection:
     def _stop_dialling(self) -> None:
         if self._dialling:
             # Not at once: a task that is cancelled before its first step would not close its socket.
-            self.loop.call_soon(self._dialling.cancel)
+            asyncio.get_running_loop().call_soon(self._dialling.cancel)
             self._dialling = None
 
     def _post(self) -> None:

@@ -12,6 +12,7 @@ from time import monotonic
 from typing import Protocol
 
 from ..protocols import Side
+from .poller import Poller
 from .sockets import cause_of, finish_on_close, unacknowledged
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
@@ -23,7 +24,7 @@ _AFTER_A_RESET = (errno.EPIPE, errno.ENOTCONN)
 
 
 class Owner(Protocol):
-    loop: asyncio.AbstractEventLoop
+    poller: Poller
     #: When bytes last moved.
     active: float
 
@@ -87,7 +88,7 @@ class SocketEndpoint(Endpoint):
         if self.reading or self._resetting:
             self._watch(sock, True)
         if self._unsent:
-            self.owner.loop.add_writer(sock.fileno(), self._on_writable)
+            self.owner.poller.add_writer(sock.fileno(), self._on_writable)
         elif self._finished:
             self._shut_down(sock)
 
@@ -115,7 +116,7 @@ class SocketEndpoint(Endpoint):
                 return self._write_failed(error)
             if sent == len(data):
                 return
-            self.owner.loop.add_writer(self._sock.fileno(), self._on_writable)
+            self.owner.poller.add_writer(self._sock.fileno(), self._on_writable)
         self._unsent = memoryview(data)[sent:]
         self.blocked = True
 
@@ -137,7 +138,7 @@ class SocketEndpoint(Endpoint):
             if (self.reading or self._resetting) and not self._ended:
                 self._watch(self._sock, False)
             if self._unsent:
-                self.owner.loop.remove_writer(self._sock.fileno())
+                self.owner.poller.remove_writer(self._sock.fileno())
             if cleanly and not self._unsent:
                 finish_on_close(self._sock)
             self._sock.close()
@@ -151,9 +152,9 @@ class SocketEndpoint(Endpoint):
 
     def _watch(self, sock: socket.socket, wanted: bool) -> None:
         if wanted:
-            self.owner.loop.add_reader(sock.fileno(), self._on_readable)
+            self.owner.poller.add_reader(sock.fileno(), self._on_readable)
         else:
-            self.owner.loop.remove_reader(sock.fileno())
+            self.owner.poller.remove_reader(sock.fileno())
 
     def _on_readable(self) -> None:
         assert self._sock
@@ -198,7 +199,7 @@ class SocketEndpoint(Endpoint):
             self._write_failed(error)
         if not self._unsent:
             if self._sock:
-                self.owner.loop.remove_writer(sock.fileno())
+                self.owner.poller.remove_writer(sock.fileno())
             self._unsent, self.blocked = b"", self._resetting
             if self._finished and not self.error:
                 self._shut_down(sock)
@@ -228,7 +229,7 @@ class SocketEndpoint(Endpoint):
         if left != before:
             since = now
         if left and now - since < RESET_PATIENCE:
-            self.owner.loop.call_later(
+            asyncio.get_running_loop().call_later(
                 interval, self._reset_once_delivered, left, since, min(2 * interval, 0.1)
             )
             return

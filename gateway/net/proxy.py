@@ -18,8 +18,9 @@ from ..tally import Reason
 from .connection import Connection
 from .dial import Dialler
 from .greeting import Greeting, GreetingError, greet
+from .poller import poller_for
 from .site import Site
-from .sockets import BACKLOG, address_of, cause_of
+from .sockets import BACKLOG, accept, address_of, cause_of
 from .stdout import Stdout
 from .tls import Contexts, load_contexts
 
@@ -52,6 +53,7 @@ class Proxy:
         self._loop, self._log = asyncio.get_running_loop(), log
         #: Set after a drain, or to the cause of a failure that no connection can survive.
         self.finished: asyncio.Future[str | None] = self._loop.create_future()
+        self._poller = poller_for(self._loop)
         self._counters: dict[str, Counters] = {}
         self._listeners: dict[socket.socket, Site] = {}
         self._paused: set[socket.socket] = set()
@@ -116,7 +118,7 @@ class Proxy:
         if dialler is None and self._stdout is None:
             self._stdout = Stdout(self._finish)
         stdout, release = None if dialler else self._stdout, partial(self._release, counters)
-        return Site(route, self._loop, self._log, counters, contexts.listener, dialler, stdout, release)
+        return Site(route, self._poller, self._log, counters, contexts.listener, dialler, stdout, release)
 
     def _has_room(self, site: Site) -> bool:
         """Clients past a limit wait in the backlog. Accepting one with no descriptor left would drop it."""
@@ -130,7 +132,7 @@ class Proxy:
             if not self._has_room(site):
                 return self._pause(listener)
             try:
-                sock, name = listener.accept()
+                sock, name = accept(listener)
             except BlockingIOError:
                 return
             except OSError as error:
@@ -139,7 +141,6 @@ class Proxy:
                 self._log("error", "cannot accept", {"route": site.route.name, "error": cause_of(error)})
                 self._loop.call_later(1, self._resume)
                 return self._pause(listener)
-            sock.setblocking(False)
             site.counters.connections += 1
             site.counters.active += 1
             peer = site.route.listen if site.route.listen.port is None else address_of(name)

@@ -1,6 +1,5 @@
 """What the connections of one route share. A reload makes new sites; open connections keep their own."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from ssl import SSLContext
@@ -10,13 +9,14 @@ from ..config import Route
 from ..logs import Log
 from ..metrics import Counters
 from .dial import Dialler
+from .poller import Poller
 from .stdout import Stdout
 
 
 @dataclass(frozen=True, slots=True)
 class Site:
     route: Route
-    loop: asyncio.AbstractEventLoop
+    poller: Poller
     log: Log
     counters: Counters
     tls: SSLContext | None

@@ -47,26 +47,28 @@ class TextRelay(Relay):
     def wants(self, side: Side) -> bool:
         return self._cut or not (self._input[side] or self._transcoders[side].busy)
 
+    def shortcut(self, side: Side) -> Transcoder | None:
+        transcoder = self._transcoders[side]
+        return None if self._cut or self._input[side] or transcoder.busy else transcoder
+
     def pull(self, side: Side, now: float) -> Step:
         source = OTHER[side]
         transcoder, state = self._transcoders[source], self._state[source]
+        if self.tallies[source].stopped or self.tallies[side].stopped:
+            self._cut = True
         if transcoder.busy:
-            output = transcoder.feed(b"", now, state == _FLUSHED)
-        elif data := self._input[source]:
+            return transcoder.feed(b"", now, state == _FLUSHED)
+        if data := self._input[source]:
             self._input[source] = b""
-            output = transcoder.feed(data, now)
-        elif state == _CLOSING:
+            return transcoder.feed(data, now)
+        if state == _CLOSING:
             self._state[source] = _FLUSHED
-            output = transcoder.feed(b"", now, final=True)
-        elif self._cut:
+            return transcoder.feed(b"", now, final=True)
+        if self._cut:
             return transcoder.release() or Signal.RESET
-        elif state == _FLUSHED:
+        if state == _FLUSHED:
             self._state[source] = _CLOSED
             return Signal.CLOSE
-        elif transcoder.deadline is None or now < transcoder.deadline:
+        if transcoder.deadline is None or now < transcoder.deadline:
             return transcoder.deadline
-        else:
-            output = transcoder.feed(b"", now)
-        if self.tallies[source].stopped:
-            self._cut = True
-        return output
+        return transcoder.feed(b"", now)

@@ -26,6 +26,9 @@ class TelnetRelay(TextRelay):
     def wants(self, side: Side) -> bool:
         return super().wants(side) and len(self._streams[side].negotiation.answers) < MAX_ANSWERS
 
+    def shortcut(self, side: Side) -> None:
+        """Any input may call for an answer."""
+
     def pull(self, side: Side, now: float) -> Step:
         if answers := self._streams[side].negotiation.take_answers():
             return b"" if self._closed[side] else answers
