@@ -13,6 +13,7 @@ from .text import TextRelay, transcoders
 MAX_MESSAGE = 1 << 20
 
 _COUNT = re.compile(rb"([0-9]{1,20}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
+_COUNT_BEGUN = re.compile(rb"[0-9]{1,20}(?: <| ?\Z)")
 _DELIMITER = re.compile(rb"[\n\0]")  # §3.4.2: TRAILER
 # RFC 5424 §6: HEADER SP STRUCTURED-DATA SP BOM. Some senders put the BOM after an RFC 3164 tag.
 _STRUCTURED_DATA = rb'(?:-|(?:\[(?:[^]"]++|"(?:[^"\\]++|\\.)*+")*+\])++)'
@@ -76,7 +77,7 @@ class _Messages(Framing):
 
     def release(self) -> bytes:
         """After a cut, a message that had no delimiter yet goes as far as it got, still without one."""
-        message = b"" if self._tally.stopped or _COUNT.match(self._buffer) else bytes(self._buffer)
+        message = b"" if self._tally.stopped or _COUNT_BEGUN.match(self._buffer) else bytes(self._buffer)
         self._buffer.clear()
         text = self._transcoder_for(message)
         for _ in self._convert(text, message, 0.0, False, self._output):

@@ -114,6 +114,12 @@ def test_a_last_message_without_its_delimiter_arrives_without_one(end):
     assert dialogue.events[UPSTREAM] == [HEAD + "中".encode(), end]
 
 
+@pytest.mark.parametrize("start", [b"5", b"52 ", b"52 <14>"])
+def test_a_cut_delivers_no_part_of_a_counted_frame(start):
+    dialogue = replay(SyslogRelay, plan(client="gbk"), [(CLIENT, frame(HEAD) + start), (CLIENT, RESET)])
+    assert dialogue.events[UPSTREAM] == [frame(HEAD), RESET]
+
+
 @pytest.mark.parametrize(("framing", "part"), [("count", b""), (b"\n", HEAD + b"a")])
 def test_under_close_a_damaged_message_does_not_look_whole(framing, part):
     sent = frame(HEAD, framing) + frame(HEAD + b"a\xffb", framing) + frame(HEAD, framing)
