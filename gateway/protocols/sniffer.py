@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from ..charsets import UTF_8, Unicode
 from ..tally import Reason, Tally
-from .relay import CLIENT, SIDES, UPSTREAM, Client, Plan, Relay, Side, Signal, Step
+from .relay import CLIENT, OTHER, SIDES, Client, Plan, Relay, Side, Signal, Step
 
 #: An opening is held for at most the size and the time that an HTTP head has.
 MAX_OPENING, MAX_WAIT = 1 << 16, 30.0
@@ -111,9 +111,13 @@ class Sniffer(Relay):
 
     def ended(self, side: Side, error: str | None, now: float) -> None:
         self._ends += ((side, error),)
-        # An HTTP client can still be answered when the upstream has gone, and a mute one can hear telnet.
-        may_go_on = self._speaker is CLIENT if side is UPSTREAM else self._speaker is not CLIENT and not error
-        if not may_go_on:
+        # A side that closes unheard leaves the choice to the other, and an HTTP client can get its 502.
+        silent = self._speaker is None
+        if (
+            self._speaker is side
+            or (error and (side is CLIENT or silent))
+            or (silent and len(self._ends) > 1)
+        ):
             self._verdict = self._verdict or "text"
 
     def wants(self, side: Side) -> bool:
@@ -121,7 +125,7 @@ class Sniffer(Relay):
 
     def pull(self, side: Side, now: float) -> Step:
         if self._verdict is None and (self._deadline is None or now < self._deadline):
-            if side is UPSTREAM and (CLIENT, None) in self._ends and not self._passed_close:
+            if self._speaker is None and (OTHER[side], None) in self._ends and not self._passed_close:
                 self._passed_close = True
                 return Signal.CLOSE
             return self._deadline

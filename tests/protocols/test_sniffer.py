@@ -100,6 +100,11 @@ def test_a_client_that_closes_unheard_still_gets_telnet():
     assert dialogue.events == ([b"\xff\xfb\x01" + "я".encode()], [CLOSE])
 
 
+def test_a_collector_that_closes_its_side_at_once_still_gets_syslog():
+    dialogue = replay(Sniffer, GBK, [(UPSTREAM, CLOSE), (CLIENT, b"6 <14>\xd6\xd0")])
+    assert dialogue.events == ([CLOSE], ["7 <14>中".encode()])
+
+
 def test_a_failed_upstream_resets_a_silent_client_and_answers_an_http_one():
     assert Dialogue(Sniffer, GBK).play([(UPSTREAM, RESET)]).events[CLIENT] == [RESET]
     script = [

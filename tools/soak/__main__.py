@@ -127,7 +127,7 @@ class Soak:
         self.counts["bytes"] += len(received)
         self.counts["whole" if clean else "cut"] += 1
         if not due.startswith(received):
-            at = len(os.path.commonprefix([due, received]))
+            at = next(n for n in range(len(received)) if received[n : n + 1] != due[n : n + 1])
             self.problems.append(f"{story.route}: side {side} got {received[at : at + 20]!r} at {at}")
         elif clean and received != due:
             self.problems.append(f"{story.route}: side {side} got a short stream that looked complete")
