@@ -176,7 +176,7 @@ def differences(decoding: Decoding, encoding: Encoding, codec: str, encode_codec
     return {
         "decode": {sequence.hex(): text for sequence, text in differing.items()},
         "corrections": {theirs[s]: differing[s] for s in misread if sources[theirs[s]] == 1},
-        "collisions": [s.hex() for s in misread if sources[theirs[s]] > 1],
+        "collisions": {s.hex(): theirs[s] for s in misread if sources[theirs[s]] > 1},
         "encode": {
             c: encoding.get(c, b"").hex()
             for c in CHARACTERS

@@ -105,8 +105,8 @@ class _Decoding(dict[bytes, str]):
         #: Characters that only one sequence yields in the C codec, and what the standard has there.
         self._corrections: dict[str, str] = table["corrections"]
         self._miscoded = re.compile(f"[{''.join(self._corrections)}]" if self._corrections else r"\A(?!)")
-        #: Sequences that the C codec gets wrong with no trace in its output.
-        self._collisions = [bytes.fromhex(sequence) for sequence in table["collisions"]]
+        #: Sequences that the C codec gets wrong, and the legitimate character that it gives for each.
+        self._collisions = [(bytes.fromhex(sequence), text) for sequence, text in table["collisions"].items()]
 
     def __missing__(self, sequence: bytes) -> str:
         try:
@@ -119,14 +119,15 @@ class _Decoding(dict[bytes, str]):
 
     def run(self, data: bytes) -> tuple[str, int]:
         """Decode with the C codec as far as it can be trusted. Returns the text and the bytes used."""
-        for sequence in self._collisions:
-            data = data.partition(sequence)[0]
         try:
             text = self._decoder.decode(data)
             used = len(data) - len(self._decoder.getstate()[0])
         except UnicodeDecodeError as error:
             text, used = data[: error.start].decode(self._codec), error.start
         self._decoder.reset()
+        for sequence, character in self._collisions:
+            if character in text and (at := data.find(sequence, 0, used)) >= 0:
+                return self.run(data[:at])
         if self._is_miscoded(text):
             if not all(self._corrections[character] for character in self._miscoded.findall(text)):
                 return "", 0  # it accepted an invalid byte
