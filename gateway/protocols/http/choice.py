@@ -17,7 +17,7 @@ from ...tally import Tally
 from ...transcoder import Reading, Transcoder, to_utf8
 from .body import Converter, steps
 from .declarations import PRESCAN, Declaration
-from .evidence import ENOUGH, choose, high_bytes, keeps_ascii
+from .evidence import ENOUGH, choose, first_high_byte, high_bytes, is_plainly_legacy, keeps_ascii
 
 #: A window doubles from the first size until it has enough evidence. The first covers the prescan.
 FIRST_WINDOW, MAX_WINDOW = PRESCAN, 64 << 10
@@ -27,8 +27,10 @@ MAX_HOLD = 2.0
 # Garbage decodes a hundred times slower than text.
 _MANY_FAULTS, _SMALL_STEP = 100, 4 << 10
 _OPENING = 4  # the longest BOM
+_BOM_STARTS = (b"\xef\xbb", b"\xff\xfe", b"\xfe\xff", b"\0\0")
 _CONTEXT = 64  # the ASCII before a window, which may start its first word
 _UNLIKE_ASCII = re.compile(rb"[\x00-\x08\x0e-\x1f\x80-\xff]")
+_LONG_ASCII = re.compile(rb"(?<=[\x00-\x7f]{16})[\x00-\x7f]+(?=[\x00-\x7f]{16})")
 # ASCII that is answered in the page's charset: a form, or a character reference, which may be in a link.
 _PINNED_FORM = re.compile(rb"<[Ff][Oo][Rr][Mm]")
 _PINNED_REFERENCE = re.compile(rb"&(?!(?:amp|lt|gt|quot);)#?[0-9A-Za-z]{2,31};")
@@ -37,6 +39,24 @@ _PINNED_REFERENCE = re.compile(rb"&(?!(?:amp|lt|gt|quot);)#?[0-9A-Za-z]{2,31};")
 @lru_cache(maxsize=256)
 def reading_in(reading: Reading, charset: Charset) -> Reading:
     return replace(reading, charset=charset)
+
+
+def decode_as_expected(body: bytes, charset: Charset) -> bytes | None:
+    """A whole body as UTF-8, if cheap tests show that `Choice` would find it to be in `charset`.
+
+    This is the common case. For a 16 KiB page it takes 55 µs, and `Choice` 80.
+    """
+    if not charset.ascii_compatible or body.startswith(_BOM_STARTS):
+        return None
+    if body.isascii():
+        return body
+    if charset is UTF_8:
+        return body if is_valid_utf8(body) else None
+    if not is_plainly_legacy(body):
+        return None
+    faults = Faults()
+    text = charset.scan(body, True, faults, 0)[0]
+    return None if faults.invalid else text.encode()
 
 
 class Choice(Converter):
@@ -189,10 +209,7 @@ class Choice(Converter):
             _UNLIKE_ASCII.search(held, 0, _OPENING) or (expected and not keeps_ascii(expected))
         ):
             return 0
-        try:
-            end = len(held.decode("ascii"))
-        except UnicodeDecodeError as error:
-            end = error.start
+        end = first_high_byte(held)
         believed = self._declared and not self._declared.is_default and expected is not ISO_2022_JP
         if not believed and (escape := held.find(b"\x1b", 0, end)) >= 0:
             end = escape
@@ -293,9 +310,6 @@ class Choice(Converter):
                 self._repeated, piece = max(repeated - len(piece), 0), piece[repeated:]
             self.finished = final and not self._held and not self._transcoder.busy
             yield piece
-
-
-_LONG_ASCII = re.compile(rb"(?<=[\x00-\x7f]{16})[\x00-\x7f]+(?=[\x00-\x7f]{16})")
 
 
 def _without_long_ascii(sample: bytes) -> bytes:

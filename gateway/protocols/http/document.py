@@ -1,56 +1,87 @@
 """A text body: decoded in the right charset, and then made to say that it is UTF-8."""
 
 from collections.abc import Iterator
+from math import inf
 
+from ...charsets import Charset
 from ...tally import Tally
 from ..relay import Plan
 from .body import Converter
-from .choice import Choice
+from .choice import Choice, decode_as_expected
 from .declarations import in_css, in_html, in_xhtml, in_xml
-from .markup import Page, Prologue, can_pin
+from .markup import Page, Prologue, can_pin, needs_no_edit
 from .media import Kind, MediaType
 
 _FINDERS = {Kind.HTML: in_html, Kind.XHTML: in_xhtml, Kind.XML: in_xml, Kind.CSS: in_css}
+_PAGES = frozenset((Kind.HTML, Kind.XHTML))
 
 
 class Document(Converter):
-    __slots__ = ("_choice", "_page", "_pinning", "_prologue")
+    __slots__ = ("_choice", "_find", "_media", "_page", "_pinning", "_prologue", "_reading", "_tally")
 
     def __init__(self, media: MediaType, plan: Plan, tally: Tally, is_response: bool) -> None:
-        kind = media.kind
-        find = _FINDERS.get(kind)
-        self._prologue = Prologue(css=kind is Kind.CSS) if find else None
-        self._page = Page(xml=kind is Kind.XHTML) if find is in_html or find is in_xhtml else None
+        self._media, self._reading, self._tally = media, plan.reading, tally
+        self._find = _FINDERS.get(media.kind)
         encodes_back = plan.encode_back and plan.reading.charset is not None
-        self._pinning = is_response and self._page is not None and not encodes_back
-        self._choice = Choice(
-            media.declared, find, plan.reading, tally, pinning=self._pinning, by_line=kind is Kind.EVENTS
-        )
+        self._pinning = is_response and media.kind in _PAGES and not encodes_back
+        self._choice: Choice | None = None
+        self._prologue: Prologue | None = None
+        self._page: Page | None = None
 
     def convert(self, data: bytes, now: float, final: bool) -> Iterator[bytes]:
-        pieces = self._choice.convert(data, now, final)
-        return self._rewritten(pieces, final) if self._prologue else pieces
+        if (choice := self._choice) is None:
+            media, charset = self._media, self._expected(data) if final else None
+            if charset and (text := decode_as_expected(data, charset)) is not None:
+                self._tally.charset = charset
+                if not self._find or (media.kind in _PAGES and needs_no_edit(data, self._pinning)):
+                    return iter((text,))
+                self._start_editing()
+                return self._rewrite(text, True, charset, True)
+            self._start_editing()
+            choice = self._choice = Choice(
+                media.declared,
+                self._find,
+                self._reading,
+                self._tally,
+                pinning=self._pinning,
+                by_line=media.kind is Kind.EVENTS,
+            )
+        pieces = choice.convert(data, now, final)
+        return self._rewritten(choice, pieces) if self._prologue else pieces
 
     def deadline(self) -> float:
-        return self._choice.deadline()
+        return self._choice.deadline() if self._choice else inf
 
     def release(self, now: float) -> Iterator[bytes]:
-        yield from self._rewritten(self._choice.release(now), False)
-        yield from self._rewrite(b"", True)
+        if choice := self._choice:
+            yield from self._rewritten(choice, choice.release(now))
+            yield from self._rewrite(b"", True, choice.charset, True)
 
-    def _rewritten(self, pieces: Iterator[bytes], final: bool) -> Iterator[bytes]:
+    def _start_editing(self) -> None:
+        kind = self._media.kind
+        self._prologue = Prologue(css=kind is Kind.CSS) if self._find else None
+        self._page = Page(xml=kind is Kind.XHTML) if kind in _PAGES else None
+
+    def _expected(self, body: bytes) -> Charset | None:
+        """The charset that a whole body is said to be in, if it can be decoded in one plain step."""
+        if self._reading.repair or self._media.kind is Kind.EVENTS:
+            return None
+        if declared := self._media.declared or (self._find and self._find(body)):
+            return None if declared.is_default else declared.charset
+        return None if b"\x1b" in body else self._reading.charset
+
+    def _rewritten(self, choice: Choice, pieces: Iterator[bytes]) -> Iterator[bytes]:
         for piece in pieces:
-            yield from self._rewrite(piece, final and self._choice.finished)
+            yield from self._rewrite(piece, choice.finished, choice.charset, choice.settled)
 
-    def _rewrite(self, text: bytes, last: bool) -> Iterator[bytes]:
+    def _rewrite(self, text: bytes, last: bool, charset: Charset | None, settled: bool) -> Iterator[bytes]:
         if self._prologue and not self._prologue.done:
             text = self._prologue.rewrite(text, last)
         if (page := self._page) is None:
             yield text
             return
-        charset = self._choice.charset
         pin = charset if self._pinning and charset and can_pin(charset) else None
-        may_pin = pin is not None or (self._pinning and not self._choice.settled)
+        may_pin = pin is not None or (self._pinning and not settled)
         yield page.rewrite(text, last, pin, may_pin)
         while page.unread:
             yield page.rewrite(page.unread, last, pin, may_pin)

@@ -79,11 +79,29 @@ def choose(
     return _overrule(sample, expected, named, reading, cut, opening)
 
 
+def first_high_byte(data: bytes | bytearray) -> int:
+    """Its offset, or the length if there is none. The ASCII codec finds it faster than a regex."""
+    try:
+        return len(data.decode("ascii"))
+    except UnicodeDecodeError as error:
+        return error.start
+
+
+def is_plainly_legacy(data: bytes) -> bool:
+    """Whether the first bytes outside ASCII are so far from UTF-8 that the rest need not be read."""
+    start = first_high_byte(data)
+    high = data[start : start + 512].translate(None, _ASCII)[:ENOUGH]
+    faults = len(high) - len(high.decode(errors="ignore").encode())
+    return faults >= _DAMAGED and 3 * faults >= len(high)
+
+
 def is_utf8(sample: bytes, rival: Charset | None, cut: bool = False, bias: float = 0.0) -> bool:
     """Whether a sample that is not all ASCII is UTF-8, and not `rival` (or, given none, anything else).
 
     Validity alone does not tell: 目录 in GBK is valid. `bias`, in nats, counts against UTF-8.
     """
+    if is_plainly_legacy(sample):
+        return False
     text = sample.decode(errors="ignore")
     if faults := len(sample) - len(text.encode()):
         good = len(text) - len(text.encode("ascii", "ignore"))

@@ -72,6 +72,7 @@ class Link:
         "now",
         "old_upstream",
         "plan",
+        "precedent",
         "reused",
         "tallies",
         "unreachable",
@@ -85,6 +86,8 @@ class Link:
         #: For a converted request body, and for the form values that are yet to be converted.
         self.body_share, self.form_share = Share(), Share()
         self.exchange: Exchange | None = None
+        #: The last exchange, if a request with the same fields can be forwarded with the same.
+        self.precedent: Exchange | None = None
         self.winding_down = False
         #: There is an upstream connection, or a dial for one; and it has carried a response.
         self.connected, self.reused = True, False

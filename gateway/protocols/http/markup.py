@@ -5,6 +5,7 @@ writes the original charset into the page, so that the old server gets what it a
 """
 
 import re
+import sys
 from html import unescape
 from itertools import count
 from urllib.parse import quote_from_bytes
@@ -16,6 +17,8 @@ from .values import CharacterReferences
 
 #: A tag with more than this after its name is passed on as it is.
 MAX_TAG = 32 << 10
+#: Some parsers look this far for a declaration, even into the body.
+_LOOKOUT = 4 << 10
 
 
 class Prologue:
@@ -77,7 +80,7 @@ _TURNS_IN_A_STEP = 400
 def _skipper(names: tuple[bytes, ...], attributes: bytes) -> re.Pattern[bytes]:
     """Matches text and whole tags, up to a comment, a tag with one of `names`, or other `attributes`."""
     return re.compile(
-        rb"(?:[^<]++|<(?=[^A-Za-z!]|![^-]|!-[^-])|<(?!(?i:%s)%s)[A-Za-z][^\t\n\f\r />]*+%s>)*+"
+        rb"(?:[^<]++|<(?=[^A-Za-z!]|![^-]|!-[^-])|<title>[^<]*+</title>|<(?!(?i:%s)%s)[A-Za-z][^\t\n\f\r />]*+%s>)*+"
         % (b"|".join(names), _NAME_END, attributes)
     )
 
@@ -85,9 +88,10 @@ def _skipper(names: tuple[bytes, ...], attributes: bytes) -> re.Pattern[bytes]:
 _SKIP = _skipper((b"meta", b"body", *_RAW), _IN_TAG)
 _SKIP_WHEN_PINNING = _skipper((b"meta", b"body", b"form", *_RAW), _IN_TAG_WITH_PLAIN_QUERIES)
 
-# What there must be ahead for the end of a page to be worth parsing, which is 20 times slower.
+# What there must be ahead for the end of a page to be worth parsing, which is far slower than a search.
 _META_OR_BODY = re.compile(rb"<(?:[Mm][Ee][Tt][Aa]|[Bb][Oo][Dd][Yy])")
 _META = re.compile(rb"<[Mm][Ee][Tt][Aa]")
+_HEAD_WITHOUT_META = re.compile(rb"(?!\s*+<\?)%s<(?i:body)%s" % (_SKIP.pattern, _NAME_END))
 _FORM = re.compile(rb"<[Ff][Oo][Rr][Mm]")
 _FOREIGN_QUERY = re.compile(
     rb"""=(?=\s*+(?:"%s[^"]|'%s[^']|(?!["'])[^\s>?=]*+\?))"""
@@ -108,8 +112,8 @@ class Page:
     """
 
     __slots__ = (
-        "_body_seen",
         "_closer",
+        "_declarations_end",
         "_declared",
         "_held",
         "_is_markup",
@@ -131,13 +135,10 @@ class Page:
         self._tag: bytes | None = None
         self._held: bytearray | None = None
         self._offset = 0
-        self._declared = self._body_seen = False
+        self._declared = False
+        #: The offset past which meta tags are left alone. It is known once the body starts.
+        self._declarations_end = sys.maxsize
         self._is_markup: bool | None = None
-
-    @property
-    def past_declarations(self) -> bool:
-        """Parsers take the first declaration, wherever it is, so one is looked for to the very end."""
-        return self._declared and self._body_seen
 
     def rewrite(self, data: bytes, final: bool, pin: Charset | None, may_pin: bool) -> bytes:
         """`pin` is the charset to pin, if it is known. `may_pin` is false once there can be none."""
@@ -160,7 +161,7 @@ class Page:
                     self._memo = b"=" + value[1] if value else text[-1:] if text.endswith(b"/") else b""
                     break
                 self._enter_element(self._tag, closed=self._xml and text[at - 1 : at] == b"/")
-            elif not may_pin and self.past_declarations:
+            elif not may_pin and at >= self._declarations_end - self._offset:
                 break
             elif turns > _TURNS_IN_A_STEP:
                 text, self.unread = text[:at], text[at:]
@@ -179,7 +180,7 @@ class Page:
                     break
                 at = opener.end()
                 if opener[1]:
-                    self._enter_tag(opener[1].lower(), may_pin)
+                    self._enter_tag(opener[1].lower(), at, may_pin)
                 else:
                     self._closer = _COMMENT_END
         self._offset += len(text)
@@ -190,18 +191,19 @@ class Page:
 
     def _horizon(self, text: bytes, at: int, pin: Charset | None) -> tuple[int, bool]:
         """How far the last piece of a page has to be parsed, and whether that is all."""
-        concern = _META_OR_BODY if self._declared else _META
-        if not self.past_declarations and (tag := concern.search(text, at)):
+        end = self._declarations_end - self._offset
+        if at < end and (tag := (_META_OR_BODY if end > len(text) else _META).search(text, at, end)):
             return tag.start(), False
         if pin is None:
             return -1, True
         matches = [*_FORM.finditer(text, at), *(_FOREIGN_QUERY.finditer(text, at) if b"?" in text else ())]
         return max((match.start() for match in matches), default=-1), True
 
-    def _enter_tag(self, name: bytes, may_pin: bool) -> None:
+    def _enter_tag(self, name: bytes, at: int, may_pin: bool) -> None:
         self._tag = name
-        self._body_seen |= name == b"body"
-        if not self.past_declarations if name == b"meta" else may_pin and name in _LINKING:
+        if name == b"body":
+            self._declarations_end = min(self._declarations_end, 0 if self._declared else _LOOKOUT)
+        elif self._offset + at <= self._declarations_end if name == b"meta" else may_pin and name in _LINKING:
             self._held = bytearray()
 
     def _enter_element(self, name: bytes, closed: bool) -> None:
@@ -217,7 +219,7 @@ class Page:
             # The prescan does not know scripts, so it would take a meta tag in one for the declaration.
             meta = _META_TAG.search(text, at, end.start() if end else len(text))
             if meta and self._offset + meta.end() < PRESCAN:
-                self._enter_tag(b"meta", False)
+                self._enter_tag(b"meta", meta.end(), False)
                 return meta.end()
         if end is None:
             self._memo = text[max(at, len(text) - _LONGEST_NAME) :]
@@ -262,6 +264,17 @@ class Page:
 def can_pin(charset: Charset) -> bool:
     """A browser answers a page in UTF-16 in UTF-8."""
     return not isinstance(charset, Unicode) and keeps_ascii(charset)
+
+
+def needs_no_edit(page: bytes, pinning: bool) -> bool:
+    """Whether a search shows that `Page` would leave a whole page as it is.
+
+    The page may still be in an ASCII-compatible charset, in which it is shorter.
+    """
+    if pinning and (_FORM.search(page) or (b"?" in page and _FOREIGN_QUERY.search(page))):
+        return False
+    head = _HEAD_WITHOUT_META.match(page)
+    return head is not None and not _META.search(page, head.end(), _LOOKOUT)
 
 
 def _end_of(pattern: re.Pattern[bytes], text: bytes, at: int) -> int:

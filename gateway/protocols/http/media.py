@@ -1,7 +1,7 @@
 """Media types: which are text, and what their parameters say (RFC 9110 §8.3)."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from .declarations import Declaration, declaration_of
 from .wire import TOKEN
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     HTML = auto()
     XHTML = auto()
     XML = auto()

@@ -103,7 +103,7 @@ class HttpRelay(Relay):
                 inbox.skip_blank_lines()
             if inbox.data:
                 if lines := inbox.take_lines():
-                    return RequestHead(lines)
+                    return RequestHead(lines, link.precedent.head if link.precedent else None)
                 deadline = deadline or link.now + HEAD_TIMEOUT
                 if inbox.ended:
                     raise Refusal(400, "a head was cut short")

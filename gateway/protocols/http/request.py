@@ -27,27 +27,38 @@ def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
     head = exchange.head
     if head.method == b"CONNECT":
         raise Refusal(501, "CONNECT is not supported")
-    body = body_of(head.fields, head.modern, link.inboxes[CLIENT])
-    framed = b"content-length" in head.fields.values
-    _apply_rules(link, exchange, body)
+    precedent = link.precedent
+    if precedent and head.fields is precedent.head.fields:
+        # Crawlers and API clients repeat their fields, and not reading them again halves a request's cost.
+        exchange.host, exchange.keep_client = precedent.host, precedent.keep_client
+        exchange.converts, exchange.asked_tags = precedent.converts, precedent.asked_tags
+        body, framed = None, False
+    else:
+        body = body_of(head.fields, head.modern, link.inboxes[CLIENT])
+        framed = b"content-length" in head.fields.values
+        plain = body.done and not framed and head.target.startswith(b"/")
+        _apply_rules(link, exchange, body)
+        link.precedent = (
+            exchange if plain and not (exchange.upgrading or b"range" in head.fields.values) else None
+        )
 
     submission = None
     if needs_converting(head.target) and (submission := submission_for(link)):
         yield from submit_target(head.target, submission)
-    if not body.done:
+    if body and not body.done:
         converter, submission = _converter_for(link, exchange, submission)
         if converter or (link.old_upstream and body.length is None):
             yield from _buffer(link, exchange, body, converter, submission)
             return
     if submission:
         yield from _convert_target(link, exchange, submission)
-    if framed:
+    if body and framed:
         head.fields.put(b"Content-Length", b"%d" % (body.length or 0))
-    if body.done:
+    if body and not body.done:
+        yield from _stream(link, exchange, body, as_it_is(body), chunked=body.length is None, converts=False)
+    else:
         exchange.repeatable = head.method in _IDEMPOTENT
         yield from _ask(link, exchange, whole=True)
-    else:
-        yield from _stream(link, exchange, body, as_it_is(body), chunked=body.length is None, converts=False)
 
 
 def repeat_request(link: Link, exchange: Exchange) -> Steps[None]:
@@ -74,8 +85,9 @@ def _apply_rules(link: Link, exchange: Exchange, body: Body) -> None:
         fields.drop(rules.EXPECT)  # RFC 9110 §10.1.1
     if plan.legacy is CLIENT:
         return
-    exchange.asked_tags = fields.values.get(b"if-none-match", b"")
-    rules.strip_tag_suffixes(fields)
+    if b"if-none-match" in fields.values or b"if-match" in fields.values:
+        exchange.asked_tags = fields.values.get(b"if-none-match", b"")
+        rules.strip_tag_suffixes(fields)
     exchange.converts = not rules.forbids_transforming(fields)
     if exchange.converts:
         rules.narrow_accept_encoding(fields)

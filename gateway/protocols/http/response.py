@@ -94,10 +94,11 @@ def _final_head(link: Link, exchange: Exchange) -> Steps[ResponseHead]:
         if not exchange.asked or not (inbox.data or inbox.ended):
             yield None
             continue
-        inbox.skip_blank_lines()
+        if not inbox.data.startswith(b"HTTP/"):
+            inbox.skip_blank_lines()
+            if not b"HTTP/".startswith(inbox.data[:5].upper()):
+                raise Refusal(502, "the upstream does not speak HTTP/1")
         heard = heard or bool(inbox.data)
-        if not b"HTTP/".startswith(inbox.data[:5].upper()):
-            raise Refusal(502, "the upstream does not speak HTTP/1")
         if lines := inbox.take_lines():
             head = ResponseHead(lines)
             if head.status == 101 and not (exchange.upgrading and b"upgrade" in head.fields.values):

@@ -74,8 +74,9 @@ class Inbox:
         self.ended, self.error, self._searched = False, None, 0
 
     def take(self, count: int) -> bytes:
-        taken = bytes(self.data[:count])
-        del self.data[:count]
+        data = self.data
+        taken = bytes(data if count >= len(data) else data[:count])
+        del data[:count]
         return taken
 
     def skip_blank_lines(self) -> None:
@@ -87,7 +88,10 @@ class Inbox:
         """The lines before the next blank one, or None if that has yet to arrive."""
         if blank := _BLANK_LINE.search(self.data, self._searched, MAX_HEAD):
             self._searched = 0
-            return self.take(blank.end())[: blank.start() + 1]
+            start, end = blank.span()
+            lines = bytes(self.data[: start + 1])
+            del self.data[:end]
+            return lines
         if len(self.data) >= MAX_HEAD:
             status = 431 if self.side is CLIENT else 502
             raise Refusal(status, f"header fields of more than {MAX_HEAD >> 10} KiB", Reason.LIMIT)
@@ -130,11 +134,12 @@ class Fields:
 
     def put(self, name: bytes, value: bytes) -> None:
         key = name.lower()
-        self._lines[key], self.values[key] = b"%s: %s" % (name, value), value
+        self._lines[key], self.values[key] = name + b": " + value, value
 
     def append(self, name: bytes, member: bytes) -> None:
-        before = self.values.get(name.lower())
-        self.put(name, b"%s, %s" % (before, member) if before else member)
+        key = name.lower()
+        value = b"%s, %s" % (before, member) if (before := self.values.get(key)) else member
+        self._lines[key], self.values[key] = name + b": " + value, value
 
     def drop(self, names: frozenset[bytes]) -> None:
         for name in names.intersection(self.values):
@@ -142,9 +147,10 @@ class Fields:
 
 
 class RequestHead:
-    __slots__ = ("fields", "method", "modern", "target")
+    __slots__ = ("block", "fields", "method", "modern", "target")
 
-    def __init__(self, lines: bytes) -> None:
+    def __init__(self, lines: bytes, precedent: "RequestHead | None") -> None:
+        """If it differs from `precedent` only in its path, the two share their fields, edits and all."""
         if not (match := _REQUEST_LINE.match(lines)):
             raise Refusal(400, "a malformed request line")
         self.method, self.target, major, minor = match.groups()
@@ -152,7 +158,12 @@ class RequestHead:
             raise Refusal(505, "a version other than HTTP/1.0 or HTTP/1.1")
         #: HTTP/1.1, not 1.0.
         self.modern = minor != b"0"
-        self.fields = parse_fields(lines[match.end() :], CLIENT)
+        #: All that follows the target, as it came.
+        self.block: bytes = lines[match.end(2) :]
+        if precedent and precedent.block == self.block and self.target.startswith(b"/"):
+            self.fields: Fields = precedent.fields
+        else:
+            self.fields = parse_fields(lines[match.end() :], CLIENT)
 
 
 class ResponseHead:

@@ -207,3 +207,15 @@ def test_a_range_of_text_is_answered_with_the_whole(answer, redials):
 def test_a_part_that_was_not_asked_for_is_not_converted_or_relabelled():
     _, received = exchange(request(), partial(GBK_TEXT, b"\xbc\xca"))
     assert (received.body, received.fields["content-type"]) == (b"\xbc\xca", GBK_TEXT.decode())
+
+
+@pytest.mark.parametrize(
+    "fields", [[], [b'If-None-Match: "a-utf8gw"'], [b"Content-Length: 0"], [b"Range: bytes=1-2"]]
+)
+def test_a_request_that_repeats_the_fields_of_the_last_is_treated_as_if_it_came_first(fields):
+    targets = [b"/a", b"/b?\xe4\xb8\xad", b"http://other.example/", b"/c", b"/d"]
+    answer, route = response(GBK_TEXT, TEXT, b'ETag: "a"'), plan(upstream="gbk")
+    script = [line for t in targets for line in ((CLIENT, request(t, *fields)), (UPSTREAM, answer))]
+    dialogue = talk(script, route)
+    alone = [exchange(request(target, *fields), answer, route) for target in targets]
+    assert list(zip(requests_of(dialogue), responses_of(dialogue), strict=True)) == alone
