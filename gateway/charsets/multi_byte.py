@@ -128,17 +128,14 @@ class _Decoding(dict[bytes, str]):
         for sequence, character in self._collisions:
             if character in text and (at := data.find(sequence, 0, used)) >= 0:
                 return self.run(data[:at])
-        if self._is_miscoded(text):
-            if not all(self._corrections[character] for character in self._miscoded.findall(text)):
-                return "", 0  # it accepted an invalid byte
-            text = self._miscoded.sub(lambda match: self._corrections[match[0]], text)
-        return text, used
-
-    def _is_miscoded(self, text: str) -> bool:
         # A search for one character runs on memchr, so on a long text twenty of them beat one regex.
-        if len(text) < 256:
-            return self._miscoded.search(text) is not None
-        return any(character in text for character in self._corrections)
+        if len(text) > 256 or self._miscoded.search(text):
+            found = {wrong: right for wrong, right in self._corrections.items() if wrong in text}
+            for wrong, right in found.items():
+                if not right or right in found:  # an invalid byte was accepted, or two are to swap
+                    return "", 0
+                text = text.replace(wrong, right)
+        return text, used
 
 
 def _pairs(name: str, codec: str, leads: bytes, encode_codec: str = "") -> MultiByte:
