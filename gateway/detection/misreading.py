@@ -1,0 +1,123 @@
+"""Takes misread text back to its bytes and reads them again. Whether that is wise is decided elsewhere."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from ..charsets import UTF_8, Charset, Faults, SingleByte
+
+#: What a decoder leaves in place of a byte that its charset lacks. Some leave `?` instead.
+LOST = "\ufffd"
+#: ISO 8859 reads 80-9F as these controls, and its labels are taken to mean Windows code pages.
+CONTROLS = "".join(map(chr, range(0x80, 0xA0)))
+
+# In every double-byte charset this byte starts a character, and can end one.
+_STAND_IN = b"\xe0"
+_CONTINUATION = bytes(range(0x80, 0xC0))
+
+
+class Pair(NamedTuple):
+    actual: Charset
+    misread: Charset
+
+    def __str__(self) -> str:
+        return f"{self.actual.name}:{self.misread.name}"
+
+
+def one_of(characters: Iterable[str], negated: bool = False) -> str:
+    """A character class for a regex."""
+    return f"[{'^' * negated}{re.escape(''.join(sorted(set(characters))))}]"
+
+
+@cache
+def high_bytes(page: SingleByte) -> dict[str, int]:
+    """The byte behind each character outside ASCII that a misreading as `page` can leave."""
+    own = {character: byte for byte, character in enumerate(page.table[128:], 128) if character != LOST}
+    return {control: ord(control) for control in CONTROLS if page.name.startswith("windows")} | own
+
+
+@cache
+def foreign_to(page: SingleByte) -> re.Pattern[str]:
+    """Matches a character that no misreading as `page` leaves."""
+    return re.compile(one_of([*page.table, *high_bytes(page), LOST], negated=True))
+
+
+@cache
+def _to_latin1(page: SingleByte) -> dict[int, int]:
+    return {ord(character): byte for character, byte in high_bytes(page).items()}
+
+
+def original_bytes(text: str, misread: Charset) -> list[bytes] | None:
+    """The bytes that were read as `text`, in pieces with a lost byte between. None if there are none."""
+    if isinstance(misread, SingleByte):
+        if foreign_to(misread).search(text):
+            return None
+        return [piece.encode("latin-1") for piece in text.translate(_to_latin1(misread)).split(LOST)]
+    faults = Faults()
+    pieces = [misread.encoder(faults).encode(piece, final=True) for piece in text.split(LOST)]
+    return None if faults.unencodable else pieces
+
+
+def with_stand_ins(pieces: list[bytes]) -> bytes:
+    """Bytes for the detector to rank, in which every character keeps its place."""
+    return _STAND_IN.join(pieces)
+
+
+def read_again(pieces: list[bytes], actual: Charset, cut: bool) -> tuple[str, int] | None:
+    """The text, with U+FFFD for each character that lost a byte, or None if the bytes do not fit.
+
+    If they are `cut`, the number says how many at the end are only the start of a character.
+    """
+    data = with_stand_ins(pieces)
+    lost, at = [], -1
+    for piece in pieces[:-1]:
+        at += len(piece) + 1
+        lost.append(at)
+    if not isinstance(actual, SingleByte):
+        lost = sorted(lost + [mark.start() for mark in re.finditer(rb"\?", data)])
+
+    parts, at, faults = [], 0, Faults()
+    for place, following in zip(lost, [*lost[1:], len(data)], strict=False):
+        if place < at:
+            continue
+        text, used = actual.scan(data[at:place], False, faults, 0)
+        parts.append(text)
+        at += used
+        end = _end_of_damaged(actual, data, at, place)
+        # Between characters, `?` is itself unless what follows reads only as the rest of a character.
+        is_itself = at == place and data[place : place + 1] == b"?"
+        if is_itself and (
+            _fits(actual, data[at:following], cut) or not _fits(actual, data[end:following], cut)
+        ):
+            end, stands_for = place + 1, "?"
+        else:
+            stands_for = LOST
+        parts.append(stands_for)
+        at = end
+    text, used = actual.scan(data[at:], not cut, faults, 0)
+    return None if faults.invalid else ("".join(parts) + text, len(data) - at - used)
+
+
+def _fits(charset: Charset, data: bytes, cut: bool) -> bool:
+    faults = Faults()
+    charset.scan(data, not cut, faults, 0)
+    return not faults.invalid
+
+
+def _end_of_damaged(charset: Charset, data: bytes, start: int, lost: int) -> int:
+    """Where the character ends that begins at `start` and lacks the byte at `lost`."""
+    end, rest = lost + 1, data[lost + 1 : lost + 4]
+    if isinstance(charset, SingleByte):
+        return end
+    if charset is UTF_8:
+        return end + len(rest) - len(rest.lstrip(_CONTINUATION))
+    character = data[start:lost] + _STAND_IN
+    for byte in rest:
+        if charset.scan(character, False, Faults(), 0)[1]:
+            break
+        character += bytes([byte])
+        end += 1
+    # ASCII that cannot end a character is one of its own.
+    text = charset.decode(character)
+    return max(end - (len(text) - 1), lost + 1)
