@@ -2,11 +2,14 @@
 
 `relay` runs the connection, and `request` and `response` forward one message each. Below them:
 
+    link, budget               what the two directions share, and what all connections share
     wire, framing, fields      heads, the framing of bodies, and the header rules
     body, codings, media       the path of one body, gzip and deflate, and media types
+    document                   a text body, which passes through the next two rows
     choice, evidence           which charset a text is in
     declarations, markup       what a document says of its charset, and rewriting it
-    values, urls, multipart    targets and forms
+    urls, multipart            splitting targets and forms into values
+    values, submission         spelling those values, and converting them
 """
 
 from .relay import HttpRelay

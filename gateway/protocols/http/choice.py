@@ -29,6 +29,7 @@ _MANY_FAULTS, _SMALL_STEP = 100, 4 << 10
 _OPENING = 4  # the longest BOM
 _BOM_STARTS = (b"\xef\xbb", b"\xff\xfe", b"\xfe\xff", b"\0\0")
 _CONTEXT = 64  # the ASCII before a window, which may start its first word
+_HIGH_BYTES, _CONTINUATIONS = bytes(range(0x80, 0x100)), bytes(range(0x80, 0xC0))
 _UNLIKE_ASCII = re.compile(rb"[\x00-\x08\x0e-\x1f\x80-\xff]")
 _LONG_ASCII = re.compile(rb"(?<=[\x00-\x7f]{16})[\x00-\x7f]+(?=[\x00-\x7f]{16})")
 # ASCII that is answered in the page's charset: a form, or a character reference, which may be in a link.
@@ -71,9 +72,7 @@ class Choice(Converter):
         "_offset",
         "_opening",
         "_pinning",
-        "_primer",
         "_reading",
-        "_repeated",
         "_searched",
         "_since",
         "_start",
@@ -110,10 +109,10 @@ class Choice(Converter):
         self._window = self._searched = 0
         #: The body offsets of the held bytes, and of the transcoder's first.
         self._offset = self._start = 0
-        #: How much of the transcoder's next output has gone out already, as ASCII.
-        self._repeated = 0
-        self._opening = self._context = self._evidence = self._primer = b""
+        self._opening = self._context = self._evidence = b""
         self._since = self._heard = inf
+        if not (declared or find_declaration or reading.charset):  # then it is a stream like any other
+            self._transcoder, self.settled = to_utf8(reading, tally), True
 
     def convert(self, data: bytes, now: float, final: bool) -> Iterator[bytes]:
         if self.settled:
@@ -133,7 +132,7 @@ class Choice(Converter):
         if self._held:
             yield from self._examine(now, False, True)
         if self._transcoder:
-            yield self._transcoder.release()[self._repeated :]
+            yield self._transcoder.release()
 
     def _own_deadline(self) -> float:
         if not self._held:
@@ -143,16 +142,18 @@ class Choice(Converter):
         return longest if self._ends_inside_character() else min(self._heard + hold, longest)
 
     def _ends_inside_character(self) -> bool:
-        """In UTF-8, or in the charset that is expected. Only the last word is read, to keep time linear."""
+        """In UTF-8, or in a charset that it may be in. Only the end is read, to keep time linear."""
         tail = bytes(self._held[-_CONTEXT:])
         if tail[-3:].isascii() or tail[-1] < 0x30:
             return False
-        word = tail.lstrip(bytes(range(0x80, 0xC0))) if len(self._held) > _CONTEXT else tail
+        word = tail.lstrip(_CONTINUATIONS) if len(self._held) > _CONTEXT else tail
         if is_valid_utf8(word, True):
             return not is_valid_utf8(word)
         expected = self._declared.charset if self._declared else self._reading.charset
-        if expected is None or len(self._held) > _CONTEXT:
+        if len(self._held) > _CONTEXT:
             return False  # there is other evidence, and the decoder will wait for the rest
+        if expected is None or (self._declared and self._declared.is_default):
+            return (len(tail) - len(tail.rstrip(_HIGH_BYTES))) % 2 == 1
         return expected.scan(tail, False, Faults(), 0)[1] < len(tail)
 
     def _examine(self, now: float, final: bool, expired: bool) -> Iterator[bytes]:
@@ -171,9 +172,6 @@ class Choice(Converter):
                 self._window, self._searched = FIRST_WINDOW, 0
                 if not self._offset and (marked := marked_by_bom(bytes(held[:_OPENING]))):
                     self._adopt(marked, settled=True)
-                    break
-                if self._needs_detector():
-                    self._adopt(None, settled=True)
                     break
             if not (size := self._window_size(final or expired)):
                 break
@@ -209,6 +207,8 @@ class Choice(Converter):
             _UNLIKE_ASCII.search(held, 0, _OPENING) or (expected and not keeps_ascii(expected))
         ):
             return 0
+        if self._reading.repair and not self._transcoder:  # which reads whole lines, ASCII and all
+            return 0
         end = first_high_byte(held)
         believed = self._declared and not self._declared.is_default and expected is not ISO_2022_JP
         if not believed and (escape := held.find(b"\x1b", 0, end)) >= 0:
@@ -238,12 +238,6 @@ class Choice(Converter):
         find = self._find_declaration
         return find((self._opening + self._held[: min(size, PRESCAN)])[:PRESCAN]) if find else None
 
-    def _needs_detector(self) -> bool:
-        """Text that nothing describes is a plain stream. But a page may yet say, and needs one charset."""
-        if self._declared or self._reading.charset or self._transcoder:
-            return False
-        return self._find_declaration is None
-
     def _verdict(self, size: int, final: bool) -> tuple[Charset | None, bool]:
         """The charset, going by this window and those before it, and whether that is for good."""
         opening = not self._offset
@@ -259,18 +253,20 @@ class Choice(Converter):
             second_opinion=lambda: self._in_document(size),
         )
         expected = declared.charset if declared else self._reading.charset
+        if charset and not (opening or keeps_ascii(charset)):  # what has passed cannot be read again
+            charset = UTF_8
         if charset and charset is not expected and charset is not self.charset:
             self._tally.note_verdict(charset)
         if not cut or high_bytes(sample) >= ENOUGH:
             return charset, True
-        if charset and not charset.ascii_compatible:  # its decoder has a state that must not be lost
+        if charset and not charset.ascii_compatible:  # ASCII could not pass between its windows
             return charset, True
         self._evidence = _without_long_ascii(sample)
         return charset, False
 
     def _judge(self, size: int, final: bool) -> None:
         charset, settled = self._verdict(size, final)
-        if charset or settled:
+        if charset or settled or self._reading.repair:
             self._adopt(charset or UTF_8, settled)
 
     def _judge_again(self, size: int, now: float, final: bool) -> Iterator[bytes]:
@@ -279,15 +275,12 @@ class Choice(Converter):
             yield from self._decode(b"", now, True)
             self._adopt(charset, self.settled)
 
-    def _adopt(self, charset: Charset | None, settled: bool) -> None:
+    def _adopt(self, charset: Charset, settled: bool) -> None:
         self.charset, self.settled = charset, settled
-        self._transcoder = to_utf8(
-            reading_in(self._reading, charset) if charset else self._reading, self._tally
-        )
-        # It reads the context again: for the word that it starts, and so that what follows is no BOM.
-        context = self._context or (b" " if self._offset else b"")
-        self._primer = context
-        self._repeated, self._start = len(context), self._offset - len(context)
+        self._transcoder = to_utf8(reading_in(self._reading, charset), self._tally)
+        if self._offset:
+            self._transcoder.convert(b" ")  # so that it takes nothing that follows for a BOM
+            self._start = self._offset - 1
 
     def _decode(self, data: bytes, now: float, final: bool) -> Iterator[bytes]:
         tally = self._tally
@@ -295,7 +288,6 @@ class Choice(Converter):
             self.finished = final
             yield data
             return
-        data, self._primer = self._primer + data, b""
         if tally.invalid > _MANY_FAULTS and len(data) > _SMALL_STEP:
             for at in range(0, len(data), _SMALL_STEP):
                 yield from self._decode(
@@ -306,8 +298,6 @@ class Choice(Converter):
         for piece in steps(self._transcoder, data, now, final):
             if faultless and (fault := tally.first_invalid):
                 faultless, tally.first_invalid = False, fault._replace(offset=fault.offset + self._start)
-            if repeated := self._repeated:
-                self._repeated, piece = max(repeated - len(piece), 0), piece[repeated:]
             self.finished = final and not self._held and not self._transcoder.busy
             yield piece
 

@@ -80,8 +80,8 @@ _TURNS_IN_A_STEP = 400
 def _skipper(names: tuple[bytes, ...], attributes: bytes) -> re.Pattern[bytes]:
     """Matches text and whole tags, up to a comment, a tag with one of `names`, or other `attributes`."""
     return re.compile(
-        rb"(?:[^<]++|<(?=[^A-Za-z!]|![^-]|!-[^-])|<title>[^<]*+</title>|<(?!(?i:%s)%s)[A-Za-z][^\t\n\f\r />]*+%s>)*+"
-        % (b"|".join(names), _NAME_END, attributes)
+        rb"(?:[^<]++|<(?=[^A-Za-z!]|![^-]|!-[^-])|<title>[^<]*+</title>"
+        rb"|<(?!(?i:%s)%s)[A-Za-z][^\t\n\f\r />]*+%s>)*+" % (b"|".join(names), _NAME_END, attributes)
     )
 
 

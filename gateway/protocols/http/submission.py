@@ -52,6 +52,7 @@ class Submission(ABC):
 
     def add_value(self, queue: Queue, value: Value) -> Iterator[bytes]:
         """Yields nothing but pauses."""
+        value.declared = (value.media and value.media.declared) or self.declared
         yield from value.inspect()
         queue.append(value)
         queue.size += len(value.raw) + _OVERHEAD
@@ -144,27 +145,31 @@ class FromLegacy(Submission):
         return not value.foreign or (value.binary and self._reading.charset is None)
 
     def _learn(self, value: Value) -> None:
-        if self._leaves_alone(value) or self._is_ready() or (value.media and value.media.declared):
+        if self._leaves_alone(value) or value.sample.isascii() or (value.media and value.media.declared):
             return
-        # A sample that was cut loses its last word, which may end inside a character.
-        sample = (value.sample.rpartition(b" ")[0] or value.sample if value.cut else value.sample) + b"\n"
-        if not value.valid_utf8 or value.sample.isascii():
-            if len(self._legacy_evidence) < _MAX_EVIDENCE:
-                self._legacy_evidence += sample
-                self._high_bytes += high_bytes(sample)
-                self._stale = True
+        if self._is_ready():
+            return
+        if not value.valid_utf8:
+            # A sample that was cut loses its last word, which may end inside a character.
+            sample = value.sample.rpartition(b" ")[0] if value.cut else b""
+            sample = value.sample if sample.isascii() else sample
+            self._legacy_evidence += sample + b"\n"
+            self._high_bytes += high_bytes(sample)
+            self._stale = True
+            if self._is_ready():
+                self._decide()
         elif not value.in_path and len(self._other_evidence) < _MAX_EVIDENCE:
             self._other_evidence += value.sample.decode(errors="ignore").encode() + b"\n"
             self._stale = True
 
     def _is_ready(self) -> bool:
-        return self._high_bytes >= 16 * ENOUGH
+        return self._high_bytes >= 16 * ENOUGH or len(self._legacy_evidence) >= _MAX_EVIDENCE
 
     def _decide(self) -> None:
         if self._stale:
             self._stale, before = False, self._verdict
             evidence = self._legacy_evidence if self._high_bytes else self._other_evidence
-            self._verdict = choose(evidence or self._legacy_evidence, self.declared, self._reading)
+            self._verdict = choose(evidence, self.declared, self._reading)
             if self._verdict and self._verdict not in (before, self._reading.charset):
                 self._tally.note_verdict(self._verdict)
 
@@ -176,8 +181,8 @@ class FromLegacy(Submission):
             return choose(value.sample, declared, self._reading, cut=value.cut, opening=True)
         if self._leaves_alone(value):
             return None
-        if value.sample.isascii():
-            return choose(value.sample, self.declared, self._reading)
+        if value.sample.isascii():  # ISO-2022-JP, or a terminal's escapes
+            return choose(value.sample, value.declared, self._reading)
         legacy = self._verdict if self._verdict is not UTF_8 else None
         if not value.valid_utf8:
             return self._verdict
@@ -216,8 +221,7 @@ class ToLegacy(Submission):
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         if value.in_path or value.sample.isascii() or not value.valid_utf8:
             return None
-        declared = (value.media and value.media.declared) or self.declared
-        if declared and declared.charset is UTF_8:
+        if value.declared and value.declared.charset is UTF_8:
             return self._encoded(value)
         return self._encoded(value) if is_utf8(value.sample, self._charset, value.cut) else None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from ...charsets import ISO_2022_JP, Charset, Faults
+from .declarations import Declaration
 from .media import MediaType
 
 #: Escapes are undone and made in Python, at a few MB/s, so steps are smaller than a body's.
@@ -32,7 +33,7 @@ class CharacterReferences(Faults):
 class Value:
     """One that is not escaped. What is known of its bytes is filled in by `inspect`."""
 
-    __slots__ = ("binary", "cut", "foreign", "media", "raw", "sample", "valid_utf8")
+    __slots__ = ("binary", "cut", "declared", "foreign", "media", "raw", "sample", "valid_utf8")
 
     #: It is a segment of a path.
     in_path = False
@@ -41,6 +42,8 @@ class Value:
         self.raw = raw
         #: Its own Content-Type, in a multipart form.
         self.media = media
+        #: What its part, or else the request before it, says of its charset.
+        self.declared: Declaration | None = None
         #: It is more than ASCII, if only by the escapes of ISO-2022-JP; it has bytes that text has not.
         self.foreign = self.binary = False
         self.valid_utf8 = True

@@ -146,7 +146,7 @@ def test_any_text_at_any_split(language, media, label, parts, sizes):
     ),
     st.sampled_from(["text/plain", "text/html", "text/event-stream", "text/css"]),
     st.sampled_from(["", "iso-8859-1", "utf-8", "gbk", "utf-16", "iso-2022-jp"]),
-    st.sampled_from([SITE, plan(upstream="sjis"), plan(upstream="gbk,big5")]),
+    st.sampled_from([SITE, plan(upstream="sjis"), plan(upstream="gbk,big5"), plan(repair="auto")]),
     packet_sizes,
 )
 def test_any_bytes_leave_as_the_same_valid_utf8(parts, media, label, route, sizes):
@@ -191,3 +191,21 @@ def test_a_pause_inside_a_character_does_not_spoil_it(label, actual, pause):
     dialogue, data = streaming(labelled("text/plain", label)), ("say " + NOTICE).encode(actual)
     dialogue.play([(UPSTREAM, chunk(data[:5])), pause, (UPSTREAM, chunk(data[5:]) + END)])
     assert responses_of(dialogue)[0].body.decode() == "say " + NOTICE
+
+
+def test_a_pause_inside_a_pair_of_an_unknown_charset_does_not_spoil_it():
+    dialogue, data = streaming(b"text/html"), "<p>北京大学的通知".encode("gbk")
+    dialogue.play([(UPSTREAM, chunk(data[:4])), 1.5, (UPSTREAM, chunk(data[4:]) + END)])
+    assert responses_of(dialogue)[0].body.decode() == "<p>北京大学的通知"
+
+
+def test_text_that_began_as_utf8_does_not_turn_into_utf16():
+    assert fetch(b"text/event-stream; charset=utf-16", b"\n\x80").body.decode() == "\n\ufffd"
+
+
+@pytest.mark.parametrize("media", [b"text/html", b"text/html; charset=utf-8", b"application/json"])
+def test_repair_reaches_a_body_that_is_utf8_already(media):
+    text = "<p>Schöne Grüße aus Köln</p>\n<p>Viele Grüße</p>"
+    garbled = text.encode().decode("cp1252").encode()
+    assert fetch(media, garbled, route=plan(repair="auto")).body.decode() == text
+    assert fetch(media, garbled).body == garbled

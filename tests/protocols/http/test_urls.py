@@ -128,3 +128,20 @@ def test_a_value_longer_than_a_step(padding):
     for route, sent, wanted in ((plan("auto"), "gbk", "utf-8"), (TO_GBK, "utf-8", "gbk")):
         dialogue = once([(CLIENT, post(FORM, f"a={escaped(text, sent)}&b=1".encode()))], route)
         assert requests_of(dialogue)[0].body.decode() == f"a={escaped(text, wanted)}&b=1"
+
+
+def test_the_label_of_a_form_says_nothing_of_the_query_that_the_server_wrote():
+    target = "/?q=" + escaped("系统", "gbk")
+    asked = post(FORM + b"; charset=utf-8", b"a=1", target=target.encode())
+    assert exchange(asked, OK, TO_GBK)[0].start.decode() == target
+
+
+def test_a_late_charset_field_is_read_alike_at_any_split():
+    form = f"a={escaped('系统', 'gbk')}&_charset_="
+    assert exchange(post(FORM, form.encode() + b"UTF-8"), OK, TO_GBK)[0].body.decode() == form + "GBK"
+
+
+def test_repair_reaches_the_values_of_a_legacy_client():
+    sent = f"a={escaped('Schöne Grüße'.encode().decode('cp1252'))}&b=caf%c3%a9"
+    forwarded, _ = exchange(post(FORM, sent.encode()), OK, plan("auto", repair="auto"))
+    assert forwarded.body.decode() == f"a={escaped('Schöne Grüße')}&b=caf%c3%a9"
