@@ -107,6 +107,8 @@ def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, p
         text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
         if option.metavar == "FILE" and text:
             text = os.path.join(os.path.dirname(path), text)
+        elif option.metavar == "ADDR" and text.lower().startswith("unix:") and text[5:]:
+            text = "unix:" + os.path.join(os.path.dirname(path), text[5:])
         given[key] = f"{where}: {key}", text
     return _parse(given, options)
 

@@ -92,7 +92,8 @@ class Connection:
 
     def ended(self, side: Side, error: str | None) -> None:
         self.active = monotonic()
-        if error:
+        probe = side is CLIENT and not self._tallies[CLIENT].received and not self._tallies[UPSTREAM].received
+        if error and not probe:  # a balancer's check connects and resets, and that loses nothing
             self._tallies[side].fail(_RESETS[side], f"{side.name.lower()}: {error}")
         self._relay.ended(side, error, self.active)
 

@@ -61,6 +61,7 @@ class Proxy:
         self._greetings: set[asyncio.Task[None]] = set()
         self._stdout: Stdout | None = None
         self._draining = False
+        self._next_limit_warning = 0.0
         self._descriptors = _raise_descriptor_limit()
         self._sweep_interval = 10.0
         self._sweeper = self._loop.call_soon(self._sweep)
@@ -130,6 +131,7 @@ class Proxy:
         site = self._listeners[listener]
         for _ in range(most):
             if not self._has_room(site):
+                self._warn_of_limit(site)
                 return self._pause(listener)
             try:
                 sock, name = accept(listener)
@@ -178,6 +180,12 @@ class Proxy:
             self._resume()
         if self._draining and not self._connections and not self._greetings:
             self._finish(None)
+
+    def _warn_of_limit(self, site: Site) -> None:
+        if (now := monotonic()) >= self._next_limit_warning:
+            self._next_limit_warning = now + 60
+            fields = {"route": site.route.name, "connections": site.counters.active}
+            self._log("warning", "at the connection limit; further clients wait", fields)
 
     def _pause(self, listener: socket.socket) -> None:
         self._loop.remove_reader(listener.fileno())

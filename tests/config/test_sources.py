@@ -63,10 +63,10 @@ def test_addresses(text, address):
 
 def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
     route = settings(
-        file=ROUTE + 'client-charset = ["gbk", "big5"]\nrepair = true\ntls-cert = "c.pem"'
+        file=ROUTE + 'client-charset = ["gbk", "big5"]\nrepair = true\ntls-cert = "c.pem"\nlisten = "unix:s"'
     ).routes[0]
     assert route.plan.reading.candidates == (lookup("gbk"), lookup("big5"))
-    assert (route.repair, route.tls_cert) == ("auto", "etc/c.pem")
+    assert (route.repair, route.tls_cert, route.listen) == ("auto", "etc/c.pem", Address("etc/s"))
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_what_is_wrong_is_named(flags, file, message):
 
 def test_what_check_prints_is_a_file_with_the_same_meaning():
     flags = "--upstream tls://[::1]:1 --upstream-charset gbk,big5 --repair gbk:latin1"
-    first = settings(f"{flags} --accept-proxy ::1,10.0.0.0/8 --admin unix:a --name ё --idle-timeout 0.5")
+    first = settings(f"{flags} --accept-proxy ::1,10.0.0.0/8 --admin unix:/a --name ё --idle-timeout 0.5")
     again = settings(file=as_toml(first))
     assert (again.routes, again.admin) == (first.routes, first.admin)
 

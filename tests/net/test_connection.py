@@ -77,6 +77,14 @@ async def test_a_reset_comes_after_everything_that_was_received():
         assert gateway.metric("errors_total", "client_reset") == 1
 
 
+async def test_a_check_that_connects_and_resets_is_no_error():
+    async with running(client_charset="gbk") as gateway:
+        client, _ = await gateway.link()
+        client.reset()
+        assert (await gateway.logged("connection ended"))["level"] == "info"
+        assert gateway.metric("errors_total", "client_reset") == 0
+
+
 async def test_a_sender_learns_that_its_bytes_were_lost():
     async with running(client_charset="gbk", protocol="text") as gateway:
         client, upstream = await gateway.link()
@@ -155,6 +163,7 @@ async def test_clients_past_the_limit_wait_their_turn():
         await first.send(b"first")
         assert await first_upstream.read(5) == b"first"
         assert gateway.metric("connections_total") == 1
+        assert "limit" in gateway.records[0]["message"]
         first.reset()
         assert await (await gateway.network.accept()).read(6) == b"second"
 
