@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 from math import inf
 
-from ...charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
+from ...charsets import ISO_2022_JP, UTF_8, Charset, Faults, Policy, marked_by_bom
 from ...detection import is_valid_utf8
 from ...tally import Tally
 from ...transcoder import Reading, Transcoder, to_utf8
@@ -55,7 +55,7 @@ def decode_as_expected(body: bytes, charset: Charset) -> bytes | None:
         return body if is_valid_utf8(body) else None
     if not is_plainly_legacy(body):
         return None
-    faults = Faults()
+    faults = Faults(Policy.CLOSE)  # to stop at the first
     text = charset.scan(body, True, faults, 0)[0]
     return None if faults.invalid else text.encode()
 
@@ -186,6 +186,10 @@ class Choice(Converter):
                 for piece in self._decode(window, now, False):
                     yield plain + piece
                     plain = b""
+        if self.settled and len(held) > _SMALL_STEP:  # which shows whether the rest is garbage
+            for piece in self._decode(self._take(_SMALL_STEP), now, False):
+                yield plain + piece
+                plain = b""
         rest = self._take(len(held)) if self.settled else b""
         for piece in self._decode(rest, now, final):
             yield plain + piece
