@@ -3,8 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 
-from ..tally import Tally
+from ..tally import Reason, Tally
 from ..transcoder import Named, Transcoder
+from .budget import Share
 
 #: The text that is converted in one step. A message or a command counts as `ITEM` bytes more.
 STEP, ITEM = 1 << 16, 128
@@ -16,7 +17,7 @@ _SLICE = 1 << 13
 class Framing(Transcoder):
     """`_parse` is straight-line code that pauses, by yielding, whenever a step's worth of work is done."""
 
-    __slots__ = ("_buffer", "_effort", "_output", "_tally", "_work", "text")
+    __slots__ = ("_buffer", "_effort", "_output", "_share", "_tally", "_work", "text")
 
     def __init__(self, text: Transcoder, tally: Tally) -> None:
         super().__init__()
@@ -27,6 +28,7 @@ class Framing(Transcoder):
         self._output: list[bytes] = []
         self._work: Iterator[bool] | None = None
         self._effort = 0
+        self._share = Share()
 
     @abstractmethod
     def _parse(self, now: float, final: bool) -> Iterator[bool]:
@@ -38,7 +40,12 @@ class Framing(Transcoder):
         self.busy = next(work, False)
         self._work = work if self.busy else None
         self.deadline = self.text.deadline
+        if not self._share.resize(len(self._buffer)):
+            self._tally.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
         return self._take_output()
+
+    def close(self) -> None:
+        self._share.resize(0)
 
     def _take_output(self) -> bytes:
         output, self._output = b"".join(self._output), []

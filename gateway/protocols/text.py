@@ -2,6 +2,7 @@
 
 from ..tally import Tally
 from ..transcoder import EncodeBack, Reading, Transcoder, Untouched, to_utf8
+from .framing import Framing
 from .relay import CLIENT, OTHER, Client, Plan, Relay, Side, Signal, Step
 
 # The state of a direction.
@@ -46,6 +47,11 @@ class TextRelay(Relay):
 
     def wants(self, side: Side) -> bool:
         return self._cut or not (self._input[side] or self._transcoders[side].busy)
+
+    def closed(self) -> None:
+        for transcoder in self._transcoders:
+            if isinstance(transcoder, Framing):
+                transcoder.close()
 
     def shortcut(self, side: Side) -> Transcoder | None:
         transcoder = self._transcoders[side]

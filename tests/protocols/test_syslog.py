@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import UTF_8, Policy, lookup
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols import CLIENT, UPSTREAM, budget
 from gateway.protocols.syslog import MAX_MESSAGE, SyslogRelay
 from gateway.tally import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
@@ -106,6 +106,17 @@ def test_a_message_at_the_limit_passes(framing):
     message = b"<14>" + b"\xd6\xd0" * (MAX_MESSAGE // 2 - 2)
     dialogue = Dialogue(SyslogRelay, plan(client="gbk")).play([(CLIENT, frame(message, framing))])
     assert dialogue.got(UPSTREAM) == frame(GBK.decode(message).encode(), framing)
+
+
+def test_unfinished_messages_share_the_budget_and_give_it_back(monkeypatch):
+    monkeypatch.setattr(budget.PROCESS, "free", MAX_MESSAGE)
+    first, second = (
+        Dialogue(SyslogRelay, plan(client="gbk")).play([(CLIENT, b"<" * MAX_MESSAGE)]) for _ in range(2)
+    )
+    assert (first.ending(CLIENT), second.ending(CLIENT)) == (None, RESET)
+    first.relay.closed()
+    second.relay.closed()
+    assert budget.PROCESS.free == MAX_MESSAGE
 
 
 @pytest.mark.parametrize("end", [CLOSE, RESET])

@@ -2,7 +2,7 @@
 
 `relay` runs the connection, and `request` and `response` forward one message each. Below them:
 
-    link, budget               what the two directions share, and what all connections share
+    link                       what the two directions share
     wire, framing, fields      heads, the framing of bodies, and the header rules
     body, codings, media       the path of one body, gzip and deflate, and media types
     document                   a text body, which passes through the next two rows

@@ -18,6 +18,9 @@ _DAMAGED = 8
 # The rest are in nats, and were set by trying words, names and junk. They matter only for short texts.
 #: How much better than a declared charset the detector must find its own guess; and a named charset.
 _CLEARLY, _NOTICEABLY = 8.0, 3.0
+#: What a label or a named charset counts against UTF-8. Of the common pairs of GBK characters that are
+#: valid UTF-8, 15% are misjudged without it and none with it; 1% of lone UTF-8 words are, most of one letter.
+LABELLED = 9.0
 #: How far behind the best guess a charset that the document or the route names is still preferred to it.
 _NEARLY = 6.0
 #: The most that a byte of text may cost. Prose costs 1 to 4, rare names 7, and random bytes 9 or more.
@@ -68,7 +71,7 @@ def choose(
         if doubted:  # a form on a page of ASCII is answered in the charset of the site
             return other.charset if (other := second_opinion()) else reading.charset or expected
         return expected
-    if is_utf8(sample, expected, cut):
+    if is_utf8(sample, expected, cut, LABELLED if expected and not doubted else 0.0):
         return UTF_8
     if expected is None:
         return _detect(sample, reading, cut, opening)

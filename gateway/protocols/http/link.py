@@ -5,8 +5,8 @@ from typing import TypeAlias, TypeVar
 
 from ...charsets import Policy
 from ...tally import Reason, Tally
+from ..budget import Share
 from ..relay import CLIENT, UPSTREAM, Client, Plan, Side, Signal
-from .budget import Share
 from .wire import Inbox, Refusal, RequestHead
 
 _Result = TypeVar("_Result")

@@ -28,6 +28,7 @@ _MAX_PART_HEAD = 1024
 
 def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
     inbox, request = link.inboxes[UPSTREAM], exchange.head
+    unsatisfied = None
     while True:
         head = yield from _final_head(link, exchange)
         fields, status = head.fields, head.status
@@ -41,9 +42,22 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
         media, codings = rules.media_type(fields), codings_of(fields)
         converts = exchange.converts and can_inflate(codings) and not rules.forbids_transforming(fields)
         pieces = as_it_is(body)
+        may_ask_again = converts and exchange.repeatable and b"range" in request.fields.values
+        if status == 416 and may_ask_again:
+            # A converted text may be longer, and a client that is resuming would take itself to be done.
+            unsatisfied = head
+            yield from _ask_for_the_whole(exchange, body)
+            continue
+        if unsatisfied and not (status == 200 and converts and media.is_text):
+            exchange.keep_upstream = False
+            unsatisfied.fields.drop(frozenset((b"content-type", b"content-encoding")))
+            rules.add_via(unsatisfied.fields, unsatisfied.modern)
+            unsatisfied.fields.put(b"Content-Length", b"0")
+            yield _opening(link, exchange, unsatisfied)
+            return
         if status != 206:
             break
-        if converts and exchange.repeatable and b"range" in request.fields.values:
+        if may_ask_again:
             if media.kind is Kind.BYTE_RANGES:
                 media, pieces = yield from _type_of_parts(pieces)
             if media.is_text:

@@ -209,3 +209,13 @@ def test_repair_reaches_a_body_that_is_utf8_already(media):
     garbled = text.encode().decode("cp1252").encode()
     assert fetch(media, garbled, route=plan(repair="auto")).body.decode() == text
     assert fetch(media, garbled).body == garbled
+
+
+@pytest.mark.parametrize("start", ["系", "目录", "学校"])
+def test_a_pause_after_characters_that_are_valid_utf8_does_not_overrule_the_label(start):
+    whole, rest = (
+        response(b"text/plain; charset=gbk", f"{start}已经更新".encode("gbk")),
+        "已经更新".encode("gbk"),
+    )
+    dialogue = talk([(CLIENT, request()), (UPSTREAM, whole.removesuffix(rest)), 5, (UPSTREAM, rest)])
+    assert responses_of(dialogue)[0].body.decode() == f"{start}已经更新"

@@ -204,6 +204,17 @@ def test_a_range_of_text_is_answered_with_the_whole(answer, redials):
     assert (HANG_UP in dialogue.events[UPSTREAM]) == redials
 
 
+@pytest.mark.parametrize(
+    ("kind", "status", "body"), [(GBK_TEXT, 200, NOTICE.encode()), (b"video/mp4", 416, b"")]
+)
+def test_a_range_past_the_end_of_the_original_is_refused_only_if_nothing_is_converted(kind, status, body):
+    past = b"HTTP/1.1 416 Range Not Satisfiable\r\nContent-Range: bytes */9\r\nContent-Length: 2\r\n\r\nno"
+    dialogue = talk(
+        [(CLIENT, request(b"/", b"Range: bytes=99-")), (UPSTREAM, past), (UPSTREAM, response(kind, TEXT))]
+    )
+    assert [(message.start, message.body) for message in responses_of(dialogue)] == [(status, body)]
+
+
 def test_a_part_that_was_not_asked_for_is_not_converted_or_relabelled():
     _, received = exchange(request(), partial(GBK_TEXT, b"\xbc\xca"))
     assert (received.body, received.fields["content-type"]) == (b"\xbc\xca", GBK_TEXT.decode())

@@ -3,8 +3,7 @@ import gzip
 import pytest
 
 from gateway.charsets import Policy
-from gateway.protocols import CLIENT, UPSTREAM
-from gateway.protocols.http import budget
+from gateway.protocols import CLIENT, UPSTREAM, budget
 from tests.protocols.http.messages import (
     END,
     GBK_TEXT,

@@ -1,4 +1,4 @@
-"""The memory that all of a process's buffered requests share."""
+"""The memory that a process's large buffers share: requests, syslog messages and subnegotiations."""
 
 BUDGET = 256 << 20
 #: What each buffer may hold whatever the others do, so that large uploads never starve small ones.
