@@ -5,7 +5,7 @@ from .priors import AUTO
 from .sample import ASCII_BYTES, first_high
 from .scorer import Guess, is_valid_utf8, load, rank
 from .shortlist import expected_bytes
-from .signatures import JIS_ESCAPE, OPENING, reads_as_utf16, unlike_ascii
+from .signatures import JIS_ESCAPE, OPENING, may_turn_out_wide, unlike_ascii
 
 __all__ = [
     "ASCII_BYTES",
@@ -17,8 +17,8 @@ __all__ = [
     "first_high",
     "is_valid_utf8",
     "load",
+    "may_turn_out_wide",
     "rank",
-    "reads_as_utf16",
     "text_cost",
     "unlike_ascii",
 ]

@@ -21,7 +21,7 @@ MAX_WORD = 24
 #: Stands for ASCII text that was left out of a sample. It has a letter's shape and is no word.
 GAP = "\x1f"
 
-_MARKS = "\u0300-\u0323"
+_MARKS = "\u0300-\u0323²³"
 #: The modelled scripts, by the class of their lower-case or caseless letters.
 SCRIPTS = {
     "a": "a-zß-öø-ž\u01a1\u01b0\u01ce-\u01dc\u0219\u021b\u1e00-\u1eff",
@@ -34,10 +34,10 @@ SCRIPTS = {
     "k": "\u3131-\u3163\uac00-\ud7a3",
     "j": "\uff66-\uff9f",
 }
-#: The class of a combining mark, which is part of a Latin word.
+#: The class of combining marks and of the powers in m² and m³. They belong to a Latin word and have no shape.
 MARK = "m"
 #: The script of each class of letter.
-SCRIPT_OF = {name: name for name in SCRIPTS} | {"A": "a", "B": "b", "G": "g", MARK: "a"}
+SCRIPT_OF = {name: name for name in SCRIPTS} | {"A": "a", "B": "b", "G": "g"}
 
 
 @cache

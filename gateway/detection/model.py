@@ -13,13 +13,13 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from .alphabet import SHAPE_ORDER, UNITS, UNKNOWN_LETTER, ngrams, shape_context, word_pattern, words
+from .alphabet import MARK, SHAPE_ORDER, UNITS, UNKNOWN_LETTER, ngrams, shape_context, word_pattern, words
 
 MODEL_FILE = Path(__file__).with_name("model.xz")
 
 # What a word costs at most, in nats beyond its cost in the language that suits it best. Text borrows
 # words and names; from English most of all; and in another script ASCII words are borrowed as a rule.
-FOREIGN_WORD, ENGLISH_WORD, ASCII_AMID_OTHER_SCRIPT = 9, 3.5, 1.5
+FOREIGN_WORD, ENGLISH_WORD, ASCII_AMID_OTHER_SCRIPT = 9, 3.5, 0.75
 #: Text is priced in pieces of this many characters, whose costs cannot overflow a lane.
 PIECE = 768
 #: Entries in each memo. A full one starts again.
@@ -44,6 +44,11 @@ class Lanes:
 
     def unpack(self, packed: int) -> tuple[int, ...]:
         return self._layout.unpack(packed.to_bytes(self._layout.size, "little"))
+
+    def below(self, packed: int, limit: int) -> bytes:
+        """For each lane, a byte that is not zero if its cost is under `limit`."""
+        marks = ~((packed | self._signs) - limit * self.ones) & self._signs
+        return marks.to_bytes(self._layout.size, "little")[1::2]
 
     def minimum(self, first: int, second: int) -> int:
         difference = (first | self._signs) - second
@@ -80,6 +85,7 @@ class Model:
         if not shape.isascii():  # the tables end at U+FFFF; beyond it most text is emoji
             text = "".join(_PICTURE if character > "\uffff" else character for character in text)
             shape = _START + text.translate(self.classes)
+        shape = shape.replace(MARK, "")
         shared += sum(
             map(self._shapes.__getitem__, zip(shape, shape[1:], shape[2:], shape[3:], strict=False))
         )
@@ -150,7 +156,11 @@ class _Shapes(dict[tuple[str, ...], int]):
 
     def __missing__(self, gram: tuple[str, ...]) -> int:
         name, total = gram[-1], 0
-        context = shape_context("".join(gram[:-1]), name)
+        # Each line starts afresh, as in training, and CR LF is one line end.
+        before = "".join(gram[:-1]).rpartition("\n")[2].rjust(len(_START), "\n")
+        if before == _START and name == "\n":
+            return 0
+        context = shape_context(before, name)
         while context and context + name not in self._costs:
             total += self._back_offs.get(context, 0)
             context = context[0] + context[2:] if len(context) > 2 else ""

@@ -6,12 +6,13 @@ read equally well in two charsets.
 
 from ..charsets import UTF_8, Charset, lookup
 
-#: Languages not listed cost MINOR_LANGUAGE.
+#: Languages not listed cost MINOR_LANGUAGE. The shape model has a cost for each script, so a language
+#: with a script of its own costs little here.
 LANGUAGES = {
-    **dict.fromkeys(["en", "zh-Hans", "ja", "ru"], 0.0),
-    **dict.fromkeys(["de", "fr", "es", "pt", "ko", "zh-Hant"], 0.4),
-    **dict.fromkeys(["it", "pl", "tr", "cs", "nl", "ar", "th", "el", "he", "uk"], 0.9),
-    **dict.fromkeys(["ca", "is", "be", "mk", "he-visual", "ja-kana"], 2.0),
+    **dict.fromkeys(["en", "ru", "ar", "he", "th", "el"], 0.0),
+    **dict.fromkeys(["de", "fr", "es", "pt", "ja", "ko"], 0.4),
+    **dict.fromkeys(["it", "pl", "tr", "cs", "nl", "uk", "zh-Hans", "zh-Hant", "ja-kana"], 0.9),
+    **dict.fromkeys(["ca", "is", "be", "mk"], 2.0),
 }
 MINOR_LANGUAGE = 1.4
 #: A charset that carries English text, and so shows itself only by its symbols.
@@ -39,19 +40,19 @@ _LEGACY: dict[str, dict[str, float]] = {
     "KOI8-R": {"ru": 1.2, "bg": 3},
     "KOI8-U": {"uk": 1.2, "ru be": 3.5},
     "IBM866": {"ru": 1.2, "uk be bg": 2.5},
-    "ISO-8859-5": {_CYRILLIC: 2},
+    "ISO-8859-5": {_CYRILLIC: 1.7},
     "windows-1253": {"el": 0.3},
     "ISO-8859-7": {"el": 0.7},
     "windows-1255": {"he": 0, "he-visual": 1.5},
     "ISO-8859-8": {"he": 1.5, "he-visual": 0.5},
     "windows-1256": {"ar": 0, "fr": 5},
-    "ISO-8859-6": {"ar": 1.5},
+    "ISO-8859-6": {"ar": 1.1},
     "windows-874": {"th": 0},
     "Shift_JIS": {"ja ja-kana": 0},
     "EUC-JP": {"ja": 1, "ja-kana": 2.5},
-    "GBK": {"zh-Hans": 0, "zh-Hant": 3.5},
+    "GBK": {"zh-Hans": 0, "zh-Hant": 3.5, "ja": 7},
     "Big5": {"zh-Hant": 0},
-    "EUC-KR": {"ko": 0},
+    "EUC-KR": {"ko": 0, "ja": 7},
     "ISO-8859-4": {_BALTIC: 3},
     "ISO-8859-10": {"is lv lt": 5.5},
     "ISO-8859-16": {"ro": 3, "pl hu sl hr": 5.5},
@@ -61,7 +62,7 @@ _LEGACY: dict[str, dict[str, float]] = {
     "cp850": {_WESTERN: 3.3},
     "cp858": {_WESTERN: 4.5},
     "cp852": {_CENTRAL: 3},
-    "cp775": {_BALTIC: 3.5},
+    "cp775": {"lt lv": 3.5, "et": 4.5},
     "cp857": {"tr": 3},
     "cp860": {"pt": 5},
     "cp861": {"is": 4.5},

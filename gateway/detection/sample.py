@@ -14,7 +14,7 @@ _GAP = GAP.encode()
 _IS_HIGH = bytes(128) + b"\1" * 128
 _SHORT = 200  # an input of this size is used whole
 _WINDOWS, _ENOUGH_HIGH_BYTES, _RARITIES = 10, 96, 14
-_HINT_WORDS = 12
+_HINT_WORDS = 8
 
 # A word with bytes outside ASCII, and the three characters on each side on which its shape depends.
 # The byte after a high one may be the second half of a character.

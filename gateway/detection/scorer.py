@@ -14,8 +14,9 @@ from .sample import MAX_SEARCH, sample
 from .shortlist import could_be_utf8, shortlist
 from .signatures import JIS_ESCAPE, could_be_ebcdic, is_ebcdic, unlike_ascii, wide_readings
 
-#: Distinct readings of the bytes that are priced in full under `auto`.
-MAX_READINGS = 10
+#: Under `auto`, how many distinct readings of the bytes are priced in full, and about how many characters
+#: in all. The shortlist is surer of a long text, and only garbage leaves it with many charsets.
+MIN_READINGS, MAX_READINGS, MAX_PRICED = 3, 10, 800
 #: The most, in nats, that ASCII words can count against a language. English ones say less than others,
 #: since every country's logs are full of them.
 MAX_HINT, MAX_ENGLISH_HINT = 10, 4
@@ -25,6 +26,8 @@ TEMPERATURE = 1.3
 UNFINISHED_BYTE = 5.0
 #: Against UTF-8 in which every character outside ASCII is damaged, unless a prior speaks for it.
 UNLIKELY_DAMAGE = 20.0
+#: What a random byte costs, in nats. Text costs less.
+NOISE = math.log(256)
 #: The bytes by which charsets that are not ASCII-compatible are judged.
 HEAD = 128
 
@@ -62,7 +65,7 @@ def rank(
     Under `auto`, charsets that are far behind are left out. Of `candidates`, all start level, and each
     ASCII-compatible one is priced. `cut` says that the data may end inside a character. Only an
     `opening` can have a BOM, or be UTF-16, UTF-32 or EBCDIC. `prior` adds to the cost of some
-    charsets, or takes from it, and has them priced. A sample of the data is judged, in bounded time.
+    charsets, or takes from it. A sample of the data is judged, in bounded time.
     """
     allowed = candidates or AUTO
     if opening and (marked := marked_by_bom(data)):
@@ -85,18 +88,20 @@ def _price_compatible(
         return [_Priced(0.0, charset, "") for charset in (charsets if candidates else [UTF_8])]
     evidence, hints = sample(data)
     hint = _hint(hints)
+    readings = len(charsets)
     if candidates is None:
-        charsets = [UTF_8] if could_be_utf8(evidence, cut) else []
-        charsets = [
-            *dict.fromkeys([*charsets, *prior, *shortlist()(evidence, model().lanes.unpack(hint), cut)])
-        ]
+        favoured = sorted(prior, key=prior.__getitem__)
+        charsets = [UTF_8] * (UTF_8 in prior or could_be_utf8(evidence, cut)) + favoured[:2]
+        readings = len(charsets) + max(MIN_READINGS, min(MAX_READINGS, MAX_PRICED // len(evidence)))
+        charsets += shortlist()(evidence, model().lanes.unpack(hint), cut)
+        charsets = [*dict.fromkeys(charsets + favoured)]
 
     priced, prices = [], dict[str, tuple[int, int]]()
     for charset in charsets:
         text, unfinished = _decode(charset, evidence, cut)
         text = text.replace("\ufffd" + GAP, GAP)
         if text not in prices:
-            if candidates is None and len(prices) >= MAX_READINGS + len(prior):
+            if len(prices) >= readings:
                 continue
             prices[text] = model().price(text)
         shared, lanes = prices[text]
@@ -122,7 +127,9 @@ def _against_incompatible(
         return priced
     best, listed = min(priced, key=_cost), candidates is not None
     whole, *others = _price_whole(head, [best.charset, *rivals], cut, listed)
-    winner = min(whole, *others, key=_cost)
+    if not listed:  # junk at the start of a stream must not decide how all that follows is read
+        others = [entry for entry in others if entry.cost < NOISE * len(head) + 20]
+    winner = min([whole, *others], key=_cost)
     if is_ebcdic(winner.charset) and len(data) > HEAD and winner.cost < whole.cost - 20:
         return _price_whole(_with_rare_bytes(data), filter(is_ebcdic, rivals), False, listed)
     return [entry._replace(cost=entry.cost - best.cost + whole.cost) for entry in priced] + others

@@ -3,23 +3,24 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from operator import add, itemgetter
+from itertools import compress
+from operator import itemgetter
 
 from ..charsets import UTF_8, Charset, MultiByte, SingleByte
-from .alphabet import SCRIPT_OF, UNITS, UNKNOWN_LETTER
+from .alphabet import MARK, SCRIPT_OF, UNITS, UNKNOWN_LETTER
 from .model import Lanes, model
 from .priors import AUTO, joint_costs, own_languages
 from .sample import ASCII_BYTES
 
 #: How far behind the best, in nats, a charset may be and stay in: at least, and for each high byte.
-BEAM, BEAM_PER_BYTE = 11, 0.6
+BEAM, BEAM_PER_BYTE = 9.5, 0.6
 #: High bytes that count. So many cannot overflow a lane.
 MAX_BYTES = 256
 
 _CAPITAL = 1 * UNITS
 _FAULT = 16 * UNITS
 # Context can make a symbol far cheaper than it is alone, as in a row of box drawing.
-_SYMBOL_AT_MOST, _RARE_SYMBOL_AT_MOST = 6 * UNITS, 11 * UNITS
+_DRAWING_COST, _SYMBOL_AT_MOST, _RARE_SYMBOL_AT_MOST = 5 * UNITS, 6 * UNITS, 11 * UNITS
 # An ASCII letter that a double-byte charset takes into a character is one that the others must pay for.
 _ASCII_LETTER = 3 * UNITS
 # Beside an ASCII letter, a Latin letter is at home and one of another script is not.
@@ -29,6 +30,7 @@ _REPEATED = re.compile(rb"([\x80-\xff])(?=\1)")
 _EVERYDAY_LETTER = 9 * UNITS
 _PUNCTUATION = "[q]'~:_"  # the classes of quotes, dashes, the ellipsis and the no-break space
 _DRAWING = "|EFHIJKLM%"  # the classes of boxes and shades
+_cost = itemgetter(0)
 
 
 class Shortlist:
@@ -56,12 +58,12 @@ class Shortlist:
                     pages.append(page)
         # One lane for each pair of a single-byte charset and one of its languages.
         self._lanes = Lanes(len(lanes))
-        self._hint_for_pairs = itemgetter(*lanes)
+        # Translating these bytes puts each language's hint into its pairs' lanes. Byte 255 stays zero.
+        self._language_of_pairs = b"".join(bytes([lane, 255]) for lane in lanes)
         self._priors = self._lanes.pack(priors)
         self._bytes = [0] * 128 + [self._lanes.pack(column) for column in zip(*rows, strict=True)]
         self._beside_ascii = self._corrections(pages, _beside_ascii)
         self._repeated = self._corrections(pages, _repeated)
-        self._owners = self._singles + [charset for charset, *_ in self._doubles]
 
     def _corrections(self, pages: list[str], correction: Callable[[str], int]) -> dict[bytes, int]:
         """For each high byte, what its class in each pair's charset adds to its cost or takes from it."""
@@ -82,26 +84,29 @@ class Shortlist:
         packed = sum(map(self._bytes.__getitem__, high), self._priors)
         packed = sum(map(self._beside_ascii.__getitem__, _BESIDE_ASCII.findall(evidence)), packed)
         packed = sum(map(self._repeated.__getitem__, _REPEATED.findall(evidence)), packed)
-        costs = list(map(add, self._lanes.unpack(packed), self._hint_for_pairs(hint)))
-        for _, codec, lane, prior, table in self._doubles:
+        packed += int.from_bytes(self._language_of_pairs.translate(bytes(hint).ljust(256, b"\0")), "little")
+        costs, near = self._lanes.unpack(packed), []
+        for charset, codec, lane, prior, table in self._doubles:
             text = evidence.decode(codec, "replace")
             if cut and text.endswith("\ufffd"):
                 text = text[:-1] + "、"  # a symbol's cost, for a character that is not known yet
             taken = len(evidence) - len(high) - len(text.encode("ascii", "ignore"))
             own = sum(text.translate(table).encode("ascii", "replace"))
-            costs.append(prior + hint[lane] + own - taken * _ASCII_LETTER)
-        limit = min(costs) + UNITS * (BEAM + BEAM_PER_BYTE * len(high))
-        near = sorted([pair for pair, cost in enumerate(costs) if cost < limit], key=costs.__getitem__)
-        return dict.fromkeys(map(self._owners.__getitem__, near))
+            near.append((prior + hint[lane] + own - taken * _ASCII_LETTER, charset))
+        least = min(min(costs), min(map(_cost, near)))
+        limit = max(0, least + round(UNITS * (BEAM + BEAM_PER_BYTE * len(high))))
+        near = [entry for entry in near if entry[0] < limit]
+        near += compress(zip(costs, self._singles, strict=True), self._lanes.below(packed, limit))
+        return dict.fromkeys([charset for _, charset in sorted(near, key=_cost)])
 
 
 @cache
 def character_costs(character: str) -> tuple[int, ...]:
     """The rough cost of a character of a single-byte charset, in each language."""
-    if model().class_of(character) not in SCRIPT_OF:
+    if (name := model().class_of(character)) not in SCRIPT_OF and name != MARK:
         return (_symbol_cost(character),) * len(model().languages)
     extra = _CAPITAL if character.isupper() else 0
-    extra += _LATIN_APART if SCRIPT_OF[model().class_of(character)] == "a" else 0
+    extra += _LATIN_APART if SCRIPT_OF.get(name) == "a" else 0
     places = ((letters.find(character.lower()[0]), costs) for letters, costs in model().letters)
     return tuple(extra + (ord(costs[at]) if at >= 0 else UNKNOWN_LETTER) for at, costs in places)
 
@@ -125,11 +130,12 @@ def _beside_ascii(name: str) -> int:
 
 
 def _repeated(name: str) -> int:
-    return UNITS // 2 - _SYMBOL_AT_MOST if name in _DRAWING else 0
+    return UNITS // 2 - _DRAWING_COST if name in _DRAWING else 0
 
 
 def _symbol_cost(character: str) -> int:
-    name = model().class_of(character)
+    if (name := model().class_of(character)) in _DRAWING:
+        return _DRAWING_COST
     return _FAULT if name in "!^" else _RARE_SYMBOL_AT_MOST if name in "?oe" else _SYMBOL_AT_MOST
 
 

@@ -18,7 +18,9 @@ _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 _EBCDIC_TEXT = bytes(
     byte for byte in range(256) if re.match(r"[\w .,:/=\r\n\x85-]", bytes([byte]).decode("cp037"), re.ASCII)
 )
-_COMMON = 11 * UNITS
+_COMMON = 12 * UNITS
+# In nats. A needless hold costs a moment, and a missed one the whole stream.
+_BENEFIT_OF_DOUBT = 4
 
 
 def unlike_ascii(opening: bytes) -> bool | None:
@@ -36,10 +38,10 @@ def unlike_ascii(opening: bytes) -> bool | None:
 @lru_cache(maxsize=1024)
 def _reads_better_as_utf16(opening: bytes) -> bool:
     """あい is `B0D0` in UTF-16LE."""
-    if not reads_as_utf16(opening):
+    if not _reads_as_east_asian(opening):
         return False
     wide = min(text_cost(opening.decode(codec)) for codec in ("utf-16-le", "utf-16-be"))
-    return wide < text_cost(opening.decode())
+    return wide < text_cost(opening.decode()) + _BENEFIT_OF_DOUBT
 
 
 @cache
@@ -49,7 +51,7 @@ def _common_east_asian() -> frozenset[str]:
     return frozenset([*common, *map(chr, [*range(0x3000, 0x3020), *range(0xFF01, 0xFF20)])])
 
 
-def reads_as_utf16(data: bytes) -> bool:
+def _reads_as_east_asian(data: bytes) -> bool:
     """Whether it starts like East Asian text in UTF-16, which has no NULs and may look like anything."""
     for codec in ("utf-16-le", "utf-16-be"):
         text = data[: min(16, len(data) & ~1)].decode(codec, "replace")
@@ -63,7 +65,7 @@ def wide_readings(head: bytes, cut: bool, is_utf8: bool) -> list[Charset]:
 
     Valid UTF-8 is given up only for a pattern of NULs or controls, however well it reads otherwise.
     """
-    if not _CONTROL.search(head) and (is_utf8 or not reads_as_utf16(head)):
+    if not _CONTROL.search(head) and (is_utf8 or not _reads_as_east_asian(head)):
         return []
     readings: list[Charset] = []
     for charset in (UTF_16LE, UTF_16BE, UTF_32LE, UTF_32BE):
@@ -73,6 +75,13 @@ def wide_readings(head: bytes, cut: bool, is_utf8: bool) -> list[Charset]:
         if not is_utf8 or len(_CONTROL.findall(head)) >= max(2, len(text) // 2) or "\n" in text:
             readings.append(charset)
     return readings
+
+
+def may_turn_out_wide(head: bytes) -> bool:
+    """Whether more bytes may show `head` to be UTF-16 or UTF-32: its last 0A may be half a character."""
+    if len(head) % 2 and _CONTROL.search(head) and wide_readings(head + b"\0", True, is_utf8=True):
+        return True
+    return (len(head) < OPENING and head.isascii()) or _reads_as_east_asian(head)
 
 
 def could_be_ebcdic(head: bytes) -> bool:

@@ -88,7 +88,7 @@ _ASCII = rb"[\x00-\x09\x0b-\x7f]"
 # that waiting on would pass the limit of a hold), or, in group 2, the end of the data.
 # Its groups are atomic, not possessive: Python before 3.11.5 gets a possessive group wrong.
 _LIKE_UTF8 = (
-    rb"%(ascii)s*+(?=[\xc2-\xf4](?![^\x80-\xbf]))((?:%(run)s){6}|(?>(?:%(run)s){1,5})[\x00-\x7f]"
+    rb"[\x0b-\x7f]*+%(ascii)s*+(?=[\xc2-\xf4](?![^\x80-\xbf]))((?:%(run)s){6}|(?>(?:%(run)s){1,5})[\x00-\x7f]"
     rb"|(?>(?:%(run)s){0,5})([\xc2-\xf4][\x80-\xbf]{0,2}\Z|\Z))"
 ) % {b"ascii": _ASCII, b"run": _CHARACTER + _ASCII + b"{0,600}+"}
 _THIS_LINE_LIKE_UTF8, _LATER_LINE_LIKE_UTF8 = re.compile(_LIKE_UTF8), re.compile(b"\n" + _LIKE_UTF8)
@@ -103,13 +103,12 @@ DOUBTFUL = "\ufffe"
 class Legacy(Course):
     """Decodes a legacy charset, up to a line that could be UTF-8, a fault, or a doubtful byte."""
 
-    __slots__ = ("_audit_at", "_auditing", "_start", "charset", "table", "was_used")
+    __slots__ = ("_audit_at", "_auditing", "_may_hide_utf8", "_start", "_table", "charset", "was_used")
 
     def __init__(self, charset: Charset, position: int) -> None:
         super().__init__()
         self.charset = charset
-        #: For a single-byte charset, its characters, less the doubtful ones.
-        self.table: str | None = None
+        self.trust(None)
         #: Something other than ASCII has passed since the owner last cleared this.
         self.was_used = False
         self._start = self._audit_at = position
@@ -119,14 +118,22 @@ class Legacy(Course):
     def passes_ascii(self) -> bool:
         return not self._auditing
 
+    def trust(self, table: str | None) -> None:
+        """For a single-byte charset, `table` has its characters, and DOUBTFUL for those in doubt."""
+        self._table = table
+        self._may_hide_utf8 = table is None or bool(table[0xC2:0xF5].strip(DOUBTFUL))
+
     def resume(self, fresh_line: bool) -> None:
         """Go on after a verdict, which stands in for any audit that was under way."""
         self.fresh_line, self._auditing = fresh_line, False
 
     def take(self, data: bytes, position: int, final: bool) -> Progress:
-        stop = Stop.NONE
-        line = _THIS_LINE_LIKE_UTF8.match(data) if self.fresh_line else None
-        if line := line or _LATER_LINE_LIKE_UTF8.search(data):
+        stop, line = Stop.NONE, None
+        if self._may_hide_utf8:
+            line = (self.fresh_line and _THIS_LINE_LIKE_UTF8.match(data)) or _LATER_LINE_LIKE_UTF8.search(
+                data
+            )
+        if line:
             data = data[: line.start(1)]
             stop = Stop.DOUBT if final or line[2] is None else Stop.UNSURE
         if position + len(data) > self._audit_at and (end := self._audited_line_end(data, position)):
@@ -134,7 +141,7 @@ class Legacy(Course):
         text, used, doubt = self._decode(data, final)
         if doubt:
             stop = Stop.DOUBT
-        elif stop is Stop.AUDIT:
+        elif self._auditing and stop is Stop.AUDIT:
             self._auditing = False
             passed = position + used - self._start
             self._audit_at = position + used + min(max(0, passed - CLOSE_WATCH) // 4, MAX_AUDIT_GAP)
@@ -154,14 +161,14 @@ class Legacy(Course):
 
     def _decode(self, data: bytes, final: bool) -> tuple[str, int, bool]:
         """The text, the bytes used, and whether the next byte is in doubt."""
-        if self.table is None:
+        if self._table is None:
             trial = Faults(Policy.CLOSE)
             text, used = self.charset.scan(data, final, trial, 0)
             return (text, trial.first_invalid.offset, True) if trial.first_invalid else (text, used, False)
         try:
-            return codecs.charmap_decode(data, "strict", self.table)[0], len(data), False
+            return codecs.charmap_decode(data, "strict", self._table)[0], len(data), False
         except UnicodeDecodeError as error:
-            return codecs.charmap_decode(data[: error.start], "strict", self.table)[0], error.start, True
+            return codecs.charmap_decode(data[: error.start], "strict", self._table)[0], error.start, True
 
 
 class Fixed(Course):

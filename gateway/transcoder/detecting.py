@@ -9,7 +9,7 @@ import re
 from itertools import groupby
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, bom_unfinished, marked_by_bom
-from ..detection import ASCII_BYTES, OPENING, reads_as_utf16, unlike_ascii
+from ..detection import ASCII_BYTES, OPENING, may_turn_out_wide, unlike_ascii
 from ..tally import Tally
 from .base import Reading, Transcoder
 from .courses import Course, Fixed, Jis, Legacy, Stop, Utf8, Utf8Lines
@@ -24,12 +24,13 @@ CONTEXT = 96
 #: UTF-8 verdicts in a row after which a stream that has shown legacy text stops holding UTF-8 lines.
 UTF8_STREAK = 32
 
-# One call of `feed` does this much work: a step is one, and asking the model is WEIGHING.
+# One call of `feed` does this much work: a step is one, and asking the model is WEIGHING or more.
 _BUDGET, _WEIGHING = 100, 34
 # The input is taken in strides that start small after a stop, so that many stops cost linear time.
 _FIRST_STRIDE = 1024
 _JIS_OR_ITS_START = re.compile(rb"\x1b(?:(\$[@B])|\$?\Z)")
 _ESCAPE, _NEWLINE = 0x1B, 0x0A
+_GO_ON = Stop.NONE  # a global is quicker to reach than an enum's member
 
 
 class _Hold:
@@ -64,21 +65,33 @@ class Detecting(Transcoder):
         self._judge: Judge | None = None
         #: When the first byte that has not left began to wait.
         self._since: float | None = None
-        #: ASCII can be handed on with no more ado.
-        self._passing = False
+        #: The course, while nothing waits and ASCII can be handed on with no more ado.
+        self._passing: Course | None = None
         self._stride, self._streak, self._work = _FIRST_STRIDE, 0, 0
 
     def feed(self, data: bytes, now: float, final: bool = False) -> bytes:
-        if self._passing and data.isascii() and _ESCAPE not in data and not (final or self._tally.stopped):
-            self._position += len(data)
-            self._context = data[-CONTEXT:] if len(data) >= CONTEXT else (self._context + data)[-CONTEXT:]
-            if _NEWLINE in data and self._course:
-                self._course.fresh_line = True
-            return data
-        heard = bool(data) or self.busy
-        if data:
-            self._input, self._at = self._input[self._at :] + data, 0
         output: list[bytes] = []
+        course = self._passing
+        # The usual packet skips the buffer: that takes an ASCII one from 3 µs to 0.3.
+        if course and not (final or _ESCAPE in data or self._tally.stopped):
+            if data.isascii():
+                converted, used, stop = data, len(data), _GO_ON
+                course.fresh_line |= _NEWLINE in data
+            else:
+                converted, used, stop = course.take(data[: self._stride], self._position, False)
+                self._passing = course if course.passes_ascii else None
+            if stop is _GO_ON and used == len(data):
+                self._position += used
+                self._context = (converted if len(converted) >= CONTEXT else self._context + converted)[
+                    -CONTEXT:
+                ]
+                return converted
+            self._input = data
+            self._advance(output, converted, used)
+            self._heed(stop, course)
+        elif data:
+            self._input, self._at = self._input[self._at :] + data, 0
+        heard = bool(data) or self.busy
         waiting = self._run(output, final)
         if not waiting:
             self.deadline = None
@@ -107,7 +120,9 @@ class Detecting(Transcoder):
             self._input, self._at = self._input[self._at :], 0
             if final and self._course:
                 self._context, self._course.fresh_line = b"", True
-        self._passing = not self._input and self._course is not None and self._course.passes_ascii
+        self._passing = (
+            self._course if self._course and self._course.passes_ascii and not self._input else None
+        )
         return b"".join(output)
 
     def _run(self, output: list[bytes], final: bool) -> bool:
@@ -164,20 +179,31 @@ class Detecting(Transcoder):
             return None
         converted, used, stop = course.take(self._input[self._at : end], self._position, final)
         self._advance(output, converted, used)
+        if self._heed(stop, course):
+            return None
+        if escape and not final:
+            return True
+        if end == len(self._input):
+            return stop is Stop.UNSURE
+        self._stride = min(4 * self._stride, Course.stride)
+        self._work += _WEIGHING if isinstance(course, Jis) else 0
+        return None
+
+    def _heed(self, stop: Stop, course: Course) -> bool:
+        """Do what a course's stop asks for, and say whether it asked for anything."""
         if stop is Stop.DOUBT:
-            self._hold, self._stride = _Hold(), _FIRST_STRIDE
+            self._hold = _Hold()
         elif stop is Stop.END:
             self._course = Course()
-        elif stop is Stop.AUDIT:
-            self._audit(course)
-        elif escape and not final:
-            return True
-        elif end == len(self._input):
-            return stop is Stop.UNSURE
+        elif stop is Stop.AUDIT and isinstance(course, Legacy):
+            self._work += _WEIGHING
+            line = self._context[:-1].rpartition(b"\n")[2].decode(errors="ignore")
+            if not self._judged().still_fits(course.charset, line):
+                self.charset, self._course = None, Course()
         else:
-            self._stride = min(4 * self._stride, Course.stride)
-            self._work += _WEIGHING if isinstance(course, Jis) else 0
-        return None
+            return False
+        self._stride = _FIRST_STRIDE
+        return True
 
     def _extent(self, size: int, final: bool, watch_jis: bool) -> tuple[int, bool, bool]:
         """Where the next `size` bytes end, whether a record ends there, and whether an escape follows.
@@ -204,22 +230,22 @@ class Detecting(Transcoder):
             if not final:
                 return True
             held = self._input[start:end]
-            verdict = hold.verdict if len(held) == hold.checked and not hold.opening else None
+            verdict = hold.verdict if len(held) == hold.checked else None
             self._deliver(output, verdict or self._weigh(held, cut=False), held, final=True)
             return None
 
         hold.high += len(self._input[start + hold.checked : start + size].translate(None, ASCII_BYTES))
         hold.checked, hold.verdict = size, None
         forced = size == MAX_HELD or (per_line and at_line_end)
-        if hold.opening and at_line_end and reads_as_utf16(self._input[start : start + size]):
-            return None  # this byte may be half of a character
         # Weighing only as the evidence grows by a quarter keeps a hold's time linear.
         if forced or 4 * hold.high > 5 * hold.weighed or (hold.opening and not at_line_end):
             held, hold.weighed = self._input[start : start + size], hold.high
             verdict = self._weigh(held, cut=not at_line_end or hold.opening)
+            if hold.opening and at_line_end and verdict.charset.ascii_compatible and may_turn_out_wide(held):
+                forced, verdict = size == MAX_HELD, verdict._replace(clear=False)
             if verdict.clear or forced:
                 self._deliver(output, verdict, held, final=False)
-            elif at_line_end:
+            elif at_line_end and verdict.charset.ascii_compatible:
                 hold.verdict = verdict
         return None
 
@@ -268,7 +294,7 @@ class Detecting(Transcoder):
 
     def _weigh(self, held: bytes, cut: bool) -> Verdict:
         verdict = self._judged().weigh(self._lead(), held, cut, bool(self._hold and self._hold.opening))
-        self._work += _WEIGHING
+        self._work += _WEIGHING + len(held) // 4
         return verdict
 
     def _lead(self) -> bytes:
@@ -320,7 +346,7 @@ class Detecting(Transcoder):
             elif verdict.guesses:
                 if not (isinstance(course, Legacy) and course.charset is charset):
                     course = self._course = Legacy(charset, self._position)
-                course.table = judge.trusted_table(verdict.guesses)
+                course.trust(judge.trusted_table(verdict.guesses))
             if verdict.clear and judge.settled:
                 self.charset = charset
             elif self.charset not in (charset, UTF_8):
@@ -328,14 +354,6 @@ class Detecting(Transcoder):
         if isinstance(course, Legacy):
             course.was_used = False
             course.resume(fresh_line)
-
-    def _audit(self, course: Course) -> None:
-        assert isinstance(course, Legacy)
-        self._work += _WEIGHING
-        self._stride = _FIRST_STRIDE
-        line = self._context[:-1].rpartition(b"\n")[2].decode(errors="ignore")
-        if not self._judged().still_fits(course.charset, line):
-            self.charset, self._course = None, Course()
 
     def _note(self, charset: Charset) -> None:
         if charset is not self._tally.charset:

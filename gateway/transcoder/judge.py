@@ -178,8 +178,10 @@ class Judge:
             rivals = [g.charset.table for g in _plausible(guesses) if isinstance(g.charset, SingleByte)]
             expected = expected_bytes(charset, guesses[0].language)
             trusted.update(byte for byte in expected if all(rival[byte] == table[byte] for rival in rivals))
-        high = "".join(table[byte] if byte in trusted else DOUBTFUL for byte in range(128, 256))
-        return table[:128] + high.replace("\ufffd", DOUBTFUL)
+        characters = [*table[:128], *[DOUBTFUL] * 128]
+        for byte in trusted:
+            characters[byte] = table[byte]
+        return "".join(characters).replace("\ufffd", DOUBTFUL)
 
     def still_fits(self, charset: Charset, line: str) -> bool:
         """Audit a line that has left. If another charset is better, the next verdict leans to that."""

@@ -1,6 +1,6 @@
-"""Rebuilds the detection model from Debian's packages and PyPI's wordfreq.
+"""Rebuilds the detection model from Debian's packages and PyPI's.
 
-    pip install wordfreq==3.1.1
+    pip install wordfreq==3.1.1 pythainlp==5.4.1
     python3 -m tools.model CACHE
 
 It needs apt-get and dpkg-deb, but not root. CACHE is a folder for the packages that it fetches.
@@ -29,7 +29,7 @@ def main() -> None:
     languages, lines = {}, []
     for language in sources.LANGUAGES:
         sentences = sources.sentences(language, arguments.cache)
-        frequencies = sources.frequencies(language, Counter("".join(sentences)))
+        frequencies = sources.frequencies(language, Counter("".join(sentences)), arguments.cache)
         languages[language] = letters.train(language, letters.vocabulary(language, sentences, frequencies))
         lines += shapes.lines(language, sentences, english)
         print(f"{language}: {len(sentences)} sentences", file=sys.stderr)

@@ -9,24 +9,25 @@ from collections import Counter, defaultdict
 from gateway.charsets import lookup
 from gateway.detection.alphabet import UNITS, UNKNOWN_LETTER, ngrams, words
 
-#: N-grams of two letters or more that a language keeps.
+from . import lexicon
+
+#: N-grams of two letters or more that a language keeps. Outside the Latin alphabet a short word is all
+#: the evidence there is. Twice as many remove a tenth of the errors, for 27 MB more memory.
 BUDGET = {
-    "zh-Hans": 14000,
-    "zh-Hant": 14000,
-    "ja": 12000,
-    "ko": 9000,
-    "ja-kana": 2000,
-    "vi": 6000,
-    "th": 5000,
+    **dict.fromkeys(["zh-Hans", "zh-Hant", "ja", "ar", "ru"], 18000),
+    **dict.fromkeys(["ko", "he", "el", "th"], 12000),
+    **dict.fromkeys(["he-visual", "ja-kana", "uk", "bg", "sr", "mk", "en", "et"], 8500),
 }
-DEFAULT_BUDGET = 7500
+DEFAULT_BUDGET = 5500
 #: ASCII n-grams only tell the language. The others tell the charset, so they are kept more readily.
 ASCII_WORTH = 0.3
+#: Mistakes are made on short words, so each edge of a word multiplies the worth of an n-gram.
+EDGE_WORTH = 2.5
 #: Counts are flattened by this power: wire messages have more names and fewer particles than prose.
 FLATTENING = 0.8
 #: The count that a language's words share, which sets how far smoothing trusts them.
 MASS = 300_000
-UNSPACED = {"zh-Hans", "zh-Hant", "ja"}
+UNSPACED = {"zh-Hans", "zh-Hant", "ja", "th"}
 
 _HALF_WIDTH = {ord(unicodedata.normalize("NFKD", chr(code))): chr(code) for code in range(0xFF66, 0xFFA0)} | {
     ord("ヮ"): "ﾜ",
@@ -76,7 +77,11 @@ def vocabulary(language: str, sentences: list[str], frequencies: dict[str, float
     listed = {word: share**FLATTENING for word, share in frequencies.items()}
     sources = [({word: count**FLATTENING for word, count in running.items()}, 0.3), (listed, 0.7)]
     if language in UNSPACED or language in ("ko", "ja-kana"):
-        sources[1:] = [(listed, 0.3), (_phrases(language, frequencies), 0.4)]
+        sources[1:] = [(listed, 0.35), (_phrases(language, frequencies), 0.35)]
+    if language in UNSPACED:
+        sources.append((_cuttings(language, running), 0.2))
+    sources.append((Counter(lexicon.WORDS.get(language, "").split()), lexicon.SHARE))
+    sources.append((lexicon.names(language), lexicon.SHARE_OF_NAMES))
     # English words in another script's text are priced as English.
     latin = sum(count for word, count in running.items() if word < "\u0370") > running.total() / 2
     merged = Counter()
@@ -96,10 +101,19 @@ def vocabulary(language: str, sentences: list[str], frequencies: dict[str, float
 def _phrases(language, frequencies):
     """Listed words run together at random, since the lists split what these scripts write as one."""
     dice = random.Random(language)
-    entries = [word for word in frequencies if word >= "\u3000"]
+    entries = [word for word in frequencies if word >= "\u0e00"]
     stream = iter(dice.choices(entries, [frequencies[word] for word in entries], k=400_000))
     longest = 5 if language in UNSPACED else 2
     return Counter("".join(next(stream) for _ in range(dice.randint(2, longest))) for _ in range(80_000))
+
+
+def _cuttings(language, running):
+    """Pieces of runs, since a field of fixed width cuts text without spaces anywhere."""
+    dice, pieces = random.Random(language), Counter()
+    for run in dice.choices(sorted(run for run in running if len(run) > 3), k=80_000):
+        start = dice.randrange(len(run) - 1)
+        pieces[run[start : start + dice.randint(2, 6)]] += 1
+    return pieces
 
 
 def train(language: str, weighted: Counter[str]) -> tuple[dict[str, int], dict[str, int]]:
@@ -156,7 +170,8 @@ def _prune(counts, chances, budget):
     def worth(gram):
         ratio = chances[gram] / chances[gram[1:]]
         divergence = counts[gram] * (math.log(ratio) - 1 + 1 / ratio)
-        return divergence * (ASCII_WORTH if gram.isascii() else 1)
+        edges = gram.startswith(" ") + gram.endswith(" ")
+        return divergence * (ASCII_WORTH if gram.isascii() else EDGE_WORTH**edges)
 
     kept = {gram for gram in counts if len(gram) == 1}
     budget += len(kept)

@@ -5,10 +5,9 @@ import random
 import re
 from collections import Counter, defaultdict
 
-from gateway.detection.alphabet import SCRIPT_OF, SHAPE_ORDER, UNITS, shape_context
+from gateway.detection.alphabet import MARK, SCRIPT_OF, SHAPE_ORDER, UNITS, shape_context
 
 from .classes import CONTROL, FAULT, OTHER_LETTER, PICTURE, RARE, classify
-from .letters import with_tone_marks
 from .wire import Writer
 
 #: Lines for each language. A script with few languages gets more, so that it is no surprise in itself.
@@ -21,7 +20,7 @@ LINES = {
     "th": 10000,
     "ar": 12000,
 }
-LINES |= {"el": 12000, "he": 8000, "en": 12000, "ru": 12000, "vi": 6000}
+LINES |= {"el": 12000, "he": 8000, "en": 12000, "ru": 12000}
 DEFAULT_LINES = 3000
 #: The shares of lines that are wire messages, fragments of sentences, and in capitals.
 WIRE, FRAGMENTS, CAPITALS = 0.35, 0.25, 0.1
@@ -43,8 +42,6 @@ def lines(language: str, sentences: list[str], english: list[str]):
             parts = line.split(" ")
             start = dice.randrange(len(parts))
             line = " ".join(parts[start : start + dice.randint(1, 6)])
-        if language == "vi" and dice.random() < 0.7:
-            line = with_tone_marks(line)
         # The capital of µ is a Greek letter, which no one writes in a unit.
         yield line.upper() if dice.random() < CAPITALS and "µ" not in line else line
 
@@ -54,6 +51,7 @@ def train(text: list[str]) -> dict:
     grams = Counter()
     for line in text:
         shape = "\n" * (SHAPE_ORDER - 1) + re.sub("[^\0-\x7f]", PICTURE, line.translate(classes)) + "\n"
+        shape = shape.replace(MARK, "")
         grams.update(shape[at : at + SHAPE_ORDER] for at in range(len(shape) - SHAPE_ORDER + 1))
     costs, back_offs = _smooth(grams, set(classes))
     identities = _identities(Counter("".join(text)), classes)
@@ -94,7 +92,7 @@ def _identities(counts, classes):
         totals[name] += weight
 
     def nats(code, name):
-        if name in SCRIPT_OF or name == "\n":
+        if name in SCRIPT_OF or name in ("\n", MARK):
             return 0
         if name in "09W":
             return math.log(52 if name == "W" else 10)

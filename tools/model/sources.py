@@ -9,6 +9,7 @@ import subprocess
 import unicodedata
 import zipfile
 from collections import Counter, defaultdict
+from importlib import metadata
 from pathlib import Path
 
 import msgpack
@@ -30,7 +31,7 @@ FIREFOX = {
 LIBREOFFICE = {"zh-Hans": "zh-cn", "zh-Hant": "zh-tw", "en": "en-gb", "no": "nb"}
 CLDR = {"zh-Hans": "zh", "zh-Hant": "zh_Hant"}
 WORDFREQ = {"zh-Hans": "zh", "zh-Hant": "zh", "no": "nb", "hr": "sh", "sr": "sh"}
-WORDFREQ |= dict.fromkeys(["th", "be", "et"])
+WORDFREQ |= dict.fromkeys(["be", "et"])
 
 _MARKUP = re.compile(r"\{[^{}]*\}|<[^<>]*>|%(?:\d\$)?\w+%?|\$\(\w+\)|\$\w+\$?|&\w+;|https?://\S+")
 _ACCELERATOR = re.compile(r"\([~_&]\w\)|[~_&](?=\w)")
@@ -90,19 +91,21 @@ def _cldr(language, cache):
                 yield from html.unescape(text).split(" | ")
 
 
-def frequencies(language: str, seen: Counter[str]) -> dict[str, float]:
+def frequencies(language: str, seen: Counter[str], cache: Path) -> dict[str, float]:
     """How often everyday text uses each word. `seen` counts the letters of the language's sentences."""
     if language == "he-visual":
-        return {word[::-1]: share for word, share in frequencies("he", seen).items()}
+        return {word[::-1]: share for word, share in frequencies("he", seen, cache).items()}
     if language == "ja-kana":
+        return _readings(frequencies("ja", seen, cache), cache)
+    if language == "th":
+        listing = metadata.distribution("pythainlp").locate_file("pythainlp/corpus/tnc_freq.txt").read_text()
         return {
-            half_width(word): share
-            for word, share in frequencies("ja", seen).items()
-            if _KANA.fullmatch(word)
+            word: int(count) for word, count in re.findall(r"(?m)^(\S+)\t(\d+)$", listing) if int(count) > 4
         }
     if (code := WORDFREQ.get(language, language)) is None:
         return {}
-    shares = wordfreq.get_frequency_dict(code, "small")
+    # Rare characters matter in Chinese and Japanese, as rare words do not elsewhere.
+    shares = wordfreq.get_frequency_dict(code, "large" if code in ("ja", "zh") else "small")
     if language == "sr":
         return {_serbian_cyrillic(word): share for word, share in shares.items()}
     if language == "de":  # the lists are case-folded, which spells ß as ss
@@ -112,6 +115,22 @@ def frequencies(language: str, seen: Counter[str]) -> dict[str, float]:
     if language == "zh-Hant":
         return _traditional(shares, seen)
     return shares
+
+
+def _readings(shares, cache):
+    """Japanese as tills and banks spell it out: the readings of nouns and names, and words in kana."""
+    dictionary = next(unpacked("mecab-naist-jdic-eucjp", cache).rglob("*.csv"))
+    readings = defaultdict(set)
+    for line in dictionary.read_text("euc_jp", "replace").splitlines():
+        word, _, _, _, part, *_ = fields = line.split(",")
+        if part == "名詞" and word in shares and len(word) > 1:
+            readings[word].add(fields[11])
+    spelt = Counter()
+    for word, share in shares.items():
+        for reading in (choices := [word] if _KANA.fullmatch(word) else sorted(readings[word])):
+            # Particles and endings, which fill prose, are left out of such messages.
+            spelt[half_width(reading)] += min(share, 2e-4) / len(choices)
+    return spelt
 
 
 def _serbian_cyrillic(word):
