@@ -18,10 +18,7 @@ class Run(NamedTuple):
     start: int
     end: int
     text: str
-    #: The sequences that are whole, and those that need a space or a `?` to be a byte.
-    whole: int
-    doubtful: int
-    #: It ends in a space that was A0, and may have swallowed a true space that followed.
+    #: It ends in a letter whose A0 became a space, which may have swallowed a true space after it.
     spaced: bool
 
 
@@ -30,59 +27,48 @@ class Sequences:
         self._bytes = high_bytes(page) | ({" ": 0xA0} if page.table[0xA0] == "\xa0" else {})
         holes = [byte for byte, character in enumerate(page.table) if character in CONTROLS + LOST]
 
-        def among(first: int, last: int, extra: str = "") -> str:
-            return one_of([*extra, *(c for c, byte in self._bytes.items() if first <= byte <= last)])
+        def among(first: int, last: int, if_lost: str = "") -> str:
+            lost = if_lost if any(first <= byte <= last for byte in holes) else ""
+            return one_of([*lost, *(c for c, byte in self._bytes.items() if first <= byte <= last)])
 
-        tail = among(0x80, 0xBF, LOST + "?" * bool(holes))
-        lost_lead = LOST * any(0xC2 <= byte <= 0xDF for byte in holes)
-        surrogate = among(0xED, 0xED) if 0xED not in holes else "(?!)"
-        # The leading class lets the regex skip at full speed what cannot start a sequence.
-        self._sequence = re.compile(
-            f"{among(0xC2, 0xF3, lost_lead)}{tail}(?:"
+        lead, tail = among(0xC2, 0xF3, LOST), among(0x80, 0xBF, LOST + "?")
+        surrogate, high_half = among(0xED, 0xED), among(0xA0, 0xAF)
+        #: Matches a sequence. Its leading class lets a search skip at full speed what cannot start one.
+        self.pattern = (
+            f"{lead}{tail}(?:"
             f"(?<={among(0xC2, 0xDF)}.)"
             f"|(?<={LOST}[^ ?{LOST}])"
-            f"|(?<={surrogate}{among(0xA0, 0xAF)}){tail}{surrogate}{tail}{tail}"  # CESU-8
+            f"|(?<={surrogate}{high_half}){tail}{surrogate}{tail}{tail}"  # CESU-8
             f"|(?<={among(0xE0, 0xEF)}.){tail}"
             f"|(?<={among(0xF0, 0xF3)}.){tail}{tail})"
         )
+        self._sequence = re.compile(self.pattern)
         self._unfinished = re.compile(
-            f"(?:(?:{surrogate}{among(0xA0, 0xAF)}{tail})?{among(0xC2, 0xF3)}{tail}{{0,2}})\\Z"
+            f"(?:{surrogate}{high_half}{tail}(?:{surrogate}{tail}?)?|{among(0xC2, 0xDF)}"
+            f"|{among(0xE0, 0xEF)}{tail}?|{among(0xF0, 0xF3)}{tail}{{0,2}})\\Z"
         )
 
     def runs(self, line: str) -> list[Run]:
         found: list[Run] = []
         for match in self._sequence.finditer(line):
-            sequence = match[0]
-            if not (character := self._decode(sequence)):
+            sequence, (start, end) = match[0], match.span()
+            lost = LOST in sequence or "?" in sequence
+            if not (character := LOST if lost else self._decode(sequence)):
                 continue
-            doubtful = " " in sequence or "?" in sequence
-            whole = not doubtful and LOST not in sequence
-            start, end = match.span()
-            spaced = sequence[-1] == " " and character != "\xa0" and line[end : end + 1] != " "
+            spaced = sequence[-1] == " " and character.isalpha() and line[end : end + 1] != " "
             if found and (last := found[-1]).end == start and not last.spaced:
-                found[-1] = Run(
-                    last.start,
-                    end,
-                    last.text + character,
-                    last.whole + whole,
-                    last.doubtful + doubtful,
-                    spaced,
-                )
+                found[-1] = Run(last.start, end, last.text + character, spaced)
             else:
-                found.append(Run(start, end, character, whole, doubtful, spaced))
+                found.append(Run(start, end, character, spaced))
         return found
 
-    def unfinished(self, line: str) -> int:
-        """How many characters at the end of `line` could be the start of a sequence."""
-        tail = self._unfinished.search(line, max(len(line) - 6, 0))
-        if not tail or (self._sequence.fullmatch(tail[0]) and self._decode(tail[0])):
-            return 0
-        return len(tail[0])
+    def split_unfinished(self, line: str) -> tuple[str, str]:
+        """`line`, and apart from it the characters at its end that could be the start of a sequence."""
+        tail = self._unfinished.search(line, max(len(line) - 5, 0))
+        return (line[: tail.start()], tail[0]) if tail else (line, "")
 
     def _decode(self, sequence: str) -> str:
         """The character, or "" if the sequence is none that text would hold."""
-        if LOST in sequence or "?" in sequence:
-            return LOST if " " not in sequence else ""
         data = bytes(map(self._bytes.__getitem__, sequence))
         try:
             halves = data.decode("utf-8", "surrogatepass")

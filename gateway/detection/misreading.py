@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ..charsets import UTF_8, Charset, Faults, SingleByte
+from ..charsets import UTF_8, Charset, Faults, SingleByte, lookup
 
 #: What a decoder leaves in place of a byte that its charset lacks. Some leave `?` instead.
 LOST = "\ufffd"
@@ -17,6 +17,16 @@ _STAND_IN = b"\xe0"
 _CONTINUATION = bytes(range(0x80, 0xC0))
 
 
+def single_byte(label: str) -> SingleByte:
+    page = lookup(label)
+    assert isinstance(page, SingleByte)
+    return page
+
+
+#: The page behind most misreadings, since it is the default of so much software.
+WESTERN = single_byte("windows-1252")
+
+
 class Pair(NamedTuple):
     actual: Charset
     misread: Charset
@@ -25,16 +35,29 @@ class Pair(NamedTuple):
         return f"{self.actual.name}:{self.misread.name}"
 
 
+class Repair(NamedTuple):
+    text: str
+    #: Of several misreadings, the one that happened last, and so was undone first.
+    pair: Pair
+    #: What is left over at the end of a line that was cut: the start of a misread character.
+    unfinished: str = ""
+
+
 def one_of(characters: Iterable[str], negated: bool = False) -> str:
     """A character class for a regex."""
-    return f"[{'^' * negated}{re.escape(''.join(sorted(set(characters))))}]"
+    members = re.escape("".join(sorted(set(characters))))
+    return f"[{'^' * negated}{members}]" if members else r"[^\s\S]"
+
+
+def is_windows(page: SingleByte) -> bool:
+    return page.name.startswith("windows")
 
 
 @cache
 def high_bytes(page: SingleByte) -> dict[str, int]:
     """The byte behind each character outside ASCII that a misreading as `page` can leave."""
     own = {character: byte for byte, character in enumerate(page.table[128:], 128) if character != LOST}
-    return {control: ord(control) for control in CONTROLS if page.name.startswith("windows")} | own
+    return {control: ord(control) for control in CONTROLS if is_windows(page)} | own
 
 
 @cache
@@ -59,9 +82,9 @@ def original_bytes(text: str, misread: Charset) -> list[bytes] | None:
     return None if faults.unencodable else pieces
 
 
-def with_stand_ins(pieces: list[bytes]) -> bytes:
-    """Bytes for the detector to rank, in which every character keeps its place."""
-    return _STAND_IN.join(pieces)
+def with_stand_ins(pieces: list[bytes], page: SingleByte) -> bytes:
+    """Bytes for the detector to rank. For each that was lost, they have one that `page` can lose."""
+    return (bytes([hole]) if (hole := page.table.find(LOST)) >= 0 else _STAND_IN).join(pieces)
 
 
 def read_again(pieces: list[bytes], actual: Charset, cut: bool) -> tuple[str, int] | None:
@@ -69,7 +92,7 @@ def read_again(pieces: list[bytes], actual: Charset, cut: bool) -> tuple[str, in
 
     If they are `cut`, the number says how many at the end are only the start of a character.
     """
-    data = with_stand_ins(pieces)
+    data = _STAND_IN.join(pieces)
     lost, at = [], -1
     for piece in pieces[:-1]:
         at += len(piece) + 1

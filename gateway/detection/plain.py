@@ -1,4 +1,4 @@
-"""Passes over lines that are plainly sound, at the speed of one regex.
+"""Regexes for lines that repair can pass over without asking the model.
 
 The model takes microseconds a character, and repair has some 40 ns a byte. So it is shown only lines
 that break a habit which nearly all sound text keeps. Breaking one changes nothing by itself: this is
@@ -8,25 +8,30 @@ A plain line takes its letters from the alphabet of one language, and has capita
 special letters only where they belong.
 """
 
-import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
-from ..charsets import SingleByte
+from ..charsets import UTF_8, SingleByte
 from .alphabet import SCRIPT_OF, UNITS
-from .misreading import CONTROLS, LOST, high_bytes, one_of
+from .misread_utf8 import sequences
+from .misreading import CONTROLS, LOST, Pair, foreign_to, high_bytes, is_windows, one_of
 from .model import model
 
 #: A letter is of a language's alphabet if it costs less than this there, in nats.
 ALPHABET_LIMIT = 10.5
 
-_ASCII = "".join(map(chr, range(128))).replace("\n", "")
+_END = r"(?:\n|\Z)"
+_NOT_LETTERS = [
+    character for character in map(chr, range(128)) if not character.isalpha() and character != "\n"
+]
 # Marks that may touch a word: at its start, at its end, or on both sides.
-_OPENING, _CLOSING, _JOINING = "«»„“‘¿¡£€§", "«»“”‘…®™°²³ºª€،؛؟", "’–—\xa0·´\xad\u200c\u200e\u200f"
-# Letters that mojibake of their own script is full of, each with the only places where it is usual.
+_OPENING, _CLOSING, _JOINING = "«»„“”‘¿¡£€§", "«»“”‘…®™°²³ºª،؛؟", "’–—\xa0·´\xad\u200c\u200e\u200f׳״־ฯ"
+_CONSONANT = "[БВГДЖЗКЛМНПРСТФХЦЧШЩ]"
+# Letters that mojibake is full of, each with a condition that holds after it in nearly all sound text.
 _PLACES = {
-    "йЙ": "(?<![бвгджзклмнпрстфхцчшщБВГДЖЗКЛМНПРСТФХЦЧШЩ].)",
-    "ъЪ": r"(?=\w)",
+    "â": r"(?![^\x00-\x7f])",
     "þ": r"(?<![^\W\d].)",
+    "йЙ": f"(?<!{_CONSONANT}.)(?<!{_CONSONANT.lower()}.)",
+    "ъЪ": r"(?=\w)",
     "ςךםןףץة": r"(?![^\W\d])",
     "ัิีึืุู็": "(?<=[ก-ฮ].)",
     "่้๊๋์": "(?<=[ก-ฮัิีึืุู].)",
@@ -34,11 +39,36 @@ _PLACES = {
 }
 
 
-def plain_line(pages: Iterable[SingleByte]) -> str:
-    """A regex for a plain line and its line feed, where misreadings as `pages` are looked for."""
+def plain_line(pages: Collection[SingleByte]) -> str:
+    """Matches a plain line with its line feed, where misreadings as `pages` are looked for."""
     suspect = {character for page in pages for character in high_bytes(page)}
     letters = {character for character in suspect if model().class_of(character) in SCRIPT_OF}
-    return f"(?={_one_alphabet(letters)}){_usual_places(suspect, letters)}(?:\\n|\\Z)"
+    return f"(?={_one_alphabet(letters)}){_usual_places(pages, suspect, letters)}{_END}"
+
+
+def line_beyond(pair: Pair) -> str:
+    """Matches a line, with its line feed, that `pair` would not change or plainly does not fit."""
+    actual, page = pair
+    if not isinstance(page, SingleByte):
+        return rf"[\x00-\x09\x0b-\x7f]*+{_END}"
+    own = high_bytes(page)
+    if actual is UTF_8:
+        rest = one_of([*own, "\n"], negated=True)
+        stray = f"{rest}*+(?:(?:{sequences(page).pattern}){rest}*+)*+[^\\n]"
+        return f"(?:{rest}*+|{stray}.*+){_END}"
+    changed = [c for c, byte in own.items() if actual.decode(bytes([byte])) != c]
+    choices = [
+        f"{one_of([*changed, chr(10)], negated=True)}*+{_END}",
+        f".*?{foreign_to(page).pattern}.*+{_END}",
+    ]
+    if _is_latin(page) and not (isinstance(actual, SingleByte) and _is_latin(actual)):
+        choices.append(f"(?=.*?[a-z]{{2}}{one_of(filter(str.isalpha, own))}){plain_line([page])}")
+    return "|".join(choices)
+
+
+def _is_latin(page: SingleByte) -> bool:
+    scripts = [SCRIPT_OF[name] for name in page.table[128:].translate(model().classes) if name in SCRIPT_OF]
+    return 2 * scripts.count("a") > len(scripts)
 
 
 def _one_alphabet(letters: set[str]) -> str:
@@ -48,48 +78,41 @@ def _one_alphabet(letters: set[str]) -> str:
             letter for letter, cost in zip(own, costs, strict=True) if ord(cost) < ALPHABET_LIMIT * UNITS
         }
         alphabets.append(frozenset(letter for letter in letters if letter.lower()[0] in usual))
-    widest = [a for a in dict.fromkeys(alphabets) if not any(a < other for other in alphabets)]
-    end = "(?![^\\n])"
-    choices = (f"{one_of(a)}{one_of([*letters - a, chr(10)], negated=True)}*+{end}" for a in widest)
-    return f"{one_of([*letters, chr(10)], negated=True)}*+(?:{end}|{'|'.join(choices)})"
+    widest = [a for a in dict.fromkeys(alphabets) if a and not any(a < other for other in alphabets)]
+    choices = (f"{one_of(a)}{one_of([*letters - a, chr(10)], negated=True)}*+{_END}" for a in widest)
+    return f"{one_of([*letters, chr(10)], negated=True)}*+(?:{_END}|{'|'.join(choices)})"
 
 
-def _usual_places(suspect: set[str], letters: set[str]) -> str:
+def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set[str]) -> str:
     latin = {letter for letter in letters if SCRIPT_OF[model().class_of(letter)] == "a"}
-    small = {letter for letter in letters if not letter.isupper()}
-    special = set("".join(_PLACES))
+    other, small = letters - latin, {letter for letter in letters if not letter.isupper()}
+    ordinary = letters - set("".join(_PLACES))
     symbols = suspect - letters - set(CONTROLS)
-    marks = set(_OPENING + _CLOSING + _JOINING)
-    other = letters - latin
+    odd_symbol = one_of(symbols - set(_OPENING + _CLOSING + _JOINING))
+    letter = one_of(letters)[:-1] + "A-Za-z]"
+    after_small = "(?<!" + one_of(small)[:-1] + "a-z]" + one_of(letters - small) + ")"
+    continuations = {c for page in pages for c, byte in high_bytes(page).items() if byte < 0xC0}
+    drawn = symbols - {c for page in pages if is_windows(page) for c in high_bytes(page)}
 
-    any_letter = one_of(letters)[:-1] + "A-Za-z]"
-    small_letter = one_of(small)[:-1] + "a-z]"
-    capitals = one_of(letters - small)
-    free = one_of([*suspect, LOST, "\n"], negated=True)
-    # After a letter of another script: more of it, with what lies between its words, and no ASCII letter.
-    between = [c for c in _ASCII if not c.isalpha()]
-    other_run = f"{one_of([*(other & small) - special, *between])}*+(?!(?<={one_of(other)})[A-Za-z])"
-    # A capital starts a word or follows a capital, and a symbol after it is how misread UTF-8 looks.
-    capital = f"(?<!{small_letter}.)(?!{one_of(symbols)})"
+    # A word of another script runs on, with what lies between such words, but into no ASCII letter.
+    run = f"{one_of([*other & small & ordinary, *_NOT_LETTERS])}*+(?!(?<={one_of(other)})[A-Za-z])"
+    # A capital with a symbol after it is how most misread UTF-8 looks.
+    capital = f"{after_small}(?!{one_of(symbols)})(?<![ÂÃÅÐ](?=[ ?]))(?<!Г(?=[Ёёіїєјљњ]))"
     tokens = [
-        f"{one_of((latin & small) - special)}{{1,3}}+(?!{one_of(latin)})",
-        f"{one_of((other & small) - special)}(?<![A-Za-z].){other_run}",
-        f"{one_of(latin - small)}{capital}(?!{one_of(latin)}{{3}})(?<![ÂÃ](?=[ ?]))",
-        f"{one_of(other - small - special)}(?<![A-Za-z].){capital}{other_run}",
+        f"{one_of(latin & small & ordinary)}{{1,3}}+(?!{one_of(latin)}|[–—°]{one_of(latin)})",
+        f"{one_of(other & small & ordinary)}(?<![A-Za-z].){run}",
+        f"{one_of(latin - small)}{capital}(?!{one_of(latin)}{{3}})",
+        f"{one_of(other & ordinary - small)}(?<![A-Za-z].){capital}(?<!{_CONSONANT}{{4}}){run}",
         *(
-            f"{one_of(group)}{place}(?<!{small_letter}{capitals})"
-            + (other_run if set(group) <= other else "")
+            one_of(group) + place + after_small + (run if set(group) <= other else "")
             for group, place in _PLACES.items()
         ),
-        f"{one_of(_JOINING)}(?!{one_of(symbols - marks)})",
-        f"{one_of(_OPENING)}(?<!{any_letter}.)(?!{one_of(symbols - marks)})",
-        f"{one_of(_CLOSING)}(?!{any_letter}|{one_of(symbols - marks)})",
-        f"°(?<!{any_letter}.)(?=[CFС])",
-        f"{one_of(symbols)}(?<!{any_letter}.)(?!{any_letter}|{one_of(suspect)})",
+        f"{one_of(_JOINING)}(?!{odd_symbol}|[°¢£]{one_of(suspect)})",
+        f"{one_of(_OPENING)}(?<!{letter}.)(?!{odd_symbol})",
+        f"{one_of(_CLOSING)}(?!{letter}|{odd_symbol})",
+        f"°(?<!{letter}.)(?=[CFС])",
+        f"{one_of(symbols)}(?<!{letter}.)(?!{letter}|{one_of(suspect)})",
+        f"{one_of(drawn)}(?<!{one_of(letters)}.)(?!{one_of(continuations)})",
     ]
+    free = one_of([*suspect, LOST, "\n"], negated=True)
     return f"{free}*+(?:(?:{'|'.join(tokens)}){free}*+)*+"
-
-
-def run_of(line: str) -> re.Pattern[str]:
-    """Matches as many whole lines as fit the regex `line`."""
-    return re.compile(f"(?:(?!\\Z){line})*+")

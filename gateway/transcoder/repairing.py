@@ -98,7 +98,7 @@ class Repairing(Transcoder):
         """Add `text`, and deliver whole lines, and pieces of those that are over the limit."""
         if text:
             self._text, self._at = self._text[self._at :] + text, 0
-        output, self._work, self._behind = [], 0, False
+        output, self._work, self._behind = list[bytes](), 0, False
         while self._at < len(self._text):
             if budget is not None and self._work >= budget:
                 self._behind = True
@@ -128,7 +128,7 @@ class Repairing(Transcoder):
 
     def _mend_lines(self, lines: str) -> bytes:
         """Deliver `lines`, which come next, or as many of them as one step can judge."""
-        text, parts = self._lead.decode() + lines, []
+        text, parts = self._lead.decode() + lines, list[str]()
         at, stop = len(self._lead), len(text)
         for start, end in self._repairer.suspects(
             text.replace(_NEXT_LINE, "\n") if self._in_ebcdic() else text

@@ -1,0 +1,69 @@
+"""Judges whether all of a line is text of one legacy charset that was read as another."""
+
+from collections.abc import Mapping
+
+from ..charsets import UTF_8, SingleByte
+from .misreading import LOST, Pair, Repair, original_bytes, read_again, with_stand_ins
+from .plausibility import cost_as_ornament, cost_as_repair, cost_as_sound
+from .priors import own_languages
+from .scorer import rank
+
+#: The characters of a line by which its repair is judged.
+SAMPLE = 320
+#: A repair that changes no more kinds of character than this is judged by its gain for each kind.
+FEW_KINDS = 2
+#: The detector's guesses that are tried when bytes are lost, since those mislead it.
+GUESSES_AFTER_LOSS = 3
+
+
+def undo_legacy(line: str, pages: Mapping[SingleByte, float], margin: float, cut: bool) -> Repair | None:
+    """The repair that gains most, if that is more than `margin` and the cost of supposing its pair."""
+    best, seen = None, []
+    for page in pages:
+        if not (pieces := original_bytes(line, page)) or pieces in seen:
+            continue
+        seen.append(pieces)
+        guesses = rank(with_stand_ins(pieces, page), cut=cut, opening=False)
+        for actual, *_ in guesses[: 1 if len(pieces) == 1 else GUESSES_AFTER_LOSS]:
+            if actual is not UTF_8 and (repair := _reread(line, pieces, Pair(actual, page), cut)):
+                gain = _gain(*_samples(line, repair)) - pages[page] - min(own_languages(actual).values())
+                if gain > margin:
+                    best, margin = repair, gain
+    return best
+
+
+def undo_named_legacy(line: str, pair: Pair, margin: float, cut: bool) -> Repair | None:
+    if not (pieces := original_bytes(line, pair.misread)) or not (repair := _reread(line, pieces, pair, cut)):
+        return None
+    before, after = _samples(line, repair)
+    return repair if cost_as_sound(before) - cost_as_repair(after, before) > margin else None
+
+
+def _reread(line: str, pieces: list[bytes], pair: Pair, cut: bool) -> Repair | None:
+    """None if the bytes do not fit, or if the reading is the same or has nothing in it but losses."""
+    if not (reading := read_again(pieces, pair.actual, cut)):
+        return None
+    text, left_over = reading
+    count = len(pair.misread.decode(b"?".join(pieces)[-left_over:])) if left_over else 0
+    unfinished = line[len(line) - count :]
+    if text.replace(LOST, "").isascii() or text + unfinished == line:
+        return None
+    return Repair(text, pair, unfinished)
+
+
+def _samples(line: str, repair: Repair) -> tuple[str, str]:
+    """The same share of the line and of its repair."""
+    line = line.removesuffix(repair.unfinished)
+    return line[:SAMPLE], repair.text[: round(len(repair.text) * SAMPLE / len(line))]
+
+
+def _gain(before: str, after: str) -> float:
+    repaired = cost_as_repair(after, before)
+    gain = (cost_as_sound(before) - repaired) * _share_of_first_times(before, after)
+    return min(gain, cost_as_ornament(before) - repaired)
+
+
+def _share_of_first_times(before: str, after: str) -> float:
+    """A language that the model lacks repeats one odd letter, which is no more evidence than it is once."""
+    changed = set(before) - set(after)
+    return len(changed) / sum(map(before.count, changed)) if 0 < len(changed) <= FEW_KINDS else 1.0

@@ -1,0 +1,159 @@
+"""Judges whether a line, or some of it, is UTF-8 that was read as a single-byte code page."""
+
+from collections.abc import Mapping
+
+from ..charsets import UTF_8, SingleByte
+from .misread_utf8 import Run, sequences
+from .misreading import LOST, WESTERN, Pair, Repair
+from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound
+
+# What each supposition costs, in nats.
+#: That only part of a line was misread, and then each run of sequences in it.
+PART_OF_LINE, EACH_RUN = 2.0, 2.0
+#: That a run ends inside a word whose next letter is sound and is not ASCII.
+TOUCHING = 8.0
+#: That a space stands for A0; and that it has also swallowed a true space.
+SPACE, MERGED_SPACE = 3.0, 1.0
+#: That U+FFFD is a byte of a sequence; and the same of `?`, or under a page that is not expected.
+#: The second is about what the model saves when any two letters become one.
+LOSS, DOUBTFUL_LOSS = 2.0, 8.0
+#: What it counts for that the result is wholly misread UTF-8 again, and so no likelier text as yet.
+ANOTHER_LAYER = 20.0
+#: And what each kind of sequence after the second counts for, where they account for all of a line.
+#: Chance seldom does that, and it speaks for text in a language that the model lacks.
+EACH_KIND = 4.0
+
+#: The characters of a line by which a repair of all of it is judged, and those on each side of a run.
+SAMPLE, AROUND = 320, 20
+#: The pages that are priced for one line: those that account for most of it.
+MAX_RIVALS = 4
+
+
+def undo_utf8(line: str, pages: Mapping[SingleByte, float], margin: float, cut: bool) -> Repair | None:
+    """The repair that gains most, if that is more than `margin` and the cost that `pages` has for it."""
+    rivals = [_Supposition(line, page, prior, cut) for page, prior in pages.items()]
+    rivals = sorted((rival for rival in rivals if rival.runs), key=lambda rival: (rival.strays, rival.prior))
+    best, seen = None, list[list[Run]]()
+    for rival in rivals:
+        if len(seen) == MAX_RIVALS or (best and rival.strays > rivals[0].strays):
+            break
+        if rival.runs not in seen:
+            seen.append(rival.runs)
+            gain, repair = rival.weigh()
+            if gain > margin:
+                best, margin = repair, gain
+    return best
+
+
+def undo_named_utf8(line: str, page: SingleByte, margin: float, cut: bool) -> Repair | None:
+    """The same for a page that the user named, which all of the line must fit."""
+    supposition = _Supposition(line, page, 0.0, cut)
+    if not supposition.runs or supposition.strays:
+        return None
+    gain, repair = supposition.weigh()
+    return repair if gain > margin else None
+
+
+class _Supposition:
+    """That `line` holds UTF-8 which was read as `page`. A page whose `prior` is no cost is expected."""
+
+    __slots__ = ("_line", "_page", "_unfinished", "prior", "runs", "strays")
+
+    def __init__(self, line: str, page: SingleByte, prior: float, cut: bool) -> None:
+        self._page, self.prior = page, prior
+        self._line, self._unfinished = sequences(page).split_unfinished(line) if cut else (line, "")
+        self.runs = sequences(page).runs(self._line)
+        #: The characters outside ASCII that the runs leave unexplained.
+        self.strays = _strays(self._line, self.runs) if self.runs else 0
+
+    def weigh(self) -> tuple[float, Repair]:
+        runs = _with_spaces(self._line, self.runs)
+        gain, runs = self._choose(runs) if self.strays else (self._gain_of_all(runs), runs)
+        text = _applied(self._line, runs, 0, len(self._line))
+        return gain - self.prior, Repair(text, Pair(UTF_8, self._page), self._unfinished)
+
+    def _gain_of_all(self, runs: list[Run]) -> float:
+        sampled = [run for run in runs if run.start < runs[0].start + SAMPLE]
+        end = sampled[-1].end + SAMPLE if len(sampled) == len(runs) else runs[len(sampled)].start
+        before, after = self._line[:end], _applied(self._line, sampled, 0, end)
+        damage = sum(map(self._damage, sampled))
+        # A chance look-alike that is repeated is no more evidence than it is once.
+        decoded = "".join(run.text for run in sampled)
+        share = len(set(decoded)) / len(decoded)
+        if any(_is_all_sequences(after, page) for page in {self._page, WESTERN}):
+            return (cost(before) - cost(after) - damage) * share + ANOTHER_LAYER
+        coincidence = EACH_KIND * max(len(set(decoded) - {LOST}) - 2, 0)
+        return self._gain(before, after, damage, share) + coincidence
+
+    def _choose(self, runs: list[Run]) -> tuple[float, list[Run]]:
+        """The runs that are the better for being decoded, and what they gain together."""
+        chosen, gains = [], {}
+        for index, run in enumerate(runs):
+            before, after = _surroundings(self._line, runs, index)
+            edges = before[-1:] + ("" if run.spaced else after[:1])
+            doubts = (
+                EACH_RUN + self._damage(run) + TOUCHING * sum(c.isalpha() and not c.isascii() for c in edges)
+            )
+            gain = self._gain(
+                before + self._line[run.start : run.end] + after, before + run.text + after, doubts
+            )
+            if gain > 0:
+                chosen.append(run)
+                gains[run.text] = gain
+        return sum(gains.values()) - PART_OF_LINE, chosen
+
+    def _gain(self, before: str, after: str, doubts: float, share: float = 1.0) -> float:
+        repaired = cost_as_repair(after, before) + doubts
+        gain = (cost_as_sound(before) - repaired) * share
+        return min(gain, cost_as_ornament(before) - repaired) if self.prior and gain > 0 else gain
+
+    def _damage(self, run: Run) -> float:
+        count = self._line[run.start : run.end].count
+        return (
+            SPACE * count(" ")
+            + DOUBTFUL_LOSS * count("?")
+            + (DOUBTFUL_LOSS if self.prior else LOSS) * count(LOST)
+        )
+
+
+def _is_all_sequences(line: str, page: SingleByte) -> bool:
+    runs = [run for run in sequences(page).runs(line) if not {" ", "?"} & set(line[run.start : run.end])]
+    return bool(runs) and not _strays(line, runs)
+
+
+def _strays(line: str, runs: list[Run]) -> int:
+    """How many characters that are not ASCII stand outside the runs. One that is lost could be of any."""
+    starts, ends = [0, *(run.end for run in runs)], [*(run.start for run in runs), len(line)]
+    rest = "".join(line[start:end] for start, end in zip(starts, ends, strict=True))
+    return len(rest) - len(rest.encode("ascii", "ignore")) - rest.count(LOST)
+
+
+def _with_spaces(line: str, runs: list[Run]) -> list[Run]:
+    """Gives a space back to each run that ends a word: whatever made A0 a space may have merged two."""
+    runs = runs.copy()
+    for index, run in enumerate(runs):
+        if run.spaced and run.end < len(line):
+            before, after = _surroundings(line, runs, index)
+            word = (before + run.text)[-AROUND:]
+            if cost(f"{word} {after}") + (MERGED_SPACE if after[:1].isalpha() else -SPACE) < cost(
+                word + after
+            ):
+                runs[index] = run._replace(text=run.text + " ")
+    return runs
+
+
+def _surroundings(line: str, runs: list[Run], index: int) -> tuple[str, str]:
+    """What stands before and after a run, with the next two on each side decoded."""
+    run, earlier, later = runs[index], runs[max(index - 2, 0) : index], runs[index + 1 : index + 3]
+    start = runs[index - 3].end if index > 2 else 0
+    end = runs[index + 3].start if index + 3 < len(runs) else len(line)
+    return _applied(line, earlier, start, run.start)[-AROUND:], _applied(line, later, run.end, end)[:AROUND]
+
+
+def _applied(line: str, runs: list[Run], start: int, end: int) -> str:
+    """`line[start:end]`, with `runs`, which lie within that, decoded."""
+    parts: list[str] = []
+    for run in runs:
+        parts += line[start : run.start], run.text
+        start = run.end
+    return "".join(parts) + line[start:end]
