@@ -36,6 +36,10 @@ SCRIPTS = {
 }
 #: The class of combining marks and of the powers in m² and m³. They belong to a Latin word and have no shape.
 MARK = "m"
+#: The classes of what the model knows nothing more about: an unassigned or invalid character, a control,
+#: a rare symbol, a letter of another script, and an emoji.
+FAULT, CONTROL, RARE, OTHER_LETTER, PICTURE = "!", "^", "?", "o", "e"
+UNCOMMON = FAULT + CONTROL + RARE + OTHER_LETTER + PICTURE
 #: The script of each class of letter.
 SCRIPT_OF = {name: name for name in SCRIPTS} | {"A": "a", "B": "b", "G": "g"}
 

@@ -22,6 +22,8 @@ _EVIDENCE = re.compile(
     rb"([^A-Za-z\x80-\xff]{0,3}+"
     rb"(?:[A-Za-z]{0,24}+[\x80-\xff]++[0-@\[-`{-~]?+[A-Za-z]{0,24}+[^A-Za-z\x80-\xff]{0,3}+)+)"
 )
+# ECMA-48 §5.4. The m that ends a colour is no part of the next word.
+_CONTROL_SEQUENCE = re.compile(rb"\x1b\[[0-?]{0,32}+[@-~]")
 _ASCII_WORD = re.compile("[a-z]{1,24}")
 # No charset has a byte below 0x30 inside a character, so a piece may start at one.
 _SAFE_START = re.compile(rb"[\x00-\x2f]")
@@ -35,7 +37,8 @@ class Sample(NamedTuple):
 
 
 def sample(data: bytes) -> Sample:
-    parts = _EVIDENCE.split(data if len(data) <= _SHORT else _excerpt(data))
+    excerpt = data if len(data) <= _SHORT else _excerpt(data)
+    parts = _EVIDENCE.split(_CONTROL_SEQUENCE.sub(b"", excerpt))
     evidence = _GAP.join(parts[1::2])
     if parts[0]:
         evidence = _GAP + evidence

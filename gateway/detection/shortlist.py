@@ -7,7 +7,7 @@ from itertools import compress
 from operator import itemgetter
 
 from ..charsets import UTF_8, Charset, MultiByte, SingleByte
-from .alphabet import MARK, SCRIPT_OF, UNITS, UNKNOWN_LETTER
+from .alphabet import CONTROL, FAULT, MARK, SCRIPT_OF, UNCOMMON, UNITS, UNKNOWN_LETTER
 from .model import Lanes, model
 from .priors import AUTO, joint_costs, own_languages
 from .sample import ASCII_BYTES
@@ -37,7 +37,7 @@ class Shortlist:
     def __init__(self) -> None:
         languages = model().languages
         self._singles: list[Charset] = []
-        self._doubles: list[tuple[Charset, str, int, int, str]] = []
+        self._doubles: list[tuple[Charset, str, list[tuple[int, int, str]]]] = []
         lanes, priors, rows, pages = [], [], [], []
         for charset in filter(lambda charset: charset.ascii_compatible, AUTO):
             joint = joint_costs(charset, languages, listed=False)
@@ -45,8 +45,8 @@ class Shortlist:
             if isinstance(charset, MultiByte):
                 # CPython's euc_jp lacks ① and its row, and loses alignment there.
                 codec = "euc_jis_2004" if charset.codec == "euc_jp" else charset.codec
-                for lane in own:
-                    self._doubles.append((charset, codec, lane, round(joint[lane] * UNITS), east_asian(lane)))
+                tables = [(lane, round(joint[lane] * UNITS), east_asian(lane)) for lane in own]
+                self._doubles.append((charset, codec, tables))
             elif isinstance(charset, SingleByte):
                 columns = list(zip(*map(character_costs, charset.table[128:]), strict=True))
                 page = charset.table[128:].translate(model().classes)
@@ -86,14 +86,17 @@ class Shortlist:
         packed = sum(map(self._repeated.__getitem__, _REPEATED.findall(evidence)), packed)
         packed += int.from_bytes(self._language_of_pairs.translate(bytes(hint).ljust(256, b"\0")), "little")
         costs, near = self._lanes.unpack(packed), []
-        for charset, codec, lane, prior, table in self._doubles:
+        for charset, codec, tables in self._doubles:
             text = evidence.decode(codec, "replace")
+            if text.count("\ufffd") > 1 + len(high) // 4:
+                continue
             if cut and text.endswith("\ufffd"):
                 text = text[:-1] + "、"  # a symbol's cost, for a character that is not known yet
             taken = len(evidence) - len(high) - len(text.encode("ascii", "ignore"))
-            own = sum(text.translate(table).encode("ascii", "replace"))
-            near.append((prior + hint[lane] + own - taken * _ASCII_LETTER, charset))
-        least = min(min(costs), min(map(_cost, near)))
+            for lane, prior, table in tables:
+                own = sum(text.translate(table).encode("ascii", "replace"))
+                near.append((prior + hint[lane] + own - taken * _ASCII_LETTER, charset))
+        least = min([min(costs), *map(_cost, near)])
         limit = max(0, least + round(UNITS * (BEAM + BEAM_PER_BYTE * len(high))))
         near = [entry for entry in near if entry[0] < limit]
         near += compress(zip(costs, self._singles, strict=True), self._lanes.below(packed, limit))
@@ -136,7 +139,9 @@ def _repeated(name: str) -> int:
 def _symbol_cost(character: str) -> int:
     if (name := model().class_of(character)) in _DRAWING:
         return _DRAWING_COST
-    return _FAULT if name in "!^" else _RARE_SYMBOL_AT_MOST if name in "?oe" else _SYMBOL_AT_MOST
+    if name in (FAULT, CONTROL):
+        return _FAULT
+    return _RARE_SYMBOL_AT_MOST if name in UNCOMMON else _SYMBOL_AT_MOST
 
 
 @cache

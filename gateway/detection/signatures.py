@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 
 from ..charsets import UTF_16BE, UTF_16LE, UTF_32BE, UTF_32LE, Charset, Faults, SingleByte
-from .alphabet import UNITS
+from .alphabet import MARK, SCRIPT_OF, UNCOMMON, UNITS
 from .model import model, text_cost
 
 #: The bytes by which an opening is judged.
@@ -45,17 +45,19 @@ def _reads_better_as_utf16(opening: bytes) -> bool:
 
 
 @cache
-def _common_east_asian() -> frozenset[str]:
+def _everyday() -> frozenset[str]:
+    """The letters that some language uses often, and the symbols that the model knows."""
     pairs = (pair for language in model().letters for pair in zip(*language, strict=True))
-    common = (letter for letter, cost in pairs if letter >= "\u3000" and ord(cost) < _COMMON)
-    return frozenset([*common, *map(chr, [*range(0x3000, 0x3020), *range(0xFF01, 0xFF20)])])
+    letters = "".join(letter for letter, cost in pairs if ord(cost) < _COMMON)
+    symbols = re.finditer(f"[^{re.escape(UNCOMMON + MARK + ''.join(SCRIPT_OF))}]", model().classes)
+    return frozenset([*letters, *letters.upper(), "İ", *(chr(symbol.start()) for symbol in symbols)])
 
 
 def _reads_as_east_asian(data: bytes) -> bool:
     """Whether it starts like East Asian text in UTF-16, which has no NULs and may look like anything."""
     for codec in ("utf-16-le", "utf-16-be"):
         text = data[: min(16, len(data) & ~1)].decode(codec, "replace")
-        if text and 4 * sum(map(_common_east_asian().__contains__, text)) >= 3 * len(text):
+        if text and 4 * sum(map(_everyday().__contains__, text)) >= 3 * len(text) and max(text) > "\u2000":
             return True
     return False
 
@@ -72,9 +74,25 @@ def wide_readings(head: bytes, cut: bool, is_utf8: bool) -> list[Charset]:
         text = charset.scan(head, not cut, Faults(), 0)[0]
         if not text or len(_NOT_TEXT.findall(text)) > len(text) // 8:
             continue
-        if not is_utf8 or len(_CONTROL.findall(head)) >= max(2, len(text) // 2) or "\n" in text:
+        if _is_pattern(head, text) if is_utf8 else len(text) >= 16 or _count_rare(text) <= len(text) // 2:
             readings.append(charset)
     return readings
+
+
+def _is_pattern(head: bytes, text: str) -> bool:
+    """Messages framed by STX and ETX or ended by NUL have controls too, but make no everyday `text`."""
+    if 3 * head.count(0) > len(head) and len(head) >= OPENING:  # Latin text in UTF-16, or any in UTF-32
+        return max(text) < "\U00020000"
+    # One character and a line end may as well be two letters, a line end and a NUL.
+    if len(text.partition("\n")[0]) < 2:
+        return False
+    if "\n" not in text and len(_CONTROL.findall(head)) < max(2, len(text) // 2):
+        return False
+    return _count_rare(text) <= len(text) // 6
+
+
+def _count_rare(text: str) -> int:
+    return sum(character not in _everyday() and not character.isascii() for character in text)
 
 
 def may_turn_out_wide(head: bytes) -> bool:

@@ -92,6 +92,7 @@ _LIKE_UTF8 = (
     rb"|(?>(?:%(run)s){0,5})([\xc2-\xf4][\x80-\xbf]{0,2}\Z|\Z))"
 ) % {b"ascii": _ASCII, b"run": _CHARACTER + _ASCII + b"{0,600}+"}
 _THIS_LINE_LIKE_UTF8, _LATER_LINE_LIKE_UTF8 = re.compile(_LIKE_UTF8), re.compile(b"\n" + _LIKE_UTF8)
+_LONE_END = re.compile(rb"(?<![\x80-\xff])[\x80-\xff]\Z")
 _LINE_END = re.compile(rb"[\r\n]")
 
 #: Every line is audited for this many bytes. Then audits thin out, to one in MAX_AUDIT_GAP.
@@ -103,7 +104,16 @@ DOUBTFUL = "\ufffe"
 class Legacy(Course):
     """Decodes a legacy charset, up to a line that could be UTF-8, a fault, or a doubtful byte."""
 
-    __slots__ = ("_audit_at", "_auditing", "_may_hide_utf8", "_start", "_table", "charset", "was_used")
+    __slots__ = (
+        "_audit_at",
+        "_auditing",
+        "_may_hide_utf8",
+        "_start",
+        "_table",
+        "_upper_table",
+        "charset",
+        "was_used",
+    )
 
     def __init__(self, charset: Charset, position: int) -> None:
         super().__init__()
@@ -121,6 +131,7 @@ class Legacy(Course):
     def trust(self, table: str | None) -> None:
         """For a single-byte charset, `table` has its characters, and DOUBTFUL for those in doubt."""
         self._table = table
+        self._upper_table = table and table[:0x80] + DOUBTFUL * 0x40 + table[0xC0:]
         self._may_hide_utf8 = table is None or bool(table[0xC2:0xF5].strip(DOUBTFUL))
 
     def resume(self, fresh_line: bool) -> None:
@@ -128,6 +139,13 @@ class Legacy(Course):
         self.fresh_line, self._auditing = fresh_line, False
 
     def take(self, data: bytes, position: int, final: bool) -> Progress:
+        # A last byte outside ASCII could start a UTF-8 line, unless the one before it is outside too.
+        if self._upper_table and position + len(data) <= self._audit_at and not _LONE_END.search(data[-2:]):
+            # A text without the bytes 80 to BF has no UTF-8 in it. Not searching is 1.5 times as fast.
+            try:
+                return self._passed(data, _by_table(data, self._upper_table), len(data), Stop.NONE)
+            except UnicodeDecodeError:
+                self._upper_table = None
         stop, line = Stop.NONE, None
         if self._may_hide_utf8:
             line = (self.fresh_line and _THIS_LINE_LIKE_UTF8.match(data)) or _LATER_LINE_LIKE_UTF8.search(
@@ -145,6 +163,9 @@ class Legacy(Course):
             self._auditing = False
             passed = position + used - self._start
             self._audit_at = position + used + min(max(0, passed - CLOSE_WATCH) // 4, MAX_AUDIT_GAP)
+        return self._passed(data, text, used, stop)
+
+    def _passed(self, data: bytes, text: str, used: int, stop: Stop) -> Progress:
         self.was_used |= not text.isascii()
         last_line = data.rfind(b"\n", 0, used) + 1
         self.fresh_line = (self.fresh_line or last_line > 0) and data[last_line:used].isascii()
@@ -166,9 +187,13 @@ class Legacy(Course):
             text, used = self.charset.scan(data, final, trial, 0)
             return (text, trial.first_invalid.offset, True) if trial.first_invalid else (text, used, False)
         try:
-            return codecs.charmap_decode(data, "strict", self._table)[0], len(data), False
+            return _by_table(data, self._table), len(data), False
         except UnicodeDecodeError as error:
-            return codecs.charmap_decode(data[: error.start], "strict", self._table)[0], error.start, True
+            return _by_table(data[: error.start], self._table), error.start, True
+
+
+def _by_table(data: bytes, table: str) -> str:
+    return codecs.charmap_decode(data, "strict", table)[0]
 
 
 class Fixed(Course):

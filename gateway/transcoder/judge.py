@@ -107,7 +107,7 @@ class Judge:
 
     def _rank(self, data: bytes, cut: bool, opening: bool) -> list[Guess]:
         prior = self._prior
-        if self.saw_utf8:
+        if self.saw_utf8 and not self._reading.per_line:
             prior = prior | {UTF_8: min(prior.values(), default=-UTF8_HABIT)}
         elif self._candidates is not self._reading.candidates:
             prior = prior | {UTF_8: UTF8_HABIT}

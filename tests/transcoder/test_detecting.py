@@ -38,6 +38,11 @@ def test_unicode_is_known_with_or_without_a_bom(label, text):
     "data",
     [
         b"\x02OK\x03",
+        b"id\n\0id\n\0",
+        b"\x10\x0201\x10\x03",
+        b"id\0ACK\r\0",
+        b"A\x1cA\x1c",
+        b"\x01\x02\x03\x04",
         b"\x0212.5\x03\r\n",
         b"ok\0",
         b"ok\n\0",
@@ -65,6 +70,7 @@ MIXED = {
         (JAPANESE, "iso-2022-jp"),
         ("\x1b[0m" + RUSSIAN, "koi8-r"),
     ],
+    "frames in colour": [("\x1b[1;36m║ \x1b[37mMAIL \x1b[36m║\x1b[0m\r\n", "cp437")],
     "a symbol, and then a script": [("21°C\n" * 9, "latin1"), (KOREAN, "euc-kr")],
 }
 

@@ -6,9 +6,7 @@ Characters that stand in the same places share a class, so what is learnt of £ 
 import re
 import unicodedata
 
-from gateway.detection.alphabet import GAP, MARK, SCRIPTS, words
-
-OTHER_LETTER, RARE, CONTROL, FAULT, PICTURE = "o", "?", "^", "!", "e"
+from gateway.detection.alphabet import CONTROL, FAULT, GAP, MARK, OTHER_LETTER, PICTURE, RARE, SCRIPTS, words
 
 SYMBOLS = {
     "\n": "\n\r",

@@ -5,9 +5,20 @@ import random
 import re
 from collections import Counter, defaultdict
 
-from gateway.detection.alphabet import MARK, SCRIPT_OF, SHAPE_ORDER, UNITS, shape_context
+from gateway.detection.alphabet import (
+    CONTROL,
+    FAULT,
+    MARK,
+    OTHER_LETTER,
+    PICTURE,
+    RARE,
+    SCRIPT_OF,
+    SHAPE_ORDER,
+    UNITS,
+    shape_context,
+)
 
-from .classes import CONTROL, FAULT, OTHER_LETTER, PICTURE, RARE, classify
+from .classes import classify
 from .wire import Writer
 
 #: Lines for each language. A script with few languages gets more, so that it is no surprise in itself.

@@ -12,6 +12,7 @@ ANYWHERE = {
     "{n}{| }°{C|C|C|F}": 12,
     "{n}°{||| {e}|{N|E|S|W}|{n}'{n}\"{N|E}}": 4,
     "{e} {(°C)|[°C]|°C|(€)|(£)|(m²)|[µs]|(µg/m³)|€|£}": 2,
+    "{°C|°C|°F|€|£|µs|m²}": 2,
     "{N°|n°|Nº|nº|№|№|§|§}{| }{n}": 5,
     "{n}{º|ª}{| {w}}": 2,
     "{£|£|£|£|€|€|€|¥|₪|฿}{||| }{n}": 14,
@@ -51,7 +52,6 @@ ANYWHERE = {
     "{p}{:|: | |   | x|#}{n}": 20,
     "{n}{ | | |}{w}": 12,
     "{\x02{p}\x03|\x02{n}\x03|{p}\x00|{e}\n\x00|{n}={e}\x01{n}={n}\x01}": 2,
-    "\x1b[{n}m{p}\x1b[0m": 3,
     "{नमस्ते दुनिया|გამარჯობა მსოფლიო|வணக்கம் உலகம்|Բարեւ աշխարհ}": 0.3,
 }
 EAST_ASIAN = {
@@ -69,6 +69,11 @@ EAST_ASIAN = {
     "{e}{w}": 6,
     "{w}{e}": 3,
 }
+# Whatever a message holds may stand in a field, at the *.
+FIELDS = [
+    *("<{e}>*</{e}>", '"{e}":"*"', "{e}='*'", "{e}{=|:}*", "[*]", "(*)", "{n}{;|,}*{;|,}{n}"),
+    *("{e}{bar}*{bar}{n}", "{n}^*^{e}", "{e}\t*\t{n}", "\x02*\x03"),
+]
 # The left edge, fill, junction and right edge of a row of a frame.
 RULES = ["┌─┬┐", "└─┴┘", "├─┼┤", "╔═╦╗", "╚═╩╝", "╠═╬╣"] * 4 + [
     "╟─╫╢",
@@ -88,16 +93,22 @@ class Writer:
         self.dice, self.sentences, self.english, self.east_asian = dice, sentences, english, east_asian
 
     def line(self) -> str:
-        if self.dice.random() < 0.06:
-            return self._drawing()
+        if self.dice.random() < 0.07:
+            text = self.dice.choice(["", "", "", "  ", "{e} "]) + self._drawing()
+        else:
+            text = self._message()
+        if self.dice.random() < 0.25:
+            text = self.dice.choice(FIELDS).replace("*", text)
+        while "{" in text:
+            text = _INNERMOST.sub(self._expand, text)
+        return text.replace(_BAR, "|")
+
+    def _message(self):
         patterns = EAST_ASIAN if self.east_asian and self.dice.random() < 0.6 else ANYWHERE
         chosen = self.dice.choices(list(patterns), list(patterns.values()), k=self.dice.randint(1, 2))
         lead = self.dice.choice(["", "", "{p} ", "{w}: ", "{e}=", "{e} "])
         text = lead + self.dice.choice([" ", " ", ", ", ";"]).join(chosen)
-        text += self.dice.choice(["", "", "", " {p}", "."])
-        while "{" in text:
-            text = _INNERMOST.sub(self._expand, text)
-        return text.replace(_BAR, "|")
+        return text + self.dice.choice(["", "", "", " {p}", "."])
 
     def _expand(self, match):
         match match[1]:
