@@ -25,6 +25,8 @@ def single_byte(label: str) -> SingleByte:
 
 #: The page behind most misreadings, since it is the default of so much software.
 WESTERN = single_byte("windows-1252")
+#: For `str.translate`: what that page has where ISO 8859-1 has controls.
+CONTROLS_AS_WESTERN = {ord(control): WESTERN.table[ord(control)] for control in CONTROLS}
 
 
 class Pair(NamedTuple):

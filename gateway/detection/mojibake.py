@@ -13,7 +13,16 @@ from typing import Literal, NamedTuple
 from ..charsets import UTF_8, Charset, SingleByte
 from .legacy_repair import undo_legacy, undo_named_legacy
 from .misread_utf8 import sequences
-from .misreading import CONTROLS, WESTERN, Pair, Repair, foreign_to, is_windows, single_byte
+from .misreading import (
+    CONTROLS,
+    CONTROLS_AS_WESTERN,
+    WESTERN,
+    Pair,
+    Repair,
+    foreign_to,
+    is_windows,
+    single_byte,
+)
 from .plain import line_beyond, plain_line
 from .plausibility import NOT_ASCII, cost
 from .scorer import load
@@ -33,9 +42,11 @@ PAGES: dict[SingleByte, float] = {
     for label in labels.split()
 }
 #: How much likelier a repair must be than its input: for misread UTF-8, and for misread legacy text.
-UTF8_MARGIN, LEGACY_MARGIN = 11.0, 15.0
-#: The margin in a line that is known to be damaged: it has shown one misreading, or it has C1 controls.
-DAMAGED_MARGIN = 3.0
+UTF8_MARGIN, LEGACY_MARGIN = 11.0, 16.0
+#: In a line that has shown one misreading, this is taken off the margin for UTF-8 read as windows-1252.
+AGAIN = 4.0
+#: The margin for C1 controls, which sound text has no use for.
+CONTROLS_MARGIN = 3.0
 #: The margin for a pair that the user named.
 NAMED_MARGIN = 0.0
 #: Misreadings on top of one another. A line that seems to have more is left alone.
@@ -44,8 +55,8 @@ MAX_LAYERS = 8
 LEAD = 32
 
 _WINDOWS = {page: prior for page, prior in PAGES.items() if is_windows(page)}
+_PAGES_AGAIN = PAGES | {WESTERN: -AGAIN}
 _CONTROL = re.compile(f"[{CONTROLS}]")
-_AS_WESTERN = {ord(control): WESTERN.table[ord(control)] for control in CONTROLS}
 # `diagnose` reads this many lines, each this far, and shows this much of one.
 _MAX_LINES, _MAX_LINE, _PREVIEW = 200, 1024, 48
 
@@ -90,7 +101,7 @@ class Repairer:
 
     def _undo_one(self, line: str, cut: bool, damaged: bool) -> Repair | None:
         if self._pair is None:
-            return _undo_any(line, cut, DAMAGED_MARGIN if damaged else UTF8_MARGIN)
+            return _undo_any(line, cut, _PAGES_AGAIN if damaged else PAGES)
         if self._pair.actual is UTF_8 and isinstance(self._pair.misread, SingleByte):
             return undo_named_utf8(line, self._pair.misread, NAMED_MARGIN, cut)
         return undo_named_legacy(line, self._pair, NAMED_MARGIN, cut)
@@ -102,15 +113,15 @@ def repairer(option: tuple[Charset, Charset] | Literal["auto"]) -> Repairer:
     return Repairer(None if option == "auto" else Pair(*option))
 
 
-def _undo_any(line: str, cut: bool, utf8_margin: float) -> Repair | None:
-    as_utf8 = undo_utf8(line, PAGES, utf8_margin, cut)
+def _undo_any(line: str, cut: bool, pages: dict[SingleByte, float]) -> Repair | None:
+    as_utf8 = undo_utf8(line, pages, UTF8_MARGIN, cut)
     as_legacy = undo_legacy(line, _WINDOWS, LEGACY_MARGIN, cut)
     if not (as_utf8 and as_legacy):
         return as_utf8 or as_legacy or _undo_controls(line)
     # One layer of several may still look worse than a legacy reading, so the last is compared.
     text = as_utf8.text
     for _ in range(MAX_LAYERS):
-        if not (deeper := undo_utf8(text, PAGES, DAMAGED_MARGIN, cut)):
+        if not (deeper := undo_utf8(text, _PAGES_AGAIN, UTF8_MARGIN, cut)):
             break
         text = deeper.text
     return as_utf8 if cost(text) + UTF8_MARGIN < cost(as_legacy.text) + LEGACY_MARGIN else as_legacy
@@ -118,7 +129,10 @@ def _undo_any(line: str, cut: bool, utf8_margin: float) -> Repair | None:
 
 def _undo_controls(line: str) -> Repair | None:
     """Windows punctuation that was read as ISO 8859-1, in a line that may hold sound text of any script."""
-    if _CONTROL.search(line) and cost(line) - cost(text := line.translate(_AS_WESTERN)) > DAMAGED_MARGIN:
+    if (
+        _CONTROL.search(line)
+        and cost(line) - cost(text := line.translate(CONTROLS_AS_WESTERN)) > CONTROLS_MARGIN
+    ):
         return Repair(text, Pair(WESTERN, WESTERN))
     return None
 

@@ -10,7 +10,7 @@ special letters only where they belong.
 
 from collections.abc import Collection
 
-from ..charsets import UTF_8, SingleByte
+from ..charsets import UTF_8, MultiByte, SingleByte
 from .alphabet import SCRIPT_OF, UNITS
 from .misread_utf8 import sequences
 from .misreading import CONTROLS, LOST, Pair, foreign_to, high_bytes, is_windows, one_of
@@ -28,8 +28,8 @@ _OPENING, _CLOSING, _JOINING = "«»„“”‘¿¡£€§", "«»“”‘…�
 _CONSONANT = "[БВГДЖЗКЛМНПРСТФХЦЧШЩ]"
 # Letters that mojibake is full of, each with a condition that holds after it in nearly all sound text.
 _PLACES = {
-    "â": r"(?![^\x00-\x7f])",
-    "þ": r"(?<![^\W\d].)",
+    "â": r"(?=[^?])(?![^\x00-\x7f\u0300-\u0323çşţ])",
+    "þ": "(?=[aeiouyáéíóúýæöjrv])",
     "йЙ": f"(?<!{_CONSONANT}.)(?<!{_CONSONANT.lower()}.)",
     "ъЪ": r"(?=\w)",
     "ςךםןףץة": r"(?![^\W\d])",
@@ -62,7 +62,16 @@ def line_beyond(pair: Pair) -> str:
         f".*?{foreign_to(page).pattern}.*+{_END}",
     ]
     if _is_latin(page) and not (isinstance(actual, SingleByte) and _is_latin(actual)):
-        choices.append(f"(?=.*?[a-z]{{2}}{one_of(filter(str.isalpha, own))}){plain_line([page])}")
+        accented = one_of(filter(str.islower, own))
+        choices.append(f"(?=.*?{accented}(?:(?<=[A-Za-z].)|[a-z]{{2}})){plain_line([page])}")
+    if isinstance(actual, MultiByte):
+        # A byte that starts a character, with nothing that could end one after it. A lost byte, or
+        # the start of a three-byte character in EUC-JP, ends the search.
+        lead = one_of(c for c, byte in own.items() if actual.decode(bytes([byte])) == LOST and byte != 0x8F)
+        pairs = (
+            f"(?:(?!{lead}){one_of([LOST, '?', chr(10), page.table[0x8F]], negated=True)}|{lead}[^\\x00-/])*+"
+        )
+        choices.append(f"{pairs}{lead}(?=[\\x00-/]).*+{_END}")
     return "|".join(choices)
 
 
@@ -91,18 +100,22 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
     odd_symbol = one_of(symbols - set(_OPENING + _CLOSING + _JOINING))
     letter = one_of(letters)[:-1] + "A-Za-z]"
     after_small = "(?<!" + one_of(small)[:-1] + "a-z]" + one_of(letters - small) + ")"
+    two_symbols = one_of(symbols - {"\xa0"}) + one_of(symbols)
     continuations = {c for page in pages for c, byte in high_bytes(page).items() if byte < 0xC0}
     drawn = symbols - {c for page in pages if is_windows(page) for c in high_bytes(page)}
 
-    # A word of another script runs on, with what lies between such words, but into no ASCII letter.
-    run = f"{one_of([*other & small & ordinary, *_NOT_LETTERS])}*+(?!(?<={one_of(other)})[A-Za-z])"
+    # A word of another script runs on, with what lies between such words, and touches an ASCII
+    # letter only if it is too long to be a few misread accents.
+    start = f"(?:(?<![A-Za-z].)|(?={one_of(other)}{{3}}))"
+    run = f"{one_of([*other & small & ordinary, *_NOT_LETTERS])}*+(?![A-Za-z](?<={one_of(other)}.)(?<!{one_of(other)}{{4}}.))"
     # A capital with a symbol after it is how most misread UTF-8 looks.
     capital = f"{after_small}(?!{one_of(symbols)})(?<![ÂÃÅÐ](?=[ ?]))(?<!Г(?=[Ёёіїєјљњ]))"
     tokens = [
-        f"{one_of(latin & small & ordinary)}{{1,3}}+(?!{one_of(latin)}|[–—°]{one_of(latin)})",
-        f"{one_of(other & small & ordinary)}(?<![A-Za-z].){run}",
+        f"{one_of(latin & small & ordinary)}{{1,4}}+(?!{one_of(latin)}|[–—°]{one_of(latin)}|{two_symbols})",
+        f"{one_of(other & small & ordinary)}{start}{run}",
         f"{one_of(latin - small)}{capital}(?!{one_of(latin)}{{3}})",
         f"{one_of(other & ordinary - small)}(?<![A-Za-z].){capital}(?<!{_CONSONANT}{{4}}){run}",
+        f"{one_of(other & ordinary - small)}(?<={one_of(other - small)}{{3}})(?=[…»”“\xa0][\\x00-\\x7f])",
         *(
             one_of(group) + place + after_small + (run if set(group) <= other else "")
             for group, place in _PLACES.items()
@@ -110,6 +123,7 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
         f"{one_of(_JOINING)}(?!{odd_symbol}|[°¢£]{one_of(suspect)})",
         f"{one_of(_OPENING)}(?<!{letter}.)(?!{odd_symbol})",
         f"{one_of(_CLOSING)}(?!{letter}|{odd_symbol})",
+        f"[\u0300-\u0323](?<={letter}.)(?!{one_of(symbols)}|{one_of(latin)})",
         f"°(?<!{letter}.)(?=[CFС])",
         f"{one_of(symbols)}(?<!{letter}.)(?!{letter}|{one_of(suspect)})",
         f"{one_of(drawn)}(?<!{one_of(letters)}.)(?!{one_of(continuations)})",

@@ -21,12 +21,13 @@ TRAILING_MARK, GREEK_SYMBOL = 8.0, 5.0
 STRANGE_LETTERS = 10.0
 #: What an ornament costs to begin, and then for each character, when that is drawn by lot.
 ORNAMENT, BY_LOT = 10.0, 5.5
-#: And for each place where it joins a word. A Latin letter may be of a language that the model lacks.
+#: And for each place where it joins a word. A Latin letter may be of a language that the model lacks,
+#: and Cyrillic letters that look Latin are typed for them, so those join for nothing.
 JOINT = 6.0
 
 NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _TERMINAL_CONTROL = re.compile(r"(?:\x1b\[|(?<![^\x00-\x7f])\x9b(?=[0-9]))[0-9;]*[A-Za-z]")
-_NOT_LATIN = r"[^\x00-\x7fÀ-ÖØ-öø-ž\ufffd]"
+_NOT_LATIN = r"[^\x00-\x7fÀ-ÖØ-öø-žаеорсух\ufffd]"
 _JOINTS = re.compile(f"(?<=[A-Za-z]{{2}}){_NOT_LATIN}|(?<={_NOT_LATIN})[A-Za-z]{{2}}")
 _TRAILING_MARKS = re.compile(
     r"(?<=\w)[…“”‘’«»‹›†‡™®©°¹²³•·–—΄€\xad\u2600-\u27bf\U0001f300-\U0001faff]{1,3}+(?!\w)"
