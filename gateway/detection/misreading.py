@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..charsets import UTF_8, Charset, Faults, SingleByte, lookup
+from .sample import first_high
 
 #: What a decoder leaves in place of a byte that its charset lacks. Some leave `?` instead.
 LOST = "\ufffd"
@@ -14,6 +15,7 @@ CONTROLS = "".join(map(chr, range(0x80, 0xA0)))
 
 # In every double-byte charset this byte starts a character, and can end one.
 _STAND_IN = b"\xe0"
+_QUESTION_MARK = re.compile(rb"\?")
 _CONTINUATION = bytes(range(0x80, 0xC0))
 
 
@@ -99,8 +101,9 @@ def read_again(pieces: list[bytes], actual: Charset, cut: bool) -> tuple[str, in
     for piece in pieces[:-1]:
         at += len(piece) + 1
         lost.append(at)
+    first = first_high(data)
     if not isinstance(actual, SingleByte):
-        lost = sorted(lost + [mark.start() for mark in re.finditer(rb"\?", data)])
+        lost = sorted(lost + [mark.start() for mark in _QUESTION_MARK.finditer(data, max(first - 1, 0))])
 
     parts, at, faults = [], 0, Faults()
     for place, following in zip(lost, [*lost[1:], len(data)], strict=False):
@@ -110,18 +113,23 @@ def read_again(pieces: list[bytes], actual: Charset, cut: bool) -> tuple[str, in
         parts.append(text)
         at += used
         end = _end_of_damaged(actual, data, at, place)
-        # Between characters, `?` is itself unless what follows reads only as the rest of a character.
-        is_itself = at == place and data[place : place + 1] == b"?"
-        if is_itself and (
-            _fits(actual, data[at:following], cut) or not _fits(actual, data[end:following], cut)
-        ):
+        if at == place and data[at] == ord("?") and _is_question(actual, data[at:following], end - at, cut):
             end, stands_for = place + 1, "?"
         else:
-            stands_for = LOST
+            stands_for = "?" if place < first else LOST  # the ASCII that begins a line never changes
         parts.append(stands_for)
         at = end
     text, used = actual.scan(data[at:], not cut, faults, 0)
     return None if faults.invalid else ("".join(parts) + text, len(data) - at - used)
+
+
+def _is_question(charset: Charset, data: bytes, damaged: int, cut: bool) -> bool:
+    """Whether the `?` that begins `data` is itself, and not the start of a character of `damaged` bytes."""
+    if not _fits(charset, data[damaged:], cut):
+        return True
+    # Shift_JIS reads many a second byte as a half-width kana, but those do not come singly.
+    first, second = (not byte.isascii() and _fits(charset, byte, False) for byte in (data[1:2], data[2:3]))
+    return _fits(charset, data, cut) and not (first and not second)
 
 
 def _fits(charset: Charset, data: bytes, cut: bool) -> bool:

@@ -107,7 +107,8 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
     # A word of another script runs on, with what lies between such words, and touches an ASCII
     # letter only if it is too long to be a few misread accents.
     start = f"(?:(?<![A-Za-z].)|(?={one_of(other)}{{3}}))"
-    run = f"{one_of([*other & small & ordinary, *_NOT_LETTERS])}*+(?![A-Za-z](?<={one_of(other)}.)(?<!{one_of(other)}{{4}}.))"
+    run = f"{one_of([*other & small & ordinary, *_NOT_LETTERS])}*+"
+    run += f"(?![A-Za-z](?<={one_of(other)}.)(?<!{one_of(other)}{{4}}.))"
     # A capital with a symbol after it is how most misread UTF-8 looks.
     capital = f"{after_small}(?!{one_of(symbols)})(?<![ÂÃÅÐ](?=[ ?]))(?<!Г(?=[Ёёіїєјљњ]))"
     tokens = [
@@ -115,7 +116,7 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
         f"{one_of(other & small & ordinary)}{start}{run}",
         f"{one_of(latin - small)}{capital}(?!{one_of(latin)}{{3}})",
         f"{one_of(other & ordinary - small)}(?<![A-Za-z].){capital}(?<!{_CONSONANT}{{4}}){run}",
-        f"{one_of(other & ordinary - small)}(?<={one_of(other - small)}{{3}})(?=[…»”“\xa0][\\x00-\\x7f])",
+        f"{one_of(other & ordinary - small)}(?<={one_of(other - small)}{{3}})(?=[…»”“\xa0][ -~\\n])",
         *(
             one_of(group) + place + after_small + (run if set(group) <= other else "")
             for group, place in _PLACES.items()

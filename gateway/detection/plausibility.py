@@ -15,7 +15,7 @@ from .model import model, text_cost
 
 #: A character that is lost costs about as much as one that is there.
 LOST_CHARACTER = 4.0
-#: What a mark at the end of a word costs at most, and a Greek letter that serves as a symbol.
+#: What a mark at the end of a word or by itself costs at most, and a Greek letter that serves as a symbol.
 TRAILING_MARK, GREEK_SYMBOL = 8.0, 5.0
 #: What a repair pays, once, for bringing in letters or controls that no modelled language uses.
 STRANGE_LETTERS = 10.0
@@ -27,17 +27,21 @@ JOINT = 6.0
 
 NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _TERMINAL_CONTROL = re.compile(r"(?:\x1b\[|(?<![^\x00-\x7f])\x9b(?=[0-9]))[0-9;]*[A-Za-z]")
+_LIGATURE = re.compile("[ﬀ-ﬆ]")
 _NOT_LATIN = r"[^\x00-\x7fÀ-ÖØ-öø-žаеорсух\ufffd]"
 _JOINTS = re.compile(f"(?<=[A-Za-z]{{2}}){_NOT_LATIN}|(?<={_NOT_LATIN})[A-Za-z]{{2}}")
 _TRAILING_MARKS = re.compile(
-    r"(?<=\w)[…“”‘’«»‹›†‡™®©°¹²³•·–—΄€\xad\u2600-\u27bf\U0001f300-\U0001faff]{1,3}+(?!\w)"
+    r"(?<![^\w\s])[…“”‘’«»‹›†‡™®©°¹²³•·–—΄€\xad\u2600-\u27bf\U0001f300-\U0001faff]{1,3}+(?!\w)"
 )
 _GREEK_SYMBOL = re.compile(r"[α-ωΓΔΘΛΞΠΣΦΨΩ](?<![\u0370-\u03ff].)(?![\u0370-\u03ff])")
 
 
 def cost(text: str) -> float:
-    """What a terminal takes for a command is no text, and a no-break space is a space."""
+    """What a terminal takes for a command is no text, and how a space or a letter is set is no matter."""
     spelt = _TERMINAL_CONTROL.sub("", text).replace(LOST, GAP).replace("\xa0", " ")
+    spelt = unicodedata.normalize(
+        "NFC", _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), spelt)
+    )
     return text_cost(spelt) + LOST_CHARACTER * text.count(LOST) + text.count("\xa0")
 
 
@@ -58,11 +62,13 @@ def cost_as_ornament(text: str) -> float:
 
 
 def cost_as_repair(text: str, original: str) -> float:
-    return cost_as_sound(text) + STRANGE_LETTERS * any(map(_is_strange, set(text) - set(original)))
+    return cost_as_sound(text) + STRANGE_LETTERS * any(
+        map(_is_strange, set(unicodedata.normalize("NFC", text)) - set(original))
+    )
 
 
 def _is_strange(character: str) -> bool:
-    if character > "\uffff":
+    if character > "\uffff" or _LIGATURE.match(character):
         return False
     if (
         character in CONTROLS

@@ -15,8 +15,8 @@ PART_OF_LINE, EACH_RUN = 2.0, 2.0
 TOUCHING = 8.0
 #: That the quote which ends a run is a byte, though a sound one before it is waiting to be closed.
 OPEN_QUOTE = 10.0
-#: That a space stands for A0; and that it has also swallowed a true space.
-SPACE, MERGED_SPACE = 3.0, 1.0
+#: That a space stands for A0; and that it has also swallowed a true space, which is rarer after a capital.
+SPACE, MERGED_SPACE, AFTER_CAPITAL = 3.0, 1.0, 5.0
 #: That U+FFFD is a byte of a sequence; and the same of `?`, or under a page that is not expected.
 #: The second is about what the model saves when any two letters become one.
 LOSS, DOUBTFUL_LOSS = 2.0, 8.0
@@ -94,33 +94,37 @@ class _Supposition:
         sampled = [run for run in runs if run.start < runs[0].start + SAMPLE]
         end = sampled[-1].end + SAMPLE if len(sampled) == len(runs) else runs[len(sampled)].start
         before, after = self._line[:end], _applied(self._line, sampled, 0, end)
-        damage = sum(map(self._damage, sampled))
         # A chance look-alike that is repeated is no more evidence than it is once.
         decoded = "".join(run.text for run in sampled)
         share = len(set(decoded)) / len(decoded)
+        coincidence = EACH_KIND * max(len(set(decoded) - {LOST}) - 2, 0)
+        damage = sum(self._damage(run, self._expected or coincidence > 0) for run in sampled)
         if any(_is_all_sequences(after, page) for page in {self._page, WESTERN}):
             return (cost(before) - cost(after) - damage) * share + ANOTHER_LAYER
-        coincidence = EACH_KIND * max(len(set(decoded) - {LOST}) - 2, 0)
         if len(set(decoded)) == 1 and _ALPHABETIC.match(decoded):
             damage += LONE_LETTER
         return self._gain(before, after, damage - max(map(self._telltale, sampled)), share) + coincidence
 
     def _is_worth_pricing(self, run: Run) -> bool:
         """Sound Ukrainian, Arabic and Thai are full of short runs, inside words or ending in a space."""
-        return self._expected or len(run.text) > 2 or not (self._damage(run) or self._touching(run))
+        return (
+            self._expected
+            or len(run.text) > 2
+            or not (self._damage(run, self._expected) or self._touching(run))
+        )
 
     def _choose(self, runs: list[Run]) -> tuple[float, list[Run]]:
         """The runs that are the better for being decoded, and what they gain together."""
         chosen, gains, priced = [], dict[str, float](), 0
         for index, run in enumerate(runs):
-            if run.text in gains and not (self._damage(run) or self._touching(run)):
+            if run.text in gains and not (self._damage(run, self._expected) or self._touching(run)):
                 chosen.append(run)
                 continue
             if (priced := priced + 1) > MAX_PRICED + 4 * len(gains):
                 break
             before, after = _surroundings(self._line, runs, index)
             garbled = before + self._line[run.start : run.end] + after
-            doubts = EACH_RUN + self._damage(run) + TOUCHING * self._touching(run)
+            doubts = EACH_RUN + self._damage(run, self._expected) + TOUCHING * self._touching(run)
             doubts -= self._telltale(run)
             doubts += OPEN_QUOTE * _ends_quotation(before, self._line[run.end - 1], run.text, after)
             if (gain := self._gain(garbled, before + run.text + after, doubts)) > 0:
@@ -144,12 +148,12 @@ class _Supposition:
         )
         return sum(character.isalpha() and not character.isascii() for character in edges)
 
-    def _damage(self, run: Run) -> float:
+    def _damage(self, run: Run, expected: bool) -> float:
         count = self._line[run.start : run.end].count
         return (
             SPACE * count(" ")
             + DOUBTFUL_LOSS * count("?")
-            + (LOSS if self._expected else DOUBTFUL_LOSS) * count(LOST)
+            + (LOSS if expected else DOUBTFUL_LOSS) * count(LOST)
         )
 
 
@@ -178,7 +182,8 @@ def _with_spaces(line: str, runs: list[Run]) -> list[Run]:
         run = runs[index]
         if count < MAX_PRICED:  # after those, a letter does what it last did
             before, after = _surroundings(line, runs, index)
-            word, bias = (before + run.text)[-AROUND:], MERGED_SPACE if after[:1].isalpha() else -SPACE
+            word = (before + run.text)[-AROUND:]
+            bias = MERGED_SPACE + AFTER_CAPITAL * word[-1].isupper() if after[:1].isalpha() else -SPACE
             ends_word[run.text[-1]] = cost(f"{word} {after}") + bias < cost(word + after)
         if ends_word.get(run.text[-1]):
             runs[index] = run._replace(text=run.text + " ")

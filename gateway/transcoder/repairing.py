@@ -149,7 +149,7 @@ class Repairing(Transcoder):
         return ("".join(parts) + text[at:stop]).encode() if parts else used
 
     def _take_rest(self, cut: bool) -> bytes:
-        text = self._take_piece(len(self._text), cut) + self._text if self._text else b""
+        text = self._take_piece(len(self._text), cut) + self._passed(self._text) if self._text else b""
         self._text, self._since = b"", None
         return text
 
