@@ -24,7 +24,7 @@ MAX_HINT, MAX_ENGLISH_HINT = 10, 4
 TEMPERATURE = 1.3
 #: The cost, in nats, of each byte of a last character that is cut short.
 UNFINISHED_BYTE = 5.0
-#: Against UTF-8 in which every character outside ASCII is damaged, unless a prior speaks for it.
+#: Against UTF-8 in which every character outside ASCII is damaged, unless a prior names it alone.
 UNLIKELY_DAMAGE = 20.0
 #: What a random byte costs, in nats. Text costs less.
 NOISE = math.log(256)
@@ -106,7 +106,7 @@ def _price_compatible(
             prices[text] = model().price(text)
         shared, lanes = prices[text]
         extra = shared / UNITS + unfinished + prior.get(charset, 0.0)
-        if charset is UTF_8 and "\ufffd" in text and prior.get(UTF_8, 0.0) >= 0:
+        if charset is UTF_8 and "\ufffd" in text and (candidates or prior.keys() != {UTF_8}):
             extra += UNLIKELY_DAMAGE * text.replace("\ufffd", "").isascii()
         priced.append(_priced(charset, text, extra, lanes + hint, candidates is not None))
     return priced

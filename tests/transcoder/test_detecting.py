@@ -126,6 +126,13 @@ def test_records_keep_what_was_learnt():
     assert transcoder.convert(encoded("系统", "gbk")).decode() == "系统"
 
 
+@pytest.mark.parametrize("among", [None, "utf-8,windows-1250"])
+def test_a_short_legacy_line_is_not_taken_for_damage_once_a_stream_has_mixed(among):
+    sender = Sender(among)
+    for text, label in [(POLISH, "windows-1250"), (POLISH, "utf-8"), ("ć\n", "windows-1250")]:
+        assert sender.send(encoded(text, label)) + sender.wait(1) == text
+
+
 def test_a_list_is_kept_to():
     assert every_way(b"\xb9\n", among="utf-8,windows-1250") == "ą\n"
     assert every_way(encoded("系统\n", "gbk"), among="gbk,big5") == "系统\n"
