@@ -141,7 +141,7 @@ class Legacy(Course):
     def take(self, data: bytes, position: int, final: bool) -> Progress:
         # A last byte outside ASCII could start a UTF-8 line, unless the one before it is outside too.
         if self._upper_table and position + len(data) <= self._audit_at and not _LONE_END.search(data[-2:]):
-            # A text without the bytes 80 to BF has no UTF-8 in it. Not searching is 1.5 times as fast.
+            # A text without the bytes 80 to BF has no UTF-8 in it. Not searching is a quarter faster.
             try:
                 return self._passed(data, _by_table(data, self._upper_table), len(data), Stop.NONE)
             except UnicodeDecodeError:

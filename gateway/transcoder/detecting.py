@@ -72,7 +72,7 @@ class Detecting(Transcoder):
     def feed(self, data: bytes, now: float, final: bool = False) -> bytes:
         output: list[bytes] = []
         course = self._passing
-        # The usual packet skips the buffer: that takes an ASCII one from 3 µs to 0.3.
+        # The usual packet skips the buffer: that takes an ASCII one from 2 µs to 0.3.
         if course and not (final or _ESCAPE in data or self._tally.stopped):
             if data.isascii():
                 converted, used, stop = data, len(data), _GO_ON
