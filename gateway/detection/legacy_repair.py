@@ -24,6 +24,7 @@ GOOD_LATIN, GOOD_OTHER_SCRIPT = 2.0, 3.8
 #: The characters that show this in another script. In Latin, a misreading leaves many words as they were.
 GLANCE = 32
 
+_ESCAPED = re.compile(r'[^\x00-\x7f]\\[\\"]')
 _LATIN_LETTER = re.compile("[A-Za-zÀ-ÖØ-öø-ž]")
 _WORD_OUTSIDE_ASCII = re.compile(r"(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f\ufffd][^\x00-@\[-`{-~]*+")
 
@@ -39,6 +40,8 @@ def undo_legacy(line: str, pages: Mapping[SingleByte, float], margin: float, cut
             continue
         seen.append(pieces)
         guesses = rank(with_stand_ins(pieces, page), cut=cut, opening=False)
+        if len(pieces) == 1 and guesses[0].charset.decode(pieces[0]) == line:
+            break  # it is the best reading of its own bytes, and the pages that follow are less likely
         for actual, *_ in guesses[: 1 if len(pieces) == 1 else GUESSES_AFTER_LOSS]:
             if actual is not UTF_8 and (repair := _reread(line, pieces, Pair(actual, page), cut)):
                 gain = _gain(*_samples(line, repair)) - pages[page] - min(own_languages(actual).values())
@@ -70,6 +73,8 @@ def _reread(line: str, pieces: list[bytes], pair: Pair, cut: bool) -> Repair | N
     if not (reading := read_again(pieces, pair.actual, cut)):
         return None
     text, left_over = reading
+    if _ESCAPED.search(line) and text.count("\\") < line.count("\\"):
+        return None  # a character would end in the first half of an escape, and so break the JSON around it
     count = len(pair.misread.decode(b"?".join(pieces)[-left_over:])) if left_over else 0
     unfinished = line[len(line) - count :]
     if text.replace(LOST, "").isascii() or text + unfinished == line:

@@ -47,8 +47,8 @@ UTF8_MARGIN, LEGACY_MARGIN = 11.0, 16.0
 AGAIN = 4.0
 #: The margin for C1 controls, which sound text has no use for.
 CONTROLS_MARGIN = 3.0
-#: The margin for a pair that the user named.
-NAMED_MARGIN = 0.0
+#: The margin for a named pair. With none, 1 sound line in 3,600 changed. This halves that.
+NAMED_MARGIN = 4.0
 #: Misreadings on top of one another. A line that seems to have more is left alone.
 MAX_LAYERS = 8
 #: The characters before the first that is not ASCII which count as evidence.

@@ -24,7 +24,7 @@ _NOT_LETTERS = [
     character for character in map(chr, range(128)) if not character.isalpha() and character != "\n"
 ]
 # Marks that may touch a word: at its start, at its end, or on both sides.
-_OPENING, _CLOSING, _JOINING = "«»„“”‘¿¡£€§", "«»“”‘…®™°²³ºª،؛؟", "’–—\xa0·´\xad\u200c\u200e\u200f׳״־ฯ"
+_OPENING, _CLOSING, _JOINING = "«»„“”‘¿¡£€§µ", "«»“”‘…®™°²³ºª،؛؟", "’–—\xa0·´\xad\u200c\u200e\u200f׳״־ฯ"
 _CONSONANT = "[БВГДЖЗКЛМНПРСТФХЦЧШЩ]"
 # Letters that mojibake is full of, each with a condition that holds after it in nearly all sound text.
 _PLACES = {
@@ -102,6 +102,7 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
     after_small = "(?<!" + one_of(small)[:-1] + "a-z]" + one_of(letters - small) + ")"
     two_symbols = one_of(symbols - {"\xa0"}) + one_of(symbols)
     continuations = {c for page in pages for c, byte in high_bytes(page).items() if byte < 0xC0}
+    leads = {c for page in pages for c, byte in high_bytes(page).items() if 0xC2 <= byte <= 0xF3}
     drawn = symbols - {c for page in pages if is_windows(page) for c in high_bytes(page)}
 
     # A word of another script runs on, with what lies between such words, and touches an ASCII
@@ -127,7 +128,7 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
         f"[\u0300-\u0323](?<={letter}.)(?!{one_of(symbols)}|{one_of(latin)})",
         f"°(?<!{letter}.)(?=[CFС])",
         f"{one_of(symbols)}(?<!{letter}.)(?!{letter}|{one_of(suspect)})",
-        f"{one_of(drawn)}(?<!{one_of(letters)}.)(?!{one_of(continuations)})",
+        f"{one_of(drawn)}(?<!{one_of(letters)}.)(?!(?<={one_of(leads)}){one_of(continuations)})",
     ]
     free = one_of([*suspect, LOST, "\n"], negated=True)
     return f"{free}*+(?:(?:{'|'.join(tokens)}){free}*+)*+"

@@ -81,9 +81,8 @@ class _Supposition:
 
     def weigh(self) -> tuple[float, Repair]:
         if self.strays:
-            gain, runs = self._choose(
-                _with_spaces(self._line, list(filter(self._is_worth_pricing, self.runs)))
-            )
+            runs = list(filter(self._is_worth_pricing, self.runs))
+            gain, runs = self._choose(_with_spaces(self._line, runs))
         else:
             runs = _with_spaces(self._line, self.runs)
             gain = self._gain_of_all(runs)
@@ -107,17 +106,16 @@ class _Supposition:
 
     def _is_worth_pricing(self, run: Run) -> bool:
         """Sound Ukrainian, Arabic and Thai are full of short runs, inside words or ending in a space."""
-        return (
-            self._expected
-            or len(run.text) > 2
-            or not (self._damage(run, self._expected) or self._touching(run))
-        )
+        return self._expected or len(run.text) > 2 or self._is_clean(run)
+
+    def _is_clean(self, run: Run) -> bool:
+        return not (self._damage(run, self._expected) or self._touching(run))
 
     def _choose(self, runs: list[Run]) -> tuple[float, list[Run]]:
         """The runs that are the better for being decoded, and what they gain together."""
         chosen, gains, priced = [], dict[str, float](), 0
         for index, run in enumerate(runs):
-            if run.text in gains and not (self._damage(run, self._expected) or self._touching(run)):
+            if run.text in gains and self._is_clean(run):
                 chosen.append(run)
                 continue
             if (priced := priced + 1) > MAX_PRICED + 4 * len(gains):

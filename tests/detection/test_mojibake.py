@@ -1,5 +1,7 @@
 """The samples are model-written."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -105,6 +107,13 @@ def test_a0_that_became_a_space_and_merged_with_the_next():
 def test_a_lost_byte_costs_one_character(text, actual, left, how, marker):
     line = without_controls(misread(text, actual), marker)
     assert mended(line, "auto" if how == "auto" else f"{actual}:windows-1252") == left
+
+
+def test_a_backslash_ends_a_character_unless_it_is_an_escape():
+    line = misread("画面に表示する予定表", "shift_jis")
+    assert mended(line) == "画面に表示する予定表"
+    quoted = json.dumps(line, ensure_ascii=False)
+    assert mended(quoted) == quoted
 
 
 def test_a_true_question_mark_stays():
