@@ -87,6 +87,9 @@ class _Supposition:
             runs = _with_spaces(self._line, self.runs)
             gain = self._gain_of_all(runs)
         text = _applied(self._line, runs, 0, len(self._line))
+        mostly_strays = self.strays > sum(run.end - run.start for run in runs)
+        if gain > 0 and mostly_strays and cost_as_ornament(text[:SAMPLE]) < cost_as_sound(text[:SAMPLE]):
+            gain = 0.0  # the rest is no text either, and such bytes make a few sequences by chance
         return gain - self.prior, Repair(text, Pair(UTF_8, self._page), self._unfinished)
 
     def _gain_of_all(self, runs: list[Run]) -> float:
