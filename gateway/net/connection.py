@@ -198,7 +198,9 @@ class Connection:
             return StdoutEndpoint(self, self._site.stdout)
         end = (TlsEndpoint if dialler.context else SocketEndpoint)(self, UPSTREAM)
         sock, connected = dialler.begin()
-        if sock and connected and not dialler.context and not self._header:
+        if self._header and not dialler.context:
+            end.send(self._header)
+        if sock and connected and not dialler.context:
             end.attach(sock)
         else:
             self._dialling = asyncio.create_task(self._finish_dialling(dialler, end, sock))

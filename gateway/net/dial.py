@@ -23,6 +23,10 @@ class DialError(Exception):
     pass
 
 
+class _Rejected(Exception):
+    """The upstream took the connection and reset it, so it is not down, and is not retried."""
+
+
 class Dialler:
     def __init__(self, route: Route, address: Address, context: ssl.SSLContext | None) -> None:
         self.context = context
@@ -48,14 +52,10 @@ class Dialler:
             sock = _start(self._literal)
         except OSError:
             return None, False
-        state = sock.connect_ex(self._literal[1])
-        if state in (0, errno.EISCONN, errno.EALREADY):
-            return sock, state != errno.EALREADY
-        sock.close()
-        return None, False
+        return sock, _is_connected(sock)
 
     async def dial(self, begun: socket.socket | None, header: bytes) -> tuple[socket.socket, Session | None]:
-        """Carries on from `begin`. `header` is sent first, ahead of any TLS."""
+        """Carries on from `begin`. Over TLS, `header` is sent ahead of the handshake."""
         cause, pause = "no answer", FIRST_RETRY
         try:
             async with asyncio.timeout(self._timeout):
@@ -69,7 +69,7 @@ class Dialler:
                     pause = min(2 * pause, LONGEST_RETRY)
         except TimeoutError:
             raise DialError(f"cannot connect to {self._address} in {self._timeout:g} s: {cause}") from None
-        except TlsError as error:
+        except (TlsError, _Rejected) as error:
             raise DialError(f"cannot connect to {self._address}: {error}") from None
 
     async def _connect(self, begun: socket.socket | None) -> socket.socket:
@@ -83,10 +83,12 @@ class Dialler:
         return await _connected(_start(last))
 
     async def _greet(self, sock: socket.socket, header: bytes) -> tuple[socket.socket, Session | None]:
+        if self.context is None:
+            return sock, None
         try:
             await asyncio.get_running_loop().sock_sendall(sock, header)
-            if session := Session(self.context, self._server_name) if self.context else None:
-                await session.shake_hands(sock)
+            session = Session(self.context, self._server_name)
+            await session.shake_hands(sock)
             return sock, session
         except BaseException:
             sock.close()
@@ -135,13 +137,20 @@ async def _connected(sock: socket.socket) -> socket.socket:
             await writable.wait()
         finally:
             loop.remove_writer(sock.fileno())
-        state = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-        # Redialling a free local port can connect a socket to itself.
-        if not state and sock.getsockname() == sock.getpeername():
-            state = errno.ECONNREFUSED
-        if state:
-            raise OSError(state, os.strerror(state))
+        if not _is_connected(sock):
+            # It may have connected, spoken and reset already. Peeking leaves both for the endpoint to read.
+            sock.recv(1, socket.MSG_PEEK)
         return sock
-    except BaseException:
+    except BaseException as error:
         sock.close()
+        if isinstance(error, ConnectionResetError):
+            raise _Rejected(cause_of(error)) from None
         raise
+
+
+def _is_connected(sock: socket.socket) -> bool:
+    """Unlike SO_ERROR, this clears no error. Dialling a free local port can connect a socket to itself."""
+    try:
+        return bool(sock.getpeername() != sock.getsockname())
+    except OSError:
+        return False

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gateway.charsets import CHARSETS, Unicode
 from gateway.net import connection, dial, endpoint
 from gateway.transcoder import Named
-from tests.loopback import Network, running
+from tests.loopback import Network, Peer, running
 from tests.replay import packet_sizes, split
 from tests.wire_bytes import mostly_valid
 
@@ -118,6 +118,25 @@ async def test_an_upstream_that_stays_down_resets_the_client():
         assert await gateway.network.dial(gateway.name).rest() == (b"", "reset")
         assert "connection refused" in (await gateway.logged("connection ended"))["error"]
         assert gateway.metric("errors_total", "upstream_connect") == 1
+
+
+@pytest.mark.parametrize("farewell", [b"", b"busy"])
+async def test_an_upstream_that_resets_before_the_dial_is_seen_to_end_is_not_dialled_again(
+    farewell, monkeypatch
+):
+    def start_and_be_reset(target):
+        sock = start(target)
+        upstream = Peer(gateway.network.origin.accept()[0])
+        upstream.sock.send(farewell)
+        upstream.reset()
+        dials.append(target)
+        return sock
+
+    start, dials = dial._start, []
+    monkeypatch.setattr(dial, "_start", start_and_be_reset)
+    async with running(client_charset="gbk") as gateway:
+        assert await gateway.network.dial(gateway.name).rest() == (farewell, "reset")
+    assert len(dials) == 1
 
 
 async def test_a_name_is_resolved_for_each_connection_and_each_address_is_tried(monkeypatch):
