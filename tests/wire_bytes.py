@@ -36,10 +36,15 @@ def repertoire(charset):
     return [c for c in sample if charset.decode(charset.encode(c)) == c]
 
 
-def text_in(charset, **options):
-    return st.lists(st.sampled_from(repertoire(charset)), **options).map("".join)
+@cache
+def text_in(charset, min_size=0):
+    characters = repertoire(charset)
+    return st.lists(st.integers(0, len(characters) - 1).map(characters.__getitem__), min_size=min_size).map(
+        "".join
+    )
 
 
+@cache
 def mostly_valid(charset):
     return st.lists(text_in(charset).map(charset.encode) | awkward_bytes, max_size=5).map(b"".join)
 

@@ -69,6 +69,10 @@ class Detecting(Transcoder):
         self._passing: Course | None = None
         self._stride, self._streak, self._work = _FIRST_STRIDE, 0, 0
 
+    @property
+    def held(self) -> int:
+        return len(self._input) - self._at
+
     def feed(self, data: bytes, now: float, final: bool = False) -> bytes:
         output: list[bytes] = []
         course = self._passing

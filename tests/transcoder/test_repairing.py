@@ -176,12 +176,13 @@ def test_syslog_messages_are_repaired_and_counted_again():
     assert (dialogue.got(UPSTREAM), dialogue.tallies[CLIENT].repairs) == (framed(GERMAN), 2)
 
 
-def test_telnet_commands_keep_their_places():
+@pytest.mark.parametrize("charset", ["utf-8", "auto"])
+def test_telnet_commands_keep_their_places(charset):
     def screen(first, second):
         return first.encode() + b"\xff\xf1\x1b[1m" + second.encode() + b"\x1b[m> \xff\xf9"
 
     script = [(UPSTREAM, screen(misread(GERMAN.strip()), misread(RUSSIAN.strip(), "windows-1251")))]
-    dialogue = replay(TelnetRelay, plan(upstream="utf-8", repair="auto"), script)
+    dialogue = replay(TelnetRelay, plan(upstream=charset, repair="auto"), script)
     assert dialogue.got(CLIENT) == screen(GERMAN.strip(), RUSSIAN.strip())
 
 
