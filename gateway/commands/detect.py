@@ -1,7 +1,8 @@
 """Rank the charsets that could explain files, or standard input.
 
 Each line has a reading of the bytes: the chance that it is the right text, a preview from where the
-readings differ, and the charsets that give it. The first MiB of each file is read.
+readings differ, and the charsets that give it. The first MiB of each file is read. Text that was
+decoded wrongly at some earlier time is pointed out, with the value of --repair that mends it.
 
 examples:
   utf8-gateway detect capture.bin
@@ -12,8 +13,9 @@ import argparse
 import json
 from typing import TypedDict
 
-from ..charsets import UTF_8
+from ..charsets import UTF_8, lookup
 from ..detection import Guess, is_valid_utf8, rank
+from ..detection.mojibake import diagnose
 from ..logs import printable
 
 MAX_READ = 1 << 20
@@ -40,13 +42,18 @@ def run(arguments: argparse.Namespace) -> int:
         with open(0 if name == "-" else name, "rb", closefd=name != "-") as source:
             data = source.read(MAX_READ)
         found = candidates(data, cut=len(data) == MAX_READ)
+        damage = diagnose((lookup(found[0]["charset"]) or UTF_8).decode(data))
         if arguments.json:
             best = {"charset": found[0]["charset"], "confidence": found[0]["confidence"]}
-            print(json.dumps({"file": name, **best, "candidates": found}))
+            repair = damage and {"pair": str(damage.pair), "preview": damage.preview}
+            print(json.dumps({"file": name, **best, "candidates": found, "repair": repair}))
         else:
             _print_table("stdin" if name == "-" else name, found)
             if found[0]["charset"] != UTF_8.name and not data.isascii() and is_valid_utf8(data):
                 print("  These bytes are valid UTF-8 too, and so pass unchanged unless a charset is named.")
+            if damage:
+                mended = printable(damage.preview)
+                print(f"  It was decoded wrongly before. --repair {damage.pair} gives: {mended}")
     return 0
 
 

@@ -36,3 +36,11 @@ def test_previews_show_where_the_readings_differ():
 
 def test_nothing_and_ascii_are_utf8():
     assert [candidates(data, cut=False)[0]["charset"] for data in (b"", b"plain\n")] == ["UTF-8", "UTF-8"]
+
+
+def test_earlier_damage_is_pointed_out_with_the_pair_that_mends_it():
+    text = "Смена закрыта, отчёт отправлен"
+    garbled = text.encode("cp1251").decode("cp1252").encode()
+    assert f"--repair windows-1251:windows-1252 gives: {text}" in run("detect", stdin=garbled).stdout.decode()
+    assert json.loads(run("detect", "--json", stdin=garbled).stdout)["repair"]["preview"] == text
+    assert json.loads(run("detect", "--json", stdin=text.encode()).stdout)["repair"] is None
