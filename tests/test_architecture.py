@@ -1,4 +1,5 @@
 import ast
+import re
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
@@ -52,3 +53,9 @@ def test_a_layer_imports_only_the_standard_library_and_the_layers_before_it(laye
     outside = {name[0] for name in names} - {"gateway"}
     assert outside <= sys.stdlib_module_names
     assert layer in WITH_IO or not outside & IO_AND_CLOCKS
+
+
+def test_no_regex_repeats_a_group_possessively():
+    """Before 3.11.5, Python ends such a match in the wrong place. `(?>(?:...)*)` means the same."""
+    possessive = re.compile(r"\)(?:[*+?]|\{[0-9,]+\})\+(?!,;=)")
+    assert [path.name for path in PACKAGE.rglob("*.py") if possessive.search(path.read_text("utf-8"))] == []

@@ -25,7 +25,7 @@ _GRAMMARS = {
     ASCII: _grammar(rb"[^\x0e\x0f\x1b\x80-\xff]+"),
     ROMAN: _grammar(rb"[^\x0e\x0f\x1b\x80-\xff]+"),
     KATAKANA: _grammar(rb"[\x21-\x5f]+"),
-    JIS0208: _grammar(rb"(?:[!-~][!-~])++", rb"|[!-~]", rb"[!-~][^\x1b]|"),
+    JIS0208: _grammar(rb"(?>(?:[!-~][!-~])+)", rb"|[!-~]", rb"[!-~][^\x1b]|"),
 }
 _LETTERS = {
     ROMAN: {0x5C: 0xA5, 0x7E: 0x203E},

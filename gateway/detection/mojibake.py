@@ -73,7 +73,9 @@ class Repairer:
                 foreign_to(page)
         else:
             cost(pair.actual.decode(pair.misread.encode("é")))
-        self._passed_over = re.compile(f"(?:(?!\\Z)(?:{line_beyond(pair) if pair else plain_line(PAGES)}))*+")
+        self._passed_over = re.compile(
+            f"(?>(?:(?!\\Z)(?:{line_beyond(pair) if pair else plain_line(PAGES)}))*)"
+        )
 
     def suspects(self, text: str) -> Iterator[tuple[int, int]]:
         """The start and end of each line that `mend` might change, without its line feed."""

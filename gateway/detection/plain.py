@@ -54,7 +54,7 @@ def line_beyond(pair: Pair) -> str:
     own = high_bytes(page)
     if actual is UTF_8:
         rest = one_of([*own, "\n"], negated=True)
-        stray = f"{rest}*+(?:(?:{sequences(page).pattern}){rest}*+)*+[^\\n]"
+        stray = f"{rest}*+(?>(?:(?:{sequences(page).pattern}){rest}*+)*)[^\\n]"
         return f"(?:{rest}*+|{stray}.*+){_END}"
     changed = [c for c, byte in own.items() if actual.decode(bytes([byte])) != c]
     choices = [
@@ -68,9 +68,8 @@ def line_beyond(pair: Pair) -> str:
         # A byte that starts a character, with nothing that could end one after it. A lost byte, or
         # the start of a three-byte character in EUC-JP, ends the search.
         lead = one_of(c for c, byte in own.items() if actual.decode(bytes([byte])) == LOST and byte != 0x8F)
-        pairs = (
-            f"(?:(?!{lead}){one_of([LOST, '?', chr(10), page.table[0x8F]], negated=True)}|{lead}[^\\x00-/])*+"
-        )
+        single = one_of([LOST, "?", "\n", page.table[0x8F]], negated=True)
+        pairs = f"(?>(?:(?!{lead}){single}|{lead}[^\\x00-/])*)"
         choices.append(f"{pairs}{lead}(?=[\\x00-/]).*+{_END}")
     return "|".join(choices)
 
@@ -131,4 +130,4 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
         f"{one_of(drawn)}(?<!{one_of(letters)}.)(?!(?<={one_of(leads)}){one_of(continuations)})",
     ]
     free = one_of([*suspect, LOST, "\n"], negated=True)
-    return f"{free}*+(?:(?:{'|'.join(tokens)}){free}*+)*+"
+    return f"{free}*+(?>(?:(?:{'|'.join(tokens)}){free}*+)*)"

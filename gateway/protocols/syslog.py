@@ -16,7 +16,7 @@ _COUNT = re.compile(rb"([0-9]{1,20}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,20}(?: <| ?\Z)")
 _DELIMITER = re.compile(rb"[\n\0]")  # §3.4.2: TRAILER
 # RFC 5424 §6: HEADER SP STRUCTURED-DATA SP BOM. Some senders put the BOM after an RFC 3164 tag.
-_STRUCTURED_DATA = rb'(?:-|(?:\[(?:[^]"]++|"(?:[^"\\]++|\\.)*+")*+\])++)'
+_STRUCTURED_DATA = rb'(?:-|(?>(?:\[(?>(?:[^]"]++|"(?>(?:[^"\\]++|\\.)*)")*)\])+))'
 _MARKED_UTF8 = re.compile(
     rb"(?s)<[0-9]+>(?:[0-9]+(?: [^ ]+){5} %s |[ -~]*: ?)?\xef\xbb\xbf" % _STRUCTURED_DATA
 )

@@ -86,7 +86,6 @@ _CHARACTER = (  # Unicode §3.9, table 3-7
 _ASCII = rb"[\x00-\x09\x0b-\x7f]"
 # From a line's first high byte: six valid characters, or fewer and then the line's end (or so much ASCII
 # that waiting on would pass the limit of a hold), or, in group 2, the end of the data.
-# Its groups are atomic, not possessive: Python before 3.11.5 gets a possessive group wrong.
 _LIKE_UTF8 = (
     rb"[\x0b-\x7f]*+%(ascii)s*+(?=[\xc2-\xf4](?![^\x80-\xbf]))((?:%(run)s){6}|(?>(?:%(run)s){1,5})[\x00-\x7f]"
     rb"|(?>(?:%(run)s){0,5})([\xc2-\xf4][\x80-\xbf]{0,2}\Z|\Z))"

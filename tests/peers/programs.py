@@ -12,9 +12,7 @@ import pytest
 def program(name):
     path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
     if path is None:
-        (pytest.fail if os.environ.get("REQUIRE_PEERS") else pytest.skip)(
-            f"{name} is not installed"
-        )
+        (pytest.fail if os.environ.get("REQUIRE_PEERS") else pytest.skip)(f"{name} is not installed")
     return path
 
 

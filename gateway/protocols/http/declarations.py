@@ -15,11 +15,11 @@ ATTRIBUTE = re.compile(
     rb"""[\t\n\f\r /]*+([^\t\n\f\r />][^\t\n\f\r />=]*+)"""
     rb"""(?:%s*+=%s*+(?:"([^"]*+)"|'([^']*+)'|(?!["'])([^\t\n\f\r >]*+))|(?!%s*+=))""" % ((_SPACE,) * 3)
 )
-_ATTRIBUTES = rb"(?:%s)*+[\t\n\f\r /]*+" % re.sub(rb"\((?!\?)", b"(?:", ATTRIBUTE.pattern)
+_ATTRIBUTES = rb"(?>(?:%s)*)[\t\n\f\r /]*+" % re.sub(rb"\((?!\?)", b"(?:", ATTRIBUTE.pattern)
 # Its "prescan a byte stream": skip text, comments and other tags, up to the next whole meta tag.
 _NEXT_META = re.compile(
-    rb"(?is)(?:[^<]++|<!(?=--).*?-->|<(?!meta[\t\n\f\r /])/?[a-z][^\t\n\f\r >]*+%s>"
-    rb"|<(?:!(?!--)|/(?![a-z])|\?)[^>]*+>|<(?![a-z!/?]))*+<meta(%s)>" % (_ATTRIBUTES, _ATTRIBUTES)
+    rb"(?is)(?>(?:[^<]++|<!(?=--).*?-->|<(?!meta[\t\n\f\r /])/?[a-z][^\t\n\f\r >]*+%s>"
+    rb"|<(?:!(?!--)|/(?![a-z])|\?)[^>]*+>|<(?![a-z!/?]))*)<meta(%s)>" % (_ATTRIBUTES, _ATTRIBUTES)
 )
 # Its "extracting a character encoding from a meta element".
 _IN_CONTENT = re.compile(rb"""(?i)charset\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(?!["'])([^\s;]*+))""")

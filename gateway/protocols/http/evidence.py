@@ -28,7 +28,7 @@ _NEARLY = 6.0
 _TEXT, _WORD, _FEW_BYTES = 7.5, 3.5, 8
 _FIRST_LETTER = 10.0  # it also pays for the choice of a language
 
-_FOREIGN_WORD = re.compile(r"[A-Za-z]{0,24}+(?:[^\x00-\x7f]++[A-Za-z]{0,24}+)++")
+_FOREIGN_WORD = re.compile(r"[A-Za-z]{0,24}+(?>(?:[^\x00-\x7f]++[A-Za-z]{0,24}+)+)")
 _ASCII = bytes(range(0x80))
 _ASCII_TEXT = _ASCII.decode()
 _JIS_ESCAPES = (b"\x1b$B", b"\x1b$@")

@@ -64,10 +64,10 @@ _PRESCANNED = (_END_TAGS[b"script"], _END_TAGS[b"style"])
 _META_TAG = re.compile(rb"(?i)<meta%s" % _NAME_END)
 
 # Within a tag, a quote starts a value only after "=", and ">" ends the tag only outside a value.
-_IN_TAG = rb"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])[^\s>]*+(?=[\s>])))*+"""
+_IN_TAG = rb"""(?>(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])[^\s>]*+(?=[\s>])))*)"""
 # The same, for values whose query, if they have one, is ASCII with no reference but &amp;.
-_PLAIN = rb"[^%(end)s?]*+(?:\?(?:[^%(end)s&\x80-\xff]++|&(?:amp;|(?=\w*+=)))*+)?+"
-_IN_TAG_WITH_PLAIN_QUERIES = rb"""(?:[^>=]++|=\s*+(?:"%s"|'%s'|(?!["'])%s(?=[\s>])))*+""" % tuple(
+_PLAIN = rb"[^%(end)s?]*+(?>(?:\?(?>(?:[^%(end)s&\x80-\xff]++|&(?:amp;|(?=\w*+=)))*))?)"
+_IN_TAG_WITH_PLAIN_QUERIES = rb"""(?>(?:[^>=]++|=\s*+(?:"%s"|'%s'|(?!["'])%s(?=[\s>])))*)""" % tuple(
     _PLAIN % {b"end": end} for end in (b'"', b"'", rb"\s>")
 )
 _TO_TAG_END = re.compile(_IN_TAG)
@@ -80,8 +80,8 @@ _TURNS_IN_A_STEP = 400
 def _skipper(names: tuple[bytes, ...], attributes: bytes) -> re.Pattern[bytes]:
     """Matches text and whole tags, up to a comment, a tag with one of `names`, or other `attributes`."""
     return re.compile(
-        rb"(?:[^<]++|<(?=[^A-Za-z!]|![^-]|!-[^-])|<title>[^<]*+</title>"
-        rb"|<(?!(?i:%s)%s)[A-Za-z][^\t\n\f\r />]*+%s>)*+" % (b"|".join(names), _NAME_END, attributes)
+        rb"(?>(?:[^<]++|<(?=[^A-Za-z!]|![^-]|!-[^-])|<title>[^<]*+</title>"
+        rb"|<(?!(?i:%s)%s)[A-Za-z][^\t\n\f\r />]*+%s>)*)" % (b"|".join(names), _NAME_END, attributes)
     )
 
 
@@ -99,7 +99,7 @@ _FOREIGN_QUERY = re.compile(
 )
 
 # A relative or http(s) URL, up to its query; and the query, in which "&#" starts no fragment.
-_QUERY = re.compile(rb"(?i)\s*+(?:https?:|(?![a-z][a-z0-9+.-]*:))(?:&#|[^?#])*+\?((?:&#|[^#])*+)")
+_QUERY = re.compile(rb"(?i)\s*+(?:https?:|(?![a-z][a-z0-9+.-]*:))(?>(?:&#|[^?#])*)\?((?>(?:&#|[^#])*))")
 _FOREIGN = re.compile(r"[^\x00-\x7f]+")
 _REFERENCE = re.compile(r"&#?[0-9A-Za-z]{2,31};")
 

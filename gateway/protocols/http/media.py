@@ -44,7 +44,7 @@ _KINDS = {
 }
 _ESSENCE = re.compile(rb"%s/%s" % (TOKEN, TOKEN))
 # parameter = name "=" ( token / quoted-string ). Old servers put spaces anywhere, and omit the ";".
-_PARAMETER = re.compile(rb'(?=[^;,\s])([^;,=\s]*+)(?:\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*+)))?')
+_PARAMETER = re.compile(rb'(?=[^;,\s])([^;,=\s]*+)(?:\s*+=\s*+(?:"((?>(?:[^"\\]|\\.)*))"?|([^;\s]*+)))?')
 _LONGEST_REMEMBERED = 128
 
 

@@ -22,7 +22,7 @@ _MAX_PADDING = 64
 # What follows a boundary: "--" after the last, and otherwise padding and a line end (RFC 2046 §5.1.1).
 _DELIMITER_END = re.compile(rb"--|[ \t]{0,%d}\r?\n" % _MAX_PADDING)
 _BLANK_LINE = re.compile(rb"(?:\A|\n)\r?\n")
-_LINE = re.compile(rb"[^\n]*+\n(?:[ \t][^\n]*+\n)*+")
+_LINE = re.compile(rb"[^\n]*+\n(?>(?:[ \t][^\n]*+\n)*)")
 # Browsers escape nothing with a backslash, and Shift_JIS has that byte inside characters. So a quoted
 # name runs to the quote that ends the parameter.
 _NAME = re.compile(rb'(?is);\s*+(name|filename\*?)\s*+=\s*+(?:"(.*?)(?:"(?=\s*+(?:;|\Z))|\Z)|([^;\s]*+))')

@@ -14,7 +14,7 @@ MAX_HEAD = 64 << 10
 
 TOKEN = rb"[!#$%&'*+\-.^_`|~0-9A-Za-z]++"
 # field-line = field-name ":" OWS field-value OWS. A lone LF ends a line too (§2.2).
-_FIELD_LINES = re.compile(rb"(?:%s:[^\0\n\v\f\r]*+\r?\n)*+" % TOKEN)
+_FIELD_LINES = re.compile(rb"(?>(?:%s:[^\0\n\v\f\r]*+\r?\n)*)" % TOKEN)
 _FIELD_NAME = re.compile(TOKEN)
 # request-line = method SP request-target SP HTTP-version. Old clients leave non-ASCII unescaped.
 _REQUEST_LINE = re.compile(rb"(%s) ([!-~\x80-\xff]++) HTTP/([0-9])\.([0-9])\r?\n" % TOKEN)

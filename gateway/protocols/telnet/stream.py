@@ -18,8 +18,8 @@ MAX_WAITING = 1 << 13
 
 # IAC IAC is the byte FF, which is я in windows-1251 (RFC 1123 §3.2.6). So is an IAC that no command
 # follows, from a server that does not double it. An ESC after a high byte may be inside a character.
-_TEXT = re.compile(rb"(?:[^\xff\x1b]++|\xff\xff|\xff(?=[\x00-\xeb])|(?<![\x80-\xff])\x1b){1,4096}+")
-_PARAMETERS = re.compile(rb"(?:[^\xff]++|\xff[^\xf0])*+")
+_TEXT = re.compile(rb"(?>(?:[^\xff\x1b]++|\xff\xff|\xff(?=[\x00-\xeb])|(?<![\x80-\xff])\x1b){1,4096})")
+_PARAMETERS = re.compile(rb"(?>(?:[^\xff]++|\xff[^\xf0])*)")
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}m")  # SGR, ECMA-48 §8.3.117
 _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
