@@ -40,12 +40,12 @@ def _choice(default: str | None, help: str, *words: str) -> Any:
 
 
 def _file(help: str) -> Any:
-    return _option(None, values.printable, "FILE", help)
+    return _option(None, values.one_line, "FILE", help)
 
 
 @dataclass(frozen=True)
 class Route:
-    name: str = _option("", values.printable, "NAME", "the route in logs and metrics (default: its address)")
+    name: str = _option("", values.one_line, "NAME", "the route in logs and metrics (default: its address)")
     listen: Address = _option(
         Address("127.0.0.1", 9000),
         values.listen_address,

@@ -153,7 +153,7 @@ def networks(text: str) -> tuple[Network, ...]:
     return tuple(ipaddress.ip_network(part.strip(), strict=False) for part in text.split(","))
 
 
-def printable(text: str) -> str:
-    if not text or not text.isprintable():
+def one_line(text: str) -> str:
+    if not text or re.search("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]", text):
         raise ValueError(f"{text!r} is empty or holds a control character")
     return text

@@ -121,7 +121,9 @@ def test_what_is_wrong_is_named(flags, file, message):
 
 def test_what_check_prints_is_a_file_with_the_same_meaning():
     flags = "--upstream tls://[::1]:1 --upstream-charset gbk,big5 --repair gbk:latin1"
-    first = settings(f"{flags} --accept-proxy ::1,10.0.0.0/8 --admin unix:/a --name ё --idle-timeout 0.5")
+    first = settings(
+        f"{flags} --accept-proxy ::1,10.0.0.0/8 --admin unix:/a --name ё👨\u200d🔧 --idle-timeout 0.5"
+    )
     again = settings(file=as_toml(first))
     assert (again.routes, again.admin) == (first.routes, first.admin)
 

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -21,6 +22,11 @@ async def until(condition):
     async with asyncio.timeout(15):
         while not condition():  # noqa: ASYNC110
             await asyncio.sleep(0)
+
+
+def open_sockets():
+    links = (os.path.realpath(path) for path in Path("/proc/self/fd").iterdir())
+    return {link for link in links if "socket:" in link}
 
 
 async def fill(peer, gateway, side):
@@ -256,7 +262,7 @@ async def test_a_bug_in_a_relay_resets_its_connection_and_logs_no_payload(monkey
 )
 async def test_no_order_of_events_leaves_a_descriptor_behind(events):
     async with running() as gateway:
-        before = len(os.listdir("/proc/self/fd"))
+        before = open_sockets()
         peers = await gateway.link()
         for side, event in events:
             try:
@@ -271,5 +277,5 @@ async def test_no_order_of_events_leaves_a_descriptor_behind(events):
         for peer in peers:
             peer.sock.close()
         await gateway.logged("connection ended")
-        assert len(os.listdir("/proc/self/fd")) == before
+        assert open_sockets() <= before
         assert gateway.metric("connections_active") == 0

@@ -3,7 +3,6 @@
 import json
 import os
 import queue
-import shutil
 import signal
 import socket
 import subprocess
@@ -16,6 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.peers.programs import program
 from tests.process import PATIENCE, Gateway
 
 NOTICE = "图书馆将于下周一开始延长开放时间，请同学们相互转告"
@@ -64,11 +64,6 @@ http {{
     }}
 }}
 """
-
-
-def program(name):
-    path = shutil.which(name, path=os.environ.get("PATH", "") + os.pathsep + "/usr/sbin")
-    return path or pytest.skip(f"{name} is not installed")
 
 
 class Application(BaseHTTPRequestHandler):

@@ -19,6 +19,8 @@ from functools import partial
 from itertools import cycle
 
 from gateway.charsets import lookup
+from gateway.tally import Tally
+from gateway.transcoder import Reading, to_utf8
 
 from . import loads
 from .proxies import HERE, Launcher, Proxy, cpu_of, gateway, haproxy, nginx, node, started
@@ -182,6 +184,18 @@ def syslog() -> Iterator[Row]:
         yield name, f"{rate(gateway(*options), load, count * len(messages)):,.0f}"
 
 
+def repair() -> Iterator[Row]:
+    yield "Sound UTF-8 under `--repair`", "MB per CPU-second"
+    for name, language in (
+        ("English, in ASCII", "eng"),
+        ("French", "fra"),
+        ("Russian", "rus"),
+        ("Japanese", "jpn"),
+    ):
+        block, _ = sample(language, "ascii" if language == "eng" else "utf-8", MB)
+        yield name, f"{throughput(gateway('--repair'), block, block, 20):,.0f}"
+
+
 def scaling() -> Iterator[Row]:
     yield (
         "Hard input",
@@ -196,6 +210,8 @@ def scaling() -> Iterator[Row]:
     shift_jis, named = lookup("shift_jis"), ["--client-charset", "shift_jis"]
     assert shift_jis
     garbage = bytes(random.Random(1).choices(b"\xa0\xfd\xfe\xff", k=MB // 10))
+    randoms = {times: b"text" + random.Random(1).randbytes(20_000 * times) for times in (1, 10)}
+    noise = {times: (data, to_utf8(Reading(), Tally()).convert(data)) for times, data in randoms.items()}
     cases: list[tuple[str, list[str], str, Callable[[Proxy, int], None]]] = [
         ("A line with no end, named", named, "30 MB", lambda p, n: loads.stream(p, line, line_utf8, 30 * n)),
         ("A line with no end, detected", [], "30 MB", lambda p, n: loads.stream(p, line, line_utf8, 30 * n)),
@@ -207,6 +223,7 @@ def scaling() -> Iterator[Row]:
             "0.5 MB",
             lambda p, n: loads.stream(p, garbage, shift_jis.decode(garbage).encode(), 5 * n),
         ),
+        ("Random bytes, detected", [], "20 kB", lambda p, n: loads.stream(p, *noise[n], 1)),
     ]
     for name, options, size, load in cases:
         costs, growths = [], []
@@ -231,7 +248,7 @@ def workers() -> Iterator[Row]:
         yield f"Worker {number}", f"{cost / sum(costs):.0%}"
 
 
-SECTIONS = {section.__name__: section for section in (bulk, small, http, syslog, scaling, workers)}
+SECTIONS = {section.__name__: section for section in (bulk, small, http, syslog, repair, scaling, workers)}
 
 
 def main() -> None:
@@ -253,4 +270,5 @@ def main() -> None:
         print()
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -252,4 +252,5 @@ def main() -> int:
     return bool(soak.problems)
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())
