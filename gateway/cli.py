@@ -61,7 +61,8 @@ def _parse(words: list[str]) -> argparse.Namespace | None:
     if unknown:
         word = unknown[0].partition("=")[0]
         if arguments.command is None:
-            parser.error(f"{word} must follow a command, such as serve")
+            hint = suggestion(word, ["--version", "--help"]) or "; a command, such as serve, must come first"
+            raise ConfigError(f"unknown option {word}{hint}")
         flags = re.findall(r"--[a-z-]+", commands.choices[arguments.command].format_usage())
         raise ConfigError(f"{arguments.command} does not take {word}{suggestion(word, flags)}")
     return arguments

@@ -3,7 +3,7 @@
 import os.path
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
@@ -29,6 +29,8 @@ class Sources:
     flags: dict[str, str]
     environment: dict[str, str]
     file_text: str = ""
+    #: By path, once read. A worker that starts later must not meet a file that has since been spoilt.
+    certificates: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def gather(cls, flags: dict[str, str], environment: Mapping[str, str]) -> "Sources":
@@ -132,7 +134,7 @@ def _checked(route: Route, where: str, dashes: str) -> Route:
         "--upstream-host needs --upstream": stdout and route.upstream_host,
         "--send-proxy needs --upstream": stdout and route.send_proxy,
         f"--protocol {route.protocol} needs --upstream": stdout and route.protocol not in ("auto", "text"),
-        "--upstream is the address of --listen, so connections would loop": route.upstream == route.listen,
+        "--upstream is the address of --listen, so connections would loop": _is_own_address(route),
         "--upstream-ca needs a tls:// upstream": route.upstream_ca
         and not (route.upstream and route.upstream.tls),
         "--tls-key needs --tls-cert": route.tls_key and not route.tls_cert,
@@ -142,6 +144,15 @@ def _checked(route: Route, where: str, dashes: str) -> Route:
         if found:
             raise ConfigError(where + message.replace("--", dashes))
     return replace(route, name=route.name or str(route.listen), protocol="text" if stdout else route.protocol)
+
+
+def _is_own_address(route: Route) -> bool:
+    listen, upstream = route.listen, route.upstream
+    if upstream is None or upstream.port != listen.port:
+        return False
+    local = {"localhost", "127.0.0.1"}
+    reaching = {"0.0.0.0": local, "::": {*local, "::1"}, "localhost": {*local, "::1"}, "127.0.0.1": local}
+    return upstream.host == listen.host or upstream.host in reaching.get(listen.host, ())
 
 
 def _check_distinct(settings: Settings) -> None:

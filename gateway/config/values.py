@@ -104,7 +104,9 @@ def repair(text: str) -> tuple[Charset, Charset] | Literal["auto"] | None:
     # Some labels have a colon of their own, as iso_8859-1:1987 does.
     splits = [(text[: match.start()], text[match.end() :]) for match in re.finditer(":", text)]
     if not splits:
-        raise ValueError(f"{text!r} is not auto or ACTUAL:MISREAD, such as gbk:windows-1252")
+        raise ValueError(
+            f"{text!r} is not auto or ACTUAL:MISREAD, such as gbk:windows-1252{suggestion(text, ['auto'])}"
+        )
     actual, misread = map(charset, next((pair for pair in splits if all(map(lookup, pair))), splits[0]))
     if actual is misread:
         raise ValueError(f"{text!r} names {actual.name} twice")

@@ -106,6 +106,9 @@ class SocketEndpoint(Endpoint):
     def send(self, data: bytes) -> None:
         if self.error or self.done:
             return
+        if self._unsent:  # a PROXY header that waits for the dial
+            self._unsent = bytes(self._unsent) + data
+            return
         sent = 0
         if self._sock:
             try:

@@ -14,6 +14,8 @@ from typing import Any
 from ..logs import FORMATS, LEVELS, Fields, origin_of
 
 MAX_BACKLOG = 4 << 20
+#: By file, since stdout and stderr may be one.
+_LOCKS: dict[tuple[int, int], threading.Lock] = {}
 
 
 class Writer:
@@ -25,14 +27,19 @@ class Writer:
         self.error: OSError | None = None
         self._fd, self._delay, self._on_written = fd, delay, on_written
         self._loop = asyncio.get_running_loop()
+        self._lock = _LOCKS.setdefault((os.fstat(fd).st_dev, os.fstat(fd).st_ino), threading.Lock())
         self._batch: list[bytes] = []
         self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     @property
+    def backlog(self) -> int:
+        return self.accepted - self.written
+
+    @property
     def full(self) -> bool:
-        return self.accepted - self.written > MAX_BACKLOG
+        return self.backlog > MAX_BACKLOG
 
     def write(self, data: bytes) -> None:
         if not self._batch:
@@ -52,7 +59,8 @@ class Writer:
     def _run(self) -> None:
         while (batch := self._batches.get()) is not None:
             try:
-                self._write_whole(batch)
+                with self._lock:
+                    self._write_whole(batch)
                 self.written += len(batch)
             except OSError as error:
                 self.error = error

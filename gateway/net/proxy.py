@@ -6,6 +6,7 @@ import resource
 import socket
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import NamedTuple
@@ -45,7 +46,9 @@ class Loaded(NamedTuple):
 def load(sources: Sources) -> Loaded:
     """Raises ConfigError for a wrong option or certificate."""
     settings = resolve(sources)
-    return Loaded(sources, settings, {route.name: load_contexts(route) for route in settings.routes})
+    files = dict(sources.certificates)
+    contexts = {route.name: load_contexts(route, files) for route in settings.routes}
+    return Loaded(replace(sources, certificates=files), settings, contexts)
 
 
 class Proxy:
@@ -96,7 +99,7 @@ class Proxy:
         for connection in list(self._connections):
             connection.wind_down()
         self._loop.call_later(timeout, self._cut)
-        self._release(None, None)
+        self._finish_if_drained()
 
     def abort(self) -> None:
         self._draining = True
@@ -108,6 +111,8 @@ class Proxy:
         self.abort()
         if self._stdout:
             self._stdout.writer.close(patience=1)
+            if lost := self._stdout.writer.backlog:
+                self._log("error", "stdout did not take the last lines", {"bytes_at_most": lost})
 
     def samples(self) -> Iterator[tuple[Series, int]]:
         for counters in self._counters.values():
@@ -117,7 +122,7 @@ class Proxy:
         counters = self._counters.setdefault(route.name, Counters(route.name))
         dialler = Dialler(route, route.upstream, contexts.upstream) if route.upstream else None
         if dialler is None and self._stdout is None:
-            self._stdout = Stdout(self._finish)
+            self._stdout = Stdout(self._finish, self._finish_if_drained)
         stdout, release = None if dialler else self._stdout, partial(self._release, counters)
         return Site(route, self._poller, self._log, counters, contexts.listener, dialler, stdout, release)
 
@@ -172,13 +177,17 @@ class Proxy:
             connection.wind_down()
         connection.advance(connection.active)
 
-    def _release(self, counters: Counters | None, connection: Connection | None) -> None:
-        if counters:
-            counters.active -= 1
+    def _release(self, counters: Counters, connection: Connection | None) -> None:
+        counters.active -= 1
         self._connections.discard(connection)
         if self._paused:
             self._resume()
-        if self._draining and not self._connections and not self._greetings:
+        self._finish_if_drained()
+
+    def _finish_if_drained(self) -> None:
+        if self._draining and not (
+            self._connections or self._greetings or (self._stdout and self._stdout.writer.backlog)
+        ):
             self._finish(None)
 
     def _warn_of_limit(self, site: Site) -> None:

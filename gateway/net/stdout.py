@@ -23,13 +23,13 @@ def shown_safely(text: str) -> str:
 
 
 class Stdout:
-    def __init__(self, on_failure: Callable[[str], None]) -> None:
+    def __init__(self, on_failure: Callable[[str], None], on_written: Callable[[], None]) -> None:
         self.writer = Writer(1, 0, self._wake)
         #: Bytes in unfinished lines.
         self.held = 0
         #: Endpoints that wait for the writer to catch up.
         self.waiting: list[StdoutEndpoint] = []
-        self._on_failure = on_failure
+        self._on_failure, self._on_written = on_failure, on_written
         self._terminal = os.isatty(1)
         self._in_mid_line: StdoutEndpoint | None = None
 
@@ -48,6 +48,7 @@ class Stdout:
         waiting, self.waiting = self.waiting, []
         for endpoint in waiting:
             endpoint.resume()
+        self._on_written()
 
 
 class StdoutEndpoint(Endpoint):

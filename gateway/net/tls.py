@@ -1,9 +1,11 @@
 """TLS on either side, through memory buffers, which unlike asyncio's transport allow a half-close."""
 
 import asyncio
+import os
 import socket
 import ssl
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from ..config import ConfigError, Route
@@ -18,33 +20,53 @@ class Contexts(NamedTuple):
     upstream: ssl.SSLContext | None
 
 
-def load_contexts(route: Route) -> Contexts:
-    """Reads the route's certificates, and names the option whose file is wrong."""
+def load_contexts(route: Route, files: dict[str, str]) -> Contexts:
+    """Reads into `files` the route's certificates that it lacks, and names the option whose file is wrong."""
     listener = upstream = None
+    copies: dict[str | None, str] = {}
+    stack = ExitStack()
     try:
         for option in ("tls-cert", "tls-key", "tls-client-ca", "upstream-ca"):
             if path := getattr(route, option.replace("-", "_")):
                 what = f"{option} {path}"
-                open(path).close()
+                if path not in files:
+                    files[path] = Path(path).read_text("latin-1")
+                copies[path] = _in_memory(files[path], stack) or path
         if route.tls_cert:
             listener = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            # A client that only writes leaves tickets unread, so its close is a reset that loses data.
+            listener.num_tickets = 0
             what = f"tls-cert {route.tls_cert} with tls-key {route.tls_key or 'unset'}"
-            listener.load_cert_chain(route.tls_cert, route.tls_key, password="")  # never prompt for one
+            listener.load_cert_chain(
+                copies[route.tls_cert], copies.get(route.tls_key), password=""
+            )  # no prompt
         if listener and route.tls_client_ca:
             what = f"tls-client-ca {route.tls_client_ca}"
-            listener.load_verify_locations(route.tls_client_ca)
+            listener.load_verify_locations(copies[route.tls_client_ca])
             listener.verify_mode = ssl.CERT_REQUIRED
         if route.upstream and route.upstream.tls:
             what = f"upstream-ca {route.upstream_ca}"
-            upstream = ssl.create_default_context(cafile=route.upstream_ca)
+            upstream = ssl.create_default_context(cafile=copies.get(route.upstream_ca))
     except ssl.SSLError as error:
         cause = _cause(error) if error.reason else "not a PEM certificate and its unencrypted key"
         raise ConfigError(f"route {route.name!r}: {what}: {cause}") from None
     except OSError as error:
         raise ConfigError(f"route {route.name!r}: {what}: {cause_of(error)}") from None
+    finally:
+        stack.close()
     for context in filter(None, (listener, upstream)):
         context.options |= ssl.OP_NO_RENEGOTIATION
     return Contexts(listener, upstream)
+
+
+def _in_memory(text: str, stack: ExitStack) -> str | None:
+    """A path for `text`, where the system has files in memory. OpenSSL loads a key only from a path."""
+    if not (hasattr(os, "memfd_create") and os.path.isdir("/proc/self/fd")):
+        return None
+    file = stack.enter_context(open(os.memfd_create("pem"), "w", encoding="latin-1"))  # noqa: SIM115
+    file.write(text)
+    file.flush()
+    return f"/proc/self/fd/{file.fileno()}"
 
 
 def _cause(error: ssl.SSLError) -> str:

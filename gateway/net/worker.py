@@ -4,10 +4,10 @@ import asyncio
 import socket
 from contextlib import suppress
 
-from ..config import ConfigError, Sources, resolve
+from ..config import Sources
 from . import channel
 from .output import Logger
-from .proxy import Proxy, Sockets, load
+from .proxy import Proxy, load
 
 REPORT_INTERVAL = 0.1
 
@@ -38,7 +38,11 @@ class Worker:
         if "drain" in message:
             self._proxy.drain(message["drain"])
         else:
-            self._apply(Sources(**message["sources"]), message["counts"], sockets)
+            try:
+                self._apply(Sources(**message["sources"]), message["counts"], sockets)
+            except Exception:  # it is logged, and the supervisor starts another worker
+                self._proxy.abort()
+                raise
             self._generation = message["generation"]
         for sock in self._sockets:
             sock.close()
@@ -46,15 +50,12 @@ class Worker:
         self._report()
 
     def _apply(self, sources: Sources, counts: list[int], sockets: list[socket.socket]) -> None:
-        settings, rest = resolve(sources), iter(sockets)
-        self._logger.configure(settings.log_format, settings.log_level)
-        routes = zip(settings.routes, counts, strict=True)
-        by_address: Sockets = {route.listen: [next(rest) for _ in range(count)] for route, count in routes}
-        try:
-            self._proxy.apply(load(sources), by_address)
-        except ConfigError as error:  # a certificate has changed since the supervisor read it
-            self._logger.log("error", "worker cannot load its routes", {"error": str(error)})
-            self._proxy.drain(settings.drain_timeout)
+        loaded, rest = load(sources), iter(sockets)
+        self._logger.configure(loaded.settings.log_format, loaded.settings.log_level)
+        routes = zip(loaded.settings.routes, counts, strict=True)
+        self._proxy.apply(
+            loaded, {route.listen: [next(rest) for _ in range(count)] for route, count in routes}
+        )
 
     def _report(self) -> None:
         failure = self._proxy.finished.result() if self._proxy.finished.done() else None

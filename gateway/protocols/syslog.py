@@ -12,8 +12,8 @@ from .text import TextRelay, transcoders
 
 MAX_MESSAGE = 1 << 20
 
-_COUNT = re.compile(rb"([0-9]{1,20}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
-_COUNT_BEGUN = re.compile(rb"[0-9]{1,20}(?: <| ?\Z)")
+_COUNT = re.compile(rb"([0-9]{1,100}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
+_COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: <| ?\Z)")
 _DELIMITER = re.compile(rb"[\n\0]")  # §3.4.2: TRAILER
 # RFC 5424 §6: HEADER SP STRUCTURED-DATA SP BOM. Some senders put the BOM after an RFC 3164 tag.
 _STRUCTURED_DATA = rb'(?:-|(?>(?:\[(?>(?:[^]"]++|"(?>(?:[^"\\]++|\\.)*)")*)\])+))'

@@ -21,6 +21,8 @@ class Reading:
     hold: float = 0.25
     #: The actual and the misread charset of text that was decoded wrongly before it arrived.
     repair: tuple[Charset, Charset] | Literal["auto"] | None = None
+    #: The protocol is built on ASCII, so without a BOM its NULs are no sign of UTF-16, as in telnet's CR NUL.
+    ascii_based: bool = False
 
 
 class Transcoder(ABC):

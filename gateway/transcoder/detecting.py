@@ -168,6 +168,8 @@ class Detecting(Transcoder):
             and len({charset.ascii_compatible for charset in listed if charset is not ISO_2022_JP}) == 1
         ):
             suspect: bool | None = not any(charset.ascii_compatible for charset in listed)
+        elif self._reading.ascii_based:
+            suspect = False
         elif (suspect := unlike_ascii(opening)) is None and not final:
             return True
         self._course = Course()

@@ -84,6 +84,7 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
         ("--listen ::1:80", None, "[V6]:PORT"),
         ("--upstream http://a:80", None, "is a URL"),
         ("--upstream 9000", None, "would loop"),
+        ("--listen 0.0.0.0:80 --upstream localhost:80", None, "would loop"),
         ("--protocol telnet", None, "--protocol telnet needs --upstream"),
         ("--repair gbk", None, "ACTUAL:MISREAD"),
         ("--accept-proxy 10.0.0.0/33", None, "--accept-proxy: '10.0.0.0/33'"),

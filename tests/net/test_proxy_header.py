@@ -129,3 +129,16 @@ async def test_a_stranger_a_missing_header_and_a_slow_one_are_refused(trusted, s
             1,
             0,
         )
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+async def test_every_connection_to_an_http_upstream_begins_with_the_header(host):
+    async with running(upstream=host + ":{upstream}", accept_proxy="127.0.0.1", send_proxy="v1") as gateway:
+        client = gateway.network.dial(gateway.name)
+        await client.send(V1)
+        for _ in range(2):
+            await client.send(b"GET / HTTP/1.1\r\nHost: site.test\r\n\r\n")
+            upstream = await gateway.network.accept()
+            assert await upstream.read(len(V1) + 5) == V1 + b"GET /"
+            await upstream.send(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+            assert (await client.receive()).startswith(b"HTTP/1.1 204")

@@ -113,7 +113,7 @@ async def test_a_reload_changes_adds_and_removes_routes_and_drops_no_connection(
 async def test_a_reload_that_fails_changes_nothing(network, tmp_path):
     config, good = tmp_path / "gateway.toml", route(network, "cp1251")
     config.write_text(good)
-    taken = route(network, "koi8-r") + route(network, "gbk", "new", f"localhost:{network.upstream}")
+    taken = route(network, "koi8-r") + f"[[route]]\nlisten = {network.upstream}"
     with Gateway("--config", config) as gateway:
         for count, (text, cause) in enumerate(
             [("", "no [[route]]"), (good + "[\n", "line 6"), (taken, "in use")], 1
@@ -130,6 +130,21 @@ async def test_a_reload_rereads_the_certificate(network, tmp_path):
         gateway.process.send_signal(signal.SIGHUP)
         gateway.logged("reloaded")
         assert ssl.get_server_certificate(("127.0.0.1", gateway.port)) == certificate.read_text()
+
+
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="only Linux can load a key from memory")
+async def test_a_new_worker_gets_the_last_good_certificate(network, tmp_path):
+    certificate, key = Authority(tmp_path).issue("gateway")
+    good = certificate.read_text()
+    with Gateway(
+        "--upstream", network.upstream, "--tls-cert", certificate, "--tls-key", key, "--workers", 2
+    ) as gateway:
+        workers = [gateway.logged("worker ready", count)["pid"] for count in (1, 2)]
+        certificate.write_text("spoilt")
+        for pid in workers:
+            os.kill(pid, signal.SIGKILL)
+        gateway.logged("worker ready", 4)
+        assert ssl.get_server_certificate(("127.0.0.1", gateway.port)) == good
 
 
 async def test_counts_survive_a_killed_worker_and_it_is_replaced(network):
@@ -242,6 +257,20 @@ async def test_a_line_past_the_limit_is_whole_too_when_nobody_interrupts(network
         client.half_close()
         await client.rest()
         assert (tmp_path / "out").read_bytes() == ZHONG * 5_000_000 + b"\n"
+
+
+async def test_a_drain_waits_for_a_slow_reader_of_stdout(network):
+    with Gateway("--client-charset", "gbk", "--admin", 0, stdout=subprocess.PIPE) as gateway:
+        client = network.dial(gateway.port)
+        await client.send(b"line\n" * 60_000)
+        await eventually(lambda: metric(gateway, "bytes_total") == 300_000)
+        client.reset()
+        gateway.logged("connection ended")
+        gateway.process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            gateway.process.wait(1.5)
+        with gateway.process.stdout as lines:
+            assert lines.read() == b"line\n" * 60_000
 
 
 async def test_a_terminal_is_shown_control_characters_and_obeys_none(network):

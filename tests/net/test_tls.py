@@ -121,6 +121,17 @@ async def test_a_damaged_record_ends_in_a_reset(authority, damage):
         assert await (await gateway.network.accept()).rest() == (b"good", "reset")
 
 
+async def test_a_client_that_writes_and_closes_without_reading_loses_nothing(authority):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority)
+        await client.send(b"first")
+        upstream = await gateway.network.accept()
+        assert await upstream.read(5) == b"first"
+        await client.send(b"last")
+        client.peer.sock.close()
+        assert await upstream.rest() == (b"last", "close")
+
+
 async def test_mutual_tls_admits_only_a_client_with_a_certificate(authority):
     async with listener(authority, tls_client_ca=authority.certificate) as gateway:
         await secure_client(gateway, authority)

@@ -110,6 +110,11 @@ def test_a_command_inside_a_character_goes_at_once():
     assert replay(TelnetRelay, plan(upstream="big5"), [(UPSTREAM, b"\xbe" + NOP)]).got(CLIENT) == NOP
 
 
+def test_pressing_enter_twice_is_not_utf16():
+    script = [(CLIENT, b"\r\0\r\0"), 1, (CLIENT, b"guest\r\0")]
+    assert replay(TelnetRelay, plan(), script).got(UPSTREAM) == b"\r\0\r\0guest\r\0"
+
+
 def test_a_lone_escape_key_is_not_held():
     assert (
         replay(TelnetRelay, plan(client="gbk"), [(CLIENT, b"\xd6\xd0\x1b")]).got(UPSTREAM)

@@ -1,8 +1,10 @@
 """Telnet (RFC 854): the text is converted, and the commands keep their bytes and their places."""
 
+from dataclasses import replace
+
 from ...transcoder import EncodeBack, Transcoder
 from ..relay import OTHER, SIDES, Side, Signal, Step
-from ..text import TextRelay
+from ..text import TextRelay, transcoders
 from .stream import Stream
 
 #: A peer that asks questions and reads no answers is not read past this backlog.
@@ -16,7 +18,8 @@ class TelnetRelay(TextRelay):
 
     def _open(self) -> list[Transcoder]:
         self._closed = [False, False]
-        plan, tallies, texts = self.plan, self.tallies, super()._open()
+        plan, tallies = self.plan, self.tallies
+        texts = transcoders(plan, replace(plan.reading, ascii_based=True), tallies)
         self._streams = [Stream(texts[side], tallies[side], plan, side) for side in SIDES]
         if plan.legacy is not None and plan.reverse != "pass":
             back = OTHER[plan.legacy]
