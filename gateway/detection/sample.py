@@ -7,7 +7,7 @@ from .alphabet import GAP
 from .model import PIECE
 
 #: How far the search for evidence goes beyond the first byte outside ASCII.
-MAX_SEARCH = 1 << 16
+MAX_SEARCH = 1 << 19
 ASCII_BYTES = bytes(range(0x80))
 
 _GAP = GAP.encode()
@@ -39,7 +39,9 @@ class Sample(NamedTuple):
 def sample(data: bytes) -> Sample:
     excerpt = data if len(data) <= _SHORT else _excerpt(data)
     parts = _EVIDENCE.split(_CONTROL_SEQUENCE.sub(b"", excerpt))
-    evidence = _GAP.join(parts[1::2])
+    # A table repeats a symbol or a name in each row, and that is one piece of evidence, not a hundred.
+    words = parts[1::2]
+    evidence = _GAP.join([*dict.fromkeys(word for word in words[:-1] if word != words[-1]), *words[-1:]])
     if parts[0]:
         evidence = _GAP + evidence
     if len(evidence) >= PIECE or parts[-1]:

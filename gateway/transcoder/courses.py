@@ -95,7 +95,7 @@ _LONE_END = re.compile(rb"(?<![\x80-\xff])[\x80-\xff]\Z")
 _LINE_END = re.compile(rb"[\r\n]")
 
 #: Every line is audited for this many bytes. Then audits thin out, to one in MAX_AUDIT_GAP.
-CLOSE_WATCH, MAX_AUDIT_GAP = 1 << 12, 1 << 18
+CLOSE_WATCH, MAX_AUDIT_GAP = 1 << 12, 1 << 16
 #: In a table for `Legacy`, the mark of a byte that needs a verdict.
 DOUBTFUL = "\ufffe"
 
@@ -133,6 +133,10 @@ class Legacy(Course):
         self._upper_table = table and table[:0x80] + DOUBTFUL * 0x40 + table[0xC0:]
         self._may_hide_utf8 = table is None or bool(table[0xC2:0xF5].strip(DOUBTFUL))
 
+    def watch_closely(self, position: int) -> None:
+        """A silence may mean another sender, and leaves time to audit each line again."""
+        self._start = self._audit_at = position
+
     def resume(self, fresh_line: bool) -> None:
         """Go on after a verdict, which stands in for any audit that was under way."""
         self.fresh_line, self._auditing = fresh_line, False
@@ -161,7 +165,7 @@ class Legacy(Course):
         elif self._auditing and stop is Stop.AUDIT:
             self._auditing = False
             passed = position + used - self._start
-            self._audit_at = position + used + min(max(0, passed - CLOSE_WATCH) // 4, MAX_AUDIT_GAP)
+            self._audit_at = position + used + min(max(0, passed - CLOSE_WATCH) // 32, MAX_AUDIT_GAP)
         return self._passed(data, text, used, stop)
 
     def _passed(self, data: bytes, text: str, used: int, stop: Stop) -> Progress:

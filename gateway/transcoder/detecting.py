@@ -48,7 +48,7 @@ class _Hold:
 
 class Detecting(Transcoder):
     __slots__ = (
-        *("_at", "_context", "_course", "_hold", "_input", "_judge", "_passing"),
+        *("_at", "_context", "_course", "_heard", "_hold", "_input", "_judge", "_passing"),
         *("_position", "_reading", "_since", "_streak", "_stride", "_tally", "_work"),
     )
 
@@ -65,6 +65,7 @@ class Detecting(Transcoder):
         self._judge: Judge | None = None
         #: When the first byte that has not left began to wait.
         self._since: float | None = None
+        self._heard = 0.0
         #: The course, while nothing waits and ASCII can be handed on with no more ado.
         self._passing: Course | None = None
         self._stride, self._streak, self._work = _FIRST_STRIDE, 0, 0
@@ -76,6 +77,10 @@ class Detecting(Transcoder):
     def feed(self, data: bytes, now: float, final: bool = False) -> bytes:
         output: list[bytes] = []
         course = self._passing
+        if data:
+            if now - self._heard > self._reading.hold and isinstance(self._course, Legacy):
+                self._course.watch_closely(self._position)
+            self._heard = now
         # The usual packet skips the buffer: that takes an ASCII one from 2 µs to 0.3.
         if course and not (final or _ESCAPE in data or self._tally.stopped):
             if data.isascii():
@@ -310,7 +315,10 @@ class Detecting(Transcoder):
             context = context.rpartition(b"\n")[2]
         if context.isascii():
             return context
-        return (self._tally.charset or UTF_8).encode(context.decode(errors="ignore"))
+        course, charset = self._course, self._tally.charset or UTF_8
+        if isinstance(course, Legacy) and course.was_used and not course.fresh_line:
+            charset = course.charset  # the last verdict may have been on a UTF-8 line before this one
+        return charset.encode(context.decode(errors="ignore"))
 
     def _deliver(self, output: list[bytes], verdict: Verdict, held: bytes, final: bool) -> None:
         """Convert `held`, bar an unfinished last character, and set the course that follows."""

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..charsets import UTF_8, Charset, Faults, SingleByte
+from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
 from ..detection import ASCII_BYTES, Guess, expected_bytes, is_valid_utf8, rank, text_cost
 from .base import Reading
 from .courses import DOUBTFUL
@@ -19,6 +19,9 @@ UTF8_MARGIN = 3.0
 SURELY_UTF8 = 8
 #: Against UTF-8 in a stream that has never shown any, and for it in one that has shown nothing else.
 UTF8_HABIT = 6.0
+#: The same in a multi-byte stream. Of 682 common GBK characters that are valid UTF-8, 14 are then misjudged
+#: when alone on a line, against 43. At 12, short UTF-8 lines begin to be lost.
+MULTI_BYTE_HABIT = 9.0
 #: Letters outside ASCII, in bytes, after which a clear verdict is settled.
 SETTLING_EVIDENCE = 10
 #: Sound text seldom costs more for each byte. An audit that finds more asks for a ranking.
@@ -101,7 +104,8 @@ class Judge:
         """目录 in GBK is valid UTF-8 too, where it reads Ŀ¼."""
         if _is_surely_utf8(valid):
             return UTF_8, []
-        prior: dict[Charset, float] = {UTF_8: 0.0 if self.saw_utf8 else UTF8_HABIT}
+        habit = MULTI_BYTE_HABIT if isinstance(self.legacy, MultiByte) else UTF8_HABIT
+        prior: dict[Charset, float] = {UTF_8: 0.0 if self.saw_utf8 else habit}
         guesses = rank(valid, tuple(dict.fromkeys((UTF_8, *rivals))), cut=cut, opening=False, prior=prior)
         return guesses[0].charset, guesses
 

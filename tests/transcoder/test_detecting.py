@@ -249,3 +249,20 @@ def test_a_thin_guess_is_provisional_and_is_corrected():
     assert sender.send(b"22\xb0C\n") == "22°C\n"
     assert sender.send(encoded(RUSSIAN, "windows-1251")) == RUSSIAN
     assert sender.transcoder.charset is lookup("windows-1251")
+
+
+@pytest.mark.parametrize("label", ["windows-874", "windows-1256"])
+def test_a_legacy_line_after_a_utf8_one_is_judged_with_its_own_start(label):
+    lines = {
+        "windows-874": ["ขอบคุณที่ใช้บริการของเรา กรุณาตรวจสอบรายการ\n", "สินค้าจะจัดส่งภายในสามวันทำการหลังชำระเงิน\n"],
+        "windows-1256": ["تم استلام طلبك بنجاح وهو قيد المراجعة\n", "سيتم شحن البضاعة خلال ثلاثة أيام عمل\n"],
+    }[label]
+    data, text = stream((lines[0], label), (lines[0], "utf-8"), (lines[1], label))
+    assert every_way(data) == text
+
+
+def test_after_a_silence_a_change_of_charset_costs_one_line_however_long_the_stream_was():
+    sender, line = Sender(), RUSSIAN.rstrip() + "\n"
+    sender.send(encoded(line * 3000, "windows-1251"))
+    sender.wait(2)
+    assert sender.send(encoded(line * 5, "koi8-r")).endswith(line * 4)

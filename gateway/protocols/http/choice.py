@@ -17,10 +17,19 @@ from ...tally import Tally
 from ...transcoder import Reading, Transcoder, to_utf8
 from .body import Converter, steps
 from .declarations import PRESCAN, Declaration
-from .evidence import ENOUGH, choose, first_high_byte, high_bytes, is_plainly_legacy, keeps_ascii
+from .evidence import (
+    ENOUGH,
+    VARIED,
+    choose,
+    first_high_byte,
+    high_bytes,
+    high_values,
+    is_plainly_legacy,
+    keeps_ascii,
+)
 
 #: A window doubles from the first size until it has enough evidence. The first covers the prescan.
-FIRST_WINDOW, MAX_WINDOW = PRESCAN, 64 << 10
+FIRST_WINDOW, MAX_WINDOW = PRESCAN, 256 << 10
 #: The longest that a window is held, in seconds, unless `--hold` is longer.
 MAX_HOLD = 2.0
 
@@ -28,6 +37,7 @@ MAX_HOLD = 2.0
 _MANY_FAULTS, _SMALL_STEP = 100, 4 << 10
 _OPENING = 4  # the longest BOM
 _BOM_STARTS = (b"\xef\xbb", b"\xff\xfe", b"\xfe\xff", b"\0\0")
+_MAX_EVIDENCE = 16 << 10
 _CONTEXT = 64  # the ASCII before a window, which may start its first word
 _HIGH_BYTES, _CONTINUATIONS = bytes(range(0x80, 0x100)), bytes(range(0x80, 0xC0))
 _UNLIKE_ASCII = re.compile(rb"[\x00-\x08\x0e-\x1f\x80-\xff]")
@@ -67,6 +77,7 @@ class Choice(Converter):
         "_declared",
         "_evidence",
         "_find_declaration",
+        "_form_waits",
         "_heard",
         "_held",
         "_offset",
@@ -74,6 +85,7 @@ class Choice(Converter):
         "_pinning",
         "_reading",
         "_searched",
+        "_seen",
         "_since",
         "_start",
         "_tally",
@@ -110,6 +122,10 @@ class Choice(Converter):
         #: The body offsets of the held bytes, and of the transcoder's first.
         self._offset = self._start = 0
         self._opening = self._context = self._evidence = b""
+        #: The bytes outside ASCII that verdicts have covered.
+        self._seen: frozenset[int] = frozenset()
+        #: A held form needs the page's charset, and is worth the longest wait. None once one has had it.
+        self._form_waits: bool | None = False
         self._since = self._heard = inf
         if not (declared or find_declaration or reading.charset):  # then it is a stream like any other
             self._transcoder, self.settled = to_utf8(reading, tally), True
@@ -120,6 +136,9 @@ class Choice(Converter):
         if data:
             if not self._held:
                 self._since = now
+            if self._pinning and self._form_waits is False:
+                has_form = _PINNED_FORM.search((self._held or self._context)[-4:] + data) is not None
+                self._form_waits = has_form and self._is_guessing(data)
             self._held += data
             self._heard = now
         return self._examine(now, final, not data and not final and now >= self._own_deadline())
@@ -139,7 +158,13 @@ class Choice(Converter):
             return inf
         hold = self._reading.hold
         longest = self._since + max(MAX_HOLD, hold)
-        return longest if self._ends_inside_character() else min(self._heard + hold, longest)
+        patient = self._form_waits or self._ends_inside_character()
+        return longest if patient else min(self._heard + hold, longest)
+
+    def _is_guessing(self, coming: bytes = b"") -> bool:
+        """Whether nothing that can be believed names the charset."""
+        declared = self._declared or self._in_document(PRESCAN, coming)
+        return declared.is_default if declared else self._reading.charset is None
 
     def _ends_inside_character(self) -> bool:
         """In UTF-8, or in a charset that it may be in. Only the end is read, to keep time linear."""
@@ -179,6 +204,8 @@ class Choice(Converter):
                 yield from self._judge_again(size, now, final)
             else:
                 self._judge(size, final)
+            if expired and self._form_waits:
+                self._form_waits = None
             self._by_line |= expired  # a sender that pauses is streaming, and should not wait twice
             if not self.settled:
                 window = self._take(size)
@@ -217,10 +244,10 @@ class Choice(Converter):
         believed = self._declared and not self._declared.is_default and expected is not ISO_2022_JP
         if not believed and (escape := held.find(b"\x1b", 0, end)) >= 0:
             end = escape
-        if self._pinning and self.charset is None:
+        if self._pinning:
             # A cue may have begun in bytes that have passed, so it is its last byte that is in doubt.
             text, before = self._context + held[:end], len(self._context)
-            for cue in (_PINNED_FORM, _PINNED_REFERENCE):
+            for cue in (_PINNED_FORM,) if self.charset else (_PINNED_FORM, _PINNED_REFERENCE):
                 ends = (match.end() - before - 1 for match in cue.finditer(text))
                 end = min(end, next((at for at in ends if at >= 0), end))
         return end
@@ -229,23 +256,44 @@ class Choice(Converter):
         """Where the open window ends, or 0 if that is yet to come."""
         held = self._held
         while True:
-            if self._by_line and (line := held.find(b"\n", self._searched, self._window) + 1):
+            if (
+                self._by_line
+                and not self._form_waits
+                and (line := held.find(b"\n", self._searched, self._window) + 1)
+            ):
                 return line
             self._searched = min(len(held), self._window)
             if len(held) <= self._window:
                 return len(held) if now_or_never else 0
-            if self._window == MAX_WINDOW or high_bytes(held[: self._window]) >= ENOUGH:
+            if self._window == MAX_WINDOW or self._is_ample(held[: self._window]):
                 return self._window
             self._window *= 2
 
-    def _in_document(self, size: int = 0) -> Declaration | None:
+    def _is_ample(self, sample: bytes | bytearray) -> bool:
+        if high_bytes(sample) < ENOUGH:
+            return False
+        varied = len(high_values(sample)) >= VARIED
+        return varied or not self._is_guessing() or is_valid_utf8(bytes(sample), cut=True)
+
+    def _in_document(self, size: int, coming: bytes = b"") -> Declaration | None:
         find = self._find_declaration
-        return find((self._opening + self._held[: min(size, PRESCAN)])[:PRESCAN]) if find else None
+        return (
+            find((self._opening + self._held[: min(size, PRESCAN)] + coming[:PRESCAN])[:PRESCAN])
+            if find
+            else None
+        )
 
     def _verdict(self, size: int, final: bool) -> tuple[Charset | None, bool]:
         """The charset, going by this window and those before it, and whether that is for good."""
-        opening = not self._offset
-        self._evidence = sample = self._evidence + self._context + self._held[:size]
+        opening, window = not self._offset, self._held[:size]
+        if (
+            len(self._evidence) > ENOUGH
+            and self.charset is not UTF_8
+            and self._seen >= (high_values(window) or {0})
+        ):
+            return self.charset, False  # nothing new, as in most of a long French text
+        self._seen |= high_values(window)
+        sample = self._evidence + self._context + window
         declared = self._declared or self._in_document(size)
         cut = not final or size < len(self._held)
         charset = choose(
@@ -259,13 +307,20 @@ class Choice(Converter):
         expected = declared.charset if declared else self._reading.charset
         if charset and not (opening or keeps_ascii(charset)):  # what has passed cannot be read again
             charset = UTF_8
+        if (
+            charset
+            and keeps_ascii(charset)
+            and not (expected or sample.isascii())
+            and is_valid_utf8(sample, cut)
+        ):
+            charset = UTF_8  # as in a plain stream, where valid UTF-8 leaves as it came
         if charset and charset is not expected and charset is not self.charset:
             self._tally.note_verdict(charset)
-        if not cut or high_bytes(sample) >= ENOUGH:
+        if not cut or self._is_ample(sample):
             return charset, True
         if charset and not charset.ascii_compatible:  # ASCII could not pass between its windows
             return charset, True
-        self._evidence = _without_long_ascii(sample)
+        self._evidence = _without_long_ascii(sample[-_MAX_EVIDENCE:])
         return charset, False
 
     def _judge(self, size: int, final: bool) -> None:

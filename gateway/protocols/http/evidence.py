@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from math import inf
 
-from ...charsets import ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE, Charset, Faults
+from ...charsets import ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE, Charset, Faults, MultiByte
 from ...detection import Guess, is_valid_utf8, rank, text_cost
 from ...transcoder import Reading
 from .declarations import Declaration
 
 #: With this many bytes outside ASCII a verdict is final. Guesses are safe from about a quarter of it.
 ENOUGH = 64
+#: A guess needs this many different ones too. A column of » or ° is no evidence of what follows it.
+VARIED = 16
 #: No legacy text is valid UTF-8 by chance for this many different characters.
 _SURELY_UTF8 = 12
 #: A text with one fault to this many good characters is damaged, not mislabelled.
@@ -18,9 +20,9 @@ _DAMAGED = 8
 # The rest are in nats, and were set by trying words, names and junk. They matter only for short texts.
 #: How much better than a declared charset the detector must find its own guess; and a named charset.
 _CLEARLY, _NOTICEABLY = 8.0, 3.0
-#: What a label or a named charset counts against UTF-8. Of the common pairs of GBK characters that are
+#: What the name of a multi-byte charset counts against UTF-8. Of the common pairs of GBK characters that are
 #: valid UTF-8, 15% are misjudged without it and none with it; 1% of lone UTF-8 words are, most of one letter.
-LABELLED = 9.0
+_LABELLED = 9.0
 #: How far behind the best guess a charset that the document or the route names is still preferred to it.
 _NEARLY = 6.0
 #: The most that a byte of text may cost. Prose costs 1 to 4, rare names 7, and random bytes 9 or more.
@@ -36,6 +38,10 @@ _JIS_ESCAPES = (b"\x1b$B", b"\x1b$@")
 
 def high_bytes(data: bytes | bytearray) -> int:
     return len(data.translate(None, _ASCII))
+
+
+def high_values(data: bytes | bytearray) -> frozenset[int]:
+    return frozenset(data.translate(None, _ASCII))
 
 
 def keeps_ascii(charset: Charset) -> bool:
@@ -71,7 +77,7 @@ def choose(
         if doubted:  # a form on a page of ASCII is answered in the charset of the site
             return other.charset if (other := second_opinion()) else reading.charset or expected
         return expected
-    if is_utf8(sample, expected, cut, LABELLED if expected and not doubted else 0.0):
+    if is_utf8(sample, expected, cut, 0.0 if doubted else weight_of_label(expected)):
         return UTF_8
     if expected is None:
         return _detect(sample, reading, cut, opening)
@@ -96,6 +102,11 @@ def is_plainly_legacy(data: bytes) -> bool:
     high = data[start : start + 512].translate(None, _ASCII)[:ENOUGH]
     faults = len(high) - len(high.decode(errors="ignore").encode())
     return faults >= _DAMAGED and 3 * faults >= len(high)
+
+
+def weight_of_label(charset: Charset | None) -> float:
+    """Against UTF-8, in nats. Single-byte text is seldom valid UTF-8 by chance, and needs no such help."""
+    return _LABELLED if isinstance(charset, MultiByte) else 0.0
 
 
 def is_utf8(sample: bytes, rival: Charset | None, cut: bool = False, bias: float = 0.0) -> bool:

@@ -24,6 +24,8 @@ MAX_GATHERED = 256 << 10
 _FIRST_PART_HEAD = re.compile(rb"(?s)--.*?\n\r?\n")
 _PART_TYPE = re.compile(rb"(?im)^content-type:[ \t]*(.*)")
 _MAX_PART_HEAD = 1024
+# Old CGI programs close after a Location, with no blank line. Any other such head may have been cut short.
+_UNENDED_REDIRECT = re.compile(rb"HTTP/1\.[01] 30[1-8][^\n]*+\n(?:[^\r\n][^\n]*+\n)+")
 
 
 def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
@@ -113,6 +115,8 @@ def _final_head(link: Link, exchange: Exchange) -> Steps[ResponseHead]:
             if not b"HTTP/".startswith(inbox.data[:5].upper()):
                 raise Refusal(502, "the upstream does not speak HTTP/1")
         heard = heard or bool(inbox.data)
+        if inbox.ended and not inbox.error and _UNENDED_REDIRECT.fullmatch(inbox.data):
+            inbox.data += b"\n"
         if lines := inbox.take_lines():
             head = ResponseHead(lines)
             if head.status == 101 and not (exchange.upgrading and b"upgrade" in head.fields.values):

@@ -11,7 +11,7 @@ from ..relay import CLIENT, UPSTREAM
 from .body import steps
 from .choice import reading_in
 from .declarations import Declaration, declaration_of
-from .evidence import ENOUGH, LABELLED, choose, high_bytes, is_utf8, keeps_ascii
+from .evidence import ENOUGH, choose, high_bytes, is_utf8, keeps_ascii, weight_of_label
 from .link import Link
 from .media import MediaType
 from .values import STEP, CharacterReferences, Value
@@ -188,7 +188,7 @@ class FromLegacy(Submission):
             return self._verdict
         if value.in_path:
             rival = legacy or self._reading.charset
-            if is_utf8(value.sample, rival, value.cut, LABELLED if rival else 0.0):
+            if is_utf8(value.sample, rival, value.cut, weight_of_label(rival)):
                 return UTF_8
             return rival or choose(value.sample, None, self._reading, cut=value.cut)
         return UTF_8 if not legacy or is_utf8(value.sample, legacy, value.cut, _SIBLING) else legacy
@@ -224,7 +224,11 @@ class ToLegacy(Submission):
         if value.declared and value.declared.charset is UTF_8:
             return self._encoded(value)
         # The client is the UTF-8 side, so the name of the upstream's charset says less here.
-        return self._encoded(value) if is_utf8(value.sample, self._charset, value.cut, LABELLED / 2) else None
+        return (
+            self._encoded(value)
+            if is_utf8(value.sample, self._charset, value.cut, weight_of_label(self._charset) / 2)
+            else None
+        )
 
     def _encoded(self, value: Value) -> Iterator[bytes]:
         decoder = UTF_8.decoder(self._tally)

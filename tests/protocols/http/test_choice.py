@@ -19,7 +19,7 @@ from tests.protocols.http.messages import (
     responses_of,
     talk,
 )
-from tests.replay import packet_sizes, plan
+from tests.replay import CLOSE, packet_sizes, plan
 
 JAPANESE = "本日は晴天なり。明日の予定を確認してください。"
 
@@ -219,3 +219,45 @@ def test_a_pause_after_characters_that_are_valid_utf8_does_not_overrule_the_labe
     )
     dialogue = talk([(CLIENT, request()), (UPSTREAM, whole.removesuffix(rest)), 5, (UPSTREAM, rest)])
     assert responses_of(dialogue)[0].body.decode() == f"{start}已经更新"
+
+
+@pytest.mark.parametrize("media", [b"text/html", b"text/csv; charset=iso-8859-1"])
+@pytest.mark.parametrize(
+    ("row", "prose", "codec"),
+    [
+        ("<li>» <a>x</a></li>", WEATHER, "cp1251"),
+        ("21.5°C", WEATHER, "cp1251"),
+        ("Kraków", "Zażółć gęślą jaźń, śnieg pada, a właściciel się śmieje.", "cp1250"),
+        ("<td>\u3000</td>", NOTICE, "gbk"),
+    ],
+)
+def test_a_repeated_symbol_does_not_settle_the_charset(media, row, prose, codec):
+    text = f"{row}\n" * 130 + f"<p>{prose}</p>\n" * 3
+    assert fetch(media, text.encode(codec)).body.decode() == text
+
+
+def test_a_guess_is_corrected_after_any_length_of_thin_evidence():
+    text = "<td>20°C</td>\n" * 60_000 + f"<p>{WEATHER}</p>\n" * 3
+    dialogue = once([(CLIENT, request()), (UPSTREAM, response(b"text/html", text.encode("cp1251")))])
+    assert responses_of(dialogue)[0].body.decode() == text
+
+
+@pytest.mark.parametrize("media", [b"application/xml", b"text/html", b"text/css"])
+@pytest.mark.parametrize("text", ["<unit>Ω</unit>", "<p>Let σ=2 here.</p>"])
+def test_valid_utf8_that_nothing_labels_leaves_as_it_came(media, text):
+    assert fetch(media, text.encode()).body.decode() == text
+
+
+@pytest.mark.parametrize(("before", "between"), [("", "x" * 70_000), ("© 2003 ", "")], ids=["far", "misled"])
+def test_a_form_waits_for_the_evidence_of_its_pages_charset(before, between):
+    rest = f"{between}<p>{WEATHER}</p>".encode("cp1251")
+    whole = response(b"text/html", f"<p>{before}<form></form>".encode("cp1251") + rest)
+    dialogue = talk([(CLIENT, request()), (UPSTREAM, whole.removesuffix(rest)), 1, (UPSTREAM, rest)])
+    assert b'<form accept-charset="windows-1251">' in responses_of(dialogue)[0].body
+
+
+def test_a_redirect_whose_head_ends_with_the_connection_is_forwarded():
+    dialogue = talk(
+        [(CLIENT, request()), (UPSTREAM, b"HTTP/1.0 302 Found\r\nLocation: /a\r\n"), (UPSTREAM, CLOSE)]
+    )
+    assert [(m.start, m.fields["location"]) for m in responses_of(dialogue)] == [(302, "/a")]
