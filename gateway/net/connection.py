@@ -118,7 +118,7 @@ class Connection:
                         ends[side].send(step)
                     alarm, idle = inf, 0
                     if monotonic() - now > TURN:
-                        alarm = now
+                        alarm, side = now, OTHER[side]  # which goes first next time
                         break
                 side = OTHER[side]
             for end in ends:
@@ -133,7 +133,7 @@ class Connection:
         elif alarm < self._alarm:  # a later alarm waits for the earlier one to ring
             if self._timer:
                 self._timer.cancel()
-            self._alarm, self._timer = alarm, asyncio.get_running_loop().call_at(alarm, self._ring)
+            self._alarm, self._timer = alarm, asyncio.get_running_loop().call_at(alarm, self._ring, side)
 
     # What the listener calls.
 
@@ -188,9 +188,9 @@ class Connection:
             self._ends[side].drop(cleanly=True)
             self._hung_up = True
 
-    def _ring(self) -> None:
+    def _ring(self, side: Side) -> None:
         self._alarm, self._timer = inf, None
-        self.advance(monotonic())
+        self.advance(monotonic(), side)
 
     def _dial(self) -> Endpoint:
         if (dialler := self._site.dialler) is None:

@@ -41,7 +41,7 @@ def new_socket(family: int) -> socket.socket:
 
 
 def accept(listener: socket.socket) -> tuple[socket.socket, Any]:
-    """`listener.accept()`, giving the C type without its Python subclass, which is 15 µs a connection less.
+    """`listener.accept()`, giving the C type without its Python subclass, which is slow to make and close.
 
     Such a socket has no `accept`, `dup`, `makefile` or `with`. It inherits the listener's options.
     """

@@ -111,7 +111,7 @@ class Relay(ABC):
 
         The caller may then feed it and send the output, in place of `receive` and `pull`. It must pull
         afterwards if the transcoder is busy or has a deadline, or if the tally has news. For small
-        packets this saves a fifth of the CPU time.
+        packets this saves about 15% of the CPU time.
         """
         return None
 

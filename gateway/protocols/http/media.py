@@ -53,8 +53,6 @@ class MediaType(NamedTuple):
     is_text: bool
     #: The value, less its charset.
     bare: bytes
-    #: Whether it has a charset parameter, even an unknown one.
-    labelled: bool = False
     declared: Declaration | None = None
     boundary: bytes = b""
 
@@ -78,7 +76,7 @@ def _parse(value: bytes) -> MediaType:
     kind, label = _kind_of(essence[0].lower()), parameters.get(b"charset")
     declared = declaration_of(label.strip(b"',")) if label else None
     boundary = parameters.get(b"boundary", b"")
-    return MediaType(kind, kind in _TEXT, b"; ".join(kept), label is not None, declared, boundary)
+    return MediaType(kind, kind in _TEXT, b"; ".join(kept), declared, boundary)
 
 
 _parse_common = lru_cache(maxsize=128)(_parse)
