@@ -47,6 +47,10 @@ class Course:
         """Whether a caller may hand ASCII on by itself, if it keeps `fresh_line` true."""
         return True
 
+    def reach(self, position: int) -> int:
+        """The most bytes worth giving to the next `take`."""
+        return self.stride
+
     def take(self, data: bytes, position: int, final: bool) -> Progress:
         used = len(data) if data.isascii() else first_high(data)
         return data[:used], used, Stop.NONE if used == len(data) else Stop.DOUBT
@@ -96,6 +100,8 @@ _LINE_END = re.compile(rb"[\r\n]")
 
 #: Every line is audited for this many bytes. Then audits thin out, to one in MAX_AUDIT_GAP.
 CLOSE_WATCH, MAX_AUDIT_GAP = 1 << 12, 1 << 16
+# Enough for `_LIKE_UTF8` to decide in. With less, a step could use no bytes, for ever.
+_LEAST_REACH = 1 << 12
 #: In a table for `Legacy`, the mark of a byte that needs a verdict.
 DOUBTFUL = "\ufffe"
 
@@ -136,6 +142,10 @@ class Legacy(Course):
     def watch_closely(self, position: int) -> None:
         """A silence may mean another sender, and leaves time to audit each line again."""
         self._start = self._audit_at = position
+
+    def reach(self, position: int) -> int:
+        """Up to the next audit, since what is searched past it would be searched again."""
+        return min(max(abs(self._audit_at - position), _LEAST_REACH), self.stride)
 
     def resume(self, fresh_line: bool) -> None:
         """Go on after a verdict, which stands in for any audit that was under way."""

@@ -87,7 +87,8 @@ class Detecting(Transcoder):
                 converted, used, stop = data, len(data), _GO_ON
                 course.fresh_line |= _NEWLINE in data
             else:
-                converted, used, stop = course.take(data[: self._stride], self._position, False)
+                size = min(self._stride, course.reach(self._position))
+                converted, used, stop = course.take(data[:size], self._position, False)
                 self._passing = course if course.passes_ascii else None
             if stop is _GO_ON and used == len(data):
                 self._position += used
@@ -182,7 +183,9 @@ class Detecting(Transcoder):
         return None
 
     def _step_course(self, course: Course, output: list[bytes], final: bool) -> bool | None:
-        end, final, escape = self._extent(min(self._stride, course.stride), final, course.yields_to_jis)
+        end, final, escape = self._extent(
+            min(self._stride, course.reach(self._position)), final, course.yields_to_jis
+        )
         if escape and final and end == self._at:
             self._note(ISO_2022_JP)
             self._course = Jis(self._tally)
@@ -209,8 +212,9 @@ class Detecting(Transcoder):
         elif stop is Stop.AUDIT and isinstance(course, Legacy):
             self._work += _WEIGHING
             line = self._context[:-1].rpartition(b"\n")[2].decode(errors="ignore")
-            if not self._judged().still_fits(course.charset, line):
-                self.charset, self._course = None, Course()
+            if self._judged().still_fits(course.charset, line):
+                return True
+            self.charset, self._course = None, Course()
         else:
             return False
         self._stride = _FIRST_STRIDE
