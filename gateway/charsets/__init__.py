@@ -6,10 +6,21 @@ from .iso2022jp import ISO_2022_JP
 from .labels import CHARSETS, LABELS, is_web_label, lookup
 from .multi_byte import MultiByte
 from .single_byte import SingleByte
-from .unicode import UTF_8, UTF_16BE, UTF_16LE, UTF_32BE, UTF_32LE, Unicode, bom_unfinished, marked_by_bom
+from .unicode import (
+    CONTINUATIONS,
+    UTF_8,
+    UTF_16BE,
+    UTF_16LE,
+    UTF_32BE,
+    UTF_32LE,
+    Unicode,
+    bom_unfinished,
+    marked_by_bom,
+)
 
 __all__ = [
     "CHARSETS",
+    "CONTINUATIONS",
     "ISO_2022_JP",
     "LABELS",
     "UTF_8",

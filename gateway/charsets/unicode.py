@@ -6,6 +6,9 @@ from collections.abc import Callable
 from .base import Charset, Decoder
 from .faults import Faults, Policy
 
+#: The bytes that follow the first of a UTF-8 character.
+CONTINUATIONS = bytes(range(0x80, 0xC0))
+
 
 class Unicode(Charset):
     ascii_compatible = False

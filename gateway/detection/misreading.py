@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ..charsets import UTF_8, Charset, Faults, SingleByte, lookup
+from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, SingleByte, lookup
 from .sample import first_high
 
 #: What a decoder leaves in place of a byte that its charset lacks. Some leave `?` instead.
@@ -16,7 +16,6 @@ CONTROLS = "".join(map(chr, range(0x80, 0xA0)))
 # In every double-byte charset this byte starts a character, and can end one.
 _STAND_IN = b"\xe0"
 _QUESTION_MARK = re.compile(rb"\?")
-_CONTINUATION = bytes(range(0x80, 0xC0))
 
 
 def single_byte(label: str) -> SingleByte:
@@ -144,7 +143,7 @@ def _end_of_damaged(charset: Charset, data: bytes, start: int, lost: int) -> int
     if isinstance(charset, SingleByte):
         return end
     if charset is UTF_8:
-        return end + len(rest) - len(rest.lstrip(_CONTINUATION))
+        return end + len(rest) - len(rest.lstrip(CONTINUATIONS))
     character = data[start:lost] + _STAND_IN
     for byte in rest:
         if charset.scan(character, False, Faults(), 0)[1]:

@@ -76,7 +76,7 @@ def _excerpt(data: bytes) -> bytes:
     return excerpt + _GAP
 
 
-def first_high(data: bytes) -> int:
+def first_high(data: bytes | bytearray) -> int:
     """The offset of the first byte outside ASCII, or the length if there is none."""
     try:
         return len(data.decode("ascii"))

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
+from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, MultiByte, SingleByte
 from ..detection import ASCII_BYTES, Guess, expected_bytes, is_valid_utf8, rank, text_cost
 from .base import Reading
 from .courses import DOUBTFUL
@@ -28,8 +28,6 @@ SETTLING_EVIDENCE = 10
 FITTING_COST = 3.8
 #: Under per-line detection: the charsets remembered, and what is left of a line's say after the next.
 SENDERS, FADING = 8, 0.9
-
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
 class Verdict(NamedTuple):
@@ -229,7 +227,7 @@ def _is_plain(data: bytes) -> bool:
 
 
 def _is_surely_utf8(valid: bytes) -> bool:
-    return len(valid.translate(None, ASCII_BYTES + _CONTINUATIONS)) >= SURELY_UTF8
+    return len(valid.translate(None, ASCII_BYTES + CONTINUATIONS)) >= SURELY_UTF8
 
 
 def _plausible(guesses: list[Guess]) -> list[Guess]:

@@ -1,6 +1,6 @@
 """Transcoders that need no guess: from a named charset, back into a known one, and no change at all."""
 
-from ..charsets import UTF_8, Charset, Decoder, Encoder, Unicode, bom_unfinished, marked_by_bom
+from ..charsets import CONTINUATIONS, UTF_8, Charset, Decoder, Encoder, Unicode, bom_unfinished, marked_by_bom
 from ..tally import Tally
 from .base import Transcoder
 
@@ -70,7 +70,7 @@ class EncodeBack(Transcoder):
 
 def _split_off_continuation(data: bytes) -> tuple[bytes, bytes]:
     """The end of a character whose start has already passed as UTF-8, and the rest."""
-    rest = data.lstrip(bytes(range(0x80, 0xC0)))
+    rest = data.lstrip(CONTINUATIONS)
     return data[: len(data) - len(rest)], rest
 
 

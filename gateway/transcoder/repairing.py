@@ -5,7 +5,7 @@ are kept as evidence. From the first other character, text is held until the lin
 """
 
 from ..charsets import SingleByte
-from ..detection import first_high
+from ..detection import ASCII_BYTES, first_high
 from ..detection.mojibake import LEAD, Repairer
 from ..tally import Tally
 from .base import Transcoder
@@ -15,7 +15,6 @@ from .detecting import MAX_HELD, MAX_WAIT
 _BUDGET = 1 << 17
 # A line that the model is asked about costs this much, and this much more for each character.
 _JUDGING, _JUDGING_EACH = 4096, 256
-_ASCII = bytes(range(0x80))
 _NEXT_LINE = "\x85"  # ends a line in EBCDIC, and is a misread ellipsis anywhere else
 
 
@@ -175,7 +174,7 @@ class Repairing(Transcoder):
         """Note that `text` leaves, and return it."""
         lead = text[-LEAD:] if len(text) >= LEAD else (self._lead + text)[-LEAD:]
         if not lead.isascii():
-            lead = lead[len(lead.rstrip(_ASCII)) :]
+            lead = lead[len(lead.rstrip(ASCII_BYTES)) :]
         self._lead = lead[lead.rfind(b"\n") + 1 :]
         self._counted = self._counted and b"\n" not in text
         return text

@@ -11,8 +11,8 @@ from dataclasses import replace
 from functools import lru_cache
 from math import inf
 
-from ...charsets import ISO_2022_JP, UTF_8, Charset, Faults, Policy, marked_by_bom
-from ...detection import is_valid_utf8
+from ...charsets import CONTINUATIONS, ISO_2022_JP, UTF_8, Charset, Faults, Policy, marked_by_bom
+from ...detection import first_high, is_valid_utf8
 from ...tally import Tally
 from ...transcoder import Reading, Transcoder, to_utf8
 from .body import Converter, steps
@@ -21,7 +21,6 @@ from .evidence import (
     ENOUGH,
     VARIED,
     choose,
-    first_high_byte,
     high_bytes,
     high_values,
     is_plainly_legacy,
@@ -39,7 +38,7 @@ _OPENING = 4  # the longest BOM
 _BOM_STARTS = (b"\xef\xbb", b"\xff\xfe", b"\xfe\xff", b"\0\0")
 _MAX_EVIDENCE = 16 << 10
 _CONTEXT = 64  # the ASCII before a window, which may start its first word
-_HIGH_BYTES, _CONTINUATIONS = bytes(range(0x80, 0x100)), bytes(range(0x80, 0xC0))
+_HIGH_BYTES = bytes(range(0x80, 0x100))
 _UNLIKE_ASCII = re.compile(rb"[\x00-\x08\x0e-\x1f\x80-\xff]")
 _LONG_ASCII = re.compile(rb"(?<=[\x00-\x7f]{16})[\x00-\x7f]+(?=[\x00-\x7f]{16})")
 # ASCII that is answered in the page's charset: a form, or a character reference, which may be in a link.
@@ -171,7 +170,7 @@ class Choice(Converter):
         tail = bytes(self._held[-_CONTEXT:])
         if tail[-3:].isascii() or tail[-1] < 0x30:
             return False
-        word = tail.lstrip(_CONTINUATIONS) if len(self._held) > _CONTEXT else tail
+        word = tail.lstrip(CONTINUATIONS) if len(self._held) > _CONTEXT else tail
         if is_valid_utf8(word, True):
             return not is_valid_utf8(word)
         expected = self._declared.charset if self._declared else self._reading.charset
@@ -240,7 +239,7 @@ class Choice(Converter):
             return 0
         if self._reading.repair and not self._transcoder:  # which reads whole lines, ASCII and all
             return 0
-        end = first_high_byte(held)
+        end = first_high(held)
         believed = self._declared and not self._declared.is_default and expected is not ISO_2022_JP
         if not believed and (escape := held.find(b"\x1b", 0, end)) >= 0:
             end = escape

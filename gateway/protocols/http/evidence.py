@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import inf
 
 from ...charsets import ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE, Charset, Faults, MultiByte
-from ...detection import Guess, is_valid_utf8, rank, text_cost
+from ...detection import ASCII_BYTES, JIS_ESCAPE, Guess, first_high, is_valid_utf8, rank, text_cost
 from ...transcoder import Reading
 from .declarations import Declaration
 
@@ -31,17 +31,15 @@ _TEXT, _WORD, _FEW_BYTES = 7.5, 3.5, 8
 _FIRST_LETTER = 10.0  # it also pays for the choice of a language
 
 _FOREIGN_WORD = re.compile(r"[A-Za-z]{0,24}+(?>(?:[^\x00-\x7f]++[A-Za-z]{0,24}+)+)")
-_ASCII = bytes(range(0x80))
-_ASCII_TEXT = _ASCII.decode()
-_JIS_ESCAPES = (b"\x1b$B", b"\x1b$@")
+_ASCII_TEXT = ASCII_BYTES.decode()
 
 
 def high_bytes(data: bytes | bytearray) -> int:
-    return len(data.translate(None, _ASCII))
+    return len(data.translate(None, ASCII_BYTES))
 
 
 def high_values(data: bytes | bytearray) -> frozenset[int]:
-    return frozenset(data.translate(None, _ASCII))
+    return frozenset(data.translate(None, ASCII_BYTES))
 
 
 def keeps_ascii(charset: Charset) -> bool:
@@ -72,7 +70,7 @@ def choose(
         if not keeps_ascii(guess):
             return guess
     if sample.isascii():
-        if (doubted or not expected) and any(escape in sample for escape in _JIS_ESCAPES):
+        if (doubted or not expected) and JIS_ESCAPE.search(sample):
             return ISO_2022_JP if ISO_2022_JP in (reading.candidates or (ISO_2022_JP,)) else expected
         if doubted:  # a form on a page of ASCII is answered in the charset of the site
             return other.charset if (other := second_opinion()) else reading.charset or expected
@@ -88,18 +86,10 @@ def choose(
     return _overrule(sample, expected, named, reading, cut, opening)
 
 
-def first_high_byte(data: bytes | bytearray) -> int:
-    """Its offset, or the length if there is none. The ASCII codec finds it faster than a regex."""
-    try:
-        return len(data.decode("ascii"))
-    except UnicodeDecodeError as error:
-        return error.start
-
-
 def is_plainly_legacy(data: bytes) -> bool:
     """Whether the first bytes outside ASCII are so far from UTF-8 that the rest need not be read."""
-    start = first_high_byte(data)
-    high = data[start : start + 512].translate(None, _ASCII)[:ENOUGH]
+    start = first_high(data)
+    high = data[start : start + 512].translate(None, ASCII_BYTES)[:ENOUGH]
     faults = len(high) - len(high.decode(errors="ignore").encode())
     return faults >= _DAMAGED and 3 * faults >= len(high)
 
@@ -175,7 +165,7 @@ def _decodes(sample: bytes, charset: Charset, cut: bool) -> bool:
 
 def _reads_well(sample: bytes, guess: Guess) -> bool:
     """The detector always has a best guess, even for junk."""
-    few = len(set(sample.translate(None, _ASCII))) < _FEW_BYTES
+    few = len(set(sample.translate(None, ASCII_BYTES))) < _FEW_BYTES
     if few and guess.confidence < 0.9:
         return False
     text = guess.charset.decode(sample)

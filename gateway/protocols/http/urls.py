@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
+from ...detection import ASCII_BYTES
 from .body import Converter
 from .submission import Queue, Submission, check_value_size
 from .values import STEP, Escaped, Segment
@@ -15,7 +16,6 @@ _CHARSET_FIELD = b"_charset_"
 # What a part that may need converting has in it, escaped or bare.
 _CONCERN = re.compile(rb"[\x1b\x80-\xff]|%(?:[89A-Fa-f][0-9A-Fa-f]|1[Bb])|" + _CHARSET_FIELD)
 _DELIMITER = re.compile(rb"([&=])")
-_ASCII = bytes(range(0x80))
 _LONGEST_LABEL = 64
 
 
@@ -24,7 +24,7 @@ def needs_converting(data: bytes) -> bool:
 
 
 def escape_raw_bytes(target: bytes) -> bytes:
-    return target if target.isascii() else quote_from_bytes(target, safe=_ASCII).encode()
+    return target if target.isascii() else quote_from_bytes(target, safe=ASCII_BYTES).encode()
 
 
 def submit_target(target: bytes, submission: Submission) -> Iterator[bytes]:
