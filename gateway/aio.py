@@ -14,18 +14,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from .charsets import Policy
-from .stream import (
-    DecodeOptions,
-    EncodeBack,
-    Output,
-    Stream,
-    StreamError,
-    Transcoder,
-    Untouched,
-    Wait,
-    prepare,
-    to_utf8,
-)
+from .stream.encoding import EncodeBack
+from .stream.options import DecodeOptions
+from .stream.readers import prepare, to_utf8
+from .stream.stage import Stage, Untouched
+from .stream.stream import Stream
 from .texts import Bytes, DetailedStats, Errors, Languages, decode_options, policy_for, raise_if_stopped
 
 Callback: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None] | None]
@@ -33,8 +26,6 @@ Callback: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awa
 #: asyncio's own default for a reader's `limit`.
 _LIMIT = 1 << 16
 _HOLD = DecodeOptions().hold
-#: A long write is converted in pieces of this size, since a transcoder copies what it has yet to convert.
-_PIECE = 1 << 16
 #: How often a hold looks whether a reader that had fallen behind has caught up, in seconds.
 _RECHECK = 0.1
 
@@ -100,8 +91,8 @@ class _Settings(NamedTuple):
 class _Direction:
     """A `Stream` on the event loop's clock. `on_timer` is called when its hold runs out."""
 
-    def __init__(self, transcoder: Transcoder, stats: DetailedStats, hold: float) -> None:
-        self.stream = Stream(transcoder, stats, hold)
+    def __init__(self, stage: Stage, stats: DetailedStats, hold: float) -> None:
+        self.stream = Stream(stage, stats, hold)
         self.stats = stats
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
@@ -113,30 +104,10 @@ class _Direction:
         """All that can leave now. If that is not everything, `on_timer` is called when more can."""
         self.cancel_timer()
         self._now = self._loop.time() - self._lag
-        pieces = []
-        for start in range(0, max(len(data), 1), _PIECE):
-            if self.stats.stopped:
-                break
-            piece = data[start : start + _PIECE]
-            if piece and (output := self.stream.shortcut(piece, self._now)) is not None:
-                pieces.append(output)
-                continue
-            if piece:
-                self.stream.receive(piece, self._now)
-            pieces += self._pull(on_timer)
-        return b"".join(pieces)
-
-    def _pull(self, on_timer: Callable[[], None]) -> list[bytes]:
-        self.cancel_timer()
-        pieces = []
-        try:
-            while isinstance(event := self.stream.next_event(self._now), Output):
-                pieces.append(event.data)
-        except StreamError:  # Callers find its cause in the stats.
-            return pieces
-        if isinstance(event, Wait) and event.deadline is not None:
-            self._timer = self._loop.call_at(event.deadline + self._lag, on_timer)
-        return pieces
+        output = self.stream.drain(data, self._now)
+        if self.stream.deadline is not None:
+            self._timer = self._loop.call_at(self.stream.deadline + self._lag, on_timer)
+        return output
 
     def postpone(self, on_timer: Callable[[], None]) -> None:
         """Take back the time since the stream was last asked, and call `on_timer` again soon."""
@@ -253,11 +224,11 @@ class _Writer(asyncio.StreamWriter):
         decoding, policy, _ = protocol.settings
         self._incoming = protocol.incoming
         stats = DetailedStats(policy, policy)
-        transcoder: Transcoder = Untouched()
+        stage: Stage = Untouched()
         if decoding.charset:
             # Under a UTF label, the peer's BOM may pick the encoding.
-            transcoder = EncodeBack(decoding.fixed_charset or self._incoming.stream.transcoder, stats)
-        self._outgoing = _Direction(transcoder, stats, decoding.hold)
+            stage = EncodeBack(decoding.fixed_charset or self._incoming.stream, stats)
+        self._outgoing = _Direction(stage, stats, decoding.hold)
         self._has_ended = False
 
     def get_extra_info(self, name: str, default: Any = None) -> Any:

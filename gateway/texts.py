@@ -12,15 +12,14 @@ import io
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from .charsets import Charset, Faults, Policy, Unicode, lookup
 from .charsets.unicode import BOMS
+from .stream.options import DecodeOptions
+from .stream.readers import to_utf8
+from .stream.stage import END, FLUSH, NO_HURRY, Urgency, drain
 from .telemetry.stats import Stats
-
-if TYPE_CHECKING:
-    from .stream import DecodeOptions
-    from .stream.transcoder import Urgency
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
 Errors: TypeAlias = Literal["strict", "replace", "escape"]
@@ -28,8 +27,6 @@ Errors: TypeAlias = Literal["strict", "replace", "escape"]
 Languages: TypeAlias = str | Iterable[str] | None
 
 _POLICIES = {"strict": Policy.CLOSE, "replace": Policy.REPLACE, "escape": Policy.ESCAPE}
-#: A transcoder is given a long text in pieces of this size, since it copies what it has yet to convert.
-_PIECE = 1 << 16
 
 
 class Guess(NamedTuple):
@@ -59,7 +56,7 @@ def decode(
     else:
         decoder = Decoder(charset, language=language, errors=errors)
         faults = decoder._stats
-        text = decoder._convert(data, decoder._end)
+        text = decoder._convert(data, END)
     if faults.stopped and (fault := faults.first_invalid):
         end = fault.offset + len(fault.data)
         raise UnicodeDecodeError(fault.charset, data, fault.offset, end, "invalid sequence")
@@ -90,7 +87,7 @@ def encode(text: str, charset: str, *, errors: Errors = "strict") -> bytes:
 
 def detect(data: Bytes, *, language: Languages = None) -> list[Guess]:
     """The charsets that could explain `data`, the likeliest first. The list is never empty."""
-    from .detection import rank
+    from .detection.ranking import rank
 
     guesses = rank(bytes(memoryview(data)), languages=_languages(language))
     return [Guess(guess.charset.name, guess.confidence) for guess in guesses]
@@ -107,13 +104,8 @@ class Decoder(codecs.IncrementalDecoder):
     def __init__(
         self, charset: str = "auto", *, language: Languages = None, errors: Errors = "strict"
     ) -> None:
-        from .stream.transcoder import END, FLUSH, NO_HURRY
-
         super().__init__(errors)
         self._decoding = decode_options(charset, language)
-        self._no_hurry = NO_HURRY
-        self._flush = FLUSH
-        self._end = END
         self._is_over = False
         self.reset()
 
@@ -125,34 +117,32 @@ class Decoder(codecs.IncrementalDecoder):
     def decode(self, input: Bytes, final: bool = False) -> str:  # type: ignore[override]
         if self._is_over:
             self.reset()
-        text = self._convert(bytes(memoryview(input)), self._end if final else self._no_hurry)
+        text = self._convert(bytes(memoryview(input)), END if final else NO_HURRY)
         raise_if_stopped(self._stats)
         self._is_over = final
         return text
 
     def flush(self) -> str:
         """The text that is held for want of evidence, read by the best guess. Half a character waits on."""
-        text = self._convert(b"", self._flush)
+        text = self._convert(b"", FLUSH)
         raise_if_stopped(self._stats)
         return text
 
     def reset(self) -> None:
-        from .stream import to_utf8
-
         self._stats = DetailedStats(policy_for(self.errors))
-        self._transcoder = to_utf8(self._decoding, self._stats)
+        self._stage = to_utf8(self._decoding, self._stats)
         self._is_over = False
 
     def getstate(self) -> tuple[bytes, int]:
         self._check_state_is_bytes()
-        pending = self._transcoder.unread()
-        self._transcoder.receive(pending)
+        pending = self._stage.unread()
+        self._stage.feed(pending)
         return pending, 0
 
     def setstate(self, state: tuple[bytes, int]) -> None:
         self._check_state_is_bytes()
         self.reset()
-        self._transcoder.receive(state[0])
+        self._stage.feed(state[0])
 
     def _check_state_is_bytes(self) -> None:
         """The base class would say that there is no state, and a caller that believed it would lose text."""
@@ -160,19 +150,9 @@ class Decoder(codecs.IncrementalDecoder):
         if charset is None or charset.stateful:
             raise io.UnsupportedOperation("what detection, a BOM or a shift has chosen cannot be saved")
 
-    def _convert(self, data: bytes, urgency: "Urgency") -> str:
+    def _convert(self, data: bytes, urgency: Urgency) -> str:
         self._stats.on_invalid = policy_for(self.errors)  # `codecs` lets a caller change it at any time.
-        transcoder = self._transcoder
-        pieces = []
-        for start in range(0, len(data), _PIECE):
-            if self._stats.stopped:
-                break
-            transcoder.receive(data[start : start + _PIECE])
-            while output := transcoder.step(self._no_hurry):
-                pieces.append(output.data)
-        while output := transcoder.step(urgency):
-            pieces.append(output.data)
-        return b"".join(pieces).decode()
+        return drain(self._stage, data, urgency).decode()
 
 
 # The library's arguments, in the core's terms.
@@ -186,9 +166,7 @@ def policy_for(errors: str) -> Policy:
         raise LookupError(f"errors must be strict, replace or escape, not {errors!r}") from None
 
 
-def decode_options(charset: str, language: Languages) -> "DecodeOptions":
-    from .stream import DecodeOptions
-
+def decode_options(charset: str, language: Languages) -> DecodeOptions:
     named = _named(charset)
     charsets = (named,) if named else _candidates(charset)
     if len(charsets) == 1:

@@ -7,9 +7,9 @@ which are seconds of silence.
 from hypothesis import strategies as st
 
 from gateway.charsets import lookup
-from gateway.detection import Scope
-from gateway.protocols import CLIENT, SIDES, UPSTREAM, Client, Dial, Relay, RouteOptions, Signal
-from gateway.stream import DecodeOptions
+from gateway.detection.prior import Scope
+from gateway.protocols.relay import CLIENT, SIDES, UPSTREAM, Client, Dial, Relay, RouteOptions, Signal
+from gateway.stream.options import DecodeOptions
 from gateway.telemetry.stats import Stats
 
 CLOSE, RESET, HANG_UP = Signal.CLOSE, Signal.RESET, Signal.HANG_UP
@@ -95,22 +95,27 @@ class Dialogue:
         return self
 
     def settle(self):
-        while self._pull(UPSTREAM) | self._pull(CLIENT) or self._push(CLIENT) or self._push(UPSTREAM):
-            pass
+        self._may_pull = True
+        while True:
+            while self._may_pull and self._pull(UPSTREAM) | self._pull(CLIENT):
+                pass
+            if not (self._push(CLIENT) or self._push(UPSTREAM)):
+                return
 
     def _push(self, side):
         if not self._queued[side] or self.ending(side) in (RESET, HANG_UP) or not self.relay.wants(side):
             return False
         event = self._queued[side].pop(0)
         self._pushes += 1
+        self._may_pull = True
         if isinstance(event, bytes):
             target = 1 - side
-            ready = self._pushes % 3 and target not in self.blocked and not self.ending(target)
-            output = self.relay.shortcut(side, event, self.now) if ready else None  # a caller need not try it
-            if output is None:
-                self.relay.receive(side, event, self.now)
+            # The driver keeps a packet for later if its target is blocked, or if it is not its turn.
+            if self._pushes % 3 and target not in self.blocked and self.ending(target) is not RESET:
+                self._deliver(target, self.relay.receive(side, event, self.now))
+                self._may_pull = self.relay.more or any(stats.news for stats in self.stats)
             else:
-                self._deliver(target, output)
+                self.relay.keep(side, event, self.now)
         else:
             self.relay.ended(side, None if event is CLOSE else "connection reset", self.now)
         return True

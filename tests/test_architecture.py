@@ -9,14 +9,15 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "gateway"
 #: Each imports only from those before it.
 ORDER = [
+    "patterns",
     "charsets",
     "budget",
     "telemetry",
     "model",
     "detection",
     "repair",
-    "stream",
     "guard",
+    "stream",
     "framing",
     "protocols",
     "config",

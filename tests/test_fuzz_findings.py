@@ -7,9 +7,9 @@ from functools import partial
 
 import pytest
 
-from gateway.protocols import CLIENT, UPSTREAM
-from gateway.protocols.sniffer import Sniffer
-from gateway.protocols.telnet import TelnetRelay
+from gateway.protocols.relay import CLIENT, UPSTREAM
+from gateway.protocols.telnet.relay import TelnetRelay
+from gateway.protocols.text import AutoRelay
 from tests.protocols.http.messages import head, once, request, responses_of
 from tests.replay import CLOSE, plan, replay
 from tools.fuzz.targets import TARGETS
@@ -45,7 +45,6 @@ def test_a_corrupt_compressed_body_with_no_type_has_one_fate():
     assert answered_with(start, *(bytes([byte]) for byte in body)) == answered_with(start + body)
 
 
-@unmended(reason="the two broken characters become two replacements when whole, and three when split")
 def test_broken_utf8_around_a_silence_in_telnet_is_replaced_alike_at_any_split():
     script = [(CLIENT, b"<\xfb\x00\xe4\xbb\x93\xe5"), 3, (CLIENT, b"\xe7\x00"), (CLIENT, CLOSE)]
     replay(TelnetRelay, plan(), script)
@@ -53,5 +52,5 @@ def test_broken_utf8_around_a_silence_in_telnet_is_replaced_alike_at_any_split()
 
 def test_a_telnet_command_does_not_end_a_tunnel():
     data = b"\x89\x04\x18\0\0\0\0\0\xff\xfb \x04\xa1"
-    dialogue = replay(Sniffer, plan(on_unsupported="pass"), [(CLIENT, data), 3, (CLIENT, CLOSE)])
+    dialogue = replay(AutoRelay, plan(on_unsupported="pass"), [(CLIENT, data), 3, (CLIENT, CLOSE)])
     assert dialogue.events[UPSTREAM] == [data, CLOSE]

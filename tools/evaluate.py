@@ -28,7 +28,9 @@ from typing import NamedTuple
 from gateway import detection
 from gateway.charsets import ISO_2022_JP, MultiByte, lookup
 from gateway.detection.languages import parse_languages
-from gateway.stream import DecodeOptions, to_utf8
+from gateway.stream.options import DecodeOptions
+from gateway.stream.readers import to_utf8
+from gateway.stream.stage import drain
 from gateway.telemetry.stats import Stats
 
 GATEWAY = "utf8-gateway"
@@ -76,7 +78,7 @@ def read_corpus(path: Path) -> list[Case]:
 
 
 def through_gateway(data: bytes, languages: tuple[str, ...] = ()) -> str:
-    return to_utf8(DecodeOptions(languages=languages), Stats()).convert(data).decode()
+    return drain(to_utf8(DecodeOptions(languages=languages), Stats()), data).decode()
 
 
 def decoders(cases: list[Case]) -> Iterator[tuple[str, Callable[[Case], str]]]:
@@ -141,7 +143,7 @@ def main() -> None:
     parser.add_argument("corpora", nargs="+", type=Path, metavar="CORPUS")
     parser.add_argument("--errors", action="store_true", help="list the cases that the gateway gets wrong")
     arguments = parser.parse_args()
-    detection.load()
+    load()
     everything = []
     for path in arguments.corpora:
         cases = read_corpus(path)

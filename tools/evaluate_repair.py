@@ -25,7 +25,9 @@ from pathlib import Path
 
 from gateway.charsets import UTF_8, lookup
 from gateway.repair.misreading import WESTERN
-from gateway.stream import DecodeOptions, prepare, to_utf8
+from gateway.stream.options import DecodeOptions
+from gateway.stream.readers import prepare, to_utf8
+from gateway.stream.stage import drain
 from gateway.telemetry.stats import Stats
 from tools.evaluate import Case
 
@@ -60,13 +62,13 @@ def read_corpus(path: Path) -> dict[str, list[Trial]]:
 
 
 def through_gateway(text: str) -> str:
-    return to_utf8(READING, Stats()).convert(text.encode()).decode()
+    return drain(to_utf8(READING, Stats()), text.encode()).decode()
 
 
 def megabytes_a_second(texts: list[str]) -> float:
     data = "".join(text.rstrip("\n") + "\n" for text in texts).encode()
     start = time.process_time()
-    to_utf8(READING, Stats()).convert(data)
+    drain(to_utf8(READING, Stats()), data)
     return len(data) / (time.process_time() - start) / 1e6
 
 

@@ -30,6 +30,11 @@ class Charset:
     def __repr__(self) -> str:
         return self.name
 
+    @property
+    def keeps_ascii(self) -> bool:
+        """Whether a text of printable ASCII means the same in it. In a *wide* charset it does not."""
+        return self.ascii_compatible
+
     def decoder(self, faults: Faults) -> "Decoder":
         return Decoder(self, faults)
 
@@ -67,7 +72,7 @@ class Charset:
     def _new_speller(self) -> Speller: ...
 
     def _new_encoder(self, faults: Faults) -> Encoder:
-        return Encoder(self, faults)
+        return Encoder(self.speller, faults)
 
     # A site's own table is laid over a charset by the three methods below.
 

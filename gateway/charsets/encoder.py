@@ -10,13 +10,10 @@ encoder.encode("カ\\u3099", final=True)  # the bytes of ガ
 import re
 import unicodedata
 from functools import cache
-from typing import TYPE_CHECKING
 
 from .faults import Faults
 from .search import any_of
-
-if TYPE_CHECKING:
-    from .base import Charset
+from .spelling import Speller
 
 #: The most marks that are composed with one character. Unicode's stream-safe format (UAX #15) has this limit.
 MAX_MARKS = 30
@@ -25,14 +22,13 @@ MAX_MARKS = 30
 class Encoder:
     """Encodes one stream. After `final` it is ready for another."""
 
-    __slots__ = ("_speller", "charset", "faults", "pending")
+    __slots__ = ("_speller", "faults", "pending")
 
-    def __init__(self, charset: "Charset", faults: Faults) -> None:
-        self.charset = charset
+    def __init__(self, speller: Speller, faults: Faults) -> None:
         self.faults = faults
         #: Text that waits because it could be the start of a cluster. Most charsets have no clusters.
         self.pending = ""
-        self._speller = charset.speller
+        self._speller = speller
 
     def encode(self, text: str, final: bool = False) -> bytes:
         if not self.pending:
@@ -108,7 +104,7 @@ class ComposingEncoder(Encoder):
     __slots__ = ("_inner", "_unfinished")
 
     def __init__(self, inner: Encoder) -> None:
-        super().__init__(inner.charset, inner.faults)
+        super().__init__(inner._speller, inner.faults)
         self._inner = inner
         self._unfinished = ""
 

@@ -46,6 +46,8 @@ _FROM_ROMAN_SPELLINGS = bytes.maketrans(b"\x81\x82", b"\\~")
 class Iso2022Jp(Stateful):
     """If `extended`, it has JIS X 0212, and one escape may come straight after another."""
 
+    keeps_ascii = True
+
     def __init__(self, name: str, extended: bool, euc: MultiByte = EUC_JP) -> None:
         super().__init__(name)
         self.extended = extended
@@ -188,11 +190,11 @@ class _Decoder(Decoder):
 
 
 class _Encoder(ShiftingEncoder):
-    __slots__ = ("_mode",)
-    charset: Iso2022Jp
+    __slots__ = ("_mode", "charset")
 
     def __init__(self, charset: Iso2022Jp, faults: Faults) -> None:
-        super().__init__(charset, faults)
+        super().__init__(charset.speller, faults)
+        self.charset = charset
         self._mode = Mode.ASCII
 
     def shift(self, spelt: bytes, final: bool) -> bytes:

@@ -243,11 +243,11 @@ class _Decoder(Decoder):
 
 
 class _Encoder(ShiftingEncoder):
-    __slots__ = ("_shifted_out", "_started")
-    charset: Shifted
+    __slots__ = ("_shifted_out", "_started", "charset")
 
     def __init__(self, charset: Shifted, faults: Faults) -> None:
-        super().__init__(charset, faults)
+        super().__init__(charset.speller, faults)
+        self.charset = charset
         self._shifted_out = False
         self._started = False
 

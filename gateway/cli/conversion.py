@@ -9,12 +9,13 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy
-from ..guard import Sign
-from ..protocols import CLIENT, RELAYS, UPSTREAM, Relay, RouteOptions
+from ..guard.watch import Sign
+from ..protocols import relay_class
 from ..protocols.hl7 import BareHl7Relay
 from ..protocols.http.content.media import Kind
+from ..protocols.relay import CLIENT, UPSTREAM, Relay, RouteOptions
 from .documents import Declarations
-from .replay import Replay, for_the_way_back
+from .replay import Replay
 
 #: The most that a relay takes at once.
 READ_SIZE = 1 << 16
@@ -38,7 +39,7 @@ class Plan:
 
     @property
     def relay(self) -> type[Relay]:
-        return BareHl7Relay if self.is_bare_hl7 else RELAYS[self.relay_name]
+        return BareHl7Relay if self.is_bare_hl7 else relay_class(self.relay_name)
 
     @property
     def options(self) -> RouteOptions:
@@ -116,7 +117,7 @@ class Conversion:
             text = self._declarations.rewrite(text, final)
         if text and self._plan.writing and self._writer is None:
             kind = type(self._reader.relay) if self._reader else self._plan.relay
-            self._writer = Replay(self._plan.writing, UPSTREAM, for_the_way_back(kind))
+            self._writer = Replay(self._plan.writing, UPSTREAM, kind)
         if self._writer:
             starts = range(0, max(len(text), 1), READ_SIZE)
             text = b"".join([self._writer.convert(text[at : at + READ_SIZE], now) for at in starts])

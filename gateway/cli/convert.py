@@ -20,8 +20,9 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from typing import BinaryIO
 
 from ..charsets import UTF_8
+from ..charsets.ascii import is_valid_utf8
 from ..config import ConfigError
-from ..detection import is_valid_utf8, rank
+from ..detection.ranking import rank
 from ..net.sockets import cause_of
 from ..telemetry.logs import printable
 from .conversion import Conversion, Plan, refusal

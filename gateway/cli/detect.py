@@ -16,9 +16,11 @@ import json
 from typing import TypedDict
 
 from ..charsets import UTF_8, lookup
+from ..charsets.ascii import is_valid_utf8
 from ..config import ROUTE_OPTIONS, Route, parse_value
-from ..detection import Guess, is_valid_utf8, rank
-from ..guard import Sign
+from ..detection.guess import Guess
+from ..detection.ranking import rank
+from ..guard.watch import Sign
 from ..repair.repairer import diagnose
 from ..telemetry.logs import printable
 from .conversion import READ_SIZE, Plan, advice_for

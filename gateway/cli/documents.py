@@ -10,12 +10,13 @@ import re
 from dataclasses import dataclass, fields
 
 from ..charsets import UTF_8, Charset
-from ..detection import Label, Prior, SenderHistory
+from ..detection.history import SenderHistory
+from ..detection.prior import Label, Prior
 from ..protocols.http.content.declarations import FINDERS, Prologue
 from ..protocols.http.content.markup import Page
 from ..protocols.http.content.media import PAGES, Kind
 from ..protocols.http.content.sniffing import sniffed_type
-from ..stream import DecodeOptions
+from ..stream.options import DecodeOptions
 
 _PAGE_SUFFIXES = (".htm", ".html", ".shtml", ".xhtml")
 _BEFORE_THE_FIRST_TAG = re.compile(

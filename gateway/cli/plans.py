@@ -20,7 +20,7 @@ from ..config import (
 )
 from ..config.conflicts import FRAMING_OR_PROTOCOL
 from ..config.sources import with_site_table
-from ..protocols import RouteOptions
+from ..protocols.relay import RouteOptions
 from .conversion import Plan
 
 #: The others are dialogues, which need both ends.

@@ -3,28 +3,24 @@
     rehearse(plan, b"\\x89PNG\\r\\n\\x1a\\n...", is_whole=False).sign    # a PNG picture, which is binary
 
 A connection must be judged as its bytes arrive. A file can be read ahead, so a binary one is refused before
-its first byte leaves, and a length that was true by chance is found out.
+its first byte leaves.
 """
 
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..charsets import UTF_8, Policy
-from ..framing.framer import FramingError, Record
-from ..framing.spec import LengthSpec, parse_framing
-from ..guard import Sign
-from ..guard.lengths import possible_chains
+from ..framing.spec import LengthSpec
 from ..guard.magic import file_type
-from ..protocols import CLIENT
+from ..guard.watch import Sign
 from ..protocols.hl7.framers import find_bare_header
+from ..protocols.relay import CLIENT
 from ..protocols.text import TextRelay
 from .conversion import Conversion, Plan
 from .documents import believing, kind_of
 from .replay import Replay
 
 _FIRST_TAG_WITHIN = 1 << 12
-#: So many whole frames vouch for a length field, though the last frame is unfinished.
-_ENOUGH_FRAMES = 2
 
 
 class Rehearsal(NamedTuple):
@@ -87,46 +83,7 @@ def rehearse(plan: Plan, opening: bytes, is_whole: bool) -> Rehearsal:
     trial.close()
     if sign is None:
         return Rehearsal(plan)
-    if _is_decimal(sign):
-        sign = _true_length(opening, is_whole)
-        if sign is None:
-            return Rehearsal(replace(plan, relay_name="text"))
     # The guard lets a binary file pass if no byte of it would change, as in an archive of English texts.
     if offset is None and sign.is_binary and 0 in opening:
         offset = opening.index(0)
     return Rehearsal(plan) if offset is None else Rehearsal(plan, sign, offset)
-
-
-def _true_length(opening: bytes, is_whole: bool) -> Sign | None:
-    """The sign of a decimal length that is true of all the opening.
-
-    In a table of zero-padded numbers, the first is often a true length by chance. The rest are not.
-    """
-    signs = (chain.format.sign for chain in possible_chains(opening))
-    return next((sign for sign in signs if _is_decimal(sign) and _fits(sign, opening, is_whole)), None)
-
-
-def _is_decimal(sign: Sign) -> bool:
-    return sign.framing.startswith("length:decimal")
-
-
-def _fits(sign: Sign, opening: bytes, is_whole: bool) -> bool:
-    framer = parse_framing(sign.framing).new_framer(from_legacy_side=True)
-    buffer = bytearray(opening)
-    texts = []
-    try:
-        while frame := framer.split(buffer):
-            if isinstance(frame, Record):
-                texts.append(frame.text)
-    except FramingError:
-        return not buffer.strip()  # An editor may have added line ends to a true capture.
-    if is_whole and not buffer.strip():
-        return True
-    # The last frame is cut short. That is to be expected of a capture, if the others make sense as records.
-    lines = opening.split(b"\n")[:-1]
-    is_table = len(lines) > 1 and len(set(map(len, lines))) == 1
-    if is_table and not all(text.endswith(b"\n") for text in texts):
-        return False
-    if len(texts) < _ENOUGH_FRAMES:
-        return False
-    return len(buffer) < min(2 * max(map(len, texts)), len(opening) // 2)

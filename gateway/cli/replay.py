@@ -1,6 +1,6 @@
 """Plays a file to a relay as if one side had sent it, and collects what the other side would get.
 
-    replay = Replay(route.options, CLIENT, RELAYS[route.relay_name])
+    replay = Replay(route.options, CLIENT, relay_class(route.relay_name))
     replay.convert(b"0002\\xd6\\xd0", now) + replay.end(now)    # "0003中".encode()
 
 It stands where `net/connection.py` stands in the proxy. It has no I/O, and callers say what time it is.
@@ -8,11 +8,10 @@ It stands where `net/connection.py` stands in the proxy. It has no I/O, and call
 
 from dataclasses import replace
 
-from ..guard import Sign
-from ..protocols import CLIENT, OTHER, Client, Relay, RouteOptions, Side, Signal
+from ..guard.watch import Sign
+from ..protocols.relay import CLIENT, OTHER, Client, Relay, RouteOptions, Side, Signal
 from ..protocols.streams import StreamRelay
-from ..protocols.text import GuardedTextRelay, TextRelay
-from ..stream import EncodeBack, Transcoder
+from ..protocols.text import TextRelay
 from ..telemetry.stats import Stats
 from ..texts import DetailedStats
 
@@ -20,7 +19,7 @@ from ..texts import DetailedStats
 class Replay:
     def __init__(self, options: RouteOptions, sender: Side, kind: type[Relay]) -> None:
         # A file that is cut short has an exit code to say so, and needs no mark in its text.
-        options = replace(options, upstream=None, without_reset=())
+        options = replace(options, upstream=None, without_reset=(), is_file=True)
         self.stats = DetailedStats(options.on_invalid, options.on_unencodable)
         silent = Stats()
         self.relay = kind(
@@ -34,7 +33,7 @@ class Replay:
     @property
     def sign(self) -> Sign | None:
         """What has shown that the input is not plain text, if anything has."""
-        return self.relay.watch.sign if isinstance(self.relay, GuardedTextRelay) else None
+        return self.relay.watch.sign if isinstance(self.relay, TextRelay) else None
 
     @property
     def is_plain(self) -> bool:
@@ -45,18 +44,14 @@ class Replay:
     def offset(self) -> int:
         """How far into the input the conversion has come."""
         if isinstance(self.relay, StreamRelay):
-            return self._received - self.relay.streams[self._sender].transcoder.backlog
+            return self._received - self.relay.streams[self._sender].pending
         return 0
 
     def convert(self, data: bytes, now: float) -> bytes:
         """Take up to 64 KiB. With no bytes, it gives out what has waited long enough by `now`."""
-        if data:
-            self._received += len(data)
-            output = self.relay.shortcut(self._sender, data, now)
-            if output is not None:
-                return output
-            self.relay.receive(self._sender, data, now)
-        return self._pull(now)
+        self._received += len(data)
+        output = self.relay.receive(self._sender, data, now) if data else b""
+        return output + self._pull(now)
 
     def end(self, now: float, is_complete: bool = True) -> bytes:
         self.relay.ended(self._sender, None if is_complete else "cut short", now)
@@ -76,25 +71,3 @@ class Replay:
             if not isinstance(step, Relay):
                 return b"".join(pieces)
             self.relay = step
-
-
-class _ComposingRelay(TextRelay):
-    """A connection cannot wait to see whether a mark follows a letter. A file can."""
-
-    __slots__ = ()
-
-    def guarded(self, transcoder: Transcoder, side: Side) -> Transcoder:
-        if isinstance(transcoder, EncodeBack) and transcoder.target:
-            transcoder = EncodeBack(transcoder.target, self.stats[side], compose=True)
-        return super().guarded(transcoder, side)
-
-
-class _GuardedComposingRelay(_ComposingRelay, GuardedTextRelay):
-    __slots__ = ()
-
-
-def for_the_way_back(kind: type[Relay]) -> type[Relay]:
-    """The relay that encodes a file which `kind` has read. Those for records compose already."""
-    if issubclass(kind, GuardedTextRelay):
-        return _GuardedComposingRelay
-    return _ComposingRelay if issubclass(kind, TextRelay) else kind

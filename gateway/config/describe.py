@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..charsets import Charset
-from ..protocols import SIDES, Side
+from ..protocols.relay import SIDES, Side
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 
 

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import Any, Literal
 
 from ..charsets import Charset, Policy
-from ..detection import Scope
 from ..detection.languages import parse_languages
+from ..detection.prior import Scope
 from ..framing.spec import FramingSpec, parse_framing
-from ..protocols import CLIENT, RELAYS, SIDES, UPSTREAM, RouteOptions, Side
+from ..protocols import RELAYS
 from ..protocols.http.allow_list import AllowList, parse_allow_list
-from ..stream import DecodeOptions
+from ..protocols.relay import CLIENT, SIDES, UPSTREAM, RouteOptions, Side
+from ..stream.options import DecodeOptions
 from . import values
 from .values import Address, Network, SenderRule, one_of
 

@@ -17,13 +17,14 @@ import re
 from collections.abc import Sequence
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults
+from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from . import labelled, utf8
+from .guess import Guess
 from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
 from .prior import Label, Prior, Scope, Trust
-from .ranking import Guess, rank
+from .ranking import rank
 from .records import split_records
-from .sample import ASCII_BYTES
 from .screens import ASCII_ONLY, LEADS, LegacyScreen, Screen, Utf8Screen, without_leads_of
 from .verdict import CLEAR_MARGIN, Verdict, margin_of, plausible
 
@@ -126,7 +127,7 @@ class Detector:
     @property
     def expects_wide(self) -> bool:
         """Whether the label is of UTF-16, UTF-32 or EBCDIC, in which not even ASCII reads as itself."""
-        return self._label is not None and not labelled.keeps_ascii(self._label.charset)
+        return self._label is not None and not self._label.charset.keeps_ascii
 
     @property
     def has_verdict(self) -> bool:
@@ -312,6 +313,17 @@ class Detector:
             charsets.discard(UTF_8)
         return any(charset.scan(held, False, Faults(), 0)[1] < len(held) for charset in charsets)
 
+    def expects_rest_of_utf8(self, held: bytes) -> bool:
+        """Whether `held` may well be UTF-8 that stops inside a character, as `Jos√` may and `café` may not."""
+        history = self.prior.history
+        label = self.believed_label
+        is_known_as_legacy = (
+            self._legacy or (history and history.favourite) or (label and label.charset is not UTF_8)
+        )
+        if is_known_as_legacy or not is_valid_utf8(held, truncated=True) or is_valid_utf8(held):
+            return False
+        return not utf8.reads_as_whole_text(held, self.prior.candidates)
+
     def allows_jis(self) -> bool:
         """Whether an escape sequence may switch the text to ISO-2022-JP."""
         if label := self.believed_label:
@@ -321,29 +333,25 @@ class Detector:
     # Learning.
 
     def accept(
-        self, verdict: Verdict, records: bytes, truncated: bool = False
+        self, verdict: Verdict, records: bytes, truncated: bool = False, is_last: bool = False
     ) -> list[tuple[Charset, bytes]]:
-        """Learn from a verdict under which `records` now leave. Returns them in runs of one charset."""
+        """Learn from a verdict under which `records` now leave. Returns them in runs of one charset.
+
+        `is_last` says that the text ends with them.
+        """
         self._screen = None
         if verdict.charset is UTF_8:
             self._learn_utf8(verdict, records)
             return [(UTF_8, records)]
         rest = utf8.without_utf8_records(records, truncated)
         if len(rest) == len(records) or rest.isascii():
-            self._learn_legacy(verdict, records, truncated)
+            if is_last and self.scope is Scope.MESSAGE:  # What the message says of its own rest is of no use.
+                self._remember(verdict, _same_text(verdict), records, truncated)
+            else:
+                self._learn_legacy(verdict, records, truncated)
             return [(verdict.charset, records)]
         self._learn_legacy(verdict, rest, truncated)
         return self._assign(split_records(records), verdict.charset, truncated)
-
-    def judge_message(self, record: bytes) -> Verdict:
-        """`judge`, `accept` and `end_text` in one, for a message that is one record with no label."""
-        verdict = self.judge(record)
-        if verdict.charset is UTF_8:
-            self._learn_utf8(verdict, record)
-        else:
-            self._remember(verdict, _same_text(verdict), record, truncated=False)
-        self._utf8_streak = 0
-        return verdict
 
     def _assign(self, records: list[bytes], legacy: Charset, truncated: bool) -> list[tuple[Charset, bytes]]:
         """Give each record that is valid UTF-8 its own verdict, and the others the legacy charset."""

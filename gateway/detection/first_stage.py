@@ -10,10 +10,11 @@ language and has no fault, and that one is no surprise to a caller who expects c
 import codecs
 
 from ..charsets import Charset, Faults, SingleByte, lookup
+from ..charsets.ascii import ASCII_BYTES, first_high
 from .guess import Priced, Query
 from .letters import cost_with_language, fitting_language, main_language
 from .pairs import MAX_BYTES, PairCosts, pair_table
-from .sample import ASCII_BYTES, could_be_utf8, first_high
+from .sample import could_be_utf8
 
 #: Every charset that gives another text must be this far behind, in nats.
 WIDE_MARGIN = 12

@@ -8,8 +8,8 @@ import math
 from collections.abc import Mapping, Sequence
 
 from ..charsets import UTF_8, Charset
+from .guess import Guess, reweigh
 from .priors import AUTO
-from .ranking import Guess, reweigh
 from .verdict import CONFIDENT
 
 #: The most that a stream's own past counts for: enough to be clear, and less than one line can say.

@@ -7,13 +7,14 @@ import math
 from collections.abc import Iterable
 
 from ..charsets import UTF_8, Charset
+from ..charsets.ascii import is_valid_utf8
 from ..model.alphabet import UNITS
 from ..model.prices import PIECE, model
 from .guess import Priced, Query, cost_of
 from .languages import unexpected_lanes
 from .pricing import decode
 from .priors import AUTO, joint_lanes
-from .sample import MAX_SEARCH, is_valid_utf8
+from .sample import MAX_SEARCH
 from .signatures import could_be_ebcdic, is_ebcdic, wide_readings
 
 #: The bytes by which these charsets are judged.

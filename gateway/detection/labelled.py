@@ -18,17 +18,18 @@ from ..charsets import (
     SingleByte,
     marked_by_bom,
 )
+from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from ..model import text_cost
 from ..model.alphabet import UNITS
 from ..model.prices import model
 from .doubt import find_utf8_record, is_latin, looks_misread
+from .guess import Guess
 from .history import Weights
 from .prior import Label, Prior, Trust
 from .priors import own_languages
-from .ranking import Guess, is_valid_utf8
 from .records import Lead
-from .sample import ASCII_BYTES, sample
+from .sample import sample
 from .screens import LegacyScreen
 from .utf8 import SOUND_PER_FAULT
 from .verdict import CLEAR_MARGIN, Verdict, margin_of
@@ -63,11 +64,6 @@ _COMMON_SYMBOLS = "\xa0\xad«»‘’‚“”„–—…•·°§©®™€£�
 
 #: The start of a text, as far as a stream would look at it before it trusts its label.
 _AMPLE_START = re.compile(rb"(?s)(?>(?:[\x00-\x7f]*+[\x80-\xff]){0,%d}).{0,128}" % AMPLE)
-
-
-def keeps_ascii(charset: Charset) -> bool:
-    """Whether a text of printable ASCII means the same in it."""
-    return charset.ascii_compatible or is_jis(charset)
 
 
 def is_jis(charset: Charset) -> bool:

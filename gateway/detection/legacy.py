@@ -7,12 +7,12 @@ letters, so that no number of `21°C` lines settles one.
 import re
 
 from ..charsets import Charset, SingleByte
+from ..charsets.ascii import ASCII_BYTES
 from ..model import text_cost
 from .doubt import CAPITALS_IN_A_ROW
 from .first_stage import is_likeliest
 from .labelled import AMPLE
 from .letters import expected_bytes
-from .sample import ASCII_BYTES
 from .screens import ASCII_ONLY, LegacyScreen, MultiByteScreen, Screen, SingleByteScreen
 from .verdict import Verdict, plausible
 

@@ -6,10 +6,12 @@ Prior(languages=("pl",), history=history)           # --language pl, and a sende
 """
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..charsets import Charset, lookup
-from .history import SenderHistory
+from ..charsets import UTF_8, Charset, Unicode, lookup
+
+if TYPE_CHECKING:
+    from .history import SenderHistory
 
 
 class Trust(Enum):
@@ -37,6 +39,16 @@ class Label(NamedTuple):
         is_default = charset.name == "windows-1252" and b"1252" not in name
         return Label(charset, Trust.DEFAULT if is_default else Trust.DECLARED)
 
+    @staticmethod
+    def found_in_ascii(name: bytes) -> "Label | None":
+        """The same for a document's own label. If that could be read as ASCII, it is not UTF-16 or EBCDIC."""
+        label = Label.parse(name)
+        if label is None:
+            return None
+        if isinstance(label.charset, Unicode):
+            return Label(UTF_8)
+        return label if label.charset.keeps_ascii else None
+
 
 class Prior(NamedTuple):
     #: What to detect among, or None for everything that `auto` considers.
@@ -46,7 +58,7 @@ class Prior(NamedTuple):
     label: Label | None = None
     #: Where to look first if the label turns out wrong: the route's charset, or a second declaration.
     fallbacks: tuple[Charset, ...] = ()
-    history: SenderHistory | None = None
+    history: "SenderHistory | None" = None
     #: The route's own charset, if it has one. A label that agrees with it is not checked.
     named: Charset | None = None
 

@@ -13,15 +13,12 @@ from collections.abc import Mapping
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, marked_by_bom
 from . import first_stage
-from .guess import Guess, Priced, Query, reweigh, to_guesses
+from .guess import Guess, Priced, Query, to_guesses
 from .incompatible import HEAD, add_incompatible, price_whole
 from .pairs import charset_costs
 from .pricing import price_compatible
 from .priors import AUTO
-from .sample import is_valid_utf8
 from .signatures import JIS_ESCAPE, unlike_ascii
-
-__all__ = ["Guess", "is_valid_utf8", "load", "rank", "reweigh"]
 
 
 def rank(

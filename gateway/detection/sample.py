@@ -8,12 +8,12 @@ import codecs
 import re
 from typing import NamedTuple
 
+from ..charsets.ascii import ASCII_BYTES, first_high
 from ..model.alphabet import GAP
 from ..model.prices import PIECE
 
 #: How far the search for evidence goes beyond the first byte outside ASCII.
 MAX_SEARCH = 1 << 19
-ASCII_BYTES = bytes(range(0x80))
 
 _GAP = GAP.encode()
 _NOT_LETTERS = bytes(range(0x40))
@@ -122,22 +122,6 @@ def _with_rarities(excerpt: bytes, data: bytes, start: int) -> bytes:
         if safe_start and byte not in excerpt:
             excerpt += _GAP + data[safe_start.start() : at + 10]
     return excerpt
-
-
-def first_high(data: bytes | bytearray) -> int:
-    """The offset of the first byte outside ASCII, or the length if there is none."""
-    try:
-        return len(data.decode("ascii"))
-    except UnicodeDecodeError as error:
-        return error.start
-
-
-def is_valid_utf8(data: bytes, truncated: bool = False) -> bool:
-    try:
-        codecs.utf_8_decode(data, "strict", not truncated)
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def could_be_utf8(data: bytes, truncated: bool) -> bool:

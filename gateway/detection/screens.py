@@ -17,10 +17,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte
+from ..charsets.ascii import first_high
 from . import doubt
 from .doubt import ODDITY_REACH, Cleared, Oddity
 from .records import Lead
-from .sample import first_high
 
 
 class Stop(Enum):

@@ -8,10 +8,10 @@ import math
 import re
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte, lookup
+from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..model import text_cost
-from .ranking import is_valid_utf8, rank
+from .ranking import rank
 from .records import RECORD_END, split_records
-from .sample import ASCII_BYTES
 from .verdict import Verdict, margin_of
 
 #: A record with this many valid characters outside ASCII is UTF-8, and the model is not asked.
@@ -123,3 +123,10 @@ def reads_as_chinese_words(valid: bytes) -> bool:
 
 def _decodes(data: bytes, charset: Charset, truncated: bool) -> bool:
     return charset.ascii_compatible and not charset.count_faults(data, truncated)
+
+
+def reads_as_whole_text(data: bytes, candidates: tuple[Charset, ...] | None) -> bool:
+    """Whether `data`, which could be UTF-8 that stops inside a character, is clearly better as legacy text."""
+    guesses = rank(data, candidates, truncated=True, opening=False, prior={UTF_8: 0.0})
+    as_utf8 = next((guess for guess in guesses if guess.charset is UTF_8), None)
+    return as_utf8 is None or as_utf8.cost - guesses[0].cost >= UTF8_MARGIN

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..charsets import Charset
-from .ranking import Guess
+from .guess import Guess
 
 #: A reading that is this many nats behind the best is no longer plausible. It is 22,000 times less likely.
 CLEAR_MARGIN = 10.0

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..charsets import UTF_8, Charset
-from ..detection import SenderHistory
-from ..stream import DecodeOptions, Transcoder, to_utf8
-from ..stream.transcoder import Urgency
+from ..detection.history import SenderHistory
+from ..stream.options import DecodeOptions
+from ..stream.readers import to_utf8
+from ..stream.stage import Stage, Urgency, drain
 from ..telemetry.stats import Reason, Stats
 from .converter import DEAR, OVERHEAD, SHORT_TEXT, Converter, Work, pieces_of
 from .framer import FramingError, Record
@@ -23,7 +24,7 @@ _PADDING = re.compile(rb"  +")
 class ColumnReader(RecordReader):
     """From columns of so many bytes to columns of as many characters."""
 
-    __slots__ = ("_decoder", "_decoder_charset", "_judge", "_judged", "_quick", "_widths")
+    __slots__ = ("_decoder", "_decoder_charset", "_judge", "_judged", "_widths")
 
     def __init__(
         self, widths: tuple[int, ...], decoding: DecodeOptions, stats: Stats, history: SenderHistory | None
@@ -34,24 +35,10 @@ class ColumnReader(RecordReader):
         #: That reading has stats of its own, or each fault would count twice.
         self._judged = Stats()
         self._judge = to_utf8(replace(decoding, repair=None), self._judged, history)
-        self._decoder: Transcoder = self.route
+        self._decoder: Stage = self.route
         self._decoder_charset = decoding.charset
-        self._quick = decoding.charset.decoder(stats) if decoding.charset and self.is_cheap else None
 
-    def at_once(self, record: Record) -> bytes | None:
-        """A short record in a named charset, at twice the speed of `in_steps`."""
-        text = record.text
-        if self._quick is None or not isinstance(text, bytes) or len(text) > SHORT_TEXT:
-            return None
-        decode = self._quick.decode
-        values = []
-        start = 0
-        for number, width in enumerate(self._widths, 1):
-            values.append(_padded(decode(text[start : start + width], True), number, width))
-            start += width
-        return "".join(values).encode()
-
-    def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
         text = bytes(record.text)
         charset = self.decoding.charset or (yield from self._detect(text))
         if charset is not self._decoder_charset:
@@ -64,7 +51,7 @@ class ColumnReader(RecordReader):
             start += width
             if width <= SHORT_TEXT:
                 faults = self.stats.invalid
-                column = self._decoder.convert(column)
+                column = drain(self._decoder, column)
                 is_cheap = self.is_cheap and self.stats.invalid == faults
                 yield OVERHEAD + width * (1 if is_cheap else DEAR)
             else:
@@ -99,7 +86,7 @@ class ColumnWriter(Converter):
         self._space = charset.encode(" ")
         stats.charset = UTF_8
 
-    def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
         characters = record.text.decode(errors="surrogateescape")
         decoder = UTF_8.decoder(self.stats)
         columns = []

@@ -1,10 +1,11 @@
 """The interface of what converts the text of a whole record. It knows nothing of framing.
 
-A record may have megabytes, and other connections must not wait for it. So a long conversion is a
-generator, which yields the cost of each small step and returns its result:
+A short record is converted in one call. But a record may have megabytes, and other connections must not
+wait for it. So a long conversion is a generator, which yields the cost of each small step and returns its
+result:
 
-    def in_steps(self, record, urgency):
-        pieces = yield from self.transcode(pieces_of(record.text), transcoder, urgency)
+    def convert(self, record, urgency):
+        pieces = yield from self.transcode(pieces_of(record.text), stage, urgency)
         return pieces
 """
 
@@ -14,8 +15,8 @@ from itertools import chain
 from typing import TypeAlias, TypeVar
 
 from ..charsets import Charset, Faults, MultiByte, SingleByte, Unicode
-from ..stream import Named, Transcoder
-from ..stream.transcoder import END, NO_HURRY, Urgency
+from ..stream.named import Named
+from ..stream.stage import END, NO_HURRY, Stage, Urgency, steps
 from ..telemetry.stats import Stats
 from .framer import Record
 
@@ -48,7 +49,7 @@ class Converter(ABC):
         self.stats = stats
         #: The bytes that it has made for the current record. The driver reserves them, and clears this.
         self.held = 0
-        #: Whether `at_once` runs at the speed of a codec.
+        #: Whether a short record is converted at the speed of a codec.
         self.is_cheap = False
 
     @property
@@ -61,31 +62,31 @@ class Converter(ABC):
         """The bytes that it keeps from one record to the next."""
         return 0
 
-    def at_once(self, record: Record) -> bytes | None:
-        """The new text of a short record, or None if the record needs `in_steps`."""
-        return None
-
     @abstractmethod
-    def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
-        """The new text, in pieces. `urgency` is END, unless the record is unfinished."""
+    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
+        """The new text, or the work that gives it in pieces. `urgency` is END, unless the record is unfinished."""
 
-    def transcode(
-        self, source: Iterable[bytes], transcoder: Transcoder, urgency: Urgency = END
-    ) -> Work[list[bytes]]:
-        """All that `transcoder` makes of a text that is given in pieces."""
-        is_cheap = isinstance(transcoder, Named) and is_quick(transcoder.charset)
+    def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
+        """`convert`, for a caller that is itself a generator."""
+        text = self.convert(record, urgency)
+        if not isinstance(text, bytes):
+            return (yield from text)
+        yield OVERHEAD + len(text)
+        return [text]
+
+    def transcode(self, source: Iterable[bytes], stage: Stage, urgency: Urgency = END) -> Work[list[bytes]]:
+        """All that `stage` makes of a text that is given in pieces."""
+        is_cheap = isinstance(stage, Named) and is_quick(stage.charset)
         pieces = []
         faults = self.stats.invalid
         for piece in chain(source, [None]):
-            if piece:
-                transcoder.receive(piece)
-            while output := transcoder.step(urgency if piece is None else NO_HURRY):
-                pieces.append(output.data)
-                self.held += len(output.data)
+            for output in steps(stage, piece or b"", urgency if piece is None else NO_HURRY):
+                pieces.append(output)
+                self.held += len(output)
                 if is_cheap and self.stats.invalid == faults:
-                    yield OVERHEAD + output.used
+                    yield OVERHEAD + len(output)
                 else:
-                    yield TURN // 4 + output.used * DEAR // 4
+                    yield TURN // 4 + len(output) * DEAR // 4
             if self.stats.stopped:
                 break
         return pieces

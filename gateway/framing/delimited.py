@@ -7,10 +7,10 @@ The check covers what follows START, up to and including END. With a START, the 
 (ACK, NAK, ENQ) are no text, and pass at once. HL7's MLLP is this framing, with the marks 0B and 1C 0D.
 """
 
-import zlib
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from ..guard.checksums import sum_check, xor_check
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
 
@@ -20,23 +20,6 @@ Check: TypeAlias = Callable[[int, bytes | bytearray], int]
 _WRONG_CHECK = "a record's check byte is wrong, so the record passes unconverted"
 #: A text of up to this size is copied. A longer one is handed on in the buffer that gathered it.
 _COPIED = 1 << 16
-
-
-def xor_check(check: int, data: bytes | bytearray) -> int:
-    """Folding one long number in halves is ten times faster than a loop over its bytes."""
-    number = int.from_bytes(data) ^ check
-    size = len(data)
-    while size > 1:
-        size = (size + 1) // 2
-        number = (number >> 8 * size) ^ (number & ((1 << 8 * size) - 1))
-    return number
-
-
-def sum_check(check: int, data: bytes | bytearray) -> int:
-    """The low half of an Adler-32 is the sum of the bytes modulo 65,521, which 256 of them cannot reach."""
-    for start in range(0, len(data), 256):
-        check += zlib.adler32(data[start : start + 256], 0)
-    return check % 256
 
 
 CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}

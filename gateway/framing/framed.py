@@ -8,8 +8,7 @@ from collections import deque
 
 from ..budget import Reservation
 from ..charsets import Charset
-from ..stream import Output, Transcoder
-from ..stream.transcoder import ABORT, END, STALE, Urgency
+from ..stream.stage import ABORT, END, NO_HURRY, STALE, Stage, Urgency
 from ..telemetry.stats import Reason, Stats
 from .converter import DEAR, OVERHEAD, PIECE, TURN, Converter, Work
 from .framer import Framer, FramingError, Passage, Record
@@ -18,7 +17,7 @@ from .framer import Framer, FramingError, Passage, Record
 MAX_OUTPUT = 1 << 20
 
 
-class Framed(Transcoder):
+class Framed(Stage):
     __slots__ = (
         "_buffer",
         "_converter",
@@ -29,10 +28,10 @@ class Framed(Transcoder):
         "_ready_size",
         "_reservation",
         "_stats",
-        "_unaccounted",
     )
 
     def __init__(self, framer: Framer, converter: Converter, stats: Stats) -> None:
+        super().__init__()
         self._framer = framer
         self._converter = converter
         self._stats = stats
@@ -43,49 +42,43 @@ class Framed(Transcoder):
         #: The parts of a finished frame that have yet to leave, and their size.
         self._ready: deque[bytes] = deque()
         self._ready_size = 0
-        #: The input that no `Output` has yet been said to stand for.
-        self._unaccounted = 0
         self._reservation = Reservation()
 
     @property
     def charset(self) -> Charset | None:
         return self._converter.charset
 
-    @property
-    def backlog(self) -> int:
-        return len(self._buffer)
-
-    def receive(self, data: bytes) -> None:
-        self._buffer += data
-        self._unaccounted += len(data)
-
     def close(self) -> None:
         self._buffer.clear()
         self._reservation.resize(0)
 
-    def step(self, urgency: Urgency) -> Output | None:
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        self._buffer += data
         frames: list[bytes] = []
-        if not (self._ready or self._stats.stopped):
+        self.more = False
+        if not self._stats.stopped:
             try:
-                self._convert_records(frames, urgency)
+                self.more = bool(self._ready) or self._convert_records(frames, urgency)
             except FramingError as error:
                 self._stats.stop(error.reason, str(error))
-        self._take_ready(frames)
+        if self._ready:
+            self._take_ready(frames)
+            self.more = True
+        self.held = len(self._buffer)
 
-        waiting = len(self._buffer) + self._framer.pending + self._job_size
+        waiting = self.held + self._framer.pending + self._job_size
         made = self._converter.held + self._converter.remembered + self._ready_size
         has_room = self._reservation.resize(waiting + made, passing=self._job_size + made)
         if not has_room and not self._stats.stopped:
             self._stats.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
-        is_working = self._job is not None and not self._stats.stopped
-        if not (frames or is_working):
-            return None
-        used = self._unaccounted - waiting
-        self._unaccounted = waiting
-        return Output(b"".join(frames), self._stats.charset, used)
+        return b"".join(frames)
 
-    def _convert_records(self, frames: list[bytes], urgency: Urgency) -> None:
-        """Add to `frames` until a turn's work is done, or the next record is unfinished."""
+    @property
+    def pending(self) -> int:
+        return len(self._buffer)
+
+    def _convert_records(self, frames: list[bytes], urgency: Urgency) -> bool:
+        """Add to `frames` for one turn. Returns False if it got as far as a record that is unfinished."""
         framer = self._framer
         converter = self._converter
         stats = self._stats
@@ -99,7 +92,7 @@ class Framed(Transcoder):
             if record is None:
                 record = self._split_unfinished(urgency)
                 if record is None:
-                    return
+                    return False
             if isinstance(record, Passage):
                 if record.warning:
                     stats.warn(record.warning)
@@ -108,15 +101,16 @@ class Framed(Transcoder):
                 continue
 
             faults = stats.invalid + stats.unencodable
-            text = converter.at_once(record) if is_whole else None
-            if text is None:
-                self._job = self._frame_in_steps(record, END if is_whole else urgency)
+            text = converter.convert(record, END if is_whole else urgency)
+            if not isinstance(text, bytes):
+                self._job = self._frame_in_steps(record, text)
                 self._job_size = len(record.text)
                 work += OVERHEAD
                 continue
             frames.append(framer.wrap_damaged(record, text) if stats.stopped else framer.wrap(record, text))
             is_cheap = stats.invalid + stats.unencodable == faults and (converter.is_cheap or text.isascii())
             work += (len(record.text) + OVERHEAD) * (1 if is_cheap else DEAR)
+        return True
 
     def _split_unfinished(self, urgency: Urgency) -> Record | Passage | None:
         """What can be delivered of the input's end, if its sender has stopped."""
@@ -130,8 +124,8 @@ class Framed(Transcoder):
             self._buffer.clear()
         return None
 
-    def _frame_in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
-        pieces = yield from self._converter.in_steps(record, urgency)
+    def _frame_in_steps(self, record: Record, conversion: Work[list[bytes]]) -> Work[list[bytes]]:
+        pieces = yield from conversion
         if self._stats.stopped:
             return [self._framer.wrap_damaged(record, b"".join(pieces))]
         if len(record.text) <= PIECE:

@@ -9,12 +9,9 @@ The kind of framing may change from one message to the next. Counts are made ane
 import re
 
 from ..charsets import UTF_8
-from ..detection import is_valid_utf8
+from ..charsets.ascii import is_valid_utf8
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Record
-
-#: A verbose pattern for PRI, which starts every message and runs from 0 to 191 (RFC 5424 §6.2.1).
-PRIORITY = rb"< (?: 0?[0-9]{1,2} | 1[0-8][0-9] | 19[01] ) >"
 
 _COUNT = re.compile(rb"([0-9]{1,100}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: <| ?\Z)")

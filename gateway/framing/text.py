@@ -1,7 +1,7 @@
 """The converters for records of plain text or XML: into UTF-8, and back.
 
     reader = RecordReader(DecodeOptions(lookup("gbk")), stats)
-    reader.at_once(Record(b"\\xd6\\xd0"))        # "中".encode()
+    reader.convert(Record(b"\\xd6\\xd0"), END)     # "中".encode()
 
 A record is read in the first of these that it has: the charset that its framer found, a byte order mark,
 an XML declaration, the route's charset. A declaration is rewritten to stay true.
@@ -9,17 +9,21 @@ an XML declaration, the route's charset. A declaration is rewritten to stay true
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
-from ..charsets.unicode import BOMS
-from ..detection import Label, Prior, Scope, SenderHistory
-from ..detection.labelled import decode_if_plain
-from ..stream import DecodeOptions, Detecting, Named, Transcoder, to_utf8, with_repair
-from ..stream.transcoder import END, Urgency
-from ..stream.xml import MAX_DECLARATION, declared_label, relabel
+from ..detection.prior import Label, Prior, Scope
+from ..detection.xml import MAX_DECLARATION, declared_label, relabel
+from ..stream.named import Named
+from ..stream.options import DecodeOptions
+from ..stream.readers import detecting, to_utf8, with_repair
+from ..stream.stage import END, Stage, Urgency, drain
 from ..telemetry.stats import Stats
-from .converter import OVERHEAD, SHORT_TEXT, Converter, Work, is_quick, pieces_of, take_opening
+from .converter import SHORT_TEXT, Converter, Work, is_quick, pieces_of, take_opening
 from .framer import Record
+
+if TYPE_CHECKING:
+    from ..detection.history import SenderHistory
 
 #: How a record with a declaration may start. Looking at this first spares most records the regex.
 _XML_STARTS = (b"<?xml", b"\n", b"\r", b"\t", b" ")
@@ -30,12 +34,12 @@ class RecordReader(Converter):
 
     __slots__ = ("_history", "_marked", "_takes_boms", "decoding", "route")
 
-    def __init__(self, decoding: DecodeOptions, stats: Stats, history: SenderHistory | None = None) -> None:
+    def __init__(self, decoding: DecodeOptions, stats: Stats, history: "SenderHistory | None" = None) -> None:
         super().__init__(stats)
         self.decoding = decoding
         self._history = history
         #: Reads the records that say nothing of their charset.
-        self.route: Transcoder
+        self.route: Stage
         if decoding.charset:
             self.route = with_repair(Named(decoding.charset, stats, bom=False), decoding, stats)
         else:
@@ -49,57 +53,44 @@ class RecordReader(Converter):
     def charset(self) -> Charset | None:
         return self._marked or self.route.charset
 
-    def at_once(self, record: Record) -> bytes | None:
+    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
+        stage = self.route
         text = record.text
-        if record.charset or not isinstance(text, bytes) or len(text) > SHORT_TEXT:
-            return None
-        if self._takes_boms:
-            if text.startswith(BOMS):
-                return None
-            self._marked = None
-        if text.startswith(_XML_STARTS) and declared_label(text):
-            return None
-        text = self.route.convert(text)
-        # A declaration in UTF-16 or EBCDIC shows only now.
-        return relabel(text, UTF_8) if text.startswith(_XML_STARTS) else text
+        if record.charset or self._takes_boms or text.startswith(_XML_STARTS):
+            stage, text = self._stage_for(record, urgency)
+        if not isinstance(text, bytes) or len(text) > SHORT_TEXT:
+            return self._convert_long(stage, text, urgency)
+        return _relabelled(drain(stage, text, urgency), UTF_8)
 
-    def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
+    def _convert_long(self, stage: Stage, text: bytes | bytearray, urgency: Urgency) -> Work[list[bytes]]:
+        pieces = yield from self.transcode(pieces_of(text), stage, urgency)
+        return [_relabelled(take_opening(pieces, MAX_DECLARATION), UTF_8), *pieces]
+
+    def _stage_for(self, record: Record, urgency: Urgency) -> tuple[Stage, bytes | bytearray]:
+        """For a record that may say what it is in: the stage that reads it, and the text to give that."""
         text = record.text
         opening = bytes(text[:MAX_DECLARATION])
-        label = declared_label(opening)
-        marked = marked_by_bom(opening)
-        self._marked = marked if self._takes_boms else None
+        self._marked = marked = marked_by_bom(opening) if self._takes_boms else None
         if record.charset:
-            pieces = yield from self.transcode(pieces_of(text), self.named(record.charset), urgency)
-        elif marked and self._takes_boms:
-            pieces = yield from self.transcode(pieces_of(text, len(marked.bom)), self.named(marked), urgency)
-        elif label and urgency is END:
-            pieces = yield from self._read_declared(text, label)
-        else:
-            pieces = yield from self.transcode(pieces_of(text), self.route, urgency)
-        return [relabel(take_opening(pieces, MAX_DECLARATION), UTF_8), *pieces]
+            return self.named(record.charset), text
+        if marked:
+            return self.named(marked), text[len(marked.bom) :]
+        label = declared_label(opening) if urgency is END else None
+        if label is None:
+            return self.route, text
+        return self.labelled(self.prior_with(label)), text
 
-    def _read_declared(self, text: bytes | bytearray, label: Label) -> Work[list[bytes]]:
-        prior = self.prior_with(label)
-        if len(text) <= SHORT_TEXT and not self.decoding.repair:
-            plain = decode_if_plain(prior, bytes(text))
-            if plain is not None:
-                self.stats.charset = label.charset
-                yield len(text) * 4
-                return [plain]
-        return (yield from self.transcode(pieces_of(text), self.labelled(prior)))
-
-    def named(self, charset: Charset) -> Transcoder:
+    def named(self, charset: Charset) -> Stage:
         """For a text whose charset is beyond doubt. The stream's own charset stays the one in the log."""
         usual = self.stats.charset
         named = Named(charset, self.stats, bom=False)
         self.stats.charset = usual
         return with_repair(named, self.decoding, self.stats)
 
-    def labelled(self, prior: Prior) -> Transcoder:
+    def labelled(self, prior: Prior) -> Stage:
         """For one text with a label, which its bytes may yet overrule."""
         decoding = replace(self.decoding, scope=Scope.STREAM)
-        return with_repair(Detecting(decoding, self.stats, prior), decoding, self.stats)
+        return with_repair(detecting()(decoding, self.stats, prior), decoding, self.stats)
 
     def prior_with(self, label: Label) -> Prior:
         """What is known of a text that has this label."""
@@ -109,42 +100,42 @@ class RecordReader(Converter):
 class RecordWriter(Converter):
     """From UTF-8 to the legacy side's charset. While `target` gives none, records pass untouched."""
 
-    __slots__ = ("_encoder", "_reader", "target")
+    __slots__ = ("_encoded_into", "_encoder", "_reader", "target")
 
     def __init__(self, target: Callable[[], Charset | None], stats: Stats) -> None:
         super().__init__(stats)
         self.target = target
         self._reader = RecordReader(DecodeOptions(UTF_8), stats)
         self._encoder: Encoder | None = None
+        self._encoded_into: Charset | None = None
 
     @property
     def charset(self) -> Charset:
         return UTF_8
 
-    def at_once(self, record: Record) -> bytes | None:
+    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
         target = self.target()
-        if target is None or record.text.startswith(_XML_STARTS):
-            return None
-        text = self._reader.at_once(record)
-        if text is None:
-            return None
-        if self._encoder is None or self._encoder.charset is not target:
-            self._encoder = target.encoder(self.stats, compose=True)
-            self.is_cheap = is_quick(target)
-        return self._encoder.encode(text.decode(), final=True)
-
-    def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
-        target = self.target()
-        self.held = len(record.text)
         if target is None:
-            pieces = []
-            for piece in pieces_of(record.text):
-                pieces.append(piece)
-                yield OVERHEAD
-            return pieces
-        pieces = yield from self._reader.in_steps(record, urgency)
-        self._reader.held = 0
+            return bytes(record.text)
+        text = self._reader.convert(record, urgency)
         if record.charset:  # The record says that it is in this charset, and nothing here can unsay that.
-            return pieces
-        pieces[0] = relabel(pieces[0], target)
+            return text
+        if not isinstance(text, bytes):
+            self.held = len(record.text)
+            return self._encode_long(text, target)
+        if self._encoder is None or self._encoded_into is not target:
+            self._encoder = target.encoder(self.stats, compose=True)
+            self._encoded_into = target
+            self.is_cheap = is_quick(target)
+        return self._encoder.encode(_relabelled(text, target).decode(), final=True)
+
+    def _encode_long(self, reading: Work[list[bytes]], target: Charset) -> Work[list[bytes]]:
+        pieces = yield from reading
+        self._reader.held = 0
+        pieces[0] = _relabelled(pieces[0], target)
         return (yield from self.encode(pieces, target))
+
+
+def _relabelled(text: bytes, charset: Charset) -> bytes:
+    """This comes after decoding, since a declaration in UTF-16 or EBCDIC shows only then."""
+    return relabel(text, charset) if text.startswith(_XML_STARTS) else text

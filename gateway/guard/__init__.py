@@ -1,17 +1,14 @@
-"""Keeps what is not plain text from being converted as if it were. Start at `guard.py`.
+"""Tells plain text from what conversion would make false. It changes no byte. Start at `scanner.py`.
 
-guard        the stage that stands before each direction's transcoder
-watch        what the two directions share: a sign, a tunnel or a change of protocol
-scanner      finds the next place in a direction that needs attention, with the help of:
+scanner      follows one direction, and says how far it is text; `sign_in` does the same for a whole text
+window       the bytes that the rules below are shown, and the form of their answers
+watch        what two directions share: the sign that marks a connection
+controls     control bytes that text does not have
+lengths      lengths that are true of what they frame
+checks       checks that are true of the record before them
 openings     protocols that are known by their first line
 magic        files and protocols that are known by their first bytes
-lengths      lengths that are true of what they frame
-checks       check bytes that are true of the record before them
-controls     control bytes that text does not have
+printers     print jobs with numbers or several code pages in them
+starts       protocols that have a relay of their own
 noise        bytes that no charset can make text of
 """
-
-from .guard import Guard
-from .watch import Handover, Sign, Watch
-
-__all__ = ["Guard", "Handover", "Sign", "Watch"]

@@ -1,66 +1,191 @@
-"""Check bytes that are true of the record before them, and that conversion would make false.
+"""Checks that are true of the record before them, and that conversion would make false.
 
-STX 张三 ETX 5A        if 5A is the sum or the XOR of the record, this is not plain text
-STX 张三 ETX CR LF     plain text in a frame
+    STX 张三 ETX 5A             if 5A is a sum, an XOR or a CRC of the record, this is not plain text
+    STX 张三 ETX CR LF          plain text in a frame
+    $GPTXT,01,张三*3F CR LF     the same question, in NMEA
+
+One byte is a true check by chance now and then, and a damaged record has a false one. So each layout has
+a tally over the connection's life. A true record that would change is refused while the tally is positive.
 """
 
 import re
 from collections.abc import Callable
-from functools import reduce
-from operator import xor
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from ..stream.transcoder import MAX_HELD
-from .watch import BROKEN, FITS, PROVED, WAIT, Answer, Sign
+from ..patterns import Cue, lazy
+from .checksums import crcs, sum_check, xor_check
+from .watch import Sign
+from .window import MAX_FOLLOWED, Finding, Window
 
 STX = 0x02
-END_OF_BLOCK = re.compile(rb"[\x02\x03\x17]")
-#: These follow ETX in plain framed text, and one of them is a true check by chance now and then.
+_ENDS_IN_A_CHECKSUM = "records that end in a checksum"
+#: What a true check adds to a tally and what a false one takes. The tally stays within the limit of zero.
+_FOR_TRUE, _FOR_FALSE, _LIMIT = 2, 1, 8
+#: At its limit a tally needs only samples. Their gap is this share of the bytes since it got there.
+_GAP_SHARE = 8
+#: These follow a record in plain text, so a check that is made of them shows nothing.
 _FOLLOWS_TEXT = b"\x00\x02\x04\x05\x06\n\r"
-_CHECKS: dict[str, Callable[[bytes], int]] = {
-    "xor": lambda data: reduce(xor, data, 0),
-    "sum": lambda data: sum(data) % 256,
-}
-_OTHER_CHECK = Sign("records that end in a checksum")
+#: A CRC in hex digits.
+_LONGEST_CHECK = 4
+
+#: Each way in which a record's check could be written, with the sign that it gives.
+Checks: TypeAlias = dict[bytes, Sign]
+
+_SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
+_NMEA = Sign("NMEA sentences, which end in a checksum")
 
 
-class CheckedFrame(NamedTuple):
-    answer: Answer
-    sign: Sign | None = None
-    #: After FITS: the size of this frame, which proves nothing either way.
-    size: int = 0
+def _in_hex(value: int, digits: int) -> tuple[bytes, bytes]:
+    return b"%0*X" % (digits, value), b"%0*x" % (digits, value)
 
 
-def check_frame(frame: bytes, at_rest: bool) -> CheckedFrame:
-    """Whether the record that starts `frame`, with STX, is followed by a true check of itself."""
-    end = END_OF_BLOCK.search(frame, 1, MAX_HELD)
-    if end is None:
-        if len(frame) >= MAX_HELD:
-            return CheckedFrame(BROKEN)
-        # A sender that pauses inside a record may still end it with a check.
-        return CheckedFrame(FITS, size=len(frame)) if at_rest else CheckedFrame(WAIT)
-    if frame[end.start()] == STX:
-        return CheckedFrame(BROKEN)
-    body = frame[1 : end.end()]
-    after = frame[end.end() : end.end() + 2]
-    if not after:
-        return CheckedFrame(BROKEN if at_rest else WAIT)
+def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
+    """`record` runs from STX to ETX or ETB. A check may cover both marks, the last, or neither."""
+    spellings: list[bytes] = []
+    for covered in (record, record[1:], record[1:-1]):
+        for value in (xor_check(0, covered), sum_check(0, covered)):
+            spellings += (bytes([value]), *_in_hex(value, 2))
+        for crc in crcs(covered) if with_crcs else ():
+            spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), *_in_hex(crc, 4))
+    checks = dict.fromkeys(spellings, _SOME_CHECK)
+    for name, check in (("sum", sum_check), ("xor", xor_check)):
+        framing = f"delimited:02..{record[-1]:02x},check={name}"
+        checks[bytes([check(0, record[1:])])] = Sign.of_records(_ENDS_IN_A_CHECKSUM, framing)
+    return checks
 
-    for name, check in _CHECKS.items():
-        for covered in (body, frame[:1] + body, body[:-1]):
-            digits = b"%02X" % check(covered)
-            if after.upper() == digits:
-                return CheckedFrame(PROVED, _OTHER_CHECK)
-            if after[0] != check(covered):
-                continue
-            if after == frame[:1] and not at_rest:
-                return CheckedFrame(WAIT)
-            # An STX that is followed by no text, or by another STX, starts no record.
-            if after[0] in _FOLLOWS_TEXT and after.strip(frame[:1]):
-                return CheckedFrame(FITS, size=end.end())
-            if covered is not body:
-                return CheckedFrame(PROVED, _OTHER_CHECK)
-            framing = f"delimited:02..{body[-1]:02x},check={name}"
-            return CheckedFrame(PROVED, Sign.of_records(_OTHER_CHECK.seen, framing))
-    may_be_digits = len(after) == 1 and after in b"0123456789ABCDEFabcdef"
-    return CheckedFrame(WAIT if may_be_digits and not at_rest else BROKEN)
+
+def _checks_of_sentence(record: bytes, with_crcs: bool) -> Checks:
+    """`record` runs from `$` to `*`, and the check is an XOR of what lies between."""
+    return dict.fromkeys(_in_hex(xor_check(0, record[1:-1]), 2), _NMEA)
+
+
+class Layout(NamedTuple):
+    #: Finds the start of a record, or as much of one as the bytes end with.
+    start: Cue
+    #: Finds the byte that ends a record's text, and the `marks` are those that a check may follow.
+    end: re.Pattern[bytes]
+    marks: bytes
+    checks: Callable[[bytes, bool], Checks]
+
+
+LAYOUTS = (
+    Layout(Cue(STX, rb"\x02(?![\x02\x03\x17])"), lazy(rb"[\x02\x03\x17]"), b"\x03\x17", _checks_of_block),
+    Layout(
+        Cue(ord("$"), rb"\$ (?<![^\x00-\x1f]\$) (?: [A-Z][A-Z0-9]{2,7}, | [A-Z0-9]{0,8}\Z )", re.VERBOSE),
+        lazy(rb"[*\r\n]"),
+        b"*",
+        _checks_of_sentence,
+    ),
+)
+
+
+class Tally:
+    """The evidence that one direction's records of one layout have checks."""
+
+    __slots__ = ("_at_limit_since", "_due", "_harm", "_layout", "_next", "_points", "_searched", "open_from")
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._points = 0
+        #: The offset of a record that is not finished, and how far it is known to have no end.
+        self.open_from: int | None = None
+        self._searched = 0
+        #: The offset from which to look for the next record, and that from which one must be judged.
+        self._next = 0
+        self._due = 0
+        self._at_limit_since = 0
+        #: A change in a record whose check was true, but was no proof at the time.
+        self._harm: int | None = None
+
+    def follow(self, window: Window) -> Finding | None:
+        data = window.data
+        index = window.fresh if self.open_from is None else self.open_from - window.start
+        self.open_from = None
+        while start := self._layout.start.search(data, self._skip_ahead(window, index)):
+            index = start.start()
+            end = self._layout.end.search(data, max(index + 1, self._searched - window.start))
+            mark = end.start() if end else len(data)
+            self._searched = window.start + mark
+            if mark - index > MAX_FOLLOWED:
+                index += 1
+            elif end is None:
+                return self._leave_open(window, index, waits=True)
+            elif finding := self._judge(window, index, mark):
+                return finding
+            elif self.open_from is not None:
+                return None
+            else:
+                index = mark
+        return None
+
+    def _skip_ahead(self, window: Window, index: int) -> int:
+        """Where to look for the next record. It passes over those that `_judge` would not look at."""
+        index = max(index, self._next - window.start)
+        goal = self._due - window.start
+        if goal <= index or self._points < 0:
+            return max(index, goal)
+        change = window.find_change(index, goal)
+        if change is not None:
+            goal = change - window.start
+        return max(index, window.data.rfind(self._layout.start.mark, index, goal - _LONGEST_CHECK))
+
+    def _leave_open(self, window: Window, start: int, waits: bool) -> Finding | None:
+        self.open_from = window.start + start
+        if waits and self._points >= 0:
+            return window.suspect(window.find_change(start, len(window.data)))
+        return None
+
+    def _judge(self, window: Window, start: int, mark: int) -> Finding | None:
+        """Count the record whose text ends at `mark`, or leave it open if its check may be unfinished."""
+        data = window.data
+        after = data[mark + 1 : mark + 1 + _LONGEST_CHECK]
+        checks = {}
+        if data[mark] in self._layout.marks:
+            if not after and not window.is_over:
+                return self._leave_open(window, start, waits=True)
+            # Two line ends in a row are too unlikely a CRC to be worth the work.
+            with_crcs = len(after) < 2 or bool(after[:2].strip(_FOLLOWS_TEXT))
+            checks = self._layout.checks(data[start : mark + 1], with_crcs)
+        check = next((after[:size] for size in (1, 2, 4) if after[:size] in checks), None)
+        looks_plain = bool(after) and after[0] in _FOLLOWS_TEXT
+        if (
+            check is None
+            and not window.is_over
+            and len(after) < _LONGEST_CHECK
+            and any(each.startswith(after) for each in checks)
+        ):
+            return self._leave_open(window, start, waits=not looks_plain)
+
+        # An STX starts the next record, unless no text follows it.
+        is_lone_stx = check == b"\x02" and after[1:2] in (b"", check)
+        if is_lone_stx and len(after) == 1 and not window.at_rest:
+            return self._leave_open(window, start, waits=True)
+
+        end = mark + 1 + len(check or b"")
+        change = window.find_change(start, end)
+        if window.start + start < self._due and change is None:
+            return None
+        has_waited = self._points >= 0 and not (looks_plain and len(check or b"") > 1)
+        if check is None:
+            self._count(-_FOR_FALSE, window.start + end)
+            return None
+        if is_lone_stx or check.strip(_FOLLOWS_TEXT):
+            self._count(_FOR_TRUE, window.start + end)
+            self._next = window.start + end
+        if self._harm is None and has_waited and change is not None and self._points > 0:
+            return window.prove(checks[check], change, end)
+        if self._harm is None:
+            self._harm = change
+        if self._harm is not None and self._points > 0:
+            return Finding(window.start + end, checks[check], self._harm)
+        return None
+
+    def _count(self, points: int, offset: int) -> None:
+        before = self._points
+        self._points = max(-_LIMIT, min(before + points, _LIMIT))
+        if self._points != before:
+            self._at_limit_since = offset
+        if self._points == -_LIMIT:
+            self._harm = None
+        gap = min((offset - self._at_limit_since) // _GAP_SHARE, MAX_FOLLOWED)
+        self._due = offset + gap if gap else 0

@@ -1,54 +1,145 @@
-"""Control bytes that show a stream to be binary.
+"""Control bytes that show data to be binary. This is the one rule for streams, datagrams, bodies and files.
 
-Text has controls too: line ends, colour codes, STX and ETX around a record, NUL as padding. So each
-control has a weight by how seldom text uses it, and the sign is a high enough sum of different ones within
-32 bytes. Random bytes reach it within about a hundred.
+Text has controls too: line ends, colour codes, STX and ETX around a record, NUL as padding. So each control
+scores by how seldom text uses it, and the proof is nine points within 64 bytes. Repeats score nothing.
+
+    STX name NUL NUL ETX        3 points: text
+    01 00 00 12 00 C8           4 points, and 6 for each of three pairs with NUL: binary
+
+Terminal art draws with the pictures of controls, so after a colour code they prove nothing.
 """
 
-import re
+from ..charsets.ascii import ESCAPE
+from ..patterns import Cue, lazy
+from .starts import TLS
+from .watch import Sign
+from .window import REACH, Finding, Window
 
-#: How many bytes a sign is made from.
-REACH = 32
-BINARY = 12
+BINARY = Sign("binary data, with control bytes that text does not have", is_binary=True, may_be_wide=True)
+PROOF = 9
+#: A colour code vouches for so many bytes, which is several screens.
+ART_REACH = 1 << 16
 
-_WEIGHTS = {
-    # NUL, SOH, STX, ETX, EOT, ENQ, ACK, VT, SI and FS frame text, several of them at a time.
-    **dict.fromkeys(b"\x00\x01\x02\x03\x04\x05\x06\x0b\x0f\x1c", 1),
-    # SO, XON, NAK, SYN, ETB, GS, RS and US.
-    **dict.fromkeys(b"\x0e\x11\x15\x16\x17\x1d\x1e\x1f", 2),
-    # DLE and XOFF.
-    **dict.fromkeys(b"\x10\x13", 3),
-    **dict.fromkeys(b"\x12\x14\x18\x19\x7f", 4),
-}
-#: The controls that have a weight. BEL, BS, TAB, LF, FF, CR, SUB and ESC have none.
-CONTROLS = bytes(_WEIGHTS)
-_NOT_CONTROLS = bytes(byte for byte in range(256) if byte not in _WEIGHTS)
-_CONTROL = re.compile(b"[%s]" % re.escape(CONTROLS))
+#: The controls that score. TAB, LF, CR and ESC do not.
+CONTROLS = bytes((*range(0x20), 0x7F)).translate(None, b"\t\n\r\x1b")
+#: SO, DLE, DC2, DC4, SYN, CAN, EM and DEL score 2, and the others 1.
+_RARE = b"\x0e\x10\x12\x14\x16\x18\x19\x7f"
+#: These frame text, so padding may stand beside them.
+_FRAMING = b"\x01\x02\x03\x04\x05\x06\x0b\x11\x13\x15\x17\x1c\x1d\x1e\x1f"
+#: A small binary number is a control beside NUL. So is a mark that opens a record, if NUL follows it, and
+#: twice so if it stands between two.
+_NUMERIC = CONTROLS.translate(None, b"\0" + _FRAMING)
+_OPENERS = b"\x01\x02\x0b"
+_PAIR_POINTS = 6
 
-#: A small binary number between NULs. The controls that answer or end a record can stand there in text.
-_SMALL_NUMBER = re.compile(rb"\x00[\x01\x02\x0e-\x14\x16-\x19\x1d-\x1f]\x00")
+_NOT_CONTROLS = bytes(range(256)).translate(None, CONTROLS)
+_CONTROL = lazy(b"[%s]" % CONTROLS)
+_PAIR = lazy(rb"(?=(\0[%s]|[%s]\0|\0[\x01\x02]\0))" % (_NUMERIC, _NUMERIC + _OPENERS))
+COLOUR = Cue(ESCAPE, rb"\x1b\[[0-9;]{0,24}m")
+
+_LATE_TLS = Sign("TLS that starts after the opening", may_be_wide=True)
+#: Headers that are proof wherever they stand: a TLS handshake with its version (RFC 8446 §5.1), and tar's.
+_HEADERS = (
+    (Cue(0x16, rb"\x16\x03[\x00-\x04]"), _LATE_TLS),
+    (Cue(0x00, rb"\x00ustar"), Sign.of_binary("a tar archive")),
+)
+_LONGEST_HEADER = 6
 
 
-def weight_of(data: bytes) -> int:
-    return sum(_WEIGHTS[byte] for byte in set(data.translate(None, _NOT_CONTROLS)))
+def distinct_controls(data: bytes) -> bytes:
+    """Each once. Deleting one kind at a time is far quicker on padded records than making a set."""
+    controls = data.translate(None, _NOT_CONTROLS)
+    distinct = b""
+    while controls:
+        distinct += controls[:1]
+        controls = controls.translate(None, controls[:1])
+    return distinct
 
 
-def has_unusual_control(data: bytes) -> bool:
-    """Whether `data` has a control other than those that commonly frame text."""
-    return any(_WEIGHTS[byte] > 1 for byte in set(data.translate(None, _NOT_CONTROLS)))
+def points_of(controls: bytes) -> int:
+    """For distinct controls, each taken alone."""
+    return 2 * len(controls) - len(controls.translate(None, _RARE))
 
 
-def find_binary(window: bytes, start: int, needs_nul_from: int) -> int | None:
-    """The offset after the first sign that ends in `window[start:]`.
+def has_rare_control(data: bytes) -> bool:
+    return len(data.translate(None, _RARE)) < len(data)
 
-    From the offset `needs_nul_from` on, a sum counts only if NUL is in it. So a long stream is searched
-    for one byte and not for twenty, which would cost a fifth of its speed.
+
+def find_binary(data: bytes, start: int = 0, only_pairs: bool = False) -> int | None:
+    """The index after the first proof that ends in `data[start:]`.
+
+    `only_pairs` is for cp437, in which every control is also a picture.
     """
-    number = _SMALL_NUMBER.search(window, max(start - 2, 0))
-    end = number.end() if number else len(window)
-    if weight_of(window[:end]) >= BINARY:
-        for control in _CONTROL.finditer(window, start, end):
-            near = window[max(control.end() - REACH, 0) : control.end()]
-            if (control.start() < needs_nul_from or 0 in near) and weight_of(near) >= BINARY:
-                return control.end()
-    return number.end() if number else None
+    reach = max(start - REACH, 0)
+    controls = distinct_controls(data[reach:])
+    points = 0 if only_pairs else points_of(controls)
+    if points < PROOF and not _has_pair(data, reach, controls):
+        return None
+    scores: dict[bytes, int] = {}
+    for control in _CONTROL.finditer(data, start):
+        end = control.end()
+        # A repeat completes nothing, unless it is new as one of a pair.
+        if data.find(data[max(end - 2, 0) : end], max(end - REACH, 0), end - 1) >= 0:
+            continue
+        near = data[max(end - REACH, 0) : end]
+        controls = near.translate(None, _NOT_CONTROLS)
+        if controls not in scores:
+            scores[controls] = 0 if only_pairs else points_of(bytes(set(controls)))
+        pairs = set(_PAIR.findall(near)) if 0 in controls else ()
+        if scores[controls] + _PAIR_POINTS * len(pairs) >= PROOF:
+            return end
+    return None
+
+
+def _has_pair(data: bytes, start: int, controls: bytes) -> bool:
+    if 0 not in controls:
+        return False
+    pairs = [bytes((control, 0)) for control in controls if control in _NUMERIC + _OPENERS]
+    pairs += [bytes((0, control)) for control in controls if control in _NUMERIC]
+    return any(data.find(pair, start) >= 0 for pair in pairs)
+
+
+class Controls:
+    """The rule for one direction."""
+
+    __slots__ = ("_only_pairs", "art_until")
+
+    def __init__(self, only_pairs: bool) -> None:
+        self._only_pairs = only_pairs
+        #: The offset up to which the last colour code vouches.
+        self.art_until = 0
+
+    def follow(self, window: Window) -> list[Finding | None]:
+        findings = [self._find_proof(window)]
+        for cue, sign in _HEADERS:
+            if match := cue.search(window.data, max(window.fresh - _LONGEST_HEADER, 0)):
+                is_opening = sign is _LATE_TLS and window.start + match.start() == 0
+                findings.append(Finding(window.start + match.end(), TLS if is_opening else sign))
+        return findings
+
+    def _find_proof(self, window: Window) -> Finding | None:
+        data = window.data
+        at = window.fresh
+        while at < len(data):
+            if window.start + at < self.art_until:
+                at = self._skip_art(window, at)
+                continue
+            colour = COLOUR.search(data, max(at - REACH, 0))
+            end = colour.end() if colour else len(data)
+            if proof := find_binary(data[:end], at, self._only_pairs):
+                return Finding(window.start + proof, BINARY, window.find_change(max(proof - REACH, 0), proof))
+            if colour:
+                self.art_until = window.start + end + ART_REACH
+            at = end
+        return None
+
+    def _skip_art(self, window: Window, at: int) -> int:
+        """Go on to where the art ends. Only the last colour code before that place matters."""
+        data = window.data
+        end = min(self.art_until - window.start, len(data))
+        escape = end
+        while (escape := data.rfind(b"\x1b[", max(at - REACH, 0), escape)) >= 0:
+            if colour := COLOUR.match(data, escape):
+                self.art_until = window.start + colour.end() + ART_REACH
+                break
+        return end

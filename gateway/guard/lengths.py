@@ -1,28 +1,29 @@
 """Lengths that are true of the text they frame, and that conversion would make false.
 
-Many texts start with something that could be a length. So a format is only supposed at first, and is
-followed from frame to frame for as long as the stream fits it. At the first byte that would change, the
-stream waits until the frames from there on have proved the format or broken it:
+Many texts start with something that could be a length. So each format is only supposed at first, and is
+followed from frame to frame for as long as the stream fits it. Three frames in a row prove it. So does one
+that ends where the sender pauses or closes, unless its length is as common in text as a row's number is:
 
-    0004张三0002李        true lengths: the last frame ends where the sender pauses
-    0012 张三，欢迎光临    a number, and then text
+    0004张三                a true length
+    0006张三 CR LF          perhaps a row of a table, so it takes three
+    0012 张三，欢迎光临     a number, and then text
 """
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from math import inf
 from typing import NamedTuple
 
-from ..stream.transcoder import MAX_HELD
-from .checks import STX
-from .watch import BROKEN, FITS, PROVED, WAIT, Answer, Sign
+from ..detection.records import RECORD_ENDS
+from ..patterns import lazy
+from .watch import Sign
+from .window import Finding, Window
 
 #: This many frames in a row prove a format. One can end at something like a header by chance.
 PROOF = 3
-#: A table of numbers has something like a decimal header everywhere, so those are followed further.
-DECIMAL_PROOF = 12
-#: A frame of this size is too long for its end to meet a control by chance.
-LONG_TEXT = 1 << 10
+#: A decimal length with fewer digits than this is too often true by chance to be proof alone.
+TELLING_DIGITS = 3
 #: A larger number is an amount or an ID.
 MAX_LENGTH = 1 << 26
 #: A run of zeros fits every format, and says nothing.
@@ -42,237 +43,223 @@ class LengthFormat(NamedTuple):
     trailer: re.Pattern[bytes] | None = None
     #: Matches a first header, with the byte after it, that is far likelier to be text.
     textlike: re.Pattern[bytes] | None = None
-    #: Matches one that is hardly ever text. It is believed even if its frame is too long to wait for.
-    telling: re.Pattern[bytes] | None = None
-    #: The header is nothing but digits.
-    is_decimal: bool = False
+    #: How many frames prove it. One does if no text has such a header.
+    proof: int = PROOF
 
 
 _COUNTED = "records that start with their length"
 #: The size of each terminator that a length may leave out, and a pattern that looks back for it.
-_TERMINATORS = ((1, rb"(?<=[\n\r\x00\x03])"), (2, rb"(?<=\r\n)"))
-
-
-def _compiled(pattern: bytes) -> re.Pattern[bytes] | None:
-    return re.compile(pattern, re.DOTALL) if pattern else None
+_TERMINATORS = ((1, lazy(rb"(?<=[\n\r\x00\x03])")), (2, lazy(rb"(?<=\r\n)")))
 
 
 def _length_field(
-    kind: str, header: bytes, begun: bytes, width: int, textlike: bytes = b"", telling: bytes = b""
+    kind: str, header: bytes, begun: bytes, width: int, textlike: bytes = b""
 ) -> list[LengthFormat]:
-    """The formats of a length field that `--framing` knows: as it is, counting itself too, and
-    leaving out a terminator."""
+    """The formats of a field that `--framing` knows: as it is, counting itself, and leaving out a line end."""
     parse: Callable[[bytes], int] = int
     if not kind.startswith("decimal"):
         parse = partial(int.from_bytes, byteorder="little" if "le" in kind else "big")
-    whole = re.compile(header, re.DOTALL)
-    start = re.compile(rb"(?:%s)\Z" % begun, re.DOTALL)
-    traits = (_compiled(textlike), _compiled(telling), parse is int)
+    whole = lazy(header, re.DOTALL)
+    start = lazy(rb"(?:%s)\Z" % begun, re.DOTALL)
+    text = lazy(textlike, re.DOTALL) if textlike else None
     formats = []
-    for extra, trailer in ((0, b""), (-width, b""), *_TERMINATORS):
+    for extra, trailer in ((0, None), (-width, None), *_TERMINATORS):
         option = f"{kind},adjust={extra}" if extra else kind
         sign = Sign.of_records(_COUNTED, f"length:{option}")
-        formats.append(LengthFormat(sign, whole, start, parse, extra, _compiled(trailer), *traits))
+        formats.append(LengthFormat(sign, whole, start, parse, extra, trailer, text))
     return formats
-
-
-def _between_stx_and_etx(width: int) -> LengthFormat:
-    sign = Sign.of_records(_COUNTED, f"length:decimal{width},offset=1,adjust=1")
-    header = re.compile(rb"\x02([0-9]{%d})" % width)
-    return LengthFormat(sign, header, re.compile(rb"(?:\x02[0-9]*)?\Z"), int, 1, re.compile(rb"(?<=\x03)"))
-
-
-def _counted(name: str, header: bytes, begun: bytes, trailer: bytes, trailer_size: int) -> LengthFormat:
-    """A textual format that states a length, and has a trailer."""
-    start = re.compile(rb"(?:%s)\Z" % begun)
-    return LengthFormat(
-        Sign(name), re.compile(header), start, int, trailer_size, _compiled(rb"(?<=%s)" % trailer)
-    )
-
-
-#: The high byte of a length up to 4,096.
-_SMALL = rb"[\x00-\x10]"
-_LAYOUT = rb"[\t\n\r]"
-#: A control that stands in a binary number, and not in a short word that is padded with NULs.
-_NUMERIC = rb"[\x01-\x08\x0b\x0c\x0e-\x1f]"
-
-_BINARY_FORMATS = [
-    *_length_field("u32be", rb"(\x00\x00..)", rb"\x00{0,2}|\x00\x00.", 4, telling=rb"..%s" % _NUMERIC),
-    *_length_field(
-        "u32le", rb"(.[\x00-\x7f]\x00\x00)", rb".?|.[\x00-\x7f]\x00?", 4, telling=rb".?%s" % _NUMERIC
-    ),
-    *_length_field("u16be", rb"(%s.)" % _SMALL, _SMALL + b"?", 2, textlike=_LAYOUT),
-    *_length_field("u16le", rb"(.%s)" % _SMALL, rb".?", 2, textlike=b"." + _LAYOUT),
-    *_length_field(
-        "u32be,offset=1", rb"[\x01-\x7f](\x00\x00..)", rb"(?:[\x01-\x7f](?:\x00{0,2}|\x00\x00.))?", 4
-    ),
-    # SI, NAK, ETB, SUB, ESC and the separators start text.
-    *_length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0f\x15\x17\x1a-\x1f]"),
-]
 
 
 def _decimal(width: int) -> list[LengthFormat]:
     """A decimal length is zero-padded, or stands before a document. A number that a separator follows is a
     record's number or its date."""
-    document = rb"[0-9]{%d}[<{]" % width
-    textlike = rb"(?!%s)[1-9]|[0-9]{%d}[\t\n\r ,./:;|-]" % (document, width)
-    return _length_field(
-        f"decimal{width}", rb"([0-9]{%d})" % width, rb"[0-9]*", width, textlike, b"(?=0)" + document
-    )
+    textlike = rb"(?![0-9]{%d}[<{])[1-9]|[0-9]{%d}[\t\n\r ,./:;|-]" % (width, width)
+    return _length_field(f"decimal{width}", rb"([0-9]{%d})" % width, rb"[0-9]*", width, textlike)
 
 
-_TEXT_FORMATS = [
-    # The widest comes first, since 000008 is also 000 and then 008.
-    *(length_format for width in range(10, 2, -1) for length_format in _decimal(width)),
-    _counted("netstrings, which state their length", rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1),
-    _counted("Redis's counted strings", rb"\$([0-9]{1,9})\r\n", rb"(?:\$[0-9]{0,9}\r?)?", rb"\r\n", 2),
-    _counted("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
-    _counted(
-        "FIX messages, which state their length and checksum",
-        rb"8=FIXT?\.[0-9]\.[0-9]\x019=([0-9]{1,9})\x01",
-        rb"(?:8(?:=[FIXT.0-9]{0,8}(?:\x01(?:9(?:=[0-9]{0,9})?)?)?)?)?",
-        rb"10=[0-9]{3}\x01",
-        7,
-    ),
-]
-_STX_FORMATS = [_between_stx_and_etx(width) for width in range(6, 1, -1)]
+def _between_stx_and_etx(width: int) -> LengthFormat:
+    """Answers and line ends may stand between such frames."""
+    sign = Sign.of_records(_COUNTED, f"length:decimal{width},offset=1,adjust=1")
+    between = rb"[\x04-\x06\x15\r\n]{0,8}"
+    header = lazy(rb"%s\x02([0-9]{%d})" % (between, width))
+    return LengthFormat(sign, header, lazy(between + rb"(?:\x02[0-9]*)?\Z"), int, 1, lazy(rb"(?<=\x03)"))
+
+
+def _named(name: str, header: bytes, begun: bytes, trailer: bytes, trailer_size: int) -> LengthFormat:
+    """A protocol whose header no text has."""
+    ends = (lazy(header), lazy(rb"(?:%s)\Z" % begun))
+    return LengthFormat(Sign(name), *ends, int, trailer_size, lazy(rb"(?<=%s)" % trailer), proof=1)
+
+
+#: The high byte of a length up to 4,096.
+_SMALL = rb"[\x00-\x10]"
+_LAYOUT = rb"[\t\n\r]"
+
+
+@cache
+def _binary_formats() -> list[LengthFormat]:
+    typed = (rb"[\x01-\x7f](\x00\x00..)", rb"(?:[\x01-\x7f](?:\x00{0,2}|\x00\x00.))?")
+    sia = (rb"\n[0-9A-F]{4}(0[0-9A-F]{3})(?=\x22)", rb"(?:\n[0-9A-F]{0,8})?", rb"\r", 1)
+    return [
+        *_length_field("u32be", rb"(\x00\x00..)", rb"\x00{0,2}|\x00\x00.", 4),
+        *_length_field("u32le", rb"(.[\x00-\x7f]\x00\x00)", rb".?|.[\x00-\x7f]\x00?", 4),
+        *_length_field("u16be", rb"(%s.)" % _SMALL, _SMALL + b"?", 2, textlike=_LAYOUT),
+        *_length_field("u16le", rb"(.%s)" % _SMALL, rb".?", 2, textlike=b"." + _LAYOUT),
+        *_length_field("u32be,offset=1", *typed, 4),
+        # SI, NAK, ETB, SUB, ESC and the separators start text.
+        *_length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0f\x15\x17\x1a-\x1f]"),
+        *map(_between_stx_and_etx, range(6, 1, -1)),
+        _named("SIA DC-09 alarms, which state their length and CRC", *sia)._replace(
+            parse=partial(int, base=16)
+        ),
+    ]
+
+
+@cache
+def _text_formats() -> list[LengthFormat]:
+    netstrings = _named("netstrings, which state their length", rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1)
+    return [
+        # The widest comes first, since 000008 is also 000 and then 008.
+        *(length_format for width in range(10, 2, -1) for length_format in _decimal(width)),
+        netstrings._replace(proof=PROOF),
+        _named("Redis's counted strings", rb"\$([0-9]{1,9})\r\n", rb"(?:\$[0-9]{0,9}\r?)?", rb"\r\n", 2),
+        _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
+        _named(
+            "FIX messages, which state their length and checksum",
+            rb"8=FIXT?\.[0-9]\.[0-9]\x019=([0-9]{1,9})\x01",
+            rb"(?:8(?:=[FIXT.0-9]{0,8}(?:\x01(?:9(?:=[0-9]{0,9})?)?)?)?)?",
+            rb"10=[0-9]{3}\x01",
+            7,
+        ),
+    ]
+
+
 _TEXT_FORMAT_STARTS = b"#$0123456789"
 #: An opening that no format above can have. Most text is of this kind.
-_NO_LENGTH = re.compile(rb"[^\x00-\x08\x0b\x0c\x0e-\x1f#$0-9][^\x00-\x08\x0b\x0c\x0e-\x10][^\x00]")
-_CONTROL = re.compile(rb"\x00|" + _NUMERIC)
+NO_LENGTH = lazy(rb"[^\x00-\x1f#$0-9][^\x00-\x08\x0b\x0c\x0e-\x10][^\x00]")
 #: What a first frame has if STX, ENQ or the like began it as a record, and not as half of a length.
-_RECORD_MARKS = re.compile(rb"[\x01-\x06]")
+_RECORD_MARKS = lazy(rb"[\x01-\x06]")
+_LINE_END = lazy(rb"[\r\n]")
 
 
 class Chain:
-    """The supposition that a stream is frames of one format, from its first byte on.
+    """The supposition that a stream is frames of one format, from its first byte on."""
 
-    Its methods are shown a `window` of the latest bytes. An *index* is a place in that window.
-    """
-
-    __slots__ = ("_empty_frames", "_frames", "_is_telling", "_may_be_marked_text", "_next_header", "format")
+    __slots__ = (
+        "_empty_frames",
+        "_is_uncounted",
+        "_may_be_marked_text",
+        "_next_header",
+        "_pauses_after_lines",
+        "first_length",
+        "format",
+        "frames",
+        "is_broken",
+    )
 
     def __init__(self, length_format: LengthFormat) -> None:
         self.format = length_format
-        #: The stream offset of the next header, and the frames that start before it.
+        self.is_broken = False
+        #: The offset of the next header, and the frames that are known to have ended where they said.
         self._next_header = 0
-        self._frames = 0
+        self.frames = 0
         self._empty_frames = 0
-        self._is_telling = False
-        #: The first header may only be a record's opening mark, with a letter beside it.
+        #: The frame before that header is not empty, and has yet to be counted.
+        self._is_uncounted = False
+        #: The length in the first header of a frame that is not empty, as it was written.
+        self.first_length = b""
+        #: That header may only be a record's opening mark, with a letter beside it.
         self._may_be_marked_text = False
+        #: A sender of lines pauses after each, and sooner or later one ends where a frame would.
+        self._pauses_after_lines = False
 
-    def check(self, window: bytes, offset: int, change: int | None, at_rest: bool) -> Answer:
-        """`window` starts at stream offset `offset`, and `change` is the index of the first byte that would
-        change. `at_rest` says that the sender has paused or finished."""
-        limit = len(window) if change is None else change
-        while True:
-            index = self._next_header - offset
-            if self._has_record_marks(window, offset, index):
-                return BROKEN
-            if index > limit:
-                return FITS if change is None else self._prove(window, index, change, at_rest)
-            size = self._frame_size(window, index)
-            if size is BROKEN or (size is WAIT and at_rest and change is not None):
-                return BROKEN
-            if isinstance(size, Answer):
-                return FITS if change is None else WAIT
-            if self._frames == 0:
-                opening = self._check_first_header(window, index, change)
-                if opening is not None:
-                    return opening
-            self._next_header += size
-            if self._is_empty(window, index, size):
-                self._empty_frames += 1
-            else:
-                self._frames += 1
-            if self._empty_frames > MAX_EMPTY_FRAMES:
-                return BROKEN
-
-    def _frame_size(self, window: bytes, index: int) -> int | Answer:
-        """The size of the frame that starts at `index`, or WAIT if its header is unfinished, or BROKEN."""
+    def follow(self, window: Window, change: int | None, first_line_end: float) -> Finding | None:
+        """`change` and `first_line_end` are the offsets of the stream's first of each."""
         length_format = self.format
-        if self._next_header and length_format.trailer and not length_format.trailer.match(window, index):
-            return BROKEN
-        header = length_format.header.match(window, index)
-        if header is None:
-            return WAIT if length_format.header_begun.match(window, index) else BROKEN
-        length = length_format.parse(header[1]) + length_format.extra
-        return len(header[0]) + length if 0 <= length <= MAX_LENGTH else BROKEN
+        data = window.data
+        while not self.is_broken:
+            index = self._next_header - window.start
+            if self._may_be_marked_text and _RECORD_MARKS.search(data, max(2 - window.start, 0), index):
+                break
+            if index > len(data):
+                self._pauses_after_lines |= window.at_rest and data[-1] in RECORD_ENDS
+                return window.suspect(change)
+            trailer = length_format.trailer if self._next_header else None
+            if trailer and not trailer.match(data, index):
+                break
 
-    def _is_empty(self, window: bytes, index: int, size: int) -> bool:
-        header = self.format.header.match(window, index)
-        return header is not None and size == len(header[0])
+            header = length_format.header.match(data, index)
+            is_in_rows = length_format.parse is int and first_line_end < self._next_header
+            if self._is_uncounted and (trailer or header):
+                if is_in_rows and data[index - 1 : index].isdigit():
+                    break  # In a table of numbers, something like a header stands everywhere.
+                self._is_uncounted = False
+                self.frames += 1
+                if self.frames >= length_format.proof:
+                    end = header.end() if header and not trailer else index
+                    return window.prove(length_format.sign, change, end)
 
-    def _check_first_header(self, window: bytes, index: int, change: int | None) -> Answer | None:
-        """The first header that is not empty is held to more than the rest, since it has no others
-        to vouch for it."""
-        length_format = self.format
-        header = length_format.header.match(window, index)
-        assert header
-        if header.end() == len(window) and change is None:
-            return FITS  # The next byte is part of the evidence.
-        if length_format.textlike and length_format.textlike.match(window, index):
-            return BROKEN
-        self._is_telling = bool(length_format.telling and length_format.telling.match(window, index))
-        if self._next_header == 0 and len(header[0]) == 2:
-            self._may_be_marked_text = _RECORD_MARKS.search(header[0]) is not None
+            if header is None and not length_format.header_begun.match(data, index):
+                break
+            # A first header is judged together with the byte after it.
+            if header is None or (header.end() == len(data) and not self.first_length):
+                return self._judge_end(window, change, index, is_in_rows)
+            self.is_broken = not self._enter_frame(data, header)
+        self.is_broken = True
         return None
 
-    def _has_record_marks(self, window: bytes, offset: int, frame_end: int) -> bool:
-        if not self._may_be_marked_text or self._frames + self._empty_frames > 1:
-            return False
-        return _RECORD_MARKS.search(window, max(2 - offset, 0), frame_end) is not None
+    def _judge_end(self, window: Window, change: int | None, index: int, is_in_rows: bool) -> Finding | None:
+        """The bytes so far end at `index`, where a header is due, or inside that header."""
+        frames = self.frames + self._is_uncounted
+        if not frames or index < len(window.data) or change is None:
+            return window.suspect(change)
+        if not window.at_rest:
+            # Even if no byte can wait any more, a pause here has to be noticed.
+            return window.suspect(change) or Finding(window.end)
+        has_few_digits = self.format.parse is int and len(self.first_length) < TELLING_DIGITS
+        may_be_chance = is_in_rows or has_few_digits or (self._pauses_after_lines and not window.is_over)
+        if may_be_chance and frames < PROOF:
+            return None
+        return window.prove(self.format.sign, change, index)
 
-    def _is_first_control(self, window: bytes, change: int, index: int) -> bool:
-        """Whether the header at `index` has the first control after a long stretch of text.
-
-        That is no chance.
-        """
-        header = self.format.header.match(window, index)
-        assert header
-        control = _CONTROL.search(window, change + 1, header.end())
-        return control is not None and control.start() >= index > change + LONG_TEXT
-
-    def _prove(self, window: bytes, index: int, change: int, at_rest: bool) -> Answer:
-        """Look on from the frame that has the change, which ends at `index`."""
-        frames = self._frames
-        clean_ends = followed = 0
-        is_decimal = self.format.is_decimal
-        while index <= change + MAX_HELD:
-            if frames > (DECIMAL_PROOF if is_decimal else PROOF):
-                return PROVED
-            if index > len(window):
-                if not at_rest:
-                    return WAIT
-                break
-            size = self._frame_size(window, index)
-            if size is BROKEN:
-                return BROKEN
-            if isinstance(size, Answer):
-                if not at_rest:
-                    return WAIT
-                if index == len(window):
-                    return PROVED
-                break
-            if frames == 1 and self._is_first_control(window, change, index):
-                return PROVED
-            frames += not self._is_empty(window, index, size)
-            if not window[index - 1 : index].isdigit():
-                clean_ends += 1
-            followed = index - change
-            index += size
-        # The frames are too long or too slow to follow any further, so those seen so far must decide.
-        if is_decimal and clean_ends < PROOF - 1 and followed < MAX_HELD * 3 // 4:
-            frames = 0  # They ended inside runs of digits, which a table's do by chance.
-        return PROVED if frames >= PROOF or self._is_telling else BROKEN
+    def _enter_frame(self, data: bytes, header: re.Match[bytes]) -> bool:
+        """Returns whether the stream still fits."""
+        length_format = self.format
+        length = length_format.parse(header[1]) + length_format.extra
+        is_first = not self.first_length and length > 0
+        if is_first:
+            if length_format.textlike and length_format.textlike.match(data, header.start()):
+                return False
+            self.first_length = header[1]
+        is_short_opening = is_first and not self._next_header and len(header[0]) == 2
+        self._may_be_marked_text = is_short_opening and _RECORD_MARKS.search(header[0]) is not None
+        self._next_header += len(header[0]) + length
+        self._is_uncounted = length > 0
+        self._empty_frames = self._empty_frames + 1 if length == 0 else 0
+        return 0 <= length <= MAX_LENGTH and self._empty_frames <= MAX_EMPTY_FRAMES
 
 
-def possible_chains(opening: bytes) -> list[Chain]:
-    """A chain for each format that a stream which starts with `opening` could have."""
-    if _NO_LENGTH.match(opening):
-        return []
-    formats = _BINARY_FORMATS + _TEXT_FORMATS if opening[0] in _TEXT_FORMAT_STARTS else _BINARY_FORMATS
-    if opening[0] == STX:
-        formats = _STX_FORMATS + formats
-    return [Chain(length_format) for length_format in formats]
+class Lengths:
+    """The rule for one direction: a chain for each format that the stream still fits."""
+
+    __slots__ = ("_first_line_end", "chains")
+
+    def __init__(self, first_byte: int) -> None:
+        formats = (
+            _binary_formats() + _text_formats() if first_byte in _TEXT_FORMAT_STARTS else _binary_formats()
+        )
+        self.chains = [Chain(length_format) for length_format in formats]
+        self._first_line_end = inf
+
+    @property
+    def likeliest(self) -> Sign | None:
+        """The sign of the format that has fitted the most frames, if any still fits."""
+        begun = [chain for chain in self.chains if chain.first_length]
+        return max(begun, key=lambda chain: chain.frames).format.sign if begun else None
+
+    def follow(self, window: Window, change: int | None) -> list[Finding | None]:
+        if self._first_line_end == inf and (line_end := _LINE_END.search(window.data, window.fresh)):
+            self._first_line_end = window.start + line_end.start()
+        findings = [chain.follow(window, change, self._first_line_end) for chain in self.chains]
+        self.chains = [chain for chain in self.chains if not chain.is_broken]
+        return findings

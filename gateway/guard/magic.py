@@ -11,6 +11,11 @@ start with `BM` or `PK` too.
 import re
 from collections.abc import Mapping
 
+from ..detection.records import RECORD_END
+from ..patterns import lazy
+from .watch import Sign
+from .window import Finding, Window
+
 FILES = {
     "a PNG picture": ["89 'PNG' 0d 0a 1a 0a"],
     "a JPEG picture": ["ff d8 ff [c0-c4,db,e0-ef,fe] [00-1f]", "ff d8 ff [e1-e2]"],
@@ -71,6 +76,7 @@ PROTOCOLS = {
     "AMQP": ["'AMQP' [00-03]"],
     "Zabbix's protocol": ["'ZBXD' [01-07]"],
     "a device's packet with a start mark and a length": ["02 00 [01-ff]", "aa 55 [00-08]", "55 aa [00-08]"],
+    "a game server's query": ["ff ff ff ff [41-5a,61-7a]"],
     "SOCKS": ["05 [01-03] [00-02]"],
     "a remote desktop or a PLC on ISO-TSAP": ["03 00 00 ?? ?? e0"],
 }
@@ -85,23 +91,22 @@ class Signatures:
     def __init__(self, table: Mapping[str, list[str]]) -> None:
         rows = {name: [_byte_patterns(signature) for signature in table[name]] for name in table}
         every_row = [patterns for row in rows.values() for patterns in row]
-        #: Patterns for the first byte of any signature, for a whole one, and for a start that ends the bytes.
-        self.first_byte = b"|".join(sorted({patterns[0] for patterns in every_row}))
-        self.whole = b"|".join(map(b"".join, every_row))
-        self.begun = b"|".join(map(_any_start, every_row))
-        self._whole = re.compile(self.whole, re.DOTALL)
-        self._begun = re.compile(self.begun, re.DOTALL)
+        self._whole = lazy(b"|".join(map(b"".join, every_row)), re.DOTALL)
+        #: Matches a start of a signature, at the end of the bytes.
+        self._begun = lazy(b"|".join(map(_any_start, every_row)), re.DOTALL)
         self._by_name = {name: b"|".join(map(b"".join, row)) for name, row in rows.items()}
 
-    def name_at(self, data: bytes, start: int = 0) -> str | None:
-        match = self._whole.match(data, start)
+    def find(self, opening: bytes) -> tuple[str, int] | None:
+        """What `opening` is the start of, and the size of the signature that says so."""
+        match = self._whole.match(opening)
         if match is None:
             return None
-        return next(name for name, pattern in self._by_name.items() if re.match(pattern, match[0], re.DOTALL))
+        name = next(name for name, pattern in self._by_name.items() if re.match(pattern, match[0], re.DOTALL))
+        return name, match.end()
 
-    def may_follow(self, data: bytes, start: int = 0) -> bool:
-        """Whether more bytes could make a signature of `data[start:]`."""
-        return len(data) - start < LONGEST_MAGIC and self._begun.match(data, start) is not None
+    def may_follow(self, opening: bytes) -> bool:
+        """Whether more bytes could make a signature of `opening`."""
+        return len(opening) < LONGEST_MAGIC and self._begun.match(opening) is not None
 
 
 def _byte_patterns(signature: str) -> list[bytes]:
@@ -130,4 +135,23 @@ OPENING_SIGNATURES = Signatures(PROTOCOLS | FILES)
 
 def file_type(opening: bytes) -> str | None:
     """What kind of binary file starts with these bytes, if any does."""
-    return FILE_SIGNATURES.name_at(opening)
+    found = FILE_SIGNATURES.find(opening)
+    return found[0] if found else None
+
+
+def find_magic(signatures: Signatures, window: Window, index: int, change: int | None) -> Finding | None:
+    """A signature at this index of the window. `change` is the stream's first."""
+    opening = window.data[index : index + LONGEST_MAGIC]
+    if found := signatures.find(opening):
+        name, size = found
+        return window.prove(Sign.of_binary(name)._replace(may_be_wide=index > 0), change, index + size)
+    return window.suspect(change) if change is not None and signatures.may_follow(opening) else None
+
+
+def find_file(window: Window, change: int) -> Finding | None:
+    """A file whose magic number has the stream's first change in it, after a command such as `SEND a.png`."""
+    index = change - window.start
+    for record_end in RECORD_END.finditer(window.data, max(index - LONGEST_MAGIC, 0), index):
+        if finding := find_magic(FILE_SIGNATURES, window, record_end.end(), change):
+            return finding
+    return None

@@ -5,9 +5,9 @@ prose costs 1 to 4 nats for each byte, and noise 7 or more. A list of rare names
 cost alone is never enough. There must also be a great variety of bytes, or controls that text seldom has.
 """
 
-from ..detection import ASCII_BYTES, Verdict
-from . import controls
-from .watch import BROKEN, PROVED, WAIT, Answer, Sign
+from ..charsets.ascii import ASCII_BYTES
+from .controls import PROOF, distinct_controls, has_rare_control, points_of
+from .watch import Sign
 
 NOISE = Sign("binary data, which reads as noise in every charset", is_binary=True)
 
@@ -21,16 +21,15 @@ NOISE_COST, NOISE_VARIETY = 8.0, 48
 NOISE_COST_AMONG_CONTROLS, NOISE_VARIETY_AMONG_CONTROLS = 7.0, 20
 
 
-def is_noise(held: bytes, verdict: Verdict) -> Answer:
-    if not verdict.guesses:
-        return BROKEN
-    cost = verdict.guesses[0].cost_per_byte - FIRST_LETTER_COST / len(held)
+def is_noise(held: bytes, cost_per_byte: float) -> bool | None:
+    """`cost_per_byte` is that of the best reading. None means that more bytes would tell."""
+    cost = cost_per_byte - FIRST_LETTER_COST / len(held)
     if cost <= TEXT_COST_AMONG_CONTROLS:
-        return BROKEN
+        return False
     variety = len(set(held.translate(None, ASCII_BYTES)))
-    if controls.has_unusual_control(held):
-        is_ample = variety >= NOISE_VARIETY_AMONG_CONTROLS or controls.weight_of(held) >= controls.BINARY / 2
-        return PROVED if cost > NOISE_COST_AMONG_CONTROLS and is_ample else WAIT
+    if has_rare_control(held):
+        is_ample = variety >= NOISE_VARIETY_AMONG_CONTROLS or points_of(distinct_controls(held)) > PROOF / 2
+        return (cost > NOISE_COST_AMONG_CONTROLS and is_ample) or None
     if cost <= TEXT_COST:
-        return BROKEN
-    return PROVED if cost > NOISE_COST and variety >= NOISE_VARIETY else WAIT
+        return False
+    return (cost > NOISE_COST and variety >= NOISE_VARIETY) or None

@@ -7,6 +7,7 @@ opening must fit too. The patterns match ASCII only, so a sign is complete befor
 import re
 from typing import NamedTuple
 
+from ..patterns import lazy
 from .watch import Sign
 
 #: No pattern here needs more of an opening than this.
@@ -46,9 +47,12 @@ _OPENINGS = (
     Opening(_BEANSTALKD, rb"put(?: [0-9]+){4}\r\n"),
     Opening(_BEANSTALKD, rb"USING [!-~]+\r\n", greeting=rb"use "),
     Opening(Sign(f"RELP, {_COUNTS_ITS_BODY}"), rb"1 open [0-9]+ relp_version="),
+    Opening(Sign("a Redis dump, which states its lengths", is_binary=True), rb"REDIS00[0-9]{2}(?![\t\n\r ])"),
     Opening(
-        Sign("NMEA sentences, which end in a checksum"), rb"[$!][A-Z][A-Z0-9]{3,5},[ -)+-~]*\*[0-9A-F]{2}\r\n"
+        Sign("MARC records, whose directory counts their bytes"),
+        rb"[0-9]{5}[ a-z]{5}[2 ]{2}[0-9]{5}[ -~]{3}45",
     ),
+    Opening(Sign(f"FinTS, {_COUNTS_ITS_BODY}"), rb"HNHBK:1:[0-9]\+[0-9]{12}\+"),
     Opening(Sign(f"NATS, {_COUNTS_ITS_BODY}"), rb'INFO \{"server_|CONNECT \{"'),
     Opening(Sign(f"STOMP, {_COUNTS_ITS_BODY}"), rb"(?:CONNECT|STOMP)\r?\n(?:[a-z-]+:|\r?\n\x00)"),
     Opening(Sign(f"SIP or RTSP, {_COUNTS_ITS_BODY}"), _REQUEST_LINE + rb"(?:SIP|RTSP|ICAP)/[12]\.0\r?\n"),
@@ -79,15 +83,13 @@ _OPENINGS = (
     ),
 )
 _ALONE = [opening for opening in _OPENINGS if not opening.greeting]
-_ANY = re.compile(b"|".join(opening.pattern for opening in _ALONE))
+_ANY = lazy(b"|".join(opening.pattern for opening in _ALONE))
 _ANSWERS = [
-    (re.compile(opening.greeting), re.compile(opening.pattern), opening.sign)
-    for opening in _OPENINGS
-    if opening.greeting
+    (lazy(opening.greeting), lazy(opening.pattern), opening.sign) for opening in _OPENINGS if opening.greeting
 ]
 #: An opening is over at the end of its first line, unless that line is blank or one that a pattern
 #: goes on from.
-_OVER = re.compile(rb"(?![\r\n]|\*[0-9]|CONNECT\r?\n|STOMP|(?i:Content-))[^\n]*+\n|[^\x80-\xff]*+[\x80-\xff]")
+_OVER = lazy(rb"(?![\r\n]|\*[0-9]|CONNECT\r?\n|STOMP|(?i:Content-))[^\n]*+\n|[^\x80-\xff]*+[\x80-\xff]")
 
 
 def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | None:

@@ -1,13 +1,16 @@
-"""What the guards of one connection's two directions know in common."""
+"""What the two directions of a connection know in common: whether it carries plain text.
+
+Bytes that need no change cannot be harmed. So a sign that a connection is not plain text refuses nothing
+by itself. It only marks the connection, for both sides, and the refusal comes in place of the first change:
+
+    *1 CR LF $4 CR LF PING CR LF        marked as Redis, and passes
+    $4 CR LF 张三 CR LF                  refused at 张, since the 4 would no longer be true
+"""
 
 from collections.abc import Container
-from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..telemetry.stats import Reason, Stats
-
-if TYPE_CHECKING:
-    from .scanner import Scanner
 
 _PASS_ADVICE = "--on-unsupported pass lets it through untouched"
 
@@ -23,6 +26,8 @@ class Sign(NamedTuple):
     framing: str = ""
     #: It is no text at all, as opposed to text in a wrapping that conversion would break.
     is_binary: bool = False
+    #: UTF-16 and UTF-32 can give the same evidence, since they are full of NULs and controls.
+    may_be_wide: bool = False
 
     @staticmethod
     def of_binary(name: str) -> "Sign":
@@ -32,56 +37,35 @@ class Sign(NamedTuple):
     @staticmethod
     def of_records(seen: str, framing: str) -> "Sign":
         """For records that this value of `--framing` describes."""
-        return Sign(seen, f"--framing {framing} carries them", framing)
-
-
-class Answer(Enum):
-    """What has become of the supposition that a stream has lengths, or check bytes."""
-
-    #: The stream fits so far, and no byte has to wait.
-    FITS = auto()
-    #: The bytes that follow will tell.
-    WAIT = auto()
-    PROVED = auto()
-    BROKEN = auto()
-
-
-FITS, WAIT, PROVED, BROKEN = Answer
-
-
-class Handover(NamedTuple):
-    """A side has begun to speak a protocol that has a relay of its own."""
-
-    protocol: str
-    side: int
+        return Sign(seen, f"--framing {framing} carries them", framing, may_be_wide=True)
 
 
 class Watch:
-    __slots__ = ("handover", "is_tunnel", "passes", "protocols", "scanners", "sign")
+    __slots__ = ("handover", "is_tunnel", "passes", "protocols", "sign")
 
-    def __init__(self, passes: bool, protocols: Container[str] = ()) -> None:
-        """With `passes`, what is not text goes through untouched.
-
-        `protocols` are those that can take over.
-        """
+    def __init__(self, passes: bool = False, protocols: Container[str] = ()) -> None:
+        """With `passes`, what is not text goes through untouched. `protocols` are those that can take over."""
         self.passes = passes
         self.protocols = protocols
         #: The first sign from either side. From then on, no byte of either side may change.
         self.sign: Sign | None = None
         #: A byte would have changed, and so the rest of the connection is passed untouched.
         self.is_tunnel = False
-        self.handover: Handover | None = None
-        #: By side. Some signs need to know what the other side has said.
-        self.scanners: list[Scanner | None] = [None, None]
+        #: The protocol that a side has begun to speak, which has a relay of its own.
+        self.handover = ""
 
-    def give_up(self, stats: Stats) -> None:
-        """The side with these stats has sent what cannot be converted. Refuse it, or become a tunnel."""
+    def give_up(self, stats: Stats, is_harmed: bool = False) -> None:
+        """The side with these stats has sent what cannot be converted. Refuse it, or become a tunnel.
+
+        A stream `is_harmed` if some of that has left converted, and then it must not look whole.
+        """
         assert self.sign
-        seen = self.sign.seen
-        remedy = self.sign.remedy
-        if self.passes:
+        seen, remedy, *_ = self.sign
+        if self.passes and not is_harmed:
             self.is_tunnel = True
             stats.inform(f"not plain text, so the rest passes untouched: {seen}")
-        else:
-            advice = f"{remedy}, or {_PASS_ADVICE}" if remedy else _PASS_ADVICE
-            stats.stop(Reason.PROTOCOL, f"not plain text: {seen}; {advice}")
+            return
+        if is_harmed:
+            seen += ", as it showed only after some of it was converted"
+        advice = f"{remedy}, or {_PASS_ADVICE}" if remedy else _PASS_ADVICE
+        stats.stop(Reason.PROTOCOL, f"not plain text: {seen}; {advice}")

@@ -4,9 +4,9 @@ A packet from the client goes this way:
 
     SocketEndpoint reads it, and calls     Connection.received
     which hands it to                      Relay.receive
-    and then calls                         Connection.advance
-    which takes steps from                 Relay.pull
-    and gives their bytes to the other     Endpoint.send
+    and gives what comes back to           Endpoint.send
+
+If the relay has more to do, or anything else happens, `Connection.advance` takes steps from `Relay.pull`.
 
 The driver decides nothing about the upstream. It dials, closes and hangs up when the relay says so.
 """
@@ -18,7 +18,8 @@ from time import monotonic
 from types import MethodType
 
 from ..budget import PROCESS as BUDGET
-from ..protocols import CLIENT, OTHER, RELAYS, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
+from ..protocols import relay_class
+from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
 from ..telemetry.stats import Reason
 from . import heap, proxy_header
 from .dial import DialError, Dialler
@@ -32,8 +33,6 @@ from .sockets import address_of
 from .stdout import StdoutEndpoint
 from .tls import Session, TlsEndpoint
 
-#: A small packet has this many turns ahead of the floods, which is enough for a verdict on it.
-BRIEF_TURNS = 4
 #: How long a half-closed or blocked connection may make no progress.
 STALL_TIMEOUT = 600.0
 #: By the side that failed.
@@ -45,7 +44,6 @@ class Connection:
 
     __slots__ = (
         "_alarm",
-        "_brief_turns",
         "_dialling",
         "_ends",
         "_has_upstream",
@@ -54,6 +52,7 @@ class Connection:
         "_is_dear",
         "_next_first",
         "_proxy_header",
+        "_received",
         "_relay",
         "_runtime",
         "_stats",
@@ -74,6 +73,7 @@ class Connection:
         self.active = monotonic()
         self.journal = Journal(runtime, source, self.active)
         self._stats = self.journal.stats
+        self._received = runtime.counters.received
         #: Made once there is more to count than any connection may have.
         self._holdings: Holdings | None = None
         #: Its last input took long to convert, so its next waits for a turn if the scheduler is busy.
@@ -81,8 +81,6 @@ class Connection:
         #: While it waits for a turn: the side to pull for first.
         self._next_first: Side | None = None
         self.served_until = 0.0
-        #: How many more of its turns may be in the scheduler's brief lane.
-        self._brief_turns = 0
         #: Both sides are to be reset once the relay has nothing more for them.
         self._is_cut = False
         #: When the relay is next asked without input, and the timer that sees to it.
@@ -103,7 +101,7 @@ class Connection:
         host = self.journal.host
         # A bound method takes a quarter of the memory of a closure.
         known = Client(host, is_secure, self.journal.histories(), MethodType(_local_host, sock))
-        self._relay = RELAYS[route.relay_name](route.options_for(host), self._stats, known)
+        self._relay = relay_class(route.relay_name)(route.options_for(host), self._stats, known)
         client = self._new_endpoint(CLIENT, is_secure)
         _attach(client, sock, client_info.session)
         #: By side. The list is empty once the connection is over.
@@ -112,39 +110,39 @@ class Connection:
     # What the endpoints call.
 
     def received(self, side: Side, data: bytes, now: float) -> None:
-        stats = self._stats[side]
-        target = self._ends[OTHER[side]]
         size = len(data)
+        stats = self._stats[side]
         stats.received += size
-        self._runtime.counters.received[side] += size
-        # Bytes that go nowhere are no progress.
-        if target.error is None:
-            self.active = now
-        # A flood would have filled the read.
-        is_small = size < MIN_READ
-        self._brief_turns = BRIEF_TURNS if is_small else 0
-        may_be_dear = self._is_dear or not is_small
-        if may_be_dear and self._runtime.scheduler.is_busy:
-            self._wait_for_turn(target.side)
+        self._received[side] += size
+        target = self._ends[1 - side]
+        relay = self._relay
         BUDGET.current = self
+        # A packet that fills a read may be part of a flood.
+        if (self._is_dear or size >= MIN_READ) and self._runtime.scheduler.is_busy:
+            self._wait_for_turn(target.side, is_brief=size < MIN_READ)
+        output = b""
         try:
-            output = None
-            if not target.blocked and self._next_first is None:
-                output = self._relay.shortcut(side, data, now)
-            if output is None:
-                self._relay.receive(side, data, now)
-            elif output:
+            if target.blocked or self._next_first is not None:
+                relay.keep(side, data, now)
+                relay.more = True
+            elif output := relay.receive(side, data, now):
                 target.send(output)
         except Exception as error:
             self._crash(error)
             return
-        if output is None and stats.received > UNCOUNTED:
+        if target.error is None:  # Bytes that go nowhere are no progress.
+            self.active = now
+        if relay.more and stats.received > UNCOUNTED:
             self._counted().note_input(side, size)
-        # After a shortcut there is nothing to pull, but there may be something to report or to count.
-        if output is None or stats.news or target.error or target.blocked:
+            self._counted().note_output(side, len(output))
+        if relay.more or stats.news or target.blocked or target.error:
             self.advance(now, target.side)
+        cost = monotonic() - now
+        if cost > CHEAP or self._is_dear:
+            self._note_cost(cost)
+
+    def _note_cost(self, cost: float) -> None:
         if self._next_first is None:
-            cost = monotonic() - now
             self._is_dear = cost > CHEAP
             if self._is_dear:
                 self._runtime.scheduler.note_dear_work(cost)
@@ -287,12 +285,11 @@ class Connection:
         elif alarm != inf:
             self._set_alarm(alarm, side)
 
-    def _wait_for_turn(self, first: Side) -> None:
+    def _wait_for_turn(self, first: Side, is_brief: bool = False) -> None:
         if self._next_first is None:
             self._next_first = first
             self._is_dear = True
-            self._runtime.scheduler.enqueue(self, is_brief=self._brief_turns > 0)
-            self._brief_turns = max(self._brief_turns - 1, 0)
+            self._runtime.scheduler.enqueue(self, is_brief)
 
     def _obey(self, side: Side, step: bytes | Signal | Dial | Relay) -> None:
         end = self._ends[side]
@@ -329,7 +326,7 @@ class Connection:
         self._timer = None
         # A hold that expires ends in a verdict, and the holds of a crowd can expire together.
         if self._runtime.scheduler.is_busy:
-            self._wait_for_turn(first)
+            self._wait_for_turn(first, is_brief=True)
             return
         now = monotonic()
         self.advance(now, first)

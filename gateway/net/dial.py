@@ -22,8 +22,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..config import Address, Route
-from ..protocols import Dial
 from ..protocols.http.allow_list import REFUSAL, AllowList, IPAddress, unwrapped
+from ..protocols.relay import Dial
 from .sockets import cause_of, new_socket
 from .tls import Session, TlsError
 

@@ -18,7 +18,7 @@ from time import monotonic
 from typing import Protocol
 
 from ..budget import PROCESS as BUDGET
-from ..protocols import Side
+from ..protocols.relay import Side
 from .poller import Poller
 from .sockets import cause_of, finish_on_close, unacknowledged
 

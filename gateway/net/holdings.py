@@ -7,7 +7,7 @@ exactly. The second is estimated from what has gone in and come out, so that no 
 
 from ..budget import PROCESS as BUDGET
 from ..budget import Holder
-from ..protocols import Side
+from ..protocols.relay import Side
 from .endpoint import MAX_READ, Endpoint
 
 #: This much is part of the cost of any connection, which the limit on connections bounds.

@@ -3,7 +3,7 @@
 from time import monotonic
 
 from ..config import Address
-from ..protocols import CLIENT, SIDES, UPSTREAM, Side
+from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
 from ..telemetry.logs import origin_of
 from ..telemetry.reporter import Reporter, log_summary
 from ..telemetry.stats import Stats

@@ -6,7 +6,7 @@ from ssl import SSLContext
 from typing import Any
 
 from ..config import Address, Route
-from ..protocols import Dial
+from ..protocols.relay import Dial
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
 from .dial import Dialler, ForwardDialler

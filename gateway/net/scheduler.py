@@ -4,18 +4,13 @@ A cheap event is handled as it comes. So is a dear one, until dear work has had 
 of the loop. After that the scheduler `is_busy`, and dear work waits in a queue, which gets one share of
 each pass. So the wait of a quiet neighbour, or of a probe, does not grow with the number of floods.
 
-Three lanes take the turns in rotation:
-
-brief       The first turns for small packets, in order of arrival. They never wait behind the floods.
-fair        The rest, by start-time fair queueing: each turn moves a task's next one back by what it cost.
-favourite   One long job, which is not charged for these turns. With fairness alone, a crowd of long jobs
-            would all finish at the very end, and have no output until then.
+The queue is ordered by start-time fair queueing: each turn moves a task's next one back by what it cost. So
+a task that has had little goes ahead of the floods.
 """
 
 import asyncio
 import heapq
-from collections import deque
-from itertools import count, cycle
+from itertools import count
 from time import monotonic
 from typing import Protocol
 
@@ -24,8 +19,8 @@ from typing import Protocol
 TURN = 0.001
 #: Work that takes longer than this is dear.
 CHEAP = 0.0001
-#: How much time a favourite gets before another takes its place.
-STINT = 1.0
+#: How much earlier than its due a brief task starts, in virtual time.
+HEAD_START = 4 * TURN
 
 
 class Task(Protocol):
@@ -48,11 +43,6 @@ class Scheduler:
         #: The task whose turn it is, and whether it has asked for another.
         self._running: Task | None = None
         self._wants_more = False
-        #: It waits outside the queue.
-        self._favourite: Task | None = None
-        self._stint_left = 0.0
-        self._brief: deque[Task] = deque()
-        self._lanes = cycle((self._serve_brief, self._serve_queue, self._serve_favourite))
 
     def note_dear_work(self, seconds: float) -> None:
         """For work that was done outside the queue."""
@@ -61,13 +51,14 @@ class Scheduler:
             self._become_busy()
 
     def enqueue(self, task: Task, is_brief: bool = False) -> None:
-        """Give `task` a turn later. It must not be waiting for one already."""
-        if is_brief:
-            self._brief.append(task)
-        elif task is self._running:
-            self._wants_more = True
+        """Give `task` a turn later. It must not be waiting for one already.
+
+        One that `is_brief`, such as the verdict on a small packet, goes ahead even of floods that are new.
+        """
+        if task is self._running:
+            self._wants_more = True  # Its place depends on what this turn costs.
         else:
-            start = max(self._virtual_time, task.served_until)
+            start = max(self._virtual_time, task.served_until) - (HEAD_START if is_brief else 0.0)
             heapq.heappush(self._queue, (start, next(self._arrivals), task))
         self._become_busy()
 
@@ -84,62 +75,26 @@ class Scheduler:
         now = monotonic()
         deadline = now + TURN
         try:
-            while self._has_tasks() and now < deadline:
-                now += next(self._lanes)(now)
+            while self._queue and now < deadline:
+                now += self._give_turn(now)
         finally:
             self._running = None
             self._spent = 0.0
-            if self._has_tasks():
+            self.is_busy = bool(self._queue)
+            if self.is_busy:
                 self._run_in_next_pass()
-            else:
-                self.is_busy = False
 
-    def _has_tasks(self) -> bool:
-        return bool(self._brief or self._queue or self._favourite)
-
-    # Each of these gives one turn, if its lane has a task, and returns how long that took.
-
-    def _serve_brief(self, now: float) -> float:
-        if not self._brief:
-            return 0.0
-        task = self._brief.popleft()
-        cost = self._give_turn(task, now)
-        if self._wants_more:
-            self.enqueue(task)
-        return cost
-
-    def _serve_queue(self, now: float) -> float:
-        if not self._queue:
-            return 0.0
+    def _give_turn(self, now: float) -> float:
+        """Returns how long it took."""
         start, _, task = heapq.heappop(self._queue)
-        cost = self._give_turn(task, now)
-        task.served_until = start + cost
-        # Virtual time moves on even while only newcomers are served, or they could starve the rest.
-        creep = cost / (2 * len(self._queue) + 2)
-        self._virtual_time = max(self._virtual_time + creep, start)
-        if self._wants_more and self._favourite is None:
-            self._favourite = task
-            self._stint_left = STINT
-        elif self._wants_more:
-            self.enqueue(task)
-        return cost
-
-    def _serve_favourite(self, now: float) -> float:
-        task = self._favourite
-        if task is None:
-            return 0.0
-        self._favourite = None
-        cost = self._give_turn(task, now)
-        self._stint_left -= cost
-        if self._wants_more and self._stint_left > 0:
-            self._favourite = task
-        elif self._wants_more:
-            self.enqueue(task)
-        return cost
-
-    def _give_turn(self, task: Task, now: float) -> float:
         self._running = task
         self._wants_more = False
         task.take_turn(now)
         self._running = None
-        return monotonic() - now
+        cost = monotonic() - now
+        task.served_until = max(start, task.served_until) + cost
+        # Virtual time moves on even while only newcomers are served, or they could starve the rest.
+        self._virtual_time = max(self._virtual_time + cost / (2 * len(self._queue) + 2), start)
+        if self._wants_more:
+            self.enqueue(task)
+        return cost

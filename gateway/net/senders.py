@@ -13,7 +13,8 @@ from typing import AnyStr
 
 from ..charsets import Charset
 from ..config import Route
-from ..detection import Guess, SenderHistory
+from ..detection.guess import Guess
+from ..detection.history import SenderHistory
 from ..telemetry.stats import Stats
 
 MAX_SENDERS = 1 << 16

@@ -7,7 +7,7 @@ from time import monotonic
 
 from ..budget import PROCESS as BUDGET
 from ..budget import Reservation
-from ..protocols import UPSTREAM
+from ..protocols.relay import UPSTREAM
 from .endpoint import Endpoint, Owner
 from .output import Writer
 from .sockets import cause_of

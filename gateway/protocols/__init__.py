@@ -1,38 +1,26 @@
-"""The relays: one for each protocol, and the sniffer that picks among them."""
+"""The relays: one for each protocol. `relay.py` has their interface, and `text.py` the one that picks."""
 
-from .astm import AstmRelay
-from .framed import FramingOptionRelay
-from .hl7 import Hl7Relay
-from .http import HttpRelay
-from .relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, RouteOptions, Side, Signal
-from .sniffer import Sniffer
-from .syslog import SyslogRelay
-from .telnet import TelnetRelay
-from .text import GuardedTextRelay, TextRelay
+from functools import cache
+from importlib import import_module
 
-__all__ = [
-    "CLIENT",
-    "OTHER",
-    "RELAYS",
-    "SIDES",
-    "UPSTREAM",
-    "Client",
-    "Dial",
-    "Relay",
-    "RouteOptions",
-    "Side",
-    "Signal",
-]
+from .relay import Relay
 
-#: By the value of `--protocol`. A route with `--framing` uses "framed".
-RELAYS: dict[str, type[Relay]] = {
-    "auto": Sniffer,
-    "text": TextRelay,
-    "http": HttpRelay,
-    "telnet": TelnetRelay,
-    "syslog": SyslogRelay,
-    "hl7": Hl7Relay,
-    "astm": AstmRelay,
-    "framed": FramingOptionRelay,
+#: The module and the class for each value of `--protocol`. A route with `--framing` uses "framed".
+RELAYS = {
+    "auto": ("text", "AutoRelay"),
+    "text": ("text", "TextRelay"),
+    "http": ("http.relay", "HttpRelay"),
+    "telnet": ("telnet.relay", "TelnetRelay"),
+    "syslog": ("syslog", "SyslogRelay"),
+    "hl7": ("hl7", "Hl7Relay"),
+    "astm": ("astm.relay", "AstmRelay"),
+    "framed": ("framed", "FramingOptionRelay"),
 }
-GuardedTextRelay.relays = RELAYS
+
+
+@cache
+def relay_class(name: str) -> type[Relay]:
+    """A protocol is imported only when it is needed, so that a command starts quickly."""
+    module, attribute = RELAYS[name]
+    found: type[Relay] = getattr(import_module(f".{module}", __name__), attribute)
+    return found

@@ -1,7 +1,7 @@
 """Datagrams as records: how one is converted, and how it leaves for each kind of upstream.
 
     reader = DatagramReader(route.options, may_be_syslog=True)
-    reader.convert(b"<14>\\xd6\\xd0", stats, history)     # "<14>中".encode()
+    reader.steps(b"<14>\\xd6\\xd0", stats, history)       # the pieces of "<14>中".encode()
     as_frame("<14>中".encode(), may_be_syslog=True)       # b"7 <14>\\xe4\\xb8\\xad"
     as_line(b"one\\ntwo\\n")                               # b"one#012two\\n"
 
@@ -11,20 +11,23 @@ Many senders share the way to the upstream, so nothing in one record may shift t
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from ..charsets import UTF_8, Charset, Faults
-from ..detection import Scope, SenderHistory
-from ..framing.syslog import PRIORITY, message_record
-from ..stream import DecodeOptions, Named, Transcoder, to_utf8, with_repair
-from ..stream.transcoder import END, NO_HURRY
+from ..detection.history import SenderHistory
+from ..detection.prior import Scope
+from ..framing.syslog import message_record
+from ..guard.starts import PRIORITY
+from ..stream.named import Named
+from ..stream.options import DecodeOptions
+from ..stream.readers import to_utf8, with_repair
+from ..stream.stage import END, Stage, steps
 from ..telemetry.stats import Stats
 from .relay import UPSTREAM, RouteOptions
 from .streams import way_back
 
 #: The most that UDP carries over IPv4.
 MAX_DATAGRAM = 65507
-#: A datagram of up to this size is converted in one call. A longer one is fed in slices of this size.
-SLICE = 1 << 11
 
 _PRIORITY = re.compile(PRIORITY, re.VERBOSE)
 _OCTET_COUNT = re.compile(rb"[0-9]+ ")  # RFC 6587 §3.4.1: MSG-LEN SP
@@ -39,38 +42,30 @@ class DatagramReader:
         self._for_text = replace(options.decoding, scope=Scope.MESSAGE)
         self._for_syslog = replace(self._for_text, ascii_based=True)
 
-    def convert(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> bytes:
-        """In one call. If `stats` is `stopped` afterwards, the result is only a part, and must not leave."""
-        head, text, transcoder = self._open(datagram, stats, history)
-        return head + transcoder.convert(text)
-
     def steps(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
-        """The same in pieces, each after a bounded step. Judging 64 KiB of noise takes a long time."""
-        head, text, transcoder = self._open(datagram, stats, history)
-        yield head
-        for start in range(0, len(text), SLICE):
-            transcoder.receive(text[start : start + SLICE])
-            while output := transcoder.step(NO_HURRY):
-                yield output.data
-        while output := transcoder.step(END):
-            yield output.data
+        """The converted datagram in pieces, each after a bounded step. Judging 64 KiB of noise takes long.
+
+        If `stats` is `stopped` afterwards, the result is only a part, and must not leave.
+        """
+        head, text, stage = self._open(datagram, stats, history)
+        return chain((head,), steps(stage, text, END))
 
     def _open(
         self, datagram: bytes, stats: Stats, history: SenderHistory | None
-    ) -> tuple[bytes, bytes, Transcoder]:
-        """The start that stays as it is, the text after it, and a transcoder for that text."""
+    ) -> tuple[bytes, bytes, Stage]:
+        """The start that stays as it is, the text after it, and a stage for that text."""
         if not (self._may_be_syslog and _PRIORITY.match(datagram)):
-            return b"", datagram, self._transcoder(self._for_text, stats, history)
+            return b"", datagram, self._stage(self._for_text, stats, history)
         record = message_record(datagram)
         text = bytes(record.text)
         if record.charset:
             named = Named(record.charset, stats, bom=False)
             return record.head, text, with_repair(named, self._for_syslog, stats)
-        return record.head, text, self._transcoder(self._for_syslog, stats, history)
+        return record.head, text, self._stage(self._for_syslog, stats, history)
 
-    def _transcoder(self, decoding: DecodeOptions, stats: Stats, history: SenderHistory | None) -> Transcoder:
+    def _stage(self, decoding: DecodeOptions, stats: Stats, history: SenderHistory | None) -> Stage:
         if self._options.legacy is UPSTREAM:
-            # Nothing is read from the upstream, so the transcoder for that direction has no stats to keep.
+            # Nothing is read from the upstream, so the stage for that direction has no stats to keep.
             return way_back(self._options, to_utf8(decoding, Stats()), stats)
         return to_utf8(decoding, stats, history)
 

@@ -6,11 +6,16 @@ from dataclasses import replace
 from typing import ClassVar
 
 from ..charsets import Charset
-from ..detection import Scope
-from ..framing import Converter, Framed, Framer, RecordReader, RecordWriter
+from ..detection.prior import Scope
 from ..framing.columns import ColumnReader, ColumnWriter
+from ..framing.converter import Converter
+from ..framing.framed import Framed
+from ..framing.framer import Framer
 from ..framing.spec import FixedSpec
-from ..stream import DecodeOptions, Transcoder, Untouched
+from ..framing.text import RecordReader, RecordWriter
+from ..stream.options import DecodeOptions
+from ..stream.stage import Untouched
+from ..stream.stream import Stream
 from .relay import OTHER, SIDES, Relay, Side
 from .streams import StreamRelay
 
@@ -46,14 +51,13 @@ class FramedRelay(StreamRelay):
     def new_framer(self, sender: Side) -> Framer:
         """A framer for what `sender` sends."""
 
-    def open_transcoders(self) -> list[Transcoder]:
-        transcoders: list[Transcoder] = []
+    def open_streams(self) -> Sequence[Stream]:
+        streams = []
         for side, converter in zip(SIDES, self.open_converters(), strict=True):
-            if converter is None:
-                transcoders.append(Untouched())
-            else:
-                transcoders.append(Framed(self.new_framer(side), converter, self.stats[side]))
-        return transcoders
+            stats = self.stats[side]
+            stage = Framed(self.new_framer(side), converter, stats) if converter else Untouched()
+            streams.append(Stream(stage, stats, self.options.decoding.hold))
+        return streams
 
     def open_converters(self) -> Sequence[Converter | None]:
         """The converter for what each side sends, the client's first. None leaves a direction untouched."""

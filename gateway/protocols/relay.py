@@ -1,15 +1,15 @@
 """The interface between a protocol and the sockets.
 
-A relay sees both directions of one connection, and has no I/O and no clock. Input is pushed in and
-output is pulled out, a bounded step at a time, so that an inflated body, a locally made answer and a
-slow reader all meet the same backpressure. The driver, `net/connection.py`, calls it like this:
+A relay sees both directions of one connection, and has no I/O and no clock. What a packet gives at once comes
+straight back. All else is pulled out, a bounded step at a time, so that an inflated body, a locally made
+answer and a slow reader all meet the same backpressure. The driver, `net/connection.py`, calls it like this:
 
     relay.start()                              -> Dial(), so the driver connects to the upstream
-    relay.receive(CLIENT, b"\\xd6\\xd0", now)
-    relay.pull(UPSTREAM, now)                  -> "中".encode(), which the driver sends
-    relay.pull(UPSTREAM, now)                  -> None, so the driver waits for input
+    relay.receive(CLIENT, b"\\xd6\\xd0", now)    -> "中".encode(), which the driver sends
+    relay.more                                 -> False, so there is nothing to pull
     relay.ended(CLIENT, None, now)
     relay.pull(UPSTREAM, now)                  -> Signal.CLOSE, in the end
+    relay.pull(UPSTREAM, now)                  -> None, so the driver waits for input
 """
 
 from abc import ABC, abstractmethod
@@ -19,13 +19,13 @@ from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
 
 from ..charsets import Policy
-from ..detection import SenderHistory
-from ..framing.spec import FramingSpec
-from ..stream import DecodeOptions
+from ..stream.options import DecodeOptions
 from ..telemetry.stats import Stats
 from .sites import Sites
 
 if TYPE_CHECKING:
+    from ..detection.history import SenderHistory
+    from ..framing.spec import FramingSpec
     from .http.allow_list import AllowList
 
 
@@ -103,11 +103,13 @@ class RouteOptions:
     on_unencodable: Policy = Policy.REPLACE
     #: What becomes of a stream that is not text.
     on_unsupported: Literal["refuse", "pass"] = "refuse"
-    framing: FramingSpec | None = None
+    framing: "FramingSpec | None" = None
     #: The host of `--upstream`, or None where the text goes to standard output, a file or any site.
     upstream: str | None = "127.0.0.1"
     #: The sides that cannot be reset, so that a stream which is cut short would look whole to them.
     without_reset: tuple[Side, ...] = ()
+    #: The text is a file, which unlike a connection can wait to see whether a mark follows a letter.
+    is_file: bool = False
     upstream_host: str | None = None
     forward_proxy: "AllowList | None" = None
     #: Further media types that are text, in lower case.
@@ -125,7 +127,7 @@ class Client(NamedTuple):
     #: Whether it came over TLS.
     secure: bool = False
     #: What is remembered of the client and of its upstream, where the route keeps such memory.
-    histories: tuple[SenderHistory | None, SenderHistory | None] = (None, None)
+    histories: "tuple[SenderHistory | None, SenderHistory | None]" = (None, None)
     #: Gives the gateway's IP address as the client dialled it. It is seldom needed, and takes a system call.
     dialled_host: Callable[[], str | None] = lambda: None
 
@@ -137,7 +139,7 @@ class Relay(ABC):
     and ended.
     """
 
-    __slots__ = ("client", "options", "stats")
+    __slots__ = ("client", "more", "options", "stats")
 
     name: ClassVar[str]
 
@@ -146,6 +148,8 @@ class Relay(ABC):
         #: By the side that sent the bytes.
         self.stats = stats
         self.client = client
+        #: After `receive`: the sides should be pulled for, and asked whether they want more.
+        self.more = True
 
     def start(self) -> Dial | None:
         """The dial to make as soon as the client has connected, or None to make none yet.
@@ -155,12 +159,20 @@ class Relay(ABC):
         """
         return DIAL_THE_ROUTE
 
+    def take_over(self, sender: Side) -> None:  # noqa: B027 - most relays are given their protocol's first byte
+        """It follows another relay, which found that `sender` has begun this protocol."""
+
     def connected(self, now: float) -> None:  # noqa: B027 - most relays need not wait for their dial
         """The latest dial has succeeded, TLS handshake and all. One that fails is reported to `ended`."""
 
+    def receive(self, side: Side, data: bytes, now: float) -> bytes:
+        """Take up to 64 KiB from `side`, and return what is ready for the other side after one bounded step."""
+        self.keep(side, data, now)
+        return b""
+
     @abstractmethod
-    def receive(self, side: Side, data: bytes, now: float) -> None:
-        """Take up to 64 KiB from `side`. The work of converting it belongs in `pull`."""
+    def keep(self, side: Side, data: bytes, now: float) -> None:
+        """The same, but all the work is left to `pull`: the other side is blocked, or it is not our turn."""
 
     @abstractmethod
     def ended(self, side: Side, error: str | None, now: float) -> None:
@@ -181,15 +193,6 @@ class Relay(ABC):
     @abstractmethod
     def wants(self, side: Side) -> bool:
         """Whether to go on reading from `side`. It is asked after the pulls."""
-
-    def shortcut(self, side: Side, data: bytes, now: float) -> bytes | None:
-        """Convert a packet from `side` in one call, if that is all that it needs.
-
-        A caller whose other side can take bytes may try this before `receive`. None means that the
-        packet needs the full path, and that nothing has changed. After bytes there is nothing to pull,
-        unless the side's stats have news. For small packets this saves about 15% of the CPU time.
-        """
-        return None
 
     def gives_way_at(self) -> float | None:
         """From when on this connection may be closed to free its slot for a new client, if it may be."""

@@ -7,7 +7,7 @@ site.page_charset    # GBK, once a page from that host has been read in it
 from collections import OrderedDict
 
 from ..charsets import Charset, Unicode
-from ..detection import Label, SenderHistory, Trust
+from ..detection.prior import Label, Trust
 
 #: Past this many, the site that was visited longest ago is forgotten.
 MAX_SITES = 4096
@@ -18,6 +18,10 @@ class Site:
     __slots__ = ("history", "page_charset", "visited")
 
     def __init__(self) -> None:
+        from ..detection.history import (
+            SenderHistory,  # Only HTTP needs it, and every route imports this file.
+        )
+
         self.history = SenderHistory()
         #: The charset of its latest page. A browser reads an unlabelled script in its page's charset.
         self.page_charset: Charset | None = None

@@ -1,6 +1,6 @@
 """Syslog over TCP: framed records, each of which may come from another sender."""
 
-from ..framing import Framer
+from ..framing.framer import Framer
 from ..framing.syslog import SyslogFramer
 from .framed import FramedRelay
 from .relay import Side

@@ -1,108 +1,177 @@
-"""Plain text. Under `--protocol text` everything is converted. Under `auto` a guard stands before that.
+"""Plain text. Under `--protocol text` everything is converted.
 
-What a legacy side sends goes through these stages, of which the bracketed ones are there when needed:
-
-    [Guard] ─▶ Named or Detecting ─▶ [Repairing] ─▶ [MarkTruncation] ─▶ [WholeRecords]
+Under `auto` the guard is shown each byte first. It refuses what is not plain text, and finds where another
+protocol starts, whose relay then takes over. So every connection under `auto` begins here.
 """
 
-from collections.abc import Mapping
-from typing import ClassVar, Protocol, runtime_checkable
+from collections.abc import Sequence
+from typing import ClassVar
 
-from ..guard import Guard, Handover, Watch
-from ..stream import EncodeBack, Named, Transcoder, Untouched, WholeRecords, decoder_for, with_repair
-from ..stream.transcoder import STALE
-from ..stream.truncation import MarkTruncation
-from ..telemetry.stats import Stats
-from .relay import CLIENT, OTHER, SIDES, Client, Relay, RouteOptions, Side, Step
+from ..charsets import UTF_8
+from ..guard.scanner import Scanner
+from ..guard.watch import Watch
+from ..stream.guarded import TextStream
+from ..stream.readers import to_utf8
+from ..telemetry.stats import Reason, Stats
+from . import relay_class
+from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, UPSTREAM, Client, Relay, RouteOptions, Side, Signal, Step
 from .streams import StreamRelay, way_back
+
+#: The protocols that can take over. All but the last two need an upstream that answers.
+_PROTOCOLS = ("http", "telnet", "astm", "hl7", "syslog")
+_TOO_LATE = "a message's sender paused inside its start, which had left by the time that it had to change"
 
 
 class TextRelay(StreamRelay):
-    __slots__ = ()
+    __slots__ = ("watch",)
 
     name = "text"
+    is_guarded: ClassVar[bool] = False
+    streams: Sequence[TextStream]
 
-    def open_transcoders(self) -> list[Transcoder]:
-        legacy = self.options.legacy
+    def open_streams(self) -> Sequence[TextStream]:
+        options = self.options
+        protocols = _PROTOCOLS if options.upstream else _PROTOCOLS[-2:]
+        self.watch = Watch(options.on_unsupported == "pass", protocols)
+        legacy = options.legacy
         if legacy is None:
-            return [self._to_utf8(side) for side in SIDES]
-        inward = self._to_utf8(legacy)
-        other = OTHER[legacy]
-        back = _in_whole_records(self.guarded(way_back(self.options, inward, self.stats[other]), other))
-        return [inward, back] if legacy is CLIENT else [back, inward]
+            streams = (self._inward(CLIENT), self._inward(UPSTREAM))
+        else:
+            inward = self._inward(legacy)
+            back = self._way_back(OTHER[legacy], inward)
+            streams = (inward, back) if legacy is CLIENT else (back, inward)
+        of_client, of_upstream = streams[CLIENT].scanner, streams[UPSTREAM].scanner
+        if of_client and of_upstream:
+            of_client.other = of_upstream
+            of_upstream.other = of_client
+        return streams
 
-    def guarded(self, transcoder: Transcoder, side: Side) -> Transcoder:
-        return transcoder
-
-    def _to_utf8(self, side: Side) -> Transcoder:
+    def _inward(self, side: Side) -> TextStream:
         decoding = self.options.decoding
         stats = self.stats[side]
-        transcoder = self.guarded(decoder_for(decoding, stats, self.client.histories[side]), side)
-        transcoder = with_repair(transcoder, decoding, stats)
-        if OTHER[side] in self.options.without_reset:
-            transcoder = MarkTruncation(transcoder)
-        return _in_whole_records(transcoder)
+        history = self.client.histories[side]
+        scanner = Scanner(self.watch, decoding.charset, side is CLIENT) if self.is_guarded else None
+        vet = scanner.vet if scanner and not decoding.charset else None
+        stream = TextStream(to_utf8(decoding, stats, history, vet=vet), stats, decoding.hold, scanner)
+        stream.reading = (decoding, history)
+        stream.marks_a_cut = OTHER[side] in self.options.without_reset
+        return stream
+
+    def _way_back(self, side: Side, inward: TextStream) -> TextStream:
+        options = self.options
+        stats = self.stats[side]
+        stage = way_back(options, inward, stats)
+        scanner = (
+            Scanner(self.watch, stage.legacy_charset or UTF_8, side is CLIENT) if self.is_guarded else None
+        )
+        if scanner:
+            scanner.is_converted = options.encode_back
+        return TextStream(stage, stats, options.decoding.hold, scanner)
 
 
-def _in_whole_records(transcoder: Transcoder) -> Transcoder:
-    never_holds = isinstance(transcoder, Named | EncodeBack | Untouched)
-    return transcoder if never_holds else WholeRecords(transcoder)
+class AutoRelay(TextRelay):
+    __slots__ = ("_ends", "_has_withheld_an_end")
 
-
-@runtime_checkable
-class _StartsInMidTransfer(Protocol):
-    """A relay whose protocol is known only after its first exchange has passed as text."""
-
-    def resume_transfer(self, sender: Side) -> None: ...
-
-
-#: The protocols that can begin in a stream of text. The first two need an upstream that answers.
-_LATE_PROTOCOLS = ("telnet", "astm", "hl7")
-
-
-class GuardedTextRelay(TextRelay):
-    """Text for as long as it seems to be. It refuses what is not, and gives way to a protocol that starts."""
-
-    __slots__ = ("_drained", "_ends", "watch")
-
-    #: The relay for each protocol's name. The package fills it in.
-    relays: ClassVar[Mapping[str, type[Relay]]]
+    is_guarded = True
 
     def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
-        protocols = _LATE_PROTOCOLS if options.upstream else _LATE_PROTOCOLS[2:]
-        self.watch = Watch(options.on_unsupported == "pass", protocols)
-        #: What another relay would need to be told, and the sides that have nothing more to deliver
-        #: before it.
+        StreamRelay.__init__(self, options, stats, client)
+        #: What another relay would need to be told.
         self._ends: tuple[tuple[Side, str | None], ...] = ()
-        self._drained: tuple[Side, ...] = ()
-        super().__init__(options, stats, client)
-
-    def guarded(self, transcoder: Transcoder, side: Side) -> Transcoder:
-        history = self.client.histories[side]
-        return Guard(transcoder, self.watch, side, self.stats[side], self.options.decoding, history)
+        self._has_withheld_an_end = False
 
     def ended(self, side: Side, error: str | None, now: float) -> None:
         self._ends += ((side, error),)
-        super().ended(side, error, now)
+        # An HTTP client gets a 502 for an upstream that has gone, so its opening has to be waited for.
+        if side is UPSTREAM and self.streams[CLIENT].may_open_another_protocol:
+            self._has_withheld_an_end = True
+        else:
+            StreamRelay.ended(self, side, error, now)
 
     def pull(self, side: Side, now: float) -> Step:
+        watch = self.watch
         # What came before another protocol's start can still turn out not to be text.
-        if self.watch.handover is None or self.watch.sign:
-            return super().pull(side, now)
-        sender = OTHER[side]
-        if output := self.streams[sender].transcoder.step(STALE):
-            return output.data
-        self._drained += (sender,)
-        return self._hand_over(self.watch.handover, now) if side in self._drained else None
+        if watch.handover and not watch.sign:
+            stream = self.streams[OTHER[side]]
+            if not stream.has_given_way:
+                return stream.step(now)
+            return self._hand_over(watch.handover, now) if self.streams[side].has_given_way else None
+        if self._has_withheld_an_end and not self.streams[CLIENT].may_open_another_protocol:
+            self._has_withheld_an_end = False
+            for ended_side, error in self._ends:
+                StreamRelay.ended(self, ended_side, error, now)
+            return NO_OUTPUT
+        return StreamRelay.pull(self, side, now)
 
-    def _hand_over(self, handover: Handover, now: float) -> Relay:
-        relay = self.relays[handover.protocol](self.options, self.stats, self.client)
-        if isinstance(relay, _StartsInMidTransfer):
-            relay.resume_transfer(Side(handover.side))
-        for side in SIDES:
-            if unread := self.streams[side].transcoder.unread():
-                relay.receive(side, unread, now)
+    def closed(self) -> None:
+        """Break the cycle of references, so that memory is freed without waiting for the collector."""
+        if scanner := self.streams[CLIENT].scanner:
+            scanner.other = None
+
+    def _hand_over(self, protocol: str, now: float) -> Relay:
+        relay = relay_class(protocol)(self.options, self.stats, self.client)
+        for side, stream in zip(SIDES, self.streams, strict=True):
+            gone = stream.start_that_has_left(protocol)
+            if gone is not None:
+                relay.take_over(side)
+            if gone:
+                # An HTTP relay drops the blank lines before a request.
+                relay = _Resumed(relay, side, gone.lstrip(b"\r\n"))
+            if unread := (gone or b"") + stream.unread():
+                relay.keep(side, unread, now)
         for side, error in self._ends:
             relay.ended(side, error, now)
         self.closed()
         return relay
+
+
+class _Resumed(Relay):
+    """Stands before a relay whose first bytes left as text, while their sender paused.
+
+    The relay is given those bytes too. If its output begins with them, the rest of that output follows, and
+    all is as if the sender had not paused. If not, what has left is false, and both sides are reset.
+    """
+
+    __slots__ = ("_gone", "_relay", "_sender")
+
+    name = "text"
+
+    def __init__(self, relay: Relay, sender: Side, gone: bytes) -> None:
+        super().__init__(relay.options, relay.stats, relay.client)
+        self._relay = relay
+        self._sender = sender
+        #: What the relay has yet to repeat, or None if it has given something else.
+        self._gone: bytes | None = gone
+
+    def connected(self, now: float) -> None:
+        self._relay.connected(now)
+
+    def keep(self, side: Side, data: bytes, now: float) -> None:
+        self._relay.keep(side, data, now)
+
+    def ended(self, side: Side, error: str | None, now: float) -> None:
+        self._relay.ended(side, error, now)
+
+    def wants(self, side: Side) -> bool:
+        return self._relay.wants(side)
+
+    def closed(self) -> None:
+        self._relay.closed()
+
+    def pull(self, side: Side, now: float) -> Step:
+        gone = self._gone
+        if gone is None:
+            return Signal.RESET
+        if not gone:
+            return self._relay
+        step = self._relay.pull(side, now)
+        if step is Signal.HANG_UP:  # Those bytes went with that connection.
+            self._gone = b""
+        if side is self._sender or not isinstance(step, bytes):
+            return step
+        if step[: len(gone)] != gone[: len(step)]:
+            self.stats[self._sender].stop(Reason.PROTOCOL, _TOO_LATE)
+            self._gone = None
+            return Signal.RESET
+        self._gone = gone[len(step) :]
+        return step[len(gone) :]

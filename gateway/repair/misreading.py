@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, SingleByte, lookup
-from ..detection.sample import first_high
+from ..charsets.ascii import first_high
 
 #: What a decoder leaves in place of a byte that its charset lacks. Some leave `?` instead.
 LOST = "\ufffd"

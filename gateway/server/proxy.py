@@ -19,7 +19,6 @@ from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
-from .. import stream
 from ..budget import PROCESS as BUDGET
 from ..config import Address, Route, Settings, Sources, resolve
 from ..net.datagrams import DatagramRoute
@@ -31,6 +30,8 @@ from ..net.senders import Senders
 from ..net.sockets import bound_address
 from ..net.stdout import Stdout
 from ..net.tls_contexts import Contexts, load_contexts
+from ..protocols import RELAYS, relay_class
+from ..stream.readers import prepare
 from ..telemetry.logs import Log
 from ..telemetry.metrics import BUFFERED, Counters, Series
 from ..telemetry.stats import Reason
@@ -179,9 +180,11 @@ class Proxy:
     # Setting a route up.
 
     def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
-        stream.prepare(route.options.decoding)
+        for name in RELAYS:  # No client should wait for an import.
+            relay_class(name)
+        prepare(route.options.decoding)
         for rule in route.senders or ():
-            stream.prepare(route.options_for(str(rule.network.network_address)).decoding)
+            prepare(route.options_for(str(rule.network.network_address)).decoding)
         counters = self._counters.setdefault(route.name, Counters(route.name))
         return RouteRuntime(
             route=route,

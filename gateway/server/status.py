@@ -13,11 +13,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..config import Route
-from ..detection import CONFIDENT
+from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
 from ..net.runtime import RouteRuntime
 from ..net.senders import Sender
-from ..protocols import CLIENT, SIDES, UPSTREAM, Side
+from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
 
 Json = dict[str, Any]
 

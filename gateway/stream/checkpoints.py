@@ -5,27 +5,18 @@ end of each record, and in a record with no end, 128 bytes and each doubling of 
 """
 
 import re
-from enum import Enum, auto
 
 from ..charsets import UTF_8
-from ..detection import ASCII_BYTES, Verdict
+from ..charsets.ascii import ASCII_BYTES
 from ..detection.labelled import AMPLE
 from ..detection.legacy import VARIED
 from ..detection.records import RECORD_END, RECORD_ENDS
-from .transcoder import MAX_HELD
+from ..detection.verdict import Verdict
+from .stage import MAX_HELD
 
 FIRST_SIZE = 128
 #: A text that may be EBCDIC also has records that end in its NL.
 _OPENING_RECORD_END = re.compile(b"[%s\x15]" % RECORD_ENDS)
-
-
-class Vetting(Enum):
-    """What the guard says of held bytes that are about to leave under a verdict."""
-
-    GO_AHEAD = auto()
-    WAIT_IF_POSSIBLE = auto()
-    #: They are not text, and the guard is about to take them back.
-    STOP = auto()
 
 
 class Checkpoints:

@@ -9,7 +9,7 @@ OPENING     The first four bytes say whether there is a BOM, or a chance of UTF-
 PASSING     The detector's screen converts at full speed, up to the first byte in doubt.
 HOLDING     From that byte on, input waits. The detector judges it at each checkpoint, until its verdict is
             clear or the hold reaches a limit. Then the held bytes leave, and there is a new screen.
-DELEGATING  Another transcoder reads what needs no more verdicts: a wide charset, or ISO-2022-JP.
+DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or ISO-2022-JP.
 
 Held bytes stay at the front of the input, so there is one buffer.
 """
@@ -18,19 +18,22 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
-from ..detection import CONFIDENT, Detector, Prior, Scope, Verdict, keeps_ascii
+from ..charsets.ascii import ESCAPE
+from ..detection.detector import Detector
 from ..detection.labelled import is_jis
-from ..detection.records import RECORD_END, RECORD_ENDS, Lead
-from ..detection.screens import ASCII_ONLY, DOUBT, EXHAUSTED, UNSURE, Screen
+from ..detection.prior import Prior, Scope
+from ..detection.records import RECORD_ENDS, Lead
+from ..detection.screens import DOUBT, UNSURE
 from ..detection.utf8 import is_far_from_utf8
+from ..detection.verdict import CONFIDENT, Verdict
 from ..telemetry.stats import Stats
 from .audits import AuditSchedule
-from .checkpoints import Checkpoints, Vetting
-from .jis import ESCAPE, Extent, JisRun, extent_before_switch
+from .checkpoints import Checkpoints
+from .jis import Extent, JisRun, extent_before_switch
 from .named import Named
 from .opening import is_true_record_end, looks_wide
 from .options import DecodeOptions
-from .transcoder import END, MAX_HELD, NO_HURRY, NOTHING_YET, PAUSE, STALE, Output, Transcoder, Urgency
+from .stage import END, MAX_HELD, NO_HURRY, OVERDUE, PAUSE, STALE, Stage, Urgency
 
 #: The screen takes the input in strides. They start small after a stop, so that many stops cost linear time.
 FIRST_STRIDE = 1 << 11
@@ -47,7 +50,7 @@ class State(Enum):
 OPENING, PASSING, HOLDING, DELEGATING = State
 
 
-class Detecting(Transcoder):
+class Detecting(Stage):
     __slots__ = (
         "_ascii_based",
         "_audits",
@@ -60,19 +63,29 @@ class Detecting(Transcoder):
         "_state",
         "_stats",
         "_stride",
+        "_vet",
         "_waits_for_character",
         "_window",
         "detector",
-        "vet",
     )
 
     def __init__(
-        self, decoding: DecodeOptions, stats: Stats, prior: Prior, window: int = MAX_HELD, offset: int = 0
+        self,
+        decoding: DecodeOptions,
+        stats: Stats,
+        prior: Prior,
+        window: int = MAX_HELD,
+        offset: int = 0,
+        vet: Callable[[bytes, float], bool | None] | None = None,
     ) -> None:
-        """`window` is the most that it holds for want of evidence. Faults are reported from `offset`."""
+        """`window` is the most that it holds for want of evidence. Faults are reported from `offset`.
+
+        `vet` may keep held bytes from leaving, as `readers.py` says.
+        """
+        self.more = False
+        self.held = 0
         self.detector = Detector(prior, decoding.scope)
-        #: Is shown held bytes and their verdict before they leave.
-        self.vet: Callable[[bytes, Verdict], Vetting] | None = None
+        self._vet = vet
         self._stats = stats
         self._ascii_based = decoding.ascii_based
         self._window = window
@@ -88,7 +101,27 @@ class Detecting(Transcoder):
         self._has_given_up = False
         self._checkpoints: Checkpoints | None = None
         self._audits: AuditSchedule | None = None
-        self._delegate: Transcoder | None = None
+        self._delegate: Stage | None = None
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        """One step passes what it can, and then reaches one verdict at most."""
+        self._input += data
+        self.more = self._waits_for_character = False
+        if self._stats.stopped:
+            return b""
+        output = b""
+        if self._state is OPENING and self._input:
+            self._open(urgency)
+        if self._state is PASSING and self._input:
+            output = self._pass(urgency)
+        if self._checkpoints and self._input and not self.more:
+            output += self._hold(self._checkpoints, urgency)
+        elif self._delegate and not self.more:
+            output = self._feed_delegate(self._delegate, urgency)
+        self.held = 0 if self._waits_for_character else len(self._input)
+        if urgency is END and not self.more:
+            self._end_text()
+        return output
 
     @property
     def charset(self) -> Charset | None:
@@ -97,24 +130,33 @@ class Detecting(Transcoder):
         return self.detector.settled
 
     @property
-    def backlog(self) -> int:
-        return 0 if self._waits_for_character else len(self._input)
+    def best_guess(self) -> Charset | None:
+        """The charset of the text as far as anything says, settled or not."""
+        return self._delegate.charset if self._delegate else self.detector.best_guess
 
-    def receive(self, data: bytes) -> None:
-        if self._delegate:
-            self._delegate.receive(data)
-        else:
-            self._input += data
-            self._waits_for_character = False
+    @property
+    def legacy_charset(self) -> Charset:
+        return UTF_8  # Valid UTF-8 is all that is sure to leave as it came.
+
+    @property
+    def has_changed(self) -> bool:
+        stats = self._stats
+        return stats.invalid > 0 or any(
+            each is not UTF_8 for each in stats.verdicts or [stats.charset or UTF_8]
+        )
+
+    @property
+    def pending(self) -> int:
+        return len(self._input) + (self._delegate.pending if self._delegate else 0)
 
     def unread(self) -> bytes:
-        unread = self._delegate.unread() if self._delegate else self._input
+        unread = (self._delegate.unread() if self._delegate else b"") + self._input
         self._input = b""
         return unread
 
     def note_pause(self) -> None:
         if self._audits:
-            self._audits = AuditSchedule(self._offset)
+            self._audits.note_pause()
 
     def set_prior(self, prior: Prior) -> None:
         self.detector.set_prior(prior)
@@ -135,46 +177,6 @@ class Detecting(Transcoder):
         self._checkpoints.needs_variety = True
         self._checkpoints.is_patient |= is_patient and self.detector.believed_label is None
 
-    def step(self, urgency: Urgency) -> Output | None:
-        if self._stats.stopped:
-            return None
-        if self._delegate:
-            output = self._step_delegate(self._delegate, urgency)
-        elif not self._input:
-            output = None
-        elif self._state is PASSING:
-            output = self._step_passing(urgency)
-        elif self._checkpoints:
-            output = self._step_holding(self._checkpoints, urgency)
-        else:
-            output = self._step_opening(urgency)
-        if output is None and urgency is END:
-            self._end_text()
-        return output
-
-    def convert(self, text: bytes) -> bytes:
-        """A message that has arrived whole needs no screen and no hold, but only one verdict."""
-        if not self._is_one_plain_message(text):
-            return super().convert(text)
-        verdict = self.detector.judge_message(text)
-        if verdict.confidence < CONFIDENT:
-            self._stats.note_uncertain()
-        if verdict.charset is not self._stats.charset:
-            self._note_charset(verdict.charset, verdict.confidence)
-        decoded, used = verdict.charset.scan(text, True, self._stats, self._offset)
-        self._offset += used
-        return decoded.encode()
-
-    def _is_one_plain_message(self, text: bytes) -> bool:
-        detector = self.detector
-        if detector.scope is not Scope.MESSAGE or detector.prior.label or self._input or self._stats.stopped:
-            return False
-        if self._state is not OPENING or text.isascii() or ESCAPE in text or len(text) > MAX_HELD:
-            return False
-        if RECORD_END.search(text.rstrip(RECORD_ENDS)) or marked_by_bom(text):
-            return False
-        return looks_wide(text, detector, self._ascii_based) is False
-
     def _end_text(self) -> None:
         self.detector.end_text()
         self._lead = Lead()
@@ -184,89 +186,76 @@ class Detecting(Transcoder):
 
     # OPENING
 
-    def _step_opening(self, urgency: Urgency) -> Output | None:
+    def _open(self, urgency: Urgency) -> None:
         is_wide = looks_wide(self._input, self.detector, self._ascii_based)
-        marked = marked_by_bom(self._input)
         if is_wide is None:
             # Only the start of a BOM is outside ASCII here, and that is like half a character.
             must_decide = urgency >= STALE or (urgency and self._input.isascii())
             if not must_decide:
-                return None
+                return
             is_wide = not self._ascii_based and (b"\0" in self._input or not self._input.isascii())
-        if marked:
-            return self._follow_bom(marked, len(marked.bom))
-        if is_wide:
+        if marked := marked_by_bom(self._input):
+            self._follow_bom(marked, len(marked.bom))
+        elif is_wide:
             self._start_holding(is_opening=True)
         else:
             self._state = PASSING
-        return NOTHING_YET
 
-    def _follow_bom(self, marked: Charset, size: int) -> Output:
+    def _follow_bom(self, marked: Charset, size: int) -> None:
         self._input = self._input[size:]
         self._offset += size
         if marked is UTF_8 and self.detector.scope is Scope.LINE:  # It speaks for the first sender alone.
             self._state = PASSING
         else:
             self._delegate_to(Named(marked, self._stats, bom=False, offset=self._offset), marked)
-        return Output(b"", marked, size)
 
     # PASSING
 
-    def shortcut(self, data: bytes) -> bytes | None:
-        if self._state is not PASSING or self._input or ESCAPE in data:
-            return self._delegate.shortcut(data) if self._delegate else None
-        screen = self.detector.screen
-        audits = self._audits
-        if data.isascii():
-            if (audits and audits.in_record) or not screen.passes_ascii(self._lead):
-                return None
-            self._offset += len(data)
-            self._lead.extend(data, None)
-            return data
-        # A large packet so often ends in half a character that trying it here would double the work.
-        if len(data) > FIRST_STRIDE or screen is ASCII_ONLY:
-            return None
-        if audits and self._offset + len(data) > audits.due:
-            return None
-        text, used, stop = screen.convert(data, self._lead, False)
-        if used < len(data) or stop is not EXHAUSTED:
-            return None
-        self._note_screened(data, screen)
-        return text
-
-    def _step_passing(self, urgency: Urgency) -> Output | None:
-        screen = self.detector.screen
-        size, final, switches = self._extent(self._stride, urgency)
-        if switches and not size:
-            return self._start_jis()
-        data = self._input[:size]
-        audit_end = self._audits.find_end(data, self._offset) if self._audits else None
+    def _pass(self, urgency: Urgency) -> bytes:
+        data = self._input[: self._stride]
+        is_all = len(data) == len(self._input)
+        final = urgency is END and is_all
+        switches = False
+        if ESCAPE in data:
+            size, final, switches = self._extent(self._stride, urgency)
+            is_all = is_all or size < len(data)
+            data = data[:size]
+        audits = self._audits if self._audits and self._offset + len(data) > self._audits.due else None
+        audit_end = audits.find_end(data, self._offset) if audits else None
         if audit_end:
             data = data[:audit_end]
 
+        screen = self.detector.screen
         text, used, stop = screen.convert(data, self._lead, final)
+        passed = data[:used]
+        if audits:
+            audits.note_passed(passed, self._offset)
+        if screen.charset is not None and not passed.isascii():
+            if screen.charset is not UTF_8:
+                self.detector.note_legacy_text(passed)
+            if screen.charset is not self._stats.charset:
+                self._note_charset(screen.charset)
+        self._lead.extend(passed, screen.charset)
+        self._offset += used
         self._input = self._input[used:]
-        self._note_screened(data[:used], screen)
-        output = Output(text, self.detector.best_guess if text.isascii() else screen.charset, used)
+
         if stop is DOUBT:
             self._start_holding()
-        elif used == audit_end:
-            self._audit()
-        elif len(self._input) > len(data) - used and size == self._stride:
+        elif audits and used == audit_end:
+            self._audit(audits)
+            self.more = bool(self._input)
+        elif not self._input:
+            pass
+        elif switches and used == len(data):
+            self._delegate_to(JisRun(self._stats, self._offset), ISO_2022_JP)
+        elif not is_all and used:
             self._stride = min(4 * self._stride, MAX_STRIDE)
-        elif not used:
-            return self._step_stalled(stop is UNSURE or not data, urgency)
-        return output
-
-    def _step_stalled(self, needs_evidence: bool, urgency: Urgency) -> Output | None:
-        """The screen can take nothing: the input is half a character, or too short to show what it starts."""
-        if not needs_evidence:
+            self.more = True
+        elif stop is not UNSURE and used < len(data):
             self._waits_for_character = True
-            return None
-        if urgency is NO_HURRY:
-            return None
-        self._start_holding()
-        return NOTHING_YET
+        elif urgency:  # The input is too short to show what it starts.
+            self._start_holding()
+        return text
 
     def _extent(self, most: int, urgency: Urgency) -> Extent:
         """What can be read now of the next `most` bytes."""
@@ -278,16 +267,6 @@ class Detecting(Transcoder):
                 return extent
         return Extent(size, urgency is END and size == len(self._input), False)
 
-    def _note_screened(self, data: bytes, screen: Screen) -> None:
-        if self._audits:
-            self._audits.note_passed(data, self._offset)
-        if screen.charset is not UTF_8:
-            self.detector.note_legacy_text(data)
-        if screen.charset and screen.charset is not self._stats.charset and not data.isascii():
-            self._note_charset(screen.charset)
-        self._lead.extend(data, screen.charset)
-        self._offset += len(data)
-
     def _schedule_audits(self) -> None:
         """After a verdict, which stands in for any audit that was under way."""
         if not self.detector.needs_audits:
@@ -297,10 +276,10 @@ class Detecting(Transcoder):
         else:
             self._audits = AuditSchedule(self._offset)
 
-    def _audit(self) -> None:
-        assert self._audits
-        self._audits.note_audit(self._offset)
-        if not self.detector.audit(self._lead.last_record(self.detector.screen.charset)):
+    def _audit(self, audits: AuditSchedule) -> None:
+        agrees = self.detector.audit(self._lead.last_record(self.detector.screen.charset))
+        audits.note_audit(self._offset, agrees)
+        if not agrees:
             self._stats.note_uncertain()
             self._schedule_audits()
 
@@ -311,14 +290,16 @@ class Detecting(Transcoder):
         self._checkpoints = Checkpoints(is_opening)
         self._stride = FIRST_STRIDE
 
-    def _step_holding(self, checkpoints: Checkpoints, urgency: Urgency) -> Output | None:
+    def _hold(self, checkpoints: Checkpoints, urgency: Urgency) -> bytes:
         end, final, _ = self._extent(self._window, urgency)
         judges_each_record = self.detector.judges_each_record
-        whole_records = judges_each_record and not checkpoints.is_opening
+        is_message = self.detector.scope is Scope.MESSAGE
+        whole_records = (judges_each_record or is_message) and not checkpoints.is_opening
         while checkpoints.advance(self._input, end, self._window, whole_records):
             size = checkpoints.reached
-            ends_record = checkpoints.at_record_end
-            forced = size == self._window or (judges_each_record and ends_record)
+            if final and size == end and whole_records:
+                break
+            forced = size == self._window or (judges_each_record and checkpoints.at_record_end)
             # An opening in UTF-16 may have no byte outside ASCII to count as evidence.
             if checkpoints.has_new_evidence() or forced or checkpoints.is_opening:
                 return self._judge_checkpoint(checkpoints, forced)
@@ -328,10 +309,10 @@ class Detecting(Transcoder):
             verdict = checkpoints.verdict if checkpoints.reached == end else None
             return self._deliver(verdict or self._judge(held, truncated=False), held, final=True)
         if urgency is NO_HURRY or (urgency is PAUSE and checkpoints.is_patient):
-            return None
+            return b""
         return self._decide_early(held, urgency)
 
-    def _judge_checkpoint(self, checkpoints: Checkpoints, forced: bool) -> Output:
+    def _judge_checkpoint(self, checkpoints: Checkpoints, forced: bool) -> bytes:
         ends_record = checkpoints.at_record_end
         held = self._input[: checkpoints.reached]
         verdict = self._judge(held, truncated=not ends_record or checkpoints.is_opening)
@@ -339,25 +320,32 @@ class Detecting(Transcoder):
         is_enough = forced or (verdict.clear and checkpoints.has_variety(held, verdict, is_labelled))
         if checkpoints.is_opening and ends_record and len(held) < self._window:
             is_enough = is_enough and is_true_record_end(held, verdict.charset)
-        if is_enough and (forced or self.vet is None or self.vet(held, verdict) is Vetting.GO_AHEAD):
+        if is_enough and (forced or self._is_text(held, verdict)):
             return self._deliver(verdict, held, final=False)
         if ends_record and verdict.charset.ascii_compatible:
             checkpoints.verdict = verdict
-        return NOTHING_YET
+        self.more = True
+        return b""
 
-    def _decide_early(self, held: bytes, urgency: Urgency) -> Output | None:
+    def _is_text(self, held: bytes, verdict: Verdict) -> bool | None:
+        """The detector has a best guess even for noise. The guard may keep it from acting on one."""
+        return self._vet(held, verdict.guesses[0].cost_per_byte) if self._vet and verdict.guesses else True
+
+    def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""
         if self._is_half_a_character(held):
             self._waits_for_character = True
-            return None
+            return b""
         verdict = self._judge(held, truncated=True)
         if not verdict.clear and self.detector.may_end_inside_character(verdict, held):
             if urgency is PAUSE:
-                return None
-            if urgency is STALE:
+                return b""
+            if urgency < OVERDUE and self.detector.expects_rest_of_utf8(self._evidence_before(held) + held):
+                verdict = Verdict(UTF_8, clear=False)
+            elif urgency in (STALE, OVERDUE):
                 verdict = self._judge(held, truncated=False)
         if verdict.charset.scan(held, False, Faults(), 0)[1] == 0 and verdict.charset.ascii_compatible:
-            return None
+            return b""
         return self._deliver(verdict, held, final=False)
 
     def _is_half_a_character(self, held: bytes) -> bool:
@@ -378,49 +366,50 @@ class Detecting(Transcoder):
             return b""  # Legacy text follows UTF-8 with no record end between them.
         return before
 
-    def _deliver(self, verdict: Verdict, held: bytes, final: bool) -> Output:
+    def _deliver(self, verdict: Verdict, held: bytes, final: bool) -> bytes:
         """Convert `held`, less half a character at its end, and go back to passing."""
         assert self._checkpoints
-        if self.vet and self.vet(held, verdict) is Vetting.STOP:
-            return NOTHING_YET
+        if self._is_text(held, verdict) is False:
+            return b""  # The guard is about to take these bytes back.
         before = self._evidence_before(held)
         self._has_given_up |= self._checkpoints.is_patient
         self._checkpoints = None
         self._state = PASSING
+        self.more = True
         if is_jis(verdict.charset) and held.isascii() and ESCAPE in held:
-            return NOTHING_YET  # Passing finds the switch, if it is one.
-        if not keeps_ascii(verdict.charset):
+            return b""  # Passing finds the switch, if it is one.
+        if not verdict.charset.keeps_ascii:
             wide = Named(verdict.charset, self._stats, bom=False, offset=self._offset)
             self._delegate_to(wide, verdict.charset, verdict.confidence)
-            return NOTHING_YET
+            return b""
 
-        start = self._offset
         truncated = not final and held[-1] not in RECORD_ENDS
-        pieces = []
-        for charset, run in self.detector.accept(verdict, before + held, truncated):
-            pieces.append(self._decode_run(charset, run, len(before), final, verdict.confidence))
+        is_last = final and len(held) == len(self._input)
+        output = b""
+        for charset, run in self.detector.accept(verdict, before + held, truncated, is_last):
+            output += self._decode_run(charset, run, len(before), final, verdict.confidence)
             before = before[len(run) :]
         if verdict.confidence < CONFIDENT:
             self._stats.note_uncertain()
         self._schedule_audits()
-        read_in = self.detector.best_guess if held.isascii() else verdict.charset
-        return Output(b"".join(pieces), read_in, self._offset - start)
+        self.more = bool(self._input)
+        return output
 
     def _decode_run(self, charset: Charset, run: bytes, gone: int, final: bool, confidence: float) -> bytes:
         """Decode a run of records in one charset, less the first `gone` bytes, which have already left."""
         if self._stats.stopped or gone >= len(run):
             return b""
-        # If the charset has changed in the middle of a character, its first byte has left as something
-        # else. Reading that byte again keeps the rest of the record in step.
-        start = charset.scan(run[:gone], False, Faults(), 0)[1] if gone else 0
-        text, used = charset.scan(run[start:], final, self._stats, self._offset - (gone - start))
-        data = run[gone : start + used]
-        if not data.isascii() and charset is not self._stats.charset:
+        data = run[gone:]
+        orphans = 0 if run[:gone].isascii() else _rest_of_character(run, gone, charset)
+        text = self._stats.for_invalid(charset.name, self._offset, data[:orphans]) if orphans else ""
+        rest, used = charset.scan(data[orphans:], final, self._stats, self._offset + orphans)
+        data = data[: orphans + used]
+        if charset is not self._stats.charset and not data.isascii():
             self._note_charset(charset, confidence)
         self._input = self._input[len(data) :]
         self._lead.extend(data, charset)
         self._offset += len(data)
-        return text.encode()
+        return (text + rest).encode()
 
     def _note_charset(self, charset: Charset, confidence: float = 1.0) -> None:
         """Only the gateway's own choice counts as a detection. A label that is believed does not."""
@@ -432,23 +421,36 @@ class Detecting(Transcoder):
 
     # DELEGATING
 
-    def _start_jis(self) -> Output:
-        self._delegate_to(JisRun(self._stats, self._offset), ISO_2022_JP)
-        return NOTHING_YET
-
-    def _delegate_to(self, delegate: Transcoder, charset: Charset, confidence: float = 1.0) -> None:
+    def _delegate_to(self, delegate: Stage, charset: Charset, confidence: float = 1.0) -> None:
+        """The step ends here, so that a caller learns of a wide charset before any of its text."""
         self._note_charset(charset, confidence)
-        delegate.receive(self.unread())
         self._delegate = delegate
         self._state = DELEGATING
+        self.more = True
 
-    def _step_delegate(self, delegate: Transcoder, urgency: Urgency) -> Output | None:
-        output = delegate.step(urgency)
-        if output:
-            self._offset += output.used
+    def _feed_delegate(self, delegate: Stage, urgency: Urgency) -> bytes:
+        self._offset += len(self._input)
+        output = delegate.feed(self._input, urgency)
+        self._input = b""
+        self.more = delegate.more
         if isinstance(delegate, JisRun) and delegate.over:
             self._input = delegate.unread()
+            self._offset -= len(self._input)
             self._delegate = None
             self._lead = Lead()
             self._state = PASSING
+            self.more = bool(self._input)
         return output
+
+
+def _rest_of_character(run: bytes, gone: int, charset: Charset) -> int:
+    """How many bytes after `run[:gone]` end a character that began there.
+
+    That happens if the charset has changed inside one, whose first byte has left as something else. It must
+    not be read twice, so the rest is a fault, and the record goes on in step after it.
+    """
+    start = charset.scan(run[:gone], False, Faults(), 0)[1]
+    if start == gone:
+        return 0
+    ends = (end for end in range(gone + 1, len(run)) if charset.scan(run[start:end], False, Faults(), 0)[1])
+    return next(ends, len(run)) - gone

@@ -3,18 +3,21 @@
     the sender is silent for --hold         PAUSE
     the oldest byte has waited 2 s          FLUSH
     the newest byte has waited 2 s          STALE
+    the newest byte has waited 10 s         OVERDUE
 
-The third limit, of size, is `MAX_HELD`. The stages apply that themselves, since it has to fall at the
+The last limit, of size, is `MAX_HELD`. The stages apply that themselves, since it has to fall at the
 same byte however the input is split.
 
 A byte's wait starts when the stream first has nothing better to do than wait for it. So a busy process
 or a slow reader is never mistaken for a silent sender.
 """
 
-from .transcoder import FLUSH, NO_HURRY, PAUSE, STALE, Urgency
+from .stage import FLUSH, NO_HURRY, OVERDUE, PAUSE, STALE, Urgency
 
 #: The longest that a byte waits, in seconds, unless `--hold` is longer.
 MAX_WAIT = 2.0
+#: The start of a UTF-8 character or of a request line waits longer, since a lost packet takes seconds.
+LONG_WAIT = 10.0
 #: Packets that arrive closer together than this share one time of arrival, which bounds the list of them.
 _RESOLUTION = 0.02
 
@@ -44,6 +47,8 @@ class Hold:
             del arrivals[0]
 
     def urgency(self, now: float) -> Urgency:
+        if now >= self._heard + max(LONG_WAIT, self._max_wait):
+            return OVERDUE
         if now >= self._heard + self._max_wait:
             return STALE
         if now >= self._arrivals[0][1] + self._max_wait:
@@ -58,5 +63,6 @@ class Hold:
             self._heard + self._silence,
             self._arrivals[0][1] + self._max_wait,
             self._heard + self._max_wait,
+            self._heard + LONG_WAIT,
         )
         return min((time for time in times if time > now), default=None)

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, Charset
 from ..telemetry.stats import Stats
-from .transcoder import END, NO_HURRY, Output, Transcoder, Urgency
-
-ESCAPE = 0x1B
+from .stage import END, NO_HURRY, Stage, Urgency
 
 # A switch to a double-byte set, and the first byte of a character. A terminal's ESC ( B is no switch, and
 # nor is a printer's ESC $ @ NUL, which sets a position.
@@ -58,41 +56,40 @@ def extent_before_switch(data: bytes, end: int, labelled: bool, urgency: Urgency
     return Extent(start, is_whole, is_whole) if is_whole or urgency is NO_HURRY else None
 
 
-class JisRun(Transcoder):
+class JisRun(Stage):
     """Decodes ISO-2022-JP up to the first byte that it cannot have. Then it is `over`."""
 
     __slots__ = ("_decoder", "_input", "_stats", "over")
 
     def __init__(self, stats: Stats, offset: int) -> None:
+        super().__init__()
         self._stats = stats
         self._decoder = ISO_2022_JP_1.decoder(stats)
         self._decoder.position = offset
         self._input = b""
         self.over = False
 
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        self._input += data
+        size = min(len(self._input), _STEP)
+        self.more = size < len(self._input)
+        self.over = urgency is END and not self.more
+        foreign = _FOREIGN.search(self._input, 0, size + _LONGEST_ESCAPE)
+        if foreign and foreign.start() < size:
+            size = foreign.start()
+            self.more = False
+            self.over = urgency is END or foreign["unfinished"] is None
+        text = self._decoder.to_utf8(self._input[:size], self.over)
+        self._input = self._input[size:]
+        return text
+
     @property
     def charset(self) -> Charset:
         return ISO_2022_JP
 
-    def receive(self, data: bytes) -> None:
-        self._input += data
-
-    def step(self, urgency: Urgency) -> Output | None:
-        if self.over or self._stats.stopped:
-            return None
-        size = min(len(self._input), _STEP)
-        final = urgency is END and size == len(self._input)
-        foreign = _FOREIGN.search(self._input, 0, size + _LONGEST_ESCAPE)
-        if foreign and foreign.start() < size:
-            size = foreign.start()
-            final = urgency is END or foreign["unfinished"] is None
-        if not (size or final):
-            return None
-        start = self._decoder.position
-        text = self._decoder.to_utf8(self._input[:size], final)
-        self._input = self._input[size:]
-        self.over = final
-        return Output(text, ISO_2022_JP, self._decoder.position - start)
+    @property
+    def pending(self) -> int:
+        return len(self._decoder.pending) + len(self._input)
 
     def unread(self) -> bytes:
         unread = self._decoder.pending + self._input

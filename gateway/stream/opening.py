@@ -5,7 +5,7 @@ are ruled out.
 """
 
 from ..charsets import ISO_2022_JP, Charset, bom_unfinished
-from ..detection import Detector
+from ..detection.detector import Detector
 from ..detection.signatures import OPENING, may_turn_out_wide, unlike_ascii, wide_readings
 
 #: From this size on, a clear verdict on bytes outside ASCII has had enough to weigh the wide charsets too.

@@ -1,10 +1,13 @@
 """How a sender is to be read."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..charsets import Charset, Unicode
-from ..detection import Label, Prior, Scope, SenderHistory, Trust
+from ..detection.prior import Label, Prior, Scope, Trust
+
+if TYPE_CHECKING:
+    from ..detection.history import SenderHistory
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,7 @@ class DecodeOptions:
         """The named charset, unless it is a UTF label, under which a BOM may yet pick another."""
         return None if isinstance(self.charset, Unicode) else self.charset
 
-    def prior(self, history: SenderHistory | None = None, *own_labels: Label | None) -> Prior:
+    def prior(self, history: "SenderHistory | None" = None, *own_labels: Label | None) -> Prior:
         """All that is known of a text in advance. It may have labels of its own, the most trusted first."""
         labels = [self._with_site_table(label) for label in own_labels if label]
         if self.charset:

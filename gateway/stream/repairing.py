@@ -4,17 +4,15 @@ No repair changes the ASCII that begins a record, so that leaves at once, and on
 are kept as evidence. From the first other character, text is held until the record ends.
 """
 
-from ..charsets import Charset, SingleByte
-from ..detection import ASCII_BYTES, first_high
+from ..charsets import SingleByte
+from ..charsets.ascii import ASCII_BYTES, first_high
 from ..detection.records import RECORD_END, RECORD_ENDS, last_record_start
 from ..repair.repairer import LEAD, Repairer
 from ..telemetry.stats import Stats
-from .transcoder import ABORT, END, MAX_HELD, NO_HURRY, PAUSE, STALE, Output, Stage, Transcoder, Urgency
+from .stage import END, MAX_HELD, NO_HURRY, PAUSE, STALE, STEP, Stage, Urgency, Wrapper
 
 #: One step asks the model about this many characters at most, or about one record.
 JUDGED_IN_A_STEP = 512
-#: One step passes over this many bytes of sound text.
-STEP = 1 << 16
 
 #: NEL ends a line in EBCDIC, and is a misread ellipsis anywhere else.
 _NEXT_LINE = "\x85"
@@ -22,104 +20,85 @@ _ENDS_AS_LINE_FEEDS = bytes.maketrans(RECORD_ENDS, b"\n" * len(RECORD_ENDS))
 _LONGEST_CHARACTER = 4
 
 
-class Repairing(Stage):
-    __slots__ = (
-        "_charset",
-        "_counted",
-        "_lead",
-        "_repairer",
-        "_source_size",
-        "_stats",
-        "_text",
-        "_untouched",
-    )
+class Repairing(Wrapper):
+    __slots__ = ("_counted", "_lead", "_repairer", "_source_size", "_stats", "_text")
 
-    def __init__(self, inner: Transcoder, repairer: Repairer, stats: Stats) -> None:
+    def __init__(self, inner: Stage, repairer: Repairer, stats: Stats) -> None:
         super().__init__(inner)
         self._repairer = repairer
         self._stats = stats
-        #: The UTF-8 that has not left yet, the input that it stands for, and the charset of that.
+        #: The UTF-8 that has not left yet, and the input that it stands for.
         self._text = b""
         self._source_size = 0
-        self._charset: Charset | None = None
         #: The ASCII that left just before it, in the same record.
         self._lead = b""
         #: An earlier piece of this record was repaired, and that has been counted.
         self._counted = False
-        #: Bytes that are not text, which leave as they are once the text before them has.
-        self._untouched: Output | None = None
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        inner = self.inner
+        if data or not self._has_whole_records():
+            unconverted = inner.pending + len(data)
+            self._text += inner.feed(data, urgency)
+            self._source_size += unconverted - inner.pending
+        output = self._take_ascii() + self._take_whole_records()
+        self.more = inner.more or self._has_whole_records() or bool(output and self._text)
+        if urgency and self._text and not self.more:
+            output += self._take_unfinished_record(urgency)
+        if not self._text:
+            # Repair leaves no exact places in a text, so its input is pending until all of it has left.
+            self._source_size = 0
+            if urgency is END and not self.more:
+                self._lead = b""
+                self._counted = False
+        self.held = inner.held + (
+            min(self._source_size, _LONGEST_CHARACTER * len(self._text)) or len(self._text)
+        )
+        return output
 
     @property
-    def backlog(self) -> int:
-        held = min(self._source_size, _LONGEST_CHARACTER * len(self._text)) or len(self._text)
-        return self.inner.backlog + held
+    def pending(self) -> int:
+        return self.inner.pending + self._source_size
 
-    def step(self, urgency: Urgency) -> Output | None:
-        if output := self._take_whole_records():
-            return output
-        if self._untouched:
-            if self._text:
-                return self._take_rest(truncated=True)
-            output = self._untouched
-            self._untouched = None
-            return output
-        if output := self.inner.step(urgency):
-            return self._add(output)
-        if urgency is END and not self._text:
-            self._lead = b""
-            self._counted = False
-        if not self._text or urgency is NO_HURRY:
-            return None
-        return self._take_unfinished_record(urgency)
+    def _has_whole_records(self) -> bool:
+        return len(self._text) >= MAX_HELD or b"\n" in self._as_lines(self._text)
 
-    def _add(self, output: Output) -> Output:
-        if output.charset is None and not output.data.isascii():
-            self._untouched = output
-            return Output(b"")
-        self._text += output.data
-        self._source_size += output.used
-        self._charset = output.charset or self._charset
-        return self._take_whole_records() or self._output(b"")
+    def _take_ascii(self) -> bytes:
+        size = len(self._text) if self._text.isascii() else first_high(self._text[:STEP])
+        plain = self._text[:size]
+        self._text = self._text[size:]
+        return self._note_passed(plain)
 
-    def _take_whole_records(self) -> Output | None:
-        """Deliver ASCII that starts a record, whole records, or a piece of one that is over the limit."""
-        if not self._text:
-            return None
-        if size := len(self._text) if self._text.isascii() else first_high(self._text[:STEP]):
-            plain = self._text[:size]
-            self._text = self._text[size:]
-            return self._output(self._note_passed(plain))
+    def _take_whole_records(self) -> bytes:
+        """Deliver whole records, or a piece of one that is over the limit."""
         window = self._text[:MAX_HELD]
+        if window[:1].isascii():
+            return b""
         if size := self._as_lines(window).rfind(b"\n") + 1:
-            return self._output(self._repair_records(window[:size]))
+            return self._repair_records(window[:size])
         if len(window) == MAX_HELD:
             whole_characters = len(window.decode(errors="ignore").encode())
-            return self._output(self._repair_piece(whole_characters, truncated=True))
-        return None
+            return self._repair_piece(whole_characters, truncated=True)
+        return b""
 
-    def _take_unfinished_record(self, urgency: Urgency) -> Output | None:
-        if urgency >= ABORT or self._stats.stopped:
-            return self._take_rest(truncated=urgency is not END)
+    def _take_unfinished_record(self, urgency: Urgency) -> bytes:
         if urgency is PAUSE and self._may_end_inside_character():
-            return None
-        if urgency is STALE:
-            return self._take_rest(truncated=True)
-        text = self._repair_piece(len(self._text), truncated=True)
-        return self._output(text) if text else None
-
-    def _take_rest(self, truncated: bool) -> Output:
-        text = self._repair_piece(len(self._text), truncated) + self._note_passed(self._text)
-        self._text = b""
-        return self._output(text)
+            return b""
+        text = self._repair_piece(len(self._text), truncated=urgency is not END or self._stats.stopped)
+        if urgency >= STALE:
+            text += self._note_passed(self._text)
+            self._text = b""
+        return text
 
     def _may_end_inside_character(self) -> bool:
         """In the charset that the text arrives in, or in the one that it was in before it was misread."""
         record = (self._lead + self._text).decode()
-        return bool(self.inner.backlog) or (not record[-1].isascii() and any(self._repairer.suspects(record)))
+        return bool(self.inner.held) or (not record[-1].isascii() and any(self._repairer.suspects(record)))
 
     def _as_lines(self, text: bytes) -> bytes:
         """The repairer works on lines. This has a line feed for each record end, and keeps the offsets."""
-        if isinstance(self._charset, SingleByte) and not self._charset.ascii_compatible:
+        charset = self._stats.charset
+        if isinstance(charset, SingleByte) and not charset.ascii_compatible:
             text = text.replace(_NEXT_LINE.encode(), b"\n\n")
         return text.translate(_ENDS_AS_LINE_FEEDS)
 
@@ -178,12 +157,3 @@ class Repairing(Stage):
         if self._counted and RECORD_END.search(text):
             self._counted = False
         return text
-
-    def _output(self, text: bytes) -> Output:
-        """Repair leaves no exact places in a text, so its input counts as used only once all of it
-        has left."""
-        used = 0
-        if not self._text:
-            used = self._source_size
-            self._source_size = 0
-        return Output(text, self._charset, used)

@@ -1,118 +1,176 @@
-"""One direction of a connection, a body or a file. Every caller converts through this interface.
+"""One direction of a connection, a body or a file: its buffer, its hold, and the stage that converts it.
 
-Bytes are pushed in, and events are pulled out, a bounded step at a time:
+    send(stream.receive(data, now))     # For the usual packet this is all.
+    while stream.more:
+        send(stream.step(now))
+    # If `stream.deadline` is a time, call `step` again then.
 
-    stream.receive(data, now)
-    while isinstance(event := stream.next_event(now), Output):
-        send(event.data)
-    # `event` is now a Wait, with the time at which to ask again, or Done after `end` or `abort`.
-
-It has no I/O, and callers say what time it is.
+It has no I/O, and callers say what time it is. After a fault that stops the stream, such as an invalid byte
+under `--on-invalid close`, it gives out what came before the fault, and its stats say why it is done.
 """
 
-from typing import NamedTuple
+from math import inf
 
-from ..telemetry.stats import Reason, Stats
+from ..charsets import Charset
+from ..guard.scanner import Scanner
+from ..telemetry.stats import Stats
 from .hold import Hold
-from .transcoder import ABORT, END, NO_HURRY, Output, Transcoder
-
-
-class Wait(NamedTuple):
-    """There is nothing to do until more input comes, or until `deadline` if there is one."""
-
-    deadline: float | None = None
-
-
-class Done:
-    """Everything that came before `end` or `abort` has been given out."""
-
-
-WAIT_FOR_INPUT = Wait()
-DONE = Done()
-
-
-class StreamError(Exception):
-    """The stream cannot go on. What came before the fault has been given out."""
-
-    def __init__(self, reason: Reason, cause: str) -> None:
-        super().__init__(cause)
-        self.reason = reason
-        self.cause = cause
+from .stage import ABORT, END, NO_HURRY, STEP, Stage, Urgency
 
 
 class Stream:
-    __slots__ = ("_ending", "_heard", "_hold", "_received", "_silence", "_stats", "transcoder")
+    __slots__ = (
+        "_ending",
+        "_heard",
+        "_hold",
+        "_input",
+        "_last_byte",
+        "_received",
+        "_silence",
+        "_stats",
+        "_urgency",
+        "deadline",
+        "is_idle",
+        "more",
+        "scanner",
+        "stage",
+    )
 
-    def __init__(self, transcoder: Transcoder, stats: Stats, silence: float) -> None:
+    def __init__(self, stage: Stage, stats: Stats, silence: float, scanner: Scanner | None = None) -> None:
         """`silence` is the value of `--hold`."""
-        self.transcoder = transcoder
+        self.stage = stage
+        #: The guard, which is shown each byte first. Only a `TextStream` has one.
+        self.scanner = scanner
         self._stats = stats
         self._silence = silence
+        #: It holds nothing, and has nothing to do.
+        self.is_idle = True
+        #: It has work left that needs no more input.
+        self.more = False
+        #: When what it holds will stop waiting for more.
+        self.deadline: float | None = None
+        #: What the stage has not been given yet.
+        self._input = b""
         self._hold: Hold | None = None
-        self._received = 0
-        self._heard = 0.0
+        self._urgency = NO_HURRY
         #: END or ABORT, once the input is over.
         self._ending = NO_HURRY
+        #: The hold's count of the input, when the latest of that came, and the latest byte of output.
+        self._received = 0
+        self._heard = 0.0
+        self._last_byte = 0
 
-    def receive(self, data: bytes, now: float) -> None:
+    def receive(self, data: bytes, now: float) -> bytes:
+        """Take input, and return what one bounded step makes of it."""
         if now - self._heard > self._silence:
-            self.transcoder.note_pause()
+            self.stage.note_pause()
         self._heard = now
-        self._received += len(data)
-        self.transcoder.receive(data)
+        if not self.is_idle:
+            self.keep(data)
+        elif self.scanner is None or self.scanner.scan(data):
+            stage = self.stage
+            output = stage.feed(data)
+            if stage.more or stage.held:
+                self._received += len(data)
+                return self._conclude(output, now)
+            if output:
+                self._last_byte = output[-1]
+            return output
+        else:
+            self._add(data)
+        return self.step(now)
 
-    def shortcut(self, data: bytes, now: float) -> bytes | None:
-        """`receive` and `next_event` in one call, for the usual packet, of which nothing has to wait.
+    def keep(self, data: bytes) -> None:
+        """Take input, and leave the work to `step`."""
+        if not self._ending:
+            if self.scanner:
+                self.scanner.scan(data)
+            self._add(data)
 
-        None means that the packet needs the full path.
-        """
-        if self._hold:
-            return None
-        if now - self._heard > self._silence:
-            self.transcoder.note_pause()
-        self._heard = now
-        return self.transcoder.shortcut(data)
+    def end(self) -> None:
+        """The input is complete. Half a character at its end is a fault."""
+        self._finish(END)
+
+    def abort(self) -> None:
+        """The input was cut short. What has arrived is still given out, less half a character."""
+        self._finish(ABORT)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether all that came before `end`, `abort` or a fault has been given out."""
+        return bool(self._ending) and not self.more
+
+    @property
+    def charset(self) -> Charset | None:
+        return self.stage.charset
+
+    @property
+    def pending(self) -> int:
+        """How many bytes of input it has given nothing for yet."""
+        return len(self._input) + self.stage.pending
 
     def note_waited(self, since: float) -> None:
         """What has been received so far had already waited elsewhere, and that counts towards its limits."""
         if self._received:
             self._hold = Hold(self._silence)
             self._hold.update(self._received, self._received, since)
+            self.more = True
 
-    def end(self) -> None:
-        """The input is complete. Half a character at its end is a fault."""
-        self._ending = self._ending or END
-
-    def abort(self) -> None:
-        """The input was cut short. What has arrived is still given out, less half a character."""
-        self._ending = self._ending or ABORT
-
-    def next_event(self, now: float) -> Output | Wait | Done:
-        """The result of one bounded step.
-
-        After a fault that stops the stream, such as an invalid byte under `--on-invalid close`, it gives
-        out what came before the fault, and from then on it raises StreamError.
-        """
-        transcoder = self.transcoder
-        if not self._stats.stopped and (output := transcoder.step(self._ending)):
-            return output
+    def step(self, now: float) -> bytes:
+        """Work for a few milliseconds at most, and return what is ready."""
         if self._stats.stopped:
-            if output := transcoder.step(ABORT):
-                return output
-            raise StreamError(*self._stats.stop_cause())
+            self._ending = ABORT
         if self._ending:
-            return DONE
-        return self._wait(now)
+            self._urgency = self._ending
+        elif self._hold and not self.more:
+            self._urgency = self._hold.urgency(now)
+        return self._conclude(self._advance(self._urgency), now)
 
-    def _wait(self, now: float) -> Output | Wait:
-        backlog = self.transcoder.backlog
-        if not backlog:
+    def drain(self, data: bytes, now: float) -> bytes:
+        """All that can leave by `now`, for a caller that has no neighbours to take turns with."""
+        pieces = []
+        for start in range(0, len(data) or 1, STEP):
+            if data:
+                pieces.append(self.receive(data[start : start + STEP], now))
+            while self.more or now >= (self.deadline or inf):
+                pieces.append(self.step(now))
+        return b"".join(pieces)
+
+    def _add(self, data: bytes) -> None:
+        self._input += data
+        self._received += len(data)
+        self._urgency = NO_HURRY
+        self.is_idle = False
+        self.more = True
+
+    def _finish(self, ending: Urgency) -> None:
+        if not self._ending:
+            self._ending = ending
+            self.is_idle = False
+            self.more = True
+
+    def _advance(self, urgency: Urgency) -> bytes:
+        data = self._input
+        self._input = b""
+        return self.stage.feed(data, urgency)
+
+    def _count_held(self) -> int:
+        return self.stage.held
+
+    def _conclude(self, output: bytes, now: float) -> bytes:
+        """Work out what is left after a step, and how long it may wait."""
+        self.more = self.stage.more or (self._stats.stopped and self._urgency is not ABORT)
+        self.deadline = None
+        held = 0 if self.more or self._ending else self._count_held()
+        if held:
+            hold = self._hold = self._hold or Hold(self._silence)
+            hold.update(self._received, held, now)
+            urgency = hold.urgency(now)
+            self.more = urgency > self._urgency
+            self._urgency = urgency
+            self.deadline = hold.deadline(now)
+        elif not self.more:
             self._hold = None
-            return WAIT_FOR_INPUT
-        if self._hold is None:
-            self._hold = Hold(self._silence)
-        self._hold.update(self._received, backlog, now)
-        urgency = self._hold.urgency(now)
-        if urgency and (output := self.transcoder.step(urgency)):
-            return output
-        return Wait(self._hold.deadline(now))
+            self._urgency = self._ending
+        self.is_idle = not (self.more or held or self._ending)
+        return output

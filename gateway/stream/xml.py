@@ -1,118 +1,142 @@
-"""The XML declaration, which names its document's charset and must go on being true of it.
+"""XML documents in a stream of text. Each is read in the charset that it declares, and then says the new one.
 
-    >>> relabel(b'<?xml version="1.0" encoding="GBK"?><a/>', UTF_8)
-    b'<?xml version="1.0" encoding="utf-8"?><a/>'
+    <?xml version="1.0" encoding="GBK"?><a>D6 D0</a>    ->    <?xml version="1.0" encoding="utf-8"?><a>中</a>
 
-A declaration with no `encoding` names nothing, and stays as it is.
+Only the label changes, so all that comes before it leaves at once. The label waits for the end of its
+declaration as half a character does, however long that takes.
 """
 
 import re
+from collections.abc import Callable
 
-from ..charsets import UTF_8, Charset, Unicode, lookup
-from ..detection import Label, keeps_ascii
-from .transcoder import NO_HURRY, NOTHING_YET, Output, Stage, Transcoder, Urgency
+from ..charsets import Charset
+from ..detection.prior import Label
+from ..detection.xml import declared_label, relabel
+from ..patterns import Cue, lazy
+from .stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper
 
-#: A declaration is looked for within this many bytes.
-MAX_DECLARATION = 1024
-
-_ENCODING = re.compile(
-    rb"""
-    \s*+                        # XML allows no space here, but templates leave some and parsers skip it
-    <\?xml \s [^>]*?
-    encoding \s*+ = \s*+ ["'] (?P<label>[^"'>]*+) ["']
-    """,
-    re.VERBOSE,
-)
 #: A declaration where a document may start in a stream: first, or after a BOM, a control or a document.
-DECLARATION = re.compile(
+_DECLARATION = Cue(
+    ord("?"),
     rb"""
-    < (?<![^\x00-\x1f>\xbf]<)
-    (?: \?xml \s [\t\n\r\x20-=?-~]{0,200}+ (?: > | (?P<unfinished>\Z) )
-      | (?P<begun> (?:\?(?:x(?:ml?)?)?)? \Z ) )
+    <\? (?<![^\x00-\x1f>\xbf]<\?)
+    (?: xml \s [\t\n\r\x20-=?-~]{0,200}+ (?: > | (?P<unfinished>\Z) )
+      | (?P<begun> (?:x(?:ml?)?)? \Z ) )
     """,
     re.VERBOSE,
+    place=1,
 )
+_BEFORE_LABEL = lazy(rb"""encoding\s*+=\s*+["']""")
 
 
-def may_declare(data: bytes) -> bool:
-    """A search that is quicker than `DECLARATION`, and finds whatever that would."""
-    if data.endswith(b"<"):
-        return True
-    # Text has few question marks, and a search for one byte is twenty times quicker than one for two.
-    mark = 0
-    for _ in range(1 + len(data) // 256):
-        mark = data.find(b"?", mark + 1)
-        if mark < 0:
-            return False
-        if data[mark - 1] == ord("<"):
-            return True
-    return data.rfind(b"<?", mark) >= 0  # CPython searches for this three times faster backwards.
+class Documents(Wrapper):
+    __slots__ = (
+        "_before",
+        "_has_relabelled",
+        "_input",
+        "_label",
+        "_last",
+        "_next_reader",
+        "_offset",
+        "_reader_for",
+        "_target",
+    )
 
+    def __init__(
+        self,
+        inner: Stage,
+        before: bytes,
+        target: Charset | None = None,
+        reader_for: Callable[[Label | None, int], Stage] | None = None,
+        offset: int = 0,
+    ) -> None:
+        """`before` is the last bytes that `inner` has had, and `offset` is their end in the stream.
 
-def declared_label(opening: bytes) -> Label | None:
-    """The label in the declaration with which a document starts, if there is one and it is known."""
-    match = _ENCODING.match(opening, 0, MAX_DECLARATION)
-    label = Label.parse(match["label"]) if match else None
-    if label is None:
-        return None
-    # A declaration that could be read as ASCII is wrong if it names UTF-16 or EBCDIC.
-    if isinstance(label.charset, Unicode):
-        return Label(UTF_8)
-    return label if keeps_ascii(label.charset) else None
-
-
-def relabel(document: bytes, charset: Charset) -> bytes:
-    """A document, or its start, with its declaration naming `charset`. It must still agree with ASCII."""
-    match = _ENCODING.match(document, 0, MAX_DECLARATION)
-    if match is None:
-        return document
-    named = lookup(match["label"].decode("latin-1"))
-    if named and named.name == charset.name:
-        return document
-    name = b"utf-8" if charset is UTF_8 else charset.name.encode()
-    return document[: match.start("label")] + name + document[match.end("label") :]
-
-
-class RelabelOutput(Stage):
-    """Relabels declarations after decoding, for text in which they cannot be found before: UTF-16, EBCDIC."""
-
-    __slots__ = ("_begun", "_previous")
-
-    def __init__(self, inner: Transcoder) -> None:
+        Declarations will name `target`, or else the charset that `inner` encodes into. `reader_for` gives
+        the stage for a document with another label, which starts at some offset.
+        """
         super().__init__(inner)
-        #: The start of what may be a declaration, and the byte before it.
-        self._begun = NOTHING_YET
-        self._previous = b""
+        self._target = target
+        self._reader_for = reader_for
+        #: What `inner` has not been given, and before that any start of a declaration, with one more byte.
+        self._input = b""
+        self._before = (b"\n\n" + before)[-2:]
+        self._offset = offset
+        #: The label of the document that the stream is in, and the reader that is to take over.
+        self._label: Label | None = None
+        self._next_reader: Stage | None = None
+        #: The last declaration, its target and what it became. Most senders have only one.
+        self._last: tuple[bytes, Charset | None, bytes] = (b"", None, b"")
+        self._has_relabelled = False
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        self._input += data
+        text = b""
+        is_behind = self.inner.more and bool(self._input)
+        if not self.inner.more:
+            if self._next_reader:
+                self.inner = self._next_reader
+                self._next_reader = None
+            text = self._take_text(is_over=urgency >= ABORT)
+        if self._next_reader:
+            urgency = END  # The last document is over.
+        elif is_behind:
+            urgency = NO_HURRY
+        output = self.inner.feed(text, urgency)
+        self.more = self.inner.more or is_behind or self._next_reader is not None
+        self.held = self.inner.held
+        return output
+
+    def _take_text(self, is_over: bool) -> bytes:
+        """The input, relabelled, up to a label that is unfinished or that needs another reader."""
+        data = self._before + self._input
+        copied = len(self._before)
+        pieces: list[bytes] = []
+        end = len(data)
+        keep = end - len(b"><")
+        target = self._target or self.inner.legacy_charset
+        searched = 1
+        while match := _DECLARATION.search(data, searched):
+            declaration = match[0]
+            start, searched = match.span()
+            if declaration != self._last[0] or target is not self._last[1]:
+                label = _BEFORE_LABEL.search(declaration)
+                label_start = start + label.end() if label else searched - (match.lastgroup is None)
+                if match.lastgroup or self._needs_another_reader(
+                    declaration, label_start - len(self._before)
+                ):
+                    end = end if match.lastgroup and is_over else label_start
+                    keep = start - 1
+                    break
+                self._last = (declaration, target, relabel(declaration, target) if target else declaration)
+                self._has_relabelled |= self._last[2] != declaration
+            if self._last[2] != declaration:
+                pieces += (data[copied:start], self._last[2][max(copied - start, 0) :])
+                copied = searched
+        pieces.append(data[copied:end])
+        self._offset += end - len(self._before)
+        self._before = data[keep:end]
+        self._input = data[end:]
+        return b"".join(pieces)
+
+    def _needs_another_reader(self, declaration: bytes, index: int) -> bool:
+        label = declared_label(declaration)
+        if self._reader_for is None or label == self._label:
+            return False
+        self._label = label
+        self._last = (b"", None, b"")
+        self._next_reader = self._reader_for(label, self._offset + index)
+        return True
 
     @property
-    def backlog(self) -> int:
-        return self.inner.backlog + len(self._begun.data)
+    def has_changed(self) -> bool:
+        return self._has_relabelled or self.inner.has_changed
 
-    def step(self, urgency: Urgency) -> Output | None:
-        output = self.inner.step(urgency)
-        if output is None:
-            if urgency is NO_HURRY or not self._begun.data:
-                return None
-            output = self._begun
-            self._begun = NOTHING_YET
-            self._previous = output.data[-1:]
-            return output
-        return self.rewrite(output)
+    @property
+    def pending(self) -> int:
+        return self.inner.pending + len(self._input)
 
-    def rewrite(self, output: Output) -> Output:
-        if not self._begun.data and not may_declare(output.data):
-            self._previous = output.data[-1:] or self._previous
-            return output
-        text = self._previous + self._begun.data + output.data
-        start = len(self._previous)
-        end = len(text)
-        pieces = []
-        for match in DECLARATION.finditer(text, start):
-            if match.lastgroup:
-                end = match.start()
-                break
-            pieces += [text[start : match.start()], relabel(match[0], UTF_8)]
-            start = match.end()
-        self._begun = Output(text[end:], output.charset)
-        self._previous = text[:end][-1:]
-        return output._replace(data=b"".join(pieces) + text[start:end])
+    def unread(self) -> bytes:
+        unread = self.inner.unread() + self._input
+        self._input = b""
+        return unread

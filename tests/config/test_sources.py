@@ -4,7 +4,7 @@ import pytest
 
 from gateway.charsets import lookup
 from gateway.config import PROCESS_OPTIONS, ROUTE_OPTIONS, Address, ConfigError, Sources, as_toml, resolve
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 
 ROUTE = '[[route]]\nname = "tills"\n'
 

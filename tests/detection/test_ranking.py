@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import CHARSETS, UTF_8, lookup
+from gateway.detection.guess import reweigh
 from gateway.detection.priors import AUTO
-from gateway.detection.ranking import rank, reweigh
+from gateway.detection.ranking import rank
 from gateway.detection.sample import sample
 from gateway.model.prices import PIECE
 from tests.detection.texts import CASES, CHINESE, FRENCH, JAPANESE, RUSSIAN, encoded
@@ -178,7 +179,8 @@ def test_the_model_loads_only_for_a_route_that_detects():
         from gateway.cli import main
         from gateway.charsets import lookup
         from gateway.model.prices import model
-        from gateway.stream import DecodeOptions, prepare
+        from gateway.stream.options import DecodeOptions
+        from gateway.stream.readers import prepare
         for reading in DecodeOptions(lookup("gbk")), DecodeOptions():
             prepare(reading)
             print(model.cache_info().currsize)"""

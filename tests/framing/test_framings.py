@@ -11,15 +11,16 @@ from hypothesis import strategies as st
 
 from gateway import budget
 from gateway.charsets import UTF_8, Policy, lookup
-from gateway.framing import MAX_RECORD
-from gateway.framing.delimited import sum_check, xor_check
+from gateway.framing.framer import MAX_RECORD
 from gateway.framing.spec import parse_framing
-from gateway.protocols import CLIENT, RELAYS, UPSTREAM
+from gateway.guard.checksums import sum_check, xor_check
+from gateway.protocols import relay_class
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
 from tests.wire_bytes import text_in
 
-FRAMED = RELAYS["framed"]
+FRAMED = relay_class("framed")
 U16 = "length:u16be"
 LRC = "delimited:02..03,check=xor"
 

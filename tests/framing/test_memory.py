@@ -1,7 +1,7 @@
 """What a framed stream does while the process is short of memory."""
 
 from gateway import budget
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.syslog import SyslogRelay
 from gateway.telemetry.stats import Reason
 from tests.replay import Dialogue, plan

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from gateway import budget
 from gateway.charsets import UTF_8, Policy, lookup
-from gateway.framing import MAX_RECORD
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.framing.framer import MAX_RECORD
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.syslog import SyslogRelay
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay

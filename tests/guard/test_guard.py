@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols import CLIENT, OTHER, SIDES, UPSTREAM
-from gateway.protocols.sniffer import Sniffer
+from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
+from gateway.protocols.text import AutoRelay
 from gateway.telemetry.stats import Reason
 from tests.detection.texts import CASES, CHINESE, RUSSIAN
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
@@ -48,21 +48,21 @@ NOT_TEXT = {
     "u16le": (struct.pack("<H", 8) + NAME, "--framing length:u16le "),
     "u16le counting itself": (struct.pack("<H", 10) + NAME, "--framing length:u16le,adjust=-2 "),
     "u32le": (struct.pack("<I", 8) + NAME, "--framing length:u32le "),
-    "u32le too long to wait for": (struct.pack("<I", 0x1401) + NAME * 700, "--framing length:u32le "),
+    "u32le of 5 KiB": (struct.pack("<I", 0x1500) + NAME * 672, "--framing length:u32le "),
     "decimal": (b"000008" + NAME, "--framing length:decimal6 "),
     "decimal, in a later frame": (b"002ok003yes008" + NAME + b"002ok", "--framing length:decimal3 "),
     "decimal, before a date": (b"00182027-01-01" + NAME, "--framing length:decimal4 "),
     "u32be after a type byte": (b"D" + struct.pack(">I", 8) + NAME, "--framing length:u32be,offset=1 "),
     "a printer's position": (b"\x1b@\x1b$\xc8\x00" + NAME, "ESC/POS"),
     "Zabbix": (b"ZBXD\x01" + struct.pack("<Q", 8) + NAME, "Zabbix"),
-    "NMEA": (b"$GPGGA,1,N*0A\r\n$GPTXT," + NAME + b"*00\r\n", "NMEA"),
+    "NMEA": (b"$GPTXT,%s*%02X\r\n" % (NAME, reduce(xor, b"GPTXT," + NAME)), "NMEA"),
     "RELP": (b"1 open 14 relp_version=0\n2 syslog 8 " + NAME + b"\n", "RELP"),
     "headers": (b"Content-Type: text/plain\r\nContent-Length: 8\r\n\r\n" + NAME, "length"),
     "decimal, and a line end": ((b"0008" + NAME + b"\n") * 3, "--framing length:decimal4,adjust=1 "),
     "u16le, and CR LF": (b"\x08\0" + NAME + b"\r\n", "--framing length:u16le,adjust=2 "),
     "decimal after STX": (b"\x020008" + NAME + b"\x03", "--framing length:decimal4,offset=1,adjust=1 "),
     "u16be, in long frames": ((struct.pack(">H", 4000) + NAME * 500) * 3, "--framing length:u16be "),
-    "netstring": (b"8:" + NAME + b",", "netstring"),
+    "netstring": ((b"8:" + NAME + b",") * 3, "netstring"),
     "FIX": (fix_message(b"35=B\x0158=" + NAME + b"\x01"), "FIX"),
     "xor": (checked(lambda data: reduce(xor, data)), "--framing delimited:02..03,check=xor "),
     "sum": (b"\x05" + checked(lambda data: sum(data) % 256), "--framing delimited:02..03,check=sum "),
@@ -90,7 +90,7 @@ NOT_TEXT = {
 
 def outcome(route, data, sender=CLIENT, sizes=(3, 1, 7)):
     """What the other side gets, how that ends, and the cause of a refusal."""
-    dialogue = replay(Sniffer, route, [(sender, data), (sender, CLOSE)], sizes)
+    dialogue = replay(AutoRelay, route, [(sender, data), (sender, CLOSE)], sizes)
     error = dialogue.stats[sender].error
     return dialogue.got(OTHER[sender]), dialogue.ending(OTHER[sender]), error
 
@@ -115,13 +115,13 @@ def test_what_is_not_text_is_refused_before_a_byte_changes(kind, route):
 def test_on_request_it_passes_untouched_in_both_directions(kind, sender):
     data = NOT_TEXT[kind][0]
     script = [(sender, data), 1, (OTHER[sender], "中".encode() + NAME)]
-    dialogue = replay(Sniffer, plan(client="gbk", on_unsupported="pass"), script)
+    dialogue = replay(AutoRelay, plan(client="gbk", on_unsupported="pass"), script)
     assert (dialogue.got(OTHER[sender]), dialogue.got(sender)) == (data, "中".encode() + NAME)
 
 
 def test_a_sign_from_one_side_protects_the_other():
     script = [(CLIENT, b"*2\r\n$3\r\nGET\r\n$1\r\nk\r\n"), (UPSTREAM, b"+" + NAME)]
-    dialogue = replay(Sniffer, plan(upstream="gbk"), script)
+    dialogue = replay(AutoRelay, plan(upstream="gbk"), script)
     assert dialogue.events == ([b"+", RESET], [script[0][1], RESET])
 
 
@@ -137,13 +137,13 @@ def test_a_sign_from_one_side_protects_the_other():
 )
 def test_mail_is_known_by_a_greeting_and_its_answer(greeting, command, is_mail):
     dialogue = replay(
-        Sniffer, plan(upstream="gbk"), [(UPSTREAM, greeting), (CLIENT, command), (UPSTREAM, NAME)]
+        AutoRelay, plan(upstream="gbk"), [(UPSTREAM, greeting), (CLIENT, command), (UPSTREAM, NAME)]
     )
     assert dialogue.got(CLIENT) == greeting + (b"" if is_mail else NAME.decode("gbk").encode())
 
 
 def test_a_sender_that_waits_for_its_answer_is_refused_after_the_hold():
-    dialogue = Dialogue(Sniffer, plan()).play([(CLIENT, b"0006" + NAME[2:]), 0.25])
+    dialogue = Dialogue(AutoRelay, plan()).play([(CLIENT, b"0006" + NAME[2:]), 0.25])
     assert dialogue.events == ([RESET], [b"0006", RESET])
 
 
@@ -156,7 +156,7 @@ def test_what_needs_no_change_is_not_refused(data):
 
 LENGTHS = [">H", "<H", "<I", ">I", "%04d", "%06d"]
 _bodies = st.lists(
-    st.sampled_from([NAME, CHINESE.encode("gbk"), b"amount=12", b"x" * 300]), min_size=1, max_size=4
+    st.sampled_from([NAME, CHINESE.strip().encode("gbk"), b"amount=12", b"x" * 300]), min_size=1, max_size=4
 )
 
 
@@ -186,9 +186,9 @@ def test_no_random_bytes_leave_changed(seed, size, sender, sizes):
 @pytest.mark.parametrize("route", ROUTES)
 def test_binary_is_still_noticed_late_in_a_long_stream(route):
     text = CHINESE * 1000
-    script = [(CLIENT, text.encode("gbk")), (CLIENT, b"\0\1\0\x90")]
-    dialogue = Dialogue(Sniffer, ROUTES[route]).play(script, (1000, 1, 2))
-    assert dialogue.events[UPSTREAM] == [text.encode() + b"\0\1\0", RESET]
+    script = [(CLIENT, text.encode("gbk")), (CLIENT, b"." * 64 + b"\0\1\0\x90")]
+    dialogue = Dialogue(AutoRelay, ROUTES[route]).play(script, (1000, 1, 2))
+    assert dialogue.events[UPSTREAM] == [text.encode() + b"." * 64 + b"\0\1\0", RESET]
 
 
 LOOK_ALIKES = [
@@ -269,19 +269,19 @@ def test_text_after_a_stray_nul_is_not_taken_for_a_length():
 
 
 def test_a_first_record_whose_length_is_a_letter_is_refused_when_the_client_pauses():
-    dialogue = replay(Sniffer, plan(), [(CLIENT, b"\0A" + b"." * 65), 1])
-    assert dialogue.events[UPSTREAM] == [RESET]
+    dialogue = replay(AutoRelay, ROUTES["named"], [(CLIENT, b"\0A" + b"." * 57 + NAME), 1])
+    assert dialogue.events[UPSTREAM] == [b"\0A" + b"." * 57, RESET]
 
 
 def test_telnet_may_begin_after_a_prompt():
     script = [(UPSTREAM, b"Password: \xff\xfb\x01"), (UPSTREAM, NAME)]
-    dialogue = replay(Sniffer, plan(upstream="gbk"), script)
+    dialogue = replay(AutoRelay, plan(upstream="gbk"), script)
     assert dialogue.got(CLIENT) == b"Password: \xff\xfb\x01" + NAME.decode("gbk").encode()
 
 
 def test_legacy_text_may_follow_utf8_in_one_record():
     script = [(CLIENT, RUSSIAN.strip().encode()), 3, (CLIENT, RUSSIAN.encode("cp1251")), (CLIENT, CLOSE)]
-    assert replay(Sniffer, plan(), script).got(UPSTREAM).decode() == RUSSIAN.strip() + RUSSIAN
+    assert replay(AutoRelay, plan(), script).got(UPSTREAM).decode() == RUSSIAN.strip() + RUSSIAN
 
 
 def test_one_damaged_byte_is_no_sign():
@@ -323,7 +323,7 @@ def test_telnet_takes_over_after_a_banner_with_the_text_around_it():
         1,
         (UPSTREAM, CLOSE),
     ]
-    dialogue = replay(Sniffer, plan(), script)
+    dialogue = replay(AutoRelay, plan(), script)
     assert dialogue.events[CLIENT] == [banner.encode() + b"\xff\xfc\x01" + prompt.encode(), CLOSE]
     assert dialogue.relay.name == "telnet"
 

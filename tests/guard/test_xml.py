@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols import CLIENT, UPSTREAM
-from gateway.protocols.sniffer import Sniffer
+from gateway.protocols.relay import CLIENT, UPSTREAM
+from gateway.protocols.text import AutoRelay
 from tests.replay import CLOSE, Dialogue, packet_sizes, plan, replay
 
 NAMES = {"ISO-8859-2": "Dvořák", "koi8-r": "Ян", "Shift_JIS": "表", "windows-1257": "Šiaulių", "UTF-8": "Zoë"}
@@ -18,7 +18,7 @@ def document(label, text):
 
 
 def carried(route, data, sender=CLIENT, sizes=(3, 1, 7)):
-    return replay(Sniffer, route, [(sender, data), (sender, CLOSE)], sizes).got(1 - sender)
+    return replay(AutoRelay, route, [(sender, data), (sender, CLOSE)], sizes).got(1 - sender)
 
 
 @given(
@@ -60,4 +60,4 @@ def test_a_declaration_in_a_counted_frame_is_left_alone():
 
 
 def test_what_only_starts_like_a_declaration_leaves_after_the_hold():
-    assert Dialogue(Sniffer, plan()).play([(UPSTREAM, b"menu\r\n<?x"), 0.25]).got(CLIENT) == b"menu\r\n<?x"
+    assert Dialogue(AutoRelay, plan()).play([(UPSTREAM, b"menu\r\n<?x"), 0.25]).got(CLIENT) == b"menu\r\n<?x"

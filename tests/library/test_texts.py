@@ -21,7 +21,7 @@ def test_importing_loads_only_what_is_used():
         import sys, gateway
         assert [name for name in sys.modules if name.startswith("gateway.")] == []
         assert gateway.encode(gateway.decode(b"\\xd6\\xd0", "gbk"), "gbk") == b"\\xd6\\xd0"
-        assert not {"gateway.model", "gateway.detection", "asyncio"} & set(sys.modules)
+        assert not {"gateway.model", "gateway.detection.ranking", "asyncio"} & set(sys.modules)
         from gateway import *
         assert callable(detect) and "start_server" in dir(gateway) and not hasattr(gateway, "absent")
     """

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gateway.charsets import CHARSETS, Unicode
 from gateway.net import connection, dial, endpoint
 from gateway.server import proxy
-from gateway.stream import Named
+from gateway.stream.named import Named
 from tests.loopback import Network, Peer, running, until
 from tests.replay import packet_sizes, split
 from tests.wire_bytes import mostly_valid
@@ -239,8 +239,7 @@ async def test_a_drain_serves_the_backlog_and_resets_what_outstays_it():
 async def test_a_bug_in_a_relay_resets_its_connection_and_logs_no_payload(monkeypatch):
     async with running(client_charset="gbk", protocol="text") as gateway:
         client, upstream = await gateway.link()
-        for method in ("step", "shortcut"):
-            monkeypatch.setattr(Named, method, lambda *_: int("secret"))
+        monkeypatch.setattr(Named, "feed", lambda *_: int("secret"))
         await client.send(b"x")
         assert await upstream.rest() == (b"", "reset")
         assert "ValueError" in (await gateway.logged("internal error"))["at"]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from gateway.protocols import CLIENT, RELAYS, UPSTREAM, Dial, Relay, Signal
+from gateway.protocols import RELAYS
+from gateway.protocols.relay import CLIENT, UPSTREAM, Dial, Relay, Signal
 from tests.loopback import Network, running, until
 
 
@@ -22,7 +23,7 @@ def follow(monkeypatch, *steps):
         def connected(self, now):
             self.due[CLIENT].append(b"+")
 
-        def receive(self, side, data, now):
+        def keep(self, side, data, now):
             self.due[UPSTREAM].extend(self.script.pop(0) for _ in data)
 
         def ended(self, side, error, now):
@@ -34,7 +35,7 @@ def follow(monkeypatch, *steps):
         def wants(self, side):
             return True
 
-    monkeypatch.setitem(RELAYS, "text", Scripted)
+    monkeypatch.setattr("gateway.net.connection.relay_class", lambda name: Scripted)
 
 
 def was_dialled(network):

@@ -6,8 +6,8 @@ import pytest
 
 from gateway.config import Address, Route
 from gateway.net.dial import DialError, ForwardDialler
-from gateway.protocols import Dial
 from gateway.protocols.http.allow_list import REFUSAL, parse_allow_list
+from gateway.protocols.relay import Dial
 from tests.loopback import Network
 
 

@@ -59,11 +59,11 @@ async def test_a_brief_job_goes_ahead_of_floods_new_or_old(world, passes_before)
     assert "short" in world.turns
 
 
-async def test_long_jobs_finish_one_after_another_and_none_starves(world):
+async def test_no_long_job_starves(world):
     jobs = [Job(world, number, 20) for number in range(50)]
     await world.run_passes(110)
     assert set(world.turns) == set(range(50))
-    assert 1 <= sum(job.turns_left == 0 for job in jobs) < 10
+    assert max(job.turns_left for job in jobs) - min(job.turns_left for job in jobs) <= 1
     await world.run_passes(1000)
     assert (len(world.turns), world.scheduler.is_busy) == (1000, False)
 

@@ -2,7 +2,7 @@ import gc
 import tracemalloc
 
 from gateway.config import Route
-from gateway.detection import rank
+from gateway.detection.ranking import rank
 from gateway.net import senders
 from gateway.net.senders import MAX_SENDERS, Senders
 from tests.loopback import running

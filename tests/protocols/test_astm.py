@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from gateway.charsets import Policy
-from gateway.protocols import CLIENT, RELAYS, UPSTREAM
+from gateway.protocols import relay_class
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay, split
 
-ASTM = RELAYS["astm"]
+ASTM = relay_class("astm")
 ENQ, ACK, NAK, EOT, ETX, ETB = b"\x05", b"\x06", b"\x15", b"\x04", b"\x03", b"\x17"
 KANA = "C|1|" + "ｶﾅ" * 117 + "\r"
 TOKEN = re.compile(rb"\x02.*?[\x03\x17]..\r\n|.", re.DOTALL)
@@ -220,7 +221,7 @@ def test_contention_is_left_to_the_two_ends():
 
 def test_a_transfer_can_be_taken_over_after_its_enq():
     dialogue = Dialogue(ASTM, plan("latin1"))
-    dialogue.relay.resume_transfer(UPSTREAM)
+    dialogue.relay.take_over(UPSTREAM)
     dialogue.play([(UPSTREAM, frame(1, "é\r".encode())), (CLIENT, ACK)])
     assert dialogue.events == ([frame(1, b"\xe9\r")], [ACK])
 

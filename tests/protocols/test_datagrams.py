@@ -16,23 +16,24 @@ def reader(**options):
 
 
 @given(st.text("a<13> 中文\n"), st.integers(1, 900))
-def test_one_call_and_many_steps_give_the_same_right_text(text, repeats):
+def test_a_datagram_of_any_size_gives_the_right_text(text, repeats):
     datagram = (text * repeats).encode("gbk")
     gbk = reader(client_charset=(GBK,))
-    assert gbk.convert(datagram, Stats(), None) == (text * repeats).encode()
     assert b"".join(gbk.steps(datagram, Stats(), None)) == (text * repeats).encode()
 
 
 def test_what_rfc_5424_says_is_utf8_stays():
     head = '<14>1 - box app - - [x@1 who="Zoë"]'.encode()
     gbk = reader(client_charset=(GBK,))
-    assert gbk.convert(head + b" \xd6\xd0", Stats(), None) == head + " 中".encode()
+    assert b"".join(gbk.steps(head + b" \xd6\xd0", Stats(), None)) == head + " 中".encode()
     marked = "<14>1 - box app - - - \ufeff中".encode()
-    assert gbk.convert(marked, Stats(), None) == marked
+    assert b"".join(gbk.steps(marked, Stats(), None)) == marked
 
 
 def test_a_legacy_upstream_gets_its_charset():
-    assert reader(upstream_charset=(GBK,)).convert("<14>中".encode(), Stats(), None) == b"<14>\xd6\xd0"
+    assert (
+        b"".join(reader(upstream_charset=(GBK,)).steps("<14>中".encode(), Stats(), None)) == b"<14>\xd6\xd0"
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 from gateway import budget
 from gateway.charsets import UTF_8, Policy, lookup
 from gateway.framing.converter import PIECE
-from gateway.protocols import CLIENT, RELAYS, UPSTREAM
+from gateway.protocols import relay_class
 from gateway.protocols.hl7 import MAX_BLOCK, BareHl7Relay
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
 from tests.wire_bytes import awkward_bytes
 
-HL7 = RELAYS["hl7"]
+HL7 = relay_class("hl7")
 UTF8 = "UNICODE UTF-8"
 ISO_2022 = "ISO 2022-1994"
 #: MSH-18, MSH-20, Python's codec, and some letters. Those of the double-byte charsets hold delimiters' bytes.

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import lookup, with_table
-from gateway.protocols import CLIENT, SIDES, UPSTREAM
-from gateway.protocols.telnet import TelnetRelay
+from gateway.protocols.relay import CLIENT, SIDES, UPSTREAM
 from gateway.protocols.telnet.direction import MAX_SUBNEGOTIATION
+from gateway.protocols.telnet.relay import TelnetRelay
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
 from tests.wire_bytes import awkward_bytes, text_in

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from gateway.charsets import UTF_8, Faults, Policy, lookup
-from gateway.protocols import CLIENT, OTHER, SIDES, UPSTREAM
+from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
 from gateway.protocols.text import TextRelay
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
 from tests.wire_bytes import mostly_valid
@@ -107,8 +107,8 @@ def test_a_stalled_reader_stops_the_reading_of_its_peer():
 @pytest.mark.parametrize("text", ["id 17 from Zürich", "id 17 Ваш заказ отправлен со склада " * 20])
 def test_a_record_that_arrives_in_one_piece_leaves_in_one_piece(text, end):
     relay = Dialogue(TextRelay, plan()).relay
-    relay.receive(CLIENT, (text + end).encode("cp1252" if "ü" in text else "cp1251"), 0.0)
-    steps = [relay.pull(UPSTREAM, now) for now in (0.0, 1.0) for _ in range(50)]
+    steps = [relay.receive(CLIENT, (text + end).encode("cp1252" if "ü" in text else "cp1251"), 0.0)]
+    steps += [relay.pull(UPSTREAM, now) for now in (0.0, 1.0) for _ in range(50)]
     assert [step for step in steps if isinstance(step, bytes) and step] == [(text + end).encode()]
 
 

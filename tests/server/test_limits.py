@@ -8,7 +8,7 @@ import pytest
 
 from gateway import budget
 from gateway.budget import SMALL, Budget, Reservation
-from gateway.protocols import Relay
+from gateway.protocols.relay import Relay
 from tests.loopback import running, until
 
 MIB = 1 << 20

@@ -1,10 +1,10 @@
 """Drives a stream as a relay would, under a fake clock."""
 
-from contextlib import suppress
-
 from gateway.charsets import Policy, lookup
-from gateway.detection import Scope
-from gateway.stream import DecodeOptions, Output, Stream, StreamError, Wait, to_utf8
+from gateway.detection.prior import Scope
+from gateway.stream.options import DecodeOptions
+from gateway.stream.readers import to_utf8
+from gateway.stream.stream import Stream
 from gateway.telemetry.stats import Stats
 from tests.replay import split
 
@@ -17,36 +17,25 @@ class Sender:
         scope = Scope.LINE if per_line else Scope.STREAM
         decoding = DecodeOptions(candidates=candidates, scope=scope, **options)
         self.stats = Stats(policy)
-        self.transcoder = to_utf8(decoding, self.stats, history)
-        self.stream = Stream(self.transcoder, self.stats, decoding.hold)
+        self.stage = to_utf8(decoding, self.stats, history)
+        self.stream = Stream(self.stage, self.stats, decoding.hold)
         self.now, self.text, self.deadline = 100.0, "", None
-        #: The bytes that have been sent, and those that the output stands for.
-        self.sent = self.used = 0
+        self.sent = 0
         self._packets = 0
 
     def send(self, data):
         self.sent += len(data)
         self._packets += 1
-        # A caller is free to try the shortcut or not, and the text must be the same.
-        output = (
-            self.stream.shortcut(data, self.now) if self._packets % 3 and not self.stats.stopped else None
-        )
-        if output is None:
-            self.stream.receive(data, self.now)
-            return self.pull()
-        self.used += len(data)
-        self.text += output.decode()
-        return output.decode()
+        # A caller is free to leave the work for later, and the text must be the same.
+        if self._packets % 3:
+            return self.pull(self.stream.receive(data, self.now))
+        self.stream.keep(data)
+        return self.pull()
 
-    def pull(self):
-        output, self.deadline = "", None
-        with suppress(StreamError):
-            while isinstance(event := self.stream.next_event(self.now), Output):
-                output += event.data.decode()
-                self.used += event.used
-            if isinstance(event, Wait):
-                self.deadline = event.deadline
-                assert self.deadline is None or self.deadline > self.now
+    def pull(self, ready=b""):
+        output = (ready + self.stream.drain(b"", self.now)).decode()
+        self.deadline = self.stream.deadline
+        assert self.deadline is None or self.deadline > self.now
         self.text += output
         return output
 
@@ -71,7 +60,7 @@ class Sender:
 def every_way(data, sizes=(7, 2, 300), **options):
     """The text of a stream, which must be the same whole, bytewise and in packets of `sizes`."""
     whole = Sender(**options)
-    whole.stream.receive(data, whole.now)
+    whole.stream.keep(data)
     whole.end()
     for packets in ((1,), sizes):
         sender = Sender(**options)

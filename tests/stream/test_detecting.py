@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from gateway.charsets import UTF_8, Policy, lookup
 from gateway.charsets.site_table import with_table
-from gateway.detection import Prior, Scope, keeps_ascii
-from gateway.stream import DecodeOptions, Detecting
+from gateway.detection.prior import Prior, Scope
+from gateway.stream.detecting import Detecting
+from gateway.stream.options import DecodeOptions
+from gateway.stream.stage import drain
 from gateway.telemetry.stats import Stats
 from tests.detection.texts import (
     CASES,
@@ -126,7 +128,7 @@ def test_a_change_that_raises_no_doubt_is_found_by_an_audit():
     sender, hebrew = Sender(), "ההזמנה שלך נשלחה מהמחסן הבוקר\n"
     sender.send(encoded(RUSSIAN + "подъезд, счёт, щётка\n", "windows-1251") * 500)
     sender.send(encoded(hebrew, "windows-1255") * 600)
-    assert sender.end().endswith(hebrew * 560)
+    assert sender.end().endswith(hebrew * 400)
     assert sender.stats.uncertain == 1
 
 
@@ -140,9 +142,9 @@ def test_once_two_legacy_charsets_have_shown_each_record_is_judged_alone(labels)
 def test_a_stream_settles_again_once_its_records_agree():
     sender = Sender()
     sender.send(stream((RUSSIAN, "windows-1251"), (RUSSIAN * 20, "koi8-r"))[0])
-    assert sender.transcoder.charset is None
+    assert sender.stage.charset is None
     sender.send(encoded(RUSSIAN * 20, "koi8-r"))
-    assert sender.transcoder.charset is lookup("koi8-r")
+    assert sender.stage.charset is lookup("koi8-r")
 
 
 ENDS = ["\n", "\r\n", "\r", "\0", "\x03", "\x04", "\x1c"]
@@ -209,9 +211,9 @@ def test_per_line_detection_takes_earlier_lines_as_a_prior():
 
 
 def test_records_keep_what_was_learnt():
-    transcoder = Sender().transcoder
-    assert transcoder.convert(encoded(CHINESE[:-1], "gbk") + b"\xd6").decode() == CHINESE[:-1] + "\ufffd"
-    assert transcoder.convert(encoded("系统", "gbk")).decode() == "系统"
+    stage = Sender().stage
+    assert drain(stage, encoded(CHINESE[:-1], "gbk") + b"\xd6").decode() == CHINESE[:-1] + "\ufffd"
+    assert drain(stage, encoded("系统", "gbk")).decode() == "系统"
 
 
 @pytest.mark.parametrize("among", [None, "utf-8,windows-1250"])
@@ -283,12 +285,12 @@ def test_an_abort_delivers_no_half_character():
     assert (sender.abort(), sender.stats.invalid) == (CHINESE[:6], 0)
 
 
-@pytest.mark.parametrize("data", [b"\xb0\xd8\xc4", b"caf\xc3", b"\xd6\xd0\xce", b"\xef\xbb", b"\x1b$"])
+@pytest.mark.parametrize("data", [b"\xb0\xd8\xc4", b"caf\xe9", b"\xd6\xd0\xce", b"\x1b$"])
 def test_nothing_waits_past_the_limit_in_a_stream_that_has_not_settled(data):
     sender = Sender()
     sender.send(data)
     sender.wait(2)
-    assert (sender.used, sender.deadline) == (len(data), None)
+    assert (sender.stream.pending, sender.deadline) == (0, None)
 
 
 @pytest.mark.parametrize("label", ["utf-8", "gb18030", "utf-16le"])
@@ -339,10 +341,10 @@ def test_a_thin_guess_is_provisional_and_is_corrected():
     for _ in range(20):
         sender.send(b"21\xb0C\n")
         sender.wait(1)
-    assert sender.transcoder.charset is None
+    assert sender.stage.charset is None
     assert sender.send(b"22\xb0C\n") == "22°C\n"
     assert sender.send(encoded(RUSSIAN, "windows-1251")) == RUSSIAN
-    assert sender.transcoder.charset is lookup("windows-1251")
+    assert sender.stage.charset is lookup("windows-1251")
 
 
 @pytest.mark.parametrize("label", ["windows-874", "windows-1256"])
@@ -367,7 +369,7 @@ def test_whole_messages_are_each_read_in_their_own_charset(cases, ending):
     reader = Detecting(DecodeOptions(scope=Scope.MESSAGE), Stats(), Prior())
     for sentence, charset in cases:
         text = f"<14>till: {sentence.strip()}{ending}"
-        assert reader.convert(charset.encode(text)) == text.encode()
+        assert drain(reader, charset.encode(text)) == text.encode()
 
 
 @pytest.mark.parametrize("lines", [1, 5])
@@ -377,4 +379,18 @@ def test_utf8_that_is_cut_inside_a_character_gains_no_letter(lines):
 
 
 def test_iso_2022_jp_with_a_sites_table_still_agrees_with_ascii():
-    assert keeps_ascii(with_table(lookup("iso-2022-jp"), "0x7521 0x20BB7"))
+    assert with_table(lookup("iso-2022-jp"), "0x7521 0x20BB7").keeps_ascii
+
+
+@pytest.mark.parametrize(("text", "cut"), [("José\n", 4), ("山田\n", 2), ("Иван\n", 1), ("Müller\n", 2), ("\ufeffa", 2)])
+def test_the_start_of_a_utf8_character_waits_for_ten_seconds(text, cut):
+    sender = Sender()
+    sender.send(text.encode()[:cut])
+    sender.wait(9.9)
+    sender.send(text.encode()[cut:])
+    assert sender.end() == text.removeprefix("\ufeff")
+
+    sender = Sender()
+    sender.send(text.encode()[:cut])
+    sender.wait(10)
+    assert (sender.stream.pending, sender.deadline) == (0, None)

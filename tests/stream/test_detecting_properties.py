@@ -10,7 +10,7 @@ from gateway.charsets import Policy
 from gateway.detection import detector, ranking
 from gateway.detection.utf8 import reads_as_chinese_words
 from gateway.stream.hold import MAX_WAIT
-from gateway.stream.transcoder import MAX_HELD
+from gateway.stream.stage import MAX_HELD
 from tests.detection.texts import CASES, SENTENCES
 from tests.replay import packet_sizes, split
 from tests.stream.sender import Sender, every_way
@@ -96,7 +96,7 @@ def test_only_half_a_character_outlasts_the_limit_of_a_hold(data, sizes, options
         arrivals.append((sender.now, sent))
         sender.wait(pauses[index % len(pauses)])
         due = max((count for time, count in arrivals if time < sender.now - MAX_WAIT), default=0)
-        assert sender.stats.stopped or sent - sender.transcoder.backlog >= due - 3
+        assert sender.stats.stopped or sent - sender.stage.held >= due - 3
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_no_more_than_the_limit_is_held(before, unit):
     sender = Sender()
     for packet in split(before + unit * (10_000 // len(unit)), [509]):
         sender.send(packet)
-        assert sender.sent - sender.used <= MAX_HELD
+        assert sender.stream.pending <= MAX_HELD
     assert sender.text
 
 
@@ -121,8 +121,8 @@ def test_one_step_asks_the_model_only_a_few_times(monkeypatch, data, per_line):
         detector, "rank", lambda *given, **named: calls.append(0) or ranking.rank(*given, **named)
     )
     stream = Sender(per_line=per_line).stream
-    stream.receive(data, 0.0)
+    stream.keep(data)
     for _ in range(200):
-        stream.next_event(0.0)
+        stream.step(0.0)
         assert len(calls) <= 3
         calls.clear()

@@ -3,34 +3,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import UTF_8, lookup
-from gateway.stream import EncodeBack, Named, Untouched
-from gateway.stream.transcoder import NO_HURRY
+from gateway.stream.encoding import EncodeBack
+from gateway.stream.named import Named
+from gateway.stream.stage import NO_HURRY, Untouched, drain
 from gateway.telemetry.stats import Stats
 from tests.replay import packet_sizes, split
 
 UTFS = ["utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be"]
 
 
-def fed(transcoder, data):
-    transcoder.receive(data)
-    return b"".join(output.data for output in iter(lambda: transcoder.step(NO_HURRY), None))
+def fed(stage, data):
+    return drain(stage, data, NO_HURRY)
 
 
-def through(transcoder, pieces):
-    return b"".join(fed(transcoder, piece) for piece in pieces) + transcoder.convert(b"")
+def through(stage, pieces):
+    return b"".join(fed(stage, piece) for piece in pieces) + drain(stage, b"")
 
 
 class Legacy(Untouched):
-    """Stands for the transcoder of the other direction, whose charset a test can set."""
+    """Stands for the stage of the other direction, whose charset a test can set."""
 
     charset = None
 
 
 @given(st.sampled_from(UTFS), st.sampled_from(UTFS), st.text(st.characters(codec="utf-8")), packet_sizes)
 def test_under_a_utf_label_a_bom_picks_the_encoding_and_is_dropped(label, actual, text, sizes):
-    transcoder = Named(lookup(label), Stats())
-    assert through(transcoder, split(f"\ufeff.{text}".encode(actual), sizes)).decode() == f".{text}"
-    assert transcoder.charset is lookup(actual)
+    stage = Named(lookup(label), Stats())
+    assert through(stage, split(f"\ufeff.{text}".encode(actual), sizes)).decode() == f".{text}"
+    assert stage.charset is lookup(actual)
 
 
 def test_a_legacy_label_means_exactly_that_charset():

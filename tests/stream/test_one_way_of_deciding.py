@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.cli.main import main
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.syslog import SyslogRelay
 from gateway.protocols.text import TextRelay
 from tests.detection.texts import CASES

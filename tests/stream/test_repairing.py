@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import Policy, lookup
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.syslog import SyslogRelay
-from gateway.protocols.telnet import TelnetRelay
+from gateway.protocols.telnet.relay import TelnetRelay
 from gateway.protocols.text import TextRelay
 from gateway.repair.repairer import repairer
 from gateway.stream.hold import MAX_WAIT
-from gateway.stream.transcoder import END, MAX_HELD
+from gateway.stream.stage import END, MAX_HELD, drain, steps
 from tests.detection.texts import CHINESE, FRENCH, GERMAN, JAPANESE, RUSSIAN, SENTENCES
 from tests.process import run
 from tests.protocols.http.messages import exchange, fetch, post
@@ -33,7 +33,7 @@ def in_packets(data, sizes, *arguments):
     sender = repairing(*arguments)
     for packet in split(data, sizes):
         sender.send(packet)
-        assert sender.transcoder.backlog < 4 * MAX_HELD
+        assert sender.stage.held < 4 * MAX_HELD
     return sender.end(), sender.stats.repairs
 
 
@@ -132,17 +132,16 @@ def test_a_record_is_repaired_at_once_however_it_ends(end):
 
 
 def test_records_follow_one_another():
-    transcoder = repairing().transcoder
-    records = [transcoder.convert(record.encode()).decode() for record in ("cafÃ©", "cafÃ", "©", "thÃ©")]
+    stage = repairing().stage
+    records = [drain(stage, record.encode()).decode() for record in ("cafÃ©", "cafÃ", "©", "thÃ©")]
     assert records == ["café", "cafÃ", "©", "thé"]
 
 
 def test_much_mojibake_is_repaired_in_bounded_steps():
-    transcoder = repairing().transcoder
-    transcoder.receive(GARBLED * 200)
-    steps = [output.data for output in iter(lambda: transcoder.step(END), None)]
-    assert b"".join(steps).decode() == FRENCH * 200
-    assert max(step.count(b"\n") for step in steps) <= 10
+    stage = repairing().stage
+    pieces = list(steps(stage, GARBLED * 200, END))
+    assert b"".join(pieces).decode() == FRENCH * 200
+    assert max(piece.count(b"\n") for piece in pieces) <= 10
 
 
 def test_text_before_a_fault_comes_out_under_close():

@@ -4,7 +4,9 @@ import random
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gateway.stream import DecodeOptions, to_utf8
+from gateway.stream.options import DecodeOptions
+from gateway.stream.readers import to_utf8
+from gateway.stream.stage import drain
 from gateway.telemetry.stats import Stats
 
 from . import loads, texts
@@ -45,7 +47,7 @@ def _all_invalid(proxy: Proxy, times: int) -> None:
 def _random_bytes(proxy: Proxy, times: int) -> None:
     """Noise has no right reading, so the proxy must give what the same code gives in one call."""
     noise = b"text" + random.Random(1).randbytes(5000 * times)
-    loads.stream(proxy, noise, to_utf8(DecodeOptions(), Stats()).convert(noise), 1)
+    loads.stream(proxy, noise, drain(to_utf8(DecodeOptions(), Stats()), noise), 1)
 
 
 CASES = [

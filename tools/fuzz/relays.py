@@ -8,7 +8,8 @@ from collections.abc import Callable
 from functools import cache
 
 from gateway.config import Route, Sources, resolve
-from gateway.protocols import CLIENT, OTHER, RELAYS, SIDES, UPSTREAM
+from gateway.protocols import relay_class
+from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
 from tests.replay import CLOSE, MAX_READ, Dialogue
 
 from ..benchmark import wire
@@ -33,7 +34,7 @@ def route_of(options: str) -> Route:
 
 def play(options: str, script: list[object], packet_size: int = MAX_READ) -> Dialogue:
     route = route_of(options)
-    dialogue = Dialogue(RELAYS[route.relay_name], route.options).play(script, (packet_size,))
+    dialogue = Dialogue(relay_class(route.relay_name), route.options).play(script, (packet_size,))
     dialogue.relay.closed()
     return dialogue
 

@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import OK, Message, post, request, requests_of, response, responses_of
 from tests.replay import CLOSE, Dialogue
 

@@ -1,16 +1,17 @@
 """The datagrams that wait to be converted, and the order in which they are.
 
 It is the order of arrival, until a sender has many waiting or sends one that takes many steps. Each
-sender's own order always holds, but it has only a few places in the common queue, and a place buys one
-step. So a sender of noise delays itself, and hardly anyone else.
+sender's own order always holds, but it has only a few places in the common queue, and a place buys a few
+steps. So a sender of noise delays itself, and hardly anyone else.
 """
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 
 from ...budget import PROCESS as BUDGET
-from ...protocols import CLIENT
-from ...protocols.datagrams import SLICE, DatagramReader
+from ...protocols.datagrams import DatagramReader
+from ...protocols.relay import CLIENT
 from ...telemetry.logs import origin_of
 from ...telemetry.metrics import Drop
 from ...telemetry.reporter import Reporter
@@ -19,6 +20,8 @@ from ..runtime import RouteRuntime
 from .outbox import OVERHEAD, Outbox, QueueMemory
 
 PLACES_FOR_EACH_SENDER = 16
+#: An ordinary datagram needs fewer steps than this.
+STEPS_FOR_A_PLACE = 4
 #: One sender's unconverted datagrams may take this part of `--memory-limit`.
 SHARE_OF_MEMORY = 1 / 4
 #: What Python spends on a flow. It counts towards the limit while the flow has datagrams waiting.
@@ -135,18 +138,14 @@ class Inbox:
             stats.start_datagram(len(datagram))
             sender.received += len(datagram)
             history = sender if runtime.route.sender_memory else None
-            if len(datagram) > SLICE:
-                flow.steps = flow.reader.steps(datagram, stats, history)
-                return
-            record = flow.reader.convert(datagram, stats, history)
-        else:
-            piece = next(flow.steps, None)
-            if piece is not None:
-                flow.pieces.append(piece)
-                return
-            record = b"".join(flow.pieces)
-            flow.steps = None
-            flow.pieces = []
+            flow.steps = flow.reader.steps(datagram, stats, history)
+        pieces = list(islice(flow.steps, STEPS_FOR_A_PLACE))
+        flow.pieces += pieces
+        if len(pieces) == STEPS_FOR_A_PLACE:
+            return
+        record = b"".join(flow.pieces)
+        flow.steps = None
+        flow.pieces = []
 
         if stats.news:
             flow.reporter.post(stats, CLIENT, sender, runtime.counters, runtime.log, flow.host)

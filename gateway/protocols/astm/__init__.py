@@ -12,7 +12,3 @@
 ENQ, its answer and EOT pass straight through, so the two ends settle contention themselves. frames.py has
 the wire format, transfer.py follows one transfer, and relay.py joins the two sides.
 """
-
-from .relay import AstmRelay
-
-__all__ = ["AstmRelay"]

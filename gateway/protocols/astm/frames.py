@@ -12,8 +12,8 @@ from enum import Enum
 from typing import NamedTuple, TypeAlias
 
 from ...charsets import Charset, Faults
-from ...framing import FramingError
-from ...framing.delimited import sum_check
+from ...framing.framer import FramingError
+from ...guard.checksums import sum_check
 from ...telemetry.stats import Reason
 
 #: The most text in a frame, in the first edition and in the later one (CLSI LIS1-A2).

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...budget import Reservation
-from ...detection import Scope
-from ...framing import Converter, FramingError
+from ...detection.prior import Scope
+from ...framing.converter import Converter
+from ...framing.framer import FramingError
 from ...telemetry.stats import Reason, Stats
 from ..framed import record_converters
 from ..narrowing import narrowed
@@ -77,13 +78,13 @@ class AstmRelay(Relay):
         decoding = replace(self.options.decoding, scope=scope, ascii_based=True)
         return record_converters(self, decoding, narrowed)
 
-    def resume_transfer(self, sender: Side) -> None:
+    def take_over(self, sender: Side) -> None:
         """This side's ENQ has been answered with ACK, before this relay took over."""
         self._begin_transfer(sender)
 
     # The driver's calls.
 
-    def receive(self, side: Side, data: bytes, now: float) -> None:
+    def keep(self, side: Side, data: bytes, now: float) -> None:
         if not self._is_cut:
             self._peers[side].scanner.buffer += data
             self._peers[side].heard = now

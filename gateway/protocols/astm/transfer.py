@@ -12,9 +12,10 @@ grows, so each side has frame numbers of its own.
 from enum import Enum, auto
 
 from ...charsets import UTF_8, Charset
-from ...framing import Converter, Record, RecordWriter
-from ...framing.converter import Work
-from ...stream.transcoder import END, FLUSH, PAUSE
+from ...framing.converter import Converter, Work
+from ...framing.framer import Record
+from ...framing.text import RecordWriter
+from ...stream.stage import END, FLUSH, PAUSE
 from .frames import NUMBERS, Control, Frame, compose, cut_text
 
 #: How often a frame is sent before its sender gives up.

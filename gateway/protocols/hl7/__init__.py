@@ -10,8 +10,10 @@ matter in a message, replies.py remembers how each answer must go back, and conv
 from collections.abc import Sequence
 
 from ...charsets import UTF_8
-from ...framing import Converter, Framer, RecordReader
-from ...stream import DecodeOptions
+from ...framing.converter import Converter
+from ...framing.framer import Framer
+from ...framing.text import RecordReader
+from ...stream.options import DecodeOptions
 from ..framed import FramedRelay, record_converters
 from ..relay import OTHER, SIDES, Side
 from .converter import MessageConverter

@@ -9,13 +9,14 @@ import re
 from itertools import filterfalse
 
 from ...charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, Faults, Policy, SingleByte
+from ...charsets.ascii import is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
-from ...detection import Label, is_valid_utf8, keeps_ascii
-from ...detection.prior import Trust
+from ...detection.prior import Label, Trust
 from ...detection.utf8 import is_damaged_utf8, is_surely_utf8
-from ...framing import Converter, Record, RecordReader, RecordWriter
-from ...framing.converter import DEAR, OVERHEAD, PIECE, Work, is_quick, take_opening
-from ...stream.transcoder import Urgency
+from ...framing.converter import DEAR, OVERHEAD, PIECE, Converter, Work, is_quick, take_opening
+from ...framing.framer import Record
+from ...framing.text import RecordReader, RecordWriter
+from ...stream.stage import Urgency
 from .escapes import ProtectedFaults, protect_invalid_bytes
 from .labels import UTF_8_LABEL, Hl7Label, label_for, windows_sister
 from .message import ESCAPE, Header, answered_id, read_header, relabel, split_block, without_jis_roman
@@ -56,7 +57,7 @@ class MessageConverter(Converter):
     def remembered(self) -> int:
         return self._sent.size if self._sent else 0
 
-    def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
         block = record.text
         if block in _NO_TEXT:
             return [bytes(block)]
@@ -113,7 +114,7 @@ class MessageConverter(Converter):
         pieces.insert(0, opening)
         if self._sent and control_id is not None:
             self._sent.remember(control_id, true_label)
-        if wanted.charset is UTF_8 or (is_plain and header and keeps_ascii(wanted.charset)):
+        if wanted.charset is UTF_8 or (is_plain and header and wanted.charset.keeps_ascii):
             return pieces
         recorder = ProtectedFaults(self.stats) if protects_escapes else None
         return (yield from self.encode(pieces, wanted.for_writing(), recorder))

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...charsets import CONTINUATIONS
-from ...framing import FramingError
 from ...framing.converter import PIECE
+from ...framing.framer import FramingError
 from ...telemetry.stats import Reason
 from .labels import Hl7Label, parse_label
 

@@ -10,7 +10,3 @@ has got. Below them:
 
 `allow_list.py` is what a forward proxy may reach.
 """
-
-from .relay import HttpRelay
-
-__all__ = ["HttpRelay"]

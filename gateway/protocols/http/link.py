@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 
 from ...budget import Reservation
 from ...charsets import UTF_8, Charset
-from ...detection import SenderHistory
+from ...detection.history import SenderHistory
 from ...telemetry.stats import Stats
 from ..relay import CLIENT, DIAL_THE_ROUTE, UPSTREAM, Client, Dial, RouteOptions, Side, Signal
 from ..sites import Site

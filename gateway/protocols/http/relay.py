@@ -95,7 +95,7 @@ class HttpRelay(Relay):
     def connected(self, now: float) -> None:
         self._link.is_connected = True
 
-    def receive(self, side: Side, data: bytes, now: float) -> None:
+    def keep(self, side: Side, data: bytes, now: float) -> None:
         inbox = self._link.inboxes[side]
         if not inbox.discarding:
             inbox.data += data

@@ -6,7 +6,3 @@ commands       puts commands back into text that was held
 negotiation    the options that the gateway answers itself
 zmodem         file transfers, which pass untouched
 """
-
-from .relay import TelnetRelay
-
-__all__ = ["TelnetRelay"]

@@ -4,7 +4,7 @@
     FF F1  E6 88 B0      what leaves
 
 The input is taken one token at a time: a run of text, a command, or a colour escape. Before the next
-token, the text transcoder gives out all that it can, so each command meets it in the same state however
+token, the text stage gives out all that it can, so each command meets it in the same state however
 the input was split.
 """
 
@@ -13,8 +13,9 @@ from dataclasses import replace
 
 from ...budget import Reservation
 from ...charsets import Charset
-from ...stream import Output, Transcoder, to_utf8
-from ...stream.transcoder import ABORT, END, FLUSH, NO_HURRY, Urgency
+from ...charsets.ascii import ESCAPE
+from ...stream.readers import to_utf8
+from ...stream.stage import ABORT, END, FLUSH, NO_HURRY, Stage, Urgency
 from ...telemetry.stats import Reason, Stats
 from ..relay import RouteOptions, Side
 from .commands import PendingCommand, insert_commands
@@ -28,7 +29,6 @@ MAX_PENDING = 1 << 13
 TOKENS_IN_A_STEP = 256
 MAX_TOKEN = 1 << 16
 
-_ESCAPE = 0x1B
 _TEXT = re.compile(
     rb"""
     (?>(?: [^\xff\x1b]++
@@ -44,7 +44,7 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}m")  # SGR, ECMA-48 §8.3.117
 _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
 
-class Direction(Transcoder):
+class Direction(Stage):
     __slots__ = (
         "_agreed",
         "_buffer",
@@ -62,9 +62,10 @@ class Direction(Transcoder):
     )
 
     def __init__(
-        self, text: Transcoder, stats: Stats, options: RouteOptions, side: Side, transfer: Transfer
+        self, text: Stage, stats: Stats, options: RouteOptions, side: Side, transfer: Transfer
     ) -> None:
-        #: The transcoder for the text between the commands.
+        super().__init__()
+        #: The stage for the text between the commands.
         self.text = text
         self.negotiation = Negotiation(options, side)
         self._stats = stats
@@ -76,7 +77,7 @@ class Direction(Transcoder):
         self._reservation = Reservation()
         #: How much of an unfinished subnegotiation is known not to end it.
         self._scanned = 0
-        #: The text that the transcoder has not used yet, and the commands that stood in it.
+        #: The text that the stage has not used yet, and the commands that stood in it.
         self._source = b""
         self._pending: list[PendingCommand] = []
         self._pending_size = 0
@@ -88,82 +89,67 @@ class Direction(Transcoder):
         """What the way back is encoded into."""
         return self.text.charset if self._agreed or self._options.encode_back else None
 
-    @property
-    def backlog(self) -> int:
-        held = self.text.backlog
-        return held and held + self._pending_size + len(self._buffer)
-
-    def receive(self, data: bytes) -> None:
-        self._buffer += data
-
     def note_pause(self) -> None:
         self.text.note_pause()
 
     def close(self) -> None:
         self._reservation.resize(0)
 
-    def step(self, urgency: Urgency) -> Output | None:
-        before = len(self._buffer)
-        progressed = False
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        self._buffer += data
+        if self.text.more:
+            self._convert(b"")
+        self.more = True
         for _ in range(TOKENS_IN_A_STEP):
-            if self._convert(NO_HURRY):
-                progressed = True
-                if self._source and not self._ready[-1]:  # That was a verdict, which is a step's work.
-                    break
-            elif self._take_token() or (urgency and self._give_up_waiting(urgency)):
-                progressed = True
-            else:
+            if self.text.more:  # It has had a verdict, which is a step's work.
+                break
+            if not self._take_token():
+                if urgency:
+                    self._give_up_waiting(urgency)
+                self.more = False
                 break
         if not self._reservation.resize(len(self._buffer)):
             self._stats.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
-        if not (progressed or self._ready):
-            return None
-        data = b"".join(self._ready)
+        self.held = self.text.held and self.text.held + self._pending_size + len(self._buffer)
+        output = b"".join(self._ready)
         self._ready = []
-        return Output(data, self._stats.charset, before - len(self._buffer))
+        return output
 
-    def _give_up_waiting(self, urgency: Urgency) -> bool:
-        if self._convert(urgency):
-            return True
+    def _give_up_waiting(self, urgency: Urgency) -> None:
+        self._drain(urgency)
         if urgency < ABORT:
-            return False
+            return
         self._release_commands(colours_too=True)
-        if urgency is not END or self._stats.stopped or not self._buffer:
-            return False
-        if self._buffer[0] == _ESCAPE:
-            self._feed(self._take(1))
-        else:
-            self._ready.append(self._take(len(self._buffer)))  # an unfinished command
-        return True
+        if urgency is END and self._buffer and not self._stats.stopped:
+            rest = self._take(len(self._buffer))
+            if rest[0] == ESCAPE:
+                self._convert(rest)
+                self._drain(END)
+            else:
+                self._ready.append(rest)  # an unfinished command
 
     # Text.
 
-    def _feed(self, text: bytes) -> None:
-        self._source += text
-        self.text.receive(text)
-
-    def _convert(self, urgency: Urgency) -> bool:
-        """Take one step of the text transcoder. Returns whether it had one."""
-        output = self.text.step(urgency)
-        if output is None:
-            if self._pending and not self.text.backlog:  # At most half a character is left.
-                self._release_commands(colours_too=not self._source)
-            return False
-        source = self._source[: output.used]
-        self._source = self._source[output.used :]
-        text = output.data.replace(b"\xff", b"\xff\xff")
+    def _convert(self, data: bytes, urgency: Urgency = NO_HURRY) -> None:
+        """Take one step of the text's stage."""
+        self._source += data
+        text = self.text.feed(data, urgency).replace(b"\xff", b"\xff\xff")
+        source = self._source[: max(len(self._source) - self.text.pending, 0)]
+        self._source = self._source[len(source) :]
         if self._pending and source:
             due = [command for command in self._pending if command.offset <= len(source)]
             later = self._pending[len(due) :]
             self._set_pending([command._replace(offset=command.offset - len(source)) for command in later])
-            text = insert_commands(due, source, text, output.charset, self._stats.on_invalid)
+            text = insert_commands(due, source, text, self._stats.charset, self._stats.on_invalid)
         self._ready.append(text)
-        return True
+        if self._pending and not (self.text.more or self.text.held):  # At most half a character is left.
+            self._release_commands(colours_too=not self._source)
 
     def _drain(self, urgency: Urgency) -> None:
-        """Have the transcoder give up what it holds, which is 4 KiB at most."""
-        while self._convert(urgency):
-            pass
+        """Have the stage give up what it holds, which is 4 KiB at most."""
+        self._convert(b"", urgency)
+        while self.text.more:
+            self._convert(b"", urgency)
 
     # Tokens.
 
@@ -177,7 +163,7 @@ class Direction(Transcoder):
             self._drain(END)
             self._ready.append(self._take(self._transfer.watch_transfer(side, bytes(buffer[:MAX_TOKEN]))))
             return True
-        if buffer[0] == _ESCAPE and not self._source[-1:].isascii():
+        if buffer[0] == ESCAPE and not self._source[-1:].isascii():
             if colour := _COLOUR.match(buffer):
                 self._forward(self._take(colour.end()), is_colour=True)
                 return True
@@ -185,7 +171,7 @@ class Direction(Transcoder):
                 return False
         if text := _TEXT.match(buffer, 0, MAX_TOKEN):
             size = self._transfer.watch_text(side, bytes(text[0]))
-            self._feed(self._take(size).replace(b"\xff\xff", b"\xff"))
+            self._convert(self._take(size).replace(b"\xff\xff", b"\xff"))
             return True
         if size := self._command_size():
             self._obey(self._take(size))
@@ -240,7 +226,7 @@ class Direction(Transcoder):
             self._drain(FLUSH)
         if overflows:
             self._release_commands(colours_too=True)
-        must_wait = self.text.backlog or (is_colour and self._source)
+        must_wait = self.text.held or (is_colour and self._source)
         if must_wait and not overflows:
             self._pending.append(PendingCommand(len(self._source), command, is_colour))
             self._pending_size += len(command)

@@ -1,10 +1,14 @@
 """A telnet connection: a `Direction` for each side, and the answers that the gateway gives itself."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ...stream import EncodeBack, Transcoder
-from ..relay import OTHER, SIDES, Side, Signal, Step
-from ..streams import StreamRelay, text_transcoders
+from ...stream.encoding import EncodeBack
+from ...stream.readers import to_utf8
+from ...stream.stage import Untouched
+from ...stream.stream import Stream
+from ..relay import OTHER, SIDES, Side, Step
+from ..streams import StreamRelay
 from .direction import Direction
 from .zmodem import Transfer
 
@@ -13,30 +17,33 @@ MAX_ANSWERS = 1 << 12
 
 
 class TelnetRelay(StreamRelay):
-    __slots__ = ("_closed", "_directions")
+    __slots__ = ("_directions",)
 
     name = "telnet"
 
-    def open_transcoders(self) -> list[Transcoder]:
+    def open_streams(self) -> Sequence[Stream]:
         options = self.options
         stats = self.stats
-        texts = text_transcoders(self, replace(options.decoding, ascii_based=True))
+        decoding = replace(options.decoding, ascii_based=True)
         transfer = Transfer()
-        self._closed = [False, False]
-        self._directions = [Direction(texts[side], stats[side], options, side, transfer) for side in SIDES]
-        if options.legacy is not None and options.reverse != "pass":
-            # The legacy side may yet agree on a charset, and then the way back follows that.
-            back = OTHER[options.legacy]
-            self._directions[back].text = EncodeBack(self._directions[options.legacy], stats[back])
-        return [*self._directions]
+        self._directions = [Direction(Untouched(), stats[side], options, side, transfer) for side in SIDES]
+        for side, direction in zip(SIDES, self._directions, strict=True):
+            if options.legacy in (None, side):
+                direction.text = to_utf8(decoding, stats[side], self.client.histories[side])
+            elif options.reverse != "pass":
+                # The legacy side may yet agree on a charset, and then the way back follows that.
+                direction.text = EncodeBack(self._directions[OTHER[side]], stats[side])
+        return [Stream(self._directions[side], stats[side], decoding.hold) for side in SIDES]
+
+    def receive(self, side: Side, data: bytes, now: float) -> bytes:
+        output = super().receive(side, data, now)
+        self.more |= bool(self._directions[side].negotiation.answers)
+        return output
 
     def wants(self, side: Side) -> bool:
         return super().wants(side) and len(self._directions[side].negotiation.answers) < MAX_ANSWERS
 
     def pull(self, side: Side, now: float) -> Step:
         if answers := self._directions[side].negotiation.take_answers():
-            return b"" if self._closed[side] else answers
-        step = super().pull(side, now)
-        if step is Signal.CLOSE:
-            self._closed[side] = True
-        return step
+            return b"" if side in self._closed else answers
+        return super().pull(side, now)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import h11
 
-from gateway.protocols import CLIENT, UPSTREAM
-from gateway.protocols.http import HttpRelay
+from gateway.protocols.http.relay import HttpRelay
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.replay import CLOSE, Dialogue, plan, replay
 
 NOTICE = "图书馆将于下周一开始延长开放时间，请同学们相互转告"

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import (
     GBK_TEXT,
     NOTICE,

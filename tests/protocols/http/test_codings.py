@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import GBK_TEXT, NOTICE, fetch, once, request, response, responses_of
 from tests.replay import RESET, packet_sizes
 

@@ -1,8 +1,8 @@
 import pytest
 
 from gateway.charsets import lookup
+from gateway.detection.xml import declared_label
 from gateway.protocols.http.content.declarations import in_css, in_html
-from gateway.stream.xml import declared_label
 
 LATER = b"<meta charset=big5>"
 

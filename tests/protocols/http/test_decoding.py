@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import lookup
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.guard.controls import CONTROLS
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import (
     END,
     GBK_TEXT,
@@ -140,7 +141,7 @@ def test_any_text_at_any_split(language, media, label, parts, sizes):
 
 @given(
     st.lists(
-        st.binary(max_size=6)
+        st.binary(max_size=6).map(lambda data: data.translate(None, CONTROLS))  # or it might be no text
         | st.sampled_from([b"\xd6\xd0", "é".encode(), b"\n", b"\x1b$B", b"<form>", b"x" * 700]),
         max_size=12,
     ),

@@ -1,7 +1,7 @@
 import pytest
 
-from gateway.protocols import CLIENT, UPSTREAM, Client
-from gateway.protocols.http import HttpRelay
+from gateway.protocols.http.relay import HttpRelay
+from gateway.protocols.relay import CLIENT, UPSTREAM, Client
 from tests.protocols.http.messages import (
     GBK_TEXT,
     NOTICE,

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import lookup
-from gateway.protocols import CLIENT, UPSTREAM
 from gateway.protocols.http.content.markup import MAX_TAG, Page
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import NOTICE, SITE, fetch, once, request, response, responses_of
 from tests.replay import packet_sizes, plan, split
 

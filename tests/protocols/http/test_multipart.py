@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols import CLIENT
+from gateway.protocols.relay import CLIENT
 from tests.protocols.http.messages import NOTICE, OK, exchange, once, post, requests_of, statuses
 from tests.replay import packet_sizes, plan
 

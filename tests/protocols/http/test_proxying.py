@@ -2,9 +2,9 @@
 
 import pytest
 
-from gateway.protocols import CLIENT, UPSTREAM, Client, Dial
-from gateway.protocols.http import HttpRelay
 from gateway.protocols.http.allow_list import REFUSAL, parse_allow_list
+from gateway.protocols.http.relay import HttpRelay
+from gateway.protocols.relay import CLIENT, UPSTREAM, Client, Dial
 from tests.protocols.http.messages import (
     END,
     OK,

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import Policy
-from gateway.protocols import CLIENT, UPSTREAM, Dial
+from gateway.protocols.relay import CLIENT, UPSTREAM, Dial
 from gateway.telemetry.stats import Reason
 from tests.protocols.http.messages import (
     END,

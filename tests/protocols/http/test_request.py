@@ -4,7 +4,7 @@ import pytest
 
 from gateway import budget
 from gateway.charsets import Policy
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import (
     END,
     GBK_TEXT,

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import (
     END,
     GBK_TEXT,

@@ -7,7 +7,8 @@ for piece in converted(body, document, compressed=False, link=link):
 from collections.abc import Iterator
 from math import inf
 
-from ....stream import Done, Output, Stream, StreamError, Transcoder
+from ....stream.stage import Stage
+from ....stream.stream import Stream
 from ..link import Link
 from ..wire.codings import Inflater
 from ..wire.framing import SLICE, Body
@@ -74,41 +75,35 @@ def as_it_is(body: Body) -> Iterator[bytes | float]:
         yield inf if data is None else data
 
 
-def converted(body: Body, transcoder: Transcoder, compressed: bool, link: Link) -> Iterator[bytes | float]:
-    """The same, through `transcoder`. What came before a fault is given before the fault is raised."""
+def converted(body: Body, stage: Stage, compressed: bool, link: Link) -> Iterator[bytes | float]:
+    """The same, through `stage`. What came before a fault is given before the fault is raised."""
     sender = body.inbox.side
-    stream = Stream(transcoder, link.stats[sender], link.options.decoding.hold)
+    stream = Stream(stage, link.stats[sender], link.options.decoding.hold)
     slices = _inflated(body) if compressed else as_it_is(body)
     # The first bytes may have waited already, while the body's opening was looked at.
     waiting_since = body.silent_since
     fault = None
-    try:
-        while True:
-            try:
-                data = next(slices, None)
-            except HttpError as error:
-                fault = error
-                data = None
-            if isinstance(data, bytes):
-                stream.receive(data, link.now)
-            elif waiting_since is not None:
-                stream.note_waited(waiting_since)
-                waiting_since = None
-            if fault:
-                stream.abort()
-            elif data is None or (body.done and not compressed):
-                stream.end()
+    while not stream.is_done:
+        try:
+            data = next(slices, None)
+        except HttpError as error:
+            fault = error
+            data = None
+        if isinstance(data, bytes):
+            stream.keep(data)
+        elif waiting_since is not None:
+            stream.note_waited(waiting_since)
+            waiting_since = None
+        if fault:
+            stream.abort()
+        elif data is None or (body.done and not compressed):
+            stream.end()
 
-            event = stream.next_event(link.now)
-            while isinstance(event, Output):
-                yield event.data
-                event = stream.next_event(link.now)
-            if isinstance(event, Done):
-                break
-            if isinstance(data, float):
-                yield event.deadline or inf
-    except StreamError as error:
-        raise HttpError.of(sender, error.cause, error.reason) from None
+        while stream.more or link.now >= (stream.deadline or inf):
+            yield stream.step(link.now)
+        if isinstance(data, float) and not stream.is_done:
+            yield stream.deadline or inf
+    link.check_policies(sender)
     if fault:
         raise fault
 

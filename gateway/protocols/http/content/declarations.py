@@ -9,9 +9,9 @@ CSS, and `markup.py` for HTML.
 import re
 from collections.abc import Callable, Iterator
 
-from ....charsets import UTF_8, Charset, Unicode, is_web_label
-from ....detection import Label, keeps_ascii
-from ....stream import xml
+from ....charsets import Charset, is_web_label
+from ....detection import xml
+from ....detection.prior import Label
 from .attributes import ALL_ATTRIBUTES, SPACE, Attributes, Span, splice
 from .media import Kind, label_of
 
@@ -77,15 +77,10 @@ FINDERS: dict[Kind, Callable[[bytes], Label | None]] = {
 
 
 def _read_as_ascii(name: bytes) -> Label | None:
-    """A declaration that could be read as ASCII is wrong if it names UTF-16 or EBCDIC."""
-    label = Label.parse(name)
-    if label is None:
-        return None
-    if isinstance(label.charset, Unicode):
-        return Label(UTF_8)
-    if label.charset.name == "x-user-defined":
+    label = Label.found_in_ascii(name)
+    if label and label.charset.name == "x-user-defined":
         return Label.parse(b"windows-1252")
-    return label if keeps_ascii(label.charset) else None
+    return label
 
 
 def _meta_labels(opening: bytes) -> Iterator[bytes]:

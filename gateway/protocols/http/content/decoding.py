@@ -14,9 +14,10 @@ import re
 from collections.abc import Callable
 
 from ....charsets import bom_unfinished, marked_by_bom
-from ....detection import Prior, first_high
-from ....stream import Detecting, Output
-from ....stream.transcoder import ABORT, NO_HURRY, NOTHING_YET, Stage, Urgency
+from ....charsets.ascii import first_high
+from ....detection.prior import Prior
+from ....stream.detecting import Detecting
+from ....stream.stage import ABORT, NO_HURRY, Urgency, Wrapper
 from .declarations import PRESCAN
 
 #: The most of a body that is held for want of evidence.
@@ -29,7 +30,7 @@ _REFERENCE = re.compile(rb"&(?!(?:amp|lt|gt|quot);)#?[0-9A-Za-z]{2,31};")
 _LONGEST_CUE = 34
 
 
-class BodyDecoder(Stage):
+class BodyDecoder(Wrapper):
     __slots__ = ("_input", "_is_pinned", "_label_is_checked", "_opening", "_prior_with", "_recent")
 
     inner: Detecting
@@ -52,50 +53,43 @@ class BodyDecoder(Stage):
         #: The last bytes that the detector was given, since a cue may be split between packets.
         self._recent = b""
 
-    @property
-    def backlog(self) -> int:
-        return self.inner.backlog + len(self._input)
-
-    def receive(self, data: bytes) -> None:
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
         if self._prior_with:
             self._opening += data[: PRESCAN - len(self._opening)]
+        size = 0 if self.inner.more else self._count_ready(urgency)
+        text = self._input[: size or 0]
+        self._input = self._input[len(text) :]
+        self._recent = (self._recent + text[-_LONGEST_CUE:])[-_LONGEST_CUE:]
+        output = self.inner.feed(text, NO_HURRY if self._input else urgency)
+        self.more = self.inner.more or (bool(self._input) and size is not None)
+        self.held = self.inner.held + len(self._input)
+        return output
 
-    def step(self, urgency: Urgency) -> Output | None:
-        output = self.inner.step(NO_HURRY)
-        if output:
-            return output
+    def _count_ready(self, urgency: Urgency) -> int | None:
+        """How much of the input the detector may have next, or None if that has to wait for more."""
         if self._prior_with and (len(self._opening) == PRESCAN or urgency >= ABORT):
             self.inner.set_prior(self._prior_with(self._opening))
             self._prior_with = None
         if not self._input:
-            return self.inner.step(urgency) if urgency else None
-
+            return 0
         cue = self._find_cue()
-        size = len(self._input)
-        if cue:
-            # All but the last byte of the cue may go on.
-            size = cue.end() - len(self._recent) - 1
+        # All but the last byte of a cue may go on.
+        size = cue.end() - len(self._recent) - 1 if cue else len(self._input)
         if self._prior_with:
             unlabelled = _NEEDS_A_LABEL.search(self._input, 0, size)
-            plain = unlabelled.start() if unlabelled else size
-            if plain:
-                return self._hand_on(plain)
+            if plain := unlabelled.start() if unlabelled else size:
+                return plain
             if urgency is NO_HURRY:
                 return None
             self.inner.set_prior(self._prior_with(self._opening))  # A declaration may still come.
-        if not self._label_is_checked:
-            plain = first_high(self._input[:size])
-            if plain < size:
-                return self._hand_on(plain) if plain else self._check_label(urgency)
-        if size:
-            return self._hand_on(size)
-        assert cue
-        is_form = cue.re is _FORM
-        self.inner.require_charset(is_patient=is_form)
-        return self._hand_on(1)
+        if not self._label_is_checked and (plain := first_high(self._input[:size])) < size:
+            return plain or self._check_label(urgency)
+        if cue and not size:
+            self.inner.require_charset(is_patient=cue.re is _FORM)
+        return size or 1
 
-    def _check_label(self, urgency: Urgency) -> Output | None:
+    def _check_label(self, urgency: Urgency) -> int | None:
         """The input starts with the body's first byte outside ASCII. Have it wait for ample evidence."""
         if not self._recent and bom_unfinished(self._input) and urgency is NO_HURRY:
             return None
@@ -105,7 +99,7 @@ class BodyDecoder(Stage):
         is_vouched_for = label is not None and label.charset is detector.prior.named
         if label and not is_vouched_for and label.charset.ascii_compatible and self._may_hold():
             self.inner.require_charset(is_patient=False)
-        return NOTHING_YET
+        return 0
 
     def _may_hold(self) -> bool:
         """The detector has to see the first bytes for itself, since they may be a BOM."""
@@ -125,10 +119,3 @@ class BodyDecoder(Stage):
             if cue:
                 cues.append(cue)
         return min(cues, key=re.Match.end, default=None)
-
-    def _hand_on(self, size: int) -> Output:
-        data = self._input[:size]
-        self._input = self._input[size:]
-        self._recent = (self._recent + data[-_LONGEST_CUE:])[-_LONGEST_CUE:]
-        self.inner.receive(data)
-        return NOTHING_YET

@@ -1,7 +1,7 @@
 """A text body: decoded in the right charset, and then made to say what it is in now.
 
     document = Document(MediaType.parse(b"text/html; charset=gbk"), link, UPSTREAM, site)
-    document.convert(b"<form>\\xd6\\xd0")    # '<form accept-charset="GBK">中'.encode()
+    drain(document, b"<form>\\xd6\\xd0")    # '<form accept-charset="GBK">中'.encode()
 
 The text goes through a decoder (decoding.py), then the prologue's editor (declarations.py), and, if it is
 a page, the editor of tags (markup.py).
@@ -10,10 +10,11 @@ a page, the editor of tags (markup.py).
 from collections.abc import Generator
 
 from ....charsets import UTF_8, Charset
-from ....detection import Label, Prior, Trust
 from ....detection.labelled import decode_if_plain
-from ....stream import Detecting, Output, Transcoder, with_repair
-from ....stream.transcoder import ABORT, END, Urgency
+from ....detection.prior import Label, Prior, Trust
+from ....stream.detecting import Detecting
+from ....stream.readers import with_repair
+from ....stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, steps
 from ....telemetry.stats import Stats
 from ...relay import NO_OUTPUT, UPSTREAM, Side
 from ...sites import Site
@@ -29,14 +30,14 @@ _CSS = Kind.CSS
 _XHTML = Kind.XHTML
 
 
-class Document(Transcoder):
+class Document(Stage):
     __slots__ = (
         "_charset",
         "_decoder",
         "_decoding",
+        "_detecting",
         "_hebrew",
         "_history",
-        "_input",
         "_is_over",
         "_is_pinned",
         "_media",
@@ -55,6 +56,8 @@ class Document(Transcoder):
         self, media: MediaType, link: Link, sender: Side, site: Site | None = None, target: Charset = UTF_8
     ) -> None:
         """`target` is the charset that its declarations are to name. Its output is UTF-8 in any case."""
+        self.more = False
+        self.held = 0
         self._media = media
         self._site = site
         self._target = target
@@ -71,11 +74,11 @@ class Document(Transcoder):
         #: Whether the site's scripts are to be expected in this page's charset.
         self.speaks_for_site = False
 
-        #: The input, until there is a decoder. A body that arrives whole seldom needs one.
-        self._input = b""
         #: The start of the input, where a declaration may be.
         self._opening = b""
-        self._decoder: Transcoder | None = None
+        #: A body that arrives whole seldom needs a decoder. This is the stage in it that knows the charset.
+        self._decoder: Stage | None = None
+        self._detecting: Detecting | None = None
         #: The charset of the latest text.
         self._charset: Charset | None = None
         self._prologue: Prologue | None = None
@@ -84,55 +87,26 @@ class Document(Transcoder):
         #: The last of the text has gone to the editors.
         self._is_over = False
 
-    @property
-    def backlog(self) -> int:
-        return self._decoder.backlog if self._decoder else 0
-
-    def receive(self, data: bytes) -> None:
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         if len(self._opening) < PRESCAN:
             self._opening += data[: PRESCAN - len(self._opening)]
-        if self._decoder:
-            self._decoder.receive(data)
-        else:
-            self._input += data
-
-    def step(self, urgency: Urgency) -> Output | None:
-        if self._page and self._page.unread:
-            return self._edit(self._page.unread, used=0)
-        if self._is_over:
-            return None
-        if self._decoder is None:
-            text = self._decode_whole(self._input) if urgency is END else None
-            if text is not None:
-                return self._edit(text, len(self._input))
-            self._decoder = self._open_decoder()
-        output = self._decoder.step(urgency)
-        if output:
-            self._charset = output.charset or self._charset
-            return self._edit(output.data, output.used)
-        if urgency >= ABORT or self._stats.stopped:
-            self._is_over = True
-            return self._edit(b"", used=0)
-        return None
-
-    def convert_whole(self, body: bytes) -> bytes | None:
-        """Convert a short body in one call, if it is plainly in the charset that it says.
-
-        None means that the body must go through `receive`, and that nothing has changed.
-        """
-        if self.bom:
-            return None
-        self._opening = body[:PRESCAN]
-        text = self._decode_whole(body)
-        if text is not None:
-            text = self._edit(text, len(body)).data
-            if not (self._page and self._page.unread):
-                return text
-        self._opening = b""
-        self._is_over = False
-        self._page = None
-        self._hebrew = None
-        return None
+        unread = self._page.unread if self._page else b""
+        text = b""
+        if self._decoder is None and not self._is_over:
+            whole = self._decode_whole(data) if urgency is END else None
+            if whole is None:
+                self._decoder = self._open_decoder()
+            text = whole or b""
+        decoder = self._decoder
+        if decoder and self._detecting and not self._is_over and (data or not unread):
+            text = decoder.feed(data, urgency)
+            self._charset = self._detecting.best_guess or self._charset
+            self._is_over = (urgency >= ABORT or self._stats.stopped) and not decoder.more
+            self.held = decoder.held
+        output = self._edit(unread + text)
+        is_behind = bool(unread) and not self._is_over  # The decoder has missed its step.
+        self.more = bool(self._page and self._page.unread) or bool(decoder and decoder.more) or is_behind
+        return output
 
     def find_charset(self, opening: bytes, is_whole: bool) -> Generator[bytes, None, Charset | None]:
         """The charset in which it would read `opening`, or None if that is plain ASCII. It yields pauses."""
@@ -140,12 +114,12 @@ class Document(Transcoder):
             return None
         # This is only a rehearsal, so nothing is counted and the sender's history learns nothing.
         prior = self._prior_with(opening)._replace(history=None)
-        decoder = Detecting(self._decoding, Stats(), prior, WINDOW)
-        decoder.receive(opening)
+        stats = Stats()
+        decoder = Detecting(self._decoding, stats, prior, WINDOW)
         found = None
-        while output := decoder.step(END if is_whole else ABORT):
-            if found in (None, UTF_8) and not output.data.isascii():
-                found = output.charset
+        for text in steps(decoder, opening, END if is_whole else ABORT):
+            if found in (None, UTF_8) and not text.isascii():
+                found = stats.charset
             yield NO_OUTPUT
         return found
 
@@ -183,16 +157,15 @@ class Document(Transcoder):
         self._start_editing()
         return text
 
-    def _open_decoder(self) -> Transcoder:
+    def _open_decoder(self) -> Stage:
         self._start_editing()
         detecting = Detecting(self._decoding, self._stats, self._prior_with(b""), WINDOW)
-        decoder: Transcoder = detecting
+        self._detecting = detecting
+        decoder: Stage = detecting
         if self._media.kind in FINDERS:
             decoder = BodyDecoder(detecting, self._prior_with, self._is_pinned)
         elif self._media.declared and self._media.kind is not Kind.EVENTS:
             decoder = BodyDecoder(detecting, None, is_pinned=False)
-        decoder.receive(self._input)
-        self._input = b""
         if self._target is not UTF_8:
             return decoder
         return with_repair(decoder, self._decoding, self._stats)
@@ -204,7 +177,7 @@ class Document(Transcoder):
         if self.is_edited and kind in PAGES:
             self._page = Page(kind is _XHTML, self._target)
 
-    def _edit(self, text: bytes, used: int) -> Output:
+    def _edit(self, text: bytes) -> bytes:
         if self._prologue and not self._prologue.done:
             text = self._prologue.rewrite(text, self._is_over)
         if self._page and (text or self._is_over):
@@ -212,7 +185,7 @@ class Document(Transcoder):
         if self.bom:
             text = self.bom + text
             self.bom = b""
-        return Output(text, self._charset, used)
+        return text
 
     def _edit_page(self, page: Page, text: bytes) -> bytes:
         charset = self._charset

@@ -8,9 +8,9 @@ Where the format has an escape for a character that the charset lacks, nothing i
 
 import json
 
-from ....charsets import UTF_8, Charset, Faults
-from ....stream import Output, Transcoder
-from ....stream.transcoder import END, Stage, Urgency
+from ....charsets import Charset, Faults
+from ....stream.encoding import EncodeBack
+from ....stream.stage import Pipe, Stage
 from ....telemetry.stats import Stats
 from ..forms.values import CharacterReferences
 from .media import PAGES, Kind
@@ -40,31 +40,6 @@ def _faults_for(kind: Kind, stats: Stats) -> Faults:
     return stats
 
 
-class Encoded(Stage):
-    """Encodes the UTF-8 that `inner` gives."""
-
-    __slots__ = ("_decoder", "_encoder", "_is_over", "_stats")
-
-    def __init__(self, inner: Transcoder, kind: Kind, charset: Charset, stats: Stats) -> None:
-        super().__init__(inner)
-        self._stats = stats
-        self._decoder = UTF_8.decoder(Faults())
-        self._encoder = charset.encoder(_faults_for(kind, stats), compose=True)
-        self._is_over = False
-
-    @property
-    def backlog(self) -> int:
-        return self.inner.backlog + len(self._encoder.pending)
-
-    def step(self, urgency: Urgency) -> Output | None:
-        if self._is_over or self._encoder.faults.stopped:
-            return None
-        output = self.inner.step(urgency)
-        if output:
-            return output._replace(data=self._encoder.encode(self._decoder.decode(output.data)))
-        if urgency is END:
-            self._is_over = True
-            return Output(self._encoder.encode("", final=True))
-        if urgency and self._encoder.pending:
-            return Output(self._encoder.flush())
-        return None
+def encoded(document: Stage, kind: Kind, charset: Charset, stats: Stats) -> Stage:
+    """Encodes the UTF-8 that `document` gives."""
+    return Pipe(document, EncodeBack(charset, stats, compose=True, faults=_faults_for(kind, stats)))

@@ -17,7 +17,7 @@ import re
 import sys
 
 from ....charsets import Charset
-from ....detection import Label
+from ....detection.prior import Label
 from .attributes import SPACE, remembered
 from .declarations import PRESCAN, label_span, with_label
 from .pins import PINNED_ELEMENTS, pinned, pinned_style_url

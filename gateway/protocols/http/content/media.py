@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ....charsets import Charset
-from ....detection import Label
+from ....detection.prior import Label
 from ..wire.heads import TOKEN
 
 

@@ -16,7 +16,6 @@ from html import unescape
 from urllib.parse import quote_from_bytes
 
 from ....charsets import Charset, Unicode, is_web_label
-from ....detection import keeps_ascii
 from ..forms.values import CharacterReferences
 from .attributes import Attributes, Span, remembered, splice
 
@@ -62,7 +61,7 @@ _REFERENCE = re.compile(r"&#?[0-9A-Za-z]{2,31};")
 @lru_cache(maxsize=64)
 def can_pin(charset: Charset) -> bool:
     """A browser answers a page in UTF-16 in UTF-8, and escapes are ASCII even to an EBCDIC server."""
-    return not isinstance(charset, Unicode) and keeps_ascii(charset)
+    return not isinstance(charset, Unicode) and charset.keeps_ascii
 
 
 @lru_cache(maxsize=64)

@@ -12,8 +12,8 @@ import re
 from enum import Enum, auto
 
 from ....charsets import UTF_8, marked_by_bom
-from ....detection import keeps_ascii, rank
 from ....detection.labelled import TEXT_COST
+from ....detection.ranking import rank
 from ....guard.controls import find_binary
 from ....guard.magic import FILE_SIGNATURES, LONGEST_MAGIC, file_type
 from .media import MediaType
@@ -90,7 +90,7 @@ def shows_binary(data: bytes) -> bool:
     """Whether any part of a body has what text does not. Without a NUL, that costs one quick search."""
     if 0 not in data:
         return False
-    return _PAYLOAD.search(data) is not None or find_binary(data, 0, needs_nul_from=len(data)) is not None
+    return _PAYLOAD.search(data) is not None or find_binary(data) is not None
 
 
 def has_own_controls(header: bytes, media: MediaType) -> bool:
@@ -98,9 +98,9 @@ def has_own_controls(header: bytes, media: MediaType) -> bool:
     marked = marked_by_bom(header)
     if marked and not header.startswith(UTF_8.bom):
         return True
-    if media.declared and not keeps_ascii(media.declared.charset):
+    if media.declared and not media.declared.charset.keeps_ascii:
         return True
-    return not keeps_ascii(rank(header, truncated=True)[0].charset)
+    return not rank(header, truncated=True)[0].charset.keeps_ascii
 
 
 def _nature_of_header(header: bytes, media: MediaType, is_final: bool) -> Nature:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable
 from urllib.parse import quote, unquote_to_bytes
 
-from ....detection import is_valid_utf8
+from ....charsets.ascii import is_valid_utf8
 from ..forms.urls import escape_raw_bytes
 from ..wire.heads import Fields
 

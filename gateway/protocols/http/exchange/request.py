@@ -14,12 +14,12 @@ from collections import deque
 from collections.abc import Iterator
 
 from ....charsets import UTF_8
-from ....stream import Transcoder
+from ....stream.stage import Stage
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
 from ..content.body import Opening, as_it_is, converted
 from ..content.document import Document
-from ..content.encoding import Encoded
+from ..content.encoding import encoded
 from ..content.media import Kind, MediaType, label_of
 from ..content.sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, is_markup, nature_of
 from ..content.watching import UnlessBinary
@@ -110,7 +110,7 @@ def _chunks_may_fail(link: Link, body: Body) -> bool:
 
 def _converter_for(
     link: Link, fields: Fields, submission: Submission | None
-) -> tuple[Transcoder | None, Submission | None]:
+) -> tuple[Stage | None, Submission | None]:
     """The body's converter, if it needs one, and the submission, which a form joins or begins."""
     # The offsets of a part of an upload must stay true.
     is_part = b"content-range" in fields.values
@@ -132,7 +132,7 @@ def _converter_for(
     return UrlEncoded(submission), submission
 
 
-def _text_converter(link: Link, fields: Fields, media: MediaType) -> Transcoder | None:
+def _text_converter(link: Link, fields: Fields, media: MediaType) -> Stage | None:
     target = link.target_for(CLIENT)
     if target is None:
         return None
@@ -142,11 +142,11 @@ def _text_converter(link: Link, fields: Fields, media: MediaType) -> Transcoder 
     document = Document(media, link, CLIENT, target=target)
     if target is UTF_8:
         return document
-    return Encoded(document, media.kind, target, link.stats[CLIENT])
+    return encoded(document, media.kind, target, link.stats[CLIENT])
 
 
 def _send_buffered(
-    link: Link, exchange: Exchange, body: Body, converter: Transcoder | None, submission: Submission | None
+    link: Link, exchange: Exchange, body: Body, converter: Stage | None, submission: Submission | None
 ) -> Steps[None]:
     head = exchange.head
     fields = head.fields

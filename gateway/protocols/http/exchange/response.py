@@ -13,12 +13,13 @@ from dataclasses import replace
 from functools import partial
 
 from ....charsets import UTF_8
-from ....detection import Label, Trust
-from ....stream import Detecting, Transcoder, with_repair
+from ....detection.prior import Label, Trust
+from ....stream.detecting import Detecting
+from ....stream.readers import with_repair
+from ....stream.stage import END, Stage, drain
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
 from ..content.body import as_it_is, converted
-from ..content.document import Document
 from ..content.media import label_of
 from ..content.pins import can_pin
 from ..link import Exchange, Link, Steps
@@ -64,15 +65,17 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
     # A part of a text cannot be converted.
     if response.converts and head.status != 206 and response.may_be_text():
         converter = yield from choose_converter(link, exchange, response)
-    text = _convert_at_once(response, converter)
-    if text is not None:
-        head.fields.drop(rules.TRAILER)
-        head.fields.put(b"Content-Length", b"%d" % len(text))
-        yield _begin_answer(link, exchange, head) + text
-    elif converter:
-        yield from _send_converted(link, exchange, response, converter)
-    else:
+    if converter is None:
         yield from _send_untouched(link, exchange, response)
+        return
+    # Most bodies have arrived whole, and are converted in the first step.
+    whole = None if response.compressed else response.body.take_whole()
+    text = b"" if whole is None else converter.feed(whole, END)
+    if whole is None or converter.more or link.stats[UPSTREAM].stopped:
+        yield from _send_converted(link, exchange, response, converter, text)
+    else:
+        _choose_framing(exchange, head.fields, len(text))
+        yield _begin_answer(link, exchange, head) + text
 
 
 def own_response(link: Link, exchange: Exchange, answer: Answer) -> bytes:
@@ -124,7 +127,7 @@ def _name_in_utf8(link: Link, exchange: Exchange, body_label: Label | None, name
         )
     prior = decoding.prior(link.history_of(UPSTREAM, site), hint)
     decoder = Detecting(replace(decoding, ascii_based=True), stats, prior)
-    converted_name = with_repair(decoder, decoding, stats).convert(name)
+    converted_name = drain(with_repair(decoder, decoding, stats), name)
     link.check_policies(UPSTREAM)
     return converted_name
 
@@ -181,19 +184,14 @@ def _send_untouched(link: Link, exchange: Exchange, response: Response) -> Steps
         yield last_chunk(rules.clean_trailers(response.body.trailers, None))
 
 
-def _convert_at_once(response: Response, converter: Transcoder | None) -> bytes | None:
-    """Most pages arrive whole and rightly labelled. To skip the steps of a stream saves them a tenth."""
-    body = response.body.peek_whole()
-    if body is None or response.compressed or not isinstance(converter, Document):
-        return None
-    return converter.convert_whole(body)
-
-
-def _send_converted(link: Link, exchange: Exchange, response: Response, converter: Transcoder) -> Steps[None]:
+def _send_converted(
+    link: Link, exchange: Exchange, response: Response, converter: Stage, text: bytes
+) -> Steps[None]:
+    """`text` is what `converter` has given already."""
     body = response.body
     pieces = converted(body, converter, response.compressed, link)
 
-    gathered: list[bytes] = []
+    gathered = [text] if text else []
     fault = None
     try:
         is_whole = yield from _gather(pieces, body, gathered)

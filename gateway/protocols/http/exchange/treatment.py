@@ -14,14 +14,14 @@ The head goes before the body, so the decision falls on the body's opening.
 from enum import Enum, auto
 
 from ....charsets import UTF_8, Charset
-from ....stream import Transcoder
 from ....stream.hold import MAX_WAIT
+from ....stream.stage import Stage
 from ...relay import UPSTREAM
 from ..content.body import Opening
 from ..content.declarations import FINDERS
 from ..content.decoding import WINDOW
 from ..content.document import Document
-from ..content.encoding import Encoded
+from ..content.encoding import encoded
 from ..content.hebrew import VISUAL_CHARSET
 from ..content.media import CODE, PAGES, Kind, MediaType, label_of
 from ..content.pins import browsers_know
@@ -61,7 +61,7 @@ class _Choice(Enum):
 _CONVERTED, _CONVERTED_FOR_A_BROWSER, _ONLY_LABELLED = _Choice
 
 
-def choose_converter(link: Link, exchange: Exchange, response: Response) -> Steps[Transcoder | None]:
+def choose_converter(link: Link, exchange: Exchange, response: Response) -> Steps[Stage | None]:
     """Returns the body's converter, or None if it keeps its bytes. The steps are waits."""
     fields = response.head.fields
     opening = Opening(response.body, response.compressed)
@@ -107,9 +107,9 @@ def choose_converter(link: Link, exchange: Exchange, response: Response) -> Step
 
     rules.relabel(fields, media.naming(label_of(target)))
     response.length = None
-    converter: Transcoder = document
+    converter: Stage = document
     if target is not UTF_8:
-        converter = Encoded(converter, media.kind, target, link.stats[UPSTREAM])
+        converter = encoded(converter, media.kind, target, link.stats[UPSTREAM])
     if media.kind is not _EVENTS and not is_markup(opening.data):
         converter = UnlessBinary(converter, media, nature, link.stats[UPSTREAM])
     return converter

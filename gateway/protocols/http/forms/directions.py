@@ -8,11 +8,15 @@
 from collections.abc import Iterator
 
 from ....charsets import ISO_2022_JP_1, UTF_8, UTF_16BE, Charset
-from ....detection import ASCII_BYTES, CONFIDENT, Detector, Label, Scope, Trust
+from ....charsets.ascii import ASCII_BYTES
+from ....detection.detector import Detector
+from ....detection.prior import Label, Scope, Trust
 from ....detection.utf8 import habit_of, utf8_margin
-from ....stream import Named, Transcoder, with_repair
+from ....detection.verdict import CONFIDENT
 from ....stream.jis import find_switch
-from ....stream.transcoder import END, NO_HURRY, Urgency
+from ....stream.named import Named
+from ....stream.readers import with_repair
+from ....stream.stage import END, NO_HURRY, steps
 from ...relay import CLIENT, UPSTREAM
 from ..content.pins import browsers_know, can_pin
 from ..exchange.browsers import is_from_a_page
@@ -139,20 +143,14 @@ class FromLegacy(Submission):
         return self._decoded(value, charset)
 
     def _decoded(self, value: Value, charset: Charset) -> Iterator[bytes]:
-        transcoder = with_repair(Named(charset, self._stats), self._decoding, self._stats)
+        stage = with_repair(Named(charset, self._stats), self._decoding, self._stats)
         for data, is_utf16 in value.runs():
             if is_utf16:
-                yield from _outputs(transcoder, END)
+                yield from steps(stage, b"", END)
                 yield UTF_16BE.decoder(self._stats).to_utf8(data, final=True)
             else:
-                transcoder.receive(data)
-                yield from _outputs(transcoder, NO_HURRY)
-        yield from _outputs(transcoder, END)
-
-
-def _outputs(transcoder: Transcoder, urgency: Urgency) -> Iterator[bytes]:
-    while output := transcoder.step(urgency):
-        yield output.data
+                yield from steps(stage, data, NO_HURRY)
+        yield from steps(stage, b"", END)
 
 
 class ToLegacy(Submission):

@@ -14,9 +14,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ....charsets import Charset
-from ....detection import Label
-from ....stream import Output, Transcoder
-from ....stream.transcoder import END, Urgency
+from ....detection.prior import Label
+from ....stream.stage import END, NO_HURRY, Stage, Urgency
 from ....telemetry.stats import Reason
 from ...relay import CLIENT
 from ..content.media import MediaType, label_of
@@ -28,6 +27,7 @@ MAX_VALUE = 16 << 20
 #: How much of a form may wait for evidence. A queued value costs `_OVERHEAD` beyond its bytes.
 MAX_WAITING = 16 << 20
 _OVERHEAD = 256
+_OUTPUT_IN_A_STEP = 1 << 10
 #: A browser fills in the first of these fields with the form's charset. Sites add the others themselves.
 BROWSERS_CHARSET_FIELD = b"_charset_"
 CHARSET_FIELDS = (BROWSERS_CHARSET_FIELD, b"charset", b"_input_charset")
@@ -173,34 +173,36 @@ class Submission(ABC):
         """The value's new bytes, or None if it needs no change."""
 
 
-class Form(Transcoder):
-    """A form body. Its parser is a generator, and each piece that it yields is one bounded step."""
+class Form(Stage):
+    """A form body. Its parser is a generator, which yields an empty piece where others may have a turn."""
 
     __slots__ = ("_input", "_is_over", "_pieces")
 
     def __init__(self) -> None:
+        super().__init__()
         self._input = b""
-        self._pieces: Iterator[bytes] = iter(())
+        self._pieces: Iterator[bytes] | None = None
         self._is_over = False
 
     @abstractmethod
     def parse(self, data: bytes, final: bool) -> Iterator[bytes]:
         """Take a slice of the form, and yield what is ready of it."""
 
-    def receive(self, data: bytes) -> None:
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
-
-    def step(self, urgency: Urgency) -> Output | None:
-        piece = next(self._pieces, None)
-        if piece is not None:
-            return Output(piece)
-        if self._is_over or not (self._input or urgency is END):
-            return None
-        self._is_over = urgency is END
-        self._pieces = self.parse(self._input, self._is_over)
-        used = len(self._input)
-        self._input = b""
-        return Output(b"", None, used)
+        if self._pieces is None and not self._is_over and (self._input or urgency is END):
+            self._is_over = urgency is END
+            self._pieces = self.parse(self._input, self._is_over)
+            self._input = b""
+        output = b""
+        for piece in self._pieces or ():
+            output += piece
+            if not piece or len(output) >= _OUTPUT_IN_A_STEP:
+                break
+        else:
+            self._pieces = None
+        self.more = self._pieces is not None or (not self._is_over and (bool(self._input) or urgency is END))
+        return output
 
 
 def check_value_size(size: int) -> None:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from ....detection import ASCII_BYTES
+from ....charsets.ascii import ASCII_BYTES
 from .submission import CHARSET_FIELDS, Form, Queue, Submission, check_value_size
 from .values import LONGEST_LABEL, STEP, Escaped, Segment
 

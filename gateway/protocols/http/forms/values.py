@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from ....charsets import Charset, Faults
+from ....charsets.ascii import first_high
 from ....charsets.iso2022jp import Iso2022Jp
-from ....detection import Label, first_high
+from ....detection.prior import Label
 from ..content.media import MediaType
 
 #: Escapes are undone and made in Python, at a few MB/s, so steps are smaller than a body's.

@@ -64,10 +64,10 @@ class Body:
             self._ends_there = self._ends_there or self.done
             self.done = False
 
-    def peek_whole(self) -> bytes | None:
-        """All of the body, if that has been put back and is one slice. It is still there to be read."""
+    def take_whole(self) -> bytes | None:
+        """Read all of the body, if that has been put back and is one slice."""
         is_whole = self._ends_there and len(self._put_back) == self.length
-        return self._put_back if is_whole and len(self._put_back) <= SLICE else None
+        return self.read() if is_whole and len(self._put_back) <= SLICE else None
 
     def read(self) -> bytes | None:
         """The next slice, which may be empty, or None to wait for input. Not once it is `done`."""

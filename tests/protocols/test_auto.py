@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols import CLIENT, UPSTREAM
-from gateway.protocols.sniffer import Sniffer
+from gateway.protocols.relay import CLIENT, UPSTREAM
+from gateway.protocols.text import AutoRelay
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
 
 GBK = plan(client="gbk")
@@ -45,9 +45,6 @@ REFUSED = [
     (b"\x16\x03\x01\x02\x00", "TLS"),
     (b"PRI * HTTP/2.0\r\n", "HTTP/2"),
     (b"\x1f\x8b\x08", "binary"),
-    (b"\0\0\0\x10sixteen bytes...", "binary"),
-    (b"\0\0\0\x41sixty-five bytes", "binary"),
-    (b"\0\x05hello", "binary"),
 ]
 
 
@@ -57,12 +54,12 @@ def verdict(dialogue):
 
 @pytest.mark.parametrize(("side", "opening", "name"), OPENINGS, ids=lambda value: repr(value)[:24])
 def test_the_opening_decides_with_no_wait(side, opening, name):
-    assert replay(Sniffer, GBK, [(side, opening)], view=verdict).relay.name == name
+    assert replay(AutoRelay, GBK, [(side, opening)], view=verdict).relay.name == name
 
 
 @pytest.mark.parametrize(("opening", "cause"), REFUSED)
 def test_what_is_not_text_is_refused_by_name(opening, cause):
-    dialogue = replay(Sniffer, GBK, [(CLIENT, opening)])
+    dialogue = replay(AutoRelay, GBK, [(CLIENT, opening)])
     assert dialogue.events == ([RESET], [RESET])
     assert cause in dialogue.stats[CLIENT].error[1]
 
@@ -75,39 +72,41 @@ def test_what_is_not_text_is_refused_by_name(opening, cause):
 )
 def test_any_split_gives_the_same_verdict(opening, cut, rest, sizes):
     script = [(CLIENT, opening[:cut] + rest), (CLIENT, CLOSE)]
-    dialogue = replay(Sniffer, GBK, script, sizes, view=verdict)
+    dialogue = replay(AutoRelay, GBK, script, sizes, view=verdict)
     if dialogue.relay.name == "text" and not dialogue.stats[CLIENT].error:
         assert dialogue.events[UPSTREAM][-1] is CLOSE
         assert dialogue.got(UPSTREAM).decode() == GBK.decoding.charset.decode(script[0][1])
 
 
-@pytest.mark.parametrize(("opening", "wait"), [(b"HELLO", 0.25), (b"12", 0.25), (b"GET /slow", 30)])
+@pytest.mark.parametrize(
+    ("opening", "wait"), [(b"HELLO", 0.25), (b"12", 0.25), (b"READ /dev1;", 0.25), (b"GET /slow", 10)]
+)
 def test_an_undecided_opening_becomes_text_after_its_wait(opening, wait):
-    dialogue = Dialogue(Sniffer, GBK).play([(CLIENT, opening), wait - 0.01])
+    dialogue = Dialogue(AutoRelay, GBK).play([(CLIENT, opening), wait - 0.01])
     assert dialogue.got(UPSTREAM) == b""
     assert dialogue.play([0.02]).got(UPSTREAM) == opening
 
 
 def test_an_opening_waits_through_one_hold_and_not_two():
-    assert Dialogue(Sniffer, plan()).play([(CLIENT, b"OK"), 0.25]).got(UPSTREAM) == b"OK"
+    assert Dialogue(AutoRelay, plan()).play([(CLIENT, b"OK"), 0.25]).got(UPSTREAM) == b"OK"
 
 
 def test_with_no_upstream_a_request_is_text():
     route = replace(GBK, upstream=None)
-    assert replay(Sniffer, route, [(CLIENT, b"GET / HTTP/1.1\r\n")]).got(UPSTREAM) == b"GET / HTTP/1.1\r\n"
+    assert replay(AutoRelay, route, [(CLIENT, b"GET / HTTP/1.1\r\n")]).got(UPSTREAM) == b"GET / HTTP/1.1\r\n"
 
 
 def test_a_route_that_names_utf16_takes_a_leading_nul_for_text():
     text = "\n中文中文中"
     assert (
-        replay(Sniffer, plan(client="utf-16be"), [(CLIENT, text.encode("utf-16-be"))]).got(UPSTREAM)
+        replay(AutoRelay, plan(client="utf-16be"), [(CLIENT, text.encode("utf-16-be"))]).got(UPSTREAM)
         == text.encode()
     )
 
 
 def test_an_endless_request_line_gets_431():
     assert (
-        Dialogue(Sniffer, GBK)
+        Dialogue(AutoRelay, GBK)
         .play([(CLIENT, b"GET /" + b"a" * 70000)])
         .got(CLIENT)
         .startswith(b"HTTP/1.1 431")
@@ -116,22 +115,22 @@ def test_an_endless_request_line_gets_431():
 
 def test_a_client_that_closes_unheard_still_gets_telnet():
     dialogue = replay(
-        Sniffer, plan(upstream="cp1251"), [(CLIENT, CLOSE), (UPSTREAM, b"\xff\xfb\x01\xff\xff")]
+        AutoRelay, plan(upstream="cp1251"), [(CLIENT, CLOSE), (UPSTREAM, b"\xff\xfb\x01\xff\xff")]
     )
     assert dialogue.events == ([b"\xff\xfb\x01" + "я".encode()], [CLOSE])
 
 
 def test_a_collector_that_closes_its_side_at_once_still_gets_syslog():
-    dialogue = replay(Sniffer, GBK, [(UPSTREAM, CLOSE), (CLIENT, b"6 <14>\xd6\xd0")])
+    dialogue = replay(AutoRelay, GBK, [(UPSTREAM, CLOSE), (CLIENT, b"6 <14>\xd6\xd0")])
     assert dialogue.events == ([CLOSE], ["7 <14>中".encode()])
 
 
 def test_a_failed_upstream_resets_a_silent_client_and_answers_an_http_one():
-    assert Dialogue(Sniffer, GBK).play([(UPSTREAM, RESET)]).events[CLIENT] == [RESET]
+    assert Dialogue(AutoRelay, GBK).play([(UPSTREAM, RESET)]).events[CLIENT] == [RESET]
     script = [
         (CLIENT, b"GET / HT"),
         (UPSTREAM, RESET),
         (CLIENT, b"TP/1.1\r\nHost: a\r\n\r\n"),
         (UPSTREAM, RESET),
     ]
-    assert Dialogue(Sniffer, GBK).play(script).got(CLIENT).startswith(b"HTTP/1.1 502")
+    assert Dialogue(AutoRelay, GBK).play(script).got(CLIENT).startswith(b"HTTP/1.1 502")

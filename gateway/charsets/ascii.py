@@ -1,0 +1,23 @@
+"""What can be said of bytes before their charset is known: where ASCII ends, and whether they are UTF-8."""
+
+import codecs
+
+ASCII_BYTES = bytes(range(0x80))
+ESCAPE = 0x1B
+
+
+def first_high(data: bytes | bytearray) -> int:
+    """The offset of the first byte outside ASCII, or the length if there is none."""
+    try:
+        return len(data.decode("ascii"))
+    except UnicodeDecodeError as error:
+        return error.start
+
+
+def is_valid_utf8(data: bytes, truncated: bool = False) -> bool:
+    """If `data` is `truncated`, it may end inside a character."""
+    try:
+        codecs.utf_8_decode(data, "strict", not truncated)
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,0 +1,54 @@
+"""ESC/POS print jobs. A receipt in one code page is text, but a job can have two things that are not.
+
+ESC $ C8 00                         a position, whose C8 is a number
+ESC t 11 текст ESC t 02 façade      text in two code pages, of which one charset can read only one
+"""
+
+import re
+
+from ..patterns import lazy
+from .watch import Sign
+from .window import Finding, Window
+
+#: A job opens with a reset, or with the choice of a code page.
+OPENINGS = (b"\x1b@", b"\x1bt")
+
+_NUMBERS = Sign("ESC/POS printer commands, whose numbers are not text")
+_PAGES = Sign("a print job that switches between code pages with ESC t")
+#: A command with one, two or three bytes of parameters, up to the first of those that is outside ASCII.
+_NUMBER = lazy(
+    rb"(?:\x1b[ !3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1b[*p]..??|\x1d\(.|\x1dv0..{0,3}?)"
+    rb"(?=[\x80-\xff])",
+    re.DOTALL,
+)
+_LONGEST_COMMAND = 8
+_PAGE_OR_TEXT = lazy(rb"\x1bt(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
+
+
+class PrintJob:
+    """The rule for a direction that has opened as one."""
+
+    __slots__ = ("_first_text", "_page", "_page_of_text")
+
+    def __init__(self) -> None:
+        #: The page that was chosen last, and the one in which the first text outside ASCII came.
+        self._page = b""
+        self._page_of_text = b""
+        self._first_text: int | None = None
+
+    def follow(self, window: Window) -> list[Finding | None]:
+        command = _NUMBER.search(window.data, max(window.fresh - _LONGEST_COMMAND, 0))
+        number = Finding(window.start + command.end(), _NUMBERS) if command else None
+        return [number, self._find_second_page(window)]
+
+    def _find_second_page(self, window: Window) -> Finding | None:
+        for match in _PAGE_OR_TEXT.finditer(window.data, max(window.fresh - 2, 0)):
+            offset = window.start + match.start()
+            if match[1]:
+                self._page = match[1]
+            elif self._first_text is None or not self._page_of_text:
+                self._first_text = offset
+                self._page_of_text = self._page
+            elif self._page != self._page_of_text:
+                return Finding(offset, _PAGES, harm=self._first_text)
+        return None

@@ -1,0 +1,76 @@
+"""The latest bytes of one direction, as the guard's rules see them, and the form in which they answer.
+
+An *offset* counts from the stream's first byte, and an *index* from the window's. A *change* is a byte that
+conversion could alter. Every rule depends on bytes and offsets alone, so any split finds the same places.
+"""
+
+from typing import NamedTuple
+
+from ..charsets.ascii import first_high
+from .watch import Sign
+
+#: The window always has this many bytes from before the latest packet.
+REACH = 64
+#: A change waits for at most this many bytes of proof, which is three frames of the usual largest size.
+MAX_WAITING = 1 << 14
+#: A rule follows a single record for at most this many bytes.
+MAX_FOLLOWED = 1 << 16
+
+#: Conversion changes these too, though they are ASCII: a switch to ISO-2022-JP, and an XML declaration.
+_ASCII_CHANGES = (b"\x1b$", b"<?xml")
+
+
+class Finding(NamedTuple):
+    """The stream is plain text up to the offset `at`. With no sign and no protocol, more bytes will tell."""
+
+    at: int
+    #: From there on, no byte may change.
+    sign: Sign | None = None
+    #: The offset of an earlier change that the sign shows to be harmful.
+    harm: int | None = None
+    #: A protocol that starts there, and has a relay of its own.
+    protocol: str = ""
+
+
+class Window:
+    __slots__ = ("at_rest", "data", "end", "fresh", "is_converted", "is_over", "released", "start", "wide")
+
+    def __init__(self, wide: bool) -> None:
+        #: The direction is converted from or to a wide charset, so that every byte is a change.
+        self.wide = wide
+        #: If not, no byte is a change, and the direction is followed only for what it says of the other.
+        self.is_converted = True
+        self.data = b""
+        #: The offsets of its first byte and of its end, and the index at which the latest packet starts.
+        self.start = 0
+        self.end = 0
+        self.fresh = 0
+        #: The bytes before this offset have been let go as text.
+        self.released = 0
+        #: The sender has paused or finished, so nothing is to be waited for; and it has finished.
+        self.at_rest = False
+        self.is_over = False
+
+    def find_change(self, start: int, end: int) -> int | None:
+        """The offset of the first change between two indexes."""
+        piece = self.data[start:end]
+        index = 0 if self.wide else len(piece) if piece.isascii() else first_high(piece)
+        for marker in _ASCII_CHANGES:
+            if marker[1] in piece and (at := piece.find(marker, 0, index)) >= 0:
+                index = at + len(marker) - 1
+        return self.start + start + index if index < len(piece) and self.is_converted else None
+
+    def suspect(self, change: int | None) -> Finding | None:
+        """Have a change wait for the rest of its evidence, if it still can."""
+        if change is None or self.at_rest or change < self.released or self.end - change >= MAX_WAITING:
+            return None
+        return Finding(change)
+
+    def prove(self, sign: Sign, change: int | None, index: int) -> Finding:
+        """The evidence is complete at `index`. Its first change is stopped, if that has been waiting."""
+        end = self.start + index
+        if change is None or change >= end:
+            return Finding(end, sign)
+        if change >= self.released and end - change <= MAX_WAITING:
+            return Finding(change, sign)
+        return Finding(end, sign, harm=change)

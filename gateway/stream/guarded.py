@@ -1,0 +1,220 @@
+"""One direction of plain text: a `Stream` that heeds the guard, and whose records leave whole.
+
+The scanner says how far the input is text, and only that much goes to the stage. Then one of three things
+can happen:
+
+    a sign that it is not plain text    the stage is replaced by one that stops at the first change
+    the start of another protocol       the stream delivers what came before, and gives up the rest
+    an XML declaration                  the stage is wrapped in one that obeys and rewrites declarations
+"""
+
+import codecs
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..charsets import UTF_8, Charset, Unicode
+from ..charsets.ascii import first_high
+from ..detection.records import RECORD_ENDS, last_record_start
+from ..guard.scanner import Scanner
+from ..guard.starts import UNSUPPORTED
+from ..guard.watch import Watch
+from ..telemetry.stats import Stats
+from .options import DecodeOptions
+from .readers import to_utf8
+from .stage import ABORT, END, FLUSH, NO_HURRY, OVERDUE, PAUSE, STALE, Pipe, Stage, Untouched, Urgency, drain
+from .stream import Stream
+from .xml import Documents
+
+if TYPE_CHECKING:
+    from ..detection.history import SenderHistory
+
+#: Output is gathered up to this size, which a record of 4 KiB does not reach however it grows.
+MAX_GATHERED = 1 << 14
+_CUT_SHORT = "\ufffd".encode()
+
+
+class TextStream(Stream):
+    __slots__ = ("_gathered", "_is_wide", "_wraps_documents", "has_given_way", "marks_a_cut", "reading")
+
+    def __init__(self, stage: Stage, stats: Stats, silence: float, scanner: Scanner | None) -> None:
+        Stream.__init__(self, stage, stats, silence, scanner)
+        #: None for text that is bound for the legacy side.
+        self.reading: tuple[DecodeOptions, SenderHistory | None] | None = None
+        #: Its reader cannot be reset, so `amount=12`, cut from `amount=1200`, would look whole. A text that
+        #: stops inside a record then ends in U+FFFD.
+        self.marks_a_cut = False
+        #: Another protocol has begun, and all the text before that has left.
+        self.has_given_way = False
+        #: Output that waits for the rest of its record. Many programs read once, and take that for a message.
+        self._gathered = b""
+        self._wraps_documents = False
+        self._is_wide = False
+        # A named wide charset is noticed in the first step, so the first packet must not skip that.
+        self.is_idle = scanner is None or not scanner.wide
+
+    @property
+    def may_open_another_protocol(self) -> bool:
+        """Whether it holds an opening that is, or may yet be, the start of one."""
+        scanner = self.scanner
+        if scanner is None or scanner.starts is None or scanner.released:
+            return False
+        return scanner.starts.is_sniffing or (scanner.stop is not None and scanner.stop.protocol != "")
+
+    def start_that_has_left(self, protocol: str) -> bytes | None:
+        """None if its sender did not start `protocol`. Otherwise what left of that start, during a pause."""
+        scanner = self.scanner
+        if scanner is None or scanner.stop is None or scanner.stop.protocol != protocol:
+            return None
+        return scanner.data[scanner.stop.at - scanner.start : scanner.released - scanner.start]
+
+    def unread(self) -> bytes:
+        """Give up the input that has not been converted."""
+        unread = self.stage.unread() + self._input
+        self._input = b""
+        return unread
+
+    def _advance(self, urgency: Urgency) -> bytes:
+        scanner = self.scanner
+        if scanner is None:
+            return super()._advance(urgency)
+        watch = scanner.watch
+        if watch.sign:
+            return self._mark(watch, harm=None)
+        if watch.handover:
+            return self._give_way(urgency)
+        self._notice_wide_charset(scanner)
+        is_patient = scanner.starts is not None and scanner.starts.is_patient
+        if urgency >= (OVERDUE if is_patient else PAUSE) and (scanner.is_waiting or urgency >= ABORT):
+            scanner.scan(b"", at_rest=True, is_over=urgency >= ABORT)
+        if scanner.before_documents is not None and not (self._wraps_documents or self._is_wide):
+            self._wrap_documents(scanner, scanner.before_documents)
+        if scanner.is_bid and scanner.end == 1:
+            urgency = max(urgency, PAUSE)
+
+        size = len(self._input) - (scanner.end - scanner.released)
+        text = self._input[:size]
+        self._input = self._input[size:]
+        stop = scanner.stop
+        if stop is None or stop.at > scanner.released:
+            return self.stage.feed(text, urgency)
+        output = self.stage.feed(text)
+        if self.stage.more:
+            return output
+        if stop.protocol in UNSUPPORTED:
+            watch.sign = UNSUPPORTED[stop.protocol]
+            watch.give_up(self._stats)
+        elif stop.protocol and not watch.sign:
+            watch.handover = stop.protocol
+            return output + self._give_way(END)
+        watch.sign = watch.sign or stop.sign
+        return output + self._mark(watch, stop.harm)
+
+    def _notice_wide_charset(self, scanner: Scanner) -> None:
+        """A stage stops as soon as it finds one, so this comes before any of its text has left."""
+        charset = self._stats.charset
+        if charset and not charset.keeps_ascii and not self._is_wide:
+            self._is_wide = True
+            # Declarations can be seen only once the text is decoded.
+            self.stage = Pipe(self.stage, Documents(Untouched(), b"", UTF_8))
+            if isinstance(charset, Unicode):
+                scanner.stand_down()
+
+    def _wrap_documents(self, scanner: Scanner, before: bytes) -> None:
+        self._wraps_documents = True
+        offset = scanner.end - len(self._input)
+        if self.reading is None:
+            self.stage = Documents(self.stage, before)
+            return
+        decoding, history = self.reading
+        vet = None if decoding.charset else scanner.vet
+        reader_for = partial(to_utf8, replace(decoding, ascii_based=True), self._stats, history, vet=vet)
+        self.stage = Documents(self.stage, before, UTF_8, reader_for, offset)
+
+    def _mark(self, watch: Watch, harm: int | None) -> bytes:
+        """From now on no byte may change. `harm` is the offset of one that must not have."""
+        assert self.scanner
+        stage = self.stage
+        self._input = self.unread()
+        has_left = harm is not None and harm < self.scanner.end - len(self._input)
+        if has_left and (stage.has_changed or self.scanner.is_bid):
+            watch.give_up(self._stats, is_harmed=True)
+        self.scanner.other = None
+        self.scanner = None
+        self.stage = _Unchanged(stage.legacy_charset, watch, self._stats)
+        self.stage.more = True
+        return drain(stage, b"", ABORT)
+
+    def _give_way(self, urgency: Urgency) -> bytes:
+        assert self.scanner
+        has_begun_it = self.scanner.stop is not None and self.scanner.stop.protocol != ""
+        output = self.stage.feed(b"", END if has_begun_it else max(urgency, STALE))
+        self.has_given_way = not self.stage.more
+        return output
+
+    def _count_held(self) -> int:
+        is_waiting = self.scanner is not None and self.scanner.is_waiting
+        return 0 if self.has_given_way else max(self.stage.held + len(self._input), is_waiting)
+
+    def _conclude(self, output: bytes, now: float) -> bytes:
+        scanner = self.scanner
+        output = self._gathered + super()._conclude(output, now)
+        if scanner and scanner.watch.sign and self.scanner:  # The detector has found noise.
+            self.more = True
+        self.is_idle &= not self.has_given_way
+        size = len(output)
+        if self.more and size < MAX_GATHERED:
+            size = 0
+        elif self._hold and self._urgency < FLUSH and size < MAX_GATHERED and not self.has_given_way:
+            size = last_record_start(output)  # The last record's start waits with its rest.
+        self._gathered = output[size:]
+        output = output[:size]
+        if output:
+            self._last_byte = output[-1]
+        is_cut = self._ending is ABORT and not self.more and self.marks_a_cut
+        if is_cut and (self._last_byte not in RECORD_ENDS or self.pending):
+            self.marks_a_cut = False
+            output += _CUT_SHORT
+        return output
+
+
+class _Unchanged(Stage):
+    """Passes the bytes that conversion would not change, and gives up at the first that it would."""
+
+    __slots__ = ("_charset", "_input", "_stats", "_watch")
+
+    def __init__(self, charset: Charset | None, watch: Watch, stats: Stats) -> None:
+        super().__init__()
+        self._charset = charset
+        self._watch = watch
+        self._stats = stats
+        self._input = b""
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        data = self._input + data
+        size, ends_in_half_a_character = (0, False) if self._stats.stopped else self._count_unchanged(data)
+        self._input = data[size:]
+        self.held = len(self._input)
+        is_waiting = ends_in_half_a_character and urgency not in (OVERDUE, END)
+        self.more = bool(self._input) and not is_waiting and not self._stats.stopped
+        if self.more:
+            self._watch.give_up(self._stats)
+        return data[:size]
+
+    @property
+    def pending(self) -> int:
+        return len(self._input)
+
+    def _count_unchanged(self, data: bytes) -> tuple[int, bool]:
+        """How many bytes can pass, and whether the rest is only the start of a UTF-8 character."""
+        charset = self._charset
+        if self._watch.is_tunnel or charset is None:
+            return len(data), False
+        if not charset.keeps_ascii:
+            return 0, False
+        if charset is not UTF_8 or self._watch.passes:  # A tunnel need not wait to see what is valid.
+            return first_high(data), False
+        try:
+            return codecs.utf_8_decode(data, "strict", False)[1], True
+        except UnicodeDecodeError as error:
+            return error.start, False

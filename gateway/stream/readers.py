@@ -1,0 +1,68 @@
+"""Builds the stage that reads a sender into UTF-8.
+
+Detection and repair take longer to import than all the rest, so they are imported when they are needed.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, TypeAlias
+
+from ..detection.prior import Label
+from ..telemetry.stats import Stats
+from .named import Named
+from .options import DecodeOptions
+from .stage import Stage
+
+if TYPE_CHECKING:
+    from ..detection.history import SenderHistory
+    from .detecting import Detecting
+
+#: Is shown held bytes, and the cost of each in their best reading, before they leave on a verdict. It
+#: answers whether they are text, or None if it would rather see more.
+Vet: TypeAlias = Callable[[bytes, float], bool | None]
+
+
+def prepare(decoding: DecodeOptions) -> None:
+    """Load what `decoding` needs, so that no client waits for it."""
+    to_utf8(decoding, Stats())
+    if decoding.charset:
+        decoding.charset.decode(decoding.charset.encode("é"))
+    else:
+        from ..detection.ranking import load
+
+        load()
+
+
+def to_utf8(
+    decoding: DecodeOptions,
+    stats: Stats,
+    history: "SenderHistory | None" = None,
+    label: Label | None = None,
+    offset: int = 0,
+    vet: Vet | None = None,
+) -> Stage:
+    """`label` is the text's own, if it has one. Faults are reported from `offset`."""
+    named = decoding.charset
+    stage: Stage
+    if named and (label is None or label.charset.name == named.name):
+        stage = Named(named, stats, not offset, offset)
+    else:
+        stage = detecting()(decoding, stats, decoding.prior(history, label), offset=offset, vet=vet)
+    return with_repair(stage, decoding, stats) if decoding.repair else stage
+
+
+def with_repair(stage: Stage, decoding: DecodeOptions, stats: Stats) -> Stage:
+    if not decoding.repair:
+        return stage
+    from ..repair.repairer import repairer
+    from .repairing import Repairing
+
+    return Repairing(stage, repairer(decoding.repair), stats)
+
+
+@cache
+def detecting() -> "type[Detecting]":
+    """The class of the stage that detects."""
+    from .detecting import Detecting
+
+    return Detecting
