@@ -28,6 +28,7 @@ from typing import NamedTuple
 from gateway import detection
 from gateway.charsets import ISO_2022_JP, MultiByte, lookup
 from gateway.detection.languages import parse_languages
+from gateway.detection.ranking import load
 from gateway.stream.options import DecodeOptions
 from gateway.stream.readers import to_utf8
 from gateway.stream.stage import drain

@@ -30,7 +30,7 @@ class Charset:
     def __repr__(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def keeps_ascii(self) -> bool:
         """Whether a text of printable ASCII means the same in it. In a *wide* charset it does not."""
         return self.ascii_compatible

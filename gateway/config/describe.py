@@ -7,6 +7,7 @@ from typing import Any
 from ..charsets import Charset
 from ..protocols.relay import SIDES, Side
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
+from .values import Address
 
 
 def direction(route: Route, sender: Side) -> str:
@@ -46,7 +47,7 @@ def _assignments(source: Route | Settings, options: dict[str, Option]) -> Iterat
 
 
 def _plain(name: str, value: Any) -> str | float:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple) and not isinstance(value, Address):
         return _names(value, ":" if name == "repair" else ",") or "auto"
     return value if isinstance(value, int | float) else str(value)
 

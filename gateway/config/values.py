@@ -5,7 +5,6 @@ import ipaddress
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeVar
 
 from ..charsets import Charset, lookup, suggest_label
@@ -27,8 +26,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {spellings[nearest[0]]}?" if nearest else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(NamedTuple):
     """A host and a port, or, with no port, the path of a Unix socket."""
 
     host: str
@@ -37,11 +35,11 @@ class Address:
     udp: bool = False
 
     def __str__(self) -> str:
-        if self.port is None:
-            return f"unix:{self.host}"
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        scheme = "tls://" * self.tls + "udp://" * self.udp
-        return f"{scheme}{host}:{self.port}"
+        host, port, tls, udp = self
+        if port is None:
+            return f"unix:{host}"
+        scheme = "tls://" if tls else "udp://" if udp else ""
+        return f"{scheme}[{host}]:{port}" if ":" in host else f"{scheme}{host}:{port}"
 
 
 def listen_address(text: str) -> Address:
@@ -50,7 +48,7 @@ def listen_address(text: str) -> Address:
     address = stream_address(text[len("udp://") :])
     if address.port is None:
         raise ValueError(f"{text!r} needs a port")
-    return replace(address, udp=True)
+    return address._replace(udp=True)
 
 
 def stream_address(text: str) -> Address:
@@ -72,7 +70,7 @@ def upstream_address(text: str) -> Address:
     address = stream_address(text[len("tls://") :]) if tls else listen_address(text)
     if address.port == 0 or (tls and address.port is None):
         raise ValueError(f"{text!r} needs a port from 1 to 65535")
-    return replace(address, tls=tls)
+    return address._replace(tls=tls)
 
 
 def host_header(text: str) -> str:

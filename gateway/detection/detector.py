@@ -18,7 +18,7 @@ from collections.abc import Sequence
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
-from . import labelled, utf8
+from . import first_stage, labelled, utf8
 from .guess import Guess
 from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
@@ -34,6 +34,8 @@ AGREEMENTS_TO_SETTLE = 32
 UTF8_FADES_AFTER = 256
 #: Of the valid UTF-8 records under one verdict, only this many different ones are weighed alone.
 MAX_WEIGHED_ALONE = 16
+#: With this many bytes outside ASCII, a ranking is nearly always clear.
+ENOUGH_TO_CONFIRM = 16
 
 #: Controls by which valid UTF-8 could be UTF-16 or UTF-32.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
@@ -226,8 +228,10 @@ class Detector:
         return labelled.weigh_label(self.prior, label, records, truncated, guesses)
 
     def _judge_unlabelled(self, records: bytes, truncated: bool, opening: bool) -> Verdict:
-        weights = self._stream_weights()
         history = self.prior.history
+        if history and (guess := self._confirm(history.known, records, truncated)):
+            return Verdict(guess.charset, True, guess.confidence, (guess,))
+        weights = self._stream_weights()
         favourite = history.favourite if history else None
         if favourite and favourite not in weights:
             weights = weights | {favourite: 0.0}  # so that it is priced
@@ -245,6 +249,15 @@ class Detector:
             guesses = history.advise(guesses)
             best = guesses[0]
         return Verdict(best.charset, clear, best.confidence, guesses, unaided)
+
+    def _confirm(self, known: tuple[Charset, ...], records: bytes, truncated: bool) -> Guess | None:
+        """A known sender's records are ranked only if they do not suit the charset that it is known to use."""
+        if not known or self.prior.candidates or b"\0" in records[:-1]:
+            return None
+        # Memory never settles a stream, so there the records must have enough to say themselves.
+        if self.scope is Scope.STREAM and len(records.translate(None, ASCII_BYTES)) < ENOUGH_TO_CONFIRM:
+            return None
+        return first_stage.confirm(records, known, truncated)
 
     def _judge_valid_utf8(self, records: bytes, truncated: bool) -> Verdict:
         rivals = self._rivals_of_utf8()

@@ -11,7 +11,7 @@ import codecs
 
 from ..charsets import Charset, Faults, SingleByte, lookup
 from ..charsets.ascii import ASCII_BYTES, first_high
-from .guess import Priced, Query
+from .guess import Guess, Priced, Query
 from .letters import cost_with_language, fitting_language, main_language
 from .pairs import MAX_BYTES, PairCosts, pair_table
 from .sample import could_be_utf8
@@ -32,7 +32,13 @@ MAX_MISFIT = 6.0
 #: Longer data is left to the model, which looks for its evidence all through it.
 MAX_DATA = 4096
 
+#: Of a sender's known charsets, only one may be less than this far behind the best, in nats.
+KNOWN_MARGIN = 8.0
+#: How often a confirmed charset was right for the first message after its sender had changed to another.
+CONFIRMED = 0.997
+
 _PLAIN_QUERY = Query()
+_HIGH_BYTES = bytes(range(0x80, 0x100))
 _KOI8_R, _KOI8_U = lookup("koi8-r"), lookup("koi8-u")
 
 
@@ -61,9 +67,30 @@ def decide(data: bytes, query: Query) -> list[Priced] | None:
 def is_likeliest(charset: Charset, data: bytes) -> bool:
     """Whether no charset suits the pairs at the start of the text in `data` noticeably better."""
     start = max(0, first_high(data) - 1)
-    return charset in pair_table().price(data[start : start + FIRST_WINDOW], _PLAIN_QUERY).within(
-        NARROW_MARGIN
+    return (
+        pair_table().price(data[start : start + FIRST_WINDOW], _PLAIN_QUERY).behind(charset) < NARROW_MARGIN
     )
+
+
+def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess | None:
+    """The one of a sender's `known` charsets that `data` is in, or None if that takes a ranking.
+
+    Validity alone would not do, since nearly all Hebrew is valid windows-1251.
+    """
+    start = max(0, first_high(data) - 1)
+    is_dense = not data[start + 1 : start + 4].translate(None, _HIGH_BYTES)
+    window = data[start : start + (FIRST_WINDOW if is_dense else MAX_BYTES)]
+    costs = pair_table().price(window, _PLAIN_QUERY)
+    near = [charset for charset in known if costs.behind(charset) < KNOWN_MARGIN]
+    if len(near) != 1 or costs.behind(charset := near[0]) >= NARROW_MARGIN:
+        return None
+    for_each_pair = costs.for_each_pair(charset)
+    if for_each_pair > TEXT_COST or charset.count_faults(data, truncated):
+        return None
+    language = fitting_language(charset, data.translate(None, ASCII_BYTES))
+    if language is None or could_be_utf8(window, truncated=True):
+        return None
+    return Guess(charset, CONFIRMED, 0.0, language, 0, BYTE_PER_PAIR * for_each_pair)
 
 
 def _agree(charsets: list[Charset], high_bytes: bytes) -> bool:

@@ -6,6 +6,7 @@ costs in nats, so a charset that is expected has a negative one. None of them ho
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from ..charsets import UTF_8, Charset
 from .guess import Guess, reweigh
@@ -18,6 +19,9 @@ STREAM_WEIGHT = 16.0
 SENDER_WEIGHT = 8.0
 #: After a contrary verdict, a sender's history is silent until this many verdicts have agreed.
 AGREEMENTS_TO_SPEAK = 8
+#: A sender is known to use a charset that has had this many of its last confident verdicts, out of so many.
+VERDICTS_TO_KNOW = 8
+REMEMBERED_VERDICTS = 32
 
 Weights = dict[Charset, float]
 
@@ -81,7 +85,7 @@ class SenderHistory:
     A server keeps tens of thousands of these, so the weights are packed into one byte for each charset.
     """
 
-    __slots__ = ("_packed", "_silent_for")
+    __slots__ = ("_packed", "_silent_for", "_verdicts")
 
     _STEPS_PER_NAT = 16
     _INDEX = {charset: index for index, charset in enumerate(AUTO)}  # noqa: RUF012 - never changed
@@ -89,6 +93,13 @@ class SenderHistory:
     def __init__(self) -> None:
         self._packed = b""
         self._silent_for = 0
+        #: The charsets of its last confident verdicts, as their places in `AUTO`.
+        self._verdicts = b""
+
+    @property
+    def known(self) -> tuple[Charset, ...]:
+        """The charsets that it is known to use. A relay for several devices may have up to four."""
+        return _known(self._verdicts)
 
     @property
     def favourite(self) -> Charset | None:
@@ -105,6 +116,8 @@ class SenderHistory:
     def learn(self, unaided: Sequence[Guess]) -> None:
         """Take in a ranking that the history had no part in, so that a mistake cannot confirm itself."""
         best = unaided[0]
+        if best.confidence >= CONFIDENT and best.charset in self._INDEX and best.charset is not UTF_8:
+            self._verdicts = (self._verdicts + bytes([self._INDEX[best.charset]]))[-REMEMBERED_VERDICTS:]
         favourite = self.favourite
         alike = [guess.charset for guess in unaided if guess.reading == best.reading]
         if favourite in alike:
@@ -127,3 +140,8 @@ class SenderHistory:
             if charset in self._INDEX:
                 packed[self._INDEX[charset]] = round(-weight * self._STEPS_PER_NAT)
         self._packed = bytes(packed) if any(packed) else b""
+
+
+@lru_cache(maxsize=256)
+def _known(verdicts: bytes) -> tuple[Charset, ...]:
+    return tuple(AUTO[index] for index in sorted(set(verdicts)) if verdicts.count(index) >= VERDICTS_TO_KNOW)

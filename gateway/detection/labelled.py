@@ -96,8 +96,8 @@ def decode_if_plain(prior: Prior, text: bytes) -> bytes | None:
         start = _AMPLE_START.match(text)
         if start is None or _looks_wrong(start[0], label.charset):
             return None
-    screened = LegacyScreen(label.charset).convert(text, Lead(), final=True)
-    return screened.text if screened.used == len(text) else None
+    converted, used, _ = LegacyScreen(label.charset).convert(text, Lead(), final=True)
+    return converted if used == len(text) else None
 
 
 def _looks_wrong(data: bytes, charset: Charset) -> bool:

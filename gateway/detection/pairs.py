@@ -10,6 +10,7 @@ import re
 import sys
 from functools import cache, lru_cache
 from itertools import compress
+from math import inf
 
 from ..charsets import Charset
 from ..model.alphabet import UNITS
@@ -118,6 +119,11 @@ class PairCosts:
     def of(self, charset: Charset) -> float:
         """The charset's cost, in nats."""
         return self._costs[self._table.lane_of[charset]] / UNITS - MAX_WEIGHT
+
+    def behind(self, charset: Charset) -> float:
+        """How much more it costs than the best of all, in nats. One that the table lacks is far behind."""
+        lane = self._table.lane_of.get(charset)
+        return inf if lane is None else (self._costs[lane] - min(self._costs)) / UNITS
 
     def for_each_pair(self, charset: Charset) -> float:
         """The charset's cost without its prior, in nats for each pair."""

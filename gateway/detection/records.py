@@ -16,11 +16,14 @@ from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, MultiByte, Policy
 #: LF, CR, NUL, ETX, EOT and FS.
 RECORD_ENDS = b"\n\r\x00\x03\x04\x1c"
 RECORD_END = re.compile(b"[%s]" % RECORD_ENDS)
+#: A table for `bytes.translate`. A search for one byte is several times quicker than `RECORD_END`.
+ENDS_AS_LINE_FEEDS = bytes.maketrans(RECORD_ENDS, b"\n" * len(RECORD_ENDS))
 #: How many of the bytes that have left are kept as evidence.
 LEAD_SIZE = 96
 
 _RECORD = re.compile(b"[^%s]+[%s]*|[%s]+" % (RECORD_ENDS, RECORD_ENDS, RECORD_ENDS))
 _LONGEST_CHARACTER = 4
+_USUAL_RECORD = 512
 
 
 def split_records(data: bytes) -> list[bytes]:
@@ -32,10 +35,10 @@ def last_record_start(data: bytes) -> int:
     """The offset after the last record end, or 0 if there is none."""
     if data and data[-1] in RECORD_ENDS:
         return len(data)
-    start = 0
-    for end in RECORD_ENDS:
-        start = data.rfind(end, start) + 1 or start
-    return start
+    # The last record is usually short, so the rest need not be looked at.
+    tail = max(len(data) - _USUAL_RECORD, 0)
+    start = data[tail:].translate(ENDS_AS_LINE_FEEDS).rfind(b"\n") + 1
+    return tail + start if start else data[:tail].translate(ENDS_AS_LINE_FEEDS).rfind(b"\n") + 1
 
 
 class Lead:

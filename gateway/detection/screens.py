@@ -4,7 +4,7 @@ The detector picks the screen from what it knows. A new stream has `ASCII_ONLY`,
 outside ASCII. A settled one has a screen for its charset, which stops only at an oddity.
 
     >>> ASCII_ONLY.convert(b"caf\\xe9", Lead(), final=False)
-    Screened(text=b'caf', used=3, stop=<Stop.DOUBT: 2>)
+    (b'caf', 3, <Stop.DOUBT: 2>)
 
 A screen keeps no position, so a caller is free to throw a result away.
 """
@@ -14,7 +14,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TypeAlias
 
 from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte
 from ..charsets.ascii import first_high
@@ -38,13 +38,12 @@ class Stop(Enum):
 EXHAUSTED = Stop.EXHAUSTED
 DOUBT = Stop.DOUBT
 UNSURE = Stop.UNSURE
+_CLOSE = Policy.CLOSE
 
 
-class Screened(NamedTuple):
-    #: The UTF-8 for the bytes that were used.
-    text: bytes
-    used: int
-    stop: Stop
+#: The UTF-8 for the bytes that were used, how many those were, and why it stopped. It is a plain tuple
+#: because a named one takes ten times as long to make.
+Screened: TypeAlias = tuple[bytes, int, Stop]
 
 
 class Screen:
@@ -57,12 +56,8 @@ class Screen:
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
         """Convert the start of `data`, which follows `lead`. `final` says that the text ends with it."""
-        used = first_high(data)
-        return Screened(data[:used], used, EXHAUSTED if used == len(data) else DOUBT)
-
-    def passes_ascii(self, lead: Lead) -> bool:
-        """Whether ASCII that follows `lead` is sure to pass."""
-        return True
+        used = len(data) if data.isascii() else first_high(data)
+        return data[:used], used, EXHAUSTED if used == len(data) else DOUBT
 
 
 ASCII_ONLY = Screen()
@@ -102,15 +97,16 @@ class Utf8Screen(Screen):
         except UnicodeDecodeError as error:
             used = error.start
             stop = DOUBT
-        suspect = self._find_new_alphabet(data, lead)
+        new_leads = data.translate(None, self._known)
+        suspect = self._find_new_alphabet(data, new_leads, lead) if new_leads else len(data)
         if suspect < used or (suspect == used < len(data)):
-            return Screened(data[:suspect], suspect, DOUBT)
-        return Screened(data[:used], used, stop)
+            return data[:suspect], suspect, DOUBT
+        return data[:used], used, stop
 
-    def _find_new_alphabet(self, data: bytes, lead: Lead) -> int:
+    def _find_new_alphabet(self, data: bytes, new_leads: bytes, lead: Lead) -> int:
         """The offset of the first new lead byte that has only ASCII just before it, or else the length."""
         first = len(data)
-        for byte in set(data.translate(None, self._known)):
+        for byte in set(new_leads):
             at = data.find(byte, 0, first)
             while at >= 0 and not (data[at - 1 : at] if at else lead.tail[-1:]).isascii():
                 at = data.find(byte, at + 1, first)
@@ -137,6 +133,8 @@ class LegacyScreen(Screen):
         self._cleared = cleared
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
+        if data.isascii() and lead.tail[-1:].isascii():
+            return data, len(data), EXHAUSTED
         end, is_sure = doubt.find_utf8_record(data, lead.could_be_utf8)
         text, used, found_doubt = self._decode(data[:end], lead, final)
         if found_doubt:
@@ -145,11 +143,11 @@ class LegacyScreen(Screen):
             stop = EXHAUSTED
         else:
             stop = DOUBT if is_sure or final else UNSURE
-        return Screened(text.encode(), used, stop)
+        return text.encode(), used, stop
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
         """The text, the number of bytes used, and whether the next byte is in doubt."""
-        faults = Faults(Policy.CLOSE)
+        faults = Faults(_CLOSE)
         text, used = self.charset.scan(data, final, faults, 0)
         if faults.first_invalid:
             return text, faults.first_invalid.offset, True
@@ -173,9 +171,6 @@ class SingleByteScreen(LegacyScreen):
         self._capitals_are_usual = capitals_are_usual
         # In a Latin charset, letters outside ASCII seldom touch, and a foreign text soon has an unseen byte.
         self._watches_case = not doubt.is_latin(charset)
-
-    def passes_ascii(self, lead: Lead) -> bool:
-        return lead.tail[-1:].isascii()
 
     def oddities_in(self, data: bytes) -> Iterator[Oddity]:
         return doubt.find_odd_case(data, data.translate(self._cases), self._capitals_are_usual, self._cleared)

@@ -11,7 +11,7 @@ from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte, lookup
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..model import text_cost
 from .ranking import rank
-from .records import RECORD_END, split_records
+from .records import ENDS_AS_LINE_FEEDS, RECORD_ENDS, split_records
 from .verdict import Verdict, margin_of
 
 #: A record with this many valid characters outside ASCII is UTF-8, and the model is not asked.
@@ -31,6 +31,7 @@ GBK_MARGIN = 5.0
 EVERYDAY_CHINESE = 9.5
 
 GBK = lookup("gbk") or UTF_8
+_NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_ENDS)
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
 
 
@@ -55,7 +56,7 @@ def is_lone_lead(data: bytes) -> bool:
 
 def without_utf8_records(data: bytes, truncated: bool) -> bytes:
     """The records of `data` that are ASCII or cannot be UTF-8."""
-    if not RECORD_END.search(data, 0, len(data) - 1):
+    if b"\n" not in data[:-1].translate(ENDS_AS_LINE_FEEDS):
         return b"" if is_utf8_record(data, truncated) else data
     return b"".join(record for record in split_records(data) if not is_utf8_record(record, truncated))
 
@@ -65,7 +66,8 @@ def is_surely_utf8(valid: bytes) -> bool:
 
     Many short ones can be, in a list of names.
     """
-    return any(count_characters(record) >= SURELY_UTF8 for record in split_records(valid))
+    leads = valid.translate(ENDS_AS_LINE_FEEDS, _NEITHER_LEAD_NOR_END)
+    return max(map(len, leads.split(b"\n"))) >= SURELY_UTF8
 
 
 def is_damaged_utf8(data: bytes) -> bool:

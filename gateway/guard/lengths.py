@@ -13,7 +13,7 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from ..detection.records import RECORD_ENDS
 from ..patterns import lazy
@@ -46,6 +46,9 @@ class LengthFormat(NamedTuple):
     #: How many frames prove it. One does if no text has such a header.
     proof: int = PROOF
 
+
+#: Formats that have the same header.
+Family: TypeAlias = list[LengthFormat]
 
 _COUNTED = "records that start with their length"
 #: The size of each terminator that a length may leave out, and a pattern that looks back for it.
@@ -85,10 +88,13 @@ def _between_stx_and_etx(width: int) -> LengthFormat:
     return LengthFormat(sign, header, lazy(between + rb"(?:\x02[0-9]*)?\Z"), int, 1, lazy(rb"(?<=\x03)"))
 
 
-def _named(name: str, header: bytes, begun: bytes, trailer: bytes, trailer_size: int) -> LengthFormat:
-    """A protocol whose header no text has."""
-    ends = (lazy(header), lazy(rb"(?:%s)\Z" % begun))
-    return LengthFormat(Sign(name), *ends, int, trailer_size, lazy(rb"(?<=%s)" % trailer), proof=1)
+def _named(
+    name: str, header: bytes, begun: bytes, trailer: bytes, trailer_size: int, **traits: Any
+) -> Family:
+    """A protocol whose header no text has, unless its `traits` say otherwise."""
+    starts = (lazy(header), lazy(rb"(?:%s)\Z" % begun))
+    usual = LengthFormat(Sign(name), *starts, int, trailer_size, lazy(rb"(?<=%s)" % trailer), proof=1)
+    return [usual._replace(**traits)]
 
 
 #: The high byte of a length up to 4,096.
@@ -97,31 +103,30 @@ _LAYOUT = rb"[\t\n\r]"
 
 
 @cache
-def _binary_formats() -> list[LengthFormat]:
+def _binary_formats() -> list[Family]:
     typed = (rb"[\x01-\x7f](\x00\x00..)", rb"(?:[\x01-\x7f](?:\x00{0,2}|\x00\x00.))?")
     sia = (rb"\n[0-9A-F]{4}(0[0-9A-F]{3})(?=\x22)", rb"(?:\n[0-9A-F]{0,8})?", rb"\r", 1)
     return [
-        *_length_field("u32be", rb"(\x00\x00..)", rb"\x00{0,2}|\x00\x00.", 4),
-        *_length_field("u32le", rb"(.[\x00-\x7f]\x00\x00)", rb".?|.[\x00-\x7f]\x00?", 4),
-        *_length_field("u16be", rb"(%s.)" % _SMALL, _SMALL + b"?", 2, textlike=_LAYOUT),
-        *_length_field("u16le", rb"(.%s)" % _SMALL, rb".?", 2, textlike=b"." + _LAYOUT),
-        *_length_field("u32be,offset=1", *typed, 4),
+        _length_field("u32be", rb"(\x00\x00..)", rb"\x00{0,2}|\x00\x00.", 4),
+        _length_field("u32le", rb"(.[\x00-\x7f]\x00\x00)", rb".?|.[\x00-\x7f]\x00?", 4),
+        _length_field("u16be", rb"(%s.)" % _SMALL, _SMALL + b"?", 2, textlike=_LAYOUT),
+        _length_field("u16le", rb"(.%s)" % _SMALL, rb".?", 2, textlike=b"." + _LAYOUT),
+        _length_field("u32be,offset=1", *typed, 4),
         # SI, NAK, ETB, SUB, ESC and the separators start text.
-        *_length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0f\x15\x17\x1a-\x1f]"),
-        *map(_between_stx_and_etx, range(6, 1, -1)),
-        _named("SIA DC-09 alarms, which state their length and CRC", *sia)._replace(
-            parse=partial(int, base=16)
-        ),
+        _length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0f\x15\x17\x1a-\x1f]"),
+        *([_between_stx_and_etx(width)] for width in range(6, 1, -1)),
+        _named("SIA DC-09 alarms, which state their length and CRC", *sia, parse=partial(int, base=16)),
     ]
 
 
 @cache
-def _text_formats() -> list[LengthFormat]:
-    netstrings = _named("netstrings, which state their length", rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1)
+def _text_formats() -> list[Family]:
     return [
         # The widest comes first, since 000008 is also 000 and then 008.
-        *(length_format for width in range(10, 2, -1) for length_format in _decimal(width)),
-        netstrings._replace(proof=PROOF),
+        *map(_decimal, range(10, 2, -1)),
+        _named(
+            "netstrings, which state their length", rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1, proof=PROOF
+        ),
         _named("Redis's counted strings", rb"\$([0-9]{1,9})\r\n", rb"(?:\$[0-9]{0,9}\r?)?", rb"\r\n", 2),
         _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
         _named(
@@ -244,11 +249,8 @@ class Lengths:
 
     __slots__ = ("_first_line_end", "chains")
 
-    def __init__(self, first_byte: int) -> None:
-        formats = (
-            _binary_formats() + _text_formats() if first_byte in _TEXT_FORMAT_STARTS else _binary_formats()
-        )
-        self.chains = [Chain(length_format) for length_format in formats]
+    def __init__(self, chains: list[Chain]) -> None:
+        self.chains = chains
         self._first_line_end = inf
 
     @property
@@ -263,3 +265,19 @@ class Lengths:
         findings = [chain.follow(window, change, self._first_line_end) for chain in self.chains]
         self.chains = [chain for chain in self.chains if not chain.is_broken]
         return findings
+
+
+def lengths_for(opening: bytes) -> Lengths | None:
+    """The rule for a stream that starts so, unless no format fits."""
+    chains: list[Chain] = []
+    families = _binary_formats() + _text_formats() if opening[0] in _TEXT_FORMAT_STARTS else _binary_formats()
+    for family in families:
+        first = family[0]
+        if header := first.header.match(opening):
+            fits = not (first.textlike and first.parse(header[1]) and first.textlike.match(opening))
+            fits = fits or header.end() == len(opening)
+        else:
+            fits = first.header_begun.match(opening) is not None
+        if fits:
+            chains += map(Chain, family)
+    return Lengths(chains) if chains else None

@@ -87,9 +87,18 @@ _ANY = lazy(b"|".join(opening.pattern for opening in _ALONE))
 _ANSWERS = [
     (lazy(opening.greeting), lazy(opening.pattern), opening.sign) for opening in _OPENINGS if opening.greeting
 ]
-#: An opening is over at the end of its first line, unless that line is blank or one that a pattern
-#: goes on from.
-_OVER = lazy(rb"(?![\r\n]|\*[0-9]|CONNECT\r?\n|STOMP|(?i:Content-))[^\n]*+\n|[^\x80-\xff]*+[\x80-\xff]")
+#: Matches an opening in which more bytes could give `find_protocol` nothing to find.
+OVER = lazy(
+    rb"""
+      [ ->@-~]*+ (?P<change> [\x80-\xff] )  # It ends at a change in its first record,
+    | (?! [\r\n] | \*[0-9] | CONNECT\r?\n | STOMP | (?i:Content-) )
+      [^\n]*+ \n                            # or with a first line that no pattern goes on from,
+    | [^\x80-\xff]*+ [\x80-\xff]            # or at any other byte outside ASCII,
+    | .{%d}                                 # or at its limit.
+    """
+    % MAX_OPENING,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | None:
@@ -103,8 +112,3 @@ def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | No
             if greeting.match(other_opening) and (match := pattern.match(opening)):
                 return sign, match.end()
     return None
-
-
-def is_over(opening: bytes) -> bool:
-    """Whether no more bytes could give `find_protocol` anything to find."""
-    return len(opening) >= MAX_OPENING or _OVER.match(opening) is not None

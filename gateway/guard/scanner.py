@@ -14,10 +14,10 @@ from ..charsets.ascii import ESCAPE
 from ..patterns import Cue
 from .checks import LAYOUTS, STX, Tally
 from .controls import BINARY, CONTROLS, Controls
-from .lengths import NO_LENGTH, Lengths
+from .lengths import NO_LENGTH, Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
-from .openings import MAX_OPENING, find_protocol, is_over
+from .openings import MAX_OPENING, OVER, find_protocol
 from .printers import OPENINGS, PrintJob
 from .starts import CLIENT_OPENING, Starts
 from .watch import Sign, Watch
@@ -47,7 +47,7 @@ class Scanner(Window):
         "_charset",
         "_controls",
         "_first_change",
-        "_is_calm",
+        "is_calm",
         "_is_client",
         "_is_in_opening",
         "_lengths",
@@ -83,7 +83,7 @@ class Scanner(Window):
         #: What marks the unusual bytes, or None once the stream is UTF-16 or UTF-32, where none means anything.
         self._table: bytes | None = _UNUSUAL_BEFORE_ANY_CHANGE
         #: No rule is in the middle of anything.
-        self._is_calm = False
+        self.is_calm = False
         self._is_in_opening = True
         self._opening = b""
         self._first_change: int | None = None
@@ -95,8 +95,10 @@ class Scanner(Window):
 
     def scan(self, data: bytes, at_rest: bool = False, is_over: bool = False) -> bool:
         """Take the next bytes. Returns whether they, and all before them, can simply be converted."""
+        if not self.is_calm and not self.end and data:
+            self._open(data)
         classes = data.translate(self._table) if self._table else b""
-        if self._is_calm and classes.isascii():
+        if self.is_calm and classes.isascii():
             self.data = (self.data + data)[-REACH:]
             self.released = self.end = self.end + len(data)
             return not self.watch.sign
@@ -127,7 +129,30 @@ class Scanner(Window):
         self._table = self.stop = self.starts = self._lengths = None
         self.released = self.end
         self.is_waiting = False
-        self._is_calm = True
+        self.is_calm = True
+
+    def _open(self, data: bytes) -> None:
+        """Make the rules that the first packet calls for. Most call for none, and have a whole opening."""
+        other = self.other
+        if len(data) == 1:
+            self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)
+        if self._is_client and not (other and other.end) and CLIENT_OPENING.match(data, 0, MAX_FOLLOWED):
+            self.starts = Starts(self.watch.protocols, is_sniffing=True)
+        if not NO_LENGTH.match(data):
+            self._lengths = lengths_for(data)
+        if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or data[0] == ESCAPE:
+            return
+        opening = data[:MAX_OPENING]
+        over = OVER.match(opening)
+        if over and not (
+            OPENING_SIGNATURES.find(data) or find_protocol(opening, other._opening if other else b"")
+        ):
+            self._opening = data[:LONGEST_MAGIC]
+            self._is_in_opening = False
+            self.is_calm = True
+            if over.lastgroup:
+                self._first_change = over.start("change")
+                self._table = _UNUSUAL
 
     def _ask_rules(self, has_control: bool) -> list[Finding | None]:
         data = self.data
@@ -145,7 +170,7 @@ class Scanner(Window):
             findings += self._lengths.follow(self, change)
         if self._print_job:
             findings += self._print_job.follow(self)
-        if has_control or (self._controls and not self._is_calm):
+        if has_control or (self._controls and not self.is_calm):
             is_cp437 = self._charset is not None and self._charset.name == "cp437"
             self._controls = self._controls or Controls(only_pairs=is_cp437)
             findings += self._controls.follow(self)
@@ -164,16 +189,10 @@ class Scanner(Window):
     def _follow_opening(self) -> list[Finding | None]:
         data = self.data
         other = self.other
-        if not self.fresh:
-            self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)
-            if self._is_client and not (other and other.end) and CLIENT_OPENING.match(data, 0, MAX_FOLLOWED):
-                self.starts = Starts(self.watch.protocols, is_sniffing=True)
-            if not NO_LENGTH.match(data):
-                self._lengths = Lengths(data[0])
         was_short = len(self._opening) < LONGEST_MAGIC
         opening = (self._opening + data[self.fresh : self.fresh + MAX_OPENING])[:MAX_OPENING]
         is_short = len(opening) < LONGEST_MAGIC
-        self._is_in_opening = is_short or not is_over(opening)
+        self._is_in_opening = is_short or not OVER.match(opening)
         self._opening = opening if self._is_in_opening else opening[:LONGEST_MAGIC]
 
         findings = []
@@ -233,7 +252,7 @@ class Scanner(Window):
         is_at_first_change = self._first_change is not None and self._table is not _UNUSUAL
         is_near_control = self._controls and _CONTROL in self.data[-REACH // 2 :].translate(_UNUSUAL)
         is_following = followed or self._is_in_opening or self._lengths or self._print_job
-        self._is_calm = not (is_following or is_at_first_change or is_near_control or self.is_waiting)
+        self.is_calm = not (is_following or is_at_first_change or is_near_control or self.is_waiting)
 
 
 def sign_in(text: bytes, charset: Charset | None) -> Sign | None:

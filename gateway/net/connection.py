@@ -18,13 +18,13 @@ from time import monotonic
 from types import MethodType
 
 from ..budget import PROCESS as BUDGET
+from ..config.values import Address
 from ..protocols import relay_class
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
 from ..telemetry.stats import Reason
 from . import heap, proxy_header
 from .dial import DialError, Dialler
 from .endpoint import MIN_READ, Endpoint, SocketEndpoint
-from .handshake import ClientInfo
 from .holdings import UNCOUNTED, Holdings
 from .journal import Journal
 from .runtime import RouteRuntime
@@ -64,9 +64,16 @@ class Connection:
         "served_until",
     )
 
-    def __init__(self, runtime: RouteRuntime, sock: socket.socket, client_info: ClientInfo) -> None:
+    def __init__(
+        self,
+        runtime: RouteRuntime,
+        sock: socket.socket,
+        source: Address,
+        target: Address | None = None,
+        session: Session | None = None,
+    ) -> None:
+        """`target` is the address that the client dialled, if a PROXY header gave it."""
         route = runtime.route
-        source = client_info.source
         self.poller = runtime.poller
         self._runtime = runtime
         #: When bytes last moved.
@@ -94,18 +101,18 @@ class Connection:
         #: What each upstream connection is sent first.
         self._proxy_header = b""
         if route.send_proxy:
-            target = client_info.target or address_of(sock.getsockname())
+            target = target or address_of(sock.getsockname())
             self._proxy_header = proxy_header.compose(route.send_proxy, (source, target))
 
-        is_secure = client_info.session is not None
+        is_secure = session is not None
         host = self.journal.host
         # A bound method takes a quarter of the memory of a closure.
         known = Client(host, is_secure, self.journal.histories(), MethodType(_local_host, sock))
         self._relay = relay_class(route.relay_name)(route.options_for(host), self._stats, known)
         client = self._new_endpoint(CLIENT, is_secure)
-        _attach(client, sock, client_info.session)
+        _attach(client, sock, session)
         #: By side. The list is empty once the connection is over.
-        self._ends: list[Endpoint] = [client, self._first_upstream()]
+        self._ends: list[Endpoint] = [client]
 
     # What the endpoints call.
 
@@ -196,6 +203,20 @@ class Connection:
 
     # What the listener calls.
 
+    def start(self) -> None:
+        if dial := self._relay.start():
+            upstream = self._dial(dial)
+        else:
+            # Until the relay dials, the upstream's place is held by an endpoint that is done already.
+            upstream = SocketEndpoint(self, UPSTREAM)
+            upstream.drop()
+        self._ends.append(upstream)
+        if self._relay.more:
+            self.advance(self.active)
+        else:
+            for end in self._ends:
+                end.read(True)
+
     @property
     def is_open(self) -> bool:
         return bool(self._ends)
@@ -219,6 +240,8 @@ class Connection:
 
     def check_progress(self, now: float) -> None:
         """Cut a connection that has been idle or stalled too long."""
+        for end in self._ends:
+            end.keep_alive()
         before = self._undelivered
         self._undelivered = self._count_undelivered()
         # A slow reader is making progress, even if no event has said so.
@@ -333,15 +356,6 @@ class Connection:
         self._runtime.scheduler.note_dear_work(monotonic() - now)
 
     # Dialling.
-
-    def _first_upstream(self) -> Endpoint:
-        dial = self._relay.start()
-        if dial:
-            return self._dial(dial)
-        # Until the relay dials, the upstream's place is held by an endpoint that is done already.
-        end = SocketEndpoint(self, UPSTREAM)
-        end.drop()
-        return end
 
     def _dial(self, dial: Dial) -> Endpoint:
         """An endpoint for the new upstream. It takes bytes at once, though it may still be connecting."""

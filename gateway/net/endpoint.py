@@ -18,9 +18,9 @@ from time import monotonic
 from typing import Protocol
 
 from ..budget import PROCESS as BUDGET
-from ..protocols.relay import Side
+from ..protocols.relay import OTHER, Side
 from .poller import Poller
-from .sockets import cause_of, finish_on_close, unacknowledged
+from .sockets import cause_of, finish_on_close, keep_alive, unacknowledged
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
 MIN_READ = 2 << 10
@@ -29,6 +29,8 @@ MAX_READ = 64 << 10
 SLOW_READ = 0.002
 #: The most for a read while memory is short. What is not read yet waits with its sender, and costs nothing.
 FRUGAL_READ = 8 << 10
+#: A write of less than this waits for the end of the poller's batch.
+SMALL_WRITE = 4 << 10
 #: How long a reset waits for a peer that takes none of the bytes before it.
 RESET_PATIENCE = 10.0
 #: The first and the longest pause between two looks at whether it has taken them.
@@ -46,7 +48,7 @@ class Owner(Protocol):
 
     def received(self, side: Side, data: bytes, now: float) -> None: ...
     def ended(self, side: Side, error: str | None) -> None: ...
-    def advance(self, now: float) -> None: ...
+    def advance(self, now: float, first: Side = ...) -> None: ...
     def evict(self) -> None: ...
 
 
@@ -91,6 +93,9 @@ class Endpoint(ABC):
     def buffered(self) -> int:
         """How many bytes it keeps in the process's memory, besides any that it has reserved itself."""
 
+    def keep_alive(self) -> None:  # noqa: B027 - only a socket has a peer that can vanish
+        """The connection has lasted a while, so a peer that vanishes should be noticed."""
+
     def undelivered(self) -> int | None:
         """How many bytes are on their way, if the peer is behind or has a half-closed connection."""
         return None
@@ -99,12 +104,13 @@ class Endpoint(ABC):
 class SocketEndpoint(Endpoint):
     """It may be made before its dial has finished. Until `attach`, it keeps one step of output."""
 
-    __slots__ = ("_finished", "_input_over", "_read_size", "_resetting", "_sock", "_unsent")
+    __slots__ = ("_finished", "_input_over", "_is_kept_alive", "_read_size", "_resetting", "_sock", "_unsent")
 
     def __init__(self, owner: Owner, side: Side) -> None:
         super().__init__(owner, side)
         self._sock: socket.socket | None = None
-        #: What the kernel has not taken yet. The socket is watched for writing while there is any.
+        #: What the kernel has not taken yet. While there is any, the socket is watched for
+        #: writing or is due at the end of the batch.
         self._unsent: bytes | memoryview = b""
         self._read_size = FIRST_READ
         #: The peer has closed its half, or a read has failed.
@@ -113,6 +119,7 @@ class SocketEndpoint(Endpoint):
         self._finished = False
         #: The owner has called `reset`, and is told of no more input. The reset follows the last byte.
         self._resetting = False
+        self._is_kept_alive = False
 
     # What the owner calls.
 
@@ -120,9 +127,9 @@ class SocketEndpoint(Endpoint):
         """Take a connected socket, and do what was asked for while there was none."""
         self._sock = sock
         if self.reading or self._resetting:
-            self._start_reading(sock)
+            self.owner.poller.add_reader(sock.fileno(), self)
         if self._unsent:
-            self.owner.poller.add_writer(sock.fileno(), self._on_writable)
+            self.owner.poller.add_writer(sock.fileno(), self)
         elif self._finished:
             self._shut_down(sock)
 
@@ -137,31 +144,23 @@ class SocketEndpoint(Endpoint):
         if self._sock is None or self._input_over or self._resetting:
             return
         if wanted:
-            self._start_reading(self._sock)
+            self.owner.poller.add_reader(self._sock.fileno(), self)
         else:
-            self._stop_reading(self._sock)
+            self.owner.poller.remove_reader(self._sock.fileno())
 
     def send(self, data: bytes) -> None:
         if self.error or self.done:
             return
+        due = self.owner.poller.due
         if self._unsent:
-            self._unsent = bytes(self._unsent) + data
-            return
-        sock = self._sock
-        sent = 0
-        if sock is not None:
-            try:
-                sent = sock.send(data)
-            except BlockingIOError:
-                pass
-            except OSError as error:
-                self._write_failed(error)
-                return
-            if sent == len(data):
-                return
-            self.owner.poller.add_writer(sock.fileno(), self._on_writable)
-        self._unsent = memoryview(data)[sent:]
-        self.blocked = True
+            data = bytes(self._unsent) + data
+        elif due is not None and len(data) < SMALL_WRITE and self._sock:
+            due.append(self)
+        self._unsent = data
+        if self._sock is None:
+            self.blocked = True
+        elif not self.blocked and (due is None or len(data) >= SMALL_WRITE):
+            self._write(self._sock)
 
     def finish(self) -> None:
         if self._finished:
@@ -177,15 +176,18 @@ class SocketEndpoint(Endpoint):
         self.blocked = True
         # A peer that is stuck in a write might never read, so its input is read and thrown away.
         if self._sock and not self._input_over:
-            self._start_reading(self._sock)
+            self.owner.poller.add_reader(self._sock.fileno(), self)
         self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
     def drop(self, cleanly: bool = False) -> None:
         sock = self._sock
+        if sock is not None and self._unsent and not self.blocked:  # It is due at the end of the batch.
+            self._write(sock)
+            sock = self._sock
         if sock is not None:
             is_being_read = (self.reading or self._resetting) and not self._input_over
             if is_being_read:
-                self._stop_reading(sock)
+                self.owner.poller.remove_reader(sock.fileno())
             if self._unsent:
                 self.owner.poller.remove_writer(sock.fileno())
             elif cleanly:
@@ -202,6 +204,11 @@ class SocketEndpoint(Endpoint):
         # A view keeps the whole of its bytes in memory, the part that has been sent too.
         return memoryview(unsent.obj).nbytes if isinstance(unsent, memoryview) else len(unsent)
 
+    def keep_alive(self) -> None:
+        if self._sock and not self._is_kept_alive:
+            self._is_kept_alive = True
+            keep_alive(self._sock)
+
     def undelivered(self) -> int | None:
         can_stall = self._unsent or self._input_over or self._finished or self.error
         if not can_stall:
@@ -212,14 +219,7 @@ class SocketEndpoint(Endpoint):
 
     # Reading.
 
-    def _start_reading(self, sock: socket.socket) -> None:
-        self.owner.poller.add_reader(sock.fileno(), self)
-
-    def _stop_reading(self, sock: socket.socket) -> None:
-        self.owner.poller.remove_reader(sock.fileno())
-
-    def __call__(self) -> None:
-        """The socket is readable. Being its own callback saves a bound method, 4% of an idle connection."""
+    def on_readable(self) -> None:
         assert self._sock
         try:
             data = self._sock.recv(self._read_size)
@@ -253,7 +253,7 @@ class SocketEndpoint(Endpoint):
 
     def _input_ended(self, error: str | None) -> None:
         assert self._sock
-        self._stop_reading(self._sock)
+        self.owner.poller.remove_reader(self._sock.fileno())
         self._input_over = True
         self.error = error
         output_over = self._finished and not self._unsent and not self._resetting
@@ -263,34 +263,46 @@ class SocketEndpoint(Endpoint):
             self.drop(cleanly=True)
         if not self._resetting:
             self.owner.ended(self.side, error)
-        self.owner.advance(monotonic())
+        self.owner.advance(monotonic(), OTHER[self.side])
 
     # Writing.
 
-    def _on_writable(self) -> None:
+    def on_writable(self) -> None:
         sock = self._sock
-        assert sock
-        now = monotonic()
-        try:
-            sent = sock.send(self._unsent)
-        except BlockingIOError:
+        if sock is None or not self._unsent:
             return
+        was_blocked = self.blocked
+        if self._write(sock) and was_blocked:
+            self.owner.active = monotonic()
+        if self._finished and not (self._unsent or self.error):
+            self._shut_down(sock)
+        if self.blocked != was_blocked or self.error or self.done:
+            self.owner.advance(monotonic())
+
+    def _write(self, sock: socket.socket) -> int:
+        """Give the kernel as much as it takes of what is unsent. Returns how much that was."""
+        unsent = self._unsent
+        try:
+            sent = sock.send(unsent)
+        except BlockingIOError:
+            sent = 0
         except OSError as error:
             self._write_failed(error)
+            return 0
+        if sent < len(unsent):
+            self._unsent = memoryview(unsent)[sent:]
+            self.owner.poller.add_writer(sock.fileno(), self)
+            self.blocked = True
+        elif self.blocked:
+            self._stop_writing(sock)
         else:
-            self._unsent = self._unsent[sent:]
-            self.owner.active = now
-        if self._unsent:
-            return
-        # A failure may have closed the socket already.
-        if self._sock:
-            self.owner.poller.remove_writer(sock.fileno())
-        # Even an empty view would keep the whole of its bytes in memory.
-        self._unsent = b""
+            self._unsent = b""
+        return sent
+
+    def _stop_writing(self, sock: socket.socket) -> None:
+        self.owner.poller.remove_writer(sock.fileno())
+        self._unsent = b""  # Even an empty view would keep the whole of its bytes in memory.
         self.blocked = self._resetting
-        if self._finished and not self.error:
-            self._shut_down(sock)
-        self.owner.advance(now)
 
     def _shut_down(self, sock: socket.socket) -> None:
         try:
@@ -307,9 +319,10 @@ class SocketEndpoint(Endpoint):
             self.error = "connection reset by peer"
         else:
             self.error = cause_of(error)
+        if self._sock:
+            self._stop_writing(self._sock)
         if self._input_over or self._resetting:
             self.fail(self.error)
-        self._unsent = b""
 
     # Resetting.
 

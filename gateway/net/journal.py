@@ -70,6 +70,6 @@ class Journal:
             "route": self.runtime.route.name,
             "peer": self._peer,
             "protocol": protocol,
-            "seconds": round(now - self._started, 3),
+            "seconds": int(1000 * (now - self._started) + 0.5) / 1000,
         }
         log_summary(self.runtime.log, fields, self.stats)

@@ -9,25 +9,27 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from ..telemetry.logs import FORMATS, LEVELS, Fields, origin_of
 
 MAX_BACKLOG = 4 << 20
+#: How long a log line waits for others, in seconds.
+LOG_DELAY = 0.02
 #: By file, since stdout and stderr may be one.
 _LOCKS: dict[tuple[int, int], threading.Lock] = {}
 
 
 class Writer:
-    """Gathers what is written for `delay` seconds, then hands it to the thread in one piece."""
+    """Gathers what is written in one pass of the loop, then hands it to the thread in one piece."""
 
-    def __init__(self, fd: int, delay: float, on_written: Callable[[], None]) -> None:
+    def __init__(self, fd: int, on_written: Callable[[], None]) -> None:
         #: Bytes accepted and bytes written, in all.
         self.accepted = 0
         self.written = 0
         self.error: OSError | None = None
         self._fd = fd
-        self._delay = delay
         self._on_written = on_written
         self._loop = asyncio.get_running_loop()
         self._lock = _LOCKS.setdefault((os.fstat(fd).st_dev, os.fstat(fd).st_ino), threading.Lock())
@@ -46,7 +48,7 @@ class Writer:
 
     def write(self, data: bytes) -> None:
         if not self._batch:
-            self._loop.call_later(self._delay, self._flush)
+            self._loop.call_later(0, self._flush)
         self._batch.append(data)
         self.accepted += len(data)
 
@@ -90,31 +92,38 @@ class Logger:
     """The log on stderr. While its reader is behind by `MAX_BACKLOG`, lines are dropped and counted."""
 
     def __init__(self, format: str, level: str) -> None:
-        self._writer = Writer(2, 0.02, self._report_dropped)
+        self._loop = asyncio.get_running_loop()
+        self._writer = Writer(2, self._report_dropped)
+        self._records: list[tuple[int, str, str, Fields]] = []
         self._dropped = 0
-        #: The second of the last line, and its text, which is made only once.
-        self._second = 0
-        self._stamp = ""
         self.configure(format, level)
-        asyncio.get_running_loop().set_exception_handler(self._log_exception)
+        self._loop.set_exception_handler(self._log_exception)
 
     def configure(self, format: str, level: str) -> None:
         self._line = FORMATS[format]
         self._threshold = LEVELS[level]
 
     def log(self, level: str, message: str, fields: Fields) -> None:
-        if LEVELS[level] < self._threshold:
-            return
+        """Lines are made together a moment later, which takes half the time of making each in its place."""
+        if LEVELS[level] >= self._threshold:
+            if not self._records:
+                self._loop.call_later(LOG_DELAY, self._write_lines)
+            self._records.append((time.time_ns(), level, message, fields))
+
+    def _write_lines(self) -> None:
+        records = self._records
+        self._records = []
         if self._writer.full:
-            self._dropped += 1
+            self._dropped += len(records)
             return
-        second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
-        if second != self._second:
-            self._second = second
-            self._stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
-        self._writer.write(self._line(f"{self._stamp}.{millisecond:03}Z", level, message, fields).encode())
+        lines = []
+        for nanoseconds, level, message, fields in records:
+            second, millisecond = divmod(nanoseconds // 1_000_000, 1000)
+            lines.append(self._line(f"{_stamp(second)}.{millisecond:03}Z", level, message, fields))
+        self._writer.write("".join(lines).encode())
 
     def close(self) -> None:
+        self._write_lines()
         self._writer.close(patience=1)
 
     def _log_exception(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -126,3 +135,8 @@ class Logger:
             dropped = self._dropped
             self._dropped = 0
             self.log("error", "log lines dropped while stderr was blocked", {"count": dropped})
+
+
+@lru_cache(maxsize=1)
+def _stamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))

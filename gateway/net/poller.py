@@ -2,79 +2,103 @@
 
 asyncio makes a handle for each watch and runs each event through a queue and a context. Calling back
 straight from epoll takes 15% off a small packet's CPU time, and a fifth off an idle connection's memory.
+
+The events of one poll are a *batch*. Small writes wait for its end, which takes another quarter off: the
+interpreter stays in the processor's caches, and a peer that is woken finds several packets in place of one.
 """
 
 import asyncio
 import select
-from collections.abc import Callable
 from typing import Protocol
 
 #: Events handled before the loop's timers, signals and listeners have a turn.
 BATCH = 256
 
 
-class Poller(Protocol):
-    def add_reader(self, fd: int, callback: Callable[[], object], /) -> None: ...
-    def add_writer(self, fd: int, callback: Callable[[], object], /) -> None: ...
-    def remove_reader(self, fd: int, /) -> bool: ...
-    def remove_writer(self, fd: int, /) -> bool: ...
+class Watched(Protocol):
+    """Its methods may run when its socket is not ready, since a descriptor can be reused within a batch."""
+
+    def on_readable(self) -> None: ...
+    def on_writable(self) -> None: ...
+
+
+class Poller:
+    """Where there is no epoll, the loop itself serves, and there are no batches."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        #: During a batch: those whose `on_writable` is to be called at its end.
+        self.due: list[Watched] | None = None
+
+    def add_reader(self, fd: int, watched: Watched) -> None:
+        self._loop.add_reader(fd, watched.on_readable)
+
+    def add_writer(self, fd: int, watched: Watched) -> None:
+        self._loop.add_writer(fd, watched.on_writable)
+
+    def remove_reader(self, fd: int) -> None:
+        self._loop.remove_reader(fd)
+
+    def remove_writer(self, fd: int) -> None:
+        self._loop.remove_writer(fd)
 
 
 def poller_for(loop: asyncio.AbstractEventLoop) -> Poller:
-    """Where there is no epoll, the loop itself serves."""
-    return _Epoll(loop) if hasattr(select, "epoll") else loop
+    return _Epoll(loop) if hasattr(select, "epoll") else Poller(loop)
 
 
-class _Epoll:
-    """A callback may run when its socket is not ready: a descriptor can be reused within a batch."""
-
+class _Epoll(Poller):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(loop)
         self._epoll = select.epoll()
-        self._readers: dict[int, Callable[[], object]] = {}
-        self._writers: dict[int, Callable[[], object]] = {}
+        self._readers: dict[int, Watched] = {}
+        self._writers: dict[int, Watched] = {}
         loop.add_reader(self._epoll.fileno(), self._dispatch)
 
-    def add_reader(self, fd: int, callback: Callable[[], object], /) -> None:
+    def add_reader(self, fd: int, watched: Watched) -> None:
         if fd in self._writers:
             self._epoll.modify(fd, select.EPOLLIN | select.EPOLLOUT)
         elif fd not in self._readers:
             self._epoll.register(fd, select.EPOLLIN)
-        self._readers[fd] = callback
+        self._readers[fd] = watched
 
-    def add_writer(self, fd: int, callback: Callable[[], object], /) -> None:
+    def add_writer(self, fd: int, watched: Watched) -> None:
         if fd in self._readers:
             self._epoll.modify(fd, select.EPOLLIN | select.EPOLLOUT)
         elif fd not in self._writers:
             self._epoll.register(fd, select.EPOLLOUT)
-        self._writers[fd] = callback
+        self._writers[fd] = watched
 
-    def remove_reader(self, fd: int, /) -> bool:
-        """Returns whether there was one, as the event loop's method does."""
+    def remove_reader(self, fd: int) -> None:
         if self._readers.pop(fd, None) is None:
-            return False
+            return
         if fd in self._writers:
             self._epoll.modify(fd, select.EPOLLOUT)
         else:
             self._epoll.unregister(fd)
-        return True
 
-    def remove_writer(self, fd: int, /) -> bool:
+    def remove_writer(self, fd: int) -> None:
         if self._writers.pop(fd, None) is None:
-            return False
+            return
         if fd in self._readers:
             self._epoll.modify(fd, select.EPOLLIN)
         else:
             self._epoll.unregister(fd)
-        return True
 
     def _dispatch(self) -> None:
         readers = self._readers
         writers = self._writers
         only_readable = select.EPOLLIN
         only_writable = select.EPOLLOUT
-        for fd, events in self._epoll.poll(0, BATCH):
-            # An error or a hang-up goes to both callbacks.
-            if events != only_writable and fd in readers:
-                readers[fd]()
-            if events != only_readable and fd in writers:
-                writers[fd]()
+        due = self.due = []
+        try:
+            for fd, events in self._epoll.poll(0, BATCH):
+                # An error or a hang-up goes to both.
+                if events != only_writable and fd in readers:
+                    readers[fd].on_readable()
+                if events != only_readable and fd in writers:
+                    writers[fd].on_writable()
+        finally:
+            self.due = None
+            for watched in due:
+                watched.on_writable()

@@ -52,6 +52,7 @@ class Sender(SenderHistory):
         super().learn(unaided)
         # The histories of well-known senders of one charset are all alike.
         self._packed = _shared(self._packed)
+        self._verdicts = _shared(self._verdicts)
 
     def forget_history(self) -> None:
         super().__init__()

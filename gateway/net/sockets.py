@@ -7,7 +7,7 @@ import socket
 import struct
 import sys
 import termios
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any, cast
 
 from ..config import Address
@@ -20,23 +20,18 @@ _MEMINFO = struct.Struct("9I")
 # Values of SO_LINGER.
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _FINISH_ON_CLOSE = struct.pack("ii", 0, 0)
-# A peer that has vanished is noticed after two minutes.
-_KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 _TCP_OPTIONS: list[tuple[int, int, Any]] = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
-    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
     # Telnet's Synch is an urgent byte (RFC 854), which the kernel would otherwise take out of the stream.
     (socket.SOL_SOCKET, socket.SO_OOBINLINE, 1),
     # Only `finish_on_close` undoes this, so even the streams of a killed process do not look complete.
     (socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE),
-    *(
-        (socket.IPPROTO_TCP, getattr(socket, name), n)
-        for name, n in _KEEPALIVE.items()
-        if hasattr(socket, name)
-    ),
 ]
+# A peer that has vanished is noticed after two minutes.
+_KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 # Where the system has this flag, it saves a system call for each dial.
 _NON_BLOCKING_STREAM = int(socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 0))
+_UNIX = int(socket.AF_UNIX)
 _Bare = cast(type[socket.socket], socket.SocketType)
 
 
@@ -47,6 +42,15 @@ class ServiceError(Exception):
 def new_socket(family: int) -> socket.socket:
     """A non-blocking stream socket, of the bare kind that `accept` describes."""
     return configured(_Bare(family, _NON_BLOCKING_STREAM))
+
+
+def keep_alive(sock: socket.socket) -> None:
+    """Have the kernel probe a silent peer. It takes four system calls, which a short connection is spared."""
+    with suppress(OSError):  # It is a Unix socket, or its peer has gone.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _KEEPALIVE.items():
+            if hasattr(socket, name):
+                sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
 def accept(listener: socket.socket) -> tuple[socket.socket, Any]:
@@ -64,7 +68,7 @@ def configured(sock: socket.socket) -> socket.socket:
     """Make a stream socket non-blocking, and give it the gateway's options."""
     if sock.getblocking():
         sock.setblocking(False)
-    if sock.family != socket.AF_UNIX:
+    if sock.family != _UNIX:
         for level, option, value in _TCP_OPTIONS:
             sock.setsockopt(level, option, value)
     return sock
@@ -120,7 +124,7 @@ def host_of(name: tuple[Any, ...]) -> str:
 
 
 def bound_address(sock: socket.socket) -> Address:
-    return replace(address_of(sock.getsockname()), udp=sock.type == socket.SOCK_DGRAM)
+    return address_of(sock.getsockname())._replace(udp=sock.type == socket.SOCK_DGRAM)
 
 
 def cause_of(error: OSError) -> str:

@@ -34,7 +34,7 @@ def shown_safely(text: str) -> str:
 
 class Stdout:
     def __init__(self, on_failure: Callable[[str], None], on_written: Callable[[], None]) -> None:
-        self.writer = Writer(1, 0, self._wake)
+        self.writer = Writer(1, self._wake)
         #: Endpoints that wait for the writer to catch up.
         self.waiting: list[StdoutEndpoint] = []
         self._on_failure = on_failure

@@ -31,6 +31,7 @@ class StreamRelay(Relay):
         #: The sides that have been told of the other's close.
         self._closed: tuple[Side, ...] = ()
         self._aborted = False
+        self.more = False
 
     @abstractmethod
     def open_streams(self) -> Sequence[Stream]:
@@ -62,7 +63,9 @@ class StreamRelay(Relay):
         if stream.is_idle:
             return None
         if stream.more or (stream.deadline is not None and now >= stream.deadline):
-            return stream.step(now)
+            output = stream.step(now)
+            if output or not stream.is_done or self.stats[OTHER[side]].news:
+                return output
         if not stream.is_done:
             return stream.deadline
         if self._aborted:

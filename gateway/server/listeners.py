@@ -13,7 +13,7 @@ from time import monotonic
 
 from ..config import Address
 from ..net.connection import Connection
-from ..net.handshake import ClientInfo, HandshakeError, shake_hands
+from ..net.handshake import HandshakeError, shake_hands
 from ..net.listening import BACKLOG
 from ..net.runtime import RouteRuntime
 from ..net.sockets import accept, address_of, cause_of
@@ -73,7 +73,7 @@ class Listeners:
         counters.active -= 1
         self.connections.discard(connection)
         for listener in list(self._paused):
-            if self._has_room(self._runtimes[listener]):
+            if self._room_for(self._runtimes[listener]) > 0:
                 self._watch(listener)
         self._on_release()
 
@@ -81,45 +81,45 @@ class Listeners:
 
     def _on_client(self, listener: socket.socket) -> None:
         runtime = self._runtimes[listener]
-        if self._has_room(runtime) or self._make_room(listener):
+        if self._room_for(runtime) > 0 or self._make_room(listener):
             self._accept(listener, ACCEPTS_PER_TURN)
         else:
             self._warn_of_limit(runtime)
             self._pause(listener, SEARCH_INTERVAL)
 
     def _accept(self, listener: socket.socket, most: int) -> None:
+        """Each kind of work is done for all the clients in turn, which keeps its code in the processor's caches."""
         runtime = self._runtimes[listener]
-        for _ in range(most):
-            if not self._has_room(runtime):
-                return
+        clients = []
+        for _ in range(min(most, self._room_for(runtime))):
             try:
-                sock, name = accept(listener)
+                clients.append(accept(listener))
             except BlockingIOError:
-                return
+                break
             except OSError as error:
                 # Any other error means that this client has left already.
                 if error.errno in _OUT_OF_RESOURCES:
                     self._back_off(listener, error)
-                    return
-            else:
-                self._admit(runtime, sock, name)
-
-    def _admit(self, runtime: RouteRuntime, sock: socket.socket, name: object) -> None:
+                    break
+        runtime.counters.connections += len(clients)
+        runtime.counters.active += len(clients)
         route = runtime.route
-        runtime.counters.connections += 1
-        runtime.counters.active += 1
-        # The client of a Unix socket has no name, so it goes by the listener's.
-        peer = route.listen if route.listen.port is None else address_of(name)
-        if runtime.tls or route.accept_proxy:
-            self._handshakes.add(self._loop.create_task(self._shake_hands(runtime, sock, peer)))
-        else:
-            self._start(runtime, sock, ClientInfo(peer))
+        connections = []
+        for sock, name in clients:
+            # The client of a Unix socket has no name, so it goes by the listener's.
+            peer = route.listen if route.listen.port is None else address_of(name)
+            if runtime.tls or route.accept_proxy:
+                self._handshakes.add(self._loop.create_task(self._shake_hands(runtime, sock, peer)))
+            else:
+                connections.append(Connection(runtime, sock, peer))
+        for connection in connections:
+            self._start(connection)
 
     async def _shake_hands(self, runtime: RouteRuntime, sock: socket.socket, peer: Address) -> None:
         who = {"route": runtime.route.name, "peer": str(peer)}
         try:
             client_info = await shake_hands(runtime, sock, peer)
-            self._start(runtime, sock, client_info)
+            self._start(Connection(runtime, sock, *client_info))
             return
         except HandshakeError as error:
             runtime.counters.errors[error.reason] += 1
@@ -131,13 +131,12 @@ class Listeners:
         sock.close()
         runtime.release(None)
 
-    def _start(self, runtime: RouteRuntime, sock: socket.socket, client_info: ClientInfo) -> None:
-        connection = Connection(runtime, sock, client_info)
+    def _start(self, connection: Connection) -> None:
         self.connections.add(connection)
+        connection.start()
         # A handshake can finish after the drain has begun.
         if self._is_winding_down:
             connection.wind_down()
-        connection.advance(connection.active)
 
     def _stop_accepting(self, resuming: Container[Address] = ()) -> None:
         for listener, runtime in self._runtimes.items():
@@ -154,13 +153,13 @@ class Listeners:
 
     # Limits.
 
-    def _has_room(self, runtime: RouteRuntime) -> bool:
-        if _is_at_its_own_limit(runtime):
-            return False
+    def _room_for(self, runtime: RouteRuntime) -> int:
+        """How many more clients the route may have."""
         # Each client needs a second descriptor for its upstream, and would be dropped without one.
         spare_descriptors = self._descriptors - RESERVED_DESCRIPTORS - len(self._runtimes)
-        clients = self.clients
-        return clients == 0 or clients < spare_descriptors // 2
+        room = max(spare_descriptors // 2, 1) - self.clients
+        limit = runtime.route.max_connections
+        return room if limit is None else min(room, limit - runtime.counters.active)
 
     def _make_room(self, listener: socket.socket) -> bool:
         """Close the connection that has offered its slot for longest. Returns whether there is room now."""
@@ -174,7 +173,7 @@ class Listeners:
             if _would_help(connection, runtime) and connection.gives_way_at() <= now:
                 connection.give_way(now)
                 break
-        return self._has_room(runtime)
+        return self._room_for(runtime) > 0
 
     def _find_offers(self, runtime: RouteRuntime, now: float) -> list[Connection]:
         times = {each: each.gives_way_at() for each in self.connections if _would_help(each, runtime)}

@@ -53,6 +53,15 @@ class TextStream(Stream):
         # A named wide charset is noticed in the first step, so the first packet must not skip that.
         self.is_idle = scanner is None or not scanner.wide
 
+    def end(self) -> None:
+        stage = self.stage
+        charset = stage.legacy_charset
+        # Most streams end between records, and then there is nothing to take a step for.
+        is_at_rest = self.is_idle and (self.scanner is None or self.scanner.is_calm) and not stage.pending
+        self._finish(END)
+        if is_at_rest and not (charset and charset.stateful):
+            self.more = False
+
     @property
     def may_open_another_protocol(self) -> bool:
         """Whether it holds an opening that is, or may yet be, the start of one."""

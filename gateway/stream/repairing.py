@@ -6,7 +6,7 @@ are kept as evidence. From the first other character, text is held until the rec
 
 from ..charsets import SingleByte
 from ..charsets.ascii import ASCII_BYTES, first_high
-from ..detection.records import RECORD_END, RECORD_ENDS, last_record_start
+from ..detection.records import ENDS_AS_LINE_FEEDS, RECORD_END, RECORD_ENDS, last_record_start
 from ..repair.repairer import LEAD, Repairer
 from ..telemetry.stats import Stats
 from .stage import END, MAX_HELD, NO_HURRY, PAUSE, STALE, STEP, Stage, Urgency, Wrapper
@@ -16,7 +16,6 @@ JUDGED_IN_A_STEP = 512
 
 #: NEL ends a line in EBCDIC, and is a misread ellipsis anywhere else.
 _NEXT_LINE = "\x85"
-_ENDS_AS_LINE_FEEDS = bytes.maketrans(RECORD_ENDS, b"\n" * len(RECORD_ENDS))
 _LONGEST_CHARACTER = 4
 
 
@@ -100,7 +99,7 @@ class Repairing(Wrapper):
         charset = self._stats.charset
         if isinstance(charset, SingleByte) and not charset.ascii_compatible:
             text = text.replace(_NEXT_LINE.encode(), b"\n\n")
-        return text.translate(_ENDS_AS_LINE_FEEDS)
+        return text.translate(ENDS_AS_LINE_FEEDS)
 
     def _repair_records(self, records: bytes) -> bytes:
         """Deliver `records`, which come next, or as many of them as one step can judge."""

@@ -5,6 +5,7 @@ import os.path
 import re
 import traceback
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3}
 
@@ -16,11 +17,18 @@ _needs_quotes = re.compile(r"[^!#-<>-\[\]-~]").search  # anything but visible AS
 
 
 def text_line(time: str, level: str, message: str, fields: Fields) -> str:
-    pairs = [
-        f"{name}={quoted(value) if type(value) is str and _needs_quotes(value) else value}"
-        for name, value in fields.items()
-    ]
-    return f"{time} {level.upper()} {message} {' '.join(pairs)}".rstrip() + "\n"
+    texts = [value for value in fields.values() if type(value) is str]
+    if _needs_quotes("".join(texts)):
+        fields = {
+            name: quoted(value) if type(value) is str and _needs_quotes(value) else value
+            for name, value in fields.items()
+        }
+    return f"{time} {level.upper()} {message}{_template(tuple(fields)) % tuple(fields.values())}\n"
+
+
+@lru_cache(maxsize=256)
+def _template(names: tuple[str, ...]) -> str:
+    return "".join(f" {name}=%s" for name in names)
 
 
 def json_line(time: str, level: str, message: str, fields: Fields) -> str:

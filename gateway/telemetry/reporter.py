@@ -11,8 +11,8 @@ from .stats import Reason, Stats
 SENDERS = ("client", "upstream")
 #: So that no stream floods the log, only this many of its charsets are logged.
 MAX_LOGGED_VERDICTS = 3
-
-
+_CLIENT_KEYS = ("client_bytes", "client_charset", "client_first_invalid")
+_UPSTREAM_KEYS = ("upstream_bytes", "upstream_charset", "upstream_first_invalid")
 _ADVICE = (
     "name the charset with --senders, or give a hint with --language",
     "name the charset with --upstream-charset, or give a hint with --language",
@@ -137,13 +137,13 @@ def gained_a_digit(before: int, after: int) -> bool:
 
 def log_summary(log: Log, fields: dict[str, object], both_sides: tuple[Stats, Stats]) -> None:
     """A connection's last line. It is a warning if anything was replaced or cut short."""
-    for sender, stats in zip(SENDERS, both_sides, strict=True):
-        fields[f"{sender}_bytes"] = stats.received
-        if stats.charset:
-            fields[f"{sender}_charset"] = stats.charset.name
-        if first := stats.first_invalid:
-            fields[f"{sender}_first_invalid"] = f"{first.data.hex()}@{first.offset}"
     client, upstream = both_sides
+    for stats, (size, charset, first_invalid) in ((client, _CLIENT_KEYS), (upstream, _UPSTREAM_KEYS)):
+        fields[size] = stats.received
+        if stats.charset:
+            fields[charset] = stats.charset.name
+        if first := stats.first_invalid:
+            fields[first_invalid] = f"{first.data.hex()}@{first.offset}"
     fields["invalid"] = client.invalid + upstream.invalid
     fields["unencodable"] = client.unencodable + upstream.unencodable
     if client.repairs or upstream.repairs:

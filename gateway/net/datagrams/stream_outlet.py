@@ -14,7 +14,7 @@ from time import monotonic
 from ...protocols.datagrams import as_frame
 from ...telemetry.stats import Reason
 from ..dial import DialError, Dialler
-from ..sockets import cause_of, finish_on_close, unacknowledged
+from ..sockets import cause_of, finish_on_close, keep_alive, unacknowledged
 from ..tls import Session, TlsError
 from .outbox import Outbox
 from .outlets import RETRY, Outlet
@@ -84,6 +84,7 @@ class StreamOutlet(Outlet):
             except DialError as error:
                 self._note_failure(Reason.UPSTREAM_CONNECT, str(error))
                 continue
+            keep_alive(self._sock)
             self._loop.add_reader(self._sock.fileno(), self._on_readable)
             if self._session:
                 await asyncio.sleep(min(max(monotonic() - began, SHORTEST_TLS_PAUSE), LONGEST_TLS_PAUSE))
