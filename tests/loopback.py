@@ -5,7 +5,7 @@ import socket
 import struct
 from contextlib import ExitStack, asynccontextmanager
 
-from gateway.config import Sources
+from gateway.config.sources import Sources
 from gateway.net.listening import listen
 from gateway.server import status
 from gateway.server.proxy import Proxy, load

@@ -113,7 +113,7 @@ class Dialogue:
             # The driver keeps a packet for later if its target is blocked, or if it is not its turn.
             if self._pushes % 3 and target not in self.blocked and self.ending(target) is not RESET:
                 self._deliver(target, self.relay.receive(side, event, self.now))
-                self._may_pull = self.relay.more or any(stats.news for stats in self.stats)
+                self._may_pull = self.relay.more or self.stats[side].stopped
             else:
                 self.relay.keep(side, event, self.now)
         else:

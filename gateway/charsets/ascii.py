@@ -5,9 +5,15 @@ import codecs
 ASCII_BYTES = bytes(range(0x80))
 ESCAPE = 0x1B
 
+_IS_HIGH = bytes(128) + b"\1" * 128
+_NEAR = 256
+
 
 def first_high(data: bytes | bytearray) -> int:
     """The offset of the first byte outside ASCII, or the length if there is none."""
+    # The decoder is far quicker on a long text, but its exception costs as much as translating 2 KiB.
+    if (at := data[:_NEAR].translate(_IS_HIGH).find(1)) >= 0:
+        return at
     try:
         return len(data.decode("ascii"))
     except UnicodeDecodeError as error:

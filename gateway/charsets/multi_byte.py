@@ -107,6 +107,7 @@ class _CheckedCodec:
         self._new_decoder = codecs.getincrementaldecoder(codec)
         self._corrections = corrections
         self._collisions = collisions
+        self._last_bytes = {wrong: wrong.encode(codec, "ignore")[-1:] for wrong in corrections}
         suspects = [*corrections, *collisions.values()]
         self._find_suspect = any_of(suspects).search if suspects else None
         #: What the codec gives for the sequences that a site's table has taken over.
@@ -153,7 +154,9 @@ class _CheckedCodec:
                 at = data.find(sequence, 0, used)
                 if at >= 0:
                     return self.decode(data[:at])
-        found = {wrong: right for wrong, right in self._corrections.items() if wrong in text}
+        # A search for a byte is several times quicker than one for a character, so it goes first.
+        suspects = (wrong for wrong, last_byte in self._last_bytes.items() if last_byte in data)
+        found = {wrong: self._corrections[wrong] for wrong in suspects if wrong in text}
         for wrong, right in found.items():
             accepted_an_invalid_byte = not right
             must_swap_two = right in found

@@ -7,9 +7,10 @@ example:
 import argparse
 import sys
 
-from ..config import as_toml
+from ..config.describe import as_toml
 from ..server.proxy import cautions
-from .options import add_every_flag, load_settings
+from .options import add_every_flag
+from .serve import load_settings
 
 add_arguments = add_every_flag
 

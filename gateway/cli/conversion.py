@@ -7,15 +7,16 @@ It has no I/O, and callers say what time it is.
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy
 from ..guard.watch import Sign
 from ..protocols import relay_class
-from ..protocols.hl7 import BareHl7Relay
-from ..protocols.http.content.media import Kind
 from ..protocols.relay import CLIENT, UPSTREAM, Relay, RouteOptions
-from .documents import Declarations
 from .replay import Replay
+
+if TYPE_CHECKING:
+    from ..protocols.http.content.media import Kind
 
 #: The most that a relay takes at once.
 READ_SIZE = 1 << 16
@@ -33,13 +34,13 @@ class Plan:
     #: None if UTF-8 is wanted.
     writing: RouteOptions | None = None
     #: What the file is, if it is of a kind that states its charset.
-    document: Kind | None = None
-    #: Whether the file holds HL7 messages with no MLLP around them.
-    is_bare_hl7: bool = False
+    document: "Kind | None" = None
+    #: The relay was chosen by what the file holds, and not by an option.
+    is_sniffed: bool = False
 
     @property
     def relay(self) -> type[Relay]:
-        return BareHl7Relay if self.is_bare_hl7 else relay_class(self.relay_name)
+        return relay_class(self.relay_name)
 
     @property
     def options(self) -> RouteOptions:
@@ -57,7 +58,11 @@ class Conversion:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._reader = Replay(plan.reading, CLIENT, plan.relay) if plan.reading else None
-        self._declarations = Declarations(plan.document, plan.target) if plan.document else None
+        self._declarations = None
+        if plan.document:
+            from .documents import Declarations
+
+            self._declarations = Declarations(plan.document, plan.target)
         #: It is opened at the first text, since the reader has chosen the protocol by then.
         self._writer: Replay | None = None
         self._received = 0
@@ -176,7 +181,7 @@ class Conversion:
             if stats.error and replay.sign:
                 lines.append(refusal(replay.sign, replay.offset))
             elif stats.error:
-                is_sniffed = self._plan.relay_name == "auto"
+                is_sniffed = self._plan.relay_name == "auto" or self._plan.is_sniffed
                 advice = f"; it was read as {replay.relay.name}, and {_AS_TEXT}" if is_sniffed else ""
                 lines.append(f"stopped near offset {replay.offset}: {stats.error[1]}{advice}")
         return lines

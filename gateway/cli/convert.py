@@ -21,9 +21,8 @@ from typing import BinaryIO
 
 from ..charsets import UTF_8
 from ..charsets.ascii import is_valid_utf8
-from ..config import ConfigError
-from ..detection.ranking import rank
-from ..net.sockets import cause_of
+from ..config.sources import ConfigError
+from ..telemetry.errors import cause_of
 from ..telemetry.logs import printable
 from .conversion import Conversion, Plan, refusal
 from .options import add_flags
@@ -157,6 +156,8 @@ def _is_converted_already(plan: Plan, opening: bytes) -> bool:
     named = plan.reading and plan.reading.decoding.fixed_charset
     if not named or plan.relay_name == "text" or opening.isascii():
         return False
+    from ..detection.ranking import rank  # Otherwise a named charset needs no model.
+
     return (
         is_valid_utf8(opening, truncated=True)
         and rank(opening, (UTF_8, named), truncated=True)[0].charset is UTF_8

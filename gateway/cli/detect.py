@@ -17,7 +17,8 @@ from typing import TypedDict
 
 from ..charsets import UTF_8, lookup
 from ..charsets.ascii import is_valid_utf8
-from ..config import ROUTE_OPTIONS, Route, parse_value
+from ..config.settings import ROUTE_OPTIONS, Route
+from ..config.sources import parse_value
 from ..detection.guess import Guess
 from ..detection.ranking import rank
 from ..guard.watch import Sign

@@ -5,16 +5,18 @@ import os
 import re
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import NoReturn
 
 from .. import __version__
-from ..config import ConfigError, suggestion
-from ..net.sockets import ServiceError, cause_of
+from ..config.sources import ConfigError
+from ..config.values import suggestion
+from ..telemetry.errors import ServiceError, cause_of
 from ..telemetry.logs import printable
-from . import charsets, check, convert, detect, serve
 
-#: Each module has a docstring, whose first line is its summary, `add_arguments(parser)` and `run(arguments)`.
-COMMANDS = {"serve": serve, "convert": convert, "detect": detect, "check": check, "charsets": charsets}
+#: Each is a module with a docstring, whose first line is its summary, `add_arguments(parser)` and
+#: `run(arguments)`. Only the one that is asked for is imported.
+COMMANDS = ("serve", "convert", "detect", "check", "charsets")
 
 _EXAMPLES = """examples:
   utf8-gateway serve                                    print what clients send to port 9000, as UTF-8
@@ -38,7 +40,8 @@ def _parse(words: list[str]) -> argparse.Namespace | None:
     )
     parser.add_argument("--version", action="version", version=f"utf8-gateway {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, module in COMMANDS.items():
+    for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
+        module = import_module(f".{name}", __package__)
         text = module.__doc__ or ""
         summary = text.partition("\n")[0]
         module.add_arguments(
@@ -72,7 +75,7 @@ def main() -> int:
     try:
         if (arguments := _parse(sys.argv[1:])) is None:
             return 2
-        status: int = COMMANDS[arguments.command].run(arguments)
+        status: int = import_module(f".{arguments.command}", __package__).run(arguments)
         sys.stdout.flush()
         return status
     except ConfigError as error:

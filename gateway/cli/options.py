@@ -1,12 +1,10 @@
-"""Flags made from the declared options, and the settings that they, the environment and the file give."""
+"""Flags made from the declared options."""
 
 import argparse
-import os
 from collections.abc import Iterable
-from dataclasses import replace
 
-from ..config import PROCESS_OPTIONS, ROUTE_OPTIONS, ConfigError, Option, Sources, read_text
-from ..server.proxy import Loaded, load
+from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option
+from ..config.sources import ConfigError
 
 
 class _Once(argparse.Action):
@@ -43,11 +41,3 @@ def add_every_flag(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Each option is also a variable, such as UTF8_GATEWAY_CLIENT_CHARSET, and a key in the file."
     )
-
-
-def load_settings(arguments: argparse.Namespace) -> Loaded:
-    given = {name: getattr(arguments, o.attribute) for name, o in (ROUTE_OPTIONS | PROCESS_OPTIONS).items()}
-    sources = Sources.gather({name: text for name, text in given.items() if text is not None}, os.environ)
-    if sources.path is None:
-        return load(sources)
-    return load(replace(sources, file_text=read_text(sources.path)))

@@ -6,20 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..charsets import UTF_8, Charset, Policy, Unicode
-from ..config import (
-    ROUTE_OPTIONS,
-    ConfigError,
-    Option,
-    Route,
-    Sources,
-    parse_value,
-    read_text,
-    resolve,
-    suggestion,
-    values,
-)
+from ..config import values
 from ..config.conflicts import FRAMING_OR_PROTOCOL
-from ..config.sources import with_site_table
+from ..config.settings import ROUTE_OPTIONS, Option, Route
+from ..config.sources import ConfigError, Sources, parse_value, read_text, resolve, with_site_table
+from ..config.values import suggestion
 from ..protocols.relay import RouteOptions
 from .conversion import Plan
 

@@ -13,11 +13,9 @@ from ..charsets import UTF_8, Policy
 from ..framing.spec import LengthSpec
 from ..guard.magic import file_type
 from ..guard.watch import Sign
-from ..protocols.hl7.framers import find_bare_header
 from ..protocols.relay import CLIENT
 from ..protocols.text import TextRelay
 from .conversion import Conversion, Plan
-from .documents import believing, kind_of
 from .replay import Replay
 
 _FIRST_TAG_WITHIN = 1 << 12
@@ -38,13 +36,17 @@ class Rehearsal(NamedTuple):
 def for_document(plan: Plan, name: str, opening: bytes) -> Plan:
     """The plan for a file that may state its own charset. Records have their relay to see to that."""
     if _is_bare_hl7(plan, opening):
-        return replace(plan, is_bare_hl7=True)
+        return replace(plan, relay_name="bare hl7", is_sniffed=plan.relay_name == "auto")
     if plan.reading is None or plan.relay_name not in ("auto", "text"):
         return plan
     # In UTF-16 or EBCDIC, not even the first tag can be seen before the text is decoded.
     trial = Replay(replace(plan.reading, on_invalid=Policy.REPLACE), CLIENT, TextRelay)
     text = trial.convert(opening[:_FIRST_TAG_WITHIN], 0.0) + trial.end(0.0)
     trial.relay.closed()
+    if not text.lstrip().startswith((b"<", b"@")) and "htm" not in name.lower():
+        return plan
+    from .documents import believing, kind_of  # This brings the parsers of HTML with it.
+
     kind = kind_of(name, text)
     if kind is None:
         return plan
@@ -54,8 +56,12 @@ def for_document(plan: Plan, name: str, opening: bytes) -> Plan:
 
 def _is_bare_hl7(plan: Plan, opening: bytes) -> bool:
     """A text that only quotes a message is not HL7, unless the user says so."""
-    if plan.relay_name not in ("auto", "hl7"):
+    if plan.relay_name not in ("auto", "hl7") or not any(
+        name in opening for name in (b"MSH", b"FHS", b"BHS")
+    ):
         return False
+    from ..protocols.hl7.framers import find_bare_header
+
     start = find_bare_header(opening)
     if start is None:
         return False

@@ -9,9 +9,14 @@ examples:
 
 import argparse
 import asyncio
+import os
+from dataclasses import replace
 
+from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS
+from ..config.sources import Sources, read_text
+from ..server.proxy import Loaded, load
 from ..server.service import serve
-from .options import add_every_flag, load_settings
+from .options import add_every_flag
 
 add_arguments = add_every_flag
 
@@ -19,3 +24,11 @@ add_arguments = add_every_flag
 def run(arguments: argparse.Namespace) -> int:
     asyncio.run(serve(load_settings(arguments), reload=lambda: load_settings(arguments)))
     return 0
+
+
+def load_settings(arguments: argparse.Namespace) -> Loaded:
+    given = {name: getattr(arguments, o.attribute) for name, o in (ROUTE_OPTIONS | PROCESS_OPTIONS).items()}
+    sources = Sources.gather({name: text for name, text in given.items() if text is not None}, os.environ)
+    if sources.path is None:
+        return load(sources)
+    return load(replace(sources, file_text=read_text(sources.path)))

@@ -7,10 +7,8 @@ The new content goes to a hidden file in the same folder, which is renamed only 
 """
 
 import os
-import shutil
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -19,6 +17,8 @@ from typing import BinaryIO
 @contextmanager
 def replacing(name: str) -> Iterator[BinaryIO]:
     """A symbolic link is followed, and stays a link."""
+    import tempfile  # With `shutil`, it would add a tenth to the start-up of every conversion.
+
     path = os.path.realpath(name)
     with _unwinding_on_signals():
         with _blaming(name):
@@ -43,6 +43,8 @@ def _copy_permissions(old: str, new: str) -> None:
         os.umask(umask)
         os.chmod(new, 0o666 & ~umask)
         return
+    import shutil
+
     status = os.stat(old)
     # Only root may give a file away, but its owner may choose among their own groups.
     for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):

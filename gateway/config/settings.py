@@ -81,9 +81,7 @@ class Route:
     upstream_host: str | None = _option(
         None, values.host_header, "NAME", "the Host for an HTTP upstream, and the name that TLS verifies"
     )
-    protocol: str = _choice(
-        "auto", "what the connections carry", *(name for name in RELAYS if name != "framed")
-    )
+    protocol: str = _choice("auto", "what the connections carry", *RELAYS)
     framing: FramingSpec | None = _option(
         None,
         parse_framing,

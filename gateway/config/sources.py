@@ -1,10 +1,8 @@
 """Merges flags, the environment and the file into settings, and names whatever is wrong with them."""
 
 import os.path
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from ..charsets import with_table
@@ -57,6 +55,8 @@ class Sources:
 
 
 def resolve(sources: Sources) -> Settings:
+    import tomllib  # Most commands have no file.
+
     try:
         document = tomllib.loads(sources.file_text)
     except tomllib.TOMLDecodeError as error:
@@ -97,7 +97,8 @@ def with_site_table(route: Route, files: dict[str, str]) -> Route:
 
 def read_text(path: str) -> str:
     try:
-        return Path(path).read_text("utf-8-sig")
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read()
     except OSError as error:
         raise ConfigError(f"{path}: {(error.strerror or str(error)).lower()}") from None
     except UnicodeDecodeError as error:

@@ -1,6 +1,5 @@
 """Parsers for the values of options. Each takes text, and raises ValueError with the cause."""
 
-import difflib
 import ipaddress
 import math
 import re
@@ -20,6 +19,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
     def fold(spelling: str) -> str:
         return spelling.lower().replace("_", "-").lstrip("-")
+
+    import difflib  # Only a mistake needs it.
 
     spellings = {fold(spelling): spelling for spelling in reversed(list(known))}
     nearest = difflib.get_close_matches(fold(word), spellings, n=1)

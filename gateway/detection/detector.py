@@ -22,9 +22,9 @@ from . import first_stage, labelled, utf8
 from .guess import Guess
 from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
-from .prior import Label, Prior, Scope, Trust
+from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
-from .records import split_records
+from .records import is_one_record, split_records
 from .screens import ASCII_ONLY, LEADS, LegacyScreen, Screen, Utf8Screen, without_leads_of
 from .verdict import CLEAR_MARGIN, Verdict, margin_of, plausible
 
@@ -88,7 +88,7 @@ class Detector:
     @property
     def judges_each_record(self) -> bool:
         """Whether a record is judged alone, because the next may be in another charset."""
-        return self.scope is Scope.LINE or self._agreements_due > 0
+        return self.scope is LINE or self._agreements_due > 0
 
     @property
     def settled(self) -> Charset | None:
@@ -196,7 +196,7 @@ class Detector:
 
     def _is_cut_utf8(self, records: bytes, rest: bytes) -> bool:
         """Whether a sender of nothing but UTF-8 has stopped inside a character."""
-        if self.scope is not Scope.STREAM or self._legacy or self._label or not utf8.is_lone_lead(rest):
+        if self.scope is not STREAM or self._legacy or self._label or not utf8.is_lone_lead(rest):
             return False
         if len(rest) == len(records):
             return self._legacy_since_utf8 is not None
@@ -255,7 +255,7 @@ class Detector:
         if not known or self.prior.candidates or b"\0" in records[:-1]:
             return None
         # Memory never settles a stream, so there the records must have enough to say themselves.
-        if self.scope is Scope.STREAM and len(records.translate(None, ASCII_BYTES)) < ENOUGH_TO_CONFIRM:
+        if self.scope is STREAM and len(records.translate(None, ASCII_BYTES)) < ENOUGH_TO_CONFIRM:
             return None
         return first_stage.confirm(records, known, truncated)
 
@@ -273,7 +273,7 @@ class Detector:
 
     def _rivals_of_utf8(self) -> tuple[Charset, ...]:
         """The legacy charsets that this sender is known to use. Its history does not count here."""
-        if self._recent and self.scope is not Scope.STREAM:
+        if self._recent and self.scope is not STREAM:
             return tuple(self._recent.weights)
         if self._legacy:
             return (self._legacy.charset,)
@@ -285,7 +285,7 @@ class Detector:
     def _habit(self, rival: Charset) -> float:
         """What counts against UTF-8: much in a stream of legacy text, and nothing just after some UTF-8."""
         habit = utf8.habit_of(rival)
-        if self._recent and self.scope is not Scope.STREAM:
+        if self._recent and self.scope is not STREAM:
             habit *= self._recent.share_of(rival)
         if self._legacy_since_utf8 is not None:
             habit *= self._legacy_since_utf8 / UTF8_FADES_AFTER
@@ -296,7 +296,7 @@ class Detector:
         if self._recent and (self.judges_each_record or not weights):
             weights = self._recent.weights
         has_recent_utf8 = self._legacy_since_utf8 is not None and self._legacy_since_utf8 < UTF8_FADES_AFTER
-        if has_recent_utf8 and self.scope is Scope.STREAM:
+        if has_recent_utf8 and self.scope is STREAM:
             # Bytes that are invalid in a UTF-8 stream may be mere damage.
             return weights | {UTF_8: min(weights.values(), default=-utf8.SINGLE_BYTE_HABIT)}
         return weights
@@ -356,9 +356,9 @@ class Detector:
         if verdict.charset is UTF_8:
             self._learn_utf8(verdict, records)
             return [(UTF_8, records)]
-        rest = utf8.without_utf8_records(records, truncated)
+        rest = records if is_one_record(records) else utf8.without_utf8_records(records, truncated)
         if len(rest) == len(records) or rest.isascii():
-            if is_last and self.scope is Scope.MESSAGE:  # What the message says of its own rest is of no use.
+            if is_last and self.scope is MESSAGE:  # What the message says of its own rest is of no use.
                 self._remember(verdict, _same_text(verdict), records, truncated)
             else:
                 self._learn_legacy(verdict, records, truncated)
@@ -402,7 +402,7 @@ class Detector:
             self._agreements_due -= 1
         assert self._legacy
         self._remember(verdict, alike, records, truncated)
-        if self.scope is Scope.LINE:
+        if self.scope is LINE:
             return
         self._legacy.learn(verdict, records)
         # The start of an unfinished record is judged again with its rest, and must not count twice.
@@ -414,7 +414,7 @@ class Detector:
         self.note_legacy_text(records)
         if self.prior.history and verdict.unaided and (verdict.clear or not truncated):
             self.prior.history.learn(verdict.unaided)
-        if self._recent is None and self.scope is not Scope.STREAM:
+        if self._recent is None and self.scope is not STREAM:
             self._recent = RecentCharsets()
         if self._recent:
             self._recent.add(alike, verdict.confidence)
@@ -426,7 +426,7 @@ class Detector:
             before.refine(verdict.charset)
             return
         self._legacy = LegacyCharset(verdict.charset)
-        if before and self.scope is Scope.STREAM and (before.is_settled or self._agreements_due):
+        if before and self.scope is STREAM and (before.is_settled or self._agreements_due):
             self._agreements_due = AGREEMENTS_TO_SETTLE
             if self._recent is None:
                 self._recent = RecentCharsets()
@@ -453,7 +453,7 @@ class Detector:
 
     def end_text(self) -> None:
         """A message has ended. Unless the stream has one sender, the next starts afresh."""
-        if self.scope is Scope.MESSAGE:
+        if self.scope is MESSAGE:
             self._label = self.prior.label
             self._legacy = None
             self._weights = {}

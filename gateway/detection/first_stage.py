@@ -12,7 +12,7 @@ import codecs
 from ..charsets import Charset, Faults, SingleByte, lookup
 from ..charsets.ascii import ASCII_BYTES, first_high
 from .guess import Guess, Priced, Query
-from .letters import cost_with_language, fitting_language, main_language
+from .letters import cost_with_language, fitting_language, main_language, usual_language
 from .pairs import MAX_BYTES, PairCosts, pair_table
 from .sample import could_be_utf8
 
@@ -38,7 +38,6 @@ KNOWN_MARGIN = 8.0
 CONFIRMED = 0.997
 
 _PLAIN_QUERY = Query()
-_HIGH_BYTES = bytes(range(0x80, 0x100))
 _KOI8_R, _KOI8_U = lookup("koi8-r"), lookup("koi8-u")
 
 
@@ -77,20 +76,24 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
 
     Validity alone would not do, since nearly all Hebrew is valid windows-1251.
     """
-    start = max(0, first_high(data) - 1)
-    is_dense = not data[start + 1 : start + 4].translate(None, _HIGH_BYTES)
-    window = data[start : start + (FIRST_WINDOW if is_dense else MAX_BYTES)]
+    high_bytes = data.translate(None, ASCII_BYTES)
+    start = max(0, data.index(high_bytes[0]) - 1)
+    window = data[start : start + FIRST_WINDOW]
+    if 2 * len(window.translate(None, ASCII_BYTES)) < min(len(high_bytes), FIRST_WINDOW // 2):
+        window = data[start : start + MAX_BYTES]
     costs = pair_table().price(window, _PLAIN_QUERY)
-    near = [charset for charset in known if costs.behind(charset) < KNOWN_MARGIN]
-    if len(near) != 1 or costs.behind(charset := near[0]) >= NARROW_MARGIN:
+    charset = min(known, key=costs.behind) if len(known) > 1 else known[0]
+    if costs.behind(charset) >= NARROW_MARGIN:
+        return None
+    if len(known) > 1 and sum(costs.behind(each) < KNOWN_MARGIN for each in known) > 1:
         return None
     for_each_pair = costs.for_each_pair(charset)
-    if for_each_pair > TEXT_COST or charset.count_faults(data, truncated):
+    if for_each_pair > TEXT_COST or could_be_utf8(window, True):
         return None
-    language = fitting_language(charset, data.translate(None, ASCII_BYTES))
-    if language is None or could_be_utf8(window, truncated=True):
-        return None
-    return Guess(charset, CONFIRMED, 0.0, language, 0, BYTE_PER_PAIR * for_each_pair)
+    language = usual_language(charset, high_bytes) if isinstance(charset, SingleByte) else None
+    if language is None and not charset.count_faults(data, truncated):
+        language = fitting_language(charset, high_bytes)
+    return Guess(charset, CONFIRMED, 0.0, language, 0, BYTE_PER_PAIR * for_each_pair) if language else None
 
 
 def _agree(charsets: list[Charset], high_bytes: bytes) -> bool:

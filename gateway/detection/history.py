@@ -56,6 +56,8 @@ class RecentCharsets:
 
     _FADING = 0.9
     _LEAST_SHARE = 0.1
+    #: After some thirty records in one charset, more of them change nothing.
+    _FULL_SHARE = 9.5
     #: Of the charsets that give a record's text, only this many are remembered.
     _ALIKE = 3
 
@@ -69,6 +71,8 @@ class RecentCharsets:
 
     def add(self, charsets: Sequence[Charset], confidence: float) -> None:
         """Note one record, which any of `charsets` explains."""
+        if len(self._shares) == len(charsets) == 1 and self._shares.get(charsets[0], 0.0) > self._FULL_SHARE:
+            return
         shares = {}
         for charset, share in self._shares.items():
             if share > self._LEAST_SHARE:

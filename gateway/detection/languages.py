@@ -10,7 +10,6 @@ import re
 from functools import lru_cache
 
 from ..model.alphabet import UNITS
-from ..model.prices import model
 
 #: What a language that was not named costs, in nats. Twice as much mends few more verdicts when the hint
 #: is right, and doubles the mistakes when it is wrong.
@@ -84,5 +83,7 @@ def unexpected_lanes(languages: tuple[str, ...]) -> int:
     if not languages:
         return 0
     expected = with_other_spellings(languages)
+    from ..model.prices import model  # Options are parsed without it.
+
     cost = round(UNEXPECTED_LANGUAGE * UNITS)
     return model().lanes.pack(0 if language in expected else cost for language in model().languages)

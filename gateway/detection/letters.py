@@ -32,6 +32,19 @@ def expected_bytes(charset: SingleByte, language: str) -> frozenset[int]:
     return frozenset(expected)
 
 
+def usual_language(charset: SingleByte, high_bytes: bytes) -> str | None:
+    """The first of the charset's languages in which all of these bytes are everyday ones."""
+    for language, expected in _everyday_bytes(charset):
+        if not high_bytes.translate(None, expected):
+            return language
+    return None
+
+
+@cache
+def _everyday_bytes(charset: SingleByte) -> list[tuple[str, bytes]]:
+    return [(language, bytes(expected_bytes(charset, language))) for language in own_languages(charset)]
+
+
 def _letter_cost(character: str, lane: int) -> int:
     letters, costs = model().letters[lane]
     # The lower case of İ is i and a combining dot.

@@ -107,12 +107,13 @@ class PairTable:
 class PairCosts:
     """What some bytes cost in each charset of the table, together with the charset and its prior."""
 
-    __slots__ = ("_costs", "_packed", "_query", "_table", "pair_count")
+    __slots__ = ("_costs", "_least", "_packed", "_query", "_table", "pair_count")
 
     def __init__(self, table: PairTable, packed: int, pair_count: int, query: Query) -> None:
         self._table = table
         self._packed = packed
         self._costs = table.lanes.unpack(packed)
+        self._least = min(self._costs)
         self._query = query
         self.pair_count = pair_count
 
@@ -123,7 +124,7 @@ class PairCosts:
     def behind(self, charset: Charset) -> float:
         """How much more it costs than the best of all, in nats. One that the table lacks is far behind."""
         lane = self._table.lane_of.get(charset)
-        return inf if lane is None else (self._costs[lane] - min(self._costs)) / UNITS
+        return inf if lane is None else (self._costs[lane] - self._least) / UNITS
 
     def for_each_pair(self, charset: Charset) -> float:
         """The charset's cost without its prior, in nats for each pair."""
@@ -135,7 +136,7 @@ class PairCosts:
             limit = min(map(self.of, self._query.candidates)) + margin
             close = [charset for charset in self._query.candidates if self.of(charset) < limit]
         else:
-            is_close = self._table.lanes.below(self._packed, min(self._costs) + round(margin * UNITS))
+            is_close = self._table.lanes.below(self._packed, self._least + round(margin * UNITS))
             close = list(compress(self._table.charsets, is_close))
         if len(close) > 1:
             close.sort(key=self.of)

@@ -72,3 +72,7 @@ class Scope(Enum):
     MESSAGE = auto()
     #: One record of plain text, as under `--detect line`.
     LINE = auto()
+
+
+# Globals are quicker to reach than the members of an enum, and these are on the path of every verdict.
+STREAM, MESSAGE, LINE = Scope

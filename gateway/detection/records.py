@@ -9,19 +9,18 @@ No charset that agrees with ASCII uses one of these bytes inside a character, so
 before the charset is known.
 """
 
-import re
-
 from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, MultiByte, Policy
+from ..patterns import lazy
 
 #: LF, CR, NUL, ETX, EOT and FS.
 RECORD_ENDS = b"\n\r\x00\x03\x04\x1c"
-RECORD_END = re.compile(b"[%s]" % RECORD_ENDS)
+RECORD_END = lazy(b"[%s]" % RECORD_ENDS)
 #: A table for `bytes.translate`. A search for one byte is several times quicker than `RECORD_END`.
 ENDS_AS_LINE_FEEDS = bytes.maketrans(RECORD_ENDS, b"\n" * len(RECORD_ENDS))
 #: How many of the bytes that have left are kept as evidence.
 LEAD_SIZE = 96
 
-_RECORD = re.compile(b"[^%s]+[%s]*|[%s]+" % (RECORD_ENDS, RECORD_ENDS, RECORD_ENDS))
+_RECORD = lazy(b"[^%s]+[%s]*|[%s]+" % (RECORD_ENDS, RECORD_ENDS, RECORD_ENDS))
 _LONGEST_CHARACTER = 4
 _USUAL_RECORD = 512
 
@@ -29,6 +28,10 @@ _USUAL_RECORD = 512
 def split_records(data: bytes) -> list[bytes]:
     """The records of `data`, each with the bytes that end it. The last may have none."""
     return _RECORD.findall(data)
+
+
+def is_one_record(data: bytes) -> bool:
+    return 0x0A not in data[:-1].translate(ENDS_AS_LINE_FEEDS)
 
 
 def last_record_start(data: bytes) -> int:

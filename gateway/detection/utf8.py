@@ -11,7 +11,7 @@ from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte, lookup
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..model import text_cost
 from .ranking import rank
-from .records import ENDS_AS_LINE_FEEDS, RECORD_ENDS, split_records
+from .records import ENDS_AS_LINE_FEEDS, RECORD_ENDS, is_one_record, split_records
 from .verdict import Verdict, margin_of
 
 #: A record with this many valid characters outside ASCII is UTF-8, and the model is not asked.
@@ -56,7 +56,7 @@ def is_lone_lead(data: bytes) -> bool:
 
 def without_utf8_records(data: bytes, truncated: bool) -> bytes:
     """The records of `data` that are ASCII or cannot be UTF-8."""
-    if b"\n" not in data[:-1].translate(ENDS_AS_LINE_FEEDS):
+    if is_one_record(data):
         return b"" if is_utf8_record(data, truncated) else data
     return b"".join(record for record in split_records(data) if not is_utf8_record(record, truncated))
 

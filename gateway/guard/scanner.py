@@ -26,6 +26,7 @@ from .window import MAX_FOLLOWED, REACH, Finding, Window
 #: What the tables give for a control, and for another byte with which a rule begins. Other bytes give 0.
 _CONTROL, _MARK = 0x80, 0x81
 _DOLLAR, _QUESTION_MARK, _IAC = b"$?\xff"
+_LAST_BYTES = slice(-REACH, None)
 _ENQ, _ACK = b"\x05", b"\x06"
 
 
@@ -95,11 +96,11 @@ class Scanner(Window):
 
     def scan(self, data: bytes, at_rest: bool = False, is_over: bool = False) -> bool:
         """Take the next bytes. Returns whether they, and all before them, can simply be converted."""
-        if not self.is_calm and not self.end and data:
+        if not self.end and data:
             self._open(data)
         classes = data.translate(self._table) if self._table else b""
         if self.is_calm and classes.isascii():
-            self.data = (self.data + data)[-REACH:]
+            self.data = (self.data + data)[_LAST_BYTES]
             self.released = self.end = self.end + len(data)
             return not self.watch.sign
         self.fresh = len(self.data)
@@ -133,6 +134,8 @@ class Scanner(Window):
 
     def _open(self, data: bytes) -> None:
         """Make the rules that the first packet calls for. Most call for none, and have a whole opening."""
+        if self._table is None:
+            return
         other = self.other
         if len(data) == 1:
             self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)

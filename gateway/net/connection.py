@@ -16,6 +16,7 @@ import socket
 from math import inf
 from time import monotonic
 from types import MethodType
+from typing import Final
 
 from ..budget import PROCESS as BUDGET
 from ..config.values import Address
@@ -37,6 +38,7 @@ from .tls import Session, TlsEndpoint
 STALL_TIMEOUT = 600.0
 #: By the side that failed.
 _RESET_REASONS = (Reason.CLIENT_RESET, Reason.UPSTREAM_RESET)
+_CLOSE: Final = Signal.CLOSE
 
 
 class Connection:
@@ -121,7 +123,7 @@ class Connection:
         stats = self._stats[side]
         stats.received += size
         self._received[side] += size
-        target = self._ends[1 - side]
+        target = self._ends[OTHER[side]]
         relay = self._relay
         BUDGET.current = self
         # A packet that fills a read may be part of a flood.
@@ -139,11 +141,13 @@ class Connection:
             return
         if target.error is None:  # Bytes that go nowhere are no progress.
             self.active = now
-        if relay.more and stats.received > UNCOUNTED:
-            self._counted().note_input(side, size)
-            self._counted().note_output(side, len(output))
-        if relay.more or stats.news or target.blocked or target.error:
+        if relay.more or stats.stopped or target.blocked or target.error:
+            if relay.more and stats.received > UNCOUNTED:
+                self._counted().note_input(side, size)
+                self._counted().note_output(side, len(output))
             self.advance(now, target.side)
+        elif stats.news:
+            self.journal.post_news()
         cost = monotonic() - now
         if cost > CHEAP or self._is_dear:
             self._note_cost(cost)
@@ -295,6 +299,8 @@ class Connection:
             else:
                 if step:
                     self._obey(side, step)
+                if step is _CLOSE and not (self._relay.more or ends[side].error):
+                    break
                 if monotonic() - now > TURN:
                     self._wait_for_turn(OTHER[side])
                     return
@@ -322,7 +328,7 @@ class Connection:
             end.send(step)
             if self._holdings:
                 self._holdings.note_output(OTHER[side], len(step))
-        elif step is Signal.CLOSE:
+        elif step is _CLOSE:
             end.finish()
         elif step is Signal.RESET:
             end.reset()

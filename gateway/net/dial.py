@@ -21,10 +21,12 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..config import Address, Route
+from ..config.settings import Route
+from ..config.values import Address
 from ..protocols.http.allow_list import REFUSAL, AllowList, IPAddress, unwrapped
 from ..protocols.relay import Dial
-from .sockets import cause_of, new_socket
+from ..telemetry.errors import cause_of
+from .sockets import new_socket
 from .tls import Session, TlsError
 
 Target = tuple[int, Any]  # a family and an address in it

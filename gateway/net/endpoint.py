@@ -19,8 +19,9 @@ from typing import Protocol
 
 from ..budget import PROCESS as BUDGET
 from ..protocols.relay import OTHER, Side
+from ..telemetry.errors import cause_of
 from .poller import Poller
-from .sockets import cause_of, finish_on_close, keep_alive, unacknowledged
+from .sockets import check_for_error, finish_on_close, keep_alive, unacknowledged
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
 MIN_READ = 2 << 10
@@ -39,14 +40,17 @@ LONGEST_POLL = 0.1
 _AFTER_A_RESET = (errno.EPIPE, errno.ENOTCONN)
 
 
-class Owner(Protocol):
+class Receiver(Protocol):
+    def received(self, side: Side, data: bytes, now: float) -> None: ...
+
+
+class Owner(Receiver, Protocol):
     """What an endpoint needs of its `Connection`."""
 
     poller: Poller
     #: When bytes last moved.
     active: float
 
-    def received(self, side: Side, data: bytes, now: float) -> None: ...
     def ended(self, side: Side, error: str | None) -> None: ...
     def advance(self, now: float, first: Side = ...) -> None: ...
     def evict(self) -> None: ...
@@ -104,10 +108,20 @@ class Endpoint(ABC):
 class SocketEndpoint(Endpoint):
     """It may be made before its dial has finished. Until `attach`, it keeps one step of output."""
 
-    __slots__ = ("_finished", "_input_over", "_is_kept_alive", "_read_size", "_resetting", "_sock", "_unsent")
+    __slots__ = (
+        "_decrypter",
+        "_finished",
+        "_input_over",
+        "_is_kept_alive",
+        "_is_shut_down",
+        "_read_size",
+        "_resetting",
+        "_sock",
+        "_unsent",
+    )
 
     def __init__(self, owner: Owner, side: Side) -> None:
-        super().__init__(owner, side)
+        Endpoint.__init__(self, owner, side)
         self._sock: socket.socket | None = None
         #: What the kernel has not taken yet. While there is any, the socket is watched for
         #: writing or is due at the end of the batch.
@@ -116,10 +130,12 @@ class SocketEndpoint(Endpoint):
         #: The peer has closed its half, or a read has failed.
         self._input_over = False
         #: The owner has called `finish`. The half-close follows the last unsent byte.
-        self._finished = False
+        self._finished = self._is_shut_down = False
         #: The owner has called `reset`, and is told of no more input. The reset follows the last byte.
         self._resetting = False
         self._is_kept_alive = False
+        #: What takes its input before the owner does.
+        self._decrypter: Receiver | None = None
 
     # What the owner calls.
 
@@ -151,22 +167,23 @@ class SocketEndpoint(Endpoint):
     def send(self, data: bytes) -> None:
         if self.error or self.done:
             return
+        self._unsent = data = bytes(self._unsent) + data if self._unsent else data
         due = self.owner.poller.due
-        if self._unsent:
-            data = bytes(self._unsent) + data
-        elif due is not None and len(data) < SMALL_WRITE and self._sock:
-            due.append(self)
-        self._unsent = data
         if self._sock is None:
             self.blocked = True
-        elif not self.blocked and (due is None or len(data) >= SMALL_WRITE):
-            self._write(self._sock)
+        elif due is not None and len(data) < SMALL_WRITE:
+            due.append(self)
+        elif not self.blocked:
+            self.on_writable(tells_owner=False)
 
     def finish(self) -> None:
         if self._finished:
             return
         self._finished = True
-        if self._sock and not self._unsent and not self.error:
+        due = self.owner.poller.due
+        if due is not None and not self._input_over:
+            due.append(self)
+        elif self._sock and not self._unsent and not self.error:
             self._shut_down(self._sock)
 
     def reset(self) -> None:
@@ -180,20 +197,14 @@ class SocketEndpoint(Endpoint):
         self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
     def drop(self, cleanly: bool = False) -> None:
+        if self._unsent and not self.blocked:  # It is due at the end of the batch.
+            self.on_writable(tells_owner=False)
         sock = self._sock
-        if sock is not None and self._unsent and not self.blocked:  # It is due at the end of the batch.
-            self._write(sock)
-            sock = self._sock
         if sock is not None:
-            is_being_read = (self.reading or self._resetting) and not self._input_over
-            if is_being_read:
-                self.owner.poller.remove_reader(sock.fileno())
-            if self._unsent:
-                self.owner.poller.remove_writer(sock.fileno())
-            elif cleanly:
-                finish_on_close(sock)
             # Without `finish_on_close`, closing one of the gateway's sockets sends a reset.
-            sock.close()
+            if cleanly and not self._unsent:
+                finish_on_close(sock)
+            self.owner.poller.close(sock)
         self._sock = None
         self._unsent = b""
         self.done = True
@@ -235,7 +246,7 @@ class SocketEndpoint(Endpoint):
         if self._resetting:
             return
         now = monotonic()
-        self._received(data, now)
+        (self._decrypter or self.owner).received(self.side, data, now)
         if len(data) >= MIN_READ:
             self._adapt_read_size(len(data), monotonic() - now)
 
@@ -247,13 +258,8 @@ class SocketEndpoint(Endpoint):
         else:
             self._read_size = min(2 * self._read_size, MAX_READ)
 
-    def _received(self, data: bytes, now: float) -> None:
-        """`TlsEndpoint` overrides this, to decrypt."""
-        self.owner.received(self.side, data, now)
-
     def _input_ended(self, error: str | None) -> None:
         assert self._sock
-        self.owner.poller.remove_reader(self._sock.fileno())
         self._input_over = True
         self.error = error
         output_over = self._finished and not self._unsent and not self._resetting
@@ -261,56 +267,62 @@ class SocketEndpoint(Endpoint):
             self.drop()
         elif output_over:
             self.drop(cleanly=True)
+        else:
+            self.owner.poller.remove_reader(self._sock.fileno())
         if not self._resetting:
             self.owner.ended(self.side, error)
         self.owner.advance(monotonic(), OTHER[self.side])
 
     # Writing.
 
-    def on_writable(self) -> None:
+    def on_writable(self, tells_owner: bool = True) -> None:
+        """Give the kernel as much as it takes of what is unsent."""
         sock = self._sock
-        if sock is None or not self._unsent:
+        unsent = self._unsent
+        if sock is None or not (unsent or self._finished):
             return
         was_blocked = self.blocked
-        if self._write(sock) and was_blocked:
-            self.owner.active = monotonic()
-        if self._finished and not (self._unsent or self.error):
-            self._shut_down(sock)
-        if self.blocked != was_blocked or self.error or self.done:
-            self.owner.advance(monotonic())
-
-    def _write(self, sock: socket.socket) -> int:
-        """Give the kernel as much as it takes of what is unsent. Returns how much that was."""
-        unsent = self._unsent
         try:
-            sent = sock.send(unsent)
+            sent = sock.send(unsent) if unsent else 0
         except BlockingIOError:
             sent = 0
         except OSError as error:
+            sent = len(unsent)
+            self._unsent = b""
             self._write_failed(error)
-            return 0
         if sent < len(unsent):
             self._unsent = memoryview(unsent)[sent:]
             self.owner.poller.add_writer(sock.fileno(), self)
             self.blocked = True
-        elif self.blocked:
-            self._stop_writing(sock)
         else:
-            self._unsent = b""
-        return sent
+            self._unsent = b""  # Even an empty view would keep the whole of its bytes in memory.
+            if not (was_blocked or self._finished or self.error):
+                return
+            self._after_last_byte()
+        if was_blocked and sent:
+            self.owner.active = monotonic()
+        if tells_owner and (self.blocked != was_blocked or self.error or self.done):
+            self.owner.advance(monotonic())
 
-    def _stop_writing(self, sock: socket.socket) -> None:
-        self.owner.poller.remove_writer(sock.fileno())
-        self._unsent = b""  # Even an empty view would keep the whole of its bytes in memory.
+    def _after_last_byte(self) -> None:
         self.blocked = self._resetting
+        if sock := self._sock:  # A failure may have closed it already.
+            self.owner.poller.remove_writer(sock.fileno())
+            if self._finished and not self.error:
+                self._shut_down(sock)
 
     def _shut_down(self, sock: socket.socket) -> None:
+        is_last = self._input_over and not self._resetting
         try:
-            sock.shutdown(socket.SHUT_WR)
+            if is_last:
+                check_for_error(sock)  # Closing it is the half-close.
+            elif not self._is_shut_down:
+                self._is_shut_down = True
+                sock.shutdown(socket.SHUT_WR)
         except OSError as error:
             self._write_failed(error)
             return
-        if self._input_over and not self._resetting:
+        if is_last:
             self.drop(cleanly=True)
 
     def _write_failed(self, error: OSError) -> None:
@@ -319,8 +331,6 @@ class SocketEndpoint(Endpoint):
             self.error = "connection reset by peer"
         else:
             self.error = cause_of(error)
-        if self._sock:
-            self._stop_writing(self._sock)
         if self._input_over or self._resetting:
             self.fail(self.error)
 

@@ -5,7 +5,7 @@ import ipaddress
 import socket
 from typing import NamedTuple
 
-from ..config import Address
+from ..config.values import Address
 from ..telemetry.stats import Reason
 from . import proxy_header
 from .runtime import RouteRuntime

@@ -2,9 +2,9 @@
 
 from time import monotonic
 
-from ..config import Address
+from ..config.values import Address
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
-from ..telemetry.logs import origin_of
+from ..telemetry.errors import origin_of
 from ..telemetry.reporter import Reporter, log_summary
 from ..telemetry.stats import Stats
 from .runtime import RouteRuntime

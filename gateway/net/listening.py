@@ -12,8 +12,9 @@ import socket
 import stat
 from contextlib import ExitStack, closing, suppress
 
-from ..config import Address
-from .sockets import RECEIVE_BUFFER, ServiceError, cause_of, configured, new_socket
+from ..config.values import Address
+from ..telemetry.errors import ServiceError, cause_of
+from .sockets import RECEIVE_BUFFER, configured, new_socket
 
 #: The kernel lowers this to its own limit.
 BACKLOG = 65535

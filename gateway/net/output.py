@@ -12,7 +12,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from ..telemetry.logs import FORMATS, LEVELS, Fields, origin_of
+from ..telemetry.errors import origin_of
+from ..telemetry.logs import FORMATS, LEVELS, Fields
 
 MAX_BACKLOG = 4 << 20
 #: How long a log line waits for others, in seconds.

@@ -3,12 +3,13 @@
 asyncio makes a handle for each watch and runs each event through a queue and a context. Calling back
 straight from epoll takes 15% off a small packet's CPU time, and a fifth off an idle connection's memory.
 
-The events of one poll are a *batch*. Small writes wait for its end, which takes another quarter off: the
+The events of one poll are a *batch*. Small writes and closes wait for its end, which takes another quarter off: the
 interpreter stays in the processor's caches, and a peer that is woken finds several packets in place of one.
 """
 
 import asyncio
 import select
+import socket
 from typing import Protocol
 
 #: Events handled before the loop's timers, signals and listeners have a turn.
@@ -16,7 +17,7 @@ BATCH = 256
 
 
 class Watched(Protocol):
-    """Its methods may run when its socket is not ready, since a descriptor can be reused within a batch."""
+    """Its methods may run when its socket is not ready."""
 
     def on_readable(self) -> None: ...
     def on_writable(self) -> None: ...
@@ -42,6 +43,12 @@ class Poller:
     def remove_writer(self, fd: int) -> None:
         self._loop.remove_writer(fd)
 
+    def close(self, sock: socket.socket) -> None:
+        """Stop watching a socket, and close it."""
+        self.remove_reader(sock.fileno())
+        self.remove_writer(sock.fileno())
+        sock.close()
+
 
 def poller_for(loop: asyncio.AbstractEventLoop) -> Poller:
     return _Epoll(loop) if hasattr(select, "epoll") else Poller(loop)
@@ -53,6 +60,7 @@ class _Epoll(Poller):
         self._epoll = select.epoll()
         self._readers: dict[int, Watched] = {}
         self._writers: dict[int, Watched] = {}
+        self._closing: list[socket.socket] = []
         loop.add_reader(self._epoll.fileno(), self._dispatch)
 
     def add_reader(self, fd: int, watched: Watched) -> None:
@@ -85,6 +93,16 @@ class _Epoll(Poller):
         else:
             self._epoll.unregister(fd)
 
+    def close(self, sock: socket.socket) -> None:
+        """No other descriptor shares the socket, so closing it takes it out of the set."""
+        fd = sock.fileno()
+        self._readers.pop(fd, None)
+        self._writers.pop(fd, None)
+        if self.due is None:
+            sock.close()
+        else:
+            self._closing.append(sock)
+
     def _dispatch(self) -> None:
         readers = self._readers
         writers = self._writers
@@ -100,5 +118,8 @@ class _Epoll(Poller):
                     writers[fd].on_writable()
         finally:
             self.due = None
+            for sock in self._closing:
+                sock.close()
+            self._closing.clear()
             for watched in due:
                 watched.on_writable()

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Generator
 from contextlib import suppress
 
-from ..config import Address
+from ..config.values import Address
 
 #: The client's address and the one that it dialled.
 Path = tuple[Address, Address]

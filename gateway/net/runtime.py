@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from ssl import SSLContext
 from typing import Any
 
-from ..config import Address, Route
+from ..config.settings import Route
+from ..config.values import Address
 from ..protocols.relay import Dial
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters

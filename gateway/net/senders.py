@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import AnyStr
 
 from ..charsets import Charset
-from ..config import Route
+from ..config.settings import Route
 from ..detection.guess import Guess
 from ..detection.history import SenderHistory
 from ..telemetry.stats import Stats

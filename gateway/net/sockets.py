@@ -10,7 +10,7 @@ import termios
 from contextlib import suppress
 from typing import Any, cast
 
-from ..config import Address
+from ..config.values import Address
 
 #: What a UDP socket asks the kernel to hold for it. Linux grants `net.core.rmem_max` at most.
 RECEIVE_BUFFER = 4 << 20
@@ -33,10 +33,6 @@ _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 _NON_BLOCKING_STREAM = int(socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 0))
 _UNIX = int(socket.AF_UNIX)
 _Bare = cast(type[socket.socket], socket.SocketType)
-
-
-class ServiceError(Exception):
-    """A failure at run time, such as a port in use. The message is one line."""
 
 
 def new_socket(family: int) -> socket.socket:
@@ -82,6 +78,12 @@ def finish_on_close(sock: socket.socket) -> None:
         pass
 
 
+def check_for_error(sock: socket.socket) -> None:
+    """Raise the error that a socket has met and not yet reported, such as a reset."""
+    if number := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+        raise OSError(number, os.strerror(number))
+
+
 def unacknowledged(sock: socket.socket) -> int:
     """How many sent bytes the kernel still holds, where it says."""
     try:
@@ -125,10 +127,3 @@ def host_of(name: tuple[Any, ...]) -> str:
 
 def bound_address(sock: socket.socket) -> Address:
     return address_of(sock.getsockname())._replace(udp=sock.type == socket.SOCK_DGRAM)
-
-
-def cause_of(error: OSError) -> str:
-    """The error in plain words, without its number or a repeated address."""
-    known = error.errno and error.errno > 0 and type(error).__module__ == "builtins"
-    text = os.strerror(error.errno or 0) if known else error.strerror or str(error)
-    return text[:1].lower() + text[1:] if text[1:2].islower() else text

@@ -8,9 +8,9 @@ from time import monotonic
 from ..budget import PROCESS as BUDGET
 from ..budget import Reservation
 from ..protocols.relay import UPSTREAM
+from ..telemetry.errors import cause_of
 from .endpoint import Endpoint, Owner
 from .output import Writer
-from .sockets import cause_of
 
 #: A longer line goes out in pieces. So does a long one that the process's budget has no room for.
 MAX_LINE = 1 << 20

@@ -5,6 +5,7 @@ import socket
 import ssl
 from contextlib import suppress
 
+from ..protocols.relay import Side
 from .endpoint import SocketEndpoint
 from .sockets import receive_exactly
 
@@ -86,6 +87,7 @@ class TlsEndpoint(SocketEndpoint):
         if self._finished:
             unsent += session.close_notify()
         self._unsent = unsent
+        self._decrypter = self
         self.attach(sock)
 
     def send(self, data: bytes) -> None:
@@ -98,7 +100,7 @@ class TlsEndpoint(SocketEndpoint):
             super().send(self._session.close_notify())
         super().finish()
 
-    def _received(self, data: bytes, now: float) -> None:
+    def received(self, side: Side, data: bytes, now: float) -> None:
         data = self._partial + data
         end = _end_of_whole_records(data)
         self._partial = data[end:]
@@ -117,10 +119,14 @@ class TlsEndpoint(SocketEndpoint):
             error = f"TLS: {tls_cause(failure)}"
             self.error = error
         if pieces:
-            super()._received(b"".join(pieces), now)
+            self.owner.received(side, b"".join(pieces), now)
         if not more and self._sock:
             self._partial = b""
             self._input_ended(error or self.error)
+
+    def drop(self, cleanly: bool = False) -> None:
+        super().drop(cleanly)
+        self._decrypter = None  # It is a cycle of references.
 
     def _input_ended(self, error: str | None) -> None:
         if self._partial and not error:

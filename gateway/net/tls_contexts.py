@@ -14,8 +14,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ..config import ROUTE_OPTIONS, ConfigError, Route
-from .sockets import cause_of
+from ..config.settings import ROUTE_OPTIONS, Route
+from ..config.sources import ConfigError
+from ..telemetry.errors import cause_of
 from .tls import tls_cause
 
 _FILE_OPTIONS = ("tls-cert", "tls-key", "tls-client-ca", "upstream-ca", "upstream-cert", "upstream-key")

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .relay import Relay
 
-#: The module and the class for each value of `--protocol`. A route with `--framing` uses "framed".
+#: The module and the class for each value of `--protocol`.
 RELAYS = {
     "auto": ("text", "AutoRelay"),
     "text": ("text", "TextRelay"),
@@ -14,13 +14,14 @@ RELAYS = {
     "syslog": ("syslog", "SyslogRelay"),
     "hl7": ("hl7", "Hl7Relay"),
     "astm": ("astm.relay", "AstmRelay"),
-    "framed": ("framed", "FramingOptionRelay"),
 }
+#: The same for a route with `--framing`, and for a file of HL7 messages.
+_OTHER_RELAYS = {"framed": ("framed", "FramingOptionRelay"), "bare hl7": ("hl7", "BareHl7Relay")}
 
 
 @cache
 def relay_class(name: str) -> type[Relay]:
     """A protocol is imported only when it is needed, so that a command starts quickly."""
-    module, attribute = RELAYS[name]
+    module, attribute = (RELAYS | _OTHER_RELAYS)[name]
     found: type[Relay] = getattr(import_module(f".{module}", __name__), attribute)
     return found

@@ -148,7 +148,7 @@ class Relay(ABC):
         #: By the side that sent the bytes.
         self.stats = stats
         self.client = client
-        #: At first, and after `receive`: the sides should be pulled for, and asked whether they want more.
+        #: At first, after `receive`, and after a CLOSE: the sides should be pulled for, and asked whether they want more.
         self.more = True
 
     def start(self) -> Dial | None:

@@ -73,6 +73,7 @@ class StreamRelay(Relay):
         if side in self._closed:
             return None
         self._closed += (side,)
+        self.more = not (self.streams[side].is_idle or OTHER[side] in self._closed)
         return Signal.CLOSE
 
     def closed(self) -> None:

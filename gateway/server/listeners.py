@@ -11,12 +11,13 @@ import socket
 from collections.abc import Callable, Container
 from time import monotonic
 
-from ..config import Address
+from ..config.values import Address
 from ..net.connection import Connection
 from ..net.handshake import HandshakeError, shake_hands
 from ..net.listening import BACKLOG
 from ..net.runtime import RouteRuntime
-from ..net.sockets import accept, address_of, cause_of
+from ..net.sockets import accept, address_of
+from ..telemetry.errors import cause_of
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
 

@@ -20,7 +20,9 @@ from time import monotonic
 from typing import NamedTuple
 
 from ..budget import PROCESS as BUDGET
-from ..config import Address, Route, Settings, Sources, resolve
+from ..config.settings import Route, Settings
+from ..config.sources import Sources, resolve
+from ..config.values import Address
 from ..net.datagrams import DatagramRoute
 from ..net.dial import Dialler, ForwardDialler
 from ..net.poller import poller_for
@@ -180,7 +182,7 @@ class Proxy:
     # Setting a route up.
 
     def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
-        for name in RELAYS:  # No client should wait for an import.
+        for name in (*RELAYS, route.relay_name):  # No client should wait for an import.
             relay_class(name)
         prepare(route.options.decoding)
         for rule in route.senders or ():

@@ -6,11 +6,14 @@ import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ..config import ConfigError, Settings, directions
+from ..config.describe import directions
+from ..config.settings import Settings
+from ..config.sources import ConfigError
 from ..config.values import Network
 from ..net.listening import listen, stop_listening
 from ..net.output import Logger
-from ..net.sockets import ServiceError, bound_address
+from ..net.sockets import bound_address
+from ..telemetry.errors import ServiceError
 from ..telemetry.metrics import DEAD_WORKERS, FAILED_RELOADS, exposition
 from . import status
 from .admin import Admin

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..config import Route
+from ..config.settings import Route
 from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
 from ..net.runtime import RouteRuntime

@@ -4,7 +4,7 @@ import asyncio
 import socket
 from contextlib import suppress
 
-from ..config import Sources
+from ..config.sources import Sources
 from ..net.output import Logger
 from . import channel
 from .proxy import HostAndPort, Proxy, load

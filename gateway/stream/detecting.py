@@ -21,7 +21,7 @@ from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
 from ..charsets.ascii import ESCAPE
 from ..detection.detector import Detector
 from ..detection.labelled import is_jis
-from ..detection.prior import Prior, Scope
+from ..detection.prior import LINE, MESSAGE, STREAM, Prior
 from ..detection.records import RECORD_ENDS, Lead
 from ..detection.screens import DOUBT, UNSURE
 from ..detection.utf8 import is_far_from_utf8
@@ -104,7 +104,7 @@ class Detecting(Stage):
         self._delegate: Stage | None = None
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
-        """One step passes what it can, and then reaches one verdict at most."""
+        """One step reaches one verdict at most, and passes what it can before and after that."""
         self._input += data
         self.more = self._waits_for_character = False
         if self._stats.stopped:
@@ -116,6 +116,10 @@ class Detecting(Stage):
             output = self._pass(urgency)
         if self._checkpoints and self._input and not self.more:
             output += self._hold(self._checkpoints, urgency)
+            if self._state is PASSING and self._input:
+                self.more = False
+                output += self._pass(urgency)
+                self.more |= self._checkpoints is not None
         elif self._delegate and not self.more:
             output = self._feed_delegate(self._delegate, urgency)
         self.held = 0 if self._waits_for_character else len(self._input)
@@ -125,7 +129,7 @@ class Detecting(Stage):
 
     @property
     def charset(self) -> Charset | None:
-        if self._delegate and self.detector.scope is Scope.STREAM:
+        if self._delegate and self.detector.scope is STREAM:
             return self._delegate.charset
         return self.detector.settled
 
@@ -180,7 +184,7 @@ class Detecting(Stage):
     def _end_text(self) -> None:
         self.detector.end_text()
         self._lead = Lead()
-        if self.detector.scope is Scope.MESSAGE:
+        if self.detector.scope is MESSAGE:
             self._delegate = None
             self._state = OPENING
 
@@ -204,7 +208,7 @@ class Detecting(Stage):
     def _follow_bom(self, marked: Charset, size: int) -> None:
         self._input = self._input[size:]
         self._offset += size
-        if marked is UTF_8 and self.detector.scope is Scope.LINE:  # It speaks for the first sender alone.
+        if marked is UTF_8 and self.detector.scope is LINE:  # It speaks for the first sender alone.
             self._state = PASSING
         else:
             self._delegate_to(Named(marked, self._stats, bom=False, offset=self._offset), marked)
@@ -212,6 +216,8 @@ class Detecting(Stage):
     # PASSING
 
     def _pass(self, urgency: Urgency) -> bytes:
+        if self._stats.stopped:
+            return b""
         data = self._input[: self._stride]
         is_all = len(data) == len(self._input)
         final = urgency is END and is_all
@@ -259,13 +265,14 @@ class Detecting(Stage):
 
     def _extent(self, most: int, urgency: Urgency) -> Extent:
         """What can be read now of the next `most` bytes."""
-        size = min(most, len(self._input))
-        is_opening = self._checkpoints is not None and self._checkpoints.is_opening
-        if self._input.find(ESCAPE, 0, size) >= 0 and self.detector.allows_jis() and not is_opening:
+        data = self._input
+        size = len(data) if len(data) < most else most
+        if ESCAPE in data[:size] and self.detector.allows_jis():
+            is_opening = self._checkpoints is not None and self._checkpoints.is_opening
             is_labelled = self.detector.believed_label is not None
-            if extent := extent_before_switch(self._input, size, is_labelled, urgency):
+            if not is_opening and (extent := extent_before_switch(data, size, is_labelled, urgency)):
                 return extent
-        return Extent(size, urgency is END and size == len(self._input), False)
+        return size, urgency is END and size == len(data), False
 
     def _schedule_audits(self) -> None:
         """After a verdict, which stands in for any audit that was under way."""
@@ -293,7 +300,7 @@ class Detecting(Stage):
     def _hold(self, checkpoints: Checkpoints, urgency: Urgency) -> bytes:
         end, final, _ = self._extent(self._window, urgency)
         judges_each_record = self.detector.judges_each_record
-        is_message = self.detector.scope is Scope.MESSAGE
+        is_message = self.detector.scope is MESSAGE
         whole_records = (judges_each_record or is_message) and not checkpoints.is_opening
         while checkpoints.advance(self._input, end, self._window, whole_records):
             size = checkpoints.reached

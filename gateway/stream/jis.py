@@ -1,7 +1,7 @@
 """ISO-2022-JP inside a detected stream. It is seven-bit, so only its escape sequences give it away."""
 
 import re
-from typing import NamedTuple
+from typing import TypeAlias
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, Charset
 from ..telemetry.stats import Stats
@@ -37,14 +37,8 @@ def find_switch(data: bytes, end: int, labelled: bool, at_rest: bool = True) -> 
     return match.start(), match.lastgroup == "whole" or (at_rest and match.lastgroup == "bare")
 
 
-class Extent(NamedTuple):
-    """The bytes at the start of the input that can be read now."""
-
-    size: int
-    #: A text ends with them.
-    final: bool
-    #: ISO-2022-JP follows them.
-    switches: bool
+#: The input that can be read now: its size, whether a text ends with it, and whether ISO-2022-JP follows.
+Extent: TypeAlias = tuple[int, bool, bool]
 
 
 def extent_before_switch(data: bytes, end: int, labelled: bool, urgency: Urgency) -> Extent | None:
@@ -53,7 +47,7 @@ def extent_before_switch(data: bytes, end: int, labelled: bool, urgency: Urgency
     if switch is None:
         return None
     start, is_whole = switch
-    return Extent(start, is_whole, is_whole) if is_whole or urgency is NO_HURRY else None
+    return (start, is_whole, is_whole) if is_whole or urgency is NO_HURRY else None
 
 
 class JisRun(Stage):

@@ -17,14 +17,15 @@ _LONG_ENOUGH_IF_WIDE = 64
 def looks_wide(opening: bytes, detector: Detector, ascii_based: bool) -> bool | None:
     """Whether a text that has no BOM needs a verdict on its opening. None means that more bytes will tell."""
     opening = opening[:OPENING]
-    if bom_unfinished(opening):
+    if len(opening) < OPENING and bom_unfinished(opening):
         return None
     if detector.believed_label:
         return detector.expects_wide
-    listed = [charset for charset in detector.prior.candidates or () if charset is not ISO_2022_JP]
-    if listed and not any(charset.ascii_compatible for charset in listed):
-        return True
-    if ascii_based or (listed and all(charset.ascii_compatible for charset in listed)):
+    if detector.prior.candidates:
+        listed = {each.ascii_compatible for each in detector.prior.candidates if each is not ISO_2022_JP}
+        if len(listed) == 1:
+            return False in listed
+    if ascii_based:
         return False
     # A whole short record, such as `ok` and CR, should not wait for a fourth byte.
     opening = opening.replace(b"\r", b"\n")

@@ -1,9 +1,7 @@
 """Log records as text or JSON: one line each, whatever a value holds."""
 
 import json
-import os.path
 import re
-import traceback
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
@@ -45,10 +43,3 @@ def quoted(text: str) -> str:
 def printable(text: str) -> str:
     """On one line, and with nothing that a terminal would obey."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def origin_of(error: BaseException) -> str:
-    """The kind of an unexpected exception and where it was raised. Its message may quote a payload."""
-    frames = traceback.extract_tb(error.__traceback__)[-3:]
-    places = (f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames))
-    return f"{type(error).__name__} at {', '.join(places)}"

@@ -62,30 +62,23 @@ class Reporter:
         """Report whatever has happened since the last call."""
         stats.news = False
         who = {"route": counters.route, "peer": peer, "from": SENDERS[side]}
-        self._post_verdicts(stats, counters, log, who)
-        if stats.uncertain and not sender.uncertain:
-            log("warning", "uncertain verdict", who | _verdict_of(stats) | {"hint": _ADVICE[side]})
-        self._update(sender, stats)
-        counters.uncertain += stats.uncertain - self._uncertain
-        self._uncertain = stats.uncertain
-        self._post_faults(stats, counters, log, who)
-        self._post_remarks(stats, counters, log, who)
-        counters.tunnels += stats.tunnels - self._tunnels
-        self._tunnels = stats.tunnels
-        counters.repairs += stats.repairs - self._repairs
-        self._repairs = stats.repairs
+        sender.note_charset(stats)
+        if stats.verdicts:
+            self._post_verdicts(stats, counters, log, who)
+        if stats.uncertain > self._uncertain:
+            if not sender.uncertain:
+                log("warning", "uncertain verdict", who | _verdict_of(stats) | {"hint": _ADVICE[side]})
+            sender.uncertain += stats.uncertain - self._uncertain
+            counters.uncertain += stats.uncertain - self._uncertain
+            self._uncertain = stats.uncertain
+        if stats.invalid or stats.unencodable:
+            self._post_faults(stats, sender, counters, log, who)
+        if stats.notices or stats.warnings or stats.tunnels or stats.repairs:
+            self._post_remarks(stats, sender, counters, log, who)
         if stats.error and not self._failed:
             self._failed = True
             counters.errors[stats.error[0]] += 1
             sender.note_error(stats.error[1])
-
-    def _update(self, sender: SenderStatus, stats: Stats) -> None:
-        sender.note_charset(stats)
-        sender.invalid += stats.invalid - self._invalid
-        sender.unencodable += stats.unencodable - self._unencodable
-        sender.uncertain += stats.uncertain - self._uncertain
-        if stats.warnings > self._warnings:
-            sender.note_error(stats.last_warning)
 
     def _post_verdicts(self, stats: Stats, counters: Counters, log: Log, who: dict[str, str]) -> None:
         for charset, count in (stats.verdicts or {}).items():
@@ -95,7 +88,9 @@ class Reporter:
             counters.detections[charset.name] += count - self._verdicts.get(charset, 0)
             self._verdicts[charset] = count
 
-    def _post_faults(self, stats: Stats, counters: Counters, log: Log, who: dict[str, str]) -> None:
+    def _post_faults(
+        self, stats: Stats, sender: SenderStatus, counters: Counters, log: Log, who: dict[str, str]
+    ) -> None:
         first = stats.first_invalid
         if first and gained_a_digit(self._invalid, stats.invalid):
             where = {"charset": first.charset, "first_offset": first.offset, "first_bytes": first.data.hex()}
@@ -104,19 +99,29 @@ class Reporter:
             log("warning", "unencodable characters", who | {"count": stats.unencodable})
         if stats.stopped:
             stats.fail(*stats.stop_cause())
+        sender.invalid += stats.invalid - self._invalid
+        sender.unencodable += stats.unencodable - self._unencodable
         counters.invalid += stats.invalid - self._invalid
         counters.unencodable += stats.unencodable - self._unencodable
         self._invalid = stats.invalid
         self._unencodable = stats.unencodable
 
-    def _post_remarks(self, stats: Stats, counters: Counters, log: Log, who: dict[str, str]) -> None:
+    def _post_remarks(
+        self, stats: Stats, sender: SenderStatus, counters: Counters, log: Log, who: dict[str, str]
+    ) -> None:
         for notice in stats.notices[self._notices :]:
             log("info", printable(notice), who)
         self._notices = len(stats.notices)
         if gained_a_digit(self._warnings, stats.warnings):
             log("warning", "protocol fault", who | {"count": stats.warnings, "cause": stats.last_warning})
         counters.errors[Reason.PROTOCOL] += stats.warnings - self._warnings
+        if stats.warnings > self._warnings:
+            sender.note_error(stats.last_warning)
         self._warnings = stats.warnings
+        counters.tunnels += stats.tunnels - self._tunnels
+        self._tunnels = stats.tunnels
+        counters.repairs += stats.repairs - self._repairs
+        self._repairs = stats.repairs
 
 
 def _verdict_of(stats: Stats) -> dict[str, object]:

@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 from gateway.cli import reading
 from gateway.cli.conversion import Conversion, Plan
 from gateway.cli.main import main
-from gateway.config import Route, values
+from gateway.config import values
+from gateway.config.settings import Route
 from tests.process import COMMAND, PATIENCE, ROOT
 from tests.replay import packet_sizes, split
 

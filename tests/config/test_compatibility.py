@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from gateway.config import Sources, as_toml, read_text, resolve
+from gateway.config.describe import as_toml
+from gateway.config.sources import Sources, read_text, resolve
 
 FILES = Path(__file__).parent / "files_of_0_1"
 

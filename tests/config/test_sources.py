@@ -3,7 +3,10 @@ from pathlib import Path
 import pytest
 
 from gateway.charsets import lookup
-from gateway.config import PROCESS_OPTIONS, ROUTE_OPTIONS, Address, ConfigError, Sources, as_toml, resolve
+from gateway.config.describe import as_toml
+from gateway.config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS
+from gateway.config.sources import ConfigError, Sources, resolve
+from gateway.config.values import Address
 from gateway.protocols.relay import CLIENT, UPSTREAM
 
 ROUTE = '[[route]]\nname = "tills"\n'

@@ -2,7 +2,6 @@
 
 import pytest
 
-from gateway.protocols import RELAYS
 from gateway.protocols.relay import CLIENT, UPSTREAM, Dial, Relay, Signal
 from tests.loopback import Network, running, until
 

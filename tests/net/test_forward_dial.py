@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from gateway.config import Address, Route
+from gateway.config.settings import Route
+from gateway.config.values import Address
 from gateway.net.dial import DialError, ForwardDialler
 from gateway.protocols.http.allow_list import REFUSAL, parse_allow_list
 from gateway.protocols.relay import Dial

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.config import Address
+from gateway.config.values import Address
 from gateway.net import handshake
 from gateway.net.proxy_header import ProxyHeaderError, compose, parse
 from tests.loopback import running

@@ -1,7 +1,7 @@
 import gc
 import tracemalloc
 
-from gateway.config import Route
+from gateway.config.settings import Route
 from gateway.detection.ranking import rank
 from gateway.net import senders
 from gateway.net.senders import MAX_SENDERS, Senders

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from gateway.config import ConfigError, Sources
+from gateway.config.sources import ConfigError, Sources
 from gateway.server.proxy import load
 from tests.certificates import Authority
 from tests.loopback import running

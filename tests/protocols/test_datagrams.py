@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import UTF_8, lookup
-from gateway.config import Route
+from gateway.config.settings import Route
 from gateway.framing.syslog import SyslogFramer
 from gateway.protocols.datagrams import MAX_DATAGRAM, DatagramReader, as_datagram, as_frame, as_line
 from gateway.telemetry.stats import Stats

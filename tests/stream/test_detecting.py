@@ -382,7 +382,9 @@ def test_iso_2022_jp_with_a_sites_table_still_agrees_with_ascii():
     assert with_table(lookup("iso-2022-jp"), "0x7521 0x20BB7").keeps_ascii
 
 
-@pytest.mark.parametrize(("text", "cut"), [("José\n", 4), ("山田\n", 2), ("Иван\n", 1), ("Müller\n", 2), ("\ufeffa", 2)])
+@pytest.mark.parametrize(
+    ("text", "cut"), [("José\n", 4), ("山田\n", 2), ("Иван\n", 1), ("Müller\n", 2), ("\ufeffa", 2)]
+)
 def test_the_start_of_a_utf8_character_waits_for_ten_seconds(text, cut):
     sender = Sender()
     sender.send(text.encode()[:cut])

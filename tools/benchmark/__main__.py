@@ -18,10 +18,26 @@ from .machine import machine
 from .proxies import ROOT, raise_descriptor_limit
 from .records import datagrams, records
 from .scaling import scaling, workers
-from .small import small
-from .web import http
+from .shapes import shapes
+from .small import paused, small
+from .web import forms, http
 
-_IN_ORDER = (machine, bulk, small, http, records, datagrams, convert, library, repair, scaling, workers)
+_IN_ORDER = (
+    machine,
+    bulk,
+    shapes,
+    small,
+    paused,
+    http,
+    forms,
+    records,
+    datagrams,
+    convert,
+    library,
+    repair,
+    scaling,
+    workers,
+)
 SECTIONS = {section.__name__: section for section in _IN_ORDER}
 
 

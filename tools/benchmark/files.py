@@ -3,6 +3,7 @@
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -64,6 +65,22 @@ def convert() -> Iterator[Table]:
         rows.append([f"{name} of {case.name}", *figures])
     headings = ["`convert`, CPU-milliseconds for a file", "iconv", "Named", "Speed ÷ iconv's", "Detected"]
     yield Table(headings, rows)
+    yield _start_up()
+
+
+def _start_up() -> Table:
+    """`-S` leaves out the start-up hooks of whatever else this Python has installed."""
+    line = "本日の売上です\n"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "old.txt")
+        path.write_bytes(line.encode("cp932"))
+        bare = _milliseconds([sys.executable, "-S", "-c", "import site, argparse"], b"", is_detected=False)
+        ours = [sys.executable, "-S", "-m", "gateway", "convert", str(path)]
+        named = _milliseconds([*ours, "--charset", "shift_jis"], line.encode(), is_detected=False)
+        detected = _milliseconds(ours, line.encode(), is_detected=False)
+    costs = {"Python, importing only argparse": bare, "Named": named, "Detected": detected}
+    rows = [[name, whole(cost), f"{cost / bare:.1f}"] for name, cost in costs.items()]
+    return Table(["`convert` of one line", "CPU-milliseconds", "÷ Python"], rows)
 
 
 def _speed(decode: Callable[[bytes], str], inputs: list[bytes]) -> tuple[float, list[bytes]]:

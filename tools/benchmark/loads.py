@@ -80,7 +80,9 @@ def trickle(proxy: Proxy, data: bytes, expected: bytes) -> None:
         reader.result()
 
 
-def round_trips(proxy: Proxy, messages: list[Message], is_encoded_back: bool, width: int = 64) -> None:
+def round_trips(
+    proxy: Proxy, messages: list[Message], is_encoded_back: bool, width: int = 64, pause: float = 0.0
+) -> None:
     """`width` connections, each with one message under way, which the upstream echoes."""
     with ExitStack() as stack:
         links = [(stack.enter_context(dial(proxy)), stack.enter_context(accept(proxy))) for _ in range(width)]
@@ -93,6 +95,8 @@ def round_trips(proxy: Proxy, messages: list[Message], is_encoded_back: bool, wi
                 upstream.sendall(message.due)
             for (client, _), message in batch:
                 expect(client, message.sent if is_encoded_back else message.due)
+            if pause:
+                time.sleep(pause)
 
 
 def connections(proxy: Proxy, messages: list[Message], is_encoded_back: bool, width: int = 16) -> None:

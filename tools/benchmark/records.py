@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from . import loads, texts, wire
+from .bulk import CASES
 from .measure import ROUNDS, Load, Misreads, rates, verify
 from .proxies import Proxy, all_started, gateway
 from .tables import Table, ratio, whole
@@ -13,7 +14,7 @@ MESSAGES = 2000
 HL7_MESSAGES = 400
 
 _SYSLOG_HEADER = "<14>1 2026-03-04T05:06:07Z till{:05} pos - - - "
-_LANGUAGES = {"ascii": "en", "gbk": "zh_CN", "cp932": "ja", "cp1251": "ru"}
+_LANGUAGES = {"ascii": "en", "gbk": "zh_CN", "cp932": "ja", "cp1251": "ru", "cp1252": "fr"}
 _NAMED = ("--client-charset", "gbk")
 
 #: A record's text, and Python's name for the charset in which it is sent.
@@ -87,16 +88,30 @@ def _hl7_load() -> Load:
     return _exact_load(sent, due)
 
 
+def _detected_syslog() -> Table:
+    rows = []
+    for case in CASES:
+        if case.codec in _LANGUAGES and case.codec != "ascii":
+            messages = _syslog(case.codec)
+            misreads = Misreads()
+            each_load = [_load(messages, _as_octet_counted), _load(messages, _as_octet_counted, misreads)]
+            with all_started(gateway("--client-charset", case.label), gateway()) as proxies:
+                named, detected = rates(MESSAGES, list(zip(proxies, each_load, strict=True)))
+            rows.append([case.name, whole(named), whole(detected), ratio(detected / named), str(misreads)])
+    return Table(
+        ["200-byte syslog messages, per CPU-second", "Named", "Detected", "Detected ÷ named", "Misread"], rows
+    )
+
+
 def records() -> Iterator[Table]:
+    yield _detected_syslog()
     chinese = _syslog("gbk")
     mixed = list(chain.from_iterable(zip(chinese, _syslog("cp932"), _syslog("cp1251"), strict=True)))
-    of_chinese = Misreads()
     of_mixed = Misreads()
     length = ("--framing", "length:u16be")
     check_byte = ("--framing", "delimited:02..03,check=xor")
     cases = [
         ("Syslog in GBK, named", _NAMED, _load(chinese, _as_octet_counted), None),
-        ("Syslog in GBK, detected", (), _load(chinese, _as_octet_counted, of_chinese), of_chinese),
         ("Syslog in three charsets by turns", (), _load(mixed, _as_octet_counted, of_mixed), of_mixed),
         ("Syslog in ASCII, no option", (), _load(_syslog("ascii"), _as_octet_counted), None),
         ("GBK with a length, named", _NAMED + length, _framed_load(wire.with_length), None),

@@ -12,6 +12,7 @@ from .tables import Table, ratio, whole
 ROUND_TRIPS = 6400
 CONNECTIONS = 800
 IDLE_CONNECTIONS = 2000
+PAUSED_SENDERS = 200
 
 _NAMED = ("--client-charset", "shift_jis")
 _GATEWAYS = {
@@ -69,3 +70,19 @@ def small() -> Iterator[Table]:
         rows.append([name, *round_trips, *connections, f"{memory:.1f}"])
     headings = ["100 bytes of Shift_JIS, per CPU-second", "Round trips", "÷ Node"]
     yield Table([*headings, "New connections", "÷ Node", "KiB for an idle connection"], rows)
+
+
+def paused() -> Iterator[Table]:
+    """Tills that each send a record, and are then silent for longer than the hold."""
+    messages = _messages(ROUND_TRIPS)
+    load = partial(loads.round_trips, messages=messages, width=PAUSED_SENDERS, pause=0.3)
+    with all_started(gateway(*_NAMED), gateway(), node("shift_jis")) as proxies:
+        each_load = [partial(load, is_encoded_back=is_encoded) for is_encoded in (True, False, True)]
+        measured = rates(ROUND_TRIPS, list(zip(proxies, each_load, strict=True)))
+    names = ("Gateway, named", "Gateway, detected", "Node")
+    rows = [
+        [name, whole(rate), ratio(rate / measured[-1])] for name, rate in zip(names, measured, strict=True)
+    ]
+    yield Table(
+        ["Senders that pause after each of 32 messages", "Round trips per CPU-second", "÷ Node"], rows
+    )

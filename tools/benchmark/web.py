@@ -11,11 +11,11 @@ from enum import Enum, auto
 from functools import partial
 from itertools import count
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlencode
 
 from . import texts, wire
 from .loads import PATIENCE, accept, dial
-from .measure import rates, verify
+from .measure import MB, rates, verify
 from .proxies import Proxy, all_started, gateway, nginx
 from .tables import Table, ratio, whole
 
@@ -206,3 +206,39 @@ def http() -> Iterator[Table]:
             rows.append([name, whole(theirs), *figures])
     title = "16 KiB pages in windows-1251, per CPU-second"
     yield Table([title, "nginx", "`--upstream-charset`", "÷ nginx", "No option", "÷ nginx"], rows)
+
+
+def _form(lines: list[str], codec: str) -> bytes:
+    return urlencode([(f"field{number}", line) for number, line in enumerate(lines)], encoding=codec).encode()
+
+
+def _post(proxy: Proxy, posts: list[list[str]]) -> None:
+    head = b"POST /save HTTP/1.1\r\nHost: site.test\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+    with dial(proxy) as client, accept(proxy) as site:
+        for lines in posts:
+            body = _form(lines, "cp1251")
+            client.sendall(b"%sContent-Length: %d\r\n\r\n%s" % (head, len(body), body))
+            received = b""
+            while (converted := wire.http_body(received)) is None:
+                received += site.recv(1 << 16)
+            verify([value for _, value in parse_qsl(converted.decode())] == lines, "a form is wrong")
+            site.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+            verify(client.recv(1 << 16).startswith(b"HTTP/1.1 204"))
+
+
+def forms() -> Iterator[Table]:
+    """Forms that a legacy client posts. No peer converts them."""
+    supply = [line[:60] for line in texts.prose("ru", "cp1251")]
+    rows = []
+    with all_started(
+        gateway("--client-charset", "windows-1251"), gateway("--client-charset", "auto")
+    ) as proxies:
+        for fields, count_of_forms in ((5, 400), (500, 10)):
+            posts = [supply[start : start + fields] for start in range(0, fields * count_of_forms, fields)]
+            size = sum(len(_form(lines, "cp1251")) for lines in posts)
+            measured = rates(count_of_forms, [(proxy, partial(_post, posts=posts)) for proxy in proxies])
+            megabytes = [f"{rate * size / count_of_forms / MB:.1f}" for rate in measured]
+            rows.append([f"{fields} fields", *map(whole, measured), *megabytes])
+    yield Table(
+        ["Forms in windows-1251, per CPU-second", "Named", "Detected", "MB, named", "MB, detected"], rows
+    )

@@ -4,7 +4,9 @@ import tomllib
 from contextlib import suppress
 
 from gateway.charsets import lookup, with_table
-from gateway.config import PROCESS_OPTIONS, ROUTE_OPTIONS, ConfigError, Sources, as_toml, parse_value, resolve
+from gateway.config.describe import as_toml
+from gateway.config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS
+from gateway.config.sources import ConfigError, Sources, parse_value, resolve
 from gateway.net import proxy_header
 
 OPTIONS = ROUTE_OPTIONS | PROCESS_OPTIONS

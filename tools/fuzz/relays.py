@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from gateway.config import Route, Sources, resolve
+from gateway.config.settings import Route
+from gateway.config.sources import Sources, resolve
 from gateway.protocols import relay_class
 from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
 from tests.replay import CLOSE, MAX_READ, Dialogue

@@ -12,7 +12,7 @@ from itertools import islice
 from ...budget import PROCESS as BUDGET
 from ...protocols.datagrams import DatagramReader
 from ...protocols.relay import CLIENT
-from ...telemetry.logs import origin_of
+from ...telemetry.errors import origin_of
 from ...telemetry.metrics import Drop
 from ...telemetry.reporter import Reporter
 from ...telemetry.stats import Stats

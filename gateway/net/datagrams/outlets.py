@@ -7,12 +7,12 @@ import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from ...config import Address
+from ...config.values import Address
 from ...protocols.datagrams import MAX_DATAGRAM, as_datagram, as_line, charset_of_output
+from ...telemetry.errors import cause_of
 from ...telemetry.metrics import Drop
 from ...telemetry.reporter import gained_a_digit
 from ...telemetry.stats import Reason
-from ..sockets import cause_of
 from ..stdout import Stdout
 from .outbox import Outbox
 

@@ -12,9 +12,10 @@ from contextlib import suppress
 from time import monotonic
 
 from ...protocols.datagrams import as_frame
+from ...telemetry.errors import cause_of
 from ...telemetry.stats import Reason
 from ..dial import DialError, Dialler
-from ..sockets import cause_of, finish_on_close, keep_alive, unacknowledged
+from ..sockets import finish_on_close, keep_alive, unacknowledged
 from ..tls import Session, TlsError
 from .outbox import Outbox
 from .outlets import RETRY, Outlet

@@ -1,0 +1,24 @@
+"""Failures at run time, in words that can be shown or logged."""
+
+import os
+
+
+class ServiceError(Exception):
+    """A failure at run time, such as a port in use. The message is one line."""
+
+
+def cause_of(error: OSError) -> str:
+    """The error in plain words, without its number or a repeated address."""
+    known = error.errno and error.errno > 0 and type(error).__module__ == "builtins"
+    text = os.strerror(error.errno or 0) if known else error.strerror or str(error)
+    return text[:1].lower() + text[1:] if text[1:2].islower() else text
+
+
+def origin_of(error: BaseException) -> str:
+    """The kind of an unexpected exception and where it was raised. Its message may quote a payload."""
+    places = []
+    frame = error.__traceback__
+    while frame:
+        places.append(f"{os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}")
+        frame = frame.tb_next
+    return f"{type(error).__name__} at {', '.join(places[:-4:-1])}"
