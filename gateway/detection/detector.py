@@ -383,7 +383,7 @@ class Detector:
     def _learn_utf8(self, verdict: Verdict, records: bytes) -> None:
         if self.expects_wide:
             self._label = Label(UTF_8)
-        if records.isascii():
+        if records.isascii() or (not verdict.clear and utf8.is_lone_lead(records)):
             return
         self._new_leads = without_leads_of(records, self._new_leads)
         if verdict.clear:

@@ -21,8 +21,8 @@ STX = 0x02
 _ENDS_IN_A_CHECKSUM = "records that end in a checksum"
 #: What a true check adds to a tally and what a false one takes. The tally stays within the limit of zero.
 _FOR_TRUE, _FOR_FALSE, _LIMIT = 2, 1, 8
-#: At its limit a tally needs only samples. Their gap is this share of the bytes since it got there.
-_GAP_SHARE = 8
+#: At its limit a tally needs only samples. Their gap is half the bytes since it got there, within these sizes.
+_MIN_GAP, _MAX_GAP = 1 << 9, 1 << 20
 #: These follow a record in plain text, so a check that is made of them shows nothing.
 _FOLLOWS_TEXT = b"\x00\x02\x04\x05\x06\n\r"
 #: A CRC in hex digits.
@@ -187,5 +187,5 @@ class Tally:
             self._at_limit_since = offset
         if self._points == -_LIMIT:
             self._harm = None
-        gap = min((offset - self._at_limit_since) // _GAP_SHARE, MAX_FOLLOWED)
-        self._due = offset + gap if gap else 0
+        gap = min((offset - self._at_limit_since) // 2, _MAX_GAP)
+        self._due = offset + gap if gap > _MIN_GAP else 0

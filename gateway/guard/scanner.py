@@ -161,7 +161,7 @@ class Scanner(Window):
         data = self.data
         findings: list[Finding | None] = []
         change = self._first_change
-        if change is None:
+        if change is None and (self._is_in_opening or self._lengths or not data.isascii()):
             change = self._first_change = self.find_change(max(self.fresh - len(b"<?xm"), 0), len(data))
         if self._is_in_opening and data:
             findings += self._follow_opening()

@@ -7,6 +7,7 @@ conversion could alter. Every rule depends on bytes and offsets alone, so any sp
 from typing import NamedTuple
 
 from ..charsets.ascii import first_high
+from ..patterns import Cue
 from .watch import Sign
 
 #: The window always has this many bytes from before the latest packet.
@@ -17,7 +18,7 @@ MAX_WAITING = 1 << 14
 MAX_FOLLOWED = 1 << 16
 
 #: Conversion changes these too, though they are ASCII: a switch to ISO-2022-JP, and an XML declaration.
-_ASCII_CHANGES = (b"\x1b$", b"<?xml")
+_ASCII_CHANGES = (Cue(ord("$"), rb"\x1b\$", place=1), Cue(ord("?"), rb"<\?xml", place=1))
 
 
 class Finding(NamedTuple):
@@ -55,9 +56,9 @@ class Window:
         """The offset of the first change between two indexes."""
         piece = self.data[start:end]
         index = 0 if self.wide else len(piece) if piece.isascii() else first_high(piece)
-        for marker in _ASCII_CHANGES:
-            if marker[1] in piece and (at := piece.find(marker, 0, index)) >= 0:
-                index = at + len(marker) - 1
+        for cue in _ASCII_CHANGES:
+            if cue.mark in piece and (match := cue.search(piece[:index])):
+                index = match.end() - 1
         return self.start + start + index if index < len(piece) and self.is_converted else None
 
     def suspect(self, change: int | None) -> Finding | None:

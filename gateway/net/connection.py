@@ -143,8 +143,7 @@ class Connection:
             self.active = now
         if relay.more or stats.stopped or target.blocked or target.error:
             if relay.more and stats.received > UNCOUNTED:
-                self._counted().note_input(side, size)
-                self._counted().note_output(side, len(output))
+                self._counted().note_input(side, size, len(output))
             self.advance(now, target.side)
         elif stats.news:
             self.journal.post_news()

@@ -31,7 +31,7 @@ SLOW_READ = 0.002
 #: The most for a read while memory is short. What is not read yet waits with its sender, and costs nothing.
 FRUGAL_READ = 8 << 10
 #: A write of less than this waits for the end of the poller's batch.
-SMALL_WRITE = 4 << 10
+SMALL_WRITE = 48 << 10
 #: How long a reset waits for a peer that takes none of the bytes before it.
 RESET_PATIENCE = 10.0
 #: The first and the longest pause between two looks at whether it has taken them.

@@ -27,8 +27,9 @@ class Holdings:
         self._unused = [0, 0]
         self._charged = 0
 
-    def note_input(self, side: Side, size: int) -> None:
-        self._unused[side] = min(self._unused[side] + size, MAX_UNRESERVED)
+    def note_input(self, side: Side, size: int, output: int) -> None:
+        """`output` is how much it gave at once."""
+        self._unused[side] = min(max(self._unused[side] + size - MAX_SHRINKAGE * output, 0), MAX_UNRESERVED)
 
     def note_output(self, sender: Side, size: int) -> None:
         self._unused[sender] = max(self._unused[sender] - MAX_SHRINKAGE * size, 0)

@@ -14,9 +14,10 @@ from itertools import count
 from time import monotonic
 from typing import Protocol
 
-#: How long a task may keep the loop at a time, and how much of each pass the queue gets. The step that
-#: is under way is always finished.
+#: How long a task may keep the loop at a time. The step that is under way is always finished.
 TURN = 0.001
+#: How much of a pass dear work gets before it has to queue. A dozen web pages take less, and are spared that.
+SHARE = 0.005
 #: Work that takes longer than this is dear.
 CHEAP = 0.0001
 #: How much earlier than its due a brief task starts, in virtual time.
@@ -35,7 +36,7 @@ class Scheduler:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self.is_busy = False
-        #: The time that dear work has taken since the queue last ran.
+        #: The time that dear work has taken in this pass.
         self._spent = 0.0
         self._queue: list[tuple[float, int, Task]] = []
         self._arrivals = count()
@@ -46,8 +47,10 @@ class Scheduler:
 
     def note_dear_work(self, seconds: float) -> None:
         """For work that was done outside the queue."""
+        if not self._spent and not self.is_busy:
+            self._loop.call_soon(self._forget_spent)
         self._spent += seconds
-        if self._spent > TURN:
+        if self._spent > SHARE:
             self._become_busy()
 
     def enqueue(self, task: Task, is_brief: bool = False) -> None:
@@ -61,6 +64,9 @@ class Scheduler:
             start = max(self._virtual_time, task.served_until) - (HEAD_START if is_brief else 0.0)
             heapq.heappush(self._queue, (start, next(self._arrivals), task))
         self._become_busy()
+
+    def _forget_spent(self) -> None:
+        self._spent = 0.0
 
     def _become_busy(self) -> None:
         if not self.is_busy:

@@ -194,7 +194,8 @@ class Detecting(Stage):
         is_wide = looks_wide(self._input, self.detector, self._ascii_based)
         if is_wide is None:
             # Only the start of a BOM is outside ASCII here, and that is like half a character.
-            must_decide = urgency >= STALE or (urgency and self._input.isascii())
+            patience = OVERDUE if self._input[0] == UTF_8.bom[0] else STALE
+            must_decide = urgency >= patience or (urgency and self._input.isascii())
             if not must_decide:
                 return
             is_wide = not self._ascii_based and (b"\0" in self._input or not self._input.isascii())

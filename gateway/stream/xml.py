@@ -27,6 +27,8 @@ _DECLARATION = Cue(
     place=1,
 )
 _BEFORE_LABEL = lazy(rb"""encoding\s*+=\s*+["']""")
+#: Declarations that are closer together than this are worth counting.
+_DENSE = 1 << 10
 
 
 class Documents(Wrapper):
@@ -96,6 +98,8 @@ class Documents(Wrapper):
         keep = end - len(b"><")
         target = self._target or self.inner.legacy_charset
         searched = 1
+        previous_end = -_DENSE
+        may_repeat = True
         while match := _DECLARATION.search(data, searched):
             declaration = match[0]
             start, searched = match.span()
@@ -110,8 +114,21 @@ class Documents(Wrapper):
                     break
                 self._last = (declaration, target, relabel(declaration, target) if target else declaration)
                 self._has_relabelled |= self._last[2] != declaration
-            if self._last[2] != declaration:
-                pieces += (data[copied:start], self._last[2][max(copied - start, 0) :])
+            relabelled = self._last[2]
+            if start - previous_end < _DENSE and may_repeat:
+                # Short documents come by the hundred, so a run of them is done at the speed of `replace`.
+                may_repeat = False
+                run = data[start - 1 : data.rfind(b"<?")]
+                if run.count(run[:1] + declaration) == run.count(b"<?") > 0:
+                    pieces += (
+                        data[copied:start],
+                        run.replace(run[:1] + declaration, run[:1] + relabelled)[1:],
+                    )
+                    copied = searched = start - 1 + len(run)
+                    continue
+            previous_end = searched
+            if relabelled != declaration:
+                pieces += (data[copied:start], relabelled[max(copied - start, 0) :])
                 copied = searched
         pieces.append(data[copied:end])
         self._offset += end - len(self._before)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from gateway.net import scheduler
-from gateway.net.scheduler import TURN, Scheduler
+from gateway.net.scheduler import SHARE, TURN, Scheduler
 
 
 class World:
@@ -69,9 +69,9 @@ async def test_no_long_job_starves(world):
 
 
 async def test_dear_work_outside_the_queue_makes_it_busy_for_a_pass(world):
-    world.scheduler.note_dear_work(TURN / 2)
+    world.scheduler.note_dear_work(SHARE / 2)
     assert not world.scheduler.is_busy
-    world.scheduler.note_dear_work(TURN)
+    world.scheduler.note_dear_work(SHARE)
     assert world.scheduler.is_busy
     await world.run_passes(3)
     assert not world.scheduler.is_busy

@@ -28,7 +28,8 @@ MAX_TAG = 32 << 10
 _LOOKOUT = 4 << 10
 #: So much of an unfinished name or closer is enough to know it when its end comes.
 _LONGEST_NAME = 16
-_MOVES_IN_A_STEP = 400
+_MOVES_IN_A_STEP = 50
+_TAGS_IN_A_MOVE = 16
 
 _NAME_END = rb"(?=[%s/>])" % SPACE
 #: The elements whose content is not markup, and what ends each.
@@ -70,33 +71,33 @@ _ORDINARY_VALUE = rb"""
 _UP_TO_A_VALUE_CUE = re.compile(
     rb"""
     [^=]*+
-    (?> (?: = \s*+ (?: " %s " | ' %s ' | (?!["']) %s (?=[\s>]) )
-            [^=]*+
+    (?> (?: =" [^"<>?]*+ " [^=]*+           # Most values have no query, and this takes half the time.
+          | = \s*+ (?: " %s " | ' %s ' | (?!["']) %s (?=[\s>]) ) [^=]*+
     )* )
     """
     % tuple(_ORDINARY_VALUE % {b"end": end} for end in (b'"', b"'", rb"\s")),
     re.VERBOSE,
 )
-_OPENER = re.compile(
-    rb"""
-    < (?: (?P<comment> ! (?=--) )
-        | (?P<name> [A-Za-z] [^%(space)s/>]*+ ) (?! \Z )
-        | (?P<unfinished> [A-Za-z] [^%(space)s/>]*+ | !-? | ) \Z
-    )
-    """
-    % {b"space": SPACE},
-    re.VERBOSE,
-)
 # This stops at the ">" that ends a tag, at a value that is unfinished, or at the end of the text.
-_ATTRIBUTES = re.compile(
-    rb"""
+_ATTRIBUTES_SOURCE = rb"""
     (?> (?: [^>=]++
           | = \s*+                          # A quote starts a value only after "=".
             (?: "[^"]*+" | '[^']*+' | (?!["']) [^\s>]*+ (?=[\s>]) )
     )* )
-    """,
+"""
+_ATTRIBUTES = re.compile(_ATTRIBUTES_SOURCE, re.VERBOSE)
+_OPENER = re.compile(
+    rb"""
+    < (?: (?P<comment> ! (?=--) )
+        | (?P<name> [A-Za-z] [^%(space)s/>]*+ ) (?! \Z ) (?: (?P<attributes> %(attributes)s ) (?=>) )?
+        | (?P<unfinished> [A-Za-z] [^%(space)s/>]*+ | !-? | ) \Z
+    )
+    """
+    % {b"space": SPACE, b"attributes": _ATTRIBUTES_SOURCE},
     re.VERBOSE,
 )
+#: After these the parse is somewhere else, or has something to remember.
+_TAGS_WITH_A_STATE = frozenset((*_END_TAGS, b"meta", b"body"))
 _UNFINISHED_VALUE = re.compile(rb"=\s*+(?P<first>.?)", re.DOTALL)
 
 
@@ -199,31 +200,48 @@ class Page:
     # Each of these three moves the parse on, and returns whether there is more to do in this piece.
 
     def _read_text(self, final: bool) -> bool:
+        """It goes from cue to cue, and edits each whole tag there that leads back into text."""
         text = self._text
         at = self._at
-        if self._tag_cue < at:
-            tag = _TAG_CUE.search(text, at)
-            self._tag_cue = tag.start() if tag else len(text)
-        cue = self._tag_cue
-        has_nothing_left = cue == len(text) and (self._pin is None or text.find(b"?", at) < 0)
-        if final and has_nothing_left:
-            return False
-        # `find` is ten times as quick as the regex, and many pages have long stretches with no value.
-        first_value = text.find(b"=", at, cue)
-        if first_value >= 0:
-            cue = _end_of(_UP_TO_A_VALUE_CUE, text, first_value, cue)
+        for _ in range(_TAGS_IN_A_MOVE):
+            if self._tag_cue < at:
+                tag = _TAG_CUE.search(text, at)
+                self._tag_cue = tag.start() if tag else len(text)
+            cue = self._tag_cue
+            if final and cue == len(text) and (self._pin is None or text.find(b"?", at) < 0):
+                return False
+            # `find` is ten times as quick as the regex, and many pages have long stretches with no value.
+            first_value = text.find(b"=", at, cue)
+            if first_value >= 0:
+                cue = _end_of(_UP_TO_A_VALUE_CUE, text, first_value, cue)
+            elif final and cue == len(text):
+                return False
 
-        landing = max(at, text.rfind(b">", at, cue))
-        opener = _OPENER.search(text, landing)
-        if opener is None:
-            return False
-        self._at = opener.end()
-        if opener.lastgroup == "unfinished":
+            landing = text.rfind(b">", at, cue)
+            opener = _OPENER.search(text, landing if landing > at else at)
+            if opener is None:
+                return False
+            name = opener["name"]
+            attributes = opener["attributes"]
+            if attributes is None or (name := name.lower()) in _TAGS_WITH_A_STATE:
+                return self._enter(opener)
+            at = self._at = opener.end()
+            if self._pin and name in PINNED_ELEMENTS and len(attributes) <= MAX_TAG:
+                edited = pinned(attributes, name, self._pin, bool(self.is_markup))
+                self._output += (text[self._copied : at - len(attributes)], edited)
+                self._copied = at
+        return True
+
+    def _enter(self, opener: re.Match[bytes]) -> bool:
+        if opener["unfinished"] is not None:
+            self._at = opener.end()
             self._replay = opener[0][:_LONGEST_NAME]
             return False
-        if opener.lastgroup == "comment":
+        if opener["comment"]:
+            self._at = opener.end()
             self._closer = _COMMENT_END
         else:
+            self._at = opener.end("name")
             self._enter_tag(opener["name"].lower())
         return True
 
