@@ -25,7 +25,7 @@ def lazy(pattern: bytes, flags: int = 0) -> re.Pattern[bytes]:
 
 
 class Cue:
-    """A pattern that has the byte `mark` at a fixed place. Finding a byte is 14 times quicker than a regex."""
+    """A pattern that has the byte `mark` at a fixed place. A byte is found 14 times as quickly."""
 
     __slots__ = ("_pattern", "_place", "mark")
 

@@ -1,9 +1,4 @@
-"""What `tools/fuzz` has found, each as the smallest dialogue that shows it.
-
-A fault that has not been mended yet is marked `unmended`. Its test fails once it is, until the mark goes.
-"""
-
-from functools import partial
+"""What `tools/fuzz` has found, each as the smallest dialogue that shows it."""
 
 import pytest
 
@@ -13,8 +8,6 @@ from gateway.protocols.text import AutoRelay
 from tests.protocols.http.messages import head, once, request, responses_of
 from tests.replay import CLOSE, plan, replay
 from tools.fuzz.targets import TARGETS
-
-unmended = partial(pytest.mark.xfail, raises=AssertionError, strict=True)
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -31,14 +24,12 @@ def answered_with(*packets):
     return response
 
 
-@unmended(reason="the head leaves with the ASCII start, before the body turns out to be binary")
 def test_a_binary_body_is_not_labelled_utf8_because_its_first_packet_is_ascii():
     start = head(b"Content-Type: text/plain") + b"report"
     rest = b"\x00\x01\x02\xd6\xd0\xff"
     assert answered_with(start, rest) == answered_with(start + rest)
 
 
-@unmended(reason="in one packet it passes untouched, and in several it gets a 502")
 def test_a_corrupt_compressed_body_with_no_type_has_one_fate():
     start = head(b"Content-Encoding: deflate")
     body = b"x\x9c\xdb\xb2\xe5\xf5\xce\xef\xa3\xac"

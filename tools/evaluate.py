@@ -25,10 +25,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from gateway import detection
 from gateway.charsets import ISO_2022_JP, MultiByte, lookup
 from gateway.detection.languages import parse_languages
-from gateway.detection.ranking import load
+from gateway.detection.ranking import load, rank
 from gateway.stream.options import DecodeOptions
 from gateway.stream.readers import to_utf8
 from gateway.stream.stage import drain
@@ -127,7 +126,7 @@ def calibrate(cases: list[Case]) -> None:
     """Compare the confidence of the best guess with how often it is right."""
     bands = {edge: [] for edge in BANDS}
     for case in cases:
-        best = detection.rank(case.data)[0]
+        best = rank(case.data)[0]
         edge = max(edge for edge in BANDS if edge <= best.confidence)
         bands[edge].append((best.confidence, case.accepts(best.charset.decode(case.data))))
     print(f"{'confidence from':16}{'cases':>7}{'claimed':>9}{'right':>9}")

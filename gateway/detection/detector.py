@@ -251,7 +251,7 @@ class Detector:
         return Verdict(best.charset, clear, best.confidence, guesses, unaided)
 
     def _confirm(self, known: tuple[Charset, ...], records: bytes, truncated: bool) -> Guess | None:
-        """A known sender's records are ranked only if they do not suit the charset that it is known to use."""
+        """A known sender's records are ranked only if they do not suit its known charset."""
         if not known or self.prior.candidates or b"\0" in records[:-1]:
             return None
         # Memory never settles a stream, so there the records must have enough to say themselves.
@@ -327,7 +327,7 @@ class Detector:
         return any(charset.scan(held, False, Faults(), 0)[1] < len(held) for charset in charsets)
 
     def expects_rest_of_utf8(self, held: bytes) -> bool:
-        """Whether `held` may well be UTF-8 that stops inside a character, as `Jos√` may and `café` may not."""
+        """Whether `held` may well be UTF-8 that stops inside a character. `Jos√` may; `café` may not."""
         history = self.prior.history
         label = self.believed_label
         is_known_as_legacy = (

@@ -21,6 +21,8 @@ JIS_ESCAPE = re.compile(rb"\x1b\$(?:[@B]|\(D)")
 # Not tab, line ends, form feed, bell, backspace or escape, which plain text and terminals use.
 _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
+#: `OK` NUL NUL is also 䭏 in UTF-32, but far more often it is a padded record, unless a wide LF follows.
+_PADDED_ASCII = re.compile(rb"[ -~]{2,}\x00")
 _EBCDIC_SPACE = 0x40
 # The letters, digits, line ends and commonest marks, which all of the Latin pages have in the same places.
 _EBCDIC_TEXT = (string.ascii_letters + string.digits + "_ .,:/=\r\n\x85-").encode("cp037")
@@ -86,6 +88,8 @@ def wide_readings(head: bytes, truncated: bool, is_utf8: bool) -> list[Charset]:
 
     Valid UTF-8 is given up only for a pattern of NULs or controls, however well it reads otherwise.
     """
+    if _PADDED_ASCII.match(head) and head.isascii() and b"\0\n" not in head:
+        return []
     if not _CONTROL.search(head) and (is_utf8 or not _reads_as_east_asian(head)):
         return []
     readings: list[Charset] = []

@@ -128,7 +128,7 @@ def _decodes(data: bytes, charset: Charset, truncated: bool) -> bool:
 
 
 def reads_as_whole_text(data: bytes, candidates: tuple[Charset, ...] | None) -> bool:
-    """Whether `data`, which could be UTF-8 that stops inside a character, is clearly better as legacy text."""
+    """Whether `data`, which may be UTF-8 that stops inside a character, is clearly better as legacy text."""
     guesses = rank(data, candidates, truncated=True, opening=False, prior={UTF_8: 0.0})
     as_utf8 = next((guess for guess in guesses if guess.charset is UTF_8), None)
     return as_utf8 is None or as_utf8.cost - guesses[0].cost >= UTF8_MARGIN

@@ -64,7 +64,7 @@ class Converter(ABC):
 
     @abstractmethod
     def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
-        """The new text, or the work that gives it in pieces. `urgency` is END, unless the record is unfinished."""
+        """The new text, or the work that gives it in pieces. `urgency` is END for a whole record."""
 
     def in_steps(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
         """`convert`, for a caller that is itself a generator."""

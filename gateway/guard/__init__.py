@@ -1,11 +1,12 @@
 """Tells plain text from what conversion would make false. It changes no byte. Start at `scanner.py`.
 
-scanner      follows one direction, and says how far it is text; `sign_in` does the same for a whole text
+scanner      follows one direction, and says how far it is text
 window       the bytes that the rules below are shown, and the form of their answers
 watch        what two directions share: the sign that marks a connection
 controls     control bytes that text does not have
 lengths      lengths that are true of what they frame
 checks       checks that are true of the record before them
+checksums    the sums and CRCs themselves
 openings     protocols that are known by their first line
 magic        files and protocols that are known by their first bytes
 printers     print jobs with numbers or several code pages in them

@@ -21,7 +21,7 @@ STX = 0x02
 _ENDS_IN_A_CHECKSUM = "records that end in a checksum"
 #: What a true check adds to a tally and what a false one takes. The tally stays within the limit of zero.
 _FOR_TRUE, _FOR_FALSE, _LIMIT = 2, 1, 8
-#: At its limit a tally needs only samples. Their gap is half the bytes since it got there, within these sizes.
+#: At its limit a tally needs only samples. Their gap is half the bytes since it got there, within these.
 _MIN_GAP, _MAX_GAP = 1 << 9, 1 << 20
 #: These follow a record in plain text, so a check that is made of them shows nothing.
 _FOLLOWS_TEXT = b"\x00\x02\x04\x05\x06\n\r"

@@ -51,6 +51,7 @@ class LengthFormat(NamedTuple):
 Family: TypeAlias = list[LengthFormat]
 
 _COUNTED = "records that start with their length"
+_COUNTED_IN_BINARY = f"{_COUNTED}, as a binary number"
 #: The size of each terminator that a length may leave out, and a pattern that looks back for it.
 _TERMINATORS = ((1, lazy(rb"(?<=[\n\r\x00\x03])")), (2, lazy(rb"(?<=\r\n)")))
 
@@ -58,7 +59,7 @@ _TERMINATORS = ((1, lazy(rb"(?<=[\n\r\x00\x03])")), (2, lazy(rb"(?<=\r\n)")))
 def _length_field(
     kind: str, header: bytes, begun: bytes, width: int, textlike: bytes = b""
 ) -> list[LengthFormat]:
-    """The formats of a field that `--framing` knows: as it is, counting itself, and leaving out a line end."""
+    """The formats of a field that `--framing` knows: as it is, counting itself, and without a line end."""
     parse: Callable[[bytes], int] = int
     if not kind.startswith("decimal"):
         parse = partial(int.from_bytes, byteorder="little" if "le" in kind else "big")
@@ -68,7 +69,7 @@ def _length_field(
     formats = []
     for extra, trailer in ((0, None), (-width, None), *_TERMINATORS):
         option = f"{kind},adjust={extra}" if extra else kind
-        sign = Sign.of_records(_COUNTED, f"length:{option}")
+        sign = Sign.of_records(_COUNTED if parse is int else _COUNTED_IN_BINARY, f"length:{option}")
         formats.append(LengthFormat(sign, whole, start, parse, extra, trailer, text))
     return formats
 

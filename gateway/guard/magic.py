@@ -77,9 +77,26 @@ PROTOCOLS = {
     "Zabbix's protocol": ["'ZBXD' [01-07]"],
     "a device's packet with a start mark and a length": ["02 00 [01-ff]", "aa 55 [00-08]", "55 aa [00-08]"],
     "a game server's query": ["ff ff ff ff [41-5a,61-7a]"],
+    "a meter's M-Bus frame": ["68 ?? ?? 68 [08,18] ?? [72-7a]"],
+    "zlib data": ["78 [01,9c,da]"],
+    "a chunk of GELF": ["1e 0f"],
     "SOCKS": ["05 [01-03] [00-02]"],
     "a remote desktop or a PLC on ISO-TSAP": ["03 00 00 ?? ?? e0"],
 }
+
+# These files can hold so much text, and so few controls, that only their layout gives them away.
+CONTAINER = lazy(
+    rb"""
+      .{257} ustar (?: \x00 00 | [ ][ ] \x00 )      # A tar archive, as POSIX or GNU writes it.
+    | .{100} (?: [0-7 ]{7} \x00 ){3}                # An older one: a name, a mode, an owner and a group.
+    | .. [\x01-\x0c] [\x01-\x1f] .{8} \x00\x00      # A dBASE table: a version, a date and three sizes,
+      .{18} [^\x00] .{9} \x00 [A-Z0@+]              # and then the name and the type of its first field.
+    | \x00{512}                                     # A disk image, whose first sector is empty.
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+#: The start of an archive that a script carries: gzip, ZIP, xz or tar. A small one has few controls.
+PAYLOAD = lazy(rb"\x1f\x8b\x08|PK\x03\x04|\xfd7zXZ\x00|\x00ustar[\x00 ]")
 
 #: No signature is longer.
 LONGEST_MAGIC = 16

@@ -52,6 +52,12 @@ _OPENINGS = (
         Sign("MARC records, whose directory counts their bytes"),
         rb"[0-9]{5}[ a-z]{5}[2 ]{2}[0-9]{5}[ -~]{3}45",
     ),
+    # A message type, and then a bitmap in hex. That has many zeros, and a letter unless it has a second half.
+    Opening(
+        Sign("ISO 8583 messages, whose fields have fixed or stated lengths"),
+        rb"(?:ISO[0-9]{9})?[0-2][1-48][0-4][0-3]"
+        rb"(?:[89A-F][0-9A-F]{15}(?=(?:[1-9A-F]{0,2}0){10})[0-9A-F]{16}|(?=[0-9]{0,15}[A-F])[2-7][0-9A-F]{14}[0-5])",
+    ),
     Opening(Sign(f"FinTS, {_COUNTS_ITS_BODY}"), rb"HNHBK:1:[0-9]\+[0-9]{12}\+"),
     Opening(Sign(f"NATS, {_COUNTS_ITS_BODY}"), rb'INFO \{"server_|CONNECT \{"'),
     Opening(Sign(f"STOMP, {_COUNTS_ITS_BODY}"), rb"(?:CONNECT|STOMP)\r?\n(?:[a-z-]+:|\r?\n\x00)"),

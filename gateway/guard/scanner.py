@@ -9,6 +9,8 @@ Each byte is seen once, as it arrives. A rule is made when the first byte that c
 remembers what it is following, so a pause forgets nothing.
 """
 
+import re
+
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import ESCAPE
 from ..patterns import Cue
@@ -19,7 +21,7 @@ from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, find_protocol
 from .printers import OPENINGS, PrintJob
-from .starts import CLIENT_OPENING, Starts
+from .starts import CLIENT_OPENING, FTP_OPENING, Starts
 from .watch import Sign, Watch
 from .window import MAX_FOLLOWED, REACH, Finding, Window
 
@@ -48,7 +50,6 @@ class Scanner(Window):
         "_charset",
         "_controls",
         "_first_change",
-        "is_calm",
         "_is_client",
         "_is_in_opening",
         "_lengths",
@@ -58,8 +59,10 @@ class Scanner(Window):
         "_tallies",
         "before_documents",
         "is_bid",
+        "is_calm",
         "is_waiting",
         "other",
+        "refuses_at_once",
         "starts",
         "stop",
         "watch",
@@ -79,9 +82,11 @@ class Scanner(Window):
         self.is_waiting = False
         #: The stream has opened with a lone ENQ, or with the ACK for one, which its peer is waiting for.
         self.is_bid = False
+        #: The client has opened with NUL. If that is part of a length, none of the stream is to leave.
+        self.refuses_at_once = False
         #: Once it has had what may be an XML declaration: the last bytes that had been released by then.
         self.before_documents: bytes | None = None
-        #: What marks the unusual bytes, or None once the stream is UTF-16 or UTF-32, where none means anything.
+        #: What marks the unusual bytes, or None once the stream is UTF-16 or UTF-32.
         self._table: bytes | None = _UNUSUAL_BEFORE_ANY_CHANGE
         #: No rule is in the middle of anything.
         self.is_calm = False
@@ -117,6 +122,11 @@ class Scanner(Window):
         is_news = (self.before_documents is not None) != had_documents or (self.is_bid and self.end == 1)
         return not (self.is_waiting or self.stop or is_news or self.watch.sign)
 
+    def judge_whole(self, text: bytes) -> Sign | None:
+        """What shows that a whole text, such as a datagram, is not plain text."""
+        self.scan(text, at_rest=True, is_over=True)
+        return self.stop.sign if self.stop else None
+
     def vet(self, held: bytes, cost_per_byte: float) -> bool | None:
         """Whether bytes that the detector holds are text, given their best reading. None means wait."""
         is_art = self._controls is not None and self._controls.art_until > 0
@@ -139,10 +149,21 @@ class Scanner(Window):
         other = self.other
         if len(data) == 1:
             self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)
-        if self._is_client and not (other and other.end) and CLIENT_OPENING.match(data, 0, MAX_FOLLOWED):
-            self.starts = Starts(self.watch.protocols, is_sniffing=True)
+        if self._is_client:
+            expected: re.Pattern[bytes] | None = CLIENT_OPENING
+            if other and other.end:
+                expected = (
+                    FTP_OPENING
+                    if other._opening.startswith(b"220") and "ftp" in self.watch.protocols
+                    else None
+                )
+            if expected and expected.match(data, 0, MAX_FOLLOWED):
+                self.starts = Starts(self.watch.protocols, expected)
         if not NO_LENGTH.match(data):
             self._lengths = lengths_for(data)
+            self.refuses_at_once = self._is_client and data[0] == 0 and self._lengths is not None
+            if self.refuses_at_once:
+                self._first_change = 0
         if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or data[0] == ESCAPE:
             return
         opening = data[:MAX_OPENING]
@@ -181,7 +202,7 @@ class Scanner(Window):
             self._tallies = self._tallies or tuple(map(Tally, LAYOUTS))
             findings += [tally.follow(self) for tally in self._tallies]
         if self.starts or has_control or _IAC in data:
-            self.starts = self.starts or Starts(self.watch.protocols, is_sniffing=False)
+            self.starts = self.starts or Starts(self.watch.protocols)
             findings.append(
                 self.starts.follow(self, self.other is not None and self.other.data.endswith(_ACK))
             )
@@ -256,10 +277,3 @@ class Scanner(Window):
         is_near_control = self._controls and _CONTROL in self.data[-REACH // 2 :].translate(_UNUSUAL)
         is_following = followed or self._is_in_opening or self._lengths or self._print_job
         self.is_calm = not (is_following or is_at_first_change or is_near_control or self.is_waiting)
-
-
-def sign_in(text: bytes, charset: Charset | None) -> Sign | None:
-    """What shows that a whole text, such as a datagram, is not plain text in this charset or in any."""
-    scanner = Scanner(Watch(), charset)
-    scanner.scan(text, at_rest=True, is_over=True)
-    return scanner.stop.sign if scanner.stop else None

@@ -1,6 +1,6 @@
 """Where a protocol starts that has a relay of its own. This is how `--protocol auto` chooses.
 
-HTTP and syslog are known by a client's opening. The others may begin in a stream of text:
+HTTP, syslog and FTP are known by a client's opening. The others may begin in a stream of text:
 
     GET /index.html HTTP/1.1 CR LF      HTTP
     READ /dev1 CR                       text, at the CR
@@ -63,6 +63,8 @@ CLIENT_OPENING = lazy(
     % _GRAMMAR,
     re.VERBOSE,
 )
+#: The same for a client that has been greeted with 220.
+FTP_OPENING = lazy(rb"(?P<ftp>(?i:USER|AUTH|FEAT|OPTS|SYST|HOST|CLNT)[ \r])|(?P<begun>[A-Za-z]{1,4}\Z)")
 #: The methods of RFC 9110, and PATCH. Only these are waited for beyond the hold.
 _REQUEST_BEGUN = lazy(rb"(?:\r?\n){0,8}(?:GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIONS|TRACE|PATCH) /")
 
@@ -72,7 +74,7 @@ _TELNET = Cue(
     rb"""
     \xff (?: (?<![^\x00\x03\x04\n\r\x1c]\xff)               # IAC at the start of a record, and then
              (?: (?<!.\xff) [\xfb\xfd]                      # WILL or DO at the opening,
-               | (?<!.\xff) \xfe %(option)s \xff [\xfb-\xfe] # or DONT there, which is a BOM unless more follows,
+               | (?<!.\xff) \xfe %(option)s \xff [\xfb-\xfe] # or DONT there, unless that is only a BOM,
                | (?<=.\xff) \xfe %(option)s
                | [\xfb-\xfd] %(option)s                     # or else a negotiation of a known option.
                | (?P<begun> (?: [\xfb-\xfe] | (?<!.\xff) \xfe %(option)s \xff? )? \Z ) )
@@ -102,15 +104,19 @@ _CONTROL = lazy(rb"[\x00-\x1f]")
 class Starts:
     """The rule for one direction."""
 
-    __slots__ = ("_protocols", "begun", "is_patient", "is_sniffing")
+    __slots__ = ("_opening", "_protocols", "begun", "is_patient")
 
-    def __init__(self, protocols: Container[str], is_sniffing: bool) -> None:
+    def __init__(self, protocols: Container[str], opening: re.Pattern[bytes] | None = None) -> None:
         self._protocols = protocols
-        #: The client's opening may yet be HTTP or syslog; and it is a request line, worth a longer wait.
-        self.is_sniffing = is_sniffing
+        #: What the client's opening may yet match; and it is a request line, which is worth a longer wait.
+        self._opening = opening
         self.is_patient = False
         #: The offset of a start that is not whole yet.
         self.begun: int | None = None
+
+    @property
+    def is_sniffing(self) -> bool:
+        return self._opening is not None
 
     def follow(self, window: Window, is_acknowledged: bool) -> Finding | None:
         """`is_acknowledged` says that the other side's last byte is ACK."""
@@ -120,8 +126,8 @@ class Starts:
         if begun is not None and is_long and not _CONTROL.search(data, window.fresh - len(b"E5\r\n")):
             return self._wait(window, begun)
         self.begun = None
-        if self.is_sniffing:
-            finding = self._sniff(window)
+        if self._opening:
+            finding = self._sniff(window, self._opening)
             if finding or self.is_sniffing:
                 return finding
 
@@ -140,8 +146,8 @@ class Starts:
         index, is_whole, protocol = min(starts)
         return _hand_over(window, index, protocol) if is_whole else self._wait(window, window.start + index)
 
-    def _sniff(self, window: Window) -> Finding | None:
-        match = CLIENT_OPENING.match(window.data, 0, MAX_FOLLOWED)
+    def _sniff(self, window: Window, opening: re.Pattern[bytes]) -> Finding | None:
+        match = opening.match(window.data, 0, MAX_FOLLOWED)
         name = match.lastgroup if match else None
         may_be_http = name == "begun" and "http" in self._protocols
         self.is_patient = may_be_http and _REQUEST_BEGUN.match(window.data) is not None
@@ -149,7 +155,7 @@ class Starts:
             if window.end < MAX_FOLLOWED:
                 return self._wait(window, 0)
             name = "http" if self.is_patient else None  # Its relay answers that the line is too long.
-        self.is_sniffing = False
+        self._opening = None
         if name and (name in UNSUPPORTED or name in self._protocols):
             return _hand_over(window, 0, name)
         return None

@@ -44,7 +44,7 @@ class Watch:
     __slots__ = ("handover", "is_tunnel", "passes", "protocols", "sign")
 
     def __init__(self, passes: bool = False, protocols: Container[str] = ()) -> None:
-        """With `passes`, what is not text goes through untouched. `protocols` are those that can take over."""
+        """With `passes`, what is not text goes through untouched. `protocols` can take over."""
         self.passes = passes
         self.protocols = protocols
         #: The first sign from either side. From then on, no byte of either side may change.

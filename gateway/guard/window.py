@@ -4,8 +4,10 @@ An *offset* counts from the stream's first byte, and an *index* from the window'
 conversion could alter. Every rule depends on bytes and offsets alone, so any split finds the same places.
 """
 
+import codecs
 from typing import NamedTuple
 
+from ..charsets import UTF_8, Charset
 from ..charsets.ascii import first_high
 from ..patterns import Cue
 from .watch import Sign
@@ -75,3 +77,13 @@ class Window:
         if change >= self.released and end - change <= MAX_WAITING:
             return Finding(change, sign)
         return Finding(end, sign, harm=change)
+
+
+def count_unchanged(data: bytes, charset: Charset) -> int:
+    """How many of the first bytes are sure to leave as they came, in a conversion from or to `charset`."""
+    if charset is not UTF_8:
+        return first_high(data) if charset.keeps_ascii else 0
+    try:
+        return len(data) if data.isascii() else codecs.utf_8_decode(data, "strict", True)[1]
+    except UnicodeDecodeError as error:
+        return error.start

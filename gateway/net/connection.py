@@ -370,7 +370,7 @@ class Connection:
         upstream = self._runtime.upstream_for(dial)
         if not isinstance(upstream, Dialler):
             self._relay.connected(monotonic())
-            return StdoutEndpoint(self, upstream)
+            return StdoutEndpoint(self, upstream, self)
 
         is_secure = upstream.context is not None
         end = self._new_endpoint(UPSTREAM, is_secure)

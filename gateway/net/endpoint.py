@@ -53,7 +53,6 @@ class Owner(Receiver, Protocol):
 
     def ended(self, side: Side, error: str | None) -> None: ...
     def advance(self, now: float, first: Side = ...) -> None: ...
-    def evict(self) -> None: ...
 
 
 class Endpoint(ABC):
@@ -110,6 +109,7 @@ class SocketEndpoint(Endpoint):
 
     __slots__ = (
         "_decrypter",
+        "_dropped",
         "_finished",
         "_input_over",
         "_is_kept_alive",
@@ -126,6 +126,8 @@ class SocketEndpoint(Endpoint):
         #: What the kernel has not taken yet. While there is any, the socket is watched for
         #: writing or is due at the end of the batch.
         self._unsent: bytes | memoryview = b""
+        #: What it was sent and has thrown away.
+        self._dropped = 0
         self._read_size = FIRST_READ
         #: The peer has closed its half, or a read has failed.
         self._input_over = False
@@ -166,6 +168,7 @@ class SocketEndpoint(Endpoint):
 
     def send(self, data: bytes) -> None:
         if self.error or self.done:
+            self._dropped += len(data)
             return
         self._unsent = data = bytes(self._unsent) + data if self._unsent else data
         due = self.owner.poller.due
@@ -200,6 +203,8 @@ class SocketEndpoint(Endpoint):
         if self._unsent and not self.blocked:  # It is due at the end of the batch.
             self.on_writable(tells_owner=False)
         sock = self._sock
+        if not cleanly:
+            self._dropped = self.in_flight()
         if sock is not None:
             # Without `finish_on_close`, closing one of the gateway's sockets sends a reset.
             if cleanly and not self._unsent:
@@ -222,11 +227,11 @@ class SocketEndpoint(Endpoint):
 
     def undelivered(self) -> int | None:
         can_stall = self._unsent or self._input_over or self._finished or self.error
-        if not can_stall:
-            return None
-        if self._sock is None:
-            return len(self._unsent)
-        return len(self._unsent) + unacknowledged(self._sock)
+        return self.in_flight() if can_stall else None
+
+    def in_flight(self) -> int:
+        """How many of the bytes that it was sent the peer has not acknowledged, or had not at its end."""
+        return self._dropped + len(self._unsent) + (unacknowledged(self._sock) if self._sock else 0)
 
     # Reading.
 
@@ -288,6 +293,7 @@ class SocketEndpoint(Endpoint):
             sent = 0
         except OSError as error:
             sent = len(unsent)
+            self._dropped += sent
             self._unsent = b""
             self._write_failed(error)
         if sent < len(unsent):
@@ -358,6 +364,9 @@ class SocketEndpoint(Endpoint):
         # What a Unix socket has taken is in its peer's queue already.
         if sock is None or sock.family == socket.AF_UNIX:
             return len(self._unsent)
-        if self.error or sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-            return 0
-        return len(self._unsent) + unacknowledged(sock)
+        return 0 if self.has_been_reset() else self.in_flight()
+
+    def has_been_reset(self) -> bool:
+        """No event says so once its input has ended."""
+        sock = self._sock
+        return bool(self.error or (sock and sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)))

@@ -3,8 +3,8 @@
 asyncio makes a handle for each watch and runs each event through a queue and a context. Calling back
 straight from epoll takes 15% off a small packet's CPU time, and a fifth off an idle connection's memory.
 
-The events of one poll are a *batch*. Small writes and closes wait for its end, which takes another quarter off: the
-interpreter stays in the processor's caches, and a peer that is woken finds several packets in place of one.
+The events of one poll are a *batch*. Small writes and closes wait for its end, which takes another quarter
+off: the interpreter stays in the processor's caches, and a peer that is woken finds several packets.
 """
 
 import asyncio

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from ..budget import PROCESS as BUDGET
-from ..budget import Reservation
+from ..budget import Holder, Reservation
 from ..protocols.relay import UPSTREAM
 from ..telemetry.errors import cause_of
 from .endpoint import Endpoint, Owner
@@ -66,10 +66,11 @@ class Stdout:
 
 
 class StdoutEndpoint(Endpoint):
-    __slots__ = ("_line", "_reservation", "_searched", "_stdout", "_written_at")
+    __slots__ = ("_holder", "_line", "_reservation", "_searched", "_stdout", "_written_at")
 
-    def __init__(self, owner: Owner, stdout: Stdout) -> None:
+    def __init__(self, owner: Owner, stdout: Stdout, holder: Holder) -> None:
         super().__init__(owner, UPSTREAM)
+        self._holder = holder
         self._stdout = stdout
         #: An unfinished line. While the writer is full, whole lines may wait before it.
         self._line = bytearray()
@@ -128,7 +129,7 @@ class StdoutEndpoint(Endpoint):
 
     def _emit_whole_lines(self) -> None:
         self._emit(self._line.rfind(b"\n", self._searched) + 1)
-        BUDGET.current = self.owner
+        BUDGET.current = self._holder
         if len(self._line) > MAX_LINE or not self._reservation.resize(len(self._line)):
             self._emit(len(self._line))
             self._reservation.resize(0)

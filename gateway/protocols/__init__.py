@@ -15,8 +15,12 @@ RELAYS = {
     "hl7": ("hl7", "Hl7Relay"),
     "astm": ("astm.relay", "AstmRelay"),
 }
-#: The same for a route with `--framing`, and for a file of HL7 messages.
-_OTHER_RELAYS = {"framed": ("framed", "FramingOptionRelay"), "bare hl7": ("hl7", "BareHl7Relay")}
+#: The same for a route with `--framing`, for a file of HL7 messages, and for what only `auto` finds.
+_OTHER_RELAYS = {
+    "ftp": ("ftp", "FtpRelay"),
+    "framed": ("framed", "FramingOptionRelay"),
+    "bare hl7": ("hl7", "BareHl7Relay"),
+}
 
 
 @cache

@@ -1,6 +1,6 @@
 """Datagrams as records: how one is converted, and how it leaves for each kind of upstream.
 
-    reader = DatagramReader(route.options, may_be_syslog=True)
+    reader = DatagramReader(route.options, is_guarded=True)
     reader.steps(b"<14>\\xd6\\xd0", stats, history)       # the pieces of "<14>中".encode()
     as_frame("<14>中".encode(), may_be_syslog=True)       # b"7 <14>\\xe4\\xb8\\xad"
     as_line(b"one\\ntwo\\n")                               # b"one#012two\\n"
@@ -11,13 +11,15 @@ Many senders share the way to the upstream, so nothing in one record may shift t
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 from ..charsets import UTF_8, Charset, Faults
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
 from ..framing.syslog import message_record
+from ..guard.scanner import Scanner
 from ..guard.starts import PRIORITY
+from ..guard.watch import Watch
+from ..guard.window import count_unchanged
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import to_utf8, with_repair
@@ -33,41 +35,60 @@ _PRIORITY = re.compile(PRIORITY, re.VERBOSE)
 _OCTET_COUNT = re.compile(rb"[0-9]+ ")  # RFC 6587 §3.4.1: MSG-LEN SP
 
 
+class NotText(Exception):
+    """A datagram is not plain text, and conversion would change it. The message says what was seen."""
+
+
 class DatagramReader:
     """Converts the datagrams of the senders that have these options. Each one is judged alone."""
 
-    def __init__(self, options: RouteOptions, may_be_syslog: bool) -> None:
+    def __init__(self, options: RouteOptions, is_guarded: bool) -> None:
+        """Unless it `is_guarded`, every datagram is taken for plain text, and none for syslog."""
         self._options = options
-        self._may_be_syslog = may_be_syslog
+        self._is_guarded = is_guarded
         self._for_text = replace(options.decoding, scope=Scope.MESSAGE)
         self._for_syslog = replace(self._for_text, ascii_based=True)
 
     def steps(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
         """The converted datagram in pieces, each after a bounded step. Judging 64 KiB of noise takes long.
 
-        If `stats` is `stopped` afterwards, the result is only a part, and must not leave.
+        If `stats` is `stopped` afterwards, the result is only a part, and must not leave. Raises NotText.
         """
-        head, text, stage = self._open(datagram, stats, history)
-        return chain((head,), steps(stage, text, END))
+        if self._is_guarded and _PRIORITY.match(datagram):
+            # A syslog message says where its text is, and has no length or check that could be harmed.
+            record = message_record(datagram)
+            if record.charset:
+                stage = with_repair(Named(record.charset, stats, bom=False), self._for_syslog, stats)
+            else:
+                stage = self._stage(self._for_syslog, stats, history)
+            yield record.head
+            yield from steps(stage, bytes(record.text), END)
+            return
 
-    def _open(
-        self, datagram: bytes, stats: Stats, history: SenderHistory | None
-    ) -> tuple[bytes, bytes, Stage]:
-        """The start that stays as it is, the text after it, and a stage for that text."""
-        if not (self._may_be_syslog and _PRIORITY.match(datagram)):
-            return b"", datagram, self._stage(self._for_text, stats, history)
-        record = message_record(datagram)
-        text = bytes(record.text)
-        if record.charset:
-            named = Named(record.charset, stats, bom=False)
-            return record.head, text, with_repair(named, self._for_syslog, stats)
-        return record.head, text, self._stage(self._for_syslog, stats, history)
+        charset = (
+            charset_of_output(self._options) if self._options.legacy is UPSTREAM else self._for_text.charset
+        )
+        scanner = Scanner(Watch(), charset) if self._is_guarded else None
+        if scanner and (sign := scanner.judge_whole(datagram)):
+            if count_unchanged(datagram, charset or UTF_8) < len(datagram):
+                raise NotText(sign.seen)
+            yield datagram
+            return
+        yield from steps(self._stage(self._for_text, stats, history, scanner), datagram, END)
+        if scanner and scanner.watch.sign:
+            raise NotText(scanner.watch.sign.seen)
 
-    def _stage(self, decoding: DecodeOptions, stats: Stats, history: SenderHistory | None) -> Stage:
+    def _stage(
+        self,
+        decoding: DecodeOptions,
+        stats: Stats,
+        history: SenderHistory | None,
+        scanner: Scanner | None = None,
+    ) -> Stage:
         if self._options.legacy is UPSTREAM:
             # Nothing is read from the upstream, so the stage for that direction has no stats to keep.
             return way_back(self._options, to_utf8(decoding, Stats()), stats)
-        return to_utf8(decoding, stats, history)
+        return to_utf8(decoding, stats, history, vet=scanner.vet if scanner else None)
 
 
 def charset_of_output(options: RouteOptions) -> Charset:

@@ -148,7 +148,7 @@ class Relay(ABC):
         #: By the side that sent the bytes.
         self.stats = stats
         self.client = client
-        #: At first, after `receive`, and after a CLOSE: the sides should be pulled for, and asked whether they want more.
+        #: At first, after `receive`, and after a CLOSE: the driver should call `pull` and `wants`.
         self.more = True
 
     def start(self) -> Dial | None:
@@ -166,7 +166,7 @@ class Relay(ABC):
         """The latest dial has succeeded, TLS handshake and all. One that fails is reported to `ended`."""
 
     def receive(self, side: Side, data: bytes, now: float) -> bytes:
-        """Take up to 64 KiB from `side`, and return what is ready for the other side after one bounded step."""
+        """Take up to 64 KiB from `side`, and return what one bounded step makes of it for the other side."""
         self.keep(side, data, now)
         return b""
 

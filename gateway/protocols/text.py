@@ -17,8 +17,10 @@ from . import relay_class
 from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, UPSTREAM, Client, Relay, RouteOptions, Side, Signal, Step
 from .streams import StreamRelay, way_back
 
-#: The protocols that can take over. All but the last two need an upstream that answers.
-_PROTOCOLS = ("http", "telnet", "astm", "hl7", "syslog")
+#: The protocols that can take over: always, with an upstream that answers, and if that is the legacy side.
+_ONE_WAY = ("hl7", "syslog")
+_DIALOGUES = (*_ONE_WAY, "http", "telnet", "astm")
+_TO_A_LEGACY_SERVER = (*_DIALOGUES, "ftp")
 _TOO_LATE = "a message's sender paused inside its start, which had left by the time that it had to change"
 
 
@@ -31,9 +33,9 @@ class TextRelay(StreamRelay):
 
     def open_streams(self) -> Sequence[TextStream]:
         options = self.options
-        protocols = _PROTOCOLS if options.upstream else _PROTOCOLS[-2:]
-        self.watch = Watch(options.on_unsupported == "pass", protocols)
         legacy = options.legacy
+        dialogues = _TO_A_LEGACY_SERVER if legacy is UPSTREAM else _DIALOGUES
+        self.watch = Watch(options.on_unsupported == "pass", dialogues if options.upstream else _ONE_WAY)
         if legacy is None:
             streams = (self._inward(CLIENT), self._inward(UPSTREAM))
         else:

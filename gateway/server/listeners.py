@@ -89,7 +89,7 @@ class Listeners:
             self._pause(listener, SEARCH_INTERVAL)
 
     def _accept(self, listener: socket.socket, most: int) -> None:
-        """Each kind of work is done for all the clients in turn, which keeps its code in the processor's caches."""
+        """Each kind of work is done for all the clients in turn, which suits the processor's caches."""
         runtime = self._runtimes[listener]
         clients = []
         for _ in range(min(most, self._room_for(runtime))):

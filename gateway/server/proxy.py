@@ -182,7 +182,7 @@ class Proxy:
     # Setting a route up.
 
     def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
-        for name in (*RELAYS, route.relay_name):  # No client should wait for an import.
+        for name in (*RELAYS, "ftp", route.relay_name):  # No client should wait for an import.
             relay_class(name)
         prepare(route.options.decoding)
         for rule in route.senders or ():

@@ -8,21 +8,35 @@ can happen:
     an XML declaration                  the stage is wrapped in one that obeys and rewrites declarations
 """
 
-import codecs
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Unicode
-from ..charsets.ascii import first_high
+from ..charsets.ascii import is_valid_utf8
 from ..detection.records import RECORD_ENDS, last_record_start
 from ..guard.scanner import Scanner
 from ..guard.starts import UNSUPPORTED
 from ..guard.watch import Watch
+from ..guard.window import count_unchanged
 from ..telemetry.stats import Stats
 from .options import DecodeOptions
 from .readers import to_utf8
-from .stage import ABORT, END, FLUSH, NO_HURRY, OVERDUE, PAUSE, STALE, Pipe, Stage, Untouched, Urgency, drain
+from .stage import (
+    ABORT,
+    END,
+    FLUSH,
+    MAX_HELD,
+    NO_HURRY,
+    OVERDUE,
+    PAUSE,
+    STALE,
+    Pipe,
+    Stage,
+    Untouched,
+    Urgency,
+    drain,
+)
 from .stream import Stream
 from .xml import Documents
 
@@ -110,8 +124,8 @@ class TextStream(Stream):
         output = self.stage.feed(text)
         if self.stage.more:
             return output
-        if stop.protocol in UNSUPPORTED:
-            watch.sign = UNSUPPORTED[stop.protocol]
+        if stop.protocol in UNSUPPORTED or (scanner.refuses_at_once and stop.sign and not stop.at):
+            watch.sign = stop.sign or UNSUPPORTED[stop.protocol]
             watch.give_up(self._stats)
         elif stop.protocol and not watch.sign:
             watch.handover = stop.protocol
@@ -172,10 +186,11 @@ class TextStream(Stream):
             self.more = True
         self.is_idle &= not self.has_given_way
         size = len(output)
-        if self.more and size < MAX_GATHERED:
-            size = 0
-        elif self._hold and self._urgency < FLUSH and size < MAX_GATHERED and not self.has_given_way:
-            size = last_record_start(output)  # The last record's start waits with its rest.
+        if 0 < size < MAX_GATHERED and not self.has_given_way:
+            if self.more and self.pending <= MAX_HELD:
+                size = 0
+            elif self.more or (self._hold and self._urgency < FLUSH):
+                size = last_record_start(output)  # The last record's start waits with its rest.
         self._gathered = output[size:]
         output = output[:size]
         if output:
@@ -216,14 +231,9 @@ class _Unchanged(Stage):
 
     def _count_unchanged(self, data: bytes) -> tuple[int, bool]:
         """How many bytes can pass, and whether the rest is only the start of a UTF-8 character."""
-        charset = self._charset
-        if self._watch.is_tunnel or charset is None:
+        if self._watch.is_tunnel or self._charset is None:
             return len(data), False
-        if not charset.keeps_ascii:
-            return 0, False
-        if charset is not UTF_8 or self._watch.passes:  # A tunnel need not wait to see what is valid.
-            return first_high(data), False
-        try:
-            return codecs.utf_8_decode(data, "strict", False)[1], True
-        except UnicodeDecodeError as error:
-            return error.start, False
+        size = count_unchanged(data, self._charset)
+        # A tunnel need not wait to see what is valid.
+        may_wait = self._charset is UTF_8 and not self._watch.passes
+        return size, may_wait and is_valid_utf8(data[size : size + 4], truncated=True)

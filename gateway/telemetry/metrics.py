@@ -13,6 +13,7 @@ class Drop(StrEnum):
     KERNEL = "kernel"
     MEMORY = "memory"
     INVALID = "invalid"
+    PROTOCOL = "protocol"  # not text, and bound for a stream
     UPSTREAM = "upstream"
     SHUTDOWN = "shutdown"
     INTERNAL = "internal"

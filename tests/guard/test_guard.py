@@ -270,7 +270,7 @@ def test_text_after_a_stray_nul_is_not_taken_for_a_length():
 
 def test_a_first_record_whose_length_is_a_letter_is_refused_when_the_client_pauses():
     dialogue = replay(AutoRelay, ROUTES["named"], [(CLIENT, b"\0A" + b"." * 57 + NAME), 1])
-    assert dialogue.events[UPSTREAM] == [b"\0A" + b"." * 57, RESET]
+    assert dialogue.events[UPSTREAM] == [RESET]
 
 
 def test_telnet_may_begin_after_a_prompt():

@@ -61,7 +61,7 @@ async def test_a_cut_and_a_refusal_are_counted_and_the_next_datagram_passes(coll
 
 
 async def test_a_sender_of_noise_does_not_hold_up_another(collector):
-    async with running(listen="udp://0", upstream=address_of(collector)) as gateway:
+    async with running(listen="udp://0", upstream=address_of(collector), protocol="text") as gateway:
         post(gateway.name, b"x" + random.Random(1).randbytes(60_000), source="127.2.0.1")
         post(gateway.name, b"quiet")
         assert await next_datagram(collector) == b"quiet"

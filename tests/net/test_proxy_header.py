@@ -19,7 +19,7 @@ paths = st.sampled_from([4, 6]).flatmap(
     lambda v: st.tuples(
         *[
             st.builds(
-                Address,
+                lambda host, port: Address(host, port),
                 st.ip_addresses(v=v).filter(lambda a: not getattr(a, "ipv4_mapped", None)).map(str),
                 st.integers(0, 65535),
             )

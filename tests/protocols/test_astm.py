@@ -188,12 +188,18 @@ def test_after_six_naks_the_senders_resend_resumes_where_it_stopped():
     assert [number for number, _, _ in link.deliver(sent)] == [2, 3]
 
 
-def test_a_repeat_is_acknowledged_and_dropped_and_a_wrong_number_is_refused():
+def test_a_repeat_is_acknowledged_and_dropped():
     link = Link(plan())
     link.deliver(frame(1, b"H\r"))
     assert link.send(frame(1, b"H\r")) == (ACK, b"")
-    assert link.send(frame(1, b"R\r")) == link.send(frame(3, b"R\r")) == (NAK, b"")
-    assert link.dialogue.stats[CLIENT].warnings == 2
+
+
+@pytest.mark.parametrize("number", [1, 3, 0])
+def test_a_jump_in_frame_numbers_is_left_for_the_receiver_to_judge(number):
+    link = Link(plan())
+    link.deliver(frame(1, b"H\r"))
+    assert link.send(frame(number, b"R\r")) == (b"", frame(number, b"R\r"))
+    assert link.answer(ACK) == (ACK, b"")
 
 
 def test_the_receivers_eot_reaches_the_sender_once_all_is_delivered():

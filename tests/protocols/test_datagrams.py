@@ -12,7 +12,7 @@ GBK = lookup("gbk")
 
 
 def reader(**options):
-    return DatagramReader(Route(**options).options, may_be_syslog=True)
+    return DatagramReader(Route(**options).options, is_guarded=True)
 
 
 @given(st.text("a<13> 中文\n"), st.integers(1, 900))

@@ -38,9 +38,19 @@ def test_a_sentence_is_decoded(text, charset):
 
 
 @pytest.mark.parametrize("label", ["utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be"])
-@pytest.mark.parametrize("text", ["\ufeffé", "Hi\n", RUSSIAN, "あいさつ\n", CHINESE * 9])
+@pytest.mark.parametrize("text", ["\ufeffé", "Hi\n", RUSSIAN, "、あいさつ\n", CHINESE * 9])
 def test_unicode_is_known_with_or_without_a_bom(label, text):
     assert every_way(text.encode(label)) == text.removeprefix("\ufeff")
+
+
+@pytest.mark.parametrize("label", ["utf-16le", "utf-16be", "utf-32be"])
+def test_kana_whose_bytes_are_all_ascii_are_still_unicode(label):
+    assert every_way("あいさつ\n".encode(label)) == "あいさつ\n"
+
+
+@pytest.mark.parametrize("text", ["OK\0\0SALE1250", "NO\0\0NO\0\0", "ACK\0DONE\0\0\0\0"])
+def test_padded_ascii_is_not_a_wide_charset(text):
+    assert every_way(text.encode()) == text
 
 
 @pytest.mark.parametrize(

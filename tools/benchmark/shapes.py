@@ -1,4 +1,4 @@
-"""Bulk text in the shapes that real senders give it, beside Node. Each shape has bytes that the guard watches."""
+"""Bulk text in the shapes that real senders give it, beside Node. Each has bytes that the guard watches."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ...budget import PROCESS as BUDGET
-from ...protocols.datagrams import DatagramReader
+from ...protocols.datagrams import DatagramReader, NotText
 from ...protocols.relay import CLIENT
 from ...telemetry.errors import origin_of
 from ...telemetry.metrics import Drop
@@ -132,6 +132,7 @@ class Inbox:
         """Take one step with the flow's first datagram. `flow.steps` is None once that is finished."""
         runtime = self._runtime
         stats = flow.stats
+        is_dropped = False
         sender = runtime.senders.client(flow.host, now)
         if flow.steps is None:
             datagram = flow.datagrams[0]
@@ -139,7 +140,14 @@ class Inbox:
             sender.received += len(datagram)
             history = sender if runtime.route.sender_memory else None
             flow.steps = flow.reader.steps(datagram, stats, history)
-        pieces = list(islice(flow.steps, STEPS_FOR_A_PLACE))
+        try:
+            pieces = list(islice(flow.steps, STEPS_FOR_A_PLACE))
+        except NotText as sign:
+            is_dropped = not (runtime.route.upstream and runtime.route.upstream.udp)
+            fate = "is dropped" if is_dropped else "passes untouched"
+            stats.warn(f"a datagram is not plain text, so it {fate}: {sign}; --protocol text converts it")
+            flow.pieces = []
+            pieces = [flow.datagrams[0]]
         flow.pieces += pieces
         if len(pieces) == STEPS_FOR_A_PLACE:
             return
@@ -151,7 +159,9 @@ class Inbox:
             flow.reporter.post(stats, CLIENT, sender, runtime.counters, runtime.log, flow.host)
         elif stats.charset is not sender.charset:
             sender.note_charset(stats)
-        if stats.stopped:
+        if is_dropped:
+            self._outbox.count_drops(Drop.PROTOCOL)
+        elif stats.stopped:
             self._outbox.count_drops(Drop.INVALID)
         else:
             self._outbox.add(record)

@@ -5,17 +5,15 @@ written to a connection which had just died is sent again, whole, on the next.
 """
 
 import asyncio
-import socket
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from time import monotonic
 
 from ...protocols.datagrams import as_frame
-from ...telemetry.errors import cause_of
+from ...protocols.relay import UPSTREAM, Side
 from ...telemetry.stats import Reason
 from ..dial import DialError, Dialler
-from ..sockets import finish_on_close, keep_alive, unacknowledged
+from ..endpoint import SocketEndpoint
 from ..tls import Session, TlsError
 from .outbox import Outbox
 from .outlets import RETRY, Outlet
@@ -33,15 +31,19 @@ LONGEST_TLS_PAUSE = 1.0
 
 
 class StreamOutlet(Outlet):
+    """It is the owner of its endpoint, as a `Connection` is of its two."""
+
     def __init__(self, outbox: Outbox, on_progress: Callable[[], None]) -> None:
         super().__init__(outbox, on_progress)
+        self.poller = outbox.runtime.poller
+        self.active = 0.0
         self._dialling: asyncio.Task[None] | None = None
         self._next_dial = 0.0
-        self._sock: socket.socket | None = None
+        self._end: SocketEndpoint | None = None
+        #: It encrypts here and not in the endpoint, since it has to know how many bytes a record became.
         self._session: Session | None = None
-        self._unsent: bytes | memoryview = b""
-        #: How many bytes the kernel has taken, and how many it will have at the end of each record in flight.
-        self._written = 0
+        #: How many bytes the endpoint has been sent, and how many by the end of each record in flight.
+        self._sent = 0
         self._record_ends: deque[int] = deque()
         #: When the upstream closed its half.
         self._closed_at: float | None = None
@@ -49,13 +51,16 @@ class StreamOutlet(Outlet):
     def flush(self) -> None:
         if self._dialling:
             return
-        if self._sock is None:
+        if self._end is None:
             if self._outbox.waiting:
                 self._dialling = self._loop.create_task(self._dial())
             return
-        if self._outbox.waiting and not self._unsent and self._closed_at is None:
-            self._frame_next_records()
-            self._write()
+        while (
+            self._end
+            and self._outbox.waiting
+            and not (self._end.blocked or self._end.error or self._closed_at)
+        ):
+            self._end.send(self._frame_next_records())
         if self._record_ends:
             self._flush_later(POLL)
 
@@ -67,129 +72,95 @@ class StreamOutlet(Outlet):
 
     def _flush_now(self) -> None:
         self._confirm()
-        if self._closed_at is not None:
-            self._hang_up_if_settled(self._closed_at)
+        if self._end and self._closed_at is not None:
+            is_late = monotonic() - self._closed_at > LAST_ACKNOWLEDGEMENT
+            if is_late or not self._record_ends or self._end.has_been_reset():
+                self._hang_up()
         super()._flush_now()
+
+    # What the endpoint calls.
+
+    def received(self, side: Side, data: bytes, now: float) -> None:
+        """Datagrams go one way, so an answer is thrown away."""
+        try:
+            if self._session:
+                self._session.discard(data)
+        except TlsError as error:
+            self.ended(side, str(error))
+            self.flush()
+
+    def ended(self, side: Side, error: str | None) -> None:
+        if error is None:
+            self._closed_at = monotonic()
+        else:
+            self._hang_up()
+            self._note_failure(Reason.UPSTREAM_RESET, error)
+
+    def advance(self, now: float, first: Side = UPSTREAM) -> None:
+        self._flush_now()
 
     # Connecting and hanging up.
 
     async def _dial(self) -> None:
-        while self._sock is None:
+        while self._end is None:
             await asyncio.sleep(self._next_dial - monotonic())
             began = monotonic()
             self._next_dial = began + RETRY
             dialler = self._outbox.runtime.upstream
             assert isinstance(dialler, Dialler)
             try:
-                self._sock, self._session = await dialler.dial(None, b"")
+                sock, self._session = await dialler.dial(None, b"")
             except DialError as error:
                 self._note_failure(Reason.UPSTREAM_CONNECT, str(error))
                 continue
-            keep_alive(self._sock)
-            self._loop.add_reader(self._sock.fileno(), self._on_readable)
+            self._end = SocketEndpoint(self, UPSTREAM)
+            self._end.attach(sock)
+            self._end.keep_alive()
+            self._end.read(True)
             if self._session:
                 await asyncio.sleep(min(max(monotonic() - began, SHORTEST_TLS_PAUSE), LONGEST_TLS_PAUSE))
         self._dialling = None
         self.flush()
 
     def _hang_up(self) -> None:
-        sock = self._sock
-        if sock is None:
-            return
         self._confirm()
-        self._loop.remove_reader(sock.fileno())
-        self._loop.remove_writer(sock.fileno())
+        end = self._end
+        if end is None:
+            return
+        self._end = None
         # Otherwise it ends in a reset, since it may end inside a record.
-        if not self._record_ends:
-            if self._session:
-                with suppress(OSError):
-                    sock.send(self._session.close_notify())
-            finish_on_close(sock)
-        sock.close()
-        self._sock = None
-        self._unsent = b""
-        self._written = 0
+        is_whole = not self._record_ends
+        if is_whole and self._session and self._closed_at is None:
+            end.send(self._session.close_notify())
+        end.drop(cleanly=is_whole)
+        self._sent = 0
         self._record_ends.clear()
         self._closed_at = None
         self._outbox.put_back()
 
-    def _hang_up_if_settled(self, closed_at: float) -> None:
-        assert self._sock
-        has_reset = self._sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
-        if has_reset or not self._record_ends or monotonic() - closed_at > LAST_ACKNOWLEDGEMENT:
-            self._hang_up()
+    # Writing.
 
-    def _fail(self, cause: str) -> None:
-        self._hang_up()
-        self._note_failure(Reason.UPSTREAM_RESET, cause)
-        self.flush()
-
-    # Reading and writing.
-
-    def _on_readable(self) -> None:
-        assert self._sock
-        try:
-            data = self._sock.recv(1 << 16)  # Datagrams go one way, so an answer is thrown away.
-            if self._session:
-                self._session.discard(data)
-        except BlockingIOError:
-            return
-        except OSError as error:
-            self._fail(cause_of(error))
-            return
-        except TlsError as error:
-            self._fail(str(error))
-            return
-        if not data:
-            self._loop.remove_reader(self._sock.fileno())
-            self._closed_at = monotonic()
-            self._confirm()
-            self._hang_up_if_settled(self._closed_at)
-            self.flush()
-
-    def _frame_next_records(self) -> None:
+    def _frame_next_records(self) -> bytes:
         outbox = self._outbox
         may_be_syslog = outbox.runtime.route.protocol != "text"
-        data = bytearray()
+        frames = bytearray()
         ends = []
-        while outbox.waiting and len(data) < WRITE_SIZE:
-            data += as_frame(outbox.take(), may_be_syslog)
-            ends.append(self._written + len(data))
-        self._unsent = bytes(data)
+        while outbox.waiting and len(frames) < WRITE_SIZE:
+            frames += as_frame(outbox.take(), may_be_syslog)
+            ends.append(self._sent + len(frames))
+        data = bytes(frames)
         if self._session:
-            self._unsent = self._session.encrypt(self._unsent)
-            ends = [self._written + len(self._unsent)] * len(ends)
+            data = self._session.encrypt(data)
+            ends = [self._sent + len(data)] * len(ends)
         self._record_ends.extend(ends)
-
-    def _write(self) -> None:
-        sock = self._sock
-        assert sock
-        try:
-            sent = sock.send(self._unsent)
-        except BlockingIOError:
-            sent = 0
-        except OSError as error:
-            self._fail(cause_of(error))
-            return
-        self._written += sent
-        self._unsent = memoryview(self._unsent)[sent:]
-        if self._unsent or self._outbox.waiting:
-            self._loop.add_writer(sock.fileno(), self._on_writable)
-
-    def _on_writable(self) -> None:
-        assert self._sock
-        self._loop.remove_writer(self._sock.fileno())
-        self._confirm()
-        if self._unsent:
-            self._write()
-        else:
-            self.flush()
+        self._sent += len(data)
+        return data
 
     def _confirm(self) -> None:
         ends = self._record_ends
-        if self._sock is None or not ends:
+        if self._end is None or not ends:
             return
-        acknowledged = self._written - unacknowledged(self._sock)
+        acknowledged = self._sent - self._end.in_flight()
         count = 0
         while ends and ends[0] <= acknowledged:
             ends.popleft()

@@ -25,12 +25,23 @@ MAX_WAITING = 1 << 12
 class _Peer:
     """One side of the connection."""
 
-    __slots__ = ("has_bid", "has_ended", "heard", "is_closed", "outbox", "scanner", "text_limit")
+    __slots__ = (
+        "garbled_until",
+        "has_bid",
+        "has_ended",
+        "heard",
+        "is_closed",
+        "outbox",
+        "scanner",
+        "text_limit",
+    )
 
     def __init__(self) -> None:
         self.scanner = Scanner()
         #: When its last bytes came.
         self.heard = 0.0
+        #: Until then, more bytes that mean nothing belong to its last garbled answer.
+        self.garbled_until = 0.0
         #: The bytes that it is to be sent.
         self.outbox = bytearray()
         #: It has sent an ENQ that has not been answered.
@@ -208,9 +219,13 @@ class AstmRelay(Relay):
 
     def _take_answer(self, receiver: Side, transfer: Transfer, token: Control | Noise) -> None:
         if isinstance(token, Noise):
-            if token.data.strip(b"\r\n\0"):
-                self.stats[receiver].warn("the ASTM receiver sent bytes that are no answer; they are dropped")
-            return
+            peer = self._peers[receiver]
+            if not token.data.strip(b"\r\n\0") or peer.heard < peer.garbled_until:
+                return
+            # One garbled answer may come as several bytes, and must not bring several resends.
+            peer.garbled_until = peer.heard + LOST_MARK_TIMEOUT
+            self.stats[receiver].warn("the ASTM receiver sent bytes that are no answer, which count as NAK")
+            token = Control.NAK
         answer = transfer.answer(token)
         if answer is Control.NAK:
             self.stats[receiver].warn("the ASTM receiver has refused a frame six times")

@@ -107,8 +107,9 @@ class Transfer:
         if self._accepted is None:
             # It should be 1. If it is not, the receiver is the one to say so.
             self._number = frame.number
-        elif frame.number != (self._accepted.number + 1) % NUMBERS:
-            return Control.NAK
+        else:
+            # So is a jump in the numbers, which some analysers make and their receivers take.
+            self._number = (self._number + frame.number - self._accepted.number - 1) % NUMBERS
         self._current = frame
         self.has_left = False
         self._job = self._convert(frame)

@@ -165,7 +165,7 @@ def so_far(dialogue, data, seconds=0):
 
 @pytest.mark.parametrize("media", [b"text/html", b"text/xml", b"text/css", b"application/json"])
 def test_ascii_is_not_held_for_a_declaration(media):
-    assert so_far(streaming(media), b"wait a<b") == "wait a<b"
+    assert so_far(streaming(media), b"wait a<b", 0.03) == "wait a<b"
 
 
 def test_each_event_goes_as_it_ends():

@@ -18,7 +18,17 @@ from ..wire.heads import HttpError
 class Opening:
     """The start of a body, inflated if need be. After `put_back` the body can be read from its start."""
 
-    __slots__ = ("_body", "_inflated", "_inflater", "_raw", "_raw_size", "data", "is_final", "is_whole")
+    __slots__ = (
+        "_body",
+        "_inflated",
+        "_inflater",
+        "_raw",
+        "_raw_size",
+        "data",
+        "is_broken",
+        "is_final",
+        "is_whole",
+    )
 
     def __init__(self, body: Body, compressed: bool) -> None:
         self._body = body
@@ -32,6 +42,7 @@ class Opening:
         #: No more will be added, and the reason is that `data` is the whole body.
         self.is_final = body.done
         self.is_whole = body.done
+        self.is_broken = False
 
     def extend(self, size: int) -> None:
         """Read what is at hand, until `data` has `size` bytes or more."""
@@ -47,7 +58,7 @@ class Opening:
                 self.is_final = self.is_whole or is_barren
         except HttpError:
             # Whoever reads the body next meets the same fault, after the bytes before it.
-            self.is_final = True
+            self.is_final = self.is_broken = True
 
     def _next_piece(self) -> bytes | None:
         if self._inflated is None:

@@ -4,8 +4,8 @@
     nature_of(b"BMW,M\\xfcller", media, is_final=True)    # Nature.TEXT
 
 The signatures and the binary bytes are those of WHATWG's MIME Sniffing Standard. It takes one such byte
-for proof, and so does this module for a body with no type. A body that is labelled as text needs more
-against it, because feeds and exports do use a control or two as separators.
+for proof, and so does this module for a body with no type. A body that is labelled as text needs the
+guard's proof against it, because feeds and exports do use a control or two as separators.
 """
 
 import re
@@ -15,37 +15,18 @@ from ....charsets import UTF_8, marked_by_bom
 from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
 from ....guard.controls import find_binary
-from ....guard.magic import FILE_SIGNATURES, LONGEST_MAGIC, file_type
+from ....guard.magic import CONTAINER, FILE_SIGNATURES, LONGEST_MAGIC, PAYLOAD, file_type
 from .media import MediaType
 
 #: The standard's "resource header". After it, only `shows_binary` counts.
 HEADER_SIZE = 1445
 #: Compressed or random data has a binary byte among so many, but for one time in a million.
 _CLEAN_RUN = 128
-#: Text may use one or two controls as separators, but not this many different ones.
-_MANY_CONTROLS = 3
 
 _BINARY_BYTES = bytes((*range(0x00, 0x09), 0x0B, *range(0x0E, 0x1B), *range(0x1C, 0x20)))
 _OTHER_BYTES = bytes(range(256)).translate(None, _BINARY_BYTES)
-#: These frame records or shift charsets: STX, ETX, VT, SO, SI, and the four separators.
-_FRAMING_BYTES = b"\x02\x03\x0b\x0e\x0f\x1c\x1d\x1e\x1f"
 #: A byte that conversion could change, or that is a sign of a binary file.
 _ODD_BYTE = re.compile(rb"[%s\x80-\xff]" % re.escape(_BINARY_BYTES))
-#: Text has NUL only as padding or after a record, and never beside another control.
-_NUL_BESIDE_A_CONTROL = re.compile(rb"\x00[\x01\x04-\x08\x10-\x19]|[\x01\x04-\x08\x10-\x19]\x00")
-# These files can hold so much text, and so few controls, that only their layout gives them away.
-_CONTAINER = re.compile(
-    rb"""
-      .{257} ustar (?: \x00 00 | [ ][ ] \x00 )      # A tar archive, as POSIX or GNU writes it.
-    | .{100} (?: [0-7 ]{7} \x00 ){3}                # An older one: a name, a mode, an owner and a group.
-    | .. [\x01-\x0c] [\x01-\x1f] .{8} \x00\x00      # A dBASE table: a version, a date and three sizes,
-      .{18} [^\x00] .{9} \x00 [A-Z0@+]              # and then the name and the type of its first field.
-    | \x00{512}                                     # A disk image, whose first sector is empty.
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-#: The start of an archive that a script carries: gzip, ZIP, xz or tar. A small one has few controls.
-_PAYLOAD = re.compile(rb"\x1f\x8b\x08|PK\x03\x04|\xfd7zXZ\x00|\x00ustar[\x00 ]")
 # The standard's table for "identifying a resource with an unknown MIME type".
 _MARKUP = re.compile(
     rb"""
@@ -90,7 +71,7 @@ def shows_binary(data: bytes) -> bool:
     """Whether any part of a body has what text does not. Without a NUL, that costs one quick search."""
     if 0 not in data:
         return False
-    return _PAYLOAD.search(data) is not None or find_binary(data) is not None
+    return PAYLOAD.search(data) is not None or find_binary(data) is not None
 
 
 def has_own_controls(header: bytes, media: MediaType) -> bool:
@@ -111,7 +92,7 @@ def _nature_of_header(header: bytes, media: MediaType, is_final: bool) -> Nature
     is_final = is_final or len(header) == HEADER_SIZE
     if len(bare) < LONGEST_MAGIC and not is_final:
         return UNSURE
-    if 0 in header and _CONTAINER.match(header):
+    if 0 in header and CONTAINER.match(header):
         return BINARY
     is_labelled_as_wide = media.declared and not media.declared.charset.ascii_compatible
     if is_labelled_as_wide or marked_by_bom(header):
@@ -149,16 +130,13 @@ def sniffed_type(opening: bytes) -> MediaType:
 
 
 def _has_binary_bytes(header: bytes, is_labelled: bool) -> bool:
-    # DOS ends a file with 1A, and CP/M pads one with it.
-    controls = header.rstrip(b"\x1a").translate(None, _OTHER_BYTES)
+    header = header.rstrip(b"\x1a")  # DOS ends a file with that, and CP/M pads one with it.
     if not is_labelled:
-        return bool(controls)
-    unusual = set(controls.translate(None, _FRAMING_BYTES))
-    is_varied = len(unusual) >= _MANY_CONTROLS or len(set(controls)) >= 2 * _MANY_CONTROLS
-    if is_varied or _NUL_BESIDE_A_CONTROL.search(header):
+        return bool(header.translate(None, _OTHER_BYTES))
+    if find_binary(header):
         return True
     # What is left may be text with padding, or a table of small numbers. The model knows which.
-    return b"\0" in controls and rank(header.replace(b"\0", b""), opening=False)[0].cost_per_byte > TEXT_COST
+    return b"\0" in header and rank(header.replace(b"\0", b""), opening=False)[0].cost_per_byte > TEXT_COST
 
 
 def _reads_as_wide_text(header: bytes) -> bool:

@@ -45,6 +45,8 @@ from .origin import Response
 
 #: A body that is known to be no longer than this is waited for, for `--hold`, to give it a length.
 SHORT_BODY = MAX_HEAD
+#: A stream that opens with plain ASCII waits only this long for packets that were sent with its first.
+PLAIN_STREAM_WAIT = 0.02
 _EVENTS = Kind.EVENTS
 _TABLE = Kind.TABLE
 
@@ -68,7 +70,7 @@ def choose_converter(link: Link, exchange: Exchange, response: Response) -> Step
     nature = TEXT
     if response.media.kind is not _EVENTS:
         nature = yield from _sniff(link, response, opening)
-    is_empty_and_untyped = not response.media.is_text and not opening.data
+    is_empty_and_untyped = not (response.media.is_text or opening.data or opening.is_broken)
     if nature is BINARY or is_empty_and_untyped:
         opening.put_back()
         return None
@@ -141,11 +143,13 @@ def _sniff(link: Link, response: Response, opening: Opening) -> Steps[Nature]:
         nature = nature_of(opening.data, response.media, must_decide)
         if nature is not UNSURE:
             return nature
-        is_plain_stream = body.length is None and seems_plain(opening.data)
-        if is_typed and (is_late or is_plain_stream):
+        until = deadline
+        if is_typed and body.length is None and seems_plain(opening.data):
+            until = min(deadline, body.inbox.heard + PLAIN_STREAM_WAIT)
+        if is_typed and link.now >= until:
             body.silent_since = body.inbox.heard
             return UNSURE
-        yield None if is_late else deadline
+        yield None if is_late else until
 
 
 def _survey(link: Link, opening: Opening, document: Document) -> Steps[Charset | None]:

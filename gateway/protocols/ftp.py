@@ -1,0 +1,130 @@
+"""FTP's control connection to a legacy server. It is guarded text, with two differences.
+
+Listings go on a second connection, which the gateway does not see, so a client has their file names in the
+server's charset. A command that is not UTF-8 therefore passes as it is:
+
+    RETR 报表.txt in UTF-8      is encoded
+    RETR 报表.txt in GBK        passes
+
+And once the server has accepted `OPTS UTF8 ON`, nothing more is converted.
+"""
+
+from collections.abc import Sequence
+
+from ..charsets.ascii import is_valid_utf8
+from ..detection.utf8 import utf8_margin
+from ..patterns import lazy
+from ..stream.guarded import TextStream
+from ..stream.stage import END, NO_HURRY, STALE, Stage, Urgency, Wrapper, drain
+from .text import TextRelay
+
+#: A longer command is passed on in pieces.
+MAX_COMMAND = 1 << 13
+
+_ASKS_FOR_UTF8 = lazy(rb"(?i)OPTS UTF-?8(?: ON)?\s*\Z")
+#: RFC 959 §4.2: a reply's last line has its code and a space, and a first line of several has a hyphen.
+_REPLY = lazy(rb"([1-5][0-9][0-9])([ -])")
+
+
+class _Session:
+    """Replies come in the order of their commands, so counting both finds the one that answers OPTS."""
+
+    def __init__(self) -> None:
+        self.commands = 0
+        self.replies = 0
+        #: The number of the command that has asked for UTF-8.
+        self.request: int | None = None
+        self.is_utf8 = False
+
+
+class _Commands(Wrapper):
+    __slots__ = ("_input", "_session")
+
+    def __init__(self, inner: Stage, session: _Session) -> None:
+        super().__init__(inner)
+        self._session = session
+        self._input = b""
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        self._input += data
+        line, end, _ = self._input[:MAX_COMMAND].partition(b"\n")
+        if not end and len(line) < MAX_COMMAND and urgency < STALE:
+            self.more = False
+            self.held = len(self._input)
+            return b""
+        line += end
+        self._input = self._input[len(line) :]
+        self.more = bool(self._input)
+        self.held = 0
+        session = self._session
+        session.commands += len(end)
+        if _ASKS_FOR_UTF8.match(line):
+            session.request = session.commands
+        if session.is_utf8 or not self._is_utf8(line):
+            return line
+        return drain(self.inner, line, END if end else urgency)
+
+    def _is_utf8(self, line: bytes) -> bool:
+        charset = self.inner.legacy_charset
+        if line.isascii() or charset is None or not is_valid_utf8(line):
+            return line.isascii()
+        # A short name in GBK can be valid UTF-8 too.
+        return utf8_margin(line, (charset,), truncated=False)[0] >= 0
+
+    def unread(self) -> bytes:
+        unread = self.inner.unread() + self._input
+        self._input = b""
+        return unread
+
+
+class _Replies(Wrapper):
+    __slots__ = ("_code", "_line_start", "_session")
+
+    def __init__(self, inner: Stage, session: _Session) -> None:
+        super().__init__(inner)
+        self._session = session
+        #: The first bytes of the current line, and the code of a reply of several lines that is under way.
+        self._line_start = b""
+        self._code = b""
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        size = self._count_legacy_bytes(data)
+        is_last = self._session.is_utf8
+        output = drain(self.inner, data[:size], END) if is_last else self.inner.feed(data, urgency)
+        self.more = self.inner.more
+        self.held = self.inner.held
+        return output + data[size:]
+
+    def _count_legacy_bytes(self, data: bytes) -> int:
+        """Follow the replies, up to the end of one that accepts UTF-8."""
+        session = self._session
+        at = 0
+        while at < len(data) and not session.is_utf8:
+            self._line_start = (self._line_start + data[at : at + 4])[:4]
+            at = data.find(b"\n", at) + 1
+            if not at:
+                return len(data)
+            reply = _REPLY.match(self._line_start)
+            self._line_start = b""
+            if reply is None or self._code not in (b"", reply[1]):
+                continue
+            self._code = reply[1] if reply[2] == b"-" else b""
+            if not self._code and not reply[1].startswith(b"1"):  # A code of 1xx promises another reply.
+                session.replies += 1
+                session.is_utf8 = session.replies == session.request and reply[1].startswith(b"2")
+        return at
+
+
+class FtpRelay(TextRelay):
+    __slots__ = ()
+
+    name = "ftp"
+    is_guarded = True
+
+    def open_streams(self) -> Sequence[TextStream]:
+        commands, replies = super().open_streams()
+        self.watch.protocols = ()
+        session = _Session()
+        commands.stage = _Commands(commands.stage, session)
+        replies.stage = _Replies(replies.stage, session)
+        return commands, replies
