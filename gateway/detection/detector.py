@@ -37,6 +37,7 @@ MAX_WEIGHED_ALONE = 16
 #: With this many bytes outside ASCII, a ranking is nearly always clear.
 ENOUGH_TO_CONFIRM = 16
 
+_NO_WEIGHTS: Weights = {}
 #: Controls by which valid UTF-8 could be UTF-16 or UTF-32.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
 
@@ -64,7 +65,7 @@ class Detector:
         #: The legacy charset of the last verdict that chose one, and the evidence for it.
         self._legacy: LegacyCharset | None = None
         #: What the stream's own past adds to the next ranking, while it seems to have one sender.
-        self._weights: Weights = {}
+        self._weights = _NO_WEIGHTS
         #: The same, while any record may have another sender.
         self._recent: RecentCharsets | None = None
         #: After a change of charset, the records that must agree before the stream may settle again.
@@ -456,7 +457,7 @@ class Detector:
         if self.scope is MESSAGE:
             self._label = self.prior.label
             self._legacy = None
-            self._weights = {}
+            self._weights = _NO_WEIGHTS
             self._utf8_streak = 0
             self._screen = None
 

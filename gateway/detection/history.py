@@ -43,7 +43,13 @@ def carry_forward(weights: Mapping[Charset, float], guesses: Sequence[Guess], li
         is_legacy = guess.charset is not UTF_8 and guess.charset.ascii_compatible
         if is_legacy and behind < limit:
             carried[guess.charset] = max(behind, 0.0) - limit
-    return carried
+    return _shared(*carried.items()) if len(carried) < 2 else carried
+
+
+@lru_cache(maxsize=256)
+def _shared(*weights: tuple[Charset, float]) -> Weights:
+    """Nobody changes weights, and most streams that are well known have the same."""
+    return dict(weights)
 
 
 class RecentCharsets:

@@ -49,9 +49,9 @@ class LegacyCharset:
         self._high_bytes = 0
         self._letters = 0
         self._seen = b""
-        self._languages: frozenset[str] = frozenset()
+        self._languages: tuple[str, ...] = ()
         #: The other charsets that the last verdict left plausible, or None if it was not clear.
-        self._rivals: list[Charset] | None = None
+        self._rivals: tuple[Charset, ...] | None = None
         self._cleared: set[bytes | str] | None = None
         #: The records of the last clear verdict, until a screen has cleared the oddities in them.
         self._unlearnt = b""
@@ -81,8 +81,12 @@ class LegacyCharset:
             self._letters += self._count_letters(high)
         if verdict.guesses:
             self._rivals = plausible(verdict.guesses)
-            self._languages |= {verdict.guesses[0].language}
+            self._add_language(verdict.guesses[0].language)
             self._unlearnt = records
+
+    def _add_language(self, language: str) -> None:
+        if language not in self._languages:
+            self._languages += (language,)
 
     def _count_letters(self, high: bytes) -> int:
         if isinstance(self.charset, SingleByte):
@@ -122,15 +126,15 @@ class LegacyCharset:
         elif self.is_settled:
             # Tills mix half-width kana with kanji, and the model has them as a language of their own.
             if _HALF_WIDTH_KANA.search(self.charset.decode(self._unlearnt)):
-                self._languages |= {"ja-kana"}
-            screen = MultiByteScreen(self.charset, self._cleared, self._languages)
+                self._add_language("ja-kana")
+            screen = MultiByteScreen(self.charset, self._cleared, frozenset(self._languages))
         else:
             return ASCII_ONLY
         self._cleared.update([oddity.key for oddity in screen.oddities_in(self._unlearnt)])
         self._unlearnt = b""
         return screen
 
-    def _trusted_bytes(self, charset: SingleByte, rivals: list[Charset]) -> bytes:
+    def _trusted_bytes(self, charset: SingleByte, rivals: tuple[Charset, ...]) -> bytes:
         """The bytes that need no verdict.
 
         Before the charset is settled they are the symbols that have been judged, such as °. After that

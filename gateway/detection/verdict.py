@@ -35,5 +35,5 @@ def margin_of(guesses: Sequence[Guess]) -> float:
     return math.inf
 
 
-def plausible(guesses: Sequence[Guess]) -> list[Charset]:
-    return [guess.charset for guess in guesses if guess.cost - guesses[0].cost < CLEAR_MARGIN]
+def plausible(guesses: Sequence[Guess]) -> tuple[Charset, ...]:
+    return tuple([guess.charset for guess in guesses if guess.cost - guesses[0].cost < CLEAR_MARGIN])

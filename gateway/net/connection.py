@@ -141,7 +141,7 @@ class Connection:
             return
         if target.error is None:  # Bytes that go nowhere are no progress.
             self.active = now
-        if relay.more or stats.stopped or target.blocked or target.error:
+        if relay.more or stats.stopped or target.blocked or target.error is not None:
             if relay.more and stats.received > UNCOUNTED:
                 self._counted().note_input(side, size, len(output))
             self.advance(now, target.side)

@@ -235,14 +235,19 @@ class SocketEndpoint(Endpoint):
 
     # Reading.
 
-    def on_readable(self) -> None:
+    def fetch(self) -> bytes | OSError:
+        """One read, whose result the poller gives to `on_input` a moment later."""
         assert self._sock
         try:
-            data = self._sock.recv(self._read_size)
-        except BlockingIOError:
-            return
+            return self._sock.recv(self._read_size)
         except OSError as error:
-            self._input_ended(cause_of(error))
+            return error
+
+    def on_input(self, data: bytes | OSError) -> None:
+        if self._sock is None or isinstance(data, BlockingIOError):
+            return
+        if not isinstance(data, bytes):
+            self._input_ended(cause_of(data))
             return
         if not data:
             # If a write failed earlier, this is the time to say so.

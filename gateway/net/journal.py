@@ -27,8 +27,8 @@ class Journal:
         self._peer = str(source)
         self._started = now
         self._client = runtime.senders.client(self.host, now)
-        #: Made at the first news, since most connections never have any.
-        self._reporters: tuple[Reporter, Reporter] | None = None
+        #: Each is made at its side's first news, since most connections never have any.
+        self._reporters: tuple[Reporter | None, Reporter | None] = (None, None)
 
     def sender(self, side: Side) -> Sender:
         return self._client if side is CLIENT else self.runtime.senders.upstream
@@ -38,13 +38,13 @@ class Journal:
 
     def post_news(self) -> None:
         """Turn the news in each side's stats into metrics and log lines."""
-        if self._reporters is None:
-            self._reporters = (Reporter(), Reporter())
         runtime = self.runtime
         for side in SIDES:
             stats = self.stats[side]
             if stats.news:
-                reporter = self._reporters[side]
+                of_client, of_upstream = self._reporters
+                reporter = self._reporters[side] or Reporter()
+                self._reporters = (reporter, of_upstream) if side is CLIENT else (of_client, reporter)
                 reporter.post(stats, side, self.sender(side), runtime.counters, runtime.log, self._peer)
 
     def note_activity(self, now: float) -> None:

@@ -3,8 +3,8 @@
 asyncio makes a handle for each watch and runs each event through a queue and a context. Calling back
 straight from epoll takes 15% off a small packet's CPU time, and a fifth off an idle connection's memory.
 
-The events of one poll are a *batch*. Small writes and closes wait for its end, which takes another quarter
-off: the interpreter stays in the processor's caches, and a peer that is woken finds several packets.
+The events of one poll are a *batch*. Its reads come first, and its small writes and closes last, which takes
+another quarter off: the interpreter stays in the processor's caches, and a peer finds several packets.
 """
 
 import asyncio
@@ -14,12 +14,15 @@ from typing import Protocol
 
 #: Events handled before the loop's timers, signals and listeners have a turn.
 BATCH = 256
+#: Sockets that are read before any of their input is handled.
+READS_IN_A_ROW = 16
 
 
 class Watched(Protocol):
     """Its methods may run when its socket is not ready."""
 
-    def on_readable(self) -> None: ...
+    def fetch(self) -> bytes | OSError: ...
+    def on_input(self, data: bytes | OSError) -> None: ...
     def on_writable(self) -> None: ...
 
 
@@ -32,7 +35,7 @@ class Poller:
         self.due: list[Watched] | None = None
 
     def add_reader(self, fd: int, watched: Watched) -> None:
-        self._loop.add_reader(fd, watched.on_readable)
+        self._loop.add_reader(fd, lambda: watched.on_input(watched.fetch()))
 
     def add_writer(self, fd: int, watched: Watched) -> None:
         self._loop.add_writer(fd, watched.on_writable)
@@ -110,12 +113,18 @@ class _Epoll(Poller):
         only_writable = select.EPOLLOUT
         due = self.due = []
         try:
-            for fd, events in self._epoll.poll(0, BATCH):
-                # An error or a hang-up goes to both.
-                if events != only_writable and fd in readers:
-                    readers[fd].on_readable()
-                if events != only_readable and fd in writers:
-                    writers[fd].on_writable()
+            ready = self._epoll.poll(0, BATCH)
+            for start in range(0, len(ready), READS_IN_A_ROW):
+                inputs = []
+                for fd, events in ready[start : start + READS_IN_A_ROW]:
+                    # An error or a hang-up goes to both.
+                    if events != only_writable and fd in readers:
+                        reader = readers[fd]
+                        inputs.append((reader, reader.fetch()))
+                    if events != only_readable and fd in writers:
+                        due.append(writers[fd])
+                for reader, data in inputs:
+                    reader.on_input(data)
         finally:
             self.due = None
             for sock in self._closing:

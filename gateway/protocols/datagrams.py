@@ -88,7 +88,7 @@ class DatagramReader:
         if self._options.legacy is UPSTREAM:
             # Nothing is read from the upstream, so the stage for that direction has no stats to keep.
             return way_back(self._options, to_utf8(decoding, Stats()), stats)
-        return to_utf8(decoding, stats, history, vet=scanner.vet if scanner else None)
+        return to_utf8(decoding, stats, history, scanner=scanner)
 
 
 def charset_of_output(options: RouteOptions) -> Charset:

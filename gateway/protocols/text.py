@@ -53,9 +53,9 @@ class TextRelay(StreamRelay):
         stats = self.stats[side]
         history = self.client.histories[side]
         scanner = Scanner(self.watch, decoding.charset, side is CLIENT) if self.is_guarded else None
-        vet = scanner.vet if scanner and not decoding.charset else None
-        stream = TextStream(to_utf8(decoding, stats, history, vet=vet), stats, decoding.hold, scanner)
-        stream.reading = (decoding, history)
+        stream = TextStream(to_utf8(decoding, stats, history, scanner=scanner), stats, decoding.hold, scanner)
+        stream.decoding = decoding
+        stream.history = history
         stream.marks_a_cut = OTHER[side] in self.options.without_reset
         return stream
 

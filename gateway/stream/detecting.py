@@ -14,8 +14,8 @@ DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or 
 Held bytes stay at the front of the input, so there is one buffer.
 """
 
-from collections.abc import Callable
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
 from ..charsets.ascii import ESCAPE
@@ -34,6 +34,9 @@ from .named import Named
 from .opening import is_true_record_end, looks_wide
 from .options import DecodeOptions
 from .stage import END, MAX_HELD, NO_HURRY, OVERDUE, PAUSE, STALE, Stage, Urgency
+
+if TYPE_CHECKING:
+    from ..guard.scanner import Scanner
 
 #: The screen takes the input in strides. They start small after a stop, so that many stops cost linear time.
 FIRST_STRIDE = 1 << 11
@@ -60,10 +63,10 @@ class Detecting(Stage):
         "_input",
         "_lead",
         "_offset",
+        "_scanner",
         "_state",
         "_stats",
         "_stride",
-        "_vet",
         "_waits_for_character",
         "_window",
         "detector",
@@ -76,16 +79,16 @@ class Detecting(Stage):
         prior: Prior,
         window: int = MAX_HELD,
         offset: int = 0,
-        vet: Callable[[bytes, float], bool | None] | None = None,
+        scanner: "Scanner | None" = None,
     ) -> None:
         """`window` is the most that it holds for want of evidence. Faults are reported from `offset`.
 
-        `vet` may keep held bytes from leaving, as `readers.py` says.
+        The guard's `scanner` may keep held bytes from leaving, if they are noise.
         """
         self.more = False
         self.held = 0
         self.detector = Detector(prior, decoding.scope)
-        self._vet = vet
+        self._scanner = scanner
         self._stats = stats
         self._ascii_based = decoding.ascii_based
         self._window = window
@@ -146,7 +149,7 @@ class Detecting(Stage):
     def has_changed(self) -> bool:
         stats = self._stats
         return stats.invalid > 0 or any(
-            each is not UTF_8 for each in stats.verdicts or [stats.charset or UTF_8]
+            each is not UTF_8 for each in stats.detected or [stats.charset or UTF_8]
         )
 
     @property
@@ -337,7 +340,9 @@ class Detecting(Stage):
 
     def _is_text(self, held: bytes, verdict: Verdict) -> bool | None:
         """The detector has a best guess even for noise. The guard may keep it from acting on one."""
-        return self._vet(held, verdict.guesses[0].cost_per_byte) if self._vet and verdict.guesses else True
+        if self._scanner and verdict.guesses:
+            return self._scanner.vet(held, verdict.guesses[0].cost_per_byte)
+        return True
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""

@@ -49,12 +49,21 @@ _CUT_SHORT = "\ufffd".encode()
 
 
 class TextStream(Stream):
-    __slots__ = ("_gathered", "_is_wide", "_wraps_documents", "has_given_way", "marks_a_cut", "reading")
+    __slots__ = (
+        "_gathered",
+        "_is_wide",
+        "_wraps_documents",
+        "decoding",
+        "has_given_way",
+        "history",
+        "marks_a_cut",
+    )
 
     def __init__(self, stage: Stage, stats: Stats, silence: float, scanner: Scanner | None) -> None:
         Stream.__init__(self, stage, stats, silence, scanner)
-        #: None for text that is bound for the legacy side.
-        self.reading: tuple[DecodeOptions, SenderHistory | None] | None = None
+        #: How its sender is read. It is None for text that is bound for the legacy side.
+        self.decoding: DecodeOptions | None = None
+        self.history: SenderHistory | None = None
         #: Its reader cannot be reset, so `amount=12`, cut from `amount=1200`, would look whole. A text that
         #: stops inside a record then ends in U+FFFD.
         self.marks_a_cut = False
@@ -146,12 +155,13 @@ class TextStream(Stream):
     def _wrap_documents(self, scanner: Scanner, before: bytes) -> None:
         self._wraps_documents = True
         offset = scanner.end - len(self._input)
-        if self.reading is None:
+        if self.decoding is None:
             self.stage = Documents(self.stage, before)
             return
-        decoding, history = self.reading
-        vet = None if decoding.charset else scanner.vet
-        reader_for = partial(to_utf8, replace(decoding, ascii_based=True), self._stats, history, vet=vet)
+        decoding = replace(self.decoding, ascii_based=True)
+        reader_for = partial(
+            to_utf8, decoding, self._stats, self.history, scanner=None if decoding.charset else scanner
+        )
         self.stage = Documents(self.stage, before, UTF_8, reader_for, offset)
 
     def _mark(self, watch: Watch, harm: int | None) -> bytes:

@@ -34,16 +34,15 @@ class DecodeOptions:
 
     def prior(self, history: "SenderHistory | None" = None, *own_labels: Label | None) -> Prior:
         """All that is known of a text in advance. It may have labels of its own, the most trusted first."""
-        labels = [self._with_site_table(label) for label in own_labels if label]
-        if self.charset:
-            labels.append(Label(self.charset, Trust.NAMED))
+        named = self.charset
+        labels = [label for label in own_labels if label]
+        if named:
+            # The named charset may have the site's own table laid over it, and a label means that one too.
+            labels = [
+                Label(named, each.trust) if each.charset.name == named.name else each for each in labels
+            ]
+            labels.append(Label(named, Trust.NAMED))
         if not labels:
             return Prior(self.candidates, self.languages, history=history)
-        fallbacks = tuple(label.charset for label in labels[1:])
-        return Prior(self.candidates, self.languages, labels[0], fallbacks, history, self.charset)
-
-    def _with_site_table(self, label: Label) -> Label:
-        """The named charset may have the site's own table laid over it, and a label means that one too."""
-        if self.charset and label.charset.name == self.charset.name:
-            return label._replace(charset=self.charset)
-        return label
+        fallbacks = tuple([label.charset for label in labels[1:]])
+        return Prior(self.candidates, self.languages, labels[0], fallbacks, history, named)

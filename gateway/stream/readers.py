@@ -3,9 +3,8 @@
 Detection and repair take longer to import than all the rest, so they are imported when they are needed.
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from ..detection.prior import Label
 from ..telemetry.stats import Stats
@@ -15,11 +14,8 @@ from .stage import Stage
 
 if TYPE_CHECKING:
     from ..detection.history import SenderHistory
+    from ..guard.scanner import Scanner
     from .detecting import Detecting
-
-#: Is shown held bytes, and the cost of each in their best reading, before they leave on a verdict. It
-#: answers whether they are text, or None if it would rather see more.
-Vet: TypeAlias = Callable[[bytes, float], bool | None]
 
 
 def prepare(decoding: DecodeOptions) -> None:
@@ -39,7 +35,7 @@ def to_utf8(
     history: "SenderHistory | None" = None,
     label: Label | None = None,
     offset: int = 0,
-    vet: Vet | None = None,
+    scanner: "Scanner | None" = None,
 ) -> Stage:
     """`label` is the text's own, if it has one. Faults are reported from `offset`."""
     named = decoding.charset
@@ -47,7 +43,7 @@ def to_utf8(
     if named and (label is None or label.charset.name == named.name):
         stage = Named(named, stats, not offset, offset)
     else:
-        stage = detecting()(decoding, stats, decoding.prior(history, label), offset=offset, vet=vet)
+        stage = detecting()(decoding, stats, decoding.prior(history, label), offset=offset, scanner=scanner)
     return with_repair(stage, decoding, stats) if decoding.repair else stage
 
 

@@ -2,7 +2,6 @@
 
 from typing import Protocol
 
-from ..charsets import Charset
 from .logs import Log, printable
 from .metrics import Counters, Drop
 from .stats import Reason, Stats
@@ -36,12 +35,12 @@ class Reporter:
     __slots__ = (
         "_failed",
         "_invalid",
+        "_logged",
         "_notices",
         "_repairs",
         "_tunnels",
         "_uncertain",
         "_unencodable",
-        "_verdicts",
         "_warnings",
     )
 
@@ -53,7 +52,8 @@ class Reporter:
         self._warnings = 0
         self._notices = 0
         self._tunnels = 0
-        self._verdicts: dict[Charset, int] = {}
+        #: How many of the charsets in `Stats.detected`.
+        self._logged = 0
         self._failed = False
 
     def post(
@@ -81,12 +81,14 @@ class Reporter:
             sender.note_error(stats.error[1])
 
     def _post_verdicts(self, stats: Stats, counters: Counters, log: Log, who: dict[str, str]) -> None:
-        for charset, count in (stats.verdicts or {}).items():
-            if charset not in self._verdicts and len(self._verdicts) < MAX_LOGGED_VERDICTS:
-                confidence = _rounded(stats.first_confidences[charset])
-                log("info", "charset detected", who | {"charset": charset.name, "confidence": confidence})
-            counters.detections[charset.name] += count - self._verdicts.get(charset, 0)
-            self._verdicts[charset] = count
+        unlogged = stats.detected[self._logged : MAX_LOGGED_VERDICTS]
+        for charset, (count, confidence) in (stats.verdicts or {}).items():
+            if charset in unlogged:
+                verdict = {"charset": charset.name, "confidence": _rounded(confidence)}
+                log("info", "charset detected", who | verdict)
+            counters.detections[charset.name] += count
+        self._logged = len(stats.detected)
+        stats.verdicts = None
 
     def _post_faults(
         self, stats: Stats, sender: SenderStatus, counters: Counters, log: Log, who: dict[str, str]

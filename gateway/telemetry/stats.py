@@ -24,16 +24,14 @@ class Reason(StrEnum):
 
 #: So that no stream floods the log, only this many of its notices are kept.
 MAX_NOTICES = 8
-#: Shared by the streams that have had none, and never changed.
-_NO_VERDICTS: dict[Charset, float] = {}
 
 
 class Stats(Faults):
     __slots__ = (
         "charset",
         "confidence",
+        "detected",
         "error",
-        "first_confidences",
         "last_warning",
         "notices",
         "received",
@@ -54,10 +52,10 @@ class Stats(Faults):
         self.confidence: float | None = None
         #: How often text has left on a verdict that may well be wrong.
         self.uncertain = 0
-        #: How often detection chose each charset.
-        self.verdicts: dict[Charset, int] | None = None
-        #: The confidence of the first verdict for each. Several verdicts can fall between two reports.
-        self.first_confidences: dict[Charset, float] = _NO_VERDICTS
+        #: Each charset that detection has chosen.
+        self.detected: tuple[Charset, ...] = ()
+        #: The verdicts that have yet to be reported: how many for each charset, and the first's confidence.
+        self.verdicts: dict[Charset, tuple[int, float]] | None = None
         self.error: tuple[Reason, str] | None = None
         #: How many faults the connection has survived, and the latest of them.
         self.warnings = 0
@@ -75,11 +73,11 @@ class Stats(Faults):
         self.stopped = False
 
     def note_verdict(self, charset: Charset, confidence: float) -> None:
-        if self.verdicts is None:
-            self.verdicts = {}
-            self.first_confidences = {}
-        self.first_confidences.setdefault(charset, confidence)
-        self.verdicts[charset] = self.verdicts.get(charset, 0) + 1
+        if charset not in self.detected:
+            self.detected += (charset,)
+        verdicts = self.verdicts = self.verdicts or {}
+        count, first_confidence = verdicts.get(charset, (0, confidence))
+        verdicts[charset] = (count + 1, first_confidence)
         self.charset = charset
         self.confidence = confidence
         self.news = True

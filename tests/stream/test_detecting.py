@@ -265,7 +265,7 @@ def test_a_fault_follows_the_policy_and_is_logged_at_its_offset(policy, rest):
 def test_verdicts_are_noted_when_the_charset_changes():
     sender = Sender()
     sender.send(stream(("plain\n", "ascii"), (RUSSIAN * 3, "koi8-r"), (RUSSIAN * 2, "utf-8"))[0])
-    assert sender.stats.verdicts == {lookup("koi8-r"): 1, UTF_8: 1}
+    assert set(sender.stats.detected) == {lookup("koi8-r"), UTF_8}
 
 
 @pytest.mark.parametrize(

@@ -108,9 +108,9 @@ def test_the_document_settles_what_a_default_header_leaves_open():
 
 
 def test_only_a_verdict_of_the_gateway_counts_as_a_detection():
-    for label, verdicts in (("gbk", None), ("iso-8859-1", {lookup("gbk"): 1})):
+    for label, detected in (("gbk", ()), ("iso-8859-1", (lookup("gbk"),))):
         answer = response(labelled("text/plain", label), NOTICE.encode("gbk"))
-        assert once([(CLIENT, request()), (UPSTREAM, answer)]).stats[UPSTREAM].verdicts == verdicts
+        assert once([(CLIENT, request()), (UPSTREAM, answer)]).stats[UPSTREAM].detected == detected
 
 
 @pytest.mark.parametrize("gap", [2_000, 40_000, 200_000])

@@ -5,9 +5,6 @@ attributes.get(b"href")    # b"/a"
 """
 
 import re
-from collections.abc import Callable
-from functools import lru_cache, wraps
-from typing import Concatenate, ParamSpec, TypeVar, cast
 
 #: The white space of HTML, for use inside a character class.
 SPACE = rb"\t\n\f\r\x20"
@@ -32,9 +29,6 @@ _NAME_GROUP = 1
 ALL_ATTRIBUTES = rb"(?>(?:%s)*) [%s/]*+" % (re.sub(rb"\((?!\?)", b"(?:", _ATTRIBUTE.pattern), SPACE)
 
 Span = tuple[int, int]
-_Others = ParamSpec("_Others")
-_Result = TypeVar("_Result")
-_LONGEST_REMEMBERED = 256
 
 
 class Attributes:
@@ -62,18 +56,3 @@ class Attributes:
 def splice(text: bytes, span: Span, new: bytes) -> bytes:
     start, end = span
     return text[:start] + new + text[end:]
-
-
-def remembered(
-    edit: Callable[Concatenate[bytes, _Others], _Result],
-) -> Callable[Concatenate[bytes, _Others], _Result]:
-    """Cache an edit of a tag's attributes, if they are short. The pages of a site repeat their tags."""
-    cached = cast(Callable[Concatenate[bytes, _Others], _Result], lru_cache(maxsize=1024)(edit))
-
-    @wraps(edit)
-    def edit_or_recall(text: bytes, /, *others: _Others.args, **named: _Others.kwargs) -> _Result:
-        if len(text) <= _LONGEST_REMEMBERED:
-            return cached(text, *others, **named)
-        return edit(text, *others, **named)
-
-    return edit_or_recall

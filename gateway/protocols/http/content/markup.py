@@ -15,10 +15,11 @@ before the cue has a ">" in it, so the last ">" before the cue is a safe place t
 
 import re
 import sys
+from functools import lru_cache
 
 from ....charsets import Charset
 from ....detection.prior import Label
-from .attributes import SPACE, remembered
+from .attributes import SPACE
 from .declarations import PRESCAN, label_span, with_label
 from .pins import PINNED_ELEMENTS, pinned, pinned_style_url
 
@@ -30,6 +31,8 @@ _LOOKOUT = 4 << 10
 _LONGEST_NAME = 16
 _MOVES_IN_A_STEP = 50
 _TAGS_IN_A_MOVE = 16
+#: The pages of a site repeat their tags, so the edits of those up to this size are remembered.
+_SHORT_TAG = 256
 
 _NAME_END = rb"(?=[%s/>])" % SPACE
 #: The elements whose content is not markup, and what ends each.
@@ -109,6 +112,7 @@ class Page:
         "_copied",
         "_declarations_end",
         "_has_declared",
+        "_has_started",
         "_held",
         "_is_xml",
         "_may_pin",
@@ -127,8 +131,9 @@ class Page:
         """`charset` is the one that the page leaves in."""
         self._is_xml = is_xml
         self._charset = charset
-        #: Whether it starts with a tag, once it has started. Old servers label JSON as HTML too.
-        self.is_markup: bool | None = None
+        #: Whether it starts with a tag. Old servers label JSON as HTML too.
+        self.is_markup = False
+        self._has_started = False
         #: What a page that is dense with edits left over from a bounded step. It is the next data.
         self.unread = b""
 
@@ -176,7 +181,8 @@ class Page:
         return self._end_piece(final)
 
     def _begin_piece(self, data: bytes) -> None:
-        if self.is_markup is None and data and not data.isspace():
+        if not self._has_started and data and not data.isspace():
+            self._has_started = True
             self.is_markup = data.lstrip().startswith(b"<")
         self._text = self._replay + data
         self._offset -= len(self._replay)
@@ -213,7 +219,8 @@ class Page:
             # `find` is ten times as quick as the regex, and many pages have long stretches with no value.
             first_value = text.find(b"=", at, cue)
             if first_value >= 0:
-                cue = _end_of(_UP_TO_A_VALUE_CUE, text, first_value, cue)
+                ordinary = _UP_TO_A_VALUE_CUE.match(text, first_value, cue)
+                cue = ordinary.end() if ordinary else first_value
             elif final and cue == len(text):
                 return False
 
@@ -221,14 +228,17 @@ class Page:
             opener = _OPENER.search(text, landing if landing > at else at)
             if opener is None:
                 return False
-            name = opener["name"]
-            attributes = opener["attributes"]
+            name, attributes = opener.group("name", "attributes")
             if attributes is None or (name := name.lower()) in _TAGS_WITH_A_STATE:
                 return self._enter(opener)
             at = self._at = opener.end()
-            if self._pin and name in PINNED_ELEMENTS and len(attributes) <= MAX_TAG:
-                edited = pinned(attributes, name, self._pin, bool(self.is_markup))
-                self._output += (text[self._copied : at - len(attributes)], edited)
+            size = len(attributes)
+            if self._pin and name in PINNED_ELEMENTS and size <= MAX_TAG:
+                edit = _pinned_before if size <= _SHORT_TAG else pinned
+                self._output += (
+                    text[self._copied : at - size],
+                    edit(attributes, name, self._pin, self.is_markup),
+                )
                 self._copied = at
         return True
 
@@ -303,9 +313,11 @@ class Page:
         """The attributes of the tag that the parse is at the end of."""
         if len(attributes) > MAX_TAG:
             return attributes
+        is_short = len(attributes) <= _SHORT_TAG
         tag_offset = self._offset + self._at - len(attributes)
         if name == b"meta" and tag_offset <= self._declarations_end:
-            relabelled, is_known = _relabelled(attributes, self._charset)
+            relabel = _relabelled_before if is_short else _relabelled
+            relabelled, is_known = relabel(attributes, self._charset)
             self._has_declared |= is_known
             # In raw text, an unknown label is a script's way to build a tag from strings.
             if is_known or not self._closer:
@@ -315,7 +327,7 @@ class Page:
         if self._pin is None or self._closer:
             return attributes
         # A quotation mark would end a string in JSON.
-        return pinned(attributes, name, self._pin, bool(self.is_markup))
+        return (_pinned_before if is_short else pinned)(attributes, name, self._pin, self.is_markup)
 
 
 def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int, end: int) -> int:
@@ -323,7 +335,6 @@ def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int, end: int) -> in
     return match.end() if match else start
 
 
-@remembered
 def _relabelled(attributes: bytes, charset: Charset) -> tuple[bytes, bool]:
     """A meta tag's attributes with any declaration naming `charset`, and whether it named a known one."""
     span = label_span(attributes)
@@ -331,6 +342,10 @@ def _relabelled(attributes: bytes, charset: Charset) -> tuple[bytes, bool]:
         return attributes, False
     start, end = span
     return with_label(attributes, span, charset), Label.parse(attributes[start:end]) is not None
+
+
+_pinned_before = lru_cache(maxsize=1024)(pinned)
+_relabelled_before = lru_cache(maxsize=256)(_relabelled)
 
 
 def _stand_in_for_attributes(text: bytes, end: int) -> bytes:

@@ -17,7 +17,7 @@ from urllib.parse import quote_from_bytes
 
 from ....charsets import Charset, Unicode, is_web_label
 from ..forms.values import CharacterReferences
-from .attributes import Attributes, Span, remembered, splice
+from .attributes import Attributes, Span, splice
 
 #: The elements that may have a pin.
 PINNED_ELEMENTS = frozenset(
@@ -69,7 +69,6 @@ def browsers_know(charset: Charset) -> bool:
     return is_web_label(charset.name)
 
 
-@remembered
 def pinned(text: bytes, element: bytes, charset: Charset, may_quote: bool) -> bytes:
     """The `text` of a tag's attributes, with its pins. Unless it `may_quote`, it adds no quotation mark."""
     if b"?" in text and (b"&" in text or not text.isascii()):
