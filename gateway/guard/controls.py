@@ -22,6 +22,8 @@ ART_REACH = 1 << 16
 
 #: The controls that score. TAB, LF, CR and ESC do not.
 CONTROLS = bytes((*range(0x20), 0x7F)).translate(None, b"\t\n\r\x1b")
+#: The binary data bytes of WHATWG's MIME Sniffing Standard.
+BINARY_BYTES = CONTROLS.translate(None, b"\x0c\x7f")
 #: SO, DLE, DC2, DC4, SYN, CAN, EM and DEL score 2, and the others 1.
 _RARE = b"\x0e\x10\x12\x14\x16\x18\x19\x7f"
 #: These frame text, so padding may stand beside them.
@@ -59,6 +61,11 @@ def distinct_controls(data: bytes) -> bytes:
 def points_of(controls: bytes) -> int:
     """For distinct controls, each taken alone."""
     return 2 * len(controls) - len(controls.translate(None, _RARE))
+
+
+def has_binary_byte(data: bytes) -> bool:
+    """For data that nothing calls text, such as a body with no type, one such byte is enough."""
+    return len(data.translate(None, BINARY_BYTES)) < len(data)
 
 
 def has_rare_control(data: bytes) -> bool:

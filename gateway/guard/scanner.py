@@ -105,7 +105,7 @@ class Scanner(Window):
             self._open(data)
         classes = data.translate(self._table) if self._table else b""
         if self.is_calm and classes.isascii():
-            self.data = (self.data + data)[_LAST_BYTES]
+            self.data = data[_LAST_BYTES] if len(data) >= REACH else (self.data + data)[_LAST_BYTES]
             self.released = self.end = self.end + len(data)
             return not self.watch.sign
         self.fresh = len(self.data)

@@ -3,6 +3,7 @@ import random
 import signal
 import socket
 import ssl
+import zlib
 
 import pytest
 
@@ -164,3 +165,20 @@ async def test_every_datagram_is_received_or_counted_as_the_kernels_drop():
             lambda: metric(gateway, "datagrams_total") + metric(gateway, "datagrams_dropped_total") == 300
         )
         assert gateway.logged("datagrams dropped")["reason"] == "kernel"
+
+
+NOT_TEXT = zlib.compress("打印机缺纸，请添加纸张。".encode("gbk"))
+
+
+async def test_a_datagram_that_is_not_text_passes_untouched_to_udp(collector):
+    async with running(**UDP, upstream=address_of(collector)) as gateway:
+        post(gateway.name, NOT_TEXT, b"\xd6\xd0")
+        assert [await next_datagram(collector) for _ in range(2)] == [NOT_TEXT, "中".encode()]
+        assert gateway.metric("errors_total", "protocol") == 1
+
+
+async def test_a_datagram_that_is_not_text_is_dropped_on_its_way_to_a_stream():
+    async with running(**UDP) as gateway:
+        post(gateway.name, NOT_TEXT, b"\xd6\xd0")
+        assert await (await gateway.network.accept()).read(4) == "中\n".encode()
+        assert gateway.metric("datagrams_dropped_total", "protocol") == 1

@@ -14,7 +14,7 @@ from enum import Enum, auto
 from ....charsets import UTF_8, marked_by_bom
 from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
-from ....guard.controls import find_binary
+from ....guard.controls import BINARY_BYTES, find_binary, has_binary_byte
 from ....guard.magic import CONTAINER, FILE_SIGNATURES, LONGEST_MAGIC, PAYLOAD, file_type
 from .media import MediaType
 
@@ -23,10 +23,8 @@ HEADER_SIZE = 1445
 #: Compressed or random data has a binary byte among so many, but for one time in a million.
 _CLEAN_RUN = 128
 
-_BINARY_BYTES = bytes((*range(0x00, 0x09), 0x0B, *range(0x0E, 0x1B), *range(0x1C, 0x20)))
-_OTHER_BYTES = bytes(range(256)).translate(None, _BINARY_BYTES)
 #: A byte that conversion could change, or that is a sign of a binary file.
-_ODD_BYTE = re.compile(rb"[%s\x80-\xff]" % re.escape(_BINARY_BYTES))
+_ODD_BYTE = re.compile(rb"[%s\x80-\xff]" % re.escape(BINARY_BYTES))
 # The standard's table for "identifying a resource with an unknown MIME type".
 _MARKUP = re.compile(
     rb"""
@@ -100,7 +98,7 @@ def _nature_of_header(header: bytes, media: MediaType, is_final: bool) -> Nature
 
     start = plain_length(header)
     run = header[start : start + _CLEAN_RUN]
-    if len(run.translate(None, _BINARY_BYTES)) == _CLEAN_RUN:
+    if len(run.translate(None, BINARY_BYTES)) == _CLEAN_RUN:
         return TEXT
     if not is_final:
         return UNSURE
@@ -132,7 +130,7 @@ def sniffed_type(opening: bytes) -> MediaType:
 def _has_binary_bytes(header: bytes, is_labelled: bool) -> bool:
     header = header.rstrip(b"\x1a")  # DOS ends a file with that, and CP/M pads one with it.
     if not is_labelled:
-        return bool(header.translate(None, _OTHER_BYTES))
+        return has_binary_byte(header)
     if find_binary(header):
         return True
     # What is left may be text with padding, or a table of small numbers. The model knows which.

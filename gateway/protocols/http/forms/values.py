@@ -14,6 +14,7 @@ from ....charsets import Charset, Faults
 from ....charsets.ascii import first_high
 from ....charsets.iso2022jp import Iso2022Jp
 from ....detection.prior import Label
+from ....guard.controls import has_binary_byte
 from ..content.media import MediaType
 
 #: Escapes are undone and made in Python, at a few MB/s, so steps are smaller than a body's.
@@ -24,7 +25,6 @@ LONGEST_LABEL = 64
 _SAMPLE = 512
 _LEAD_IN = 32
 
-_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
 #: JavaScript's `escape` writes these, for units of UTF-16.
 UNICODE_ESCAPES = re.compile(rb"((?:%u[0-9A-Fa-f]{4})+)")
 _UNFINISHED_ESCAPE = re.compile(
@@ -114,7 +114,7 @@ class Value:
         for count, data in enumerate(self.slices()):
             if count:
                 yield b""
-            self.binary = self.binary or _CONTROL.search(data) is not None
+            self.binary = self.binary or has_binary_byte(data)
             self.foreign = self.foreign or b"\x1b" in data or not data.isascii()
             self._add_to_sample(data)
             if self.valid_utf8:

@@ -1,0 +1,201 @@
+"""A refusal needs proof, and neither a pause nor a connection's age loses any."""
+
+import struct
+from binascii import crc_hqx
+from functools import reduce
+from operator import xor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.guard.checksums import crcs
+from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
+from gateway.protocols.text import AutoRelay
+from tests.detection.texts import CASES
+from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay, split
+
+NAMES = ["Кузнецова Мария Петровна", "Склад закрыт до понедельника", "Счёт оплачен, спасибо за покупку"]
+NAME = NAMES[0].encode("cp1251")
+ROUTES = [plan(), plan(client="cp1251")]
+
+routes = st.sampled_from(ROUTES)
+#: Seconds of silence after each packet, used in a cycle. They lie on both sides of each limit of the hold.
+pauses = st.lists(st.sampled_from([0, 0, 0, 0.1, 0.4, 3, 12]), min_size=1, max_size=7)
+texts = st.lists(st.sampled_from([*NAMES, "PING", "total=1250"]), min_size=1, max_size=4).filter(
+    lambda texts: not "".join(texts).isascii()
+)
+
+
+def with_pauses(route, data, sizes, silences, sender=CLIENT):
+    """What the other side gets, and how that ends."""
+    dialogue = Dialogue(AutoRelay, route)
+    for number, packet in enumerate(split(data, sizes)):
+        dialogue.play([(sender, packet), silences[number % len(silences)]])
+    dialogue.play([(sender, CLOSE), 1])
+    return dialogue.got(OTHER[sender]), dialogue.ending(OTHER[sender])
+
+
+def fate(route, data, sender=CLIENT):
+    dialogue = replay(AutoRelay, route, [(sender, data), (sender, CLOSE)])
+    return dialogue.got(OTHER[sender]), dialogue.ending(OTHER[sender])
+
+
+def in_utf8(data):
+    return data.decode("cp1251").encode()
+
+
+def block(check):
+    return lambda text: b"\x02%s\x03%s" % (text, check(text + b"\x03"))
+
+
+def alarm(text):
+    body = b'"SIA-DCS"0042L0#1234[%s]' % text
+    return b"\n%04X%04X%s\r" % (crcs(body)[0], len(body), body)
+
+
+CHECKED = {
+    "xor": block(lambda data: bytes([reduce(xor, data)])),
+    "sum in hex": block(lambda data: b"%02x\r\n" % (sum(data) % 256)),
+    "MODBUS": block(lambda data: struct.pack("<H", crcs(data)[1])),
+    "CCITT in hex": block(lambda data: b"%04X" % crc_hqx(data, 0xFFFF)),
+    "NMEA": lambda text: b"$PMSG,%s*%02X\r\n" % (text, reduce(xor, b"PMSG," + text)),
+    "SIA": alarm,
+}
+COUNTED = {
+    "u16be": lambda text: struct.pack(">H", len(text)) + text,
+    "u32le": lambda text: struct.pack("<I", len(text)) + text,
+    "decimal": lambda text: b"%05d%s" % (len(text), text),
+    "Redis": lambda text: b"*1\r\n$%d\r\n%s\r\n" % (len(text), text),
+}
+
+
+def syslog(text, label):
+    message = b"<14>Oct  9 10:11:12 till sale: " + text
+    return b"%d %s" % (len(message), message)
+
+
+#: What the gateway can keep true. Each takes a text, and its charset's names in XML and in HL7.
+CONVERTIBLE = {
+    "syslog": syslog,
+    "XML": lambda text, label: b'<?xml version="1.0" encoding="%s"?><a>%s</a>\n' % (label[0], text),
+    "HL7": lambda text, label: b"\x0bMSH|^~\\&|A||||||ADT|7|P|2.5||||||%s\rNTE|%s\r\x1c\r" % (label[1], text),
+}
+
+
+@pytest.mark.parametrize("kind", CHECKED | COUNTED)
+@given(texts, routes, packet_sizes, pauses)
+def test_no_pause_leaves_a_length_or_a_check_false(kind, texts, route, sizes, silences):
+    data = b"".join((CHECKED | COUNTED)[kind](text.encode("cp1251")) for text in texts)
+    seen, ending = with_pauses(route, data, sizes, silences)
+    assert ending is RESET or seen == data
+
+
+@pytest.mark.parametrize("kind", CONVERTIBLE)
+@given(texts, packet_sizes, pauses)
+def test_no_pause_leaves_a_count_or_a_label_false(kind, texts, sizes, silences):
+    def stream(codec, label):
+        return b"".join(CONVERTIBLE[kind](text.encode(codec), label) for text in texts)
+
+    data = stream("cp1251", (b"windows-1251", b"windows-1251"))
+    seen, ending = with_pauses(ROUTES[1], data, sizes, silences)
+    assert ending is RESET or seen == stream("utf-8", (b"utf-8", b"UNICODE UTF-8"))
+
+
+@given(st.lists(st.sampled_from(CASES), min_size=1, max_size=3), st.sampled_from(SIDES), packet_sizes, pauses)
+def test_valid_utf8_leaves_unchanged_whatever_the_pauses(cases, sender, sizes, silences):
+    # The stated exceptions are a character whose rest takes over ten seconds, and a word that is good text
+    # without that rest, as `caf` E9 is.
+    data = "".join(f"{text}\n" for text, _ in cases).encode()
+    longest = 3 if all(sizes[0] == size > 3 for size in sizes) else 1.5
+    silences = [min(silence, longest) for silence in silences]
+    assert with_pauses(plan(), data, sizes, silences, sender) == (data, CLOSE)
+
+
+@pytest.mark.parametrize(("text", "cut"), [("René\n", 4), ("佐藤\n", 1), ("Пётр\n", 3), ("Łódź\n", 1)])
+def test_the_start_of_a_utf8_character_waits_ten_seconds(text, cut):
+    data = text.encode()
+    dialogue = replay(AutoRelay, plan(), [(CLIENT, data[:cut]), 9, (CLIENT, data[cut:]), 1])
+    assert dialogue.got(UPSTREAM) == data
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("kind", CHECKED)
+def test_a_day_of_polling_does_not_blind_the_guard(kind, route):
+    polls = b"".join(filter(bytes.isascii, (CHECKED[kind](b"POLL %d" % number) for number in range(20_000))))
+    script = [(CLIENT, polls), 86_400, (CLIENT, CHECKED[kind](NAME)), 1]
+    dialogue = Dialogue(AutoRelay, route).play(script, (1400,))
+    assert dialogue.ending(UPSTREAM) is RESET
+    assert (polls + CHECKED[kind](NAME)).startswith(dialogue.got(UPSTREAM))
+    assert dialogue.got(UPSTREAM).startswith(polls)
+
+
+def test_one_check_that_is_true_by_chance_does_not_outweigh_twenty_that_are_not():
+    data = b"".join(b"\x02ROW %d\x03OK\r\n" % number for number in range(20)) + CHECKED["sum in hex"](NAME)
+    assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
+
+
+def test_one_damaged_record_does_not_outweigh_twenty_sound_ones():
+    record = CHECKED["sum in hex"]
+    data = b"".join(record(b"ROW %d" % number) for number in range(20)) + record(b"A").replace(b"A", b"B")
+    assert fate(ROUTES[1], data + record(NAME))[1] is RESET
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("shape", [b"\x0224%s\x03", b"24:00,%s,", b"0024%s\r\n", b"024%s\n"])
+def test_a_number_that_equals_the_length_of_one_row_is_no_proof(shape, route):
+    assert len(NAME) == 24
+    assert fate(route, shape % NAME) == (in_utf8(shape % NAME), CLOSE)
+
+
+@pytest.mark.parametrize(("label", "colour"), [("auto", "\x1b[0;35m"), ("cp866", "\x1b[1m"), ("cp437", "")])
+def test_terminal_art_is_text(label, colour):
+    art = f"{colour}┌{'─' * 20}┐\r\n│ \x10\x0e\x12\x14 \x16\x18\x19 \x1e\x1f ▓▓▒▒░░ ██│\r\n└{'─' * 20}┘\r\n"
+    assert fate(plan(upstream=label), art.encode("cp437"), UPSTREAM) == (art.encode(), CLOSE)
+
+
+FEW_CONTROLS = {
+    "ISO 8583": b"0800822000000000000004000000000000000412" + NAME,
+    "ISO 8583 with a letter in its bitmap": b"0200723C048008C08000" + b"164000000000000002" + NAME,
+    "MARC": b"00087nam  2200037   4500245004900000\x1e10\x1fa" + NAME + b"\x1e\x1d",
+    "FinTS": b"HNHBK:1:3+000000000084+300+0+1'HIRMG:2:2+0010::" + NAME + b"'",
+    "a Redis dump": b"REDIS0003\xfe\x00\x00\x04name\x18" + NAME + b"\xff",
+    "two code pages": b"\x1b@\x1bt\x2e" + NAME + b"\n\x1bt\x02fa\x87ade\n",
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("kind", FEW_CONTROLS)
+def test_formats_with_few_controls_are_known_by_their_layout(kind, route):
+    assert fate(route, FEW_CONTROLS[kind])[1] is RESET
+
+
+def test_a_receipt_in_one_code_page_is_text():
+    receipt = b"\x1b@\x1bt\x2e" + NAME + b"\n\x1bt\x2e" + NAME + b"\n"
+    assert fate(ROUTES[1], receipt) == (in_utf8(receipt), CLOSE)
+
+
+@pytest.mark.parametrize("sender", SIDES)
+def test_a_lone_enq_goes_at_once(sender):
+    assert Dialogue(AutoRelay, plan()).play([(sender, b"\x05")]).got(OTHER[sender]) == b"\x05"
+
+
+def test_utf16_whose_first_byte_went_as_enq_ends_in_a_reset():
+    data = "ЅУШИ И РОЛЛЫ С ДОСТАВКОЙ\n".encode("utf-16-le")
+    dialogue = Dialogue(AutoRelay, plan()).play([(CLIENT, data[:1]), (CLIENT, data[1:]), 1])
+    assert dialogue.ending(UPSTREAM) is RESET
+
+
+@pytest.mark.parametrize(("opening", "waits"), [(b"READ /dev1;", False), (b"PATCH /cart", True)])
+def test_only_a_standard_method_is_waited_for_beyond_the_hold(opening, waits):
+    dialogue = Dialogue(AutoRelay, plan()).play([(CLIENT, opening), 5])
+    assert dialogue.got(UPSTREAM) == (b"" if waits else opening)
+
+
+@pytest.mark.parametrize("before", [b"\x00", b"\x06 ", b"HEARTBEAT\n" * 3000])
+def test_hl7_is_known_after_any_bytes(before):
+    def message(text, label):
+        return before + CONVERTIBLE["HL7"](text, (b"", label))
+
+    due = message(NAMES[0].encode(), b"UNICODE UTF-8")
+    assert fate(plan(), message(NAMES[0].encode("iso8859-5"), b"8859/5")) == (due, CLOSE)

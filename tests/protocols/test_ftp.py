@@ -1,0 +1,55 @@
+import pytest
+from hypothesis import given
+
+from gateway.protocols.relay import CLIENT, UPSTREAM
+from gateway.protocols.text import AutoRelay
+from tests.replay import packet_sizes, plan, replay
+
+LOGIN = [(UPSTREAM, b"220 ready\r\n"), (CLIENT, b"USER ftp\r\n"), (UPSTREAM, b"230 welcome\r\n")]
+COMMAND = "RETR 年度总结.doc\r\n"
+REPLY = "550 找不到 年度总结.doc\r\n"
+
+
+def session(*lines, sizes=(3, 1, 7)):
+    """What the server and the client get after the login."""
+    dialogue = replay(AutoRelay, plan(upstream="gbk"), [*LOGIN, *lines], sizes)
+    assert dialogue.relay.name == "ftp"
+    return dialogue.got(UPSTREAM).partition(b"ftp\r\n")[2], dialogue.got(CLIENT).partition(b"welcome\r\n")[2]
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "gbk"])
+@given(packet_sizes)
+def test_a_name_reaches_the_server_in_its_charset_whether_it_was_typed_or_listed(codec, sizes):
+    got = session((CLIENT, COMMAND.encode(codec)), (UPSTREAM, REPLY.encode("gbk")), sizes=sizes)
+    assert got == (COMMAND.encode("gbk"), REPLY.encode())
+
+
+def test_a_listed_name_that_is_valid_utf8_too_keeps_its_bytes():
+    command = "CWD 目录\r\n".encode("gbk")
+    assert session((CLIENT, command))[0] == command
+
+
+@pytest.mark.parametrize(
+    ("answer", "codec"),
+    [
+        (b"200 on\r\n", "utf-8"),
+        (b"202-always\r\n200 not the end\r\n202 on\r\n", "utf-8"),
+        (b"500 no\r\n", "gbk"),
+    ],
+)
+@given(packet_sizes)
+def test_nothing_is_converted_once_the_server_has_accepted_utf8(answer, codec, sizes):
+    request = b"opts utf8 on\r\n"
+    lines = [
+        (CLIENT, request),
+        (UPSTREAM, answer),
+        (CLIENT, COMMAND.encode()),
+        (UPSTREAM, REPLY.encode(codec)),
+    ]
+    assert session(*lines, sizes=sizes) == (request + COMMAND.encode(codec), answer + REPLY.encode())
+
+
+def test_the_answer_to_an_earlier_command_accepts_nothing():
+    commands = b"NOOP\r\nOPTS UTF8 ON\r\n"
+    lines = [(CLIENT, commands), (UPSTREAM, b"200 ok\r\n501 no\r\n"), (CLIENT, COMMAND.encode())]
+    assert session(*lines)[0] == commands + COMMAND.encode("gbk")
