@@ -16,7 +16,7 @@ from .faults import Faults, InvalidSequence, Policy
 from .iso2022jp import ISO_2022_JP, ISO_2022_JP_1
 from .labels import CHARSETS, LABELS, is_web_label, lookup, suggest_label
 from .multi_byte import MultiByte
-from .single_byte import SingleByte
+from .single_byte import JIS_X_0201, SingleByte
 from .site_table import with_table
 from .unicode import (
     CONTINUATIONS,
@@ -35,6 +35,7 @@ __all__ = [
     "CONTINUATIONS",
     "ISO_2022_JP",
     "ISO_2022_JP_1",
+    "JIS_X_0201",
     "LABELS",
     "UTF_8",
     "UTF_16BE",

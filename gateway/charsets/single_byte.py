@@ -146,3 +146,8 @@ class Vietnamese(SingleByte):
                 if letter not in self.table:
                     toned_vowels[letter] = plain.spell(vowel) + plain.spell(tone)
         return plain.with_exceptions(toned_vowels)
+
+
+#: ASCII, and half-width kana. Only HL7 asks for it, so it has no label.
+JIS_X_0201 = SingleByte("JIS_X0201")
+JIS_X_0201.table = ASCII + HOLE * 0x21 + "".join(map(chr, range(0xFF61, 0xFFA0))) + HOLE * 0x20

@@ -37,6 +37,8 @@ class Plan:
     document: "Kind | None" = None
     #: The relay was chosen by what the file holds, and not by an option.
     is_sniffed: bool = False
+    #: What the file's opening has shown already: that none of its bytes may change.
+    sign: Sign | None = None
 
     @property
     def relay(self) -> type[Relay]:
@@ -57,7 +59,7 @@ class Plan:
 class Conversion:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._reader = Replay(plan.reading, CLIENT, plan.relay) if plan.reading else None
+        self._reader = Replay(plan.reading, CLIENT, plan.relay, plan.sign) if plan.reading else None
         self._declarations = None
         if plan.document:
             from .documents import Declarations
@@ -122,7 +124,7 @@ class Conversion:
             text = self._declarations.rewrite(text, final)
         if text and self._plan.writing and self._writer is None:
             kind = type(self._reader.relay) if self._reader else self._plan.relay
-            self._writer = Replay(self._plan.writing, UPSTREAM, kind)
+            self._writer = Replay(self._plan.writing, UPSTREAM, kind, self._plan.sign)
         if self._writer:
             starts = range(0, max(len(text), 1), READ_SIZE)
             text = b"".join([self._writer.convert(text[at : at + READ_SIZE], now) for at in starts])
@@ -177,7 +179,7 @@ class Conversion:
                 lines.append(f"read as {stats.charset.name}, which is a guess; --charset or --language helps")
             if stats.warnings:
                 lines.append(f"{stats.last_warning}; {stats.warnings} in all")
-            lines += stats.notices
+            lines += [*(stats.advice or {}).values(), *stats.notices]
             if stats.error and replay.sign:
                 lines.append(refusal(replay.sign, replay.offset))
             elif stats.error:

@@ -7,16 +7,13 @@ name and its first tag say what it is. Text that only quotes such a tag is left 
 """
 
 import re
-from dataclasses import dataclass, fields
 
 from ..charsets import UTF_8, Charset
-from ..detection.history import SenderHistory
-from ..detection.prior import Label, Prior
-from ..protocols.http.content.declarations import FINDERS, Prologue
+from ..detection.declarations import Relabeller
+from ..protocols.http.content.declarations import declarations_of
 from ..protocols.http.content.markup import Page
 from ..protocols.http.content.media import PAGES, Kind
 from ..protocols.http.content.sniffing import sniffed_type
-from ..stream.options import DecodeOptions
 
 _PAGE_SUFFIXES = (".htm", ".html", ".shtml", ".xhtml")
 _BEFORE_THE_FIRST_TAG = re.compile(
@@ -50,33 +47,21 @@ def kind_of(name: str, text: bytes) -> Kind | None:
     return Kind.CSS if text.startswith(b"@charset") else None
 
 
-@dataclass(frozen=True, slots=True)
-class _Labelled(DecodeOptions):
-    """The options of a relay that is to know a label which it would not find for itself."""
-
-    label: Label | None = None
-
-    def prior(self, history: SenderHistory | None = None, *own_labels: Label | None) -> Prior:
-        return DecodeOptions.prior(self, history, *own_labels, self.label)
-
-
-def believing(decoding: DecodeOptions, kind: Kind, opening: bytes) -> DecodeOptions:
-    """`decoding`, with the label in a document's opening as evidence for detection."""
-    settings = {field.name: getattr(decoding, field.name) for field in fields(DecodeOptions)}
-    return _Labelled(**settings, label=FINDERS[kind](opening))
-
-
 class Declarations:
     """Makes a document, once it is UTF-8, state the charset that it will leave in."""
 
     def __init__(self, kind: Kind, charset: Charset) -> None:
         self._charset = charset
-        self._prologue = Prologue(kind is Kind.CSS, charset)
+        self._relabeller = Relabeller(declarations_of(kind, b""))
+        self._has_begun = False
         self._page = Page(kind is Kind.XHTML, charset) if kind in PAGES else None
 
     def rewrite(self, text: bytes, final: bool) -> bytes:
-        if not self._prologue.done:
-            text = self._with_encoding(self._prologue.rewrite(text, final))
+        if self._relabeller.declarations:
+            text = self._relabeller.rewrite(text, final, self._charset)
+        if text and not self._has_begun:
+            self._has_begun = True
+            text = self._with_encoding(text)
         if self._page is None:
             return text
         pieces = [self._page.rewrite(text, final, pin=None, may_pin=False)]
@@ -85,7 +70,7 @@ class Declarations:
         return b"".join(pieces)
 
     def _with_encoding(self, opening: bytes) -> bytes:
-        """An XML declaration that names no charset means UTF-8. `Prologue` gives one out in one piece."""
+        """An XML declaration that names no charset means UTF-8."""
         version = _WITHOUT_ENCODING.match(opening)
         if version is None or self._charset is UTF_8:
             return opening

@@ -17,7 +17,10 @@ class _Once(argparse.Action):
         value: object,
         flag: str | None = None,
     ) -> None:
-        if getattr(arguments, self.dest) is not None:
+        before = getattr(arguments, self.dest)
+        if before is not None and self.dest == "senders":  # The status page's pins are pasted together.
+            value = f"{before},{value}"
+        elif before is not None:
             raise ConfigError(f"{flag} is given twice")
         setattr(arguments, self.dest, value)
 

@@ -9,9 +9,11 @@ its first byte leaves.
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..charsets import UTF_8, Policy
+from ..charsets import UTF_8, Policy, marked_by_bom
+from ..detection.declarations import IN_PLAIN_TEXT, MAY_LABEL_ITSELF, declared_label
 from ..framing.spec import LengthSpec
 from ..guard.magic import file_type
+from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign
 from ..protocols.relay import CLIENT
 from ..protocols.text import TextRelay
@@ -39,19 +41,27 @@ def for_document(plan: Plan, name: str, opening: bytes) -> Plan:
         return replace(plan, relay_name="bare hl7", is_sniffed=plan.relay_name == "auto")
     if plan.reading is None or plan.relay_name not in ("auto", "text"):
         return plan
+    reading = plan.reading
+    is_overruled = plan.relay_name == "text" and reading.decoding.charset is not None
+    if not is_overruled and reading.decoding.fixed_charset and (marked := marked_by_bom(opening)):
+        reading = replace(reading, decoding=replace(reading.decoding, charset=marked))
     # In UTF-16 or EBCDIC, not even the first tag can be seen before the text is decoded.
-    trial = Replay(replace(plan.reading, on_invalid=Policy.REPLACE), CLIENT, TextRelay)
+    trial = Replay(replace(reading, on_invalid=Policy.REPLACE), CLIENT, TextRelay)
     text = trial.convert(opening[:_FIRST_TAG_WITHIN], 0.0) + trial.end(0.0)
     trial.relay.closed()
-    if not text.lstrip().startswith((b"<", b"@")) and "htm" not in name.lower():
-        return plan
-    from .documents import believing, kind_of  # This brings the parsers of HTML with it.
 
-    kind = kind_of(name, text)
-    if kind is None:
-        return plan
-    decoding = believing(plan.reading.decoding, kind, opening)
-    return replace(plan, reading=replace(plan.reading, decoding=decoding), document=kind)
+    kind = None
+    label = declared_label(opening, IN_PLAIN_TEXT) if MAY_LABEL_ITSELF.match(opening) else None
+    if text.lstrip().startswith((b"<", b"@")) or "htm" in name.lower():
+        from ..protocols.http.content.declarations import own_label
+        from .documents import kind_of  # These bring the parsers of HTML with them.
+
+        kind = kind_of(name, text)
+        label = own_label(kind, opening) if kind else label
+    if not (is_overruled or marked_by_bom(opening)):
+        reading = replace(reading, decoding=replace(reading.decoding, label=label))
+    sign = find_labelled_file(text) if plan.relay_name == "auto" else None
+    return replace(plan, reading=reading, document=kind, sign=sign)
 
 
 def _is_bare_hl7(plan: Plan, opening: bytes) -> bool:

@@ -17,7 +17,9 @@ from ..texts import DetailedStats
 
 
 class Replay:
-    def __init__(self, options: RouteOptions, sender: Side, kind: type[Relay]) -> None:
+    def __init__(
+        self, options: RouteOptions, sender: Side, kind: type[Relay], sign: Sign | None = None
+    ) -> None:
         # A file that is cut short has an exit code to say so, and needs no mark in its text.
         options = replace(options, upstream=None, without_reset=(), is_file=True)
         self.stats = DetailedStats(options.on_invalid, options.on_unencodable)
@@ -25,6 +27,8 @@ class Replay:
         self.relay = kind(
             options, (self.stats, silent) if sender is CLIENT else (silent, self.stats), Client()
         )
+        if isinstance(self.relay, TextRelay):
+            self.relay.watch.sign = sign
         self._sender = sender
         self._received = 0
         #: When held bytes will stop waiting for more, if any are held.

@@ -16,7 +16,7 @@ that charset together. Each of the others is then weighed alone, as UTF-8 and in
 import re
 from collections.abc import Sequence
 
-from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults
+from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from . import first_stage, labelled, utf8
 from .guess import Guess
@@ -26,7 +26,8 @@ from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
 from .records import is_one_record, split_records
 from .screens import ASCII_ONLY, LEADS, LegacyScreen, Screen, Utf8Screen, without_leads_of
-from .verdict import CLEAR_MARGIN, Verdict, margin_of, plausible
+from .usage import Usage, commonest, with_text
+from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible
 
 #: A stream that has shown two charsets is judged record by record, until this many records agree.
 AGREEMENTS_TO_SETTLE = 32
@@ -51,6 +52,7 @@ class Detector:
         "_new_leads",
         "_recent",
         "_screen",
+        "_usage",
         "_utf8_streak",
         "_weights",
         "prior",
@@ -74,6 +76,8 @@ class Detector:
         self._legacy_since_utf8: int | None = None
         #: The clear UTF-8 verdicts since the last legacy text.
         self._utf8_streak = 0
+        #: What its legacy text has shown of its charset.
+        self._usage: Usage | None = None
         self._new_leads = LEADS
         self._screen: Screen | None = None
 
@@ -99,6 +103,17 @@ class Detector:
         if self._legacy and self._legacy.is_settled and not self.judges_each_record:
             return self._legacy.charset
         return None
+
+    @property
+    def reply_charset(self) -> Charset | None:
+        """What the sender is likeliest to read, on all that it has sent. None if nothing says."""
+        history = self.prior.history
+        usage = self._usage
+        if history and history.usage and not history.usage.is_mixed:
+            usage = history.usage
+        if self._legacy_since_utf8 == 0 or (self._legacy_since_utf8 is not None and self._legacy is None):
+            return UTF_8
+        return commonest(usage, self.prior.candidates) if usage else None
 
     @property
     def best_guess(self) -> Charset | None:
@@ -262,6 +277,12 @@ class Detector:
 
     def _judge_valid_utf8(self, records: bytes, truncated: bool) -> Verdict:
         rivals = self._rivals_of_utf8()
+        label = self.believed_label
+        if label and rivals == (label.charset,) and isinstance(label.charset, MultiByte):
+            margin = utf8.best_word_margin(records, label.charset, truncated)
+            if margin >= utf8.LABEL_HABIT * self._fading():
+                return Verdict(UTF_8, clear=margin >= utf8.LABEL_HABIT)
+            return Verdict(label.charset, clear=-margin >= utf8.UTF8_MARGIN)
         if rivals:
             margin, rival = utf8.utf8_margin(records, rivals, truncated)
             margin -= self._habit(rival)
@@ -288,9 +309,11 @@ class Detector:
         habit = utf8.habit_of(rival)
         if self._recent and self.scope is not STREAM:
             habit *= self._recent.share_of(rival)
-        if self._legacy_since_utf8 is not None:
-            habit *= self._legacy_since_utf8 / UTF8_FADES_AFTER
-        return habit
+        return habit * self._fading()
+
+    def _fading(self) -> float:
+        """How far the last clear UTF-8 record is forgotten, from 0 to 1."""
+        return 1.0 if self._legacy_since_utf8 is None else self._legacy_since_utf8 / UTF8_FADES_AFTER
 
     def _stream_weights(self) -> Weights:
         weights = self._weights
@@ -341,7 +364,7 @@ class Detector:
     def allows_jis(self) -> bool:
         """Whether an escape sequence may switch the text to ISO-2022-JP."""
         if label := self.believed_label:
-            return labelled.is_jis(label.charset)
+            return labelled.is_jis(label.charset) or label.charset is JIS_X_0201
         return ISO_2022_JP in (self.prior.candidates or (ISO_2022_JP,))
 
     # Learning.
@@ -390,6 +413,8 @@ class Detector:
         if verdict.clear:
             self._utf8_streak += 1
             self._legacy_since_utf8 = 0
+            if history := self.prior.history:
+                history.usage = with_text(history.usage, UTF_8, "", b"")
         elif self._legacy is None and self._legacy_since_utf8 is None:
             self._legacy_since_utf8 = UTF8_FADES_AFTER // 2
 
@@ -413,12 +438,23 @@ class Detector:
     def _remember(self, verdict: Verdict, alike: Sequence[Charset], records: bytes, truncated: bool) -> None:
         """Keep what a verdict on legacy text says of the sender's other texts."""
         self.note_legacy_text(records)
+        if verdict.confidence >= CONFIDENT and verdict.guesses:
+            self._note_usage(verdict.charset, verdict.guesses[0].language, records)
         if self.prior.history and verdict.unaided and (verdict.clear or not truncated):
             self.prior.history.learn(verdict.unaided)
         if self._recent is None and self.scope is not STREAM:
             self._recent = RecentCharsets()
         if self._recent:
             self._recent.add(alike, verdict.confidence)
+
+    def _note_usage(self, charset: Charset, language: str, records: bytes) -> None:
+        history = self.prior.history
+        if history:
+            history.usage = usage = with_text(history.usage, charset, language, records)
+            if not usage.is_mixed:
+                self._usage = usage  # Another device at its address may yet make that one mixed.
+                return
+        self._usage = with_text(self._usage, charset, language, records)
 
     def _change_charset(self, verdict: Verdict, alike: Sequence[Charset]) -> None:
         before = self._legacy

@@ -9,8 +9,10 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from ..charsets import UTF_8, Charset
+from ..telemetry.stats import NO_ADVICE
 from .guess import Guess, reweigh
 from .priors import AUTO
+from .usage import Usage
 from .verdict import CONFIDENT
 
 #: The most that a stream's own past counts for: enough to be clear, and less than one line can say.
@@ -95,7 +97,7 @@ class SenderHistory:
     A server keeps tens of thousands of these, so the weights are packed into one byte for each charset.
     """
 
-    __slots__ = ("_packed", "_silent_for", "_verdicts")
+    __slots__ = ("_packed", "_silent_for", "_verdicts", "advised", "usage")
 
     _STEPS_PER_NAT = 16
     _INDEX = {charset: index for index, charset in enumerate(AUTO)}  # noqa: RUF012 - never changed
@@ -105,6 +107,9 @@ class SenderHistory:
         self._silent_for = 0
         #: The charsets of its last confident verdicts, as their places in `AUTO`.
         self._verdicts = b""
+        self.usage: Usage | None = None
+        #: What the log has said of it already.
+        self.advised = NO_ADVICE
 
     @property
     def known(self) -> tuple[Charset, ...]:

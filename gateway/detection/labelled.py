@@ -18,7 +18,7 @@ from ..charsets import (
     SingleByte,
     marked_by_bom,
 )
-from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
+from ..charsets.ascii import ASCII_BYTES, ESCAPE, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from ..model import text_cost
 from ..model.alphabet import UNITS
@@ -34,9 +34,10 @@ from .screens import LegacyScreen
 from .utf8 import SOUND_PER_FAULT
 from .verdict import CLEAR_MARGIN, Verdict, margin_of
 
-#: The weight of a server's default label, or of one in which the bytes are invalid; and of a fallback.
+#: The weight of a label, and of a fallback such as the named charset. So a default label yields to that when
+#: it is 3 nats behind, and to any other at 8. True Latin-1 records were at most 3.7 behind any charset.
 LABEL_WEIGHT = 8.0
-FALLBACK_WEIGHT = 5.5
+FALLBACK_WEIGHT = 5.0
 #: This many bytes outside ASCII are ample evidence, for a label or against it.
 AMPLE = 64
 #: To beat a valid label, a charset must cost this much less for each byte of the evidence, and read as
@@ -49,7 +50,7 @@ OVERWHELMING_FOR_ACCENTS = 3.0
 FLUENT_COST = 3.0
 #: The most that a byte may cost in a charset that beats a doubtful label. Rare names cost 7.
 TEXT_COST = 7.5
-#: Among dozens of charsets, one will make something of a few different bytes. They must read as a word.
+#: Among dozens of charsets, one will make something of a few damaged bytes. They must read as a word.
 FEW_BYTES = 8
 WORD_COST = 5.5
 #: Letters are unusual if they cost this much more than those of a language do: for each, and in all.
@@ -72,7 +73,7 @@ def is_jis(charset: Charset) -> bool:
 
 def passes_unquestioned(prior: Prior, label: Label, data: bytes, truncated: bool) -> bool:
     """Whether `data`, which is not valid UTF-8, is read under its label without asking the model."""
-    if label.trust is Trust.DEFAULT or label.charset.count_faults(data, truncated):
+    if _is_questioned(prior, label) or label.charset.count_faults(data, truncated):
         return False
     starts_as_utf8 = find_utf8_record(data, at_record_start=True)[0] < len(data)
     return not starts_as_utf8 and (_is_vouched_for(prior, label) or not _looks_wrong(data, label.charset))
@@ -84,14 +85,14 @@ def decode_if_plain(prior: Prior, text: bytes) -> bytes | None:
     This saves going through them.
     """
     label = prior.label
-    if label is None or label.trust is Trust.DEFAULT or not label.charset.ascii_compatible:
-        return None
-    if marked_by_bom(text):
+    if label is None or not label.charset.ascii_compatible or marked_by_bom(text) or ESCAPE in text:
         return None
     if text.isascii():
         return text
     if label.charset is UTF_8:
         return text if is_valid_utf8(text) else None
+    if _is_questioned(prior, label):
+        return None
     if not _is_vouched_for(prior, label):
         start = _AMPLE_START.match(text)
         if start is None or _looks_wrong(start[0], label.charset):
@@ -144,6 +145,11 @@ def _letter_costs(charset: SingleByte) -> list[tuple[bytes, float]]:
     return tables
 
 
+def _is_questioned(prior: Prior, label: Label) -> bool:
+    """Whether the label is only a default, or the operator has named another charset."""
+    return label.trust is Trust.DEFAULT or prior.named not in (None, label.charset)
+
+
 def _is_vouched_for(prior: Prior, label: Label) -> bool:
     """Whether the operator has named the label's charset."""
     return label.charset is prior.named
@@ -166,12 +172,14 @@ def weigh_label(
         clear = is_believed or margin_of(guesses) >= CLEAR_MARGIN
         return Verdict(label.charset, clear, own.confidence, guesses)
 
-    if is_believed:
-        overruled = len(high) >= AMPLE and own is not None and _is_overwhelming(best, own, data)
-    elif best.charset.count_faults(data, truncated) * 2 * SOUND_PER_FAULT > len(high):
+    if best.charset.count_faults(data, truncated) * 2 * SOUND_PER_FAULT > len(high):
         overruled = False
+    elif is_believed and own and best.charset is prior.named:
+        overruled = own.cost + LABEL_WEIGHT - (best.cost + FALLBACK_WEIGHT) >= CLEAR_MARGIN
+    elif is_believed:
+        overruled = len(high) >= AMPLE and own is not None and _is_overwhelming(best, own, data)
     else:
-        overruled = best.charset in prior.fallbacks or _reads_as_text(best, high)
+        overruled = best.charset in prior.fallbacks or _reads_as_text(best, high, label)
     if overruled:
         return Verdict(best.charset, margin_of(guesses) >= CLEAR_MARGIN, best.confidence, guesses)
     return Verdict(label.charset, clear=len(high) >= AMPLE)
@@ -189,10 +197,10 @@ def _is_overwhelming(best: Guess, own: Guess, data: bytes) -> bool:
     return gain >= OVERWHELMING_FOR_ACCENTS * share_outside_ascii and best.cost_per_byte <= FLUENT_COST
 
 
-def _reads_as_text(guess: Guess, high: bytes) -> bool:
-    if len(set(high)) < FEW_BYTES:
+def _reads_as_text(guess: Guess, high: bytes, label: Label) -> bool:
+    if label.trust is Trust.DECLARED and len(set(high)) < FEW_BYTES:
         return guess.confidence >= 0.9 and guess.cost_per_byte <= WORD_COST
-    return guess.cost_per_byte <= TEXT_COST
+    return guess.confidence > 0.5 and guess.cost_per_byte <= TEXT_COST
 
 
 def check_wide_label(charset: Charset, opening: bytes, truncated: bool) -> Charset:

@@ -19,7 +19,8 @@ class Trust(Enum):
 
     #: Servers send it when nobody has told them anything. Any charset that reads clearly better wins.
     DEFAULT = auto()
-    #: The message states it. It loses if the bytes are invalid in it, or on overwhelming evidence.
+    #: The message states it. It loses if the bytes are invalid in it, if the named charset reads clearly
+    #: better, or on overwhelming evidence.
     DECLARED = auto()
     #: The operator has named it. No other legacy charset is considered.
     NAMED = auto()
@@ -28,6 +29,8 @@ class Trust(Enum):
 class Label(NamedTuple):
     charset: Charset
     trust: Trust = Trust.DECLARED
+    #: The text itself has it, so the log should say if it is overruled. Otherwise it is only expected.
+    is_stated: bool = True
 
     @staticmethod
     def parse(name: bytes) -> "Label | None":

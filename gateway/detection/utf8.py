@@ -23,6 +23,9 @@ SINGLE_BYTE_HABIT = 6.0
 #: The same for a multi-byte charset. Of 682 common GBK characters that are valid UTF-8, 14 are then
 #: misjudged when alone in a record, against 43 at 6 nats. At 12, short UTF-8 records begin to be lost.
 MULTI_BYTE_HABIT = 9.0
+#: Under a multi-byte label, some word must be this much better as UTF-8. A lone character that is valid in
+#: both gains 14 at most, and `Müller` 31.
+LABEL_HABIT = 15.0
 #: The margin at which valid UTF-8 stops waiting for a later record to show that it is legacy text.
 UTF8_MARGIN = 3.0
 #: Valid UTF-8 from a stranger is read as GBK only if that wins by this margin, and costs no more than
@@ -32,6 +35,8 @@ EVERYDAY_CHINESE = 9.5
 
 GBK = lookup("gbk") or UTF_8
 _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_ENDS)
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
+_MAX_WORDS = 32
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
 
 
@@ -96,6 +101,19 @@ def utf8_margin(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) -> t
     as_utf8 = next(guess for guess in guesses if guess.charset is UTF_8)
     best_rival = next(guess for guess in guesses if guess.charset is not UTF_8)
     return best_rival.cost - as_utf8.cost, best_rival.charset
+
+
+def best_word_margin(valid: bytes, rival: Charset, truncated: bool) -> float:
+    """The most by which one word reads better as UTF-8. Markup would hide it, and lone characters add up."""
+    if not _decodes(valid, rival, truncated):
+        return math.inf
+    words = [word for word in dict.fromkeys(_WORD.findall(valid)) if not word.isascii()][:_MAX_WORDS]
+    margin = -math.inf
+    for word in words:
+        margin = max(margin, utf8_margin(word, (rival,), truncated and valid.endswith(word))[0])
+        if margin >= LABEL_HABIT:
+            break
+    return margin
 
 
 def judge_from_stranger(records: bytes, candidates: tuple[Charset, ...] | None, truncated: bool) -> Verdict:

@@ -53,11 +53,6 @@ class Converter(ABC):
         self.is_cheap = False
 
     @property
-    def charset(self) -> Charset | None:
-        """The sender's charset, once that is named or settled."""
-        return None
-
-    @property
     def remembered(self) -> int:
         """The bytes that it keeps from one record to the next."""
         return 0

@@ -7,7 +7,6 @@ the records before it.
 from collections import deque
 
 from ..budget import Reservation
-from ..charsets import Charset
 from ..stream.stage import ABORT, END, NO_HURRY, STALE, Stage, Urgency
 from ..telemetry.stats import Reason, Stats
 from .converter import DEAR, OVERHEAD, PIECE, TURN, Converter, Work
@@ -43,10 +42,6 @@ class Framed(Stage):
         self._ready: deque[bytes] = deque()
         self._ready_size = 0
         self._reservation = Reservation()
-
-    @property
-    def charset(self) -> Charset | None:
-        return self._converter.charset
 
     def close(self) -> None:
         self._buffer.clear()

@@ -12,8 +12,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
+from ..detection.declarations import MAX_DECLARATION, declared_label, relabel
 from ..detection.prior import Label, Prior, Scope
-from ..detection.xml import MAX_DECLARATION, declared_label, relabel
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
@@ -50,8 +50,8 @@ class RecordReader(Converter):
         self._marked: Charset | None = None
 
     @property
-    def charset(self) -> Charset | None:
-        return self._marked or self.route.charset
+    def reply_charset(self) -> Charset | None:
+        return self._marked or self.route.reply_charset
 
     def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
         stage = self.route
@@ -108,10 +108,6 @@ class RecordWriter(Converter):
         self._reader = RecordReader(DecodeOptions(UTF_8), stats)
         self._encoder: Encoder | None = None
         self._encoded_into: Charset | None = None
-
-    @property
-    def charset(self) -> Charset:
-        return UTF_8
 
     def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
         target = self.target()

@@ -7,6 +7,7 @@ opening must fit too. The patterns match ASCII only, so a sign is complete befor
 import re
 from typing import NamedTuple
 
+from ..charsets import UTF_8
 from ..patterns import lazy
 from .watch import Sign
 
@@ -118,3 +119,31 @@ def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | No
             if greeting.match(other_opening) and (match := pattern.match(opening)):
                 return sign, match.end()
     return None
+
+
+#: Files whose labels cannot be kept true, since they also cover escapes and encoded parts.
+_LABELLED_FILES = (
+    (Sign(f"RTF, {_LABELS_ITS_TEXT}"), lazy(rb"\s*\{\\rtf[0-9\\]")),
+    (
+        Sign(f"EDIFACT, {_LABELS_ITS_TEXT}"),
+        lazy(rb"\s*(?:UNA[ -~]{6}\s*)?UNB[!-/:-@](?:UNO[A-Z]|IAT[AB]|KECA)"),
+    ),
+    (
+        Sign(f"MIME mail, {_LABELS_ITS_TEXT}"),
+        lazy(
+            rb"""
+            (?: From [ ] [^\n]*+ \n )?                          # A mailbox starts so.
+            (?: (?: [-\w]++ : | [ \t] ) [^\n]*+ \n )*?          # Any fields may come first,
+            (?i: MIME-Version | Received | Return-Path | Message-ID | Content-Transfer-Encoding ) :
+                [ ] (?: [0-9]\.[0-9] | from[ ] | by[ ] | < | [78]bit | quoted | base64 )
+            """,
+            re.VERBOSE,
+        ),
+    ),
+)
+
+
+def find_labelled_file(opening: bytes) -> Sign | None:
+    """For a body or a file. A stream of such text may not be a whole file, and is converted."""
+    opening = opening.removeprefix(UTF_8.bom)
+    return next((sign for sign, pattern in _LABELLED_FILES if pattern.match(opening)), None)

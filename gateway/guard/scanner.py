@@ -13,6 +13,7 @@ import re
 
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import ESCAPE
+from ..detection.declarations import MAY_LABEL_ITSELF
 from ..patterns import Cue
 from .checks import LAYOUTS, STX, Tally
 from .controls import BINARY, CONTROLS, Controls
@@ -61,6 +62,7 @@ class Scanner(Window):
         "is_bid",
         "is_calm",
         "is_waiting",
+        "may_label_itself",
         "other",
         "refuses_at_once",
         "starts",
@@ -86,6 +88,8 @@ class Scanner(Window):
         self.refuses_at_once = False
         #: Once it has had what may be an XML declaration: the last bytes that had been released by then.
         self.before_documents: bytes | None = None
+        #: It may have opened as a text that states its own charset, and the stream has yet to act on that.
+        self.may_label_itself = False
         #: What marks the unusual bytes, or None once the stream is UTF-16 or UTF-32.
         self._table: bytes | None = _UNUSUAL_BEFORE_ANY_CHANGE
         #: No rule is in the middle of anything.
@@ -107,7 +111,7 @@ class Scanner(Window):
         if self.is_calm and classes.isascii():
             self.data = data[_LAST_BYTES] if len(data) >= REACH else (self.data + data)[_LAST_BYTES]
             self.released = self.end = self.end + len(data)
-            return not self.watch.sign
+            return not (self.watch.sign or self.may_label_itself)
         self.fresh = len(self.data)
         self.start = self.end - self.fresh
         self.end += len(data)
@@ -120,7 +124,7 @@ class Scanner(Window):
         findings = self._ask_rules(_CONTROL in classes)
         self._conclude(findings)
         is_news = (self.before_documents is not None) != had_documents or (self.is_bid and self.end == 1)
-        return not (self.is_waiting or self.stop or is_news or self.watch.sign)
+        return not (self.is_waiting or self.stop or is_news or self.watch.sign or self.may_label_itself)
 
     def judge_whole(self, text: bytes) -> Sign | None:
         """What shows that a whole text, such as a datagram, is not plain text."""
@@ -147,6 +151,7 @@ class Scanner(Window):
         if self._table is None:
             return
         other = self.other
+        self.may_label_itself = MAY_LABEL_ITSELF.match(data) is not None and self.is_converted
         if len(data) == 1:
             self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)
         if self._is_client:

@@ -34,7 +34,7 @@ def record_converters(
     reader = RecordReader(decoding, relay.stats[legacy], histories[legacy])
 
     def target() -> Charset | None:
-        charset = reader.charset
+        charset = reader.reply_charset
         return restrict(charset) if restrict and charset else charset
 
     writer = RecordWriter(target, relay.stats[OTHER[legacy]]) if relay.options.encode_back else None

@@ -18,9 +18,10 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
 
-from ..charsets import Policy
+from ..charsets import UTF_8, Policy
+from ..charsets.ascii import is_valid_utf8
 from ..stream.options import DecodeOptions
-from ..telemetry.stats import Stats
+from ..telemetry.stats import Advice, Stats
 from .sites import Sites
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ class Relay(ABC):
     and ended.
     """
 
-    __slots__ = ("client", "more", "options", "stats")
+    __slots__ = ("client", "more", "options", "stats", "watches_replies")
 
     name: ClassVar[str]
 
@@ -150,6 +151,21 @@ class Relay(ABC):
         self.client = client
         #: At first, after `receive`, and after a CLOSE: the driver should call `pull` and `wants`.
         self.more = True
+        #: The route has no word on replies, so they stay UTF-8 even for a side that cannot read that.
+        self.watches_replies = not (options.reverse or options.encode_back) and options.upstream is not None
+
+    def note_output(self, side: Side, data: bytes) -> None:
+        """If it `watches_replies`: advise, if `data` is UTF-8 text for a side that was itself read
+        as legacy."""
+        stats = self.stats[side]
+        if stats.charset is None or stats.charset is UTF_8 or data.isascii() or not is_valid_utf8(data, True):
+            return
+        self.watches_replies = False
+        history = self.client.histories[side]
+        if history is None or Advice.REPLIES not in history.advised:
+            option = "--reverse encode" if side is CLIENT else "--reverse encode with --upstream-charset auto"
+            stats.advise(Advice.REPLIES, f"it sends {stats.charset.name}; {option} answers it in that")
+            self.more = True
 
     def start(self) -> Dial | None:
         """The dial to make as soon as the client has connected, or None to make none yet.

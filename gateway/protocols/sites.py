@@ -38,7 +38,7 @@ class Site:
         charset = self.page_charset
         if charset is None or isinstance(charset, Unicode) or not charset.ascii_compatible:
             return None
-        return Label(charset, Trust.DEFAULT)
+        return Label(charset, Trust.DEFAULT, is_stated=False)
 
 
 class Sites:

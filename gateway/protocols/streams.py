@@ -41,6 +41,8 @@ class StreamRelay(Relay):
         stream = self.streams[side]
         output = stream.receive(data, now)
         self.more = not stream.is_idle
+        if self.watches_replies:
+            self.note_output(OTHER[side], output)
         return output
 
     def keep(self, side: Side, data: bytes, now: float) -> None:
@@ -64,6 +66,8 @@ class StreamRelay(Relay):
             return None
         if stream.more or (stream.deadline is not None and now >= stream.deadline):
             output = stream.step(now)
+            if self.watches_replies:
+                self.note_output(side, output)
             if output or not stream.is_done or self.stats[OTHER[side]].news:
                 return output
         if not stream.is_done:

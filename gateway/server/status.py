@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..charsets import UTF_8
 from ..config.settings import Route
 from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
@@ -162,10 +163,11 @@ def _row(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
 
 
 def _pin(route: Route, side: Side, host: str | None, sender: Sender) -> str | None:
-    """The setting that would name the sender's charset, if detection chose it."""
-    if sender.charset is None or sender.confidence_percent is None:
+    """The setting that would name the sender's charset, if detection is certain of that."""
+    usage = sender.usage
+    if usage is None or usage.is_mixed or usage.charset is UTF_8 or usage.certainty < CONFIDENT:
         return None
-    label = sender.charset.name.lower()
+    label = usage.charset.name.lower()
     if side is UPSTREAM:
         return None if route.forward_proxy else f"--upstream-charset {label}"
     return f"--senders {host}={label}" if host else f"--client-charset {label}"

@@ -21,12 +21,12 @@ from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
 from ..charsets.ascii import ESCAPE
 from ..detection.detector import Detector
 from ..detection.labelled import is_jis
-from ..detection.prior import LINE, MESSAGE, STREAM, Prior
+from ..detection.prior import LINE, MESSAGE, STREAM, Prior, Trust
 from ..detection.records import RECORD_ENDS, Lead
 from ..detection.screens import DOUBT, UNSURE
 from ..detection.utf8 import is_far_from_utf8
 from ..detection.verdict import CONFIDENT, Verdict
-from ..telemetry.stats import Stats
+from ..telemetry.stats import Advice, Stats
 from .audits import AuditSchedule
 from .checkpoints import Checkpoints
 from .jis import Extent, JisRun, extent_before_switch
@@ -135,6 +135,10 @@ class Detecting(Stage):
         if self._delegate and self.detector.scope is STREAM:
             return self._delegate.charset
         return self.detector.settled
+
+    @property
+    def reply_charset(self) -> Charset | None:
+        return self.charset if self._delegate else self.detector.reply_charset
 
     @property
     def best_guess(self) -> Charset | None:
@@ -404,6 +408,7 @@ class Detecting(Stage):
             before = before[len(run) :]
         if verdict.confidence < CONFIDENT:
             self._stats.note_uncertain()
+        self._advise_if_overruled(verdict.charset)
         self._schedule_audits()
         self.more = bool(self._input)
         return output
@@ -431,6 +436,18 @@ class Detecting(Stage):
             self._stats.charset = charset
         else:
             self._stats.note_verdict(charset, confidence)
+
+    def _advise_if_overruled(self, charset: Charset) -> None:
+        label = self.detector.prior.label
+        if (
+            label
+            and label.is_stated
+            and label.trust is not Trust.NAMED
+            and charset not in (label.charset, UTF_8)
+        ):
+            stated = "ISO-8859-1 or ASCII" if label.trust is Trust.DEFAULT else label.charset.name
+            hint = f"text that is labelled {stated} reads clearly better as {charset.name}, and is read so"
+            self._stats.advise(Advice.LABEL, hint)
 
     # DELEGATING
 

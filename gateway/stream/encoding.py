@@ -11,13 +11,13 @@ class Reader(Protocol):
     """What reads the legacy side."""
 
     @property
-    def charset(self) -> Charset | None: ...
+    def reply_charset(self) -> Charset | None: ...
 
 
 class EncodeBack(Sliced):
     """Encodes into `target`: a charset, or whichever one a reader finds its own sender to use.
 
-    While that reader has no settled charset, bytes pass untouched.
+    While that reader has too little to go by, bytes pass untouched.
     """
 
     __slots__ = ("_charset", "_compose", "_decoder", "_encoder", "_faults", "_reader")
@@ -93,7 +93,7 @@ class EncodeBack(Sliced):
 
     @property
     def legacy_charset(self) -> Charset | None:
-        return (self._reader and self._reader.charset) or self._charset
+        return (self._reader and self._reader.reply_charset) or self._charset
 
     @property
     def pending(self) -> int:

@@ -5,7 +5,7 @@ can happen:
 
     a sign that it is not plain text    the stage is replaced by one that stops at the first change
     the start of another protocol       the stream delivers what came before, and gives up the rest
-    an XML declaration                  the stage is wrapped in one that obeys and rewrites declarations
+    a label, as in an XML declaration   the stage is wrapped in one that obeys and rewrites labels
 """
 
 from dataclasses import replace
@@ -20,6 +20,7 @@ from ..guard.starts import UNSUPPORTED
 from ..guard.watch import Watch
 from ..guard.window import count_unchanged
 from ..telemetry.stats import Stats
+from .labels import ReaderFor, SelfLabelled
 from .options import DecodeOptions
 from .readers import to_utf8
 from .stage import (
@@ -119,8 +120,15 @@ class TextStream(Stream):
         is_patient = scanner.starts is not None and scanner.starts.is_patient
         if urgency >= (OVERDUE if is_patient else PAUSE) and (scanner.is_waiting or urgency >= ABORT):
             scanner.scan(b"", at_rest=True, is_over=urgency >= ABORT)
+        if scanner.may_label_itself and not self._is_wide:
+            self.stage = SelfLabelled(self.stage, *self._ends_of_relabelling(scanner))
+        scanner.may_label_itself = False
         if scanner.before_documents is not None and not (self._wraps_documents or self._is_wide):
-            self._wrap_documents(scanner, scanner.before_documents)
+            self._wraps_documents = True
+            ends = self._ends_of_relabelling(scanner)
+            self.stage = Documents(
+                self.stage, scanner.before_documents, *ends, scanner.end - len(self._input)
+            )
         if scanner.is_bid and scanner.end == 1:
             urgency = max(urgency, PAUSE)
 
@@ -152,17 +160,15 @@ class TextStream(Stream):
             if isinstance(charset, Unicode):
                 scanner.stand_down()
 
-    def _wrap_documents(self, scanner: Scanner, before: bytes) -> None:
-        self._wraps_documents = True
-        offset = scanner.end - len(self._input)
+    def _ends_of_relabelling(self, scanner: Scanner) -> tuple[Charset | None, ReaderFor | None]:
+        """The charset that labels are to name, and what reads the text under one.
+        The way back has neither."""
         if self.decoding is None:
-            self.stage = Documents(self.stage, before)
-            return
+            return None, None
         decoding = replace(self.decoding, ascii_based=True)
-        reader_for = partial(
+        return UTF_8, partial(
             to_utf8, decoding, self._stats, self.history, scanner=None if decoding.charset else scanner
         )
-        self.stage = Documents(self.stage, before, UTF_8, reader_for, offset)
 
     def _mark(self, watch: Watch, harm: int | None) -> bytes:
         """From now on no byte may change. `harm` is the offset of one that must not have."""

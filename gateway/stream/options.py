@@ -26,6 +26,8 @@ class DecodeOptions:
     ascii_based: bool = False
     #: The languages to expect.
     languages: tuple[str, ...] = ()
+    #: A file's own label, which was found by reading ahead.
+    label: Label | None = None
 
     @property
     def fixed_charset(self) -> Charset | None:
@@ -37,12 +39,16 @@ class DecodeOptions:
         named = self.charset
         labels = [label for label in own_labels if label]
         if named:
-            # The named charset may have the site's own table laid over it, and a label means that one too.
             labels = [
-                Label(named, each.trust) if each.charset.name == named.name else each for each in labels
+                each._replace(charset=named) if _is_under(each.charset, named) else each for each in labels
             ]
             labels.append(Label(named, Trust.NAMED))
         if not labels:
             return Prior(self.candidates, self.languages, history=history)
         fallbacks = tuple([label.charset for label in labels[1:]])
         return Prior(self.candidates, self.languages, labels[0], fallbacks, history, named)
+
+
+def _is_under(charset: Charset, named: Charset) -> bool:
+    """The named charset may have the site's own table laid over it, and a label means that one too."""
+    return charset is not named and charset.name == named.name

@@ -39,6 +39,7 @@ def to_utf8(
 ) -> Stage:
     """`label` is the text's own, if it has one. Faults are reported from `offset`."""
     named = decoding.charset
+    label = label or decoding.label
     stage: Stage
     if named and (label is None or label.charset.name == named.name):
         stage = Named(named, stats, not offset, offset)

@@ -71,6 +71,11 @@ class Stage:  # It is not an ABC, since that would make `isinstance` five times 
         return None
 
     @property
+    def reply_charset(self) -> Charset | None:
+        """The charset to answer the sender in, if there is enough to go by."""
+        return self.charset
+
+    @property
     def pending(self) -> int:
         """How many bytes of input it has given nothing for yet, half a character included."""
         return self.held
@@ -153,6 +158,10 @@ class Wrapper(Stage):
     @property
     def charset(self) -> Charset | None:
         return self.inner.charset
+
+    @property
+    def reply_charset(self) -> Charset | None:
+        return self.inner.reply_charset
 
     @property
     def pending(self) -> int:

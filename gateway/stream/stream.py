@@ -105,6 +105,10 @@ class Stream:
         return self.stage.charset
 
     @property
+    def reply_charset(self) -> Charset | None:
+        return self.stage.reply_charset
+
+    @property
     def pending(self) -> int:
         """How many bytes of input it has given nothing for yet."""
         return len(self._input) + self.stage.pending

@@ -1,19 +1,16 @@
 """XML documents in a stream of text. Each is read in the charset that it declares, and then says the new one.
 
-    <?xml version="1.0" encoding="GBK"?><a>D6 D0</a>    ->    <?xml version="1.0" encoding="utf-8"?><a>中</a>
-
-Only the label changes, so all that comes before it leaves at once. The label waits for the end of its
-declaration as half a character does, however long that takes.
+<?xml version="1.0" encoding="GBK"?><a>D6 D0</a>    ->    <?xml version="1.0" encoding="utf-8"?><a>中</a>
 """
 
 import re
-from collections.abc import Callable
 
 from ..charsets import Charset
+from ..detection.declarations import declared_label, relabel
 from ..detection.prior import Label
-from ..detection.xml import declared_label, relabel
 from ..patterns import Cue, lazy
-from .stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper
+from .labels import ReaderFor, Relabelling
+from .stage import Stage
 
 #: A declaration where a document may start in a stream: first, or after a BOM, a control or a document.
 _DECLARATION = Cue(
@@ -31,72 +28,32 @@ _BEFORE_LABEL = lazy(rb"""encoding\s*+=\s*+["']""")
 _DENSE = 1 << 10
 
 
-class Documents(Wrapper):
-    __slots__ = (
-        "_before",
-        "_has_relabelled",
-        "_input",
-        "_label",
-        "_last",
-        "_next_reader",
-        "_offset",
-        "_reader_for",
-        "_target",
-    )
+class Documents(Relabelling):
+    __slots__ = ("_before", "_label", "_last")
 
     def __init__(
         self,
         inner: Stage,
         before: bytes,
         target: Charset | None = None,
-        reader_for: Callable[[Label | None, int], Stage] | None = None,
+        reader_for: ReaderFor | None = None,
         offset: int = 0,
     ) -> None:
-        """`before` is the last bytes that `inner` has had, and `offset` is their end in the stream.
-
-        Declarations will name `target`, or else the charset that `inner` encodes into. `reader_for` gives
-        the stage for a document with another label, which starts at some offset.
-        """
-        super().__init__(inner)
-        self._target = target
-        self._reader_for = reader_for
-        #: What `inner` has not been given, and before that any start of a declaration, with one more byte.
-        self._input = b""
+        """`before` is the last bytes that `inner` has had."""
+        super().__init__(inner, target, reader_for, offset)
+        #: What `inner` has had of a declaration that is unfinished, with one more byte.
         self._before = (b"\n\n" + before)[-2:]
-        self._offset = offset
-        #: The label of the document that the stream is in, and the reader that is to take over.
+        #: The label of the document that the stream is in.
         self._label: Label | None = None
-        self._next_reader: Stage | None = None
         #: The last declaration, its target and what it became. Most senders have only one.
         self._last: tuple[bytes, Charset | None, bytes] = (b"", None, b"")
-        self._has_relabelled = False
 
-    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
-        self._input += data
-        text = b""
-        is_behind = self.inner.more and bool(self._input)
-        if not self.inner.more:
-            if self._next_reader:
-                self.inner = self._next_reader
-                self._next_reader = None
-            text = self._take_text(is_over=urgency >= ABORT)
-        if self._next_reader:
-            urgency = END  # The last document is over.
-        elif is_behind:
-            urgency = NO_HURRY
-        output = self.inner.feed(text, urgency)
-        self.more = self.inner.more or is_behind or self._next_reader is not None
-        self.held = self.inner.held
-        return output
-
-    def _take_text(self, is_over: bool) -> bytes:
-        """The input, relabelled, up to a label that is unfinished or that needs another reader."""
+    def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
         data = self._before + self._input
         copied = len(self._before)
         pieces: list[bytes] = []
         end = len(data)
         keep = end - len(b"><")
-        target = self._target or self.inner.legacy_charset
         searched = 1
         previous_end = -_DENSE
         may_repeat = True
@@ -144,16 +101,3 @@ class Documents(Wrapper):
         self._last = (b"", None, b"")
         self._next_reader = self._reader_for(label, self._offset + index)
         return True
-
-    @property
-    def has_changed(self) -> bool:
-        return self._has_relabelled or self.inner.has_changed
-
-    @property
-    def pending(self) -> int:
-        return self.inner.pending + len(self._input)
-
-    def unread(self) -> bytes:
-        unread = self.inner.unread() + self._input
-        self._input = b""
-        return unread

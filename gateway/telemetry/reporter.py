@@ -4,7 +4,7 @@ from typing import Protocol
 
 from .logs import Log, printable
 from .metrics import Counters, Drop
-from .stats import Reason, Stats
+from .stats import Advice, Reason, Stats
 
 #: How the log names each side, in the order of a connection's pair of `Stats`.
 SENDERS = ("client", "upstream")
@@ -24,6 +24,7 @@ class SenderStatus(Protocol):
     invalid: int
     unencodable: int
     uncertain: int
+    advised: tuple[Advice, ...]
 
     def note_charset(self, stats: Stats) -> None: ...
     def note_error(self, cause: str) -> None: ...
@@ -71,6 +72,11 @@ class Reporter:
             sender.uncertain += stats.uncertain - self._uncertain
             counters.uncertain += stats.uncertain - self._uncertain
             self._uncertain = stats.uncertain
+        for advice, hint in (stats.advice or {}).items():
+            if advice not in sender.advised:
+                sender.advised += (advice,)
+                log("warning", advice.value, who | {"hint": hint})
+        stats.advice = None
         if stats.invalid or stats.unencodable:
             self._post_faults(stats, sender, counters, log, who)
         if stats.notices or stats.warnings or stats.tunnels or stats.repairs:

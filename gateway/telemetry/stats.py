@@ -1,6 +1,6 @@
 """What happened to the bytes that one side sent: the source of its log lines and metrics."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum
 
 from ..charsets import Charset, Faults, Policy
 
@@ -22,12 +22,21 @@ class Reason(StrEnum):
     INTERNAL = "internal"
 
 
+class Advice(Enum):
+    """A warning that is logged once for each sender, under this message."""
+
+    LABEL = "label overruled"
+    REPLIES = "UTF-8 sent to a legacy side"
+
+
+NO_ADVICE: tuple[Advice, ...] = ()
 #: So that no stream floods the log, only this many of its notices are kept.
 MAX_NOTICES = 8
 
 
 class Stats(Faults):
     __slots__ = (
+        "advice",
         "charset",
         "confidence",
         "detected",
@@ -62,6 +71,8 @@ class Stats(Faults):
         self.last_warning = ""
         #: What `inform` has been told, in order.
         self.notices: tuple[str, ...] = ()
+        #: The advice that has yet to be reported, each with its details.
+        self.advice: dict[Advice, str] | None = None
         self.tunnels = 0
 
     def start_datagram(self, size: int) -> None:
@@ -100,6 +111,10 @@ class Stats(Faults):
         if message not in self.notices and len(self.notices) < MAX_NOTICES:
             self.notices += (message,)
             self.news = True
+
+    def advise(self, advice: Advice, hint: str) -> None:
+        self.advice = {advice: hint} | (self.advice or {})
+        self.news = True
 
     def warn(self, message: str) -> None:
         """Record a fault that does not end the connection. `message` must not quote the payload."""

@@ -271,14 +271,28 @@ def test_a_documents_label_is_believed_and_stays_true(convert, document):
     assert convert("--language ar", legacy) == (0, modern, "")
     # An XML parser does not look at a meta tag, so XHTML needs the charset in its declaration too.
     declared = legacy.replace(b'"1.0"?>', b'"1.0" encoding="ISO-8859-5"?>')
-    assert convert("--to iso-8859-5", modern) == (0, declared, "")
+    assert convert("--to iso-8859-5", modern) == (0, declared.replace(b'@charset "iso', b'@charset "ISO'), "")
     assert convert("", document.format("utf-16").encode("utf-16")) == (0, modern, "")
+
+
+def test_a_file_goes_by_its_bom_then_its_label_then_the_flag(convert):
+    script = "# coding: {}\nprint('Дом')\n"
+    for data in (script.format("cp866").encode("utf-8-sig"), script.format("cp866").encode("cp866")):
+        assert convert("--charset koi8-r", data) == (0, script.format("utf-8").encode(), "")
+
+
+def test_a_file_whose_labels_cannot_be_kept_true_is_refused_in_place_of_a_change(convert):
+    status, output, errors = convert("", b"{\\rtf1\\ansi caf\xe9 au lait}")
+    assert (status, output, "RTF" in errors) == (1, b"", True)
+    assert convert("", b"{\\rtf1\\ansi tea}") == (0, b"{\\rtf1\\ansi tea}", "")
 
 
 def test_a_wrong_meta_tag_yields_to_the_flag_and_to_clear_utf8(convert):
     page = "<html><meta charset={}>" + RUSSIAN
     modern = page.format("utf-8").encode()
-    assert convert("--charset koi8-r", page.format("cp1251").encode("koi8-r")) == (0, modern, "")
+    status, output, errors = convert("--charset koi8-r", page.format("cp1251").encode("koi8-r"))
+    assert (status, output) == (0, modern)
+    assert "labelled windows-1251 reads clearly better as KOI8-R" in errors
     assert convert("", page.format("cp1251").encode()) == (0, modern, "")
 
 

@@ -118,6 +118,8 @@ class AstmRelay(Relay):
         if peer.outbox:
             output = bytes(peer.outbox)
             peer.outbox.clear()
+            if self.watches_replies:
+                self.note_output(side, output)
             return output
         if self._is_cut:
             return Signal.RESET

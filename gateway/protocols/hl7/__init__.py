@@ -45,7 +45,9 @@ class Hl7Relay(FramedRelay):
             else:
                 reader = RecordReader(DecodeOptions(UTF_8), self.stats[side])
             sent = unanswered[side] if encodes_replies else None
-            converters.append(MessageConverter(reader, plain, sent, unanswered[OTHER[side]]))
+            converters.append(
+                MessageConverter(reader, plain, sent, unanswered[OTHER[side]], self.options.encode_back)
+            )
         return converters
 
 

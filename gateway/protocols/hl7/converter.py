@@ -1,23 +1,26 @@
 """Converts the messages that one side sends. Each takes the same three steps:
 
 1. It is read into UTF-8: by its MSH-18 if it has one, and otherwise as the route says.
-2. Its MSH-18 and MSH-20 are rewritten, now that no delimiter can be part of a character.
+2. Its MSH-18, MSH-20 and hex escapes are rewritten, now that no delimiter can be part of a character.
 3. If it answers a legacy message, or is bound for a side whose charset is named, it is encoded.
 """
 
 import re
-from itertools import filterfalse
+from collections.abc import Iterable
+from dataclasses import replace
 
-from ...charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, Faults, Policy, SingleByte
-from ...charsets.ascii import is_valid_utf8
+from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset, Policy
+from ...charsets.ascii import first_high, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
+from ...detection.labelled import decode_if_plain
 from ...detection.prior import Label, Trust
-from ...detection.utf8 import is_damaged_utf8, is_surely_utf8
-from ...framing.converter import DEAR, OVERHEAD, PIECE, Converter, Work, is_quick, take_opening
+from ...framing.converter import DEAR, OVERHEAD, PIECE, Converter, Work, take_opening
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
-from ...stream.stage import Urgency
-from .escapes import ProtectedFaults, protect_invalid_bytes
+from ...stream.readers import to_utf8
+from ...stream.stage import Urgency, drain
+from ...telemetry.stats import Stats
+from .escapes import ProtectedFaults, Sequences, protect_invalid_bytes, sequences_for
 from .labels import UTF_8_LABEL, Hl7Label, label_for, windows_sister
 from .message import ESCAPE, Header, answered_id, read_header, relabel, split_block, without_jis_roman
 from .replies import Unanswered
@@ -25,8 +28,8 @@ from .replies import Unanswered
 #: MLLP's commit acknowledgements, and an empty block.
 _NO_TEXT = (b"\x06", b"\x15", b"")
 _SHIFT_OUT = b"\x0e"
-#: U+0080 to U+009F in UTF-8. Text has none, and the Windows pages keep letters where ISO 8859 has these.
-_C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
+#: Text has none of these in ISO 8859, and the Windows pages keep letters there.
+_C1_CONTROL = re.compile(rb"[\x80-\x9f]")
 #: What it costs to handle a message, whatever its size.
 _MESSAGE_COST = 8 * OVERHEAD
 #: The first piece of a message, which has its header, cannot grow past this.
@@ -34,7 +37,7 @@ _OPENING = 4 * PIECE
 
 
 class MessageConverter(Converter):
-    __slots__ = ("_plain", "_reader", "_received", "_sent")
+    __slots__ = ("_answers_as_read", "_plain", "_reader", "_received", "_sent")
 
     def __init__(
         self,
@@ -42,16 +45,19 @@ class MessageConverter(Converter):
         plain: RecordReader | RecordWriter | None,
         sent: Unanswered | None,
         received: Unanswered,
+        answers_as_read: bool,
     ) -> None:
         """`plain` is what the route does to this side's text, and None if it does nothing.
 
-        `sent` and `received` are the messages that this side has sent and has been sent.
+        `sent` and `received` are the messages that this side has sent and has been sent. With
+        `answers_as_read`, even a charset that was only detected is used for the reply.
         """
         super().__init__(reader.stats)
         self._reader = reader
         self._plain = plain
         self._sent = sent
         self._received = received
+        self._answers_as_read = answers_as_read
 
     @property
     def remembered(self) -> int:
@@ -91,18 +97,26 @@ class MessageConverter(Converter):
         answered = self._label_of_answered(message[0], header)
         if self._plain is None and answered is None:
             return message
-        if header and (scheme := _unsupported_switching(header, is_plain)):
+        sequences = sequences_for(header.escape) if header and header.escape else None
+        switches = False
+        unescaped = b""
+        if sequences and sequences.may_be_in(message):
+            switches, unescaped = yield from _survey(sequences, message)
+        if header and (scheme := _unsupported_switching(header, is_plain, switches)):
             self.stats.warn(f"an HL7 message passes unconverted, since it switches charsets by {scheme}")
             return message
 
         declared = self._with_site_table(header.label) if header and header.label else None
-        protects_escapes = header is None or header.has_backslash_escapes
+        stated = UTF_8_LABEL if has_bom else declared
+        protects_escapes = header is None or header.escape == b"\\"
         faults = self.stats.invalid
-        if is_plain and header:
-            pieces = message
-            true_label = declared
-        else:
-            pieces, true_label = yield from self._read(message, UTF_8_LABEL if has_bom else declared)
+        pieces = message
+        read_in = declared.charset if declared else None
+        if not (is_plain and header):
+            pieces, read_in = yield from self._read(message, stated)
+        elif unescaped:
+            read_in = self._charset_of_escapes(unescaped, stated)
+            is_plain = read_in is UTF_8
         if self.stats.invalid > faults and self.stats.on_invalid is Policy.ESCAPE and protects_escapes:
             for index, piece in enumerate(pieces):
                 pieces[index] = protect_invalid_bytes(piece)
@@ -110,10 +124,12 @@ class MessageConverter(Converter):
 
         wanted = answered or self._label_of_route()
         needs_label = _needs_label(declared, wanted, is_plain and header is not None, answered is not None)
+        if sequences and unescaped and read_in and read_in.name != wanted.charset.name:
+            pieces = yield from self._convert_escapes(sequences, pieces, read_in, wanted)
         opening, control_id = relabel(take_opening(pieces, _OPENING), wanted if needs_label else None)
         pieces.insert(0, opening)
         if self._sent and control_id is not None:
-            self._sent.remember(control_id, true_label)
+            self._sent.remember(control_id, self._label_for_reply(stated, read_in))
         if wanted.charset is UTF_8 or (is_plain and header and wanted.charset.keeps_ascii):
             return pieces
         recorder = ProtectedFaults(self.stats) if protects_escapes else None
@@ -137,80 +153,97 @@ class MessageConverter(Converter):
         are_both_jis = isinstance(route, Iso2022Jp) and label.charset is ISO_2022_JP_1
         return label._replace(charset=route) if are_both_jis or route.name == label.charset.name else label
 
+    def _label_for_reply(self, stated: Hl7Label | None, read_in: Charset | None) -> Hl7Label | None:
+        """A reply goes back in the charset that was read, under the sender's own label."""
+        if stated is None or read_in is None:
+            is_detected = self._answers_as_read and self._reader.decoding.charset is None
+            return Hl7Label(read_in, (b"",)) if read_in and is_detected and read_in is not UTF_8 else None
+        if read_in is UTF_8:
+            return stated if stated.charset is UTF_8 else UTF_8_LABEL
+        if read_in is stated.charset or (read_in is ISO_2022_JP and stated.charset.stateful):
+            return stated
+        return None if stated.charset is UTF_8 else stated._replace(charset=read_in)
+
     def _read(
-        self, message: list[bytes], declared: Hl7Label | None
-    ) -> Work[tuple[list[bytes], Hl7Label | None]]:
-        """The message in UTF-8, and a label that is known to be true of what was sent."""
+        self, message: list[bytes], stated: Hl7Label | None
+    ) -> Work[tuple[list[bytes], Charset | None]]:
+        """The message in UTF-8, and the charset that it was read in."""
         reader = self._reader
-        charset = declared.charset if declared else reader.decoding.charset
-        source = message if charset and charset.ascii_compatible else map(without_jis_roman, message)
-        if declared is None:
-            pieces = yield from self.transcode(source, reader.route)
-            return pieces, None
+        charset = stated.charset if stated else reader.decoding.charset
+        source: Iterable[bytes] = message
+        if charset is None or charset is JIS_X_0201 or not charset.ascii_compatible:
+            source = map(without_jis_roman, message)
+        stage = reader.route
+        if stated:
+            prior = reader.prior_with(self._trusted(stated, message))
+            self.stats.charset = charset = stated.charset
+            if (
+                len(message) == 1
+                and not reader.decoding.repair
+                and (text := decode_if_plain(prior, message[0]))
+            ):
+                return [text], prior.label and prior.label.charset
+            is_seven_bit = charset.stateful and all(map(bytes.isascii, message))
+            stage = reader.named(charset) if is_seven_bit else reader.labelled(prior)
+        pieces = yield from self.transcode(source, stage)
+        return pieces, self.stats.charset
 
-        self.stats.charset = declared.charset
-        obeyed = yield from self._read_as_declared(message, declared.charset)
-        if obeyed and isinstance(declared.charset, SingleByte) and _has_c1_control(obeyed):
-            return (yield from self._read_doubting(message, declared.charset)), declared
-        if obeyed is not None:
-            if reader.decoding.repair:
-                obeyed = yield from self.transcode(obeyed, reader.named(UTF_8))
-            return obeyed, declared
-        # A sender sets MSH-18 on purpose, so it is trusted as far as a charset that the route names.
-        prior = reader.prior_with(Label(declared.charset))._replace(named=declared.charset)
-        pieces = yield from self.transcode(source, reader.labelled(prior))
-        if self.stats.charset is declared.charset:
-            return pieces, declared
-        return pieces, UTF_8_LABEL if self.stats.charset is UTF_8 else None
+    def _trusted(self, stated: Hl7Label, message: list[bytes]) -> Label:
+        """A label that gives control characters most likely stands over its sister Windows page."""
+        name = stated.charset.name
+        if not (name.startswith("ISO-8859") and any(map(_has_c1_control, message))):
+            return Label(stated.charset, stated.trust)
+        sister = windows_sister(stated.charset)
+        read_as = sister.name if sister else "another charset"
+        self.stats.warn(f"an HL7 message has bytes that are no text in its {name}, and is read as {read_as}")
+        return Label(sister) if sister else Label(stated.charset, Trust.DEFAULT, is_stated=False)
 
-    def _read_doubting(self, message: list[bytes], declared: Charset) -> Work[list[bytes]]:
-        """A message whose label gives control characters. Most likely it is in the sister Windows page."""
-        sister = windows_sister(declared)
-        label = Label(sister) if sister else Label(declared, Trust.DEFAULT)
-        prior = self._reader.prior_with(label)
-        pieces = yield from self.transcode(message, self._reader.labelled(prior))
-        read_as = (self.stats.charset or label.charset).name
-        self.stats.warn(
-            f"an HL7 message has bytes that are no text in its {declared.name}, and is read as {read_as}"
-        )
-        return pieces
+    def _charset_of_escapes(self, unescaped: bytes, stated: Hl7Label | None) -> Charset | None:
+        """For a message that is ASCII but for its hex escapes. `unescaped` has some of them undone."""
+        stats = Stats()
+        label = Label(stated.charset, stated.trust) if stated else None
+        drain(to_utf8(replace(self._reader.decoding, ascii_based=True), stats, label=label), unescaped)
+        return stats.charset
 
-    def _read_as_declared(self, message: list[bytes], charset: Charset) -> Work[list[bytes] | None]:
-        """The message in UTF-8, or None if its bytes cast doubt on the label and the detector must decide."""
-        trial = Faults(on_invalid=Policy.CLOSE)
-        decoder = charset.decoder(trial)
-        pieces = []
-        for number, piece in enumerate(message, 1):
-            if charset is not UTF_8 and _may_be_utf8(piece, charset):
+    def _convert_escapes(
+        self, sequences: Sequences, pieces: list[bytes], charset: Charset, wanted: Hl7Label
+    ) -> Work[list[bytes]]:
+        target = wanted.for_writing()
+
+        def spell(data: bytes) -> bytes | None:
+            if charset.count_faults(data, truncated=False):
                 return None
-            if charset.stateful:
-                piece = without_jis_roman(piece)
-            pieces.append(decoder.to_utf8(piece, final=number == len(message)))
-            if trial.stopped:
-                return None
-            self.held += len(pieces[-1])
-            yield len(piece) * (1 if is_quick(charset) else DEAR // 2)
-        return pieces
+            return sequences.in_hex(
+                target.encoder(self.stats, compose=True).encode(charset.decode(data), True)
+            )
+
+        converted = []
+        for piece in sequences.realigned(pieces):
+            converted.append(sequences.with_text_as(piece, spell))
+            yield len(piece) * DEAR
+        return converted
 
 
-def _has_c1_control(pieces: list[bytes]) -> bool:
-    return any(map(_C1_CONTROL.search, filterfalse(bytes.isascii, pieces)))
+def _survey(sequences: Sequences, message: list[bytes]) -> Work[tuple[bool, bytes]]:
+    """Whether the message switches charsets, and its first piece that has text in hex, with that undone."""
+    unescaped = b""
+    for piece in sequences.realigned(message):
+        if sequences.switches_charsets(piece):
+            return True, b""
+        if not unescaped and (undone := sequences.with_text_as(piece, bytes)) != piece:
+            unescaped = undone[max(first_high(undone) - OVERHEAD, 0) :][:PIECE]
+        yield len(piece) * DEAR
+    return False, unescaped
 
 
-def _may_be_utf8(piece: bytes, label: Charset) -> bool:
-    if piece.isascii() or piece.decode(errors="ignore").isascii():
-        return False
-    if is_valid_utf8(piece) or is_damaged_utf8(piece):
-        return True
-    # Among segments that cannot be UTF-8, a short name in a double-byte charset is often valid by chance.
-    segments = filter(is_valid_utf8, filterfalse(bytes.isascii, piece.splitlines()))
-    return any(isinstance(label, SingleByte) or is_surely_utf8(segment) for segment in segments)
+def _has_c1_control(piece: bytes) -> bool:
+    return not piece.isascii() and _C1_CONTROL.search(piece) is not None and not is_valid_utf8(piece)
 
 
-def _unsupported_switching(header: Header, is_plain: bool) -> str | None:
+def _unsupported_switching(header: Header, is_plain: bool, has_switches: bool) -> str | None:
     """The scheme by which the message switches between charsets, if no decoder follows that."""
-    if header.switching.strip() == b"2.3":
-        return "HL7's own escape sequences (MSH-20 is 2.3)"
+    if has_switches or header.switching.strip() == b"2.3":
+        return "HL7's own escape sequences"
     label = header.label
     has_alternates = label and len(label.names) > 1 and label.charset is not UTF_8
     if label and has_alternates and b"2022" in header.switching and not (is_plain or label.charset.stateful):

@@ -1,12 +1,22 @@
-"""Keeps the policy `escape` from breaking a message.
+"""HL7's escape sequences (v2 §2.7), as far as they bear on the charset.
 
-That policy writes `\\xff` for an invalid byte and `\\u20ac` for an unencodable character. In HL7 a lone
-backslash opens an escape sequence, so here each is written as HL7's own `\\E\\`.
+    M\\XFC\\ller    ->    M\\XC3BC\\ller        bytes in hex are converted with the message
+    \\C2D46\\                                 a switch of charsets, which cannot be followed
+
+The policy `escape` writes `\\xff` for an invalid byte and `\\u20ac` for an unencodable character. In HL7 a
+lone backslash opens an escape sequence, so here each is written as HL7's own `\\E\\`.
 """
 
 import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
 
 from ...charsets import Faults
+from ...guard.controls import has_binary_byte
+
+#: A field with no space in it is searched for sequences in parts of this size.
+MAX_RUN = 1 << 16
 
 _BACKSLASH = "\\E\\"
 _BYTE_OR_SEQUENCE = re.compile(
@@ -16,6 +26,60 @@ _BYTE_OR_SEQUENCE = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+class Sequences:
+    """Those of one escape character. Each is taken whole, so `\\E\\` hides what follows it."""
+
+    def __init__(self, escape: bytes) -> None:
+        self._escape = escape
+        words = {b"e": rb"\x%02x" % escape[0], b"byte": rb"[0-9A-Fa-f]{2}"}
+        self._hint = re.compile(rb"%(e)s[XCM]%(byte)s" % words)
+        # Hex sequences that touch are taken together, since a character may span two.
+        self._sequence = re.compile(
+            rb"""
+            %(e)s (?: (?P<hex> X (?>(?:%(byte)s)+) (?: %(e)s%(e)s X (?>(?:%(byte)s)+) )* )
+                    | (?P<switch> C (?:%(byte)s){2} | M (?:%(byte)s){2,3} )
+                    | [A-Z.] [^%(e)s|^\r\n]{0,200} ) %(e)s
+            """
+            % words,
+            re.VERBOSE,
+        )
+
+    def may_be_in(self, pieces: list[bytes]) -> bool:
+        """A quick test for bytes in hex, or a switch."""
+        joints = (before[-3:] + piece for before, piece in pairwise([b"", *pieces]))
+        return any(self._escape in joint and self._hint.search(joint) for joint in joints)
+
+    def realigned(self, pieces: list[bytes]) -> Iterator[bytes]:
+        """The same bytes, in pieces that do not end inside a sequence."""
+        rest = b""
+        for piece in pieces:
+            piece = rest + piece
+            end = max(piece.rfind(b"\r"), piece.rfind(b"\n"), piece.rfind(b"|")) + 1
+            if len(piece) - end > MAX_RUN or self._escape not in piece[end:]:
+                end = len(piece)
+            rest = piece[end:]
+            yield piece[:end]
+        yield rest
+
+    def switches_charsets(self, piece: bytes) -> bool:
+        return any(match["switch"] for match in self._sequence.finditer(piece))
+
+    def with_text_as(self, piece: bytes, spell: Callable[[bytes], bytes | None]) -> bytes:
+        """`spell` is given the bytes of each hex sequence that may be text outside ASCII. None keeps it."""
+
+        def replace(match: re.Match[bytes]) -> bytes:
+            data = bytes.fromhex((match["hex"] or b"").translate(None, b"X" + self._escape).decode())
+            return (not data.isascii() and not has_binary_byte(data) and spell(data)) or match[0]
+
+        return self._sequence.sub(replace, piece)
+
+    def in_hex(self, data: bytes) -> bytes:
+        return b"%sX%s%s" % (self._escape, data.hex().upper().encode(), self._escape)
+
+
+sequences_for = lru_cache(maxsize=8)(Sequences)
 
 
 def protect_invalid_bytes(text: bytes) -> bytes:

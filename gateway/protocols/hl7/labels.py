@@ -8,8 +8,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, lookup
+from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset, lookup
 from ...charsets.iso2022jp import Iso2022Jp
+from ...detection.prior import Trust
 from ..narrowing import narrowed
 
 #: A longer MSH-18 or MSH-20 is no label. This bounds what is cached and remembered.
@@ -18,6 +19,8 @@ MAX_LABEL = 96
 _ISO_2022 = b"ISO 2022-1994"
 #: These say nothing of the bytes above 7F, though the gateway's own table has them as windows-1252.
 _ASCII = re.compile(r"|us|.*ascii|iso-?ir-?6|ansi.*|.*646.*|.*367")
+#: Names of table 0211 that are no labels of the gateway's, or that mean something else here.
+_OWN_NAMES = {"isoir14": JIS_X_0201, "jisx0202": ISO_2022_JP_1, "jas2020": ISO_2022_JP_1, "unicode": UTF_8}
 #: The MSH-18 of each charset that HL7 has a name for.
 _NAMES = {
     "UTF-8": b"UNICODE UTF-8",
@@ -54,11 +57,17 @@ class Hl7Label(NamedTuple):
     #: MSH-20.
     switching: bytes = b""
 
+    @property
+    def trust(self) -> Trust:
+        """Senders leave `8859/1` as it came with their software."""
+        is_default = self.charset.name == "windows-1252" and b"1252" not in self.names[0]
+        return Trust.DEFAULT if is_default else Trust.DECLARED
+
     def for_writing(self) -> Charset:
         """A label is read as its usual superset, but only what it promises is written under it."""
         names = _fold(b" ".join(self.names))
         charset = self.charset
-        if charset is ISO_2022_JP_1 and "isoir" in names and "159" not in names:
+        if charset is ISO_2022_JP_1 and "159" not in names and "jp-1" not in names:
             charset = ISO_2022_JP
         is_iso_8859 = charset.name in ("windows-1252", "windows-1254") and "125" not in names
         return narrowed(charset, is_iso_8859)
@@ -102,9 +111,7 @@ def _charset_named(name: bytes) -> Charset | None:
     folded = _fold(name)
     if _ASCII.fullmatch(folded):
         return None
-    if folded == "unicode":  # On the web this is UTF-16, in which MLLP's marks could not be found.
-        return UTF_8
-    charset = lookup(folded)
+    charset = _OWN_NAMES.get(folded) or lookup(folded)
     if charset is None and folded.startswith("unicode"):
         charset = lookup(folded.removeprefix("unicode"))
     # A label that could be read as ASCII is wrong if it names UTF-16 or EBCDIC.

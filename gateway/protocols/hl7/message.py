@@ -46,7 +46,8 @@ class Header(NamedTuple):
     #: MSH-20 as it was sent, whether or not there is a label.
     switching: bytes
     label: Hl7Label | None
-    has_backslash_escapes: bool
+    #: The character around an escape sequence, which is nearly always a backslash.
+    escape: bytes
 
 
 def split_block(block: bytes | bytearray, start: int = 0) -> Iterator[tuple[bytes, bool]]:
@@ -99,7 +100,7 @@ def read_header(opening: bytes) -> Header | None:
         fields = _split_by_characters(segment, separator, repetition) or fields
     switching = _field(fields, _SWITCHING)
     label = parse_label(_field(fields, _CHARSET), repetition, switching)
-    return Header(separator, switching, label, encoding_characters[2:3] == b"\\")
+    return Header(separator, switching, label, encoding_characters[2:3])
 
 
 def _split_by_characters(segment: bytes, separator: bytes, repetition: bytes) -> list[bytes] | None:

@@ -85,9 +85,9 @@ class Direction(Stage):
         self._ready: list[bytes] = []
 
     @property
-    def charset(self) -> Charset | None:
+    def reply_charset(self) -> Charset | None:
         """What the way back is encoded into."""
-        return self.text.charset if self._agreed or self._options.encode_back else None
+        return self.text.reply_charset if self._agreed or self._options.encode_back else None
 
     def note_pause(self) -> None:
         self.text.note_pause()

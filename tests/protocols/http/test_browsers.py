@@ -198,8 +198,21 @@ def test_a_legacy_file_name_gains_its_utf8_form(parameter, name, charset):
         assert written.decode("latin-1") in disposition
 
 
+def test_a_quoted_pair_in_a_file_name_is_understood():
+    field = ATTACHMENT + '; filename="Отчёт \\"Север\\" за год.pdf"'.encode("cp1251")
+    disposition = fetch(b"image/png", b"", field).fields["content-disposition"]
+    assert f"filename*=UTF-8''{quote('Отчёт ' + chr(34) + 'Север' + chr(34) + ' за год.pdf')}" in disposition
+
+
 @pytest.mark.parametrize(
-    "value", [b"filename=a.pdf", "filename=报告".encode(), b"filename=\xd6\xd0; filename*=a''b"]
+    "value",
+    [
+        b"filename=a.pdf",
+        b"filename=growth_10%CAGR.xlsx",
+        b'filename="top%EBITDA 5%fee.pdf"',
+        "filename=报告".encode(),
+        b"filename=\xd6\xd0; filename*=a''b",
+    ],
 )
 def test_another_file_name_stays(value):
     received = fetch(b"image/png", b"", ATTACHMENT + b"; " + value)

@@ -1,10 +1,14 @@
 import pytest
 
 from gateway.charsets import lookup
-from gateway.detection.xml import declared_label
-from gateway.protocols.http.content.declarations import in_css, in_html
+from gateway.detection.declarations import CSS, declared_label
+from gateway.protocols.http.content.declarations import in_html
 
 LATER = b"<meta charset=big5>"
+
+
+def in_css(opening):
+    return declared_label(opening, (CSS,))
 
 
 @pytest.mark.parametrize(

@@ -192,11 +192,32 @@ def test_a_sites_own_type_is_text_unless_it_is_binary():
     assert fetch(b"application/x-report", NOISE, route=route).body == NOISE
 
 
-def test_a_part_of_a_film_that_is_labelled_as_text_passes():
-    part = response(b"text/plain", NOISE, b"Content-Range: bytes 100-699/9000", status=b"206 Partial Content")
-    dialogue = once([(CLIENT, request(b"/", b"Range: bytes=100-699")), (UPSTREAM, part)])
-    assert [(m.start, m.body) for m in responses_of(dialogue)] == [(206, NOISE)]
-    assert len(requests_of(dialogue)) == 1
+def resumed(media, file, *fields):
+    """What a client gets that asks for a file from its byte 601, and the ranges that the site is
+    asked for."""
+    dialogue = once([(CLIENT, request(b"/", b"Range: bytes=601-"))])
+    asked = []
+    while len(requests := requests_of(dialogue)) > len(asked):
+        asked.append(requests[-1].fields.get("range"))
+        span = b"Content-Range: bytes 601-%d/%d" % (len(file) - 1, len(file))
+        part = response(media, file[601:], span, *fields, status=b"206 Partial Content")
+        dialogue.play([(UPSTREAM, part if asked[-1] else response(media, file, *fields))])
+    [answer] = responses_of(dialogue)
+    return answer.start, answer.body
+
+
+def test_a_film_that_is_labelled_as_text_can_still_seek():
+    assert resumed(b"text/plain", NOISE * 5) == (206, (NOISE * 5)[601:])
+
+
+@pytest.mark.parametrize("codec", ["gbk", "utf-16", "gzip"])
+def test_a_resumed_download_is_the_same_file_as_a_whole_one(codec):
+    text = "".join(f"{number * 7919}\t{NOTICE}\r\n" for number in range(400))
+    if codec == "gzip":
+        answer = resumed(b"text/csv", gzip.compress(text.encode("gbk")), b"Content-Encoding: gzip")
+    else:
+        answer = resumed(b"text/csv", text.encode(codec))
+    assert answer == (200, text.encode())
 
 
 @pytest.mark.parametrize(

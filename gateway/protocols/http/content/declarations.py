@@ -1,16 +1,15 @@
-"""What a document says of its own charset: HTML's meta tag, the XML declaration and CSS's @charset.
+"""What a body or a file says of its own charset. HTML's meta tag is found here, and `markup.py` rewrites it.
 
-in_html(b"<title>...</title><meta charset=gb2312>")    # Label(GBK)
+    own_label(Kind.HTML, b"<title>...</title><meta charset=gb2312>")    # Label(GBK)
 
-Once the document is in another charset, its declaration must say so. `Prologue` sees to that for XML and
-CSS, and `markup.py` for HTML.
+The other kinds of declaration are in `detection/declarations.py`.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 
 from ....charsets import Charset, is_web_label
-from ....detection import xml
+from ....detection.declarations import CSS, IN_PLAIN_TEXT, MAY_LABEL_ITSELF, XML, Declaration, declared_label
 from ....detection.prior import Label
 from .attributes import ALL_ATTRIBUTES, SPACE, Attributes, Span, splice
 from .media import Kind, label_of
@@ -44,7 +43,6 @@ _LABEL_IN_CONTENT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_CHARSET_RULE = re.compile(rb"""@charset ["'](?P<label>[^"';]*+)["'];""")
 
 
 def in_html(opening: bytes) -> Label | None:
@@ -55,25 +53,25 @@ def in_html(opening: bytes) -> Label | None:
         if label and is_web_label(name.decode("latin-1")):
             return label
         unknown_on_the_web = unknown_on_the_web or label
-    return unknown_on_the_web or xml.declared_label(opening)
+    return unknown_on_the_web or declared_label(opening)
 
 
-def in_xhtml(opening: bytes) -> Label | None:
-    return xml.declared_label(opening) or in_html(opening)
+#: The declarations that each kind of text can have besides a meta tag. Any other text is plain.
+_DECLARATIONS = {Kind.HTML: (XML,), Kind.XHTML: (XML,), Kind.XML: (XML,), Kind.CSS: (CSS,)}
 
 
-def in_css(opening: bytes) -> Label | None:
-    rule = _CHARSET_RULE.match(opening, 0, PRESCAN)
-    return _read_as_ascii(rule["label"]) if rule else None
+def declarations_of(kind: Kind, opening: bytes) -> Sequence[Declaration]:
+    """The ways in which a text that starts so may state its charset."""
+    if kind in _DECLARATIONS:
+        return _DECLARATIONS[kind]
+    return IN_PLAIN_TEXT if kind is not Kind.EVENTS and MAY_LABEL_ITSELF.match(opening) else ()
 
 
-#: For each kind of document that can declare its own charset, what finds the declaration.
-FINDERS: dict[Kind, Callable[[bytes], Label | None]] = {
-    Kind.HTML: in_html,
-    Kind.XHTML: in_xhtml,
-    Kind.XML: xml.declared_label,
-    Kind.CSS: in_css,
-}
+def own_label(kind: Kind, opening: bytes) -> Label | None:
+    if kind is Kind.HTML:
+        return in_html(opening)
+    label = declared_label(opening, declarations_of(kind, opening))
+    return label or (in_html(opening) if kind is Kind.XHTML else None)
 
 
 def _read_as_ascii(name: bytes) -> Label | None:
@@ -114,41 +112,3 @@ def with_label(text: bytes, span: Span, charset: Charset) -> bytes:
     if text[start:end].lower() == label:
         return text
     return splice(text, span, label)
-
-
-class Prologue:
-    """Rewrites the XML declaration or the @charset rule with which a document may start."""
-
-    __slots__ = ("_charset", "_held", "_is_css", "_room", "done")
-
-    def __init__(self, is_css: bool, charset: Charset) -> None:
-        """`charset` is the one that the document leaves in."""
-        self._is_css = is_css
-        self._charset = charset
-        #: What may be the start of a declaration, and how many bytes the whole of it may take.
-        self._held = b""
-        self._room = PRESCAN
-        self.done = False
-
-    def rewrite(self, data: bytes, final: bool) -> bytes:
-        opener, closer = (b"@charset", b";") if self._is_css else (b"<?xml", b">")
-        text = self._held + data
-        opening = text[: self._room].lstrip()
-        if opener.startswith(opening[: len(opener)]):
-            # White space before a declaration need not wait with it.
-            indent = min(len(text), self._room) - len(opening)
-            is_unfinished = closer not in opening and len(text) < self._room
-            if is_unfinished and not final:
-                self._held = opening
-                self._room -= indent
-                return text[:indent]
-            text = text[:indent] + self._relabelled(opening) + text[self._room :]
-        self._held = b""
-        self.done = True
-        return text
-
-    def _relabelled(self, opening: bytes) -> bytes:
-        if not self._is_css:
-            return xml.relabel(opening, self._charset)
-        rule = _CHARSET_RULE.match(opening)
-        return with_label(opening, rule.span("label"), self._charset) if rule else opening

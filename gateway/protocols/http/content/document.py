@@ -3,13 +3,14 @@
     document = Document(MediaType.parse(b"text/html; charset=gbk"), link, UPSTREAM, site)
     drain(document, b"<form>\\xd6\\xd0")    # '<form accept-charset="GBK">中'.encode()
 
-The text goes through a decoder (decoding.py), then the prologue's editor (declarations.py), and, if it is
-a page, the editor of tags (markup.py).
+The text goes through a decoder (decoding.py), then a `Relabeller`, and, if it is a page, the editor of tags
+(markup.py).
 """
 
 from collections.abc import Generator
 
 from ....charsets import UTF_8, Charset
+from ....detection.declarations import Relabeller
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
 from ....stream.detecting import Detecting
@@ -19,14 +20,13 @@ from ....telemetry.stats import Stats
 from ...relay import NO_OUTPUT, UPSTREAM, Side
 from ...sites import Site
 from ..link import Link
-from .declarations import FINDERS, PRESCAN, Prologue
+from .declarations import PRESCAN, declarations_of, own_label
 from .decoding import WINDOW, BodyDecoder
 from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, HebrewOrder
 from .markup import Page
 from .media import CODE, PAGES, Kind, MediaType
 from .pins import can_pin
 
-_CSS = Kind.CSS
 _XHTML = Kind.XHTML
 
 
@@ -43,7 +43,7 @@ class Document(Stage):
         "_media",
         "_opening",
         "_page",
-        "_prologue",
+        "_relabeller",
         "_site",
         "_stats",
         "_target",
@@ -70,7 +70,7 @@ class Document(Stage):
         #: What goes before the text.
         self.bom = b""
         #: Whether its declarations and its tags may be edited.
-        self.is_edited = media.kind in FINDERS
+        self.is_edited = True
         #: Whether the site's scripts are to be expected in this page's charset.
         self.speaks_for_site = False
 
@@ -81,7 +81,7 @@ class Document(Stage):
         self._detecting: Detecting | None = None
         #: The charset of the latest text.
         self._charset: Charset | None = None
-        self._prologue: Prologue | None = None
+        self._relabeller: Relabeller | None = None
         self._page: Page | None = None
         self._hebrew: HebrewOrder | None = None
         #: The last of the text has gone to the editors.
@@ -92,7 +92,7 @@ class Document(Stage):
             self._opening += data[: PRESCAN - len(self._opening)]
         unread = self._page.unread if self._page else b""
         text = b""
-        if self._decoder is None and not self._is_over:
+        if self._decoder is None and not self._is_over and (data or urgency >= ABORT):
             whole = self._decode_whole(data) if urgency is END else None
             if whole is None:
                 self._decoder = self._open_decoder()
@@ -130,11 +130,11 @@ class Document(Stage):
 
     def _prior_with(self, opening: bytes) -> Prior:
         kind = self._media.kind
-        declared = FINDERS[kind](opening) if kind in FINDERS else None
+        declared = own_label(kind, opening[:PRESCAN])
         presumed = None
         if self._target is not UTF_8:
             # The route's charset is that of the other side.
-            presumed = Label(UTF_8)
+            presumed = Label(UTF_8, is_stated=False)
         elif kind in CODE and self._site and self._decoding.charset is None:
             presumed = self._site.expected_label()
         return self._decoding.prior(self._history, self._media.declared, declared, presumed)
@@ -162,7 +162,7 @@ class Document(Stage):
         detecting = Detecting(self._decoding, self._stats, self._prior_with(b""), WINDOW)
         self._detecting = detecting
         decoder: Stage = detecting
-        if self._media.kind in FINDERS:
+        if declarations_of(self._media.kind, self._opening):
             decoder = BodyDecoder(detecting, self._prior_with, self._is_pinned)
         elif self._media.declared and self._media.kind is not Kind.EVENTS:
             decoder = BodyDecoder(detecting, None, is_pinned=False)
@@ -173,13 +173,13 @@ class Document(Stage):
     def _start_editing(self) -> None:
         kind = self._media.kind
         if self.is_edited:
-            self._prologue = Prologue(kind is _CSS, self._target)
+            self._relabeller = Relabeller(declarations_of(kind, self._opening))
         if self.is_edited and kind in PAGES:
             self._page = Page(kind is _XHTML, self._target)
 
     def _edit(self, text: bytes) -> bytes:
-        if self._prologue and not self._prologue.done:
-            text = self._prologue.rewrite(text, self._is_over)
+        if self._relabeller and self._relabeller.declarations:
+            text = self._relabeller.rewrite(text, self._is_over, self._target)
         if self._page and (text or self._is_over):
             text = self._edit_page(self._page, text)
         if self.bom:
@@ -208,7 +208,7 @@ class Document(Stage):
         self._hebrew.read(text)
         if not self._is_over or page.unread or not page.is_markup or self._media.kind is _XHTML:
             return text
-        label = self._media.declared or FINDERS[self._media.kind](self._opening)
+        label = self._media.declared or own_label(self._media.kind, self._opening)
         if label and label.trust is Trust.DECLARED:
             is_visual = label.charset.name == VISUAL_CHARSET
         else:

@@ -16,6 +16,7 @@ from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
 from ....guard.controls import BINARY_BYTES, find_binary, has_binary_byte
 from ....guard.magic import CONTAINER, FILE_SIGNATURES, LONGEST_MAGIC, PAYLOAD, file_type
+from ....guard.openings import find_labelled_file
 from .media import MediaType
 
 #: The standard's "resource header". After it, only `shows_binary` counts.
@@ -40,6 +41,7 @@ _MARKUP = re.compile(
 
 class Nature(Enum):
     TEXT = auto()
+    #: It must keep its bytes. So must text with labels that cannot be kept true, such as mail.
     BINARY = auto()
     #: More bytes will tell.
     UNSURE = auto()
@@ -85,7 +87,7 @@ def has_own_controls(header: bytes, media: MediaType) -> bool:
 def _nature_of_header(header: bytes, media: MediaType, is_final: bool) -> Nature:
     # A script that serves a file often leaks a BOM or a blank line before it.
     bare = header.removeprefix(UTF_8.bom).lstrip()
-    if file_type(header) or (len(bare) < len(header) and file_type(bare)):
+    if file_type(header) or find_labelled_file(header) or (len(bare) < len(header) and file_type(bare)):
         return BINARY
     is_final = is_final or len(header) == HEADER_SIZE
     if len(bare) < LONGEST_MAGIC and not is_final:

@@ -12,23 +12,28 @@ from collections.abc import Callable
 from urllib.parse import quote, unquote_to_bytes
 
 from ....charsets.ascii import is_valid_utf8
+from ....detection.ranking import rank
+from ....model import text_cost
 from ..forms.urls import escape_raw_bytes
 from ..wire.heads import Fields
 
 _URL_FIELDS = {name.lower(): name for name in (b"Location", b"Content-Location", b"Link", b"Refresh")}
 #: A longer name is left alone. No file system takes one.
 _LONGEST_NAME = 1024
+#: In nats.
+_CLEARLY_BETTER = 2.0
 
 # filename-parm = "filename" "=" value (RFC 6266 §4.1)
 _FILE_NAME = re.compile(
     rb"""
     (?: \A | ; ) [ \t]*+ (?P<parameter> filename [ \t]*+ = [ \t]*+
-        # Shift_JIS has the byte of a backslash inside characters, so that escapes nothing here.
-        (?: " (?P<quoted> [^"]*+ ) "? | (?P<bare> [^;]*+ ) )
+        # Shift_JIS has the byte of a backslash inside characters, so a last quote is never escaped.
+        (?: " (?P<quoted> (?>(?: [^"] | (?<=\\) " (?! [ \t]*+ (?:;|\Z) ) )*) ) "? | (?P<bare> [^;]*+ ) )
     )
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_QUOTED_PAIR = re.compile(rb'\\(["\\])')
 _EXTENDED_NAME = re.compile(rb"filename\*[ \t]*+=", re.IGNORECASE)
 
 
@@ -56,14 +61,15 @@ def add_utf8_file_name(fields: Fields, to_utf8: Callable[[bytes], bytes]) -> Non
     if match is None or _EXTENDED_NAME.search(value):
         return
     name = _name_in(match)
-    # Sites that were written for Internet Explorer escape the legacy bytes.
-    if name.isascii() and not is_valid_utf8(unquote_to_bytes(name)):
-        name = unquote_to_bytes(name)
-    if name.isascii() or len(name) > _LONGEST_NAME:
+    if len(name) > _LONGEST_NAME:
         return
-    converted = to_utf8(name)
+    if _has_legacy_escapes(name):
+        name = unquote_to_bytes(name)
+    converted = name if name.isascii() else to_utf8(name)
     if converted == name:
         return
+    if match["quoted"]:
+        converted = _QUOTED_PAIR.sub(rb"\1", converted)
 
     extended = b"filename*=UTF-8''" + quote(converted, safe="").encode()
     # A client may take that byte for an escape, and so miss the end of the old name.
@@ -73,6 +79,15 @@ def add_utf8_file_name(fields: Fields, to_utf8: Callable[[bytes], bytes]) -> Non
     else:
         value = b"%s; %s" % (value.rstrip(b"; \t"), extended)
     fields.put(b"Content-Disposition", value)
+
+
+def _has_legacy_escapes(name: bytes) -> bool:
+    """Sites that were written for Internet Explorer escape the legacy bytes. But `10%CAGR` has no escape."""
+    unescaped = unquote_to_bytes(name)
+    if not name.isascii() or is_valid_utf8(unescaped):
+        return False
+    reading = rank(unescaped, opening=False)[0].charset.decode(unescaped)
+    return text_cost(reading) + _CLEARLY_BETTER < text_cost(name.decode().replace("%", " "))
 
 
 def _name_in(match: re.Match[bytes]) -> bytes:

@@ -45,25 +45,40 @@ def whole_if_text(link: Link, exchange: Exchange, response: Response) -> Steps[R
     if not has_parts and not response.may_be_text():
         return response
 
+    opening = yield from _opening_of(response)
+    if has_parts:
+        if not _type_of_parts(opening, link).is_text:
+            return response
+        return (yield from _ask_again(link, exchange, response))
+
+    is_text = nature_of(opening, response.media, is_final=True) is TEXT
+    starts_the_file = response.head.fields.values.get(b"content-range", b"").startswith(b"bytes 0-")
+    if starts_the_file and not is_text and len(opening) >= HEADER_SIZE:
+        return response
+    # The middle of a text does not look like one if it is in UTF-16, or compressed.
+    asked = {name: exchange.head.fields.values.get(name.lower()) for name in (b"Range", b"If-Range")}
+    whole = yield from _ask_again(link, exchange, response)
+    if is_text or whole.head.status != 200:
+        return whole
+    if nature_of((yield from _opening_of(whole)), whole.media, is_final=True) is TEXT:
+        return whole
+    # A film that is labelled as text must still be able to seek.
+    return (yield from _ask_again(link, exchange, whole, asked))
+
+
+def _opening_of(response: Response) -> Steps[bytes]:
     opening = Opening(response.body, response.compressed)
     opening.extend(HEADER_SIZE)
     while len(opening.data) < HEADER_SIZE and not opening.is_final:
         yield None
         opening.extend(HEADER_SIZE)
     opening.put_back()
-    if has_parts:
-        is_text = _type_of_parts(opening.data, link).is_text
-    else:
-        # A film that is labelled as text must still be able to seek.
-        is_text = nature_of(opening.data, response.media, is_final=True) is TEXT
-    if is_text:
-        return (yield from _ask_for_the_whole(link, exchange, response))
-    return response
+    return opening.data
 
 
 def _check_unsatisfiable(link: Link, exchange: Exchange, refusal: Response) -> Steps[Response]:
     """A converted text may be longer than the original, and a 416 tells a resuming client that it is done."""
-    whole = yield from _ask_for_the_whole(link, exchange, refusal)
+    whole = yield from _ask_again(link, exchange, refusal)
     if whole.head.status == 200 and whole.converts and whole.may_be_text():
         return whole
     # The 416 was right. Its own body is gone by now, and the body of `whole` is left unread.
@@ -82,7 +97,10 @@ def _type_of_parts(opening: bytes, link: Link) -> MediaType:
     return MediaType.parse(stated[1] if stated else b"", link.options.text_types)
 
 
-def _ask_for_the_whole(link: Link, exchange: Exchange, unwanted: Response) -> Steps[Response]:
+def _ask_again(
+    link: Link, exchange: Exchange, unwanted: Response, ranges: dict[bytes, bytes | None] | None = None
+) -> Steps[Response]:
+    """For the whole, or with these fields for a part."""
     length = unwanted.body.length
     is_short = length is not None and length <= MAX_SKIPPED
     if exchange.keep_upstream and is_short:
@@ -92,6 +110,9 @@ def _ask_for_the_whole(link: Link, exchange: Exchange, unwanted: Response) -> St
     else:
         exchange.keep_upstream = False
     exchange.head.fields.drop(rules.RANGES)
+    for name, value in (ranges or {}).items():
+        if value:
+            exchange.head.fields.put(name, value)
     link.state.move_request(REQUEST_TO_REPEAT)
     head = yield from read_final_head(link, exchange)
     return Response(link, exchange, head)

@@ -123,7 +123,9 @@ def _name_in_utf8(link: Link, exchange: Exchange, body_label: Label | None, name
     if decoding.charset is None:
         is_telling = body_label and body_label.trust is Trust.DECLARED and can_pin(body_label.charset)
         hint = (
-            body_label._replace(trust=Trust.DEFAULT) if body_label and is_telling else site.expected_label()
+            body_label._replace(trust=Trust.DEFAULT, is_stated=False)
+            if body_label and is_telling
+            else site.expected_label()
         )
     prior = decoding.prior(link.history_of(UPSTREAM, site), hint)
     decoder = Detecting(replace(decoding, ascii_based=True), stats, prior)

@@ -18,7 +18,7 @@ from ....stream.hold import MAX_WAIT
 from ....stream.stage import Stage
 from ...relay import UPSTREAM
 from ..content.body import Opening
-from ..content.declarations import FINDERS
+from ..content.declarations import declarations_of
 from ..content.decoding import WINDOW
 from ..content.document import Document
 from ..content.encoding import encoded
@@ -131,7 +131,7 @@ def _sniff(link: Link, response: Response, opening: Opening) -> Steps[Nature]:
     deadline = link.now + link.options.decoding.hold
     # Many servers write a head and its body apart, so a short body is worth that wait in any case.
     if body.length and body.length <= SHORT_BODY:
-        while len(body.inbox.data) < body.length and not body.inbox.ended and link.now < deadline:
+        while not body.has_arrived and link.now < deadline:
             yield deadline
 
     is_typed = response.media.is_text
@@ -201,7 +201,8 @@ def _keep_as_a_file(
     needs_bom = is_download and _is_table(fields, media) and browsers.is_from_a_browser(request_fields)
     charset = None
     # A declaration is rewritten only if the text changes too, so it has to wait for the charset.
-    may_be_edited = media.kind in FINDERS and (is_download or opening.data.lstrip().startswith(b"@"))
+    has_declarations = bool(declarations_of(media.kind, opening.data))
+    may_be_edited = has_declarations and (is_download or opening.data.lstrip().startswith(b"@"))
     if needs_bom or may_be_edited:
         charset = yield from _survey(link, opening, document)
     is_utf8 = _keep_utf8_as_it_is(opening, document, charset)

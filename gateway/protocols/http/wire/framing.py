@@ -57,6 +57,11 @@ class Body:
         #: When the last of those bytes came, if they have waited for more.
         self.silent_since: float | None = None
 
+    @property
+    def has_arrived(self) -> bool:
+        """Whether all of a body with a length has come, or no more of it will."""
+        return self.inbox.ended or (self._left is not None and len(self.inbox.data) >= self._left)
+
     def put_back(self, data: bytes) -> None:
         """Undo the latest reads, which gave `data`."""
         if data:

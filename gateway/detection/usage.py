@@ -1,0 +1,82 @@
+"""Which charset a sender uses, as opposed to what its last text meant. Replies and pins go by this.
+
+`Müller` is the same in a dozen charsets. So it is read with confidence, and still says little of its charset:
+
+    usage = with_text(None, WINDOWS_1254, "tr", "Müller".encode("cp1250"))    # the commonest is windows-1252
+    usage = with_text(usage, WINDOWS_1250, "pl", "Łódź".encode("cp1250"))     # windows-1250, and not mixed
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..charsets import Charset, SingleByte
+from ..charsets.ascii import ASCII_BYTES
+from .priors import AUTO, STRAY_LANGUAGE, own_languages
+
+#: With fewer bytes outside ASCII, a text's language is a guess. `Müller` is taken for Turkish.
+SHOWS_LANGUAGE = 8
+
+
+class Usage(NamedTuple):
+    charset: Charset
+    #: The language of its last text that was long enough to show one, or nothing.
+    language: str
+    #: For a single-byte charset, each byte outside ASCII that the sender has used.
+    high_bytes: bytes
+    #: It has used another charset too, as devices that share an address do.
+    is_mixed: bool
+
+    @property
+    def certainty(self) -> float:
+        """The chance that it is this charset, and not a sister that would have given the same text."""
+
+        def chance(charset: Charset) -> float:
+            costs = own_languages(charset)
+            if self.language:
+                return math.exp(-costs.get(self.language, STRAY_LANGUAGE))
+            return math.exp(-min(costs.values(), default=STRAY_LANGUAGE))
+
+        sisters = {each for each in AUTO if _are_alike(each, self.charset, self.high_bytes)}
+        return chance(self.charset) / sum(map(chance, {self.charset, *sisters}))
+
+
+#: Senders of one language soon have the same usage, and then share one object.
+_usage = lru_cache(maxsize=256)(Usage)
+
+
+def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes) -> Usage:
+    """What is known of a sender once `text` has been read in `charset` with confidence."""
+    high = text.translate(None, ASCII_BYTES) if isinstance(charset, SingleByte) else b""
+    language = language if len(high) >= SHOWS_LANGUAGE else ""
+    if usage is None:
+        return _usage(charset, language, _each_once(high), False)
+    if charset is not usage.charset and _are_alike(charset, usage.charset, high):
+        charset = usage.charset
+        language = ""
+    language = language or usage.language
+    if charset is usage.charset and language == usage.language and not high.translate(None, usage.high_bytes):
+        return usage
+    # A text that tells two sisters apart shows no second charset.
+    if charset is usage.charset or _are_alike(charset, usage.charset, usage.high_bytes):
+        return _usage(charset, language, _each_once(usage.high_bytes + high), usage.is_mixed)
+    return _usage(charset, language, _each_once(high), True)
+
+
+@lru_cache(maxsize=256)
+def commonest(usage: Usage, candidates: tuple[Charset, ...] | None) -> Charset:
+    """Of the charsets that read all that the sender has sent alike."""
+    allowed = (each for each in AUTO if each in (candidates or (each,)))
+    return next(
+        (each for each in allowed if _are_alike(each, usage.charset, usage.high_bytes)), usage.charset
+    )
+
+
+def _are_alike(one: Charset, other: Charset, high_bytes: bytes) -> bool:
+    if not (isinstance(one, SingleByte) and isinstance(other, SingleByte)):
+        return False
+    return one.decode(high_bytes) == other.decode(high_bytes)
+
+
+def _each_once(data: bytes) -> bytes:
+    return bytes(sorted(set(data)))

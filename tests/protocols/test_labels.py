@@ -1,0 +1,165 @@
+"""One rule says which charset a text is read in, and each label stays true, on a stream and in HTTP alike."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.protocols.relay import CLIENT, UPSTREAM
+from gateway.protocols.text import AutoRelay
+from gateway.telemetry.stats import Advice
+from tests.protocols.http.messages import NOTICE, fetch, once, request, response
+from tests.protocols.test_hl7 import HL7, UTF8, block, carry, message
+from tests.replay import CLOSE, Dialogue, packet_sizes, plan, replay, split
+
+#: A template, its legacy label and codec, and its label in UTF-8. Only the label tells what the letter is.
+SELF_LABELLED = {
+    "vCard": (
+        "BEGIN:VCARD\r\nN;LANGUAGE=cs;CHARSET={0}:Ř\r\nORG;CHARSET={0}:Ť\r\n",
+        "CP852",
+        "cp852",
+        "UTF-8",
+    ),
+    "OFX": ("OFXHEADER:100\nENCODING:{}\n\n<OFX>Λ", "USASCII\nCHARSET:1253", "cp1253", "UTF-8\nCHARSET:NONE"),
+    "OFX on one line": (
+        "OFXHEADER:100ENCODING:{}COMPRESSION:NONE<OFX>Ю",
+        "USASCIICHARSET:1251",
+        "cp1251",
+        "UTF-8CHARSET:NONE",
+    ),
+    "gettext": (
+        '# A shop\nmsgid ""\nmsgstr "Content-Type: text/plain; charset={}\\n"\n\nmsgid "x"\nmsgstr "Ж"\n',
+        "ISO-8859-5",
+        "iso8859-5",
+        "utf-8",
+    ),
+    "a script": ("#!/bin/ruby\n# encoding: {}\nputs 'ė' # coding: koi8-r\n", "cp775", "cp775", "utf-8"),
+}
+
+
+def streamed(data, route=None, sizes=(3, 1, 7), sender=CLIENT):
+    return replay(AutoRelay, route or plan(), [(sender, data), (sender, CLOSE)], sizes).got(1 - sender)
+
+
+@pytest.mark.parametrize("kind", SELF_LABELLED)
+@given(packet_sizes)
+def test_a_text_that_labels_itself_is_read_by_that_and_relabelled(kind, sizes):
+    template, label, codec, new_label = SELF_LABELLED[kind]
+    data, due = template.format(label).encode(codec), template.format(new_label).encode()
+    assert streamed(data, sizes=sizes) == streamed(due, sizes=sizes) == due
+    assert fetch(b"text/plain", data, sizes=sizes).body == due
+
+
+@pytest.mark.parametrize("kind", SELF_LABELLED)
+@given(packet_sizes, st.sampled_from([0.4, 3, 12]))
+def test_no_pause_leaves_such_a_label_false(kind, sizes, silence):
+    template, label, codec, new_label = SELF_LABELLED[kind]
+    dialogue = Dialogue(AutoRelay, plan())
+    for packet in split(template.format(label).encode(codec), sizes):
+        dialogue.play([(CLIENT, packet), silence])
+    assert dialogue.play([(CLIENT, CLOSE)]).got(UPSTREAM) == template.format(new_label).encode()
+
+
+def test_the_way_back_states_the_legacy_charset():
+    card = "BEGIN:VCARD\r\nFN;CHARSET={}:Олег\r\n"
+    sent = streamed(card.format("UTF-8").encode(), plan(upstream="koi8-r"))
+    assert sent == card.format("KOI8-R").encode("koi8-r")
+
+
+def test_each_property_of_a_long_vcard_has_its_own_label():
+    def card(first, second, codecs=("utf-8", "utf-8")):
+        quoted = b"NOTE;ENCODING=QUOTED-PRINTABLE;CHARSET=KOI8-R:=E4=\r\n=C1\r\n"
+        lines = (
+            f"N;CHARSET={first}:Ж\r\n".encode(codecs[0]),
+            f"ORG;CHARSET={second}:Ω\r\n".encode(codecs[1]),
+        )
+        return b"BEGIN:VCARD\r\n" + (lines[0] + quoted + lines[1]) * 30
+
+    assert streamed(card("KOI8-R", "CP737", ("koi8-r", "cp737"))) == card("UTF-8", "UTF-8")
+
+
+@pytest.mark.parametrize(
+    "text", ["# transcoding: started\n", "\n\n# coding: gbk\n", "N;CHARSET=GBK:x\n", "#1 OK"]
+)
+def test_what_only_looks_like_a_label_stays(text):
+    assert streamed(text.encode()) == text.encode()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"{\\rtf1\\ansi caf\xe9 and th\\'e9}",
+        b"Received: from till\r\n\tby shop\r\nSubject: x\r\n\r\ncaf\xe9 au lait",
+        b"UNB+UNOC:3+A+B'FTX+caf\xe9 au lait'",
+    ],
+)
+def test_a_body_whose_labels_cannot_be_kept_true_passes_untouched(data):
+    answer = fetch(b"text/plain", data)
+    assert (answer.body, answer.fields["content-type"]) == (data, "text/plain")
+
+
+@pytest.mark.parametrize("route", [plan(), plan(upstream="gbk")])
+@pytest.mark.parametrize("page", ["<b>猫</b>\n", "<i>2楼</i><i>路</i>" * 9, f"陆\n{NOTICE}\n猫\n"])
+def test_to_be_valid_utf8_is_not_enough_against_a_label(page, route):
+    assert fetch(b"text/html; charset=gb2312", page.encode("gbk"), route=route).body.decode() == page
+
+
+@pytest.mark.parametrize(("label", "page"), [(b"gbk", "Grüße"), (b"gbk", f"½\n{NOTICE}"), (b"latin1", "é")])
+def test_utf8_that_is_clearly_the_better_text_overrules_a_label(label, page):
+    assert fetch(b"text/plain; charset=" + label, page.encode()).body.decode() == page
+
+
+@pytest.mark.parametrize(
+    ("label", "text", "codec", "is_overruled"),
+    [
+        (b"iso-8859-1", "Дом", "cp1251", True),
+        (b"iso-8859-1", "Hélène", "latin-1", False),
+        (b"koi8-r", "Заказ принят", "koi8-r", False),
+        (b"koi8-r", "Заказ принят", "cp1251", True),
+    ],
+)
+def test_of_a_label_and_a_name_the_one_that_reads_clearly_better_wins(label, text, codec, is_overruled):
+    answer = response(b"text/plain; charset=" + label, text.encode(codec))
+    dialogue = once([(CLIENT, request()), (UPSTREAM, answer)], plan(upstream="cp1251"))
+    assert dialogue.got(CLIENT).endswith(text.encode())
+    assert (Advice.LABEL in (dialogue.stats[UPSTREAM].advice or {})) == is_overruled
+
+
+@pytest.mark.parametrize("route", [plan(), plan(client="cp1251")])
+def test_hl7s_default_label_yields_and_the_reply_goes_back_under_it(route):
+    script = [
+        (CLIENT, block(message("8859/1", "Иванов"), "cp1251")),
+        (UPSTREAM, block(message(UTF8, "Готово", answers="1"))),
+    ]
+    dialogue = replay(HL7, route, script)
+    assert dialogue.got(UPSTREAM) == block(message(UTF8, "Иванов"))
+    assert dialogue.got(CLIENT) == block(message("8859/1", "Готово", answers="1"), "cp1251")
+
+
+@pytest.mark.parametrize(
+    ("label", "sent", "due"),
+    [
+        ("8859/1", r"M\XFC\ller", r"M\XC3BC\ller"),
+        ("8859/1", r"\XC8E2E0EDEEE2E0\ Maria", r"\XD098D0B2D0B0D0BDD0BED0B2D0B0\ Maria"),
+        ("GB 18030-2000", r"\XD5\\XC5\ ", r"\XE5BCA0\ "),
+        ("8859/1", r"\X0D0A\\E\XFC\E\ \X00FC01\ ", r"\X0D0A\\E\XFC\E\ \X00FC01\ "),
+    ],
+)
+@pytest.mark.parametrize("before", ["", "x " * 2010])
+def test_hl7s_hex_escapes_are_converted_if_they_are_text(label, sent, due, before):
+    assert carry(block(message(label, before + sent))) == block(message(UTF8, before + due))
+
+
+def test_hl7s_hex_escapes_are_converted_on_the_way_back():
+    sent = carry(block(message(UTF8, r"Jaro\XC5A1\ ")), plan(upstream="iso-8859-2"))
+    assert sent == block(message("8859/2", r"Jaro\XB9\ "))
+
+
+@pytest.mark.parametrize("switch", ["\\C2D42\\", "\\M2442\\", "\\M242844\\"])
+def test_hl7_that_switches_charsets_by_escapes_passes_untouched(switch):
+    data = block(message("8859/1", f"é{switch}é"), "latin-1")
+    assert carry(data) == data
+
+
+def test_jis_x_0201_has_eight_bit_kana_and_follows_escapes():
+    text = "ﾔﾏﾀﾞ^".encode("cp932") + "山田".encode("iso2022_jp") + "^ﾀﾛｳ".encode("cp932")
+    assert carry(block(message("ISO IR14", "@")).replace(b"@", text)) == block(message(UTF8, "ﾔﾏﾀﾞ^山田^ﾀﾛｳ"))

@@ -1,0 +1,95 @@
+"""Text that is bound for a side whose charset was detected."""
+
+import pytest
+
+from gateway.charsets import lookup
+from gateway.detection.history import SenderHistory
+from gateway.protocols.relay import CLIENT, UPSTREAM, Client
+from gateway.protocols.text import AutoRelay
+from gateway.telemetry.stats import Advice
+from tests.protocols.test_hl7 import HL7, UTF8, block, message
+from tests.replay import CLOSE, Dialogue, plan, replay
+
+ENCODE = plan(client="auto", encode_back=True, reverse="encode")
+RUSSIAN = "Товар отгружен со склада вчера\n"
+
+
+def ask(question, reply, history=None, route=ENCODE):
+    """The reply as it reaches a device that makes a connection for one question."""
+    dialogue = Dialogue(AutoRelay, route, Client("192.0.2.1", histories=(history, None)))
+    return dialogue.play([(CLIENT, question), (CLIENT, CLOSE), (UPSTREAM, reply.encode())]).got(CLIENT)
+
+
+def history_of(*questions):
+    history = SenderHistory()
+    for question in questions:
+        ask(question, "OK", history)
+    return history
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "reply"),
+    [("鈴木一郎", "cp932", "了解"), ("Петрова", "koi8-r", "Готово"), ("Müller", "cp1252", "Ðóra, 3 €")],
+)
+def test_one_name_is_enough_and_the_commonest_charset_that_reads_it_wins(name, codec, reply):
+    assert ask(f"{name}\n".encode(codec), reply) == reply.encode(codec)
+
+
+def test_later_text_tells_sisters_apart_and_shows_no_second_charset():
+    history = history_of("Müller\n".encode("cp1250"), "Wiśniewska, Łęczyca\n".encode("cp1250"))
+    for question in (b"TOTAL\n", "Müller\n".encode("cp1250")):
+        assert ask(question, "Zapłacone są", history) == "Zapłacone są".encode("cp1250")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "codec"),
+    [
+        (["cp866"], "cp866"),
+        ([], "utf-8"),
+        (["utf-8"], "utf-8"),
+        (["cp866", "cp1251"], "utf-8"),
+        (["utf-8", "cp866"], "utf-8"),
+    ],
+)
+def test_memory_answers_an_ascii_question_unless_the_address_has_shown_two_charsets(earlier, codec):
+    history = history_of(*(RUSSIAN.encode(each) for each in earlier))
+    assert ask(b"TOTAL\n", "Готово", history) == "Готово".encode(codec)
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "koi8-r"])
+def test_what_a_connection_shows_outranks_memory(codec):
+    assert ask(RUSSIAN.encode(codec), "Готово", history_of(RUSSIAN.encode("cp1251"))) == "Готово".encode(
+        codec
+    )
+
+
+def test_a_guess_that_is_not_confident_is_not_used():
+    assert ask(b"\xe8\n", "Готово") == "Готово".encode()
+
+
+def test_an_unlabelled_hl7_message_is_answered_as_it_was_read():
+    script = [
+        (CLIENT, block(message("", "Петрова^Ольга"), "cp1251")),
+        (UPSTREAM, block(message(UTF8, "Готово", answers="1"))),
+    ]
+    assert replay(HL7, ENCODE, script).got(CLIENT) == block(message("", "Готово", answers="1"), "cp1251")
+
+
+@pytest.mark.parametrize(
+    ("side", "option"), [(CLIENT, "--reverse encode"), (UPSTREAM, "--upstream-charset auto")]
+)
+def test_with_no_option_a_reply_stays_utf8_and_the_log_is_told_what_helps(side, option):
+    dialogue = Dialogue(AutoRelay, plan()).play([(side, RUSSIAN.encode("cp1251")), (1 - side, b"OK\n")])
+    assert dialogue.stats[side].advice is None
+    dialogue.play([(1 - side, RUSSIAN.encode())])
+    assert dialogue.got(side) == b"OK\n" + RUSSIAN.encode()
+    assert option in dialogue.stats[side].advice[Advice.REPLIES]
+
+
+@pytest.mark.parametrize(
+    ("text", "codec", "is_certain"),
+    [("Müller\n", "cp1252", False), (RUSSIAN, "cp1251", True), ("Wiśniewska są już\n", "cp1250", True)],
+)
+def test_a_charset_is_certain_only_if_no_likely_sister_reads_the_text_alike(text, codec, is_certain):
+    usage = history_of(*[text.encode(codec)] * 5).usage
+    assert (usage.certainty >= 0.95 and usage.charset is lookup(codec)) == is_certain
