@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 from ..patterns import Cue, lazy
 from .checksums import crcs, sum_check, xor_check
 from .watch import Sign
-from .window import MAX_FOLLOWED, Finding, Window
+from .window import MAX_FOLLOWED, REACH, Finding, Window
 
 STX = 0x02
 _ENDS_IN_A_CHECKSUM = "records that end in a checksum"
@@ -32,6 +32,7 @@ _LONGEST_CHECK = 4
 Checks: TypeAlias = dict[bytes, Sign]
 
 _SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
+_BOLD_WORDS = lazy(rb"[ :]\x02[^\x00-\x1f]*+\Z")
 _NMEA = Sign("NMEA sentences, which end in a checksum")
 
 
@@ -79,6 +80,13 @@ LAYOUTS = (
 )
 
 
+def _is_within_prose(data: bytes, index: int) -> bool:
+    """IRC turns bold on with STX before a word, and off with another after it.
+    Its colours are ETX and digits."""
+    beside = data[index - 1 : index] if index else b""
+    return beside in (b" ", b":") or _BOLD_WORDS.search(data, max(index - REACH, 0), index) is not None
+
+
 class Tally:
     """The evidence that one direction's records of one layout have checks."""
 
@@ -106,7 +114,7 @@ class Tally:
             end = self._layout.end.search(data, max(index + 1, self._searched - window.start))
             mark = end.start() if end else len(data)
             self._searched = window.start + mark
-            if mark - index > MAX_FOLLOWED:
+            if mark - index > MAX_FOLLOWED or (self._points <= 0 and _is_within_prose(data, index)):
                 index += 1
             elif end is None:
                 return self._leave_open(window, index, waits=True)
@@ -146,7 +154,7 @@ class Tally:
             # Two line ends in a row are too unlikely a CRC to be worth the work.
             with_crcs = len(after) < 2 or bool(after[:2].strip(_FOLLOWS_TEXT))
             checks = self._layout.checks(data[start : mark + 1], with_crcs)
-        check = next((after[:size] for size in (1, 2, 4) if after[:size] in checks), None)
+        check = next((after[:size] for size in (4, 2, 1) if after[:size] in checks), None)
         looks_plain = bool(after) and after[0] in _FOLLOWS_TEXT
         if (
             check is None
@@ -169,7 +177,7 @@ class Tally:
         if check is None:
             self._count(-_FOR_FALSE, window.start + end)
             return None
-        if is_lone_stx or check.strip(_FOLLOWS_TEXT):
+        if is_lone_stx or (check.strip(_FOLLOWS_TEXT) and check[0] != STX):
             self._count(_FOR_TRUE, window.start + end)
             self._next = window.start + end
         if self._harm is None and has_waited and change is not None and self._points > 0:

@@ -36,7 +36,7 @@ _PAIR_POINTS = 6
 
 _NOT_CONTROLS = bytes(range(256)).translate(None, CONTROLS)
 _CONTROL = lazy(b"[%s]" % CONTROLS)
-_PAIR = lazy(rb"(?=(\0[%s]|[%s]\0|\0[\x01\x02]\0))" % (_NUMERIC, _NUMERIC + _OPENERS))
+_PAIR = lazy(rb"(?=((?<!\r)\0[%s]|[%s]\0|\0[\x01\x02]\0))" % (_NUMERIC, _NUMERIC + _OPENERS))
 COLOUR = Cue(ESCAPE, rb"\x1b\[[0-9;]{0,24}m")
 
 _LATE_TLS = Sign("TLS that starts after the opening", may_be_wide=True)

@@ -22,6 +22,8 @@ from .window import Finding, Window
 
 #: This many frames in a row prove a format. One can end at something like a header by chance.
 PROOF = 3
+#: What a frame counts for if the header after it is part of a longer number.
+WITHIN_A_NUMBER = 0.25
 #: A decimal length with fewer digits than this is too often true by chance to be proof alone.
 TELLING_DIGITS = 3
 #: A larger number is an amount or an ID.
@@ -128,7 +130,14 @@ def _text_formats() -> list[Family]:
         _named(
             "netstrings, which state their length", rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1, proof=PROOF
         ),
-        _named("Redis's counted strings", rb"\$([0-9]{1,9})\r\n", rb"(?:\$[0-9]{0,9}\r?)?", rb"\r\n", 2),
+        _named(
+            "Redis's counted strings",
+            rb"\$([0-9]{1,9})\r\n",
+            rb"(?:\$[0-9]{0,9}\r?)?",
+            rb"\r\n",
+            2,
+            proof=PROOF,
+        ),
         _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
         _named(
             "FIX messages, which state their length and checksum",
@@ -168,7 +177,7 @@ class Chain:
         self.is_broken = False
         #: The offset of the next header, and the frames that are known to have ended where they said.
         self._next_header = 0
-        self.frames = 0
+        self.frames = 0.0
         self._empty_frames = 0
         #: The frame before that header is not empty, and has yet to be counted.
         self._is_uncounted = False
@@ -196,11 +205,11 @@ class Chain:
 
             header = length_format.header.match(data, index)
             is_in_rows = length_format.parse is int and first_line_end < self._next_header
+            if is_in_rows and header and header.end() == len(data) and not window.at_rest:
+                return window.suspect(change)  # The byte after it counts too.
             if self._is_uncounted and (trailer or header):
-                if is_in_rows and data[index - 1 : index].isdigit():
-                    break  # In a table of numbers, something like a header stands everywhere.
                 self._is_uncounted = False
-                self.frames += 1
+                self.frames += 1.0 if not (is_in_rows and header) else self._weigh_row(data, header)
                 if self.frames >= length_format.proof:
                     end = header.end() if header and not trailer else index
                     return window.prove(length_format.sign, change, end)
@@ -210,9 +219,20 @@ class Chain:
             # A first header is judged together with the byte after it.
             if header is None or (header.end() == len(data) and not self.first_length):
                 return self._judge_end(window, change, index, is_in_rows)
-            self.is_broken = not self._enter_frame(data, header)
+            self.is_broken |= not self._enter_frame(data, header)
         self.is_broken = True
         return None
+
+    def _weigh_row(self, data: bytes, header: re.Match[bytes]) -> float:
+        """In a table of numbers, something like a header stands everywhere.
+        So one inside a number says less."""
+        is_as_before = header[1] == self.first_length
+        if data[header.end() : header.end() + 1].isdigit():
+            # Rows may start with serial numbers, whose first digits stay the same.
+            self.is_broken = is_as_before or not header[1].strip(b"0")
+            return WITHIN_A_NUMBER
+        follows_a_digit = data[header.start() - 1 : header.start()].isdigit()
+        return WITHIN_A_NUMBER if follows_a_digit and not is_as_before else 1.0
 
     def _judge_end(self, window: Window, change: int | None, index: int, is_in_rows: bool) -> Finding | None:
         """The bytes so far end at `index`, where a header is due, or inside that header."""

@@ -7,12 +7,16 @@ asks whether that would make something false.
 
 Each byte is seen once, as it arrives. A rule is made when the first byte that concerns it comes. It
 remembers what it is following, so a pause forgets nothing.
+
+The offset `released` only grows, and never passes that of `stop`. The stream converts up to it. Once it has
+reached `stop`, the stream marks the `Watch` with that sign or hands over to that protocol, and scans no more.
 """
 
 import re
 
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import ESCAPE
+from ..charsets.unicode import BOMS
 from ..detection.declarations import MAY_LABEL_ITSELF
 from ..patterns import Cue
 from .checks import LAYOUTS, STX, Tally
@@ -42,6 +46,9 @@ _UNUSUAL = _table(b"$?\xff")
 #: The first change gets a closer look, since a file may follow a command.
 _UNUSUAL_BEFORE_ANY_CHANGE = _table(b"$?" + bytes(range(0x80, 0x100)))
 
+#: With this many bytes, a verdict for UTF-16 or UTF-32 stands.
+ENOUGH_FOR_WIDE = 32
+_NOT_WIDE = Sign("data that looked like UTF-16 or UTF-32 when its sender paused, and is not")
 _DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1)
 _WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or ACK")
 
@@ -58,6 +65,7 @@ class Scanner(Window):
         "_print_job",
         "_table",
         "_tallies",
+        "_wide_guess",
         "before_documents",
         "is_bid",
         "is_calm",
@@ -102,6 +110,7 @@ class Scanner(Window):
         self._lengths: Lengths | None = None
         self._print_job: PrintJob | None = None
         self._tallies: tuple[Tally, ...] = ()
+        self._wide_guess: Charset | None = None
 
     def scan(self, data: bytes, at_rest: bool = False, is_over: bool = False) -> bool:
         """Take the next bytes. Returns whether they, and all before them, can simply be converted."""
@@ -112,6 +121,8 @@ class Scanner(Window):
             self.data = data[_LAST_BYTES] if len(data) >= REACH else (self.data + data)[_LAST_BYTES]
             self.released = self.end = self.end + len(data)
             return not (self.watch.sign or self.may_label_itself)
+        if self._table is None:
+            return self._follow_wide(data, is_over)
         self.fresh = len(self.data)
         self.start = self.end - self.fresh
         self.end += len(data)
@@ -139,12 +150,25 @@ class Scanner(Window):
             self.watch.sign = NOISE
         return None if noise is None else not noise
 
-    def stand_down(self) -> None:
+    def stand_down(self, charset: Charset) -> None:
         """The stream is UTF-16 or UTF-32, which is text whatever its bytes look like."""
         self._table = self.stop = self.starts = self._lengths = None
         self.released = self.end
         self.is_waiting = False
-        self.is_calm = True
+        # A pause may have forced the verdict on a few bytes, such as a binary length.
+        # Then it is checked later.
+        self.is_calm = self._charset is not None or self.end >= ENOUGH_FOR_WIDE or self.data.startswith(BOMS)
+        self._opening = self.data
+        self._wide_guess = charset
+
+    def _follow_wide(self, data: bytes, is_over: bool) -> bool:
+        self.released = self.end = self.end + len(data)
+        self._opening = (self._opening + data)[:ENOUGH_FOR_WIDE]
+        self.is_calm = self.end >= ENOUGH_FOR_WIDE or is_over
+        has_grown = len(self._opening) > len(self.data)
+        if self.is_calm and has_grown and self._find_wide(ENOUGH_FOR_WIDE) is not self._wide_guess:
+            self.stop = Finding(self.end, _NOT_WIDE, harm=0)
+        return self.stop is None
 
     def _open(self, data: bytes) -> None:
         """Make the rules that the first packet calls for. Most call for none, and have a whole opening."""
@@ -209,7 +233,9 @@ class Scanner(Window):
         if self.starts or has_control or _IAC in data:
             self.starts = self.starts or Starts(self.watch.protocols)
             findings.append(
-                self.starts.follow(self, self.other is not None and self.other.data.endswith(_ACK))
+                self.starts.follow(
+                    self, self.other is not None and self.other.data.rstrip(b"\r\n").endswith(_ACK)
+                )
             )
         if self.before_documents is None and _DECLARATION_BEGUN.search(data, max(self.fresh - 1, 0)):
             self.before_documents = data[: max(self.released - self.start, 0)][-2:]
@@ -229,21 +255,21 @@ class Scanner(Window):
             findings.append(find_magic(OPENING_SIGNATURES, self, 0, self._first_change))
             if opening.startswith(OPENINGS) and not self._print_job:
                 self._print_job = PrintJob()
-            if self.is_bid and (self.is_over or not is_short) and self._opens_wide():
+            if self.is_bid and (self.is_over or not is_short) and self._find_wide():
                 findings.append(Finding(self.released, _WIDE_AFTER_ENQ, harm=0))
         if found := find_protocol(opening, other._opening if other else b""):
             sign, end = found
             findings.append(self.prove(sign, self._first_change, end - self.start))
         return findings
 
-    def _opens_wide(self) -> bool:
-        """Whether a detected stream is UTF-16 or UTF-32."""
+    def _find_wide(self, size: int = LONGEST_MAGIC) -> Charset | None:
+        """The form of UTF-16 or UTF-32 that a detected stream opens in, if it does."""
         if self._charset is not None:
-            return False
+            return None
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
-        best = rank(self._opening[:LONGEST_MAGIC], truncated=True)[0].charset
-        return isinstance(best, Unicode) and best is not UTF_8
+        best = rank(self._opening[:size], truncated=True)[0].charset
+        return best if isinstance(best, Unicode) and best is not UTF_8 else None
 
     def _conclude(self, findings: list[Finding | None]) -> None:
         """Release what no finding holds back, and forget what no rule needs."""
@@ -257,16 +283,16 @@ class Scanner(Window):
             # At one place, another protocol explains what would otherwise be a sign.
             elif stop is None or finding.at < stop.at or (finding.at == stop.at and finding.protocol):
                 stop = finding
-        if stop and stop.sign is BINARY and self._lengths:
-            # A binary length has controls in it, and knowing its format is of more help.
-            stop = stop._replace(sign=self._lengths.likeliest or BINARY)
+        if stop and stop.sign is BINARY and self._lengths and (sign := self._lengths.likeliest):
+            # A binary length has controls in it. Knowing its format is of more help, and shows earlier harm.
+            stop = stop._replace(sign=sign, harm=self._first_change)
         self.stop = stop
         if stop and stop.sign and stop.sign.may_be_wide and self._charset is None:
             if len(self._opening) < LONGEST_MAGIC and not self.at_rest:
                 limit = min(limit, stop.at - 1)
                 self.is_waiting = True
-            elif self._opens_wide():
-                return self.stand_down()
+            elif wide := self._find_wide():
+                return self.stand_down(wide)
         self.released = max(self.released, min(limit, stop.at) if stop else limit)
 
         if self._lengths and not self._lengths.chains:

@@ -64,7 +64,9 @@ CLIENT_OPENING = lazy(
     re.VERBOSE,
 )
 #: The same for a client that has been greeted with 220.
-FTP_OPENING = lazy(rb"(?P<ftp>(?i:USER|AUTH|FEAT|OPTS|SYST|HOST|CLNT)[ \r])|(?P<begun>[A-Za-z]{1,4}\Z)")
+FTP_OPENING = lazy(
+    rb"(?P<ftp>(?i:USER|AUTH|FEAT|OPTS|SYST|HOST|CLNT|NOOP|HELP|LANG)[ \r])|(?P<begun>[A-Za-z]{1,4}\Z)"
+)
 #: The methods of RFC 9110, and PATCH. Only these are waited for beyond the hold.
 _REQUEST_BEGUN = lazy(rb"(?:\r?\n){0,8}(?:GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIONS|TRACE|PATCH) /")
 
@@ -95,10 +97,10 @@ _ASTM = Cue(
     re.VERBOSE | re.DOTALL,
 )
 
-_PAUSED_START = Sign("a message that counts or labels its text, and whose sender paused inside its start")
+_PAUSED_START = Sign("a protocol that is more than text, and whose sender paused inside its start")
 #: An unfinished start of this size is not matched again until a control comes, which keeps a trickle linear.
 _LONG_START = 512
-_CONTROL = lazy(rb"[\x00-\x1f]")
+_CONTROL = lazy(rb"[\x00-\x08\n-\x1f]")
 
 
 class Starts:
@@ -178,5 +180,5 @@ def _hand_over(window: Window, index: int, protocol: str) -> Finding | None:
     change = window.find_change(index, max(window.released - window.start, index))
     if change is None:
         return Finding(window.start + index, protocol=protocol)
-    counts_nothing = protocol in ("telnet", "syslog")  # An octet count is known before any text.
-    return None if counts_nothing else Finding(window.released, _PAUSED_START, change)
+    # Syslog's octet count is known before any text, so this message has none, and is as good as text.
+    return None if protocol == "syslog" else Finding(window.released, _PAUSED_START, change)

@@ -15,7 +15,7 @@ from ..charsets.ascii import is_valid_utf8
 from ..detection.utf8 import utf8_margin
 from ..patterns import lazy
 from ..stream.guarded import TextStream
-from ..stream.stage import END, NO_HURRY, STALE, Stage, Urgency, Wrapper, drain
+from ..stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper, drain
 from .text import TextRelay
 
 #: A longer command is passed on in pieces.
@@ -48,14 +48,12 @@ class _Commands(Wrapper):
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
         line, end, _ = self._input[:MAX_COMMAND].partition(b"\n")
-        if not end and len(line) < MAX_COMMAND and urgency < STALE:
+        if not end and len(line) < MAX_COMMAND and urgency < ABORT:
             self.more = False
-            self.held = len(self._input)
             return b""
         line += end
         self._input = self._input[len(line) :]
         self.more = bool(self._input)
-        self.held = 0
         session = self._session
         session.commands += len(end)
         if _ASKS_FOR_UTF8.match(line):
@@ -70,6 +68,10 @@ class _Commands(Wrapper):
             return line.isascii()
         # A short name in GBK can be valid UTF-8 too.
         return utf8_margin(line, (charset,), truncated=False)[0] >= 0
+
+    @property
+    def pending(self) -> int:
+        return len(self._input)
 
     def unread(self) -> bytes:
         unread = self.inner.unread() + self._input
@@ -109,7 +111,8 @@ class _Replies(Wrapper):
             if reply is None or self._code not in (b"", reply[1]):
                 continue
             self._code = reply[1] if reply[2] == b"-" else b""
-            if not self._code and not reply[1].startswith(b"1"):  # A code of 1xx promises another reply.
+            # A code of 1xx promises another reply, and 220 is the greeting.
+            if not self._code and not reply[1].startswith((b"1", b"220")):
                 session.replies += 1
                 session.is_utf8 = session.replies == session.request and reply[1].startswith(b"2")
         return at

@@ -158,7 +158,7 @@ class TextStream(Stream):
             # Declarations can be seen only once the text is decoded.
             self.stage = Pipe(self.stage, Documents(Untouched(), b"", UTF_8))
             if isinstance(charset, Unicode):
-                scanner.stand_down()
+                scanner.stand_down(charset)
 
     def _ends_of_relabelling(self, scanner: Scanner) -> tuple[Charset | None, ReaderFor | None]:
         """The charset that labels are to name, and what reads the text under one.
@@ -198,7 +198,7 @@ class TextStream(Stream):
     def _conclude(self, output: bytes, now: float) -> bytes:
         scanner = self.scanner
         output = self._gathered + super()._conclude(output, now)
-        if scanner and scanner.watch.sign and self.scanner:  # The detector has found noise.
+        if scanner and scanner.watch.sign:  # The detector has found noise.
             self.more = True
         self.is_idle &= not self.has_given_way
         size = len(output)

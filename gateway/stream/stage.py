@@ -194,6 +194,10 @@ class Pipe(Wrapper):
         super().__init__(first)
         self._second = second
 
+    @property
+    def pending(self) -> int:
+        return self.inner.pending + self._second.pending
+
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         first = self.inner
         second = self._second

@@ -199,3 +199,55 @@ def test_hl7_is_known_after_any_bytes(before):
 
     due = message(NAMES[0].encode(), b"UNICODE UTF-8")
     assert fate(plan(), message(NAMES[0].encode("iso8859-5"), b"8859/5")) == (due, CLOSE)
+
+
+def test_a_binary_length_that_shows_late_still_protects_the_first_frame():
+    bodies = (NAME + b"." * 20_000, b"a" * 18, b"b" * 18)
+    data = b"".join(struct.pack(">I", len(body)) + body for body in bodies)
+    assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, data), (CLIENT, CLOSE)]).ending(UPSTREAM) is RESET
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("size", [24, 32, 48, 200])
+def test_a_length_that_a_pause_made_look_like_utf32_does_not_end_cleanly(order, size):
+    data = (struct.pack(f"{order}I", size) + b"PING" * (size // 4)) * 3
+    seen, ending = with_pauses(plan(), data, (4, 1000), (0.4,))
+    assert ending is RESET or seen == data
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_utf16_that_pauses_after_its_first_line_is_still_text(codec):
+    first, text = "OK 1\n", "OK 1\n" + NAMES[1]
+    assert with_pauses(plan(), text.encode(codec), (len(first.encode(codec)), 999), (3,)) == (
+        text.encode(),
+        CLOSE,
+    )
+
+
+def test_a_telnet_negotiation_is_not_converted_after_a_pause():
+    seen, ending = with_pauses(plan(upstream="cp1251"), b"\xff\xfb\x01login: ", (1, 99), (0.4,), UPSTREAM)
+    assert ending is RESET or seen == b"\xff\xfb\x01login: "
+
+
+def test_frames_with_lines_in_them_that_end_in_a_digit_are_counted():
+    body = b"name=" + NAME + b"\nsum=12"
+    assert fate(ROUTES[1], b"%04d%s" % (len(body), body) * 21)[1] is RESET
+
+
+@pytest.mark.parametrize("width", [5, 7, 9])
+def test_serial_numbers_are_no_lengths(width):
+    for first in range(0, 700, 10):
+        rows = b"".join(b"%0*d,%s\r\n" % (width, first + number, NAME) for number in range(12))
+        dialogue = Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, rows), (CLIENT, CLOSE)])
+        assert dialogue.got(UPSTREAM) == in_utf8(rows)
+
+
+def test_ircs_bold_and_colours_are_no_checks():
+    for number in range(300):
+        line = b"PRIVMSG #a :\x02%s\x02 no %d \x0304now\x03\r\n" % (NAME, number)
+        assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, line), 1]).got(UPSTREAM) == in_utf8(line)
+
+
+def test_the_start_of_a_label_at_the_very_end_is_not_lost():
+    text = '<?xml version="1.0" encoding="UTF-16'
+    assert fate(plan(), text.encode("utf-16")) == (text.encode(), CLOSE)

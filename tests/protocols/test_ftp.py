@@ -53,3 +53,14 @@ def test_the_answer_to_an_earlier_command_accepts_nothing():
     commands = b"NOOP\r\nOPTS UTF8 ON\r\n"
     lines = [(CLIENT, commands), (UPSTREAM, b"200 ok\r\n501 no\r\n"), (CLIENT, COMMAND.encode())]
     assert session(*lines)[0] == commands + COMMAND.encode("gbk")
+
+
+def test_a_pause_inside_a_command_does_not_change_how_it_is_read():
+    command = COMMAND.encode()
+    assert session((CLIENT, command[:9]), 12, (CLIENT, command[9:]))[0] == COMMAND.encode("gbk")
+
+
+def test_the_end_of_a_greeting_accepts_nothing():
+    script = [(UPSTREAM, b"220-hello\r\n"), (CLIENT, b"OPTS UTF8 ON\r\n")]
+    script.append((UPSTREAM, b"220 ready\r\n500 no\r\n" + REPLY.encode("gbk")))
+    assert replay(AutoRelay, plan(upstream="gbk"), script).got(CLIENT).endswith(REPLY.encode())
