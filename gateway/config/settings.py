@@ -104,7 +104,9 @@ class Route:
     reverse: Literal["encode", "pass"] | None = _choice(
         None, "text for the legacy side (default: encode for a label, else pass)", "encode", "pass"
     )
-    on_invalid: Policy = _choice(Policy.REPLACE, "bytes that do not decode", *Policy)
+    on_invalid: Policy = _choice(
+        Policy.REPLACE, "bytes that do not decode", Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE
+    )
     on_unencodable: Policy = _choice(Policy.REPLACE, "characters that the legacy charset lacks", *Policy)
     detect: Literal["stream", "line"] | None = _choice(
         None, "settle on a charset, or judge every line (default: stream; line for syslog)", "stream", "line"
