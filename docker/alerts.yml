@@ -31,6 +31,34 @@ groups:
           summary: Over 5% of the connections on route {{ $labels.route }} fail at the upstream.
           description: The "connection ended" lines in the log of {{ $labels.instance }} give the error.
 
+      # `for` lets the upstream restart. One-way traffic waits meanwhile, and other clients are reset.
+      - alert: Utf8GatewayUpstreamDown
+        expr: utf8_gateway_upstream_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No upstream of route {{ $labels.route }} can be reached.
+          description: The status page of {{ $labels.instance }} gives the cause, and how much is waiting.
+
+      - alert: Utf8GatewayBytesUndelivered
+        expr: increase(utf8_gateway_undelivered_bytes_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Route {{ $labels.route }} took bytes from clients that never reached the upstream.
+          description: See the lines with undelivered_bytes in the log of {{ $labels.instance }}.
+
+      # `for` is longer than the window, so that one stray connection does not warn anyone.
+      - alert: Utf8GatewayProtocolErrors
+        expr: increase(utf8_gateway_errors_total{reason="protocol"}[15m]) > 0
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: Route {{ $labels.route }} keeps getting data that it refuses or cannot convert.
+          description: The warnings in the log of {{ $labels.instance }} name the peer, and the option that helps.
+
       # A stranger's first short record is often uncertain, so it takes more than a few.
       - alert: Utf8GatewayUncertainVerdicts
         expr: increase(utf8_gateway_uncertain_verdicts_total[1h]) > 5

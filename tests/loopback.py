@@ -128,7 +128,7 @@ class Running:
 
     async def senders(self):
         """The rows of the status document, by address."""
-        [route] = status.merge(await self.proxy.describe_routes())["routes"]
+        [route] = status.merge(await self.proxy.describe_routes(), self.settings)["routes"]
         return {row["address"]: row for row in route["senders"]}
 
     def reload(self, **changes):
@@ -149,6 +149,7 @@ async def running(network=None, **options):
         sockets = [network.enter_context(sock) for sock in listen(address)]
         gateway = Running(network)
         gateway.name = sockets[0].getsockname()
+        gateway.settings = loaded.settings
         gateway.flags = dict(loaded.sources.flags)
         gateway.sockets = {address: sockets}
         gateway.proxy.apply(loaded, gateway.sockets)

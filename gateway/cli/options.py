@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option
 from ..config.sources import ConfigError
 
+#: What these flags mean with no value.
+_BARE = {"repair": "auto", "observe": "on"}
+
 
 class _Once(argparse.Action):
     """By default the last of two flags would win, and the first would be lost without a word."""
@@ -33,8 +36,8 @@ def add_flags(parser: argparse.ArgumentParser, title: str, options: Iterable[Opt
             action=_Once,
             metavar=option.metavar,
             help=f"{option.help} (default: {option.default})" if option.default else option.help,
-            nargs="?" if option.name == "repair" else None,
-            const="auto" if option.name == "repair" else None,
+            nargs="?" if option.name in _BARE else None,
+            const=_BARE.get(option.name),
         )
 
 

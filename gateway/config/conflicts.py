@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .settings import ROUTE_OPTIONS, Route
+from .values import Address
 
 FRAMING_OR_PROTOCOL = "give either --framing or --protocol: with --framing, no protocol is looked for"
 
@@ -36,7 +37,7 @@ def _of_protocols(route: Route) -> Iterator[str]:
     if route.framing and route.framing.needs_legacy_side and route.legacy_side is None:
         yield "--framing fixed needs --client-charset or --upstream-charset, to say whose widths are in bytes"
     if route.forward_proxy:
-        for name in _given(route, "upstream", "upstream-host", "framing", "send-proxy"):
+        for name in _given(route, "upstream", "upstream-host", "framing", "send-proxy", "observe"):
             yield f"--forward-proxy cannot be used with --{name}"
         if route.protocol not in ("auto", "http"):
             yield f"--forward-proxy cannot be used with --protocol {route.protocol}"
@@ -48,13 +49,16 @@ def _of_the_upstream(route: Route) -> Iterator[str]:
             yield f"--{name} needs --upstream"
         if route.protocol in _DIALOGUES:
             yield f"--protocol {route.protocol} needs --upstream"
-    if _is_own_address(route):
+    if any(_is_own_address(route.listen, upstream) for upstream in route.upstream or ()):
         yield "--upstream is the address of --listen, so connections would loop"
 
 
 def _of_datagrams(route: Route) -> Iterator[str]:
+    is_to_a_stream = route.upstream is not None and not route.upstream[0].udp
+    if route.upstream_framing and not (route.listen.udp and is_to_a_stream):
+        yield "--upstream-framing needs a udp:// --listen, and an --upstream that is a stream"
     if not route.listen.udp:
-        if route.upstream and route.upstream.udp:
+        if route.upstream and not is_to_a_stream:
             yield "a udp:// --upstream needs a udp:// --listen, since a stream has no datagrams"
         return
     for name in _given(route, "tls-cert", "accept-proxy", "send-proxy", "framing", "forward-proxy"):
@@ -74,10 +78,8 @@ def _of_tls(route: Route) -> Iterator[str]:
             yield f"--{name} needs --tls-cert"
 
 
-def _is_own_address(route: Route) -> bool:
-    listen = route.listen
-    upstream = route.upstream
-    if upstream is None or (upstream.port, upstream.udp) != (listen.port, listen.udp):
+def _is_own_address(listen: Address, upstream: Address) -> bool:
+    if (upstream.port, upstream.udp) != (listen.port, listen.udp):
         return False
     local = {"localhost", "127.0.0.1"}
     reaching = {"0.0.0.0": local, "::": {*local, "::1"}, "localhost": {*local, "::1"}, "127.0.0.1": local}

@@ -12,6 +12,8 @@ from .values import Address
 
 def direction(route: Route, sender: Side) -> str:
     """What happens to the text that `sender` sends."""
+    if route.observe:
+        return "untouched, and observed"
     options = route.options
     decoding = options.decoding
     if decoding.charset:
@@ -40,9 +42,25 @@ def as_toml(settings: Settings) -> str:
     return "\n".join(lines)
 
 
+def as_table(route: Route) -> str:
+    """A `[[route]]` with only the options that are not at their defaults, and its name and address."""
+    given = {
+        name: option
+        for name, option in ROUTE_OPTIONS.items()
+        if name == "listen" or getattr(route, option.attribute) != option.default
+    }
+    return "\n".join(["[[route]]", *_assignments(route, given), ""])
+
+
 def _assignments(source: Route | Settings, options: dict[str, Option]) -> Iterator[str]:
     for name, option in options.items():
-        if name != "config" and (value := getattr(source, option.attribute)) is not None:
+        value = getattr(source, option.attribute)
+        if name == "senders" and value:
+            entries = (
+                f"{json.dumps(rule.where)} = {json.dumps(_plain(name, rule.charsets))}" for rule in value
+            )
+            yield f"{name} = {{ {', '.join(entries)} }}"
+        elif name != "config" and value is not None:
             yield f"{name} = {json.dumps(_plain(name, value), ensure_ascii=False)}"
 
 

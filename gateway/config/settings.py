@@ -17,6 +17,8 @@ from ..stream.options import DecodeOptions
 from . import values
 from .values import Address, Network, SenderRule, one_of
 
+DIAL_TIMEOUT = 5.0
+
 
 @dataclass(frozen=True)
 class Option:
@@ -59,9 +61,24 @@ class Route:
         "PORT, HOST:PORT, [V6]:PORT, unix:PATH or udp://[HOST:]PORT",
         int,
     )
-    upstream: Address | None = _option(
-        None, values.upstream_address, "ADDR", "the same forms, or tls://HOST:PORT (default: stdout)", int
+    upstream: tuple[Address, ...] | None = _option(
+        None,
+        values.upstream_addresses,
+        "ADDR[,ADDR]",
+        "the same forms, or tls://HOST:PORT; several fail over in order (default: stdout)",
+        int,
+        list,
     )
+    upstream_framing: Literal["count", "line"] | None = _choice(
+        None,
+        "how every datagram leaves on a stream (default: syslog counted, the rest as lines)",
+        "count",
+        "line",
+    )
+    observe: bool | None = _option(
+        None, values.switch, "on|off", "change nothing, and report what is seen", bool
+    )
+    capture: str | None = _option(None, values.one_line, "DIR", "keep the bytes that arrive in this folder")
     client_charset: tuple[Charset, ...] | None = _option(
         None, values.charsets, "C", "the client is the legacy side: a label, auto, or a comma list", list
     )
@@ -120,8 +137,13 @@ class Route:
     max_connections: int | None = _option(
         None, values.count, "N", "for each worker (default: what the descriptor limit allows)", int
     )
-    connect_timeout: float = _option(
-        5, values.positive_seconds, "SECONDS", "how long a refused upstream is retried", int, float
+    connect_timeout: float | None = _option(
+        None,
+        values.positive_seconds,
+        "SECONDS",
+        "how long any client waits for the upstream (default: 5, and no limit for one-way traffic)",
+        int,
+        float,
     )
     idle_timeout: float | None = _option(
         None, values.seconds_or_off, "SECONDS", "reset a connection that is silent so long", int, float, bool
@@ -159,9 +181,17 @@ class Route:
         return None
 
     @property
+    def first_upstream(self) -> Address | None:
+        return self.upstream[0] if self.upstream else None
+
+    @property
+    def dial_timeout(self) -> float:
+        return self.connect_timeout or DIAL_TIMEOUT
+
+    @property
     def dials_tls(self) -> bool:
         """Whether it may speak TLS to an upstream. A forward proxy does to an https site."""
-        return bool(self.forward_proxy or (self.upstream and self.upstream.tls))
+        return bool(self.forward_proxy or any(address.tls for address in self.upstream or ()))
 
     @property
     def charsets(self) -> tuple[Charset, ...]:
@@ -198,7 +228,7 @@ class Route:
             repair=self.repair,
             languages=self.language or (),
         )
-        ends = (self.listen, self.upstream)
+        ends = ([self.listen], self.upstream or [None])
         return RouteOptions(
             legacy=self.legacy_side,
             decoding=decoding,
@@ -209,13 +239,14 @@ class Route:
             on_unencodable=self.on_unencodable,
             on_unsupported=self.on_unsupported,
             framing=self.framing,
-            upstream=self.upstream.host if self.upstream else None,
-            without_reset=tuple(side for side in SIDES if not _has_reset(ends[side])),
+            upstream=self.upstream[0].host if self.upstream else None,
+            without_reset=tuple(side for side in SIDES if not all(map(_has_reset, ends[side]))),
             upstream_host=self.upstream_host,
             forward_proxy=self.forward_proxy,
             text_types=self.text_types or (),
             listen_host=self.listen.host,
             sender_memory=self.sender_memory,
+            is_observed=bool(self.observe),
         )
 
     @property
@@ -242,6 +273,9 @@ class Settings:
         None, values.networks, "CIDR[,CIDR]", "who may see the status page (default: loopback)", list
     )
     memory_limit: int = _option(256, values.count, "MIB", "all buffered bytes, in each worker", int)
+    capture_limit: int = _option(
+        1024, values.count, "MIB", "all that --capture keeps; the oldest goes first", int
+    )
     workers: int = _option(1, values.count, "N", "processes that share the listening sockets", int)
     drain_timeout: float = _option(
         25, values.seconds, "SECONDS", "how long open connections may go on after SIGTERM", int, float

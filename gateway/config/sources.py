@@ -1,6 +1,7 @@
 """Merges flags, the environment and the file into settings, and names whatever is wrong with them."""
 
 import os.path
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ from .conflicts import first_conflict
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 from .values import suggestion
 
+_RELATIVE_SOCKET = re.compile(r"(?i)(?:^|,)\s*unix:(?=[^/])")
 _TYPE_NAMES = {
     str: "a string",
     int: "a whole number",
@@ -133,10 +135,11 @@ def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, p
                 f"{where}: {key} must be {wanted}, not {_TYPE_NAMES.get(type(value), 'a date')}"
             )
         text = _as_flag(value)
-        if option.metavar == "FILE" and text:
-            text = os.path.join(os.path.dirname(path), text)
-        elif option.metavar == "ADDR" and text.lower().startswith("unix:") and text[5:]:
-            text = "unix:" + os.path.join(os.path.dirname(path), text[5:])
+        folder = os.path.join(os.path.dirname(path), "")
+        if option.metavar in ("FILE", "DIR") and text:
+            text = os.path.join(folder, text)
+        elif option.metavar.startswith("ADDR"):
+            text = _RELATIVE_SOCKET.sub(r"\g<0>" + folder.replace("\\", "\\\\"), text)
         given[key] = f"{where}: {key}", text
     return _parse(given, options)
 

@@ -11,6 +11,8 @@ from ..charsets import Charset, lookup, suggest_label
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Word = TypeVar("Word", bound=str)
 
+#: The path of a Unix socket may have a comma of its own.
+_BETWEEN_ADDRESSES = re.compile(r"(?i),(?=\s*(?:unix:|tls://|udp://|(?:[^,/]*:)?[0-9]+\s*(?:,|$)))")
 _HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@]+)):)?(?P<port>[0-9]+)")
 
 
@@ -64,7 +66,16 @@ def stream_address(text: str) -> Address:
     return Address(_ascii_host(match["host"] or "127.0.0.1"), port)
 
 
-def upstream_address(text: str) -> Address:
+def upstream_addresses(text: str) -> tuple[Address, ...]:
+    addresses = tuple(_upstream_address(part.strip()) for part in _BETWEEN_ADDRESSES.split(text))
+    if len(addresses) > 1 and any(address.udp for address in addresses):
+        raise ValueError("only streams can fail over, since nothing shows that a udp:// upstream is down")
+    if len(set(addresses)) < len(addresses):
+        raise ValueError(f"{text!r} lists an address twice")
+    return addresses
+
+
+def _upstream_address(text: str) -> Address:
     tls = text.lower().startswith("tls://")
     if "://" in text and not text.lower().startswith(("tls://", "udp://", "unix:")):
         raise ValueError(f"{text!r} is a URL; give HOST:PORT, tls://HOST:PORT or udp://HOST:PORT")
@@ -137,6 +148,13 @@ def one_of(*words: Word) -> Callable[[str], Word]:
     return parse
 
 
+def switch(text: str) -> bool | None:
+    """Off is the same as not given."""
+    if text.lower() not in ("on", "true", "1", "off", "false", "0"):
+        raise ValueError(f"{text!r} is neither on nor off")
+    return text.lower() in ("on", "true", "1") or None
+
+
 def seconds(text: str) -> float:
     try:
         value = float(text)
@@ -177,8 +195,9 @@ class SenderRule(NamedTuple):
     network: Network
     charsets: tuple[Charset, ...]
 
-    def __str__(self) -> str:
-        return f"{self.network}={','.join(map(str, self.charsets)) or 'auto'}"
+    @property
+    def where(self) -> str:
+        return str(self.network.network_address if self.network.num_addresses == 1 else self.network)
 
 
 def senders(text: str) -> tuple[SenderRule, ...]:

@@ -15,6 +15,7 @@ from ..patterns import lazy
 #: LF, CR, NUL, ETX, EOT and FS.
 RECORD_ENDS = b"\n\r\x00\x03\x04\x1c"
 RECORD_END = lazy(b"[%s]" % RECORD_ENDS)
+RUN_OF_ENDS = lazy(b"[%s]+" % RECORD_ENDS)
 #: A table for `bytes.translate`. A search for one byte is several times quicker than `RECORD_END`.
 ENDS_AS_LINE_FEEDS = bytes.maketrans(RECORD_ENDS, b"\n" * len(RECORD_ENDS))
 #: How many of the bytes that have left are kept as evidence.

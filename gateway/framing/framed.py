@@ -19,7 +19,6 @@ MAX_OUTPUT = 1 << 20
 class Framed(Stage):
     __slots__ = (
         "_buffer",
-        "_converter",
         "_framer",
         "_job",
         "_job_size",
@@ -27,12 +26,17 @@ class Framed(Stage):
         "_ready_size",
         "_reservation",
         "_stats",
+        "converter",
+        "records",
     )
 
     def __init__(self, framer: Framer, converter: Converter, stats: Stats) -> None:
         super().__init__()
         self._framer = framer
-        self._converter = converter
+        #: It may be replaced at any time, and the next record goes to the new one.
+        self.converter = converter
+        #: How many it has split off.
+        self.records = 0
         self._stats = stats
         self._buffer = bytearray()
         #: The conversion of a record that takes several steps, and the size of that record.
@@ -62,7 +66,7 @@ class Framed(Stage):
         self.held = len(self._buffer)
 
         waiting = self.held + self._framer.pending + self._job_size
-        made = self._converter.held + self._converter.remembered + self._ready_size
+        made = self.converter.held + self.converter.remembered + self._ready_size
         has_room = self._reservation.resize(waiting + made, passing=self._job_size + made)
         if not has_room and not self._stats.stopped:
             self._stats.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
@@ -75,7 +79,7 @@ class Framed(Stage):
     def _convert_records(self, frames: list[bytes], urgency: Urgency) -> bool:
         """Add to `frames` for one turn. Returns False if it got as far as a record that is unfinished."""
         framer = self._framer
-        converter = self._converter
+        converter = self.converter
         stats = self._stats
         work = 0
         while work < TURN and not stats.stopped:
@@ -95,6 +99,7 @@ class Framed(Stage):
                 work += OVERHEAD + len(record.data)
                 continue
 
+            self.records += 1
             faults = stats.invalid + stats.unencodable
             text = converter.convert(record, END if is_whole else urgency)
             if not isinstance(text, bytes):
@@ -144,7 +149,7 @@ class Framed(Stage):
             return cost
         self._job = None
         self._job_size = 0
-        self._converter.held = 0
+        self.converter.held = 0
         size = sum(map(len, parts))
         if size <= MAX_OUTPUT:
             frames += parts

@@ -90,11 +90,11 @@ def _is_within_prose(data: bytes, index: int) -> bool:
 class Tally:
     """The evidence that one direction's records of one layout have checks."""
 
-    __slots__ = ("_at_limit_since", "_due", "_harm", "_layout", "_next", "_points", "_searched", "open_from")
+    __slots__ = ("_at_limit_since", "_due", "_harm", "_layout", "_next", "_searched", "open_from", "points")
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._points = 0
+        self.points = 0
         #: The offset of a record that is not finished, and how far it is known to have no end.
         self.open_from: int | None = None
         self._searched = 0
@@ -114,7 +114,7 @@ class Tally:
             end = self._layout.end.search(data, max(index + 1, self._searched - window.start))
             mark = end.start() if end else len(data)
             self._searched = window.start + mark
-            if mark - index > MAX_FOLLOWED or (self._points <= 0 and _is_within_prose(data, index)):
+            if mark - index > MAX_FOLLOWED or (self.points <= 0 and _is_within_prose(data, index)):
                 index += 1
             elif end is None:
                 return self._leave_open(window, index, waits=True)
@@ -130,7 +130,7 @@ class Tally:
         """Where to look for the next record. It passes over those that `_judge` would not look at."""
         index = max(index, self._next - window.start)
         goal = self._due - window.start
-        if goal <= index or self._points < 0:
+        if goal <= index or self.points < 0:
             return max(index, goal)
         change = window.find_change(index, goal)
         if change is not None:
@@ -139,7 +139,7 @@ class Tally:
 
     def _leave_open(self, window: Window, start: int, waits: bool) -> Finding | None:
         self.open_from = window.start + start
-        if waits and self._points >= 0:
+        if waits and self.points >= 0:
             return window.suspect(window.find_change(start, len(window.data)))
         return None
 
@@ -173,27 +173,27 @@ class Tally:
         change = window.find_change(start, end)
         if window.start + start < self._due and change is None:
             return None
-        has_waited = self._points >= 0 and not (looks_plain and len(check or b"") > 1)
+        has_waited = self.points >= 0 and not (looks_plain and len(check or b"") > 1)
         if check is None:
             self._count(-_FOR_FALSE, window.start + end)
             return None
         if is_lone_stx or (check.strip(_FOLLOWS_TEXT) and check[0] != STX):
             self._count(_FOR_TRUE, window.start + end)
             self._next = window.start + end
-        if self._harm is None and has_waited and change is not None and self._points > 0:
+        if self._harm is None and has_waited and change is not None and self.points > 0:
             return window.prove(checks[check], change, end)
         if self._harm is None:
             self._harm = change
-        if self._harm is not None and self._points > 0:
+        if self._harm is not None and self.points > 0:
             return Finding(window.start + end, checks[check], self._harm)
         return None
 
     def _count(self, points: int, offset: int) -> None:
-        before = self._points
-        self._points = max(-_LIMIT, min(before + points, _LIMIT))
-        if self._points != before:
+        before = self.points
+        self.points = max(-_LIMIT, min(before + points, _LIMIT))
+        if self.points != before:
             self._at_limit_since = offset
-        if self._points == -_LIMIT:
+        if self.points == -_LIMIT:
             self._harm = None
         gap = min((offset - self._at_limit_since) // 2, _MAX_GAP)
         self._due = offset + gap if gap > _MIN_GAP else 0

@@ -137,6 +137,10 @@ class Scanner(Window):
         is_news = (self.before_documents is not None) != had_documents or (self.is_bid and self.end == 1)
         return not (self.is_waiting or self.stop or is_news or self.watch.sign or self.may_label_itself)
 
+    @property
+    def may_be_framed(self) -> bool:
+        return self._lengths is not None or any(tally.points > 0 for tally in self._tallies)
+
     def judge_whole(self, text: bytes) -> Sign | None:
         """What shows that a whole text, such as a datagram, is not plain text."""
         self.scan(text, at_rest=True, is_over=True)

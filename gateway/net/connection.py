@@ -13,6 +13,8 @@ The driver decides nothing about the upstream. It dials, closes and hangs up whe
 
 import asyncio
 import socket
+from collections.abc import Awaitable, Callable
+from functools import partial
 from math import inf
 from time import monotonic
 from types import MethodType
@@ -21,24 +23,44 @@ from typing import Final
 from ..budget import PROCESS as BUDGET
 from ..config.values import Address
 from ..protocols import relay_class
+from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
+from ..telemetry.reporter import SENDERS
 from ..telemetry.stats import Reason
 from . import heap, proxy_header
-from .dial import DialError, Dialler
+from .capture import Recording, stem_for
+from .dial import DialError, ForwardDialler
 from .endpoint import MIN_READ, Endpoint, SocketEndpoint
 from .holdings import UNCOUNTED, Holdings
 from .journal import Journal
 from .runtime import RouteRuntime
 from .scheduler import CHEAP, TURN
 from .sockets import address_of
-from .stdout import StdoutEndpoint
+from .stdout import Stdout, StdoutEndpoint
 from .tls import Session, TlsEndpoint
+from .upstream import Upstream
 
 #: How long a half-closed or blocked connection may make no progress.
 STALL_TIMEOUT = 600.0
 #: By the side that failed.
 _RESET_REASONS = (Reason.CLIENT_RESET, Reason.UPSTREAM_RESET)
 _CLOSE: Final = Signal.CLOSE
+#: How long a drain waits for records that a one-way sender wrote before it heard of the close.
+LAST_RECORDS = 0.5
+
+
+class _Watch:
+    """What a connection has only if it is captured, reloaded or drained."""
+
+    __slots__ = ("closes_at", "is_draining", "recordings", "runtime")
+
+    def __init__(self) -> None:
+        #: By side.
+        self.recordings: list[Recording] = []
+        #: The route as a reload has left it, until the relay has taken its charsets.
+        self.runtime: RouteRuntime | None = None
+        self.is_draining = False
+        self.closes_at: float | None = None
 
 
 class Connection:
@@ -48,10 +70,12 @@ class Connection:
         "_alarm",
         "_dialling",
         "_ends",
+        "_has_connected",
         "_has_upstream",
         "_holdings",
         "_is_cut",
         "_is_dear",
+        "_is_watched",
         "_next_first",
         "_proxy_header",
         "_received",
@@ -60,6 +84,7 @@ class Connection:
         "_stats",
         "_timer",
         "_undelivered",
+        "_watch",
         "active",
         "journal",
         "poller",
@@ -99,19 +124,27 @@ class Connection:
         self._undelivered: int | None = None
         #: The relay has dialled, and has not hung up since.
         self._has_upstream = False
+        self._has_connected = False
         self._dialling: asyncio.Task[None] | None = None
+        #: Something has to see each packet before the relay does. Made when that is first so.
+        self._is_watched = False
+        self._watch: _Watch | None = None
         #: What each upstream connection is sent first.
         self._proxy_header = b""
         if route.send_proxy:
             target = target or address_of(sock.getsockname())
             self._proxy_header = proxy_header.compose(route.send_proxy, (source, target))
 
-        is_secure = session is not None
         host = self.journal.host
         # A bound method takes a quarter of the memory of a closure.
-        known = Client(host, is_secure, self.journal.histories(), MethodType(_local_host, sock))
+        known = Client(host, session is not None, self.journal.histories(), MethodType(_local_host, sock))
         self._relay = relay_class(route.relay_name)(route.options_for(host), self._stats, known)
-        client = self._new_endpoint(CLIENT, is_secure)
+        if route.observe:
+            self._relay = Observer(self._relay, runtime.findings)
+        if route.capture:
+            stem = stem_for(route.capture, route.name, str(source))
+            self._watched().recordings = [Recording(stem, side, runtime.counters) for side in SENDERS]
+        client = TlsEndpoint(self, CLIENT) if session else SocketEndpoint(self, CLIENT)
         _attach(client, sock, session)
         #: By side. The list is empty once the connection is over.
         self._ends: list[Endpoint] = [client]
@@ -131,6 +164,8 @@ class Connection:
             self._wait_for_turn(target.side, is_brief=size < MIN_READ)
         output = b""
         try:
+            if self._is_watched:
+                self._see_packet(side, data, now)
             if target.blocked or self._next_first is not None:
                 relay.keep(side, data, now)
                 relay.more = True
@@ -161,6 +196,8 @@ class Connection:
         self.active = monotonic()
         if error and not self._is_health_check(side):
             self._stats[side].fail(_RESET_REASONS[side], f"{side.name.lower()}: {error}")
+        if side is CLIENT and error is None and self._has_connected:
+            self._note_all_taken()
         self._relay.ended(side, error, self.active)
 
     def advance(self, now: float, first: Side = UPSTREAM) -> None:
@@ -183,6 +220,8 @@ class Connection:
             return
         if self._stats[CLIENT].news or self._stats[UPSTREAM].news:
             self.journal.post_news()
+        if self._watch and self._watch.is_draining:
+            self._close_if_at_rest(self._watch, now)
         if ends[CLIENT].done and ends[UPSTREAM].done:
             self._close()
         elif self._holdings or ends[CLIENT].blocked or ends[UPSTREAM].blocked:
@@ -202,7 +241,11 @@ class Connection:
         self._is_dear = monotonic() - now > CHEAP
 
     def evict(self) -> None:
-        self.abort(Reason.LIMIT, "it held the most when the buffers reached --memory-limit")
+        if not self._relay.shed():
+            return self.abort(Reason.LIMIT, "it held the most when the buffers reached --memory-limit")
+        BUDGET.close_account(self)
+        self._holdings = None
+        asyncio.get_running_loop().call_soon(self._advance_now)
 
     # What the listener calls.
 
@@ -239,12 +282,21 @@ class Connection:
     def wind_down(self) -> None:
         """The process is draining: let the relay end the connection where nothing would be cut."""
         self._relay.wind_down()
-        self.advance(monotonic())
+        self._watched().is_draining = True
+        self._advance_now()
+
+    def reconfigure(self, runtime: RouteRuntime) -> None:
+        """A reload has changed the route. New charset settings reach the relay when it can take them."""
+        old, new = self._runtime.route, runtime.route
+        if (old.relay_name, old.framing, old.observe) == (new.relay_name, new.framing, new.observe):
+            self._watched().runtime = runtime
 
     def check_progress(self, now: float) -> None:
         """Cut a connection that has been idle or stalled too long."""
         for end in self._ends:
             end.keep_alive()
+        if self._dialling:  # The dial has a limit of its own, or is meant to have none.
+            self.active = now
         before = self._undelivered
         self._undelivered = self._count_undelivered()
         # A slow reader is making progress, even if no event has said so.
@@ -277,6 +329,61 @@ class Connection:
         for end in self._ends:
             end.drop()
         self._close()
+
+    # What only some connections need.
+
+    def _watched(self) -> "_Watch":
+        self._is_watched = True
+        self._watch = self._watch or _Watch()
+        return self._watch
+
+    def _see_packet(self, side: Side, data: bytes, now: float) -> None:
+        watch = self._watched()
+        if watch.recordings:
+            self._runtime.captures.add(watch.recordings[side], data)
+        if watch.runtime and self._take_charsets(watch.runtime, now):
+            watch.runtime = None
+        upstream = self._runtime.upstream
+        is_counting = isinstance(upstream, Upstream) and upstream.may_be_silent
+        if isinstance(upstream, Upstream) and is_counting and side is CLIENT and self._has_connected:
+            upstream.note_taken(self._relay.count_records(data))
+        if watch.is_draining:
+            asyncio.get_running_loop().call_soon(self._advance_now)
+        self._is_watched = bool(watch.recordings or watch.runtime or is_counting or watch.is_draining)
+
+    def _take_charsets(self, runtime: RouteRuntime, now: float) -> bool:
+        relay = self._relay
+        options = relay.options.with_charsets_of(runtime.route.options_for(self.journal.host))
+        if options != relay.options:
+            client = relay.client._replace(histories=self.journal.histories_in(runtime, now))
+            if not relay.reconfigure(options, client, now - self.active):
+                return False
+        if relay.options == options:
+            self.journal.move_to(runtime, now)
+        return True
+
+    def _close_if_at_rest(self, watch: "_Watch", now: float) -> None:
+        client, upstream = self._ends
+        if (
+            not self._relay.is_at_rest()
+            or self._dialling
+            or upstream.blocked
+            or client.blocked
+            or client.unread()
+        ):
+            return
+        if watch.closes_at is None and self._relay.is_one_way(False):
+            # Its sender cannot tell what was lost. So it is told first, and what crosses that is still taken.
+            watch.closes_at = now + LAST_RECORDS
+            client.finish()
+        if watch.closes_at is not None and now < watch.closes_at:
+            self._set_alarm(watch.closes_at, UPSTREAM)
+            return
+        for end in self._ends:
+            end.drop(cleanly=True)
+
+    def _advance_now(self) -> None:
+        self.advance(monotonic())
 
     # Taking the relay's steps.
 
@@ -367,30 +474,34 @@ class Connection:
         if self._has_upstream:
             raise RuntimeError("the relay has dialled without hanging up")
         self._has_upstream = True
-        upstream = self._runtime.upstream_for(dial)
-        if not isinstance(upstream, Dialler):
-            self._relay.connected(monotonic())
-            return StdoutEndpoint(self, upstream, self)
+        upstream = self._runtime.upstream
+        if isinstance(upstream, Stdout):
+            self._note_connected()
+            return StdoutEndpoint(self, upstream, self, lambda: self._relay.gives_whole_records)
 
-        is_secure = upstream.context is not None
-        end = self._new_endpoint(UPSTREAM, is_secure)
-        sock, is_connected = upstream.begin()
-        # Over TLS the header goes ahead of the handshake, so there the dialler sends it.
-        if self._proxy_header and not is_secure:
-            end.send(self._proxy_header)
-        if sock and is_connected and not is_secure:
-            end.attach(sock)
-            self._relay.connected(monotonic())
+        if isinstance(upstream, ForwardDialler):
+            dialling = partial(upstream.for_target(dial).dial, None, self._proxy_header)
         else:
-            self._dialling = asyncio.create_task(self._finish_dialling(upstream, end, sock))
+            self._is_watched |= upstream.may_be_silent
+            sock, is_connected = upstream.begin()
+            if sock and is_connected:
+                plain = SocketEndpoint(self, UPSTREAM)
+                if self._proxy_header:
+                    plain.send(self._proxy_header)
+                plain.attach(sock)
+                self._note_connected()
+                return plain
+            dialling = partial(upstream.dial, sock, self._proxy_header, self._is_one_way)
+        end = TlsEndpoint(self, UPSTREAM)
+        self._dialling = asyncio.create_task(self._finish_dialling(dialling, end))
         return end
 
     async def _finish_dialling(
-        self, dialler: Dialler, end: SocketEndpoint, begun: socket.socket | None
+        self, dialling: Callable[[], Awaitable[tuple[socket.socket, Session | None]]], end: TlsEndpoint
     ) -> None:
         # `end` is done if the relay has given up on this dial in the meantime.
         try:
-            sock, session = await dialler.dial(begun, self._proxy_header)
+            sock, session = await dialling()
         except DialError as error:
             if end.done:
                 return
@@ -400,21 +511,32 @@ class Connection:
             if end.done:
                 sock.close()
                 return
-            self._relay.connected(monotonic())
-            _attach(end, sock, session)
+            self._note_connected()
+            end.attach_session(sock, session)
         self._dialling = None
-        self.advance(monotonic())
+        self._advance_now()
+
+    def _note_connected(self) -> None:
+        self._has_connected = True
+        self.active = monotonic()
+        self._relay.connected(self.active)
+
+    def _is_one_way(self) -> bool:
+        upstream = self._runtime.upstream
+        return self._relay.is_one_way(isinstance(upstream, Upstream) and upstream.is_silent)
+
+    def _note_all_taken(self) -> None:
+        """The client has closed, and an upstream has had its text."""
+        upstream = self._runtime.upstream
+        is_news = isinstance(upstream, Upstream) and upstream.may_be_silent and self._stats[CLIENT].received
+        if isinstance(upstream, Upstream) and is_news and self._relay.is_one_way(True):
+            upstream.note_taken()
 
     def _stop_dialling(self) -> None:
         if self._dialling:
             # A task that is cancelled before its first step would not close its socket, so let it start.
             asyncio.get_running_loop().call_soon(self._dialling.cancel)
             self._dialling = None
-
-    def _new_endpoint(self, side: Side, is_secure: bool) -> SocketEndpoint:
-        if is_secure:
-            return TlsEndpoint(self, side)
-        return SocketEndpoint(self, side)
 
     # Reporting and ending.
 
@@ -438,14 +560,24 @@ class Connection:
             self._holdings = Holdings()
         return self._holdings
 
+    def _count_lost(self) -> int:
+        """Of what the client sent, how much a failure has kept from the upstream."""
+        client, upstream = self._ends
+        if isinstance(self._runtime.upstream, ForwardDialler):
+            return 0
+        if not self._has_connected:
+            return self._stats[CLIENT].received + client.unread()
+        return upstream.in_flight() + self._relay.pending(CLIENT) + client.unread()
+
     def _close(self) -> None:
+        lost = self._count_lost() if self._stats[CLIENT].error or self._stats[UPSTREAM].error else 0
         self._ends = []
         self._stop_dialling()
         if self._timer:
             self._timer.cancel()
         BUDGET.close_account(self)
         self._relay.closed()
-        self.journal.close(self._relay.name)
+        self.journal.close(self._relay.name, lost)
         self._runtime.release(self)
         if self._holdings:
             heap.trim_if_due()

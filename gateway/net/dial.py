@@ -1,10 +1,11 @@
-"""Connects to a route's upstream: resolves its name anew, retries while it is down, and shakes hands.
+"""One attempt to connect to one address: resolves its name anew, connects, and shakes hands.
 
     sock, is_connected = dialler.begin()                    # On loopback this is often all.
     sock, session = await dialler.dial(sock, proxy_header)  # Otherwise this does the rest.
 
-A forward proxy has no upstream of its own. Its `ForwardDialler` makes a dialler for each site that a client
-names, and that one dials only the addresses that the route's list allows.
+`upstream.py` chooses among a route's diallers, and tries again. A forward proxy has no upstream of its own.
+Its `ForwardDialler` makes a dialler for each site that a client names, which dials only what the route's list
+allows.
 
 Every socket is opened by `_start`, to an address that `_targets` has resolved.
 """
@@ -32,28 +33,29 @@ from .tls import Session, TlsError
 Target = tuple[int, Any]  # a family and an address in it
 Lookup = asyncio.Future[list[Target] | OSError]
 
-#: The pause between two attempts doubles from the first of these to the second.
-FIRST_RETRY = 0.02
-LONGEST_RETRY = 0.25
 #: A forward proxy looks up this many names at once, each in a thread. Others wait for their turn.
 MAX_LOOKUPS = 256
 
 
 class DialError(Exception):
-    """The dial has failed for good. The message names the address and the cause."""
+    """The message names the address and the cause."""
 
-
-class _Rejected(Exception):
-    """The upstream took the connection and reset it, so it is not down, and is not retried."""
+    def __init__(self, address: Address, cause: str, is_final: bool = True, waited: float = 0.0) -> None:
+        """Unless it `is_final`, the upstream is down, and may soon be back."""
+        where = f"{address} in {waited:g} s" if waited else address
+        super().__init__(cause if cause.startswith(REFUSAL) else f"cannot connect to {where}: {cause}")
+        self.address = address
+        self.cause = cause
+        self.is_final = is_final
 
 
 class Dialler:
     def __init__(self, route: Route, address: Address, context: ssl.SSLContext | None) -> None:
         if route.forward_proxy and not isinstance(self, _SiteDialler):
             raise RuntimeError("a forward proxy may dial only through its list")
-        self.context = context
-        self._address = address
-        self._timeout = route.connect_timeout
+        self.address = address
+        self._context = context
+        self._timeout = route.dial_timeout / len(route.upstream or [address])
         self._server_name = urlsplit(f"//{route.upstream_host or ''}").hostname or address.host
         self._lookup: Lookup | None = None
         #: The one target of an address that needs no lookup.
@@ -65,7 +67,7 @@ class Dialler:
                 self._literal = _targets(address, socket.AI_NUMERICHOST)[0]
 
     def begin(self) -> tuple[socket.socket | None, bool]:
-        """A first attempt, if the address allows one now, and whether it has connected already.
+        """A first attempt, if the address allows one now, and whether it is ready for use already.
 
         On loopback, where a sidecar's upstream is, it has; that saves a task and a turn of the loop.
         """
@@ -75,32 +77,20 @@ class Dialler:
             sock = _start(self._literal)
         except OSError:
             return None, False
-        return sock, _is_connected(sock)
+        return sock, self._context is None and _is_connected(sock)
 
     async def dial(self, begun: socket.socket | None, header: bytes) -> tuple[socket.socket, Session | None]:
-        """Carries on from `begin`. Over TLS, `header` is sent ahead of the handshake."""
-        cause = "no answer"
-        pause = FIRST_RETRY
+        """Carries on from `begin`, and sends `header` ahead of any handshake. Raises DialError."""
         try:
             async with asyncio.timeout(self._timeout):
-                while True:
-                    try:
-                        sock = await self._connect(begun)
-                        return await self._shake_hands(sock, header)
-                    except OSError as error:
-                        cause = cause_of(error) or "no answer"
-                    begun = None
-                    await asyncio.sleep(pause)
-                    pause = min(2 * pause, LONGEST_RETRY)
-        except TimeoutError:
-            raise DialError(f"cannot connect to {self._address} in {self._timeout:g} s: {cause}") from None
-        except (TlsError, _Rejected) as error:
-            raise DialError(f"cannot connect to {self._address}: {error}") from None
-
-    async def _connect(self, begun: socket.socket | None) -> socket.socket:
-        if begun:
-            return await _connected(begun)
-        return await self._connect_to_any(await self._resolve())
+                sock = await (_connected(begun) if begun else self._connect_to_any(await self._resolve()))
+                return await self._shake_hands(sock, header)
+        except (TlsError, ConnectionResetError) as error:  # It took the connection, so it is not down.
+            raise DialError(
+                self.address, str(error) if isinstance(error, TlsError) else cause_of(error)
+            ) from None
+        except OSError as error:
+            raise DialError(self.address, cause_of(error) or "no answer", is_final=False) from None
 
     async def _connect_to_any(self, targets: list[Target]) -> socket.socket:
         *others, last = targets
@@ -111,11 +101,12 @@ class Dialler:
         return await _connected(_start(last))
 
     async def _shake_hands(self, sock: socket.socket, header: bytes) -> tuple[socket.socket, Session | None]:
-        if self.context is None:
-            return sock, None
         try:
-            await asyncio.get_running_loop().sock_sendall(sock, header)
-            session = Session(self.context, self._server_name)
+            if header:
+                await asyncio.get_running_loop().sock_sendall(sock, header)
+            if self._context is None:
+                return sock, None
+            session = Session(self._context, self._server_name)
             await session.shake_hands(sock)
             return sock, session
         except BaseException:
@@ -127,7 +118,7 @@ class Dialler:
         if self._literal:
             return [self._literal]
         if self._lookup is None or self._lookup.done():
-            self._lookup = _look_up(self._address)
+            self._lookup = _look_up(self.address)
         return await _outcome(self._lookup)
 
 
@@ -156,7 +147,7 @@ class ForwardDialler:
 
     async def resolve(self, address: Address) -> list[Target]:
         if not self._allowed.may_allow(address.host):
-            raise DialError(f"{REFUSAL} {address}")
+            raise DialError(address, f"{REFUSAL} {address}")
         await self._lookups.acquire()
         lookup = _look_up(address)
         lookup.add_done_callback(lambda _: self._lookups.release())
@@ -176,7 +167,7 @@ class ForwardDialler:
                 continue
             permitted.append((family, name))
         if not permitted:
-            raise DialError(cause)
+            raise DialError(address, cause)
         return permitted
 
     def _is_own(self, found: IPAddress, port: int | None) -> bool:
@@ -199,19 +190,9 @@ class _SiteDialler(Dialler):
         """Nothing is dialled before the list has been asked."""
         return None, False
 
-    async def dial(self, begun: socket.socket | None, header: bytes) -> tuple[socket.socket, Session | None]:
-        address = self._address
-        try:
-            async with asyncio.timeout(self._timeout):
-                targets = [self._literal] if self._literal else await self._proxy.resolve(address)
-                sock = await self._connect_to_any(self._proxy.permitted(address, targets, self._is_tunnel))
-                return await self._shake_hands(sock, header)
-        except TimeoutError:
-            raise DialError(f"cannot connect to {address} in {self._timeout:g} s: no answer") from None
-        except OSError as error:
-            raise DialError(f"cannot connect to {address}: {cause_of(error)}") from None
-        except (TlsError, _Rejected) as error:
-            raise DialError(f"cannot connect to {address}: {error}") from None
+    async def _resolve(self) -> list[Target]:
+        targets = [self._literal] if self._literal else await self._proxy.resolve(self.address)
+        return self._proxy.permitted(self.address, targets, self._is_tunnel)
 
 
 def _reaches(found: IPAddress, listener: str) -> bool:
@@ -286,10 +267,8 @@ async def _connected(sock: socket.socket) -> socket.socket:
             # It may have connected, spoken and reset already. Peeking leaves both for the endpoint to read.
             sock.recv(1, socket.MSG_PEEK)
         return sock
-    except BaseException as error:
+    except BaseException:
         sock.close()
-        if isinstance(error, ConnectionResetError):
-            raise _Rejected(cause_of(error)) from None
         raise
 
 

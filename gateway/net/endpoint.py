@@ -21,7 +21,7 @@ from ..budget import PROCESS as BUDGET
 from ..protocols.relay import OTHER, Side
 from ..telemetry.errors import cause_of
 from .poller import Poller
-from .sockets import check_for_error, finish_on_close, keep_alive, unacknowledged
+from .sockets import check_for_error, finish_on_close, keep_alive, unacknowledged, unread
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
 MIN_READ = 2 << 10
@@ -103,12 +103,21 @@ class Endpoint(ABC):
         """How many bytes are on their way, if the peer is behind or has a half-closed connection."""
         return None
 
+    def in_flight(self) -> int:
+        """How many of the bytes that it was sent the peer has not acknowledged, or had not at its end."""
+        return 0
+
+    def unread(self) -> int:
+        """How many of the bytes that the peer has sent the owner has not been given."""
+        return 0
+
 
 class SocketEndpoint(Endpoint):
     """It may be made before its dial has finished. Until `attach`, it keeps one step of output."""
 
     __slots__ = (
         "_decrypter",
+        "_discarded",
         "_dropped",
         "_finished",
         "_input_over",
@@ -126,8 +135,9 @@ class SocketEndpoint(Endpoint):
         #: What the kernel has not taken yet. While there is any, the socket is watched for
         #: writing or is due at the end of the batch.
         self._unsent: bytes | memoryview = b""
-        #: What it was sent and has thrown away.
+        #: How much it has thrown away of what it was sent, and of what its peer sent.
         self._dropped = 0
+        self._discarded = 0
         self._read_size = FIRST_READ
         #: The peer has closed its half, or a read has failed.
         self._input_over = False
@@ -150,6 +160,8 @@ class SocketEndpoint(Endpoint):
             self.owner.poller.add_writer(sock.fileno(), self)
         elif self._finished:
             self._shut_down(sock)
+        if self._resetting:
+            self._reset_once_delivered(0, monotonic(), FIRST_POLL)
 
     def fail(self, error: str) -> None:
         self.error = error
@@ -205,6 +217,7 @@ class SocketEndpoint(Endpoint):
         sock = self._sock
         if not cleanly:
             self._dropped = self.in_flight()
+            self._discarded = self.unread()
         if sock is not None:
             # Without `finish_on_close`, closing one of the gateway's sockets sends a reset.
             if cleanly and not self._unsent:
@@ -230,8 +243,10 @@ class SocketEndpoint(Endpoint):
         return self.in_flight() if can_stall else None
 
     def in_flight(self) -> int:
-        """How many of the bytes that it was sent the peer has not acknowledged, or had not at its end."""
         return self._dropped + len(self._unsent) + (unacknowledged(self._sock) if self._sock else 0)
+
+    def unread(self) -> int:
+        return self._discarded + (unread(self._sock) if self._sock else 0)
 
     # Reading.
 
@@ -254,6 +269,7 @@ class SocketEndpoint(Endpoint):
             self._input_ended(self.error)
             return
         if self._resetting:
+            self._discarded += len(data)
             return
         now = monotonic()
         (self._decrypter or self.owner).received(self.side, data, now)
@@ -351,6 +367,8 @@ class SocketEndpoint(Endpoint):
         """A reset discards what the kernel holds, and no event says when it holds nothing. So poll."""
         now = monotonic()
         left = self._still_deliverable()
+        if left and self._sock is None:
+            return  # Its dial is under way, and `attach` or `fail` goes on.
         if left != left_before:
             last_progress = now
         if left and now - last_progress < RESET_PATIENCE:

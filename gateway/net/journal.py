@@ -36,6 +36,14 @@ class Journal:
     def histories(self) -> tuple[Sender | None, Sender | None]:
         return self.runtime.senders.histories(self.host, self._client, self._started)
 
+    def histories_in(self, runtime: RouteRuntime, now: float) -> tuple[Sender | None, Sender | None]:
+        return runtime.senders.histories(self.host, runtime.senders.client(self.host, now), now)
+
+    def move_to(self, runtime: RouteRuntime, now: float) -> None:
+        """The connection follows a reloaded route from now on."""
+        self.runtime = runtime
+        self._client = runtime.senders.client(self.host, now)
+
     def post_news(self) -> None:
         """Turn the news in each side's stats into metrics and log lines."""
         runtime = self.runtime
@@ -57,7 +65,8 @@ class Journal:
     def note_crash(self, error: Exception) -> None:
         self.runtime.log("error", "internal error", {"peer": self._peer, "at": origin_of(error)})
 
-    def close(self, protocol: str) -> None:
+    def close(self, protocol: str, lost: int) -> None:
+        """`lost` is how much of what the client sent has not reached the upstream."""
         now = monotonic()
         self.note_activity(now)
         for side in SIDES:
@@ -72,4 +81,10 @@ class Journal:
             "protocol": protocol,
             "seconds": int(1000 * (now - self._started) + 0.5) / 1000,
         }
+        if lost:
+            fields["undelivered_bytes"] = lost
+            self.runtime.counters.undelivered += lost
+            self._client.undelivered += lost
+            cause = self.stats[UPSTREAM].error or self.stats[CLIENT].error
+            self._client.note_error(cause[1] if cause else "")
         log_summary(self.runtime.log, fields, self.stats)

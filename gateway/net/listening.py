@@ -36,8 +36,19 @@ def listen(address: Address, workers: int = 1) -> list[socket.socket]:
 def share_of(
     address: Address, sockets: list[socket.socket], worker: int, workers: int
 ) -> list[socket.socket]:
-    """Workers share a stream's listeners, but each has UDP sockets of its own."""
+    """Workers share a stream's listeners. Each UDP socket has one reader, which keeps datagrams in order."""
     return sockets[worker::workers] if address.udp else sockets
+
+
+def adopted(sock: socket.socket) -> socket.socket:
+    """A socket that was opened elsewhere, with the gateway's options."""
+    if sock.type != socket.SOCK_DGRAM:
+        return configured(sock)
+    sock.setblocking(False)
+    with suppress(OSError):  # Some systems refuse a size past their limit.
+        if sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) < RECEIVE_BUFFER:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
+    return sock
 
 
 def stop_listening(address: Address, sockets: list[socket.socket]) -> None:
@@ -78,11 +89,7 @@ def _tcp_socket(family: int) -> socket.socket:
 
 
 def _datagram_socket(family: int) -> socket.socket:
-    sock = socket.socket(family, socket.SOCK_DGRAM)
-    sock.setblocking(False)
-    with suppress(OSError):  # Some systems refuse a size past their limit.
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
-    return sock
+    return adopted(socket.socket(family, socket.SOCK_DGRAM))
 
 
 def _one_for_each_worker(bound: list[socket.socket], workers: int) -> list[socket.socket]:

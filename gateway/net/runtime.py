@@ -1,4 +1,7 @@
-"""What the connections of one route share. A reload makes new ones; open connections keep theirs."""
+"""What the connections of one route share. A reload makes new ones; open connections keep theirs,
+unless their
+charsets change.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,15 +9,16 @@ from ssl import SSLContext
 from typing import Any
 
 from ..config.settings import Route
-from ..config.values import Address
-from ..protocols.relay import Dial
+from ..protocols.observer import Findings
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
-from .dial import Dialler, ForwardDialler
+from .capture import Captures
+from .dial import ForwardDialler
 from .poller import Poller
 from .scheduler import Scheduler
 from .senders import Senders
 from .stdout import Stdout
+from .upstream import Upstream
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,14 +33,8 @@ class RouteRuntime:
     senders: Senders
     tls: SSLContext | None
     #: The way to the route's upstream or to a forward proxy's sites, or else standard output.
-    upstream: Dialler | ForwardDialler | Stdout
+    upstream: Upstream | ForwardDialler | Stdout
+    findings: Findings
+    captures: Captures
     #: Takes a connection that is over.
     release: Callable[[Any], None]
-
-    def upstream_for(self, dial: Dial) -> Dialler | Stdout:
-        if isinstance(self.upstream, ForwardDialler):
-            return self.upstream.for_target(dial)
-        if dial.address is None:
-            return self.upstream
-        host, port = dial.address
-        return Dialler(self.route, Address(host, port), context=None)

@@ -31,6 +31,7 @@ class Sender(SenderHistory):
         "last_seen",
         "received",
         "uncertain",
+        "undelivered",
         "unencodable",
     )
 
@@ -44,6 +45,7 @@ class Sender(SenderHistory):
         self.invalid = 0
         self.unencodable = 0
         self.uncertain = 0
+        self.undelivered = 0
         self.last_error: str | None = None
         #: On the monotonic clock.
         self.last_seen = 0.0

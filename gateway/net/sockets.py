@@ -86,8 +86,17 @@ def check_for_error(sock: socket.socket) -> None:
 
 def unacknowledged(sock: socket.socket) -> int:
     """How many sent bytes the kernel still holds, where it says."""
+    return _ask_size(sock, termios.TIOCOUTQ)
+
+
+def unread(sock: socket.socket) -> int:
+    """How many received bytes it holds."""
+    return _ask_size(sock, termios.FIONREAD)
+
+
+def _ask_size(sock: socket.socket, request: int) -> int:
     try:
-        return int(struct.unpack("i", fcntl.ioctl(sock, termios.TIOCOUTQ, bytes(4)))[0])
+        return int(struct.unpack("i", fcntl.ioctl(sock, request, bytes(4)))[0])
     except OSError:
         return 0
 

@@ -1,4 +1,4 @@
-"""The upstream of a route that has none: whole lines on standard output."""
+"""The upstream of a route that has none: whole records on standard output."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from time import monotonic
 
 from ..budget import PROCESS as BUDGET
 from ..budget import Holder, Reservation
+from ..detection.records import RECORD_ENDS, last_record_start
 from ..protocols.relay import UPSTREAM
 from ..telemetry.errors import cause_of
 from .endpoint import Endpoint, Owner
@@ -66,12 +67,25 @@ class Stdout:
 
 
 class StdoutEndpoint(Endpoint):
-    __slots__ = ("_holder", "_line", "_reservation", "_searched", "_stdout", "_written_at")
+    __slots__ = (
+        "_holder",
+        "_is_in_record",
+        "_is_whole",
+        "_line",
+        "_reservation",
+        "_searched",
+        "_stdout",
+        "_written_at",
+    )
 
-    def __init__(self, owner: Owner, stdout: Stdout, holder: Holder) -> None:
+    def __init__(self, owner: Owner, stdout: Stdout, holder: Holder, is_whole: Callable[[], bool]) -> None:
+        """`is_whole` says whether all that it has been sent is whole records, however they end."""
         super().__init__(owner, UPSTREAM)
         self._holder = holder
         self._stdout = stdout
+        self._is_whole = is_whole
+        #: Part of a long record has left.
+        self._is_in_record = False
         #: An unfinished line. While the writer is full, whole lines may wait before it.
         self._line = bytearray()
         #: How much of that is known to hold no line's end.
@@ -128,17 +142,22 @@ class StdoutEndpoint(Endpoint):
         self.owner.advance(self.owner.active)
 
     def _emit_whole_lines(self) -> None:
-        self._emit(self._line.rfind(b"\n", self._searched) + 1)
+        end = len(self._line) if self._is_whole() else last_record_start(bytes(self._line[self._searched :]))
+        if end:
+            self._emit(end if self._is_whole() else self._searched + end)
+            self._is_in_record = False
         BUDGET.current = self._holder
         if len(self._line) > MAX_LINE or not self._reservation.resize(len(self._line)):
             self._emit(len(self._line))
+            self._is_in_record = True
             self._reservation.resize(0)
         self._searched = len(self._line)
 
     def _end_line(self, mark: bytes = b"") -> None:
         in_mid_line = not self._line.endswith(b"\n") if self._line else self._stdout.unfinished_by(self)
         if in_mid_line:
-            self._line += mark + b"\n"
+            is_in_record = self._line[-1] not in RECORD_ENDS if self._line else self._is_in_record
+            self._line += (mark if is_in_record else b"") + b"\n"
         self._emit(len(self._line))
         self._searched = 0
         self._reservation.resize(0)

@@ -78,8 +78,11 @@ class TlsEndpoint(SocketEndpoint):
 
     __slots__ = ("_partial", "_session")
 
-    def attach_session(self, sock: socket.socket, session: Session) -> None:
+    def attach_session(self, sock: socket.socket, session: Session | None) -> None:
+        """With no session it is a plain endpoint. Which upstream answers, and how, shows only now."""
         self._session = session
+        if session is None:
+            return self.attach(sock)
         #: The start of a record whose end has not come.
         self._partial = b""
         # What was sent during the dial is still plain text.
@@ -91,16 +94,17 @@ class TlsEndpoint(SocketEndpoint):
         self.attach(sock)
 
     def send(self, data: bytes) -> None:
-        if self._sock and not self.error:
+        if self._sock and self._session and not self.error:
             data = self._session.encrypt(data)
         super().send(data)
 
     def finish(self) -> None:
-        if self._sock and not self._finished and not self.error:
+        if self._sock and self._session and not self._finished and not self.error:
             super().send(self._session.close_notify())
         super().finish()
 
     def received(self, side: Side, data: bytes, now: float) -> None:
+        assert self._session
         data = self._partial + data
         end = _end_of_whole_records(data)
         self._partial = data[end:]
@@ -129,7 +133,7 @@ class TlsEndpoint(SocketEndpoint):
         self._decrypter = None  # It is a cycle of references.
 
     def _input_ended(self, error: str | None) -> None:
-        if self._partial and not error:
+        if self._session and self._partial and not error:
             error = "TLS: the stream ends inside a record"
         super()._input_ended(error)
 

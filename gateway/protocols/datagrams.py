@@ -2,7 +2,7 @@
 
     reader = DatagramReader(route.options, is_guarded=True)
     reader.steps(b"<14>\\xd6\\xd0", stats, history)       # the pieces of "<14>中".encode()
-    as_frame("<14>中".encode(), may_be_syslog=True)       # b"7 <14>\\xe4\\xb8\\xad"
+    as_frame("<14>中".encode())                           # b"7 <14>\\xe4\\xb8\\xad"
     as_line(b"one\\ntwo\\n")                               # b"one#012two\\n"
 
 Many senders share the way to the upstream, so nothing in one record may shift the framing of the next.
@@ -32,7 +32,6 @@ from .streams import way_back
 MAX_DATAGRAM = 65507
 
 _PRIORITY = re.compile(PRIORITY, re.VERBOSE)
-_OCTET_COUNT = re.compile(rb"[0-9]+ ")  # RFC 6587 §3.4.1: MSG-LEN SP
 
 
 class NotText(Exception):
@@ -111,12 +110,14 @@ def as_line(record: bytes) -> bytes:
     return record.removesuffix(b"\n").replace(b"\n", b"#012") + b"\n"
 
 
-def as_frame(record: bytes, may_be_syslog: bool) -> bytes:
-    """For a stream. A syslog message gets an octet count, since it may hold LF. Other text is a line."""
-    if may_be_syslog and _PRIORITY.match(record):
-        return b"%d %s" % (len(record), record)
+def as_frame(record: bytes, framing: str | None = None, is_text: bool = False) -> bytes:
+    """For a stream. With no `framing`, a syslog message gets an octet count, since it may hold LF.
+
+    Other text is a line. `is_text` says that the collector takes only lines, whatever they start with.
+    """
+    if framing == "count" or (framing is None and not is_text and _PRIORITY.match(record)):
+        return b"%d %s" % (len(record), record) if record else b""  # RFC 6587 has no count of 0.
     # Some collectors end a message at NUL too, and would take what follows for the start of a frame.
     line = as_line(record).replace(b"\0", b"#000")
-    if _OCTET_COUNT.match(line):
-        return b" " + line
-    return line
+    # rsyslog takes any digit at the start for an octet count.
+    return b" " + line if line[:1].isdigit() and not is_text else line

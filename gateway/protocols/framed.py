@@ -16,7 +16,7 @@ from ..framing.text import RecordReader, RecordWriter
 from ..stream.options import DecodeOptions
 from ..stream.stage import Untouched
 from ..stream.stream import Stream
-from .relay import OTHER, SIDES, Relay, Side
+from .relay import CLIENT, OTHER, SIDES, Client, Relay, RouteOptions, Side
 from .streams import StreamRelay
 
 
@@ -46,6 +46,7 @@ class FramedRelay(StreamRelay):
 
     #: Whether the records are sure to agree with ASCII, so that none is UTF-16 or EBCDIC.
     ascii_based: ClassVar[bool] = False
+    gives_whole_records = True
 
     @abstractmethod
     def new_framer(self, sender: Side) -> Framer:
@@ -58,6 +59,26 @@ class FramedRelay(StreamRelay):
             stage = Framed(self.new_framer(side), converter, stats) if converter else Untouched()
             streams.append(Stream(stage, stats, self.options.decoding.hold))
         return streams
+
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+        before = (self.options, self.client)
+        self.options = options
+        self.client = client
+        pairs = list(zip(self.streams, self.open_converters(), strict=True))
+        keeps_its_framers = options.legacy is before[0].legacy or not isinstance(options.framing, FixedSpec)
+        if keeps_its_framers and all(isinstance(each.stage, Framed) == bool(new) for each, new in pairs):
+            for stream, converter in pairs:
+                if converter and isinstance(stream.stage, Framed):
+                    stream.stage.converter = converter
+        elif self.is_between_records():
+            self.streams = self.open_streams()
+        else:
+            self.options, self.client = before
+            return False
+        return True
+
+    def is_between_records(self) -> bool:
+        return all(stream.is_empty for stream in self.streams)
 
     def open_converters(self) -> Sequence[Converter | None]:
         """The converter for what each side sends, the client's first. None leaves a direction untouched."""
@@ -77,6 +98,17 @@ class FramingOptionRelay(FramedRelay):
     __slots__ = ()
 
     name = "framed"
+
+    def is_one_way(self, has_silent_upstream: bool) -> bool:
+        return has_silent_upstream
+
+    def count_records(self, data: bytes) -> int:
+        stage = self.streams[CLIENT].stage
+        if not isinstance(stage, Framed):
+            return 1
+        count = stage.records
+        stage.records = 0
+        return count
 
     def new_framer(self, sender: Side) -> Framer:
         assert self.options.framing

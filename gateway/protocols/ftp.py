@@ -16,6 +16,7 @@ from ..detection.utf8 import utf8_margin
 from ..patterns import lazy
 from ..stream.guarded import TextStream
 from ..stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper, drain
+from .relay import Client, RouteOptions
 from .text import TextRelay
 
 #: A longer command is passed on in pieces.
@@ -123,6 +124,12 @@ class FtpRelay(TextRelay):
 
     name = "ftp"
     is_guarded = True
+
+    def is_one_way(self, has_silent_upstream: bool) -> bool:
+        return False
+
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+        return True  # A session keeps what it has agreed.
 
     def open_streams(self) -> Sequence[TextStream]:
         commands, replies = super().open_streams()

@@ -14,9 +14,9 @@ answer and a slow reader all meet the same backpressure. The driver, `net/connec
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum, auto
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from ..charsets import UTF_8, Policy
 from ..charsets.ascii import is_valid_utf8
@@ -111,6 +111,8 @@ class RouteOptions:
     without_reset: tuple[Side, ...] = ()
     #: The text is a file, which unlike a connection can wait to see whether a mark follows a letter.
     is_file: bool = False
+    #: The relay sees only a copy of the traffic, so it cannot ask either side for anything.
+    is_observed: bool = False
     upstream_host: str | None = None
     forward_proxy: "AllowList | None" = None
     #: Further media types that are text, in lower case.
@@ -120,6 +122,11 @@ class RouteOptions:
     #: `--sender-memory`, and the web sites that are remembered for so long.
     sender_memory: float = 3600.0
     sites: Sites = field(default_factory=Sites, compare=False, repr=False)
+
+    def with_charsets_of(self, other: "RouteOptions") -> "RouteOptions":
+        """What a reload can change of a connection that is open."""
+        names = ("legacy", "decoding", "encode_back", "detect", "reverse")
+        return replace(self, **{name: getattr(other, name) for name in names})
 
 
 class Client(NamedTuple):
@@ -142,7 +149,9 @@ class Relay(ABC):
 
     __slots__ = ("client", "more", "options", "stats", "watches_replies")
 
-    name: ClassVar[str]
+    name: str
+    #: All that it gives out is whole records, however they end.
+    gives_whole_records = False
 
     def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
         self.options = options
@@ -217,8 +226,33 @@ class Relay(ABC):
     def give_way(self, now: float) -> None:  # noqa: B027 - only a relay that has offered to is asked
         """A new client needs the slot: end the connection, both sides of it, in the next pulls."""
 
-    def wind_down(self) -> None:  # noqa: B027 - a plain stream has no place to stop but its end
+    def wind_down(self) -> None:  # noqa: B027 - most relays only say when they are at rest
         """The process is draining: end the connection at the next point where nothing would be cut."""
+
+    def is_at_rest(self) -> bool:
+        """Whether the protocol shows that nothing is under way, so that a close would cut nothing."""
+        return False
+
+    def is_one_way(self, has_silent_upstream: bool) -> bool:
+        """Whether the client expects no answer, so that what it sends may wait out an outage."""
+        return False
+
+    def count_records(self, data: bytes) -> int:
+        """About how many records the client has finished since this was last asked.
+        `data` is its next packet."""
+        return 0
+
+    def pending(self, side: Side) -> int:
+        """How many of the bytes that `side` has sent it has given nothing for."""
+        return 0
+
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+        """Take new charset settings, after so long a `silence`. Returns False to be asked again later."""
+        return True
+
+    def shed(self) -> bool:
+        """Memory is short: give up what the connection can do without. Returns whether there was any."""
+        return False
 
     def closed(self) -> None:  # noqa: B027 - most relays hold nothing that is shared
         """The connection is over, however it ended: give back what was taken from a shared budget."""

@@ -80,6 +80,9 @@ class StreamRelay(Relay):
         self.more = not (self.streams[side].is_idle or OTHER[side] in self._closed)
         return Signal.CLOSE
 
+    def pending(self, side: Side) -> int:
+        return self.streams[side].unconverted
+
     def closed(self) -> None:
         for stream in self.streams:
             stream.stage.close()

@@ -14,3 +14,9 @@ class SyslogRelay(FramedRelay):
 
     def new_framer(self, sender: Side) -> Framer:
         return SyslogFramer()
+
+    def is_one_way(self, has_silent_upstream: bool) -> bool:
+        return True
+
+    def is_at_rest(self) -> bool:
+        return self.is_between_records()

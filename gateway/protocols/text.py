@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ..charsets import UTF_8
+from ..detection.records import RUN_OF_ENDS
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
 from ..stream.guarded import TextStream
@@ -47,6 +48,31 @@ class TextRelay(StreamRelay):
             of_client.other = of_upstream
             of_upstream.other = of_client
         return streams
+
+    @property
+    def may_be_framed(self) -> bool:
+        """Whether what the client has sent fits some length or check, though nothing has proved that."""
+        scanner = self.streams[CLIENT].scanner
+        return scanner is not None and scanner.may_be_framed
+
+    def is_one_way(self, has_silent_upstream: bool) -> bool:
+        scanner = self.streams[CLIENT].scanner
+        is_dialogue = scanner is not None and (scanner.is_bid or bool(scanner.stop and scanner.stop.protocol))
+        return has_silent_upstream and not is_dialogue
+
+    def count_records(self, data: bytes) -> int:
+        return len(RUN_OF_ENDS.findall(data))
+
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+        if self.watch.sign:  # No byte of this connection may change.
+            return True
+        if silence < self.options.decoding.hold or not all(each.is_between_records for each in self.streams):
+            return False
+        self.closed()
+        self.options = options
+        self.client = client
+        self.streams = self.open_streams()
+        return True
 
     def _inward(self, side: Side) -> TextStream:
         decoding = self.options.decoding

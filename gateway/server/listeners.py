@@ -16,7 +16,7 @@ from ..net.connection import Connection
 from ..net.handshake import HandshakeError, shake_hands
 from ..net.listening import BACKLOG
 from ..net.runtime import RouteRuntime
-from ..net.sockets import accept, address_of
+from ..net.sockets import accept, address_of, configured
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
@@ -47,6 +47,8 @@ class Listeners:
         self._handshakes: set[asyncio.Task[None]] = set()
         #: By listener: what the last search found, with the connection to close first at the end.
         self._offers: dict[socket.socket, list[Connection]] = {}
+        #: Listeners that may have clients which came before the gateway's options were set, and so lack them.
+        self._has_old_backlog: set[socket.socket] = set()
         self._is_winding_down = False
         self._next_limit_warning = 0.0
         self._descriptors = _raise_descriptor_limit()
@@ -58,13 +60,17 @@ class Listeners:
     def listen(self, runtimes: dict[socket.socket, RouteRuntime]) -> None:
         """Serve these listeners in place of the former ones."""
         self._stop_accepting(resuming={runtime.route.listen for runtime in runtimes.values()})
+        self._has_old_backlog = set(runtimes)
         self._runtimes = runtimes
         for listener in runtimes:
             self._watch(listener)
 
-    def wind_down(self) -> None:
-        """Accept no more clients, and let those that are connected end where nothing would be cut."""
-        self._stop_accepting()
+    def wind_down(self, resuming: Container[Address]) -> None:
+        """Accept no more clients, and let those that are connected end where nothing would be cut.
+
+        The next run of the gateway takes over the sockets of the addresses in `resuming`.
+        """
+        self._stop_accepting(resuming)
         self._is_winding_down = True
         for connection in list(self.connections):
             connection.wind_down()
@@ -95,7 +101,10 @@ class Listeners:
         for _ in range(min(most, self._room_for(runtime))):
             try:
                 clients.append(accept(listener))
+                if listener in self._has_old_backlog:
+                    configured(clients[-1][0])
             except BlockingIOError:
+                self._has_old_backlog.discard(listener)
                 break
             except OSError as error:
                 # Any other error means that this client has left already.

@@ -40,6 +40,8 @@ class _Worker:
     #: From 0 up. A worker that replaces another takes its number, and with it its UDP sockets.
     number: int
     ready: bool = False
+    #: It is draining, and its last connection has ended.
+    drained: bool = False
     #: Which of the routes sent so far it serves.
     generation: int = 0
     samples: dict[Series, int] = field(default_factory=dict)
@@ -78,9 +80,9 @@ class Pool:
     def when_applied(self, callback: Callable[[], None]) -> None:
         self._on_applied = callback
 
-    def drain(self, timeout: float) -> None:
+    def drain(self, timeout: float, resuming: Sequence[str] = ()) -> None:
         for worker in self._workers.values():
-            self._tell(worker, {"drain": timeout})
+            self._tell(worker, {"drain": timeout, "resuming": resuming})
         self._stop_within(timeout + LAST_CALL + PATIENCE)
 
     def abort(self) -> None:
@@ -121,6 +123,7 @@ class Pool:
         for series, value in worker.samples.items():
             self._retired[series] += 0 if series[0] in GAUGES else value
         if self._stopping:
+            self._end_datagrams_if_drained()
             return self._finish_if_empty()
         self._retired[DEAD_WORKERS, "", ""] += 1
         self._log("error", "worker died", {"pid": pid, "status": os.waitstatus_to_exitcode(status)})
@@ -172,6 +175,9 @@ class Pool:
             self._log("info", "worker ready", {"pid": worker.pid})
         worker.ready = report["ready"]
         worker.generation = report["generation"]
+        if report["drained"] and not worker.drained:
+            worker.drained = True
+            self._end_datagrams_if_drained()
         if self._on_applied and all(other.generation == self._generation for other in self._workers.values()):
             callback = self._on_applied
             self._on_applied = None
@@ -180,6 +186,11 @@ class Pool:
             self._failure = report["failure"]
             self.abort()
         return True
+
+    def _end_datagrams_if_drained(self) -> None:
+        if all(worker.drained for worker in self._workers.values()):
+            for worker in self._workers.values():
+                self._tell(worker, {"last": True})
 
     def _stop_within(self, seconds: float) -> None:
         self._stopping = True

@@ -13,7 +13,7 @@ datagram's of a `DatagramRoute`.
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -23,8 +23,9 @@ from ..budget import PROCESS as BUDGET
 from ..config.settings import Route, Settings
 from ..config.sources import Sources, resolve
 from ..config.values import Address
+from ..net.capture import Captures
 from ..net.datagrams import DatagramRoute
-from ..net.dial import Dialler, ForwardDialler
+from ..net.dial import ForwardDialler
 from ..net.poller import poller_for
 from ..net.runtime import RouteRuntime
 from ..net.scheduler import Scheduler
@@ -32,7 +33,9 @@ from ..net.senders import Senders
 from ..net.sockets import bound_address
 from ..net.stdout import Stdout
 from ..net.tls_contexts import Contexts, load_contexts
+from ..net.upstream import Upstream
 from ..protocols import RELAYS, relay_class
+from ..protocols.observer import Findings
 from ..stream.readers import prepare
 from ..telemetry.logs import Log
 from ..telemetry.metrics import BUFFERED, Counters, Series
@@ -82,6 +85,11 @@ def _is_local(address: Address) -> bool:
         return False
 
 
+def _is_same(before: Route, route: Route) -> bool:
+    """Each load makes a new charset of the site's table, whether or not that has changed."""
+    return replace(before, site_charset=route.site_charset) == route
+
+
 class Proxy:
     def __init__(self, log: Log) -> None:
         self._loop = asyncio.get_running_loop()
@@ -99,6 +107,11 @@ class Proxy:
         self._datagram_routes: dict[Address, DatagramRoute] = {}
         self._own_addresses: list[HostAndPort] = []
         self._stdout: Stdout | None = None
+        self._captures = Captures(log)
+        #: The text of each file that the routes were loaded with.
+        self._files: dict[str, str] = {}
+        #: In a worker, it is the supervisor that knows when the last connection of all has ended.
+        self.is_alone = True
         self._draining = False
         self._sweep_interval = SWEEP_INTERVAL
         self._sweeper = self._loop.call_soon(self._sweep)
@@ -123,7 +136,8 @@ class Proxy:
         listeners: dict[socket.socket, RouteRuntime] = {}
         for route in settings.routes:
             group = sockets[route.listen]
-            runtime = self._runtime(route, loaded.contexts[route.name], bound_address(group[0]))
+            bound = bound_address(group[0]) if group else route.listen
+            runtime = self._runtime(route, loaded.contexts[route.name], bound)
             runtimes[route.name] = runtime
             if route.listen.udp:
                 self._listen_for_datagrams(runtime, group)
@@ -133,6 +147,10 @@ class Proxy:
             if route.idle_timeout:
                 interval = max(route.idle_timeout / 10, MIN_SWEEP_INTERVAL)
                 self._sweep_interval = min(self._sweep_interval, interval)
+        self._captures.configure(
+            filter(None, (route.capture for route in settings.routes)), settings.capture_limit << 20
+        )
+        self._reach_open_connections(runtimes, loaded.sources.files)
         self._runtimes = runtimes
         self._listeners.listen(listeners)
         self._retire_datagram_routes(sockets, settings.drain_timeout)
@@ -142,16 +160,28 @@ class Proxy:
         """In one process `apply` takes effect at once. A pool has to wait for its workers."""
         callback()
 
-    def drain(self, timeout: float) -> None:
-        """Accept no more clients, and give those that are connected `timeout` seconds to finish."""
+    def drain(self, timeout: float, resuming: Container[str] = ()) -> None:
+        """Accept no more clients, and give those that are connected `timeout` seconds to finish.
+
+        The next run of the gateway takes over the sockets of the routes in `resuming`.
+        """
         if self._draining:
             return
-        self._listeners.wind_down()
-        for datagram_route in self._datagram_routes.values():
-            datagram_route.stop_listening()
+        routes = (runtime.route for runtime in self._runtimes.values())
+        self._listeners.wind_down({route.listen for route in routes if route.name in resuming})
         self._draining = True
         self._loop.call_later(timeout, self._cut)
         self._finish_if_drained()
+
+    @property
+    def has_only_datagrams_left(self) -> bool:
+        return self._draining and not self._listeners.clients
+
+    def stop_reading_datagrams(self) -> None:
+        """A drain reads them for as long as it can, since no sender of one hears of a refusal."""
+        for datagram_route in self._datagram_routes.values():
+            if datagram_route.is_listening:
+                datagram_route.stop_listening()
 
     def abort(self) -> None:
         """Reset every connection now."""
@@ -164,6 +194,7 @@ class Proxy:
 
     def close(self) -> None:
         self.abort()
+        self._captures.close()
         if self._stdout:
             self._stdout.writer.close(patience=1)
             lost = self._stdout.writer.backlog
@@ -177,7 +208,10 @@ class Proxy:
 
     async def describe_routes(self) -> list[status.Json]:
         connections = list(self._listeners.connections)
-        return [await status.describe(runtime, connections) for runtime in self._runtimes.values()]
+        return [
+            await status.describe(runtime, connections, self._datagram_routes.get(runtime.route.listen))
+            for runtime in self._runtimes.values()
+        ]
 
     # Setting a route up.
 
@@ -188,6 +222,9 @@ class Proxy:
         for rule in route.senders or ():
             prepare(route.options_for(str(rule.network.network_address)).decoding)
         counters = self._counters.setdefault(route.name, Counters(route.name))
+        before = self._runtimes.get(route.name)
+        # What was learnt under other options may no longer hold.
+        is_unchanged = before is not None and _is_same(before.route, route)
         return RouteRuntime(
             route=route,
             bound=str(bound if bound.port is not None else route.listen),
@@ -195,25 +232,37 @@ class Proxy:
             scheduler=self._scheduler,
             log=self._log,
             counters=counters,
-            senders=self._senders_of(route),
+            senders=before.senders if before and is_unchanged else Senders(route),
+            findings=before.findings if before and is_unchanged else Findings(),
+            captures=self._captures,
             tls=contexts.listener,
             upstream=self._upstream_of(route, contexts),
             release=partial(self._listeners.release, counters),
         )
 
-    def _senders_of(self, route: Route) -> Senders:
-        """What was learnt under other options may no longer hold, so only an unchanged route keeps it."""
-        before = self._runtimes.get(route.name)
-        # Each load makes a new charset of the site's table, whether or not that has changed.
-        if before and replace(before.route, site_charset=route.site_charset) == route:
-            return before.senders
-        return Senders(route)
+    def _reach_open_connections(self, runtimes: dict[str, RouteRuntime], files: dict[str, str]) -> None:
+        """Tell those of a route that has changed, or whose site's table has."""
+        changed = {}
+        for name, before in self._runtimes.items():
+            if runtime := runtimes.get(name):
+                table = runtime.route.table or ""
+                if not _is_same(before.route, runtime.route) or files.get(table) != self._files.get(table):
+                    changed[name] = runtime
+        self._files = files
+        for connection in self._listeners.connections:
+            if runtime := changed.get(connection.journal.runtime.route.name):
+                connection.reconfigure(runtime)
 
-    def _upstream_of(self, route: Route, contexts: Contexts) -> Dialler | ForwardDialler | Stdout:
+    def _upstream_of(self, route: Route, contexts: Contexts) -> Upstream | ForwardDialler | Stdout:
         if route.forward_proxy:
             return ForwardDialler(route, contexts.upstream, lambda: self._own_addresses)
         if route.upstream:
-            return Dialler(route, route.upstream, contexts.upstream)
+            before = self._runtimes.get(route.name)
+            upstream = before.upstream if before else None
+            if not isinstance(upstream, Upstream):
+                upstream = Upstream(self._counters[route.name], self._log)
+            upstream.configure(route, contexts.upstream)
+            return upstream
         # Routes share one writer, so that their lines never mix.
         if self._stdout is None:
             self._stdout = Stdout(self._finish, self._finish_if_drained)
@@ -261,11 +310,14 @@ class Proxy:
 
     def _cut(self) -> None:
         self._loop.call_later(LAST_CALL, self.abort)
+        self.stop_reading_datagrams()
         for connection in list(self._listeners.connections):
             connection.cut(Reason.SHUTDOWN, "still open at the end of --drain-timeout")
 
     def _finish_if_drained(self) -> None:
-        if not self._draining or self._listeners.clients or self._datagram_routes:
+        if self.has_only_datagrams_left and self.is_alone:
+            self.stop_reading_datagrams()
+        if not self.has_only_datagrams_left or self._datagram_routes:
             return
         has_unwritten_lines = self._stdout is not None and self._stdout.writer.backlog > 0
         if not has_unwritten_lines:

@@ -3,19 +3,20 @@
 import asyncio
 import os
 import signal
+import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ..config.describe import directions
 from ..config.settings import Settings
 from ..config.sources import ConfigError
-from ..config.values import Network
+from ..config.values import Address, Network
 from ..net.listening import listen, stop_listening
 from ..net.output import Logger
 from ..net.sockets import bound_address
-from ..telemetry.errors import ServiceError
+from ..telemetry.errors import ServiceError, cause_of
 from ..telemetry.metrics import DEAD_WORKERS, FAILED_RELOADS, exposition
-from . import status
+from . import status, systemd
 from .admin import Admin
 from .kernel_drops import KernelDrops
 from .pool import Pool
@@ -36,6 +37,8 @@ class _Service:
         self._logger = Logger(settings.log_format, settings.log_level)
         self._log = self._logger.log
         self._engine = Pool(self._log, settings.workers) if settings.workers > 1 else Proxy(self._log)
+        #: They stay open whatever a reload does, and a Unix socket's path is not ours to remove.
+        self._inherited = systemd.inherited_sockets()
         self._sockets: Sockets = {}
         self._admin_addresses: list[HostAndPort] = []
         self._kernel_drops = KernelDrops(self._log)
@@ -50,7 +53,7 @@ class _Service:
         loop.add_signal_handler(signal.SIGHUP, self._reload)
         loop.add_signal_handler(signal.SIGCHLD, self._reap)
         admin = Admin(self)
-        admin_sockets = {address: listen(address) for address in filter(None, [self._first.admin])}
+        admin_sockets = {address: self._listen(address) for address in filter(None, [self._first.admin])}
         for sockets in admin_sockets.values():
             self._admin_addresses = [(own.host, own.port) for own in map(bound_address, sockets)]
         try:
@@ -58,6 +61,8 @@ class _Service:
             for sockets in admin_sockets.values():
                 await admin.start(sockets)
                 self._log("info", "admin listening", {"listen": str(bound_address(sockets[0]))})
+            self._warn_of_unused_sockets(self._sockets | admin_sockets)
+            engine.when_applied(lambda: systemd.notify("READY=1"))
             if failure := await engine.finished:
                 raise ServiceError(failure)
             self._log("info", "stopped", {})
@@ -65,7 +70,7 @@ class _Service:
             admin.close()
             engine.close()
             self._kernel_drops.watch({})
-            _close(self._sockets | admin_sockets)
+            self._close(self._sockets | admin_sockets)
             self._logger.close()
 
     # What the admin server asks.
@@ -79,7 +84,7 @@ class _Service:
         return exposition([*own, *self._engine.samples(), *self._kernel_drops.samples()])
 
     async def status(self) -> status.Json:
-        document = status.merge(await self._engine.describe_routes())
+        document = status.merge(await self._engine.describe_routes(), self._settings)
         for route in document["routes"]:
             route["datagrams_dropped"] += self._kernel_drops.total(route["name"])
         return document
@@ -95,10 +100,12 @@ class _Service:
         new: Sockets = {}
         try:
             for route in settings.routes:
+                if route.capture:
+                    _make_folder(route.capture)
                 if route.listen not in self._sockets:
-                    new[route.listen] = listen(route.listen, self._first.workers)
+                    new[route.listen] = self._listen(route.listen, self._first.workers)
         except ServiceError:
-            _close(new)
+            self._close(new)
             raise
         known = self._sockets | new
         self._sockets = {route.listen: known.pop(route.listen) for route in settings.routes}
@@ -109,7 +116,7 @@ class _Service:
         self._kernel_drops.watch(
             {sock: route.name for route in datagram_routes for sock in self._sockets[route.listen]}
         )
-        _close(known)  # What is left of them belonged to the routes that are gone.
+        self._close(known)  # What is left of them belonged to the routes that are gone.
         for route in settings.routes:
             bound = bound_address(self._sockets[route.listen][0])
             where = {"route": route.name, "listen": str(bound), "upstream": status.upstream_of(route)}
@@ -138,10 +145,14 @@ class _Service:
         self._draining = True
         timeout = self._settings.drain_timeout
         self._log("info", "draining", {"timeout": timeout, "hint": "a second signal stops at once"})
-        self._engine.drain(timeout)
-        self._kernel_drops.watch({})
-        _close(self._sockets)
-        self._sockets = {}
+        systemd.notify("STOPPING=1")
+        routes = self._settings.routes
+        self._engine.drain(
+            timeout, [each.name for each in routes if self._sockets[each.listen][0] in self._inherited]
+        )
+        self._close(
+            {address: self._sockets.pop(address) for address in list(self._sockets) if not address.udp}
+        )
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
@@ -149,7 +160,28 @@ class _Service:
                 if isinstance(self._engine, Pool):
                     self._engine.exited(*child)
 
+    def _listen(self, address: Address, workers: int = 1) -> list[socket.socket]:
+        return systemd.bound_to(address, self._inherited) or listen(address, workers)
 
-def _close(sockets: Sockets) -> None:
-    for address, group in sockets.items():
-        stop_listening(address, group)
+    def _close(self, sockets: Sockets) -> None:
+        for address, group in sockets.items():
+            if group[0] not in self._inherited:
+                stop_listening(address, group)
+
+    def _warn_of_unused_sockets(self, used: Sockets) -> None:
+        for sock in self._inherited:
+            if not any(sock in group for group in used.values()):
+                self._log(
+                    "warning",
+                    "no route listens on this inherited socket",
+                    {"listen": str(bound_address(sock))},
+                )
+
+
+def _make_folder(path: str) -> None:
+    try:
+        os.makedirs(path, 0o700, exist_ok=True)
+    except OSError as error:
+        raise ServiceError(f"cannot capture in {path}: {cause_of(error)}") from None
+    if not os.access(path, os.W_OK | os.X_OK):
+        raise ServiceError(f"cannot capture in {path}: permission denied")

@@ -13,12 +13,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..charsets import UTF_8
-from ..config.settings import Route
+from ..config.settings import Route, Settings
 from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
+from ..net.datagrams import DatagramRoute
 from ..net.runtime import RouteRuntime
 from ..net.senders import Sender
+from ..net.upstream import Upstream
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
+from .suggestion import suggest
 
 Json = dict[str, Any]
 
@@ -26,10 +29,12 @@ Json = dict[str, Any]
 MAX_SHOWN = 2000
 #: This many senders or connections are looked at between two turns of the loop.
 _SLICE = 500
-_SUMMED = ("connections_active", "bytes", "invalid", "unencodable", "uncertain")
+_SUMMED = ("connections_active", "bytes", "invalid", "unencodable", "uncertain", "undelivered")
 
 
-async def describe(runtime: RouteRuntime, connections: Sequence[Connection]) -> Json:
+async def describe(
+    runtime: RouteRuntime, connections: Sequence[Connection], datagrams: DatagramRoute | None
+) -> Json:
     """One route in this process. `connections` are those of all routes."""
     route = runtime.route
     senders = runtime.senders
@@ -49,10 +54,18 @@ async def describe(runtime: RouteRuntime, connections: Sequence[Connection]) -> 
     upstream["bytes"] += live.from_upstream
     if upstream["bytes"] or upstream["last_error"]:
         rows.append(upstream)
+    dialled = runtime.upstream if isinstance(runtime.upstream, Upstream) else None
+    failure = (dialled and dialled.failure) or (datagrams and datagrams.failure)
     return {
         "name": route.name,
         "listen": runtime.bound,
         "upstream": upstream_of(route),
+        "observing": bool(route.observe),
+        "last_dial": runtime.counters.last_dial,
+        "upstream_error": str(failure) if failure else None,
+        "waiting": datagrams.waiting if datagrams else dialled.waiting if dialled and failure else 0,
+        "framings": sorted(runtime.findings.framings),
+        "has_unframed": runtime.findings.has_unframed,
         "connections_active": runtime.counters.active,
         "datagrams_dropped": sum(runtime.counters.dropped.values()),
         "senders_omitted": max(len(clients) - MAX_SHOWN, 0),
@@ -63,10 +76,10 @@ async def describe(runtime: RouteRuntime, connections: Sequence[Connection]) -> 
 def upstream_of(route: Route) -> str:
     if route.forward_proxy:
         return "any allowed site"
-    return str(route.upstream or "stdout")
+    return ",".join(map(str, route.upstream or ["stdout"]))
 
 
-def merge(descriptions: Iterable[Json]) -> Json:
+def merge(descriptions: Iterable[Json], settings: Settings) -> Json:
     """The whole document, from the descriptions of any routes in any processes."""
     routes: dict[str, Json] = {}
     for description in descriptions:
@@ -75,11 +88,22 @@ def merge(descriptions: Iterable[Json]) -> Json:
             route["connections_active"] += description["connections_active"]
             route["datagrams_dropped"] += description["datagrams_dropped"]
             route["senders_omitted"] = max(route["senders_omitted"], description["senders_omitted"])
-            route["senders"] += description["senders"]
+            for name in ("senders", "waiting", "framings", "has_unframed"):
+                route[name] += description[name]
+            if abs(description["last_dial"]) > abs(route["last_dial"]):
+                route.update(last_dial=description["last_dial"], upstream_error=description["upstream_error"])
     for route in routes.values():
         rows = sorted(_summed(route["senders"]), key=_notability, reverse=True)
         route["senders_omitted"] += max(len(rows) - MAX_SHOWN, 0)
         route["senders"] = rows[:MAX_SHOWN]
+        route["upstream_up"] = int(route.pop("last_dial") >= 0)
+        if route["upstream_up"]:
+            route["upstream_error"] = None
+        configured = next((each for each in settings.routes if each.name == route["name"]), None)
+        framings, has_unframed = set(route.pop("framings")), bool(route.pop("has_unframed"))
+        route["suggestion"] = configured and suggest(configured, rows, framings, has_unframed)
+        for row in rows:
+            del row["usage"], row["language"]
     return {"routes": list(routes.values())}
 
 
@@ -144,6 +168,7 @@ def _slices(items: Sequence[Any]) -> Iterable[Sequence[Any]]:
 
 def _row(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
     percent = sender.confidence_percent
+    usage = sender.usage
     seen = time.time() - (time.monotonic() - sender.last_seen)
     address = (host or str(route.listen)) if side is CLIENT else upstream_of(route)
     return {
@@ -156,9 +181,13 @@ def _row(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
         "invalid": sender.invalid,
         "unencodable": sender.unencodable,
         "uncertain": sender.uncertain,
+        "undelivered": sender.undelivered,
         "last_error": sender.last_error,
         "last_seen": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seen)),
         "pin": _pin(route, side, host, sender),
+        # These two are only for `merge`.
+        "usage": usage and ("mixed" if usage.is_mixed else usage.charset.name),
+        "language": usage and usage.language,
     }
 
 
@@ -184,7 +213,11 @@ def _summed(rows: list[Json]) -> Iterable[Json]:
             latest[name] += row[name]
         latest["last_error"] = latest["last_error"] or row["last_error"]
         if latest["charset"] is None:
-            latest.update(charset=row["charset"], confidence=row["confidence"], pin=row["pin"])
+            latest.update(charset=row["charset"], confidence=row["confidence"])
+        if latest["usage"] and row["usage"] not in (None, latest["usage"]):
+            latest.update(usage="mixed", pin=None)
+        else:
+            latest.update({name: latest[name] or row[name] for name in ("usage", "language", "pin")})
     return merged.values()
 
 

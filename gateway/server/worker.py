@@ -18,6 +18,7 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._logger = Logger("text", "info")
         self._proxy = Proxy(self._logger.log)
+        self._proxy.is_alone = False
         self._sockets: list[socket.socket] = []
         self._generation = 0
         self._reported: object = None
@@ -43,8 +44,11 @@ class Worker:
             self._describing.add(task)
             task.add_done_callback(self._describing.discard)
             return
+        if "last" in message:
+            return self._proxy.stop_reading_datagrams()
         if "drain" in message:
-            self._proxy.drain(message["drain"])
+            self._proxy.drain(message["drain"], message["resuming"])
+            sockets = [sock for sock in self._sockets if sock.type == socket.SOCK_DGRAM]
         else:
             try:
                 self._apply(Sources(**message["sources"]), message["counts"], sockets, message["admin"])
@@ -52,7 +56,7 @@ class Worker:
                 self._proxy.abort()
                 raise
             self._generation = message["generation"]
-        for sock in self._sockets:
+        for sock in set(self._sockets) - set(sockets):
             sock.close()
         self._sockets = sockets
         self._report()
@@ -77,6 +81,7 @@ class Worker:
         report = {
             "samples": list(self._proxy.samples()),
             "ready": self._proxy.ready,
+            "drained": self._proxy.has_only_datagrams_left,
             "failure": failure,
             "generation": self._generation,
         }

@@ -87,6 +87,10 @@ class TextStream(Stream):
             self.more = False
 
     @property
+    def is_between_records(self) -> bool:
+        return self.is_empty and self._last_byte in RECORD_ENDS
+
+    @property
     def may_open_another_protocol(self) -> bool:
         """Whether it holds an opening that is, or may yet be, the start of one."""
         scanner = self.scanner

@@ -23,6 +23,7 @@ class Stream:
         "_ending",
         "_heard",
         "_hold",
+        "_ignored",
         "_input",
         "_last_byte",
         "_received",
@@ -55,6 +56,8 @@ class Stream:
         self._urgency = NO_HURRY
         #: END or ABORT, once the input is over.
         self._ending = NO_HURRY
+        #: How much has come after that.
+        self._ignored = 0
         #: The hold's count of the input, when the latest of that came, and the latest byte of output.
         self._received = 0
         self._heard = 0.0
@@ -82,10 +85,12 @@ class Stream:
 
     def keep(self, data: bytes) -> None:
         """Take input, and leave the work to `step`."""
-        if not self._ending:
-            if self.scanner:
-                self.scanner.scan(data)
-            self._add(data)
+        if self._ending:
+            self._ignored += len(data)
+            return
+        if self.scanner:
+            self.scanner.scan(data)
+        self._add(data)
 
     def end(self) -> None:
         """The input is complete. Half a character at its end is a fault."""
@@ -112,6 +117,16 @@ class Stream:
     def pending(self) -> int:
         """How many bytes of input it has given nothing for yet."""
         return len(self._input) + self.stage.pending
+
+    @property
+    def unconverted(self) -> int:
+        """The same, with what came after the input was cut short."""
+        return self.pending + self._ignored
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether all that it has taken has left, and its input is not over."""
+        return self.is_idle and not self.pending
 
     def note_waited(self, since: float) -> None:
         """What has been received so far had already waited elsewhere, and that counts towards its limits."""

@@ -27,7 +27,8 @@ BUFFERED = "buffered_bytes"
 DROPPED = "datagrams_dropped_total"
 FAILED_RELOADS = "reload_failures_total"
 DEAD_WORKERS = "worker_deaths_total"
-GAUGES = (ACTIVE, BUFFERED)
+UP = "upstream_up"
+GAUGES = (ACTIVE, BUFFERED, UP)
 _METRICS = {
     "connections_total": ("", "Connections accepted."),
     ACTIVE: ("", "Connections open now."),
@@ -39,6 +40,9 @@ _METRICS = {
     "repairs_total": ("", "Lines in which an earlier wrong decoding was undone."),
     "tunnels_total": ("", "CONNECT tunnels of a forward proxy, in which nothing is converted."),
     "errors_total": ("reason", "Failures and faults, by cause."),
+    UP: ("", "0 from a dial that failed on every upstream until one succeeds."),
+    "undelivered_bytes_total": ("", "Bytes that clients sent, and that never reached the upstream."),
+    "capture_dropped_bytes_total": ("", "Bytes that are missing from a capture."),
     "datagrams_total": ("", "Datagrams received."),
     DROPPED: ("reason", "Datagrams that were not delivered, by cause."),
     BUFFERED: ("", "Bytes that count towards the memory limit now."),
@@ -61,6 +65,10 @@ class Counters:
         self.uncertain = 0
         self.tunnels = 0
         self.datagrams = 0
+        self.undelivered = 0
+        self.uncaptured = 0
+        #: When the upstream was last tried, negated if that failed. Among workers the latest counts.
+        self.last_dial = 0.0
         self.detections: Counter[str] = Counter()
         # Present from the start, so that `increase()` sees the first error.
         self.errors = dict.fromkeys(Reason, 0)
@@ -78,6 +86,9 @@ class Counters:
             "tunnels_total": [("", self.tunnels)],
             "errors_total": self.errors.items(),
             "uncertain_verdicts_total": [("", self.uncertain)],
+            UP: [("", round(1000 * self.last_dial))],
+            "undelivered_bytes_total": [("", self.undelivered)],
+            "capture_dropped_bytes_total": [("", self.uncaptured)],
             "datagrams_total": [("", self.datagrams)],
             DROPPED: self.dropped.items(),
         }
@@ -89,7 +100,7 @@ def exposition(samples: Iterable[tuple[Series, int]]) -> str:
     """Prometheus text, format 0.0.4. Samples of one series, as from several workers, are summed."""
     totals: Counter[Series] = Counter()
     for series, value in samples:
-        totals[series] += value
+        totals[series] = max(totals[series], value, key=abs) if series[0] == UP else totals[series] + value
     lines = []
     for metric, (label, meaning) in _METRICS.items():
         name = f"utf8_gateway_{metric}"
@@ -98,5 +109,5 @@ def exposition(samples: Iterable[tuple[Series, int]]) -> str:
             route = series[1].replace("\\", "\\\\").replace('"', '\\"')
             other = f',{label}="{series[2]}"' if label else ""
             labels = f'{{route="{route}"{other}}}' if route else ""
-            lines.append(f"{name}{labels} {totals[series]}")
+            lines.append(f"{name}{labels} {int(totals[series] >= 0) if metric == UP else totals[series]}")
     return "\n".join(lines) + "\n"

@@ -21,10 +21,9 @@ ROUTE_DEFAULTS = {
     "on-invalid": "replace",
     "on-unencodable": "replace",
     "hold": 0.25,
-    "connect-timeout": 5,
 }
 #: Options that came later, and that have a value even where a file does not name them.
-NEWER_PROCESS_OPTIONS = {"memory-limit"}
+NEWER_PROCESS_OPTIONS = {"memory-limit", "capture-limit"}
 NEWER_ROUTE_OPTIONS = {"on-unsupported", "sender-memory"}
 
 EXPECTED = {

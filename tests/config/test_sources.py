@@ -61,7 +61,7 @@ def test_which_side_is_legacy_and_whether_it_is_encoded_for(flags, legacy, encod
     ],
 )
 def test_addresses(text, address):
-    assert settings(f"--upstream {text}").routes[0].upstream == address
+    assert settings(f"--upstream {text}").routes[0].upstream == (address,)
 
 
 def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():

@@ -56,17 +56,15 @@ async def test_a_relay_that_asks_for_no_dial_gets_none(monkeypatch):
 
 
 async def test_a_relay_dials_one_upstream_after_another_and_hears_of_each(monkeypatch):
-    with Network() as other:
-        follow(monkeypatch, Dial(other.origin.getsockname()), b"one", Signal.HANG_UP, Dial(), b"two")
-        async with running(protocol="text") as gateway:
-            client = gateway.network.dial(gateway.name)
-            await client.send(b".")
-            assert await client.read(1) == b"+"
-            assert not was_dialled(gateway.network)
-            await client.send(b"....")
-            assert await (await other.accept()).rest() == (b"one", "close")
-            assert await (await gateway.network.accept()).read(3) == b"two"
-            assert await client.read(1) == b"+"
+    follow(monkeypatch, Dial(), b"one", Signal.HANG_UP, Dial(), b"two")
+    async with running(protocol="text") as gateway:
+        client = gateway.network.dial(gateway.name)
+        await client.send(b".")
+        assert await client.read(1) == b"+"
+        await client.send(b"....")
+        assert await (await gateway.network.accept()).rest() == (b"one", "close")
+        assert await (await gateway.network.accept()).read(3) == b"two"
+        assert await client.read(1) == b"+"
 
 
 async def test_a_relay_hears_of_a_dial_that_succeeds_late(monkeypatch):

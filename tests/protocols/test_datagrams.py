@@ -43,16 +43,17 @@ def test_a_legacy_upstream_gets_its_charset():
         (b"<192>no priority", b"<192>no priority\n"),
         (b"one\ntwo\n", b"one#012two\n"),
         (b"12 monkeys", b" 12 monkeys\n"),
+        (b"2027-01-05 open", b" 2027-01-05 open\n"),
         (b"", b"\n"),
     ],
 )
 def test_how_a_record_leaves_for_a_stream(record, frame):
-    assert as_frame(record, may_be_syslog=True) == frame
+    assert as_frame(record) == frame
 
 
 @given(st.lists(st.lists(st.sampled_from([b"<14>", b"9", b" ", b"\n", b"\0", b"a"])).map(b"".join)))
 def test_no_record_shifts_the_framing_of_another(records):
-    stream = bytearray(b"".join(as_frame(record, may_be_syslog=True) for record in records))
+    stream = bytearray(b"".join(as_frame(record) for record in records))
     framer = SyslogFramer()
     assert all(framer.split(stream) for _ in records)
     assert not stream

@@ -52,7 +52,7 @@ async def test_the_list_is_bounded_and_keeps_those_in_trouble(monkeypatch):
     async with running(client_charset="sjis") as gateway:
         for number in range(1, 11):
             await gateway.carry(b"a\xff" if number == 2 else b"a", f"127.2.0.{number}")
-        document = status.merge(await gateway.proxy.describe_routes())
+        document = status.merge(await gateway.proxy.describe_routes(), gateway.settings)
     [route] = document["routes"]
     assert (len(route["senders"]), route["senders_omitted"]) == (3, 7)
     assert route["senders"][0]["address"] == "127.2.0.2"

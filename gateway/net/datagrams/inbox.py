@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ...budget import PROCESS as BUDGET
-from ...protocols.datagrams import DatagramReader, NotText
+from ...protocols.datagrams import DatagramReader, NotText, as_frame
 from ...protocols.relay import CLIENT
 from ...telemetry.errors import origin_of
 from ...telemetry.metrics import Drop
 from ...telemetry.reporter import Reporter
 from ...telemetry.stats import Stats
+from ..capture import Recording, stem_for
 from ..runtime import RouteRuntime
 from .outbox import OVERHEAD, Outbox, QueueMemory
 
@@ -33,7 +34,18 @@ MAX_IDLE_FLOWS = 2048
 class _Flow:
     """One sender's datagrams. Its stats run on from one to the next, so that it cannot flood the log."""
 
-    __slots__ = ("datagrams", "host", "pieces", "places", "reader", "reporter", "size", "stats", "steps")
+    __slots__ = (
+        "datagrams",
+        "host",
+        "pieces",
+        "places",
+        "reader",
+        "recording",
+        "reporter",
+        "size",
+        "stats",
+        "steps",
+    )
 
     def __init__(self, host: str, runtime: RouteRuntime) -> None:
         self.host = host
@@ -51,6 +63,7 @@ class _Flow:
         self.reader = DatagramReader(route.options_for(self.host), route.protocol != "text")
         self.stats = Stats(route.on_invalid, route.on_unencodable)
         self.reporter = Reporter()
+        self.recording: Recording | None = None
         self.steps = None
         self.pieces = []
 
@@ -75,11 +88,20 @@ class Inbox:
 
     def add(self, host: str, datagram: bytes) -> None:
         flow = self._flows.get(host) or self._new_flow(host)
+        route = self._runtime.route
+        if route.capture:
+            counters = self._runtime.counters
+            flow.recording = flow.recording or Recording(
+                stem_for(route.capture, route.name, host), "client", counters
+            )
+            self._runtime.captures.add(flow.recording, as_frame(datagram, "count"))
+        if route.observe:
+            self._outbox.add(datagram)
         size = len(datagram) + OVERHEAD
         needed = size if flow.datagrams else size + FLOW_OVERHEAD
         has_had_its_share = flow.size > BUDGET.limit * SHARE_OF_MEMORY
         if has_had_its_share or not self._memory.take(needed):
-            self._outbox.count_drops(Drop.MEMORY)
+            self._drop(Drop.MEMORY)
             return
         flow.datagrams.append(datagram)
         flow.size += size
@@ -95,7 +117,7 @@ class Inbox:
         except Exception as error:
             # A fault of ours must cost this datagram, visibly, and no other.
             self._runtime.log("error", "internal error", {"peer": flow.host, "at": origin_of(error)})
-            self._outbox.count_drops(Drop.INTERNAL)
+            self._drop(Drop.INTERNAL)
             flow.configure(self._runtime)
         if flow.steps is None:
             self._remove_first(flow)
@@ -113,7 +135,7 @@ class Inbox:
                 count += 1
         self._flows = {}
         self.queue.clear()
-        return count
+        return 0 if self._runtime.route.observe else count
 
     def _new_flow(self, host: str) -> _Flow:
         if len(self._flows) >= self._most_flows:
@@ -143,7 +165,8 @@ class Inbox:
         try:
             pieces = list(islice(flow.steps, STEPS_FOR_A_PLACE))
         except NotText as sign:
-            is_dropped = not (runtime.route.upstream and runtime.route.upstream.udp)
+            upstream = runtime.route.first_upstream
+            is_dropped = not (runtime.route.observe or (upstream and upstream.udp))
             fate = "is dropped" if is_dropped else "passes untouched"
             stats.warn(f"a datagram is not plain text, so it {fate}: {sign}; --protocol text converts it")
             flow.pieces = []
@@ -160,8 +183,12 @@ class Inbox:
         elif stats.charset is not sender.charset:
             sender.note_charset(stats)
         if is_dropped:
-            self._outbox.count_drops(Drop.PROTOCOL)
+            self._drop(Drop.PROTOCOL)
         elif stats.stopped:
-            self._outbox.count_drops(Drop.INVALID)
-        else:
+            self._drop(Drop.INVALID)
+        elif not runtime.route.observe:
             self._outbox.add(record)
+
+    def _drop(self, reason: Drop) -> None:
+        if not self._runtime.route.observe:  # There it is only a copy.
+            self._outbox.count_drops(reason)

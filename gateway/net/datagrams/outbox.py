@@ -1,6 +1,7 @@
 """The converted records that have not reached the upstream yet, and the count of those that never will."""
 
 from collections import deque
+from collections.abc import Callable
 
 from ...budget import PROCESS as BUDGET
 from ...budget import Reservation
@@ -13,14 +14,20 @@ OVERHEAD = 64
 
 
 class QueueMemory:
-    """A queue's part of the budget. It belongs to no connection, so it is refused, and never cut."""
+    """A queue's part of the budget. It is a holder, so that other routes' messages can make it give way."""
 
-    def __init__(self) -> None:
+    def __init__(self, drop_newest: Callable[[], bool] = lambda: False) -> None:
+        """`drop_newest` returns whether there was anything to drop."""
+        self._drop_newest = drop_newest
         self._reservation = Reservation(is_optional=True)
         self._size = 0
 
+    def evict(self) -> None:
+        if not self._drop_newest():  # What is left is about to leave, and is counted again after that.
+            BUDGET.close_account(self)
+
     def take(self, size: int) -> bool:
-        BUDGET.current = None
+        BUDGET.current = self
         if not self._reservation.resize(self._size + size):
             return False
         self._size += size
@@ -29,6 +36,8 @@ class QueueMemory:
     def give_back(self, size: int) -> None:
         self._size -= size
         self._reservation.resize(self._size)
+        if not self._size:
+            BUDGET.close_account(self)
 
 
 class Outbox:
@@ -39,7 +48,7 @@ class Outbox:
         self.runtime = runtime
         self.waiting: deque[bytes] = deque()
         self._in_flight: deque[bytes] = deque()
-        self._memory = QueueMemory()
+        self._memory = QueueMemory(self._drop_newest)
 
     def __len__(self) -> int:
         return len(self.waiting) + len(self._in_flight)
@@ -75,6 +84,13 @@ class Outbox:
         self.waiting.clear()
         self.confirm(count)
         return count
+
+    def _drop_newest(self) -> bool:
+        if not self.waiting:
+            return False
+        self._memory.give_back(len(self.waiting.pop()) + OVERHEAD)
+        self.count_drops(Drop.MEMORY)
+        return True
 
     def count_drops(self, reason: Drop, count: int = 1) -> None:
         count_drops(self.runtime.counters, self.runtime.log, reason, count)

@@ -6,6 +6,7 @@ import ipaddress
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from time import monotonic
 
 from ...config.values import Address
 from ...protocols.datagrams import MAX_DATAGRAM, as_datagram, as_line, charset_of_output
@@ -30,7 +31,8 @@ class Outlet(ABC):
         self._loop = asyncio.get_running_loop()
         self._outbox = outbox
         self._on_progress = on_progress
-        self._is_down = False
+        #: Why records are not leaving, during an outage.
+        self.failure: str | None = None
         self._next_flush: asyncio.TimerHandle | None = None
 
     @abstractmethod
@@ -48,22 +50,28 @@ class Outlet(ABC):
             self._next_flush = self._loop.call_later(delay, self._flush_now)
 
     def _flush_now(self) -> None:
+        if self._next_flush:
+            self._next_flush.cancel()
         self._next_flush = None
         self.flush()
 
     def _note_failure(self, reason: Reason, cause: str) -> None:
         """An outage is counted and logged once, however many attempts fail during it."""
-        if self._is_down:
-            return
-        self._is_down = True
         runtime = self._outbox.runtime
+        if reason is Reason.UPSTREAM_CONNECT:
+            runtime.counters.last_dial = -monotonic()
+        was_down = self.failure is not None
+        self.failure = cause
+        if was_down:
+            return
         runtime.counters.errors[reason] += 1
         runtime.log("warning", "upstream failed; records wait", {"route": runtime.route.name, "error": cause})
 
     def _note_delivery(self) -> None:
-        if self._is_down:
-            self._is_down = False
+        if self.failure:
+            self.failure = None
             runtime = self._outbox.runtime
+            runtime.counters.last_dial = monotonic()
             runtime.log("info", "upstream is back", {"route": runtime.route.name})
         self._on_progress()
 

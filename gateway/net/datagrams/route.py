@@ -28,7 +28,9 @@ class DatagramRoute:
         self._loop = asyncio.get_running_loop()
         self.runtime = runtime
         self._on_idle = on_idle
+        #: A worker may listen and have none, if there is only one for all of them.
         self._sockets: list[socket.socket] = []
+        self.is_listening = False
         self._outbox = Outbox(runtime)
         self._inbox = Inbox(runtime, self._outbox)
         self._outlet = self._new_outlet()
@@ -36,7 +38,16 @@ class DatagramRoute:
 
     @property
     def is_idle(self) -> bool:
-        return not (self._sockets or self._inbox.queue or self._outbox)
+        return not (self.is_listening or self._inbox.queue or self._outbox)
+
+    @property
+    def waiting(self) -> int:
+        """How many records have yet to reach the upstream."""
+        return len(self._outbox)
+
+    @property
+    def failure(self) -> str | None:
+        return self._outlet.failure
 
     def listen(self, runtime: RouteRuntime, sockets: list[socket.socket]) -> None:
         """Read these sockets, which stay the caller's. Waiting records follow a new upstream."""
@@ -48,12 +59,14 @@ class DatagramRoute:
             self._outlet.close()
             self._outlet = self._new_outlet()
             self._outlet.flush()
+        self.is_listening = True
         self._watch(sockets)
 
     def stop_listening(self) -> None:
         """What the kernel holds was sent in good faith, so it is read first."""
         for sock in self._sockets:
             self._read(sock, 4 * RECEIVE_BUFFER)
+        self.is_listening = False
         self._watch([])
         if not self._waits_for_turn:
             self._take_turn()
@@ -82,7 +95,7 @@ class DatagramRoute:
         self._note_progress()
 
     def _new_outlet(self) -> Outlet:
-        address = self.runtime.route.upstream
+        address = self.runtime.route.first_upstream
         if isinstance(self.runtime.upstream, Stdout):
             return StdoutOutlet(self._outbox, self._note_progress, self.runtime.upstream)
         if address and address.udp:

@@ -12,9 +12,10 @@ from time import monotonic
 from ...protocols.datagrams import as_frame
 from ...protocols.relay import UPSTREAM, Side
 from ...telemetry.stats import Reason
-from ..dial import DialError, Dialler
+from ..dial import DialError
 from ..endpoint import SocketEndpoint
 from ..tls import Session, TlsError
+from ..upstream import Upstream
 from .outbox import Outbox
 from .outlets import RETRY, Outlet
 
@@ -106,10 +107,10 @@ class StreamOutlet(Outlet):
             await asyncio.sleep(self._next_dial - monotonic())
             began = monotonic()
             self._next_dial = began + RETRY
-            dialler = self._outbox.runtime.upstream
-            assert isinstance(dialler, Dialler)
+            upstream = self._outbox.runtime.upstream
+            assert isinstance(upstream, Upstream)
             try:
-                sock, self._session = await dialler.dial(None, b"")
+                sock, self._session = await upstream.dial(None, b"", is_one_way=lambda: False)
             except DialError as error:
                 self._note_failure(Reason.UPSTREAM_CONNECT, str(error))
                 continue
@@ -142,11 +143,11 @@ class StreamOutlet(Outlet):
 
     def _frame_next_records(self) -> bytes:
         outbox = self._outbox
-        may_be_syslog = outbox.runtime.route.protocol != "text"
+        route = outbox.runtime.route
         frames = bytearray()
         ends = []
         while outbox.waiting and len(frames) < WRITE_SIZE:
-            frames += as_frame(outbox.take(), may_be_syslog)
+            frames += as_frame(outbox.take(), route.upstream_framing, route.protocol == "text")
             ends.append(self._sent + len(frames))
         data = bytes(frames)
         if self._session:

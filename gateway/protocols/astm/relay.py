@@ -20,6 +20,8 @@ ANSWER_TIMEOUT = 15.0
 LOST_MARK_TIMEOUT = 1.0
 #: No more input is taken while this much is waiting for a side to read it.
 MAX_WAITING = 1 << 12
+#: No byte becomes more than this many.
+MAX_GROWTH = 4
 
 
 class _Peer:
@@ -127,6 +129,17 @@ class AstmRelay(Relay):
             peer.is_closed = True
             return Signal.CLOSE
         return self._wait(now)
+
+    def is_at_rest(self) -> bool:
+        is_busy = any(peer.has_bid or peer.outbox or peer.scanner.buffer for peer in self._peers)
+        return self._transfer is None and not is_busy
+
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+        if self.is_at_rest():
+            self.options = options
+            self.client = client
+            self._converters = list(self._new_converters())
+        return self.options is options
 
     def closed(self) -> None:
         self._reservation.resize(0)
@@ -255,7 +268,9 @@ class AstmRelay(Relay):
             peer.has_bid = False
         self._sender = sender
         self._drops_answers = False
-        self._transfer = Transfer(self._converters[sender], self._peers[OTHER[sender]].text_limit)
+        # The receiver of observed frames answers them as they were sent, so they must not be split.
+        limit = MAX_GROWTH * LONG_TEXT if self.options.is_observed else self._peers[OTHER[sender]].text_limit
+        self._transfer = Transfer(self._converters[sender], limit)
         return self._transfer
 
     def _end_transfer(self) -> None:

@@ -14,8 +14,9 @@ from ...framing.converter import Converter
 from ...framing.framer import Framer
 from ...framing.text import RecordReader
 from ...stream.options import DecodeOptions
+from ...telemetry.stats import Stats
 from ..framed import FramedRelay, record_converters
-from ..relay import OTHER, SIDES, Side
+from ..relay import OTHER, SIDES, Client, RouteOptions, Side
 from .converter import MessageConverter
 from .framers import MAX_BLOCK, BareFramer, BlockFramer
 from .replies import Unanswered
@@ -24,9 +25,18 @@ __all__ = ["MAX_BLOCK", "BareHl7Relay", "Hl7Relay"]
 
 
 class Hl7Relay(FramedRelay):
-    __slots__ = ()
+    __slots__ = ("_unanswered",)
 
     name = "hl7"
+
+    def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
+        #: By the side that sent them.
+        self._unanswered = (Unanswered(), Unanswered())
+        super().__init__(options, stats, client)
+
+    def is_at_rest(self) -> bool:
+        awaits_answer = self.options.upstream is not None and any(each.count for each in self._unanswered)
+        return self.is_between_records() and not awaits_answer
 
     def new_framer(self, sender: Side) -> Framer:
         return BlockFramer()
@@ -34,7 +44,6 @@ class Hl7Relay(FramedRelay):
     def open_converters(self) -> Sequence[Converter | None]:
         # A declared charset is no guess, so replies go back in it unless the route has said otherwise.
         encodes_replies = self.options.reverse != "pass" and self.options.upstream is not None
-        unanswered = (Unanswered(), Unanswered())
         converters: list[Converter | None] = []
         for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True):
             if plain is None and not encodes_replies:
@@ -44,9 +53,9 @@ class Hl7Relay(FramedRelay):
                 reader = plain
             else:
                 reader = RecordReader(DecodeOptions(UTF_8), self.stats[side])
-            sent = unanswered[side] if encodes_replies else None
+            unanswered = (self._unanswered[side], self._unanswered[OTHER[side]])
             converters.append(
-                MessageConverter(reader, plain, sent, unanswered[OTHER[side]], self.options.encode_back)
+                MessageConverter(reader, plain, *unanswered, encodes_replies, self.options.encode_back)
             )
         return converters
 

@@ -27,6 +27,7 @@ from .replies import Unanswered
 
 #: MLLP's commit acknowledgements, and an empty block.
 _NO_TEXT = (b"\x06", b"\x15", b"")
+_ANSWER = re.compile(rb"MSA(?<=[\r\n<]MSA)")
 _SHIFT_OUT = b"\x0e"
 #: Text has none of these in ISO 8859, and the Windows pages keep letters there.
 _C1_CONTROL = re.compile(rb"[\x80-\x9f]")
@@ -37,14 +38,15 @@ _OPENING = 4 * PIECE
 
 
 class MessageConverter(Converter):
-    __slots__ = ("_answers_as_read", "_plain", "_reader", "_received", "_sent")
+    __slots__ = ("_answers_as_read", "_encodes_replies", "_plain", "_reader", "_received", "_sent")
 
     def __init__(
         self,
         reader: RecordReader,
         plain: RecordReader | RecordWriter | None,
-        sent: Unanswered | None,
+        sent: Unanswered,
         received: Unanswered,
+        encodes_replies: bool,
         answers_as_read: bool,
     ) -> None:
         """`plain` is what the route does to this side's text, and None if it does nothing.
@@ -57,14 +59,19 @@ class MessageConverter(Converter):
         self._plain = plain
         self._sent = sent
         self._received = received
+        self._encodes_replies = encodes_replies
         self._answers_as_read = answers_as_read
 
     @property
     def remembered(self) -> int:
-        return self._sent.size if self._sent else 0
+        return self._sent.size
 
     def convert(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
         block = record.text
+        if block in _NO_TEXT or _ANSWER.search(block, 0, PIECE):
+            self._received.count = max(self._received.count - 1, 0)
+        else:
+            self._sent.count += 1
         if block in _NO_TEXT:
             return [bytes(block)]
         start = len(UTF_8.bom) if block.startswith(UTF_8.bom) else 0
@@ -128,7 +135,7 @@ class MessageConverter(Converter):
             pieces = yield from self._convert_escapes(sequences, pieces, read_in, wanted)
         opening, control_id = relabel(take_opening(pieces, _OPENING), wanted if needs_label else None)
         pieces.insert(0, opening)
-        if self._sent and control_id is not None:
+        if self._encodes_replies and control_id is not None:
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
         if wanted.charset is UTF_8 or (is_plain and header and wanted.charset.keeps_ascii):
             return pieces

@@ -23,12 +23,14 @@ _ENTRY_SIZE = 256
 class Unanswered:
     """The messages that one side has sent."""
 
-    __slots__ = ("_answered", "_waiting")
+    __slots__ = ("_answered", "_waiting", "count")
 
     def __init__(self) -> None:
         #: By control ID, the oldest first.
         self._waiting: OrderedDict[bytes, Hl7Label] = OrderedDict()
         self._answered: OrderedDict[bytes, Hl7Label] = OrderedDict()
+        #: How many blocks are due an answer, with a label or without.
+        self.count = 0
 
     @property
     def size(self) -> int:

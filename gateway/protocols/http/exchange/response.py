@@ -47,7 +47,7 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
     """The steps for the client, from the wait for the upstream's head to the end of the body."""
     head = yield from read_final_head(link, exchange)
     response = Response(link, exchange, head)
-    if head.status in (206, 416):
+    if head.status in (206, 416) and not link.options.is_observed:
         response = yield from whole_if_text(link, exchange, response)
         head = response.head
 

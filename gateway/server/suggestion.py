@@ -1,0 +1,62 @@
+"""The route that would carry what has been seen, as a `[[route]]` for the config file."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ..config import values
+from ..config.conflicts import first_conflict
+from ..config.describe import as_table
+from ..config.settings import Route
+from ..detection.languages import parse_languages
+from ..framing.spec import parse_framing
+
+Row = dict[str, Any]
+
+
+def suggest(route: Route, senders: Sequence[Row], framings: set[str], has_unframed: bool) -> str:
+    """`senders` are the rows of the status document, and the rest is what `Findings` has."""
+    route = replace(route, observe=None)
+    for change in (
+        _of_framing(framings, has_unframed),
+        _of_charsets(route, senders),
+        _of_language(route, senders),
+    ):
+        if first_conflict(changed := replace(route, **change)) is None:
+            route = changed
+    return as_table(route)
+
+
+def _of_framing(framings: set[str], has_unframed: bool) -> dict[str, Any]:
+    """A framing would refuse every connection that lacks it."""
+    if not framings:
+        return {}
+    if len(framings) > 1 or "" in framings or has_unframed:
+        return {"on_unsupported": "pass"}
+    return {"framing": parse_framing(*framings)}
+
+
+def _of_charsets(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
+    """To name one side's charset makes the other the UTF-8 side, so that must have shown nothing else."""
+    legacy = [row for row in senders if {row["charset"], row["usage"]} - {None, "UTF-8"}]
+    pinned = [row for row in legacy if row["pin"]]
+    if not pinned or len({row["side"] for row in legacy}) > 1:
+        return {}
+    if pinned[0]["side"] == "upstream":
+        return {"upstream_charset": values.charsets(pinned[0]["usage"])}
+    if route.listen.port is None:
+        return {"client_charset": values.charsets(pinned[0]["usage"])}
+    rules = {rule.where: rule for rule in route.senders or ()}
+    for row in sorted(pinned, key=lambda row: row["address"]):
+        [rules[row["address"]]] = values.senders(f"{row['address']}={row['usage']}")
+    return {"senders": tuple(rules.values())}
+
+
+def _of_language(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
+    """If the senders that have shown a language agree, that helps those that are in doubt."""
+    languages = {row["language"] for row in senders if row["language"]}
+    if route.language is None and len(languages) == 1 and any(row["uncertain"] for row in senders):
+        with suppress(ValueError):
+            return {"language": parse_languages(*languages)}
+    return {}
