@@ -9,6 +9,7 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "gateway"
 #: Each imports only from those before it.
 ORDER = [
+    "system",
     "patterns",
     "charsets",
     "budget",
@@ -56,7 +57,7 @@ def test_a_layer_imports_only_the_standard_library_and_the_layers_before_it(laye
     assert {name[1] for name in names if name[0] == "gateway"} <= set(layers[: layers.index(layer) + 1])
     outside = {name[0] for name in names} - {"gateway"}
     assert outside <= sys.stdlib_module_names
-    assert layer in WITH_IO or not outside & IO_AND_CLOCKS
+    assert layer in ("system", *WITH_IO) or not outside & IO_AND_CLOCKS
 
 
 def test_no_regex_repeats_a_group_possessively():

@@ -12,23 +12,39 @@ import asyncio
 import os
 from dataclasses import replace
 
-from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS
-from ..config.sources import Sources, read_text
+from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Settings
+from ..config.sources import ConfigError, Sources, read_text
 from ..server.proxy import Loaded, load
 from ..server.service import serve
+from ..system import HAS_UNIX_SOCKETS, HAS_WORKERS
 from .options import add_every_flag
 
 add_arguments = add_every_flag
 
 
 def run(arguments: argparse.Namespace) -> int:
-    asyncio.run(serve(load_settings(arguments), reload=lambda: load_settings(arguments)))
+    # Windows' default loop cannot watch a socket for its caller.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        runner.run(serve(load_settings(arguments), reload=lambda: load_settings(arguments)))
     return 0
 
 
 def load_settings(arguments: argparse.Namespace) -> Loaded:
     given = {name: getattr(arguments, o.attribute) for name, o in (ROUTE_OPTIONS | PROCESS_OPTIONS).items()}
     sources = Sources.gather({name: text for name, text in given.items() if text is not None}, os.environ)
-    if sources.path is None:
-        return load(sources)
-    return load(replace(sources, file_text=read_text(sources.path)))
+    if sources.path is not None:
+        sources = replace(sources, file_text=read_text(sources.path))
+    loaded = load(sources)
+    _check_platform(loaded.settings)
+    return loaded
+
+
+def _check_platform(settings: Settings) -> None:
+    if settings.workers > 1 and not HAS_WORKERS:
+        raise ConfigError("--workers above 1 needs Linux or macOS; here, run one gateway for each port")
+    addresses = [settings.admin]
+    for route in settings.routes:
+        addresses += [route.listen, *(route.upstream or ())]
+    for address in addresses:
+        if address and address.port is None and not HAS_UNIX_SOCKETS:
+            raise ConfigError(f"{address}: this platform has no Unix sockets; give a port")

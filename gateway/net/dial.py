@@ -12,7 +12,6 @@ Every socket is opened by `_start`, to an address that `_targets` has resolved.
 
 import asyncio
 import errno
-import os
 import socket
 import ssl
 import threading
@@ -26,6 +25,7 @@ from ..config.settings import Route
 from ..config.values import Address
 from ..protocols.http.allow_list import REFUSAL, AllowList, IPAddress, unwrapped
 from ..protocols.relay import Dial
+from ..system import AF_UNIX, CONNECTING, describe_error, is_connected, peek_or_raise
 from ..telemetry.errors import cause_of
 from .sockets import new_socket
 from .tls import Session, TlsError
@@ -61,7 +61,7 @@ class Dialler:
         #: The one target of an address that needs no lookup.
         self._literal: Target | None = None
         if address.port is None:
-            self._literal = socket.AF_UNIX, address.host
+            self._literal = AF_UNIX, address.host
         else:
             with suppress(OSError):
                 self._literal = _targets(address, socket.AI_NUMERICHOST)[0]
@@ -77,7 +77,7 @@ class Dialler:
             sock = _start(self._literal)
         except OSError:
             return None, False
-        return sock, self._context is None and _is_connected(sock)
+        return sock, self._context is None and is_connected(sock)
 
     async def dial(self, begun: socket.socket | None, header: bytes) -> tuple[socket.socket, Session | None]:
         """Carries on from `begin`, and sends `header` ahead of any handshake. Raises DialError."""
@@ -245,8 +245,8 @@ def _start(target: Target) -> socket.socket:
     sock = new_socket(family)
     try:
         state = sock.connect_ex(name)
-        if state not in (0, errno.EINPROGRESS):
-            raise OSError(state, os.strerror(state))
+        if state not in (0, CONNECTING):
+            raise OSError(state, describe_error(state))
     except OSError:
         sock.close()
         raise
@@ -263,18 +263,10 @@ async def _connected(sock: socket.socket) -> socket.socket:
             await writable.wait()
         finally:
             loop.remove_writer(sock.fileno())
-        if not _is_connected(sock):
+        if not is_connected(sock):
             # It may have connected, spoken and reset already. Peeking leaves both for the endpoint to read.
-            sock.recv(1, socket.MSG_PEEK)
+            peek_or_raise(sock)
         return sock
     except BaseException:
         sock.close()
         raise
-
-
-def _is_connected(sock: socket.socket) -> bool:
-    """Unlike SO_ERROR, this clears no error. Dialling a free local port can connect a socket to itself."""
-    try:
-        return bool(sock.getpeername() != sock.getsockname())
-    except OSError:
-        return False

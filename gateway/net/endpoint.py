@@ -19,9 +19,10 @@ from typing import Protocol
 
 from ..budget import PROCESS as BUDGET
 from ..protocols.relay import OTHER, Side
+from ..system import AF_UNIX, has_sent_nearly_all, unacknowledged, unread
 from ..telemetry.errors import cause_of
 from .poller import Poller
-from .sockets import check_for_error, finish_on_close, keep_alive, unacknowledged, unread
+from .sockets import check_for_error, finish_on_close, keep_alive
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
 MIN_READ = 2 << 10
@@ -34,6 +35,8 @@ FRUGAL_READ = 8 << 10
 SMALL_WRITE = 48 << 10
 #: How long a reset waits for a peer that takes none of the bytes before it.
 RESET_PATIENCE = 10.0
+#: How long it waits for the last of them, where the kernel does not say when they have arrived.
+BLIND_WAIT = 0.5
 #: The first and the longest pause between two looks at whether it has taken them.
 FIRST_POLL = 0.001
 LONGEST_POLL = 0.1
@@ -161,7 +164,7 @@ class SocketEndpoint(Endpoint):
         elif self._finished:
             self._shut_down(sock)
         if self._resetting:
-            self._reset_once_delivered(0, monotonic(), FIRST_POLL)
+            self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
     def fail(self, error: str) -> None:
         self.error = error
@@ -243,7 +246,7 @@ class SocketEndpoint(Endpoint):
         return self.in_flight() if can_stall else None
 
     def in_flight(self) -> int:
-        return self._dropped + len(self._unsent) + (unacknowledged(self._sock) if self._sock else 0)
+        return self._dropped + len(self._unsent) + ((self._sock and unacknowledged(self._sock)) or 0)
 
     def unread(self) -> int:
         return self._discarded + (unread(self._sock) if self._sock else 0)
@@ -369,25 +372,31 @@ class SocketEndpoint(Endpoint):
         left = self._still_deliverable()
         if left and self._sock is None:
             return  # Its dial is under way, and `attach` or `fail` goes on.
-        if left != left_before:
+        if left != left_before or not last_progress:
             last_progress = now
-        if left and now - last_progress < RESET_PATIENCE:
+        if left != 0 and now - last_progress < (RESET_PATIENCE if left else BLIND_WAIT):
             next_pause = min(2 * pause, LONGEST_POLL)
             loop = asyncio.get_running_loop()
             loop.call_later(pause, self._reset_once_delivered, left, last_progress, next_pause)
             return
         self.drop()
         # The first look is taken within the owner's own call, which must not be re-entered.
-        if left_before is not None:
+        if pause > FIRST_POLL:
             self.owner.advance(now)
 
-    def _still_deliverable(self) -> int:
-        """How many bytes a reset now would destroy."""
+    def _still_deliverable(self) -> int | None:
+        """How many bytes a reset now would destroy. None means few or none, where the kernel won't say."""
         sock = self._sock
         # What a Unix socket has taken is in its peer's queue already.
-        if sock is None or sock.family == socket.AF_UNIX:
+        if sock is None or sock.family == AF_UNIX:
             return len(self._unsent)
-        return 0 if self.has_been_reset() else self.in_flight()
+        if self.has_been_reset():
+            return 0
+        if unacknowledged(sock) is not None:
+            return self.in_flight()
+        if self._unsent or not has_sent_nearly_all(sock):
+            return len(self._unsent) + 1
+        return None
 
     def has_been_reset(self) -> bool:
         """No event says so once its input has ended."""

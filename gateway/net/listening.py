@@ -13,6 +13,7 @@ import stat
 from contextlib import ExitStack, closing, suppress
 
 from ..config.values import Address
+from ..system import AF_UNIX, KEEP_THE_PORT
 from ..telemetry.errors import ServiceError, cause_of
 from .sockets import RECEIVE_BUFFER, configured, new_socket
 
@@ -84,7 +85,7 @@ def _listen_on_port(address: Address) -> list[socket.socket]:
 
 def _tcp_socket(family: int) -> socket.socket:
     sock = configured(socket.socket(family))
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    sock.setsockopt(socket.SOL_SOCKET, KEEP_THE_PORT, 1)
     return sock
 
 
@@ -118,7 +119,7 @@ def _listen_on_path(path: str) -> socket.socket:
         if stat.S_ISSOCK(os.stat(path).st_mode) and not _is_served(path):
             os.unlink(path)  # left by a process that was killed
     with ExitStack() as undo:
-        sock = configured(undo.enter_context(socket.socket(socket.AF_UNIX)))
+        sock = configured(undo.enter_context(socket.socket(AF_UNIX)))
         sock.bind(path)
         sock.listen(BACKLOG)
         undo.pop_all()
@@ -126,5 +127,5 @@ def _listen_on_path(path: str) -> socket.socket:
 
 
 def _is_served(path: str) -> bool:
-    with closing(new_socket(socket.AF_UNIX)) as probe:
+    with closing(new_socket(AF_UNIX)) as probe:
         return probe.connect_ex(path) != errno.ECONNREFUSED

@@ -1,7 +1,6 @@
 """Writes to stdout and stderr from a thread, so that a blocked pipe never stops the event loop."""
 
 import asyncio
-import fcntl
 import os
 import queue
 import select
@@ -12,6 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from ..system import locked
 from ..telemetry.errors import origin_of
 from ..telemetry.logs import FORMATS, LEVELS, Fields
 
@@ -30,7 +30,8 @@ class Writer:
         self.accepted = 0
         self.written = 0
         self.error: OSError | None = None
-        self._fd = fd
+        #: Unlike `os.write`, this shows UTF-8 rightly on a Windows console.
+        self._file = open(fd, "wb", buffering=0, closefd=False)  # noqa: SIM115
         self._on_written = on_written
         self._loop = asyncio.get_running_loop()
         self._lock = _LOCKS.setdefault((os.fstat(fd).st_dev, os.fstat(fd).st_ino), threading.Lock())
@@ -74,19 +75,14 @@ class Writer:
                 self._loop.call_soon_threadsafe(self._on_written)
 
     def _write_whole(self, batch: bytes) -> None:
-        # Workers share the descriptor, and a pipe keeps only 4 KiB together. Not every file can be locked.
-        with suppress(OSError):
-            fcntl.lockf(self._fd, fcntl.LOCK_EX)
-        try:
+        # Workers share the descriptor, and a pipe keeps only 4 KiB together.
+        with locked(self._file.fileno()):
             rest = memoryview(batch)
             while rest:
-                try:
-                    rest = rest[os.write(self._fd, rest) :]
-                except BlockingIOError:
-                    select.select([], [self._fd], [])
-        finally:
-            with suppress(OSError):
-                fcntl.lockf(self._fd, fcntl.LOCK_UN)
+                written = self._file.write(rest)
+                if written is None:  # Someone has made the pipe non-blocking.
+                    select.select([], [self._file], [])
+                rest = rest[written:]
 
 
 class Logger:

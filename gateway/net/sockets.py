@@ -1,52 +1,37 @@
-"""Single sockets: their options, their addresses, and what the kernel can tell of them."""
+"""Single sockets: their options and their addresses."""
 
 import asyncio
-import fcntl
 import os
 import socket
-import struct
-import sys
-import termios
 from contextlib import suppress
 from typing import Any, cast
 
 from ..config.values import Address
+from ..system import AF_UNIX, FINISH_ON_CLOSE, KEEPALIVE, NON_BLOCKING_STREAM, RESET_ON_CLOSE, describe_error
 
 #: What a UDP socket asks the kernel to hold for it. Linux grants `net.core.rmem_max` at most.
 RECEIVE_BUFFER = 4 << 20
-# Linux's SO_MEMINFO, which Python does not name, gives nine numbers. The last counts the drops.
-_SO_MEMINFO = 55
-_MEMINFO = struct.Struct("9I")
-# Values of SO_LINGER.
-_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
-_FINISH_ON_CLOSE = struct.pack("ii", 0, 0)
 _TCP_OPTIONS: list[tuple[int, int, Any]] = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
     # Telnet's Synch is an urgent byte (RFC 854), which the kernel would otherwise take out of the stream.
     (socket.SOL_SOCKET, socket.SO_OOBINLINE, 1),
     # Only `finish_on_close` undoes this, so even the streams of a killed process do not look complete.
-    (socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE),
+    (socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE),
 ]
-# A peer that has vanished is noticed after two minutes.
-_KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
-# Where the system has this flag, it saves a system call for each dial.
-_NON_BLOCKING_STREAM = int(socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 0))
-_UNIX = int(socket.AF_UNIX)
 _Bare = cast(type[socket.socket], socket.SocketType)
 
 
 def new_socket(family: int) -> socket.socket:
     """A non-blocking stream socket, of the bare kind that `accept` describes."""
-    return configured(_Bare(family, _NON_BLOCKING_STREAM))
+    return configured(_Bare(family, NON_BLOCKING_STREAM))
 
 
 def keep_alive(sock: socket.socket) -> None:
     """Have the kernel probe a silent peer. It takes four system calls, which a short connection is spared."""
     with suppress(OSError):  # It is a Unix socket, or its peer has gone.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for name, value in _KEEPALIVE.items():
-            if hasattr(socket, name):
-                sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+        for option, value in KEEPALIVE:
+            sock.setsockopt(socket.IPPROTO_TCP, option, value)
 
 
 def accept(listener: socket.socket) -> tuple[socket.socket, Any]:
@@ -64,7 +49,7 @@ def configured(sock: socket.socket) -> socket.socket:
     """Make a stream socket non-blocking, and give it the gateway's options."""
     if sock.getblocking():
         sock.setblocking(False)
-    if sock.family != _UNIX:
+    if sock.family != AF_UNIX:
         for level, option, value in _TCP_OPTIONS:
             sock.setsockopt(level, option, value)
     return sock
@@ -73,7 +58,7 @@ def configured(sock: socket.socket) -> socket.socket:
 def finish_on_close(sock: socket.socket) -> None:
     """Have the kernel deliver what it still holds when the socket is closed, and then a FIN."""
     try:  # noqa: SIM105 - `suppress` costs more than the call
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _FINISH_ON_CLOSE)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, FINISH_ON_CLOSE)
     except OSError:  # macOS, once the peer has gone
         pass
 
@@ -81,34 +66,7 @@ def finish_on_close(sock: socket.socket) -> None:
 def check_for_error(sock: socket.socket) -> None:
     """Raise the error that a socket has met and not yet reported, such as a reset."""
     if number := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-        raise OSError(number, os.strerror(number))
-
-
-def unacknowledged(sock: socket.socket) -> int:
-    """How many sent bytes the kernel still holds, where it says."""
-    return _ask_size(sock, termios.TIOCOUTQ)
-
-
-def unread(sock: socket.socket) -> int:
-    """How many received bytes it holds."""
-    return _ask_size(sock, termios.FIONREAD)
-
-
-def _ask_size(sock: socket.socket, request: int) -> int:
-    try:
-        return int(struct.unpack("i", fcntl.ioctl(sock, request, bytes(4)))[0])
-    except OSError:
-        return 0
-
-
-def dropped_by_kernel(sock: socket.socket) -> int:
-    """How many datagrams have found the socket's buffer full, where the kernel says."""
-    if sys.platform != "linux":
-        return 0
-    try:
-        return int(_MEMINFO.unpack(sock.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size))[-1])
-    except (OSError, struct.error):
-        return 0
+        raise OSError(number, describe_error(number))
 
 
 async def receive_exactly(sock: socket.socket, count: int) -> bytes:

@@ -8,7 +8,7 @@ import asyncio
 import socket
 from collections.abc import Iterator
 
-from ..net.sockets import dropped_by_kernel
+from ..system import dropped_by_kernel
 from ..telemetry.logs import Log
 from ..telemetry.metrics import DROPPED, Counters, Drop, Series
 from ..telemetry.reporter import count_drops

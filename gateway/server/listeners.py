@@ -6,7 +6,6 @@ its slot, such as an HTTP connection between requests, is closed for it.
 
 import asyncio
 import errno
-import resource
 import socket
 from collections.abc import Callable, Container
 from time import monotonic
@@ -17,14 +16,13 @@ from ..net.handshake import HandshakeError, shake_hands
 from ..net.listening import BACKLOG
 from ..net.runtime import RouteRuntime
 from ..net.sockets import accept, address_of, configured
+from ..system import raise_descriptor_limit
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
 
 #: Descriptors kept for the loop, the admin server, name lookups and files.
 RESERVED_DESCRIPTORS = 32
-#: The limit on open files is raised no further than this.
-MAX_DESCRIPTORS = 1 << 20
 ACCEPTS_PER_TURN = 16
 #: How often the log may say that clients are waiting for room.
 LIMIT_WARNING_INTERVAL = 60.0
@@ -51,7 +49,7 @@ class Listeners:
         self._has_old_backlog: set[socket.socket] = set()
         self._is_winding_down = False
         self._next_limit_warning = 0.0
-        self._descriptors = _raise_descriptor_limit()
+        self._descriptors = raise_descriptor_limit()
 
     @property
     def clients(self) -> int:
@@ -228,16 +226,3 @@ def _is_at_its_own_limit(runtime: RouteRuntime) -> bool:
 def _would_help(connection: Connection, runtime: RouteRuntime) -> bool:
     """Any route's connection frees descriptors, but only the route's own frees a place under its limit."""
     return connection.journal.runtime.counters is runtime.counters or not _is_at_its_own_limit(runtime)
-
-
-def _raise_descriptor_limit() -> int:
-    """Returns the limit that is in force afterwards."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = MAX_DESCRIPTORS
-    if hard != resource.RLIM_INFINITY:
-        wanted = min(hard, MAX_DESCRIPTORS)
-    try:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-    except (OSError, ValueError):
-        return soft
-    return wanted

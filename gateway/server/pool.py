@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from ..net.listening import share_of
+from ..system import signals_named
 from ..telemetry.logs import Log
 from ..telemetry.metrics import DEAD_WORKERS, GAUGES, Series
 from . import channel
@@ -27,7 +28,7 @@ from .status import Json
 PATIENCE = 2.0
 #: The pause before replacing a worker that died before it was ready.
 RESTART_DELAY = 1.0
-_GROUP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_GROUP_SIGNALS = signals_named("SIGINT", "SIGTERM", "SIGHUP")
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[1]); from gateway.server.worker import main; main(int(sys.argv[2]))"
 )

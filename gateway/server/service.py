@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from ..config.values import Address, Network
 from ..net.listening import listen, stop_listening
 from ..net.output import Logger
 from ..net.sockets import bound_address
+from ..system import on_signals
 from ..telemetry.errors import ServiceError, cause_of
 from ..telemetry.metrics import DEAD_WORKERS, FAILED_RELOADS, exposition
 from . import status, systemd
@@ -48,10 +48,9 @@ class _Service:
     async def run(self, loaded: Loaded) -> None:
         loop = asyncio.get_running_loop()
         engine = self._engine
-        loop.add_signal_handler(signal.SIGTERM, self._stop)
-        loop.add_signal_handler(signal.SIGINT, self._stop)
-        loop.add_signal_handler(signal.SIGHUP, self._reload)
-        loop.add_signal_handler(signal.SIGCHLD, self._reap)
+        on_signals(loop, self._stop, "SIGTERM", "SIGINT", "SIGBREAK")
+        on_signals(loop, self._reload, "SIGHUP")
+        on_signals(loop, self._reap, "SIGCHLD")
         admin = Admin(self)
         admin_sockets = {address: self._listen(address) for address in filter(None, [self._first.admin])}
         for sockets in admin_sockets.values():

@@ -9,8 +9,10 @@ class ServiceError(Exception):
 
 def cause_of(error: OSError) -> str:
     """The error in plain words, without its number or a repeated address."""
+    from ..system import describe_error  # Only a failure needs it.
+
     known = error.errno and error.errno > 0 and type(error).__module__ == "builtins"
-    text = os.strerror(error.errno or 0) if known else error.strerror or str(error)
+    text = describe_error(error.errno or 0) if known else error.strerror or str(error)
     return text[:1].lower() + text[1:] if text[1:2].islower() else text
 
 

@@ -10,6 +10,7 @@ from time import monotonic
 
 from ...config.values import Address
 from ...protocols.datagrams import MAX_DATAGRAM, as_datagram, as_line, charset_of_output
+from ...system import PORT_CLOSED
 from ...telemetry.errors import cause_of
 from ...telemetry.metrics import Drop
 from ...telemetry.reporter import gained_a_digit
@@ -145,7 +146,7 @@ class UdpOutlet(Outlet):
                 # Some systems carry less than UDP allows. Trying again would hold up the rest for ever.
                 sent += 1
                 outbox.count_drops(Drop.UPSTREAM)
-            elif isinstance(error, ConnectionRefusedError) and self._is_local and sent:
+            elif isinstance(error, PORT_CLOSED) and self._is_local and sent:
                 sent -= 1
                 self._pause(error)
             else:
@@ -158,7 +159,7 @@ class UdpOutlet(Outlet):
     def _on_readable(self) -> None:
         assert self._sock
         try:
-            self._sock.recv(1)  # Datagrams go one way, so an answer is thrown away.
+            self._sock.recv(MAX_DATAGRAM)  # Datagrams go one way, so an answer is thrown away.
         except BlockingIOError:
             pass
         except OSError as error:
@@ -166,7 +167,7 @@ class UdpOutlet(Outlet):
 
     def _on_error(self, error: OSError) -> None:
         # A refusal is for some earlier datagram, which has left the outbox.
-        if isinstance(error, ConnectionRefusedError):
+        if isinstance(error, PORT_CLOSED):
             self._outbox.count_drops(Drop.UPSTREAM)
         self._pause(error)
 
