@@ -10,8 +10,11 @@ from typing import Any
 
 from .whatwg import TWINS
 
-# CPython has 037, 273, 424, 500, 875, 1026 and 1140.
-SINGLE_BYTE_PAGES = (277, 278, 280, 284, 285, 290, 297, 420, 838, 870, 871, 1025, 1047, *range(1141, 1150))
+# CPython has 037, 500 and 1140. Its 273, 424, 875 and 1026 differ from IBM's own tables.
+SINGLE_BYTE_PAGES = (
+    *(273, 277, 278, 280, 284, 285, 290, 297, 420, 424, 838, 870, 871, 875, 1025, 1026, 1047),
+    *range(1141, 1150),
+)
 SHIFTED_PAGES = (930, 933, 935, 937, 939, 1390, 1399)
 #: The Japanese pages come in twos, which differ only in their single bytes.
 SHARES_PAIRS_WITH = {939: 930, 1399: 1390}

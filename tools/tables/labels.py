@@ -1,4 +1,4 @@
-"""The table of labels: the Encoding Standard's, Python's, IBM's and HL7's."""
+"""The table of labels: the Encoding Standard's, Python's, IBM's, Java's and HL7's."""
 
 import importlib
 import re
@@ -48,7 +48,9 @@ OTHER_NAMES = {
     "ISO-2022-KR": ["iso2022kr"],
     "cp037": ["cp37", "ibm37", "ibm-37"],
     "cp838": ["ibm-thai"],
-    "cp875": ["ibm875"],
+    "cp930": ["cp5026", "ibm5026"],
+    "cp939": ["cp5035", "ibm5035"],
+    "Shift_JIS": ["cp943", "cp943c", "ibm943", "x-ibm943", "x-ibm943c"],
     **{f"cp{n}": [f"ibm0{n}", f"cp0{n}", f"ccsid0{n}"] for n in range(1140, 1150)},
 }
 # HL7's table 0211. Its `ASCII` and `UNICODE` are labels of the Encoding Standard already.
@@ -105,6 +107,10 @@ def label_table(standard: dict[str, list[str]]) -> dict[str, Any]:
         add(name, labels)
     for name, row in rows.items():
         add(name, [f"ibm-{label[3:]}" for label in row["labels"] if re.fullmatch("ibm[0-9]+", label)])
+    # Java has this form for the pages that IANA has not registered.
+    for name in rows:
+        if re.fullmatch("cp[0-9]+", name):
+            add(name, [f"x-ibm{name[2:]}"])
     for name, labels in HL7_NAMES.items():
         add(name, labels)
     return rows
