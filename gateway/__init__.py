@@ -9,12 +9,13 @@ internal, and `docs/architecture.md` is their map.
 """
 
 __version__ = "0.2.0"
-__all__ = ["Decoder", "Guess", "decode", "detect", "encode", "open_connection", "start_server"]
+__all__ = ["Decoder", "Guess", "decode", "detect", "encode", "open", "open_connection", "start_server"]
 
 # Every import of a submodule runs this file, so it imports nothing until a name is used, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .aio import open_connection, start_server
+    from .files import open
     from .texts import Decoder, Guess, decode, detect, encode
 else:
 
@@ -23,7 +24,8 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from importlib import import_module
 
-        module = import_module(".aio" if name in ("open_connection", "start_server") else ".texts", __name__)
+        homes = {"open": ".files", "open_connection": ".aio", "start_server": ".aio"}
+        module = import_module(homes.get(name, ".texts"), __name__)
         globals()[name] = getattr(module, name)
         return globals()[name]
 

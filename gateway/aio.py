@@ -9,6 +9,7 @@ control, half-close, TLS and cancellation are asyncio's.
 """
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
@@ -19,7 +20,7 @@ from .stream.options import DecodeOptions
 from .stream.readers import prepare, to_utf8
 from .stream.stage import Stage, Untouched
 from .stream.stream import Stream
-from .texts import Bytes, DetailedStats, Errors, Languages, decode_options, policy_for, raise_if_stopped
+from .texts import Bytes, DetailedStats, Errors, Languages, decode_options, policy_for
 
 Callback: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None] | None]
 
@@ -126,6 +127,7 @@ class _Reader(asyncio.StreamReader):
     `set_exception` would raise it at once, so the good text that a program got would depend on packets.
     """
 
+    _buffer: bytearray
     _fault: BaseException | None = None
 
     def end_with(self, fault: BaseException) -> None:
@@ -141,6 +143,12 @@ class _Reader(asyncio.StreamReader):
             raise self._fault
         return data
 
+    async def readline(self) -> bytes:
+        try:
+            return await super().readline()
+        except UnicodeDecodeError:
+            return await self.read(sys.maxsize)
+
     async def readuntil(self, separator: Any = b"\n") -> bytes:
         return await self._unless_faulty(super().readuntil(separator))
 
@@ -150,10 +158,11 @@ class _Reader(asyncio.StreamReader):
     async def _unless_faulty(self, reading: Awaitable[bytes]) -> bytes:
         try:
             return await reading
-        except asyncio.IncompleteReadError:
-            if self._fault:
-                raise self._fault from None
-            raise
+        except asyncio.IncompleteReadError as error:
+            if self._fault is None:
+                raise
+            self._buffer[:0] = error.partial  # It can still be read.
+            raise self._fault from None
 
 
 class _Protocol(asyncio.StreamReaderProtocol):
@@ -187,7 +196,7 @@ class _Protocol(asyncio.StreamReaderProtocol):
             return
         self.reader.feed_data(self.incoming.convert(bytes(data), self._hold_ran_out))
         try:
-            raise_if_stopped(self.incoming.stats)
+            self.incoming.stats.raise_if_stopped()
         except UnicodeDecodeError as error:
             self._has_ended = True
             self.reader.end_with(error)
@@ -280,8 +289,4 @@ class _Writer(asyncio.StreamWriter):
             super().write(output)
 
     def _raise_if_stopped(self) -> None:
-        stats = self._outgoing.stats
-        raise_if_stopped(stats)
-        if stats.stopped:
-            name = self.get_extra_info("charset")
-            raise UnicodeEncodeError(name, stats.first_unencodable, 0, 1, "the charset lacks it")
+        self._outgoing.stats.raise_if_stopped(self.get_extra_info("charset"))

@@ -14,7 +14,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from .charsets import Charset, Faults, Policy, Unicode, lookup
+from .charsets import UTF_8, Charset, Faults, Policy, Unicode, lookup
+from .charsets.exact import asks_for_bom, for_writing
 from .charsets.unicode import BOMS
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
@@ -22,11 +23,25 @@ from .stream.stage import END, FLUSH, NO_HURRY, Urgency, drain
 from .telemetry.stats import Stats
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
-Errors: TypeAlias = Literal["strict", "replace", "escape"]
+Errors: TypeAlias = Literal["strict", "replace", "escape", "translit"]
 #: One tag, tags with commas between, or a collection of tags.
 Languages: TypeAlias = str | Iterable[str] | None
 
-_POLICIES = {"strict": Policy.CLOSE, "replace": Policy.REPLACE, "escape": Policy.ESCAPE}
+_POLICIES = {"strict": Policy.CLOSE} | {name: Policy(name) for name in ("replace", "escape", "translit")}
+#: Python's nearest codec, where it has none of the charset's name, or that one lacks what senders use.
+_CODECS = {
+    "Shift_JIS": "cp932",
+    "ISO-2022-JP": "iso2022_jp_ext",
+    "ISO-2022-JP-1": "iso2022_jp_ext",
+    "GBK": "gb18030",
+    "Big5": "cp950",
+    "EUC-KR": "cp949",
+    "windows-874": "cp874",
+    "x-mac-cyrillic": "mac_cyrillic",
+    "cp1047": "cp037",
+}
+#: `getstate` gives this flag for a state that it cannot put into words.
+_UNSAVED = 1
 
 
 class Guess(NamedTuple):
@@ -36,6 +51,11 @@ class Guess(NamedTuple):
     charset: str
     #: The chance, from 0 to 1, that it gives the right text. Charsets that give the same text share it.
     confidence: float
+
+    @property
+    def codec(self) -> str:
+        """The nearest of Python's own codecs, for a function that takes an `encoding`."""
+        return _CODECS.get(self.charset) or codecs.lookup(self.charset).name
 
 
 def decode(
@@ -71,18 +91,15 @@ def encode(text: str, charset: str, *, errors: Errors = "strict") -> bytes:
     """
     if not isinstance(text, str):
         raise TypeError(f"encode() takes a str, not {type(text).__name__}")
-    named = _named(charset)
-    if named is None:
-        _candidates(charset)
-        raise LookupError(f"text is encoded into one charset, and {charset!r} does not name one")
-    # A leading BOM means nothing in a legacy charset.
-    start = int(text.startswith("\ufeff") and named.encode_character("\ufeff") is None)
+    named, bom = target_of(charset)
+    # A leading BOM would be a second one, or mean nothing in a legacy charset.
+    start = int(text.startswith("\ufeff") and (bool(bom) or not named.speller.spell("\ufeff")))
     stats = DetailedStats(on_unencodable=policy_for(errors))
     data = named.encoder(stats, compose=True).encode(text[start:], final=True)
     if stats.stopped:
         start += _find_unencodable(text[start:], named, stats.first_unencodable)
         raise UnicodeEncodeError(named.name, text, start, start + 1, "the charset lacks it")
-    return data
+    return bom + data
 
 
 def detect(data: Bytes, *, language: Languages = None) -> list[Guess]:
@@ -118,14 +135,14 @@ class Decoder(codecs.IncrementalDecoder):
         if self._is_over:
             self.reset()
         text = self._convert(bytes(memoryview(input)), END if final else NO_HURRY)
-        raise_if_stopped(self._stats)
+        self._stats.raise_if_stopped()
         self._is_over = final
         return text
 
     def flush(self) -> str:
         """The text that is held for want of evidence, read by the best guess. Half a character waits on."""
         text = self._convert(b"", FLUSH)
-        raise_if_stopped(self._stats)
+        self._stats.raise_if_stopped()
         return text
 
     def reset(self) -> None:
@@ -134,24 +151,23 @@ class Decoder(codecs.IncrementalDecoder):
         self._is_over = False
 
     def getstate(self) -> tuple[bytes, int]:
-        self._check_state_is_bytes()
+        """`io.TextIOWrapper` asks before every read, so only `setstate` refuses what cannot be saved."""
+        charset = self._decoding.fixed_charset
+        if charset is None or charset.stateful:
+            return b"", _UNSAVED if self._stats.received else 0
         pending = self._stage.unread()
         self._stage.feed(pending)
         return pending, 0
 
     def setstate(self, state: tuple[bytes, int]) -> None:
-        self._check_state_is_bytes()
+        if state[1] == _UNSAVED:
+            raise io.UnsupportedOperation("what detection, a BOM or a shift has chosen cannot be restored")
         self.reset()
         self._stage.feed(state[0])
 
-    def _check_state_is_bytes(self) -> None:
-        """The base class would say that there is no state, and a caller that believed it would lose text."""
-        charset = self._decoding.fixed_charset
-        if charset is None or charset.stateful:
-            raise io.UnsupportedOperation("what detection, a BOM or a shift has chosen cannot be saved")
-
     def _convert(self, data: bytes, urgency: Urgency) -> str:
         self._stats.on_invalid = policy_for(self.errors)  # `codecs` lets a caller change it at any time.
+        self._stats.received += len(data)
         return drain(self._stage, data, urgency).decode()
 
 
@@ -163,7 +179,7 @@ def policy_for(errors: str) -> Policy:
         return _POLICIES[errors]
     except KeyError:
         # `bytes.decode` raises this too for a handler that it does not know.
-        raise LookupError(f"errors must be strict, replace or escape, not {errors!r}") from None
+        raise LookupError(f"errors must be strict, replace, escape or translit, not {errors!r}") from None
 
 
 def decode_options(charset: str, language: Languages) -> DecodeOptions:
@@ -172,6 +188,16 @@ def decode_options(charset: str, language: Languages) -> DecodeOptions:
     if len(charsets) == 1:
         return DecodeOptions(charset=charsets[0], languages=_languages(language))
     return DecodeOptions(candidates=charsets or None, languages=_languages(language))
+
+
+@lru_cache(maxsize=256)
+def target_of(label: str) -> tuple[Charset, bytes]:
+    """The charset to write, and the BOM to start with, if any."""
+    named = _named(label)
+    if named is None:
+        _candidates(label)
+        raise LookupError(f"text is encoded into one charset, and {label!r} does not name one")
+    return for_writing(label, named), UTF_8.bom if asks_for_bom(label) else b""
 
 
 @lru_cache(maxsize=256)
@@ -216,12 +242,13 @@ class DetailedStats(Stats):
         self.first_unencodable = self.first_unencodable or character
         return super().for_unencodable(character)
 
-
-def raise_if_stopped(stats: DetailedStats) -> None:
-    """A stream's earlier bytes are gone, so the error's object is the invalid sequence alone."""
-    if stats.stopped and (fault := stats.first_invalid):
-        reason = f"invalid sequence at offset {fault.offset} of the stream"
-        raise UnicodeDecodeError(fault.charset, fault.data, 0, len(fault.data), reason)
+    def raise_if_stopped(self, target: str = "") -> None:
+        """A stream's earlier text is gone, so the error's object is the fault alone."""
+        if self.stopped and (fault := self.first_invalid):
+            reason = f"invalid sequence at offset {fault.offset} of the stream"
+            raise UnicodeDecodeError(fault.charset, fault.data, 0, len(fault.data), reason)
+        if self.stopped:
+            raise UnicodeEncodeError(target, self.first_unencodable, 0, 1, "the charset lacks it")
 
 
 def _find_unencodable(text: str, charset: Charset, character: str) -> int:

@@ -2,7 +2,8 @@
 
 base         what every charset offers
 labels       every charset, and the labels that name it
-faults       what becomes of invalid bytes and unencodable characters
+faults       what becomes of invalid bytes and unencodable characters, with `translit`
+exact        the charsets that are read widely, but written as themselves
 encoder      encodes a stream, with the help of `spelling` and `search`
 site_table   a site's own characters, laid over a charset
 stored       reads the generated files in tables/

@@ -61,18 +61,18 @@ class Encoder:
                 if unit not in spellings:
                     spellings[unit] = speller.spell(unit)
                 data = spellings[unit] or self._stand_in(unit)
-                if not data:
+                if data is None:
                     return bytes(output)
                 output += data
                 at += len(unit)
         output += speller.bulk(text[at:])[0]
         return bytes(output)
 
-    def _stand_in(self, character: str) -> bytes:
-        """Count an unencodable character. Returns the bytes that replace it, or none if the policy stops."""
+    def _stand_in(self, character: str) -> bytes | None:
+        """Count an unencodable character. Returns the bytes that replace it, or None if the policy stops."""
         marker = self.faults.for_unencodable(character)
         if marker is None:
-            return b""
+            return None
         # The Arabic host page has no backslash, so even an escape may need a stand-in.
         spell = self._speller.spell
         return self._speller.in_bulk(marker) or b"".join(spell(c) or spell("?") for c in marker)

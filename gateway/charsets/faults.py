@@ -3,11 +3,15 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from .translit import near_spelling
+
 
 class Policy(StrEnum):
     REPLACE = "replace"
     ESCAPE = "escape"
     CLOSE = "close"
+    #: A near spelling for a character that a charset lacks. Invalid bytes have none, and are replaced.
+    TRANSLIT = "translit"
 
 
 class InvalidSequence(NamedTuple):
@@ -23,7 +27,17 @@ class Faults:
     and no decoder returns anything afterwards. `news` is for whoever reports the counts to clear.
     """
 
-    __slots__ = ("first_invalid", "invalid", "news", "on_invalid", "on_unencodable", "stopped", "unencodable")
+    __slots__ = (
+        "backslash",
+        "delimiters",
+        "first_invalid",
+        "invalid",
+        "news",
+        "on_invalid",
+        "on_unencodable",
+        "stopped",
+        "unencodable",
+    )
 
     def __init__(self, on_invalid: Policy = Policy.REPLACE, on_unencodable: Policy = Policy.REPLACE) -> None:
         self.on_invalid = on_invalid
@@ -33,6 +47,10 @@ class Faults:
         self.first_invalid: InvalidSequence | None = None
         self.stopped = False
         self.news = False
+        #: What the format around the text would take for its own, so that no near spelling may have it.
+        self.delimiters = ""
+        #: How that format spells the backslash of an escape.
+        self.backslash = "\\"
 
     def note_invalid(self, charset: str, offset: int, data: bytes, count: int = 1) -> None:
         """Record `count` invalid sequences, of which `data` at stream offset `offset` is the first."""
@@ -47,7 +65,10 @@ class Faults:
         self.note_invalid(charset, offset, data)
         if self.stopped:
             return ""
-        return "\\x" + data.hex(" ").replace(" ", "\\x") if self.on_invalid is Policy.ESCAPE else "\ufffd"
+        return "".join(map(self.escaped, data)) if self.on_invalid is Policy.ESCAPE else "\ufffd"
+
+    def escaped(self, byte: int) -> str:
+        return f"{self.backslash}x{byte:02x}"
 
     def for_unencodable(self, character: str) -> str | None:
         """Record one unencodable character, and return the ASCII that stands in for it, or None to stop."""
@@ -56,7 +77,13 @@ class Faults:
         if self.on_unencodable is Policy.CLOSE:
             self.stopped = True
             return None
-        if self.on_unencodable is Policy.REPLACE:
-            return "?"
-        code = ord(character)
-        return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+        if self.on_unencodable is Policy.ESCAPE:
+            code = ord(character)
+            return self.backslash + (f"u{code:04x}" if code <= 0xFFFF else f"U{code:08x}")
+        if self.on_unencodable is Policy.TRANSLIT:
+            spelling = near_spelling(character)
+            if '"' in self.delimiters:
+                spelling = spelling.replace('"', "'")
+            if not any(mark in spelling for mark in self.delimiters):
+                return spelling
+        return "?"

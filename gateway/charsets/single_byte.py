@@ -21,10 +21,14 @@ _UNDEFINED = "\ufffe"  # how CPython's tables mark a hole
 class SingleByte(Charset):
     """A page of the Encoding Standard, a host page from ICU or, given `codec`, one that CPython defines."""
 
-    def __init__(self, name: str, codec: str | None = None, ascii_compatible: bool = True) -> None:
+    def __init__(
+        self, name: str, codec: str | None = None, ascii_compatible: bool = True, table: str = ""
+    ) -> None:
         super().__init__(name)
         self._codec = codec
         self.ascii_compatible = ascii_compatible
+        if table:
+            self.table = table
         #: What a site's table puts in place of the page's own characters.
         self._overlay: dict[int, str] = {}
 
@@ -66,7 +70,7 @@ class SingleByte(Charset):
             if faults.on_invalid is Policy.CLOSE:
                 data = data[:first]
             elif faults.on_invalid is Policy.ESCAPE:
-                meanings = [f"\\x{byte:02x}" if text == HOLE else text for byte, text in enumerate(meanings)]
+                meanings = [text.replace(HOLE, faults.escaped(byte)) for byte, text in enumerate(meanings)]
         return codecs.charmap_decode(data, "strict", meanings)[0]
 
     def _new_speller(self) -> Speller:
@@ -90,7 +94,7 @@ class SingleByte(Charset):
         return self._meanings[code[0]].replace(HOLE, "") if len(code) == 1 else None
 
     def with_meanings(self, meanings: Mapping[bytes, str]) -> Self:
-        page = type(self)(self.name, self._codec, self.ascii_compatible)
+        page = type(self)(self.name, self._codec, self.ascii_compatible, self.table)
         page._overlay = self._overlay | {code[0]: text for code, text in meanings.items()}
         page.table = "".join(text[0] for text in page._meanings)
         return page
@@ -148,6 +152,6 @@ class Vietnamese(SingleByte):
         return plain.with_exceptions(toned_vowels)
 
 
+_HALF_WIDTH_KANA = "".join(map(chr, range(0xFF61, 0xFFA0)))
 #: ASCII, and half-width kana. Only HL7 asks for it, so it has no label.
-JIS_X_0201 = SingleByte("JIS_X0201")
-JIS_X_0201.table = ASCII + HOLE * 0x21 + "".join(map(chr, range(0xFF61, 0xFFA0))) + HOLE * 0x20
+JIS_X_0201 = SingleByte("JIS_X0201", table=ASCII + HOLE * 0x21 + _HALF_WIDTH_KANA + HOLE * 0x20)

@@ -24,11 +24,13 @@ _NO_ENTRY = r"(?i)\s*0x[0-9a-f]+\s+#\s*(?:UNDEFINED|DBCS LEAD BYTE)\s*"
 def with_table(charset: Charset, text: str) -> Charset:
     """A charset of the same name that has the entries of `text`, in both directions.
 
-    Raises ValueError, with the line's number, for a line that cannot be right.
+    Raises ValueError, with the line's number, for a line that cannot be right, and for an empty table.
     """
     if charset.name.startswith("UTF"):
         raise ValueError(f"a table cannot be laid over {charset.name}, which has every character already")
     entries = _read_entries(charset, text)
+    if not entries:
+        raise ValueError("the table has no entries; each is a line such as 0xF040 0x20BB7")
     changes = {code: meaning for code, meaning in entries.items() if meaning != charset.meaning(code)}
     overlaid = charset.with_meanings(changes)
     overlaid.speller = charset.speller.with_exceptions(_spellings(charset, entries, changes))

@@ -33,9 +33,12 @@ class Unicode(Charset):
         # The input may have U+FFFD of its own, so the faults are counted by what ignoring them leaves out.
         count = len(text) - len(self._decode(data, "ignore", final)[0])
         faults.note_invalid(self.name, position + start, data[start:end], count)
-        if faults.on_invalid is Policy.ESCAPE:
+        if faults.on_invalid is not Policy.ESCAPE:
+            return text, used
+        if not self.ascii_compatible:
             return self._decode(data, "backslashreplace", final)
-        return text, used
+        escapes = {0xDC00 + byte: faults.escaped(byte) for byte in range(0x80, 0x100)}
+        return self._decode(data, "surrogateescape", final)[0].translate(escapes), used
 
     def _new_speller(self) -> Speller:
         return codec_speller(self.name, {})

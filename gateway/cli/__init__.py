@@ -3,11 +3,12 @@
 Each command has a module of its name: `serve`, `convert`, `detect`, `check` and `charsets`. The rest
 are the parts of `convert`:
 
-plans        its options, and the plan that they give
-rehearsal    tries the plan on a file's opening
-conversion   converts one file, with no I/O
-replay       plays the file to a relay
-documents    files that state their own charset
-reading      reads a file or a pipe
-writing      replaces a file all at once
+plans            its options, and the plan that they give
+opening          fits the plan to a file
+conversion       converts one file, with no I/O
+replay           plays the file to a relay
+documents        files that state their own charset
+contradictions   finds text that is not in the named charset
+reading          reads a file or a pipe
+writing          replaces a file all at once
 """

@@ -5,22 +5,34 @@
 It has no I/O, and callers say what time it is.
 """
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy
 from ..guard.watch import Sign
-from ..protocols import relay_class
-from ..protocols.relay import CLIENT, UPSTREAM, Relay, RouteOptions
+from ..patterns import Cue
+from ..protocols.relay import RouteOptions
+from ..protocols.text import TextRelay
+from ..stream.stage import ABORT, END, NO_HURRY, Urgency
 from .replay import Replay
 
 if TYPE_CHECKING:
     from ..protocols.http.content.media import Kind
 
-#: The most that a relay takes at once.
-READ_SIZE = 1 << 16
-_AS_TEXT = "--protocol text converts it all the same"
+AS_TEXT = "--protocol text converts it all the same"
+_OUTCOMES = {Policy.REPLACE: "replaced", Policy.ESCAPE: "escaped", Policy.TRANSLIT: "respelled or replaced"}
+_UTF_16 = Cue(
+    0,
+    rb"""
+    \0 (?: (?<=\r\0) \n\0 | \r\0\n      # a line end of Windows, in either byte order,
+         | (?<=\n\xff\xfe.\0)           # or a BOM that starts a line,
+         | (?: [ -~]\0 ){7} (?<=[ A-Za-z]\0[a-z]\0) )    # or a word or two, which a table of flags is not
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_LONGEST_SIGN = 16
 
 
 @dataclass(frozen=True)
@@ -29,27 +41,24 @@ class Plan:
 
     #: The key in `RELAYS` of the relay that a file starts with.
     relay_name: str
-    #: None if the file is in the form that `writing` takes already.
-    reading: RouteOptions | None
+    reading: RouteOptions
     #: None if UTF-8 is wanted.
     writing: RouteOptions | None = None
+    #: What the output starts with.
+    bom: bytes = b""
+
+    # The rest is learnt from a file's name and its opening.
+
     #: What the file is, if it is of a kind that states its charset.
     document: "Kind | None" = None
     #: The relay was chosen by what the file holds, and not by an option.
     is_sniffed: bool = False
-    #: What the file's opening has shown already: that none of its bytes may change.
+    #: What has shown already that none of its bytes may change.
     sign: Sign | None = None
-
-    @property
-    def relay(self) -> type[Relay]:
-        return relay_class(self.relay_name)
-
-    @property
-    def options(self) -> RouteOptions:
-        """Those of the first relay that a file goes through."""
-        first = self.reading or self.writing
-        assert first
-        return first
+    #: It opens as text that is not UTF-16, so any of that in it would be misread.
+    refuses_utf_16: bool = False
+    #: What a near spelling must not have in it.
+    delimiters: str = ""
 
     @property
     def target(self) -> Charset:
@@ -58,25 +67,29 @@ class Plan:
 
 class Conversion:
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._reader = Replay(plan.reading, CLIENT, plan.relay, plan.sign) if plan.reading else None
-        self._declarations = None
+        self.plan = plan
+        self._replays = []
+        self._reader = self._writer = self._declarations = None
+        framing = plan.reading.framing
+        # Columns of UTF-8 are counted in characters, as on a route's UTF-8 side, so the writer reads those.
+        if not (
+            plan.writing and plan.reading.decoding.charset is UTF_8 and framing and framing.needs_legacy_side
+        ):
+            self._reader = Replay(plan.reading, plan.relay_name, plan.sign)
+            self._replays.append(self._reader)
+        if plan.writing:
+            self._writer = Replay(plan.writing, plan.relay_name, plan.sign)
+            self._writer.stats.delimiters = plan.delimiters
+            self._replays.append(self._writer)
         if plan.document:
             from .documents import Declarations
 
-            self._declarations = Declarations(plan.document, plan.target)
-        #: It is opened at the first text, since the reader has chosen the protocol by then.
-        self._writer: Replay | None = None
-        self._received = 0
-        #: The last two reads, in which a fault is looked for once it is known.
+            self._declarations = Declarations(plan.document, plan.target, self._replays[-1].stats)
+        #: The last two reads, in which a fault is looked for once it is known, and the offset after them.
         self._recent = (b"", b"")
+        self._received = 0
         #: Where the first fault of each kind is, in words.
-        self._invalid_place = ""
-        self._unencodable_place = ""
-
-    @property
-    def _replays(self) -> list[Replay]:
-        return [replay for replay in (self._reader, self._writer) if replay]
+        self._invalid_place = self._unencodable_place = self._utf_16_place = ""
 
     @property
     def deadline(self) -> float | None:
@@ -86,80 +99,76 @@ class Conversion:
     @property
     def stopped(self) -> bool:
         """Whether a fault has ended the output early."""
-        return any(replay.stats.stopped for replay in self._replays)
+        return bool(self._utf_16_place) or any(replay.stats.stopped for replay in self._replays)
 
     @property
-    def sign(self) -> Sign | None:
-        """What has shown that the file is not plain text, if anything has."""
-        return next((replay.sign for replay in self._replays if replay.sign), None)
+    def is_a_guess(self) -> bool:
+        """Whether any text was read by a verdict that may well be wrong."""
+        return self._replays[0].stats.uncertain > 0
 
     @property
-    def refused_at(self) -> int | None:
-        """The offset of the byte that `sign` has kept from being changed, if there has been one."""
-        return next((replay.offset for replay in self._replays if replay.sign and replay.stats.error), None)
+    def marked(self) -> Replay | None:
+        """The replay whose `sign` shows that the file is not plain text, if there is one."""
+        return next((replay for replay in self._replays if replay.sign), None)
 
-    def convert(self, data: bytes, now: float) -> bytes:
-        """Take up to READ_SIZE bytes. With none, it gives out what has waited long enough by `now`."""
+    def convert(self, data: bytes, now: float, final: bool = False) -> bytes:
+        """All that can leave by `now`. It is over after `final`, or once it has `stopped`."""
+        if self.plan.refuses_utf_16:
+            data = self._up_to_utf_16(data)
         if data:
             self._received += len(data)
             self._recent = (self._recent[1], data)
-        text = self._reader.convert(data, now) if self._reader else data
-        return self._write(text, now, final=False)
-
-    def end(self, now: float) -> bytes:
-        """The rest of the output, once the input is over or the conversion has `stopped`."""
-        is_complete = not self.stopped
-        output = self._write(self._reader.end(now, is_complete) if self._reader else b"", now, final=True)
-        if self._writer:
-            output += self._writer.end(now, not self.stopped)
-            self._place_faults()
+        output = self._through_relays(data, now, NO_HURRY)
+        if final or self.stopped:
+            output += self._through_relays(b"", now, ABORT if self.stopped else END)
         return output
 
-    def close(self) -> None:
-        for replay in self._replays:
-            replay.relay.closed()
-
-    def _write(self, text: bytes, now: float, final: bool) -> bytes:
+    def _through_relays(self, data: bytes, now: float, ending: Urgency) -> bytes:
+        if self._reader:
+            data = self._reader.convert(data, now, ending)
         if self._declarations:
-            text = self._declarations.rewrite(text, final)
-        if text and self._plan.writing and self._writer is None:
-            kind = type(self._reader.relay) if self._reader else self._plan.relay
-            self._writer = Replay(self._plan.writing, UPSTREAM, kind, self._plan.sign)
+            data = self._declarations.rewrite(data, final=bool(ending))
         if self._writer:
-            starts = range(0, max(len(text), 1), READ_SIZE)
-            text = b"".join([self._writer.convert(text[at : at + READ_SIZE], now) for at in starts])
-        self._place_faults()
-        return text
-
-    # Telling the user what went wrong, and where.
-
-    def _place_faults(self) -> None:
-        first = self._reader or self._writer
-        if first and first.stats.first_invalid and not self._invalid_place:
+            data = self._writer.convert(data, now, ABORT if ending and self.stopped else ending)
+        first = self._replays[0]
+        if first.stats.first_invalid and not self._invalid_place:
             self._invalid_place = self._place_invalid(first, first.stats.first_invalid)
         if self._writer and self._writer.stats.first_unencodable and not self._unencodable_place:
             self._unencodable_place = self._place_character(self._writer.stats.first_unencodable)
+        return data
+
+    def _up_to_utf_16(self, data: bytes) -> bytes:
+        """PowerShell's `>>` appends UTF-16 to any file. In its ASCII, the guard would see only padding."""
+        before = b"".join(read[-_LONGEST_SIGN:] for read in self._recent)
+        found = _UTF_16.search(before + data) if 0 in data or 0 in before else None
+        if found is None:
+            return data
+        size = data.rfind(b"\n", 0, max(found.start() - len(before), 0)) + 1
+        self._utf_16_place = f"near offset {self._received + size}"
+        return data[:size]
+
+    # Telling the user what went wrong, and where.
 
     def _place_invalid(self, replay: Replay, invalid: InvalidSequence) -> str:
-        if replay.is_plain:
+        if isinstance(replay.relay, TextRelay):
             return f"at offset {invalid.offset}"
         # Among records, a decoder sees only their text, so its own offset is not the file's.
         recent = b"".join(self._recent)
-        start = self._received - len(recent)
         if recent.count(invalid.data) == 1:
-            return f"at offset {start + recent.index(invalid.data)}"
+            return f"at offset {self._received - len(recent) + recent.index(invalid.data)}"
         return f"before offset {replay.offset}"
 
     def _place_character(self, character: str) -> str:
         """An encoder sees only text, so the character is found by decoding ever more of the last reads."""
-        charset = (self._reader and self._reader.stats.charset) or UTF_8
+        charset = self._replays[0].stats.charset or UTF_8
         recent = b"".join(self._recent)
 
         def scan(size: int) -> tuple[str, int]:
             return charset.scan(recent[:size], False, Faults(), 0)
 
         end = bisect_left(range(len(recent) + 1), True, key=lambda size: character in scan(size)[0])
-        if end > len(recent):
+        # In a document, an earlier one may have become a reference.
+        if end > len(recent) or (self._declarations and scan(len(recent))[0].count(character) > 1):
             return f"before offset {self._received}"
         return f"at offset {self._received - len(recent) + scan(end - 1)[1]}"
 
@@ -172,7 +181,7 @@ class Conversion:
                 fault = f"invalid {invalid.charset} {self._invalid_place} (bytes {invalid.data.hex(' ')})"
                 lines.append(f"{fault}; {_outcome(stats.on_invalid, stats.invalid)}")
             if character := stats.first_unencodable:
-                fault = f"{self._plan.target.name} lacks U+{ord(character):04X} {character}"
+                fault = f"{self.plan.target.name} lacks U+{ord(character):04X} {character}"
                 outcome = _outcome(stats.on_unencodable, stats.unencodable)
                 lines.append(f"{fault} {self._unencodable_place}; {outcome}")
             if stats.uncertain and stats.charset:
@@ -183,14 +192,17 @@ class Conversion:
             if stats.error and replay.sign:
                 lines.append(refusal(replay.sign, replay.offset))
             elif stats.error:
-                is_sniffed = self._plan.relay_name == "auto" or self._plan.is_sniffed
-                advice = f"; it was read as {replay.relay.name}, and {_AS_TEXT}" if is_sniffed else ""
+                is_sniffed = self.plan.relay_name == "auto" or self.plan.is_sniffed
+                advice = f"; it was read as {replay.relay.name}, and {AS_TEXT}" if is_sniffed else ""
                 lines.append(f"stopped near offset {replay.offset}: {stats.error[1]}{advice}")
+        if self._utf_16_place:
+            advice = "convert that part on its own, with --charset utf-16"
+            lines.append(f"stopped {self._utf_16_place}, where the text turns into UTF-16; {advice}")
         return lines
 
 
 def _outcome(policy: Policy, count: int) -> str:
-    return "stopped there" if policy is Policy.CLOSE else f"{count} {policy}d in all"
+    return "stopped there" if policy is Policy.CLOSE else f"{count} {_OUTCOMES[policy]} in all"
 
 
 def refusal(sign: Sign, offset: int) -> str:
@@ -199,4 +211,4 @@ def refusal(sign: Sign, offset: int) -> str:
 
 def advice_for(sign: Sign) -> str:
     """The guard's other remedies are options of `serve`, which would not help with a file."""
-    return f"{sign.remedy}, or {_AS_TEXT}" if sign.framing else _AS_TEXT
+    return f"{sign.remedy}, or {AS_TEXT}" if sign.framing else AS_TEXT

@@ -6,6 +6,7 @@ A file that is written is replaced all at once, or not at all.
 examples:
   utf8-gateway convert old.txt -o new.txt
   utf8-gateway convert --charset shift_jis --in-place sales/*.csv
+  utf8-gateway convert --bom export.csv -o for-excel.csv
   utf8-gateway convert --to gbk --on-unencodable close prices.txt -o prices-gbk.txt
   utf8-gateway convert --config gateway.toml --route bank capture.bin
   tail -f mixed.log | utf8-gateway convert --detect line
@@ -16,24 +17,18 @@ import errno
 import os
 import stat
 import sys
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
-from ..charsets import UTF_8
-from ..charsets.ascii import is_valid_utf8
 from ..config.sources import ConfigError
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import printable
-from .conversion import Conversion, Plan, refusal
+from .conversion import AS_TEXT, Conversion, Plan
+from .opening import FittedConversion, Refused
 from .options import add_flags
 from .plans import OPTIONS, plan_from
 from .reading import Progress, Source, open_input, shown_name
-from .rehearsal import for_document, rehearse
 from .writing import replacing
-
-
-class _Failed(Exception):
-    """A file could not be converted, and the user has been told why."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_argument_group("output (default: standard output)").add_mutually_exclusive_group()
     output.add_argument("-o", "--output", action="append", metavar="FILE", help="write to this file")
     output.add_argument("--in-place", action="store_true", help="replace each file, and keep its mode")
+    parser.add_argument("--bom", action="store_true", help="start with a byte order mark, as Excel needs")
     add_flags(parser, "conversion", OPTIONS)
 
 
@@ -55,9 +51,10 @@ def run(arguments: argparse.Namespace) -> int:
     _check_is_no_input(output_name, names)
     try:
         with _open_output(output_name) as output:
-            for name in names:
-                _convert(plan, name, output)
-    except _Failed:
+            for index, name in enumerate(names):
+                _convert(plan, name, output, b"" if index else plan.bom)
+    except Refused as refused:
+        _tell(name, *refused.args)
         return 1
     return 0
 
@@ -99,9 +96,8 @@ def _convert_each_in_place(plan: Plan, names: list[str]) -> int:
     for name in {os.path.realpath(name): name for name in names}.values():
         try:
             _convert_in_place(plan, name)
-        except (_Failed, OSError) as error:
-            if isinstance(error, OSError):
-                _tell(name, cause_of(error))
+        except (Refused, OSError) as error:
+            _tell(name, *([cause_of(error)] if isinstance(error, OSError) else error.args))
             status = 1
     return status
 
@@ -109,65 +105,46 @@ def _convert_each_in_place(plan: Plan, names: list[str]) -> int:
 def _convert_in_place(plan: Plan, name: str) -> None:
     before = os.stat(name)
     if not stat.S_ISREG(before.st_mode):
-        raise _fail(name, "is not a regular file")
-    with replacing(name) as output:
-        _convert(plan, name, output, is_in_place=True)
+        raise Refused("is not a regular file")
+    is_checked = plan.relay_name != "text"
+    if is_checked and (named := plan.reading.decoding.charset):
+        from .contradictions import find_contradiction  # Otherwise a named charset needs no model.
+
+        with open(name, "rb") as file:
+            if found := find_contradiction(file, named):
+                raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
+    with replacing(name, unless_same=True) as output:
+        if _convert(plan, name, output, plan.bom).is_a_guess and is_checked:
+            raise Refused(f"left as it is, since the guess may be wrong; {AS_TEXT}")
         after = os.stat(name)
         if any(getattr(before, key) != getattr(after, key) for key in ("st_ino", "st_size", "st_mtime_ns")):
-            raise _fail(name, "another program changed it meanwhile, so it is left as it is")
+            raise Refused("another program changed it meanwhile, so it is left as it is")
 
 
-def _convert(plan: Plan, name: str, output: BinaryIO, is_in_place: bool = False) -> None:
+def _convert(plan: Plan, name: str, output: BinaryIO, bom: bytes) -> Conversion:
     with open_input(name) as file:
         source = Source(file)
-        opening = source.read_opening(plan.options.decoding.hold)
-        rehearsal = rehearse(for_document(plan, name, opening), opening, source.has_ended)
-        if rehearsal.sign:
-            raise _fail(name, refusal(rehearsal.sign, rehearsal.offset))
-        if is_in_place and _is_converted_already(plan, opening):
-            raise _fail(name, "is UTF-8 already, so it is left as it is; --protocol text converts it again")
+        fitted = FittedConversion(plan, name)
         progress = Progress(shown_name(name), source, sys.stderr.isatty() and not output.isatty())
-        with closing(Conversion(rehearsal.plan)) as conversion:
-            try:
-                _copy(opening, source, conversion, output, progress)
-            finally:
-                progress.erase()
-            for problem in conversion.problems():
-                _tell(name, problem)
-            if conversion.stopped:
-                raise _Failed
-
-
-def _copy(data: bytes, source: Source, conversion: Conversion, output: BinaryIO, progress: Progress) -> None:
-    while True:
-        output.write(conversion.convert(data, source.now))
-        if source.has_ended or conversion.stopped:
-            break
-        if source.size is None:  # Someone may be watching what a pipe brings.
-            output.flush()
-        progress.update()
-        data = source.read(conversion.deadline)
-    output.write(conversion.end(source.now))
+        try:
+            # The BOM waits for the first bytes, since a file that is refused must leave nothing.
+            opening = source.read_opening(plan.reading.decoding.hold)
+            output.write(bom + fitted.convert(opening, source.now, source.has_ended))
+            while not (source.has_ended or fitted.conversion.stopped):
+                if source.size is None:  # Someone may be watching what a pipe brings.
+                    output.flush()
+                progress.update()
+                data = source.read(fitted.conversion.deadline)
+                output.write(fitted.convert(data, source.now, source.has_ended))
+        finally:
+            progress.erase()
     output.flush()
+    _tell(name, *fitted.conversion.problems())
+    if fitted.conversion.stopped:
+        raise Refused
+    return fitted.conversion
 
 
-def _is_converted_already(plan: Plan, opening: bytes) -> bool:
-    """A command that is run a second time would garble the files that it converted the first time."""
-    named = plan.reading and plan.reading.decoding.fixed_charset
-    if not named or plan.relay_name == "text" or opening.isascii():
-        return False
-    from ..detection.ranking import rank  # Otherwise a named charset needs no model.
-
-    return (
-        is_valid_utf8(opening, truncated=True)
-        and rank(opening, (UTF_8, named), truncated=True)[0].charset is UTF_8
-    )
-
-
-def _tell(name: str, message: str) -> None:
-    print(f"utf8-gateway: {shown_name(name)}: {printable(message)}", file=sys.stderr)
-
-
-def _fail(name: str, message: str) -> _Failed:
-    _tell(name, message)
-    return _Failed()
+def _tell(name: str, *messages: str) -> None:
+    for message in messages:
+        print(f"utf8-gateway: {shown_name(name)}: {printable(message)}", file=sys.stderr)

@@ -24,10 +24,10 @@ from ..detection.ranking import rank
 from ..guard.watch import Sign
 from ..repair.repairer import diagnose
 from ..telemetry.logs import printable
-from .conversion import READ_SIZE, Plan, advice_for
+from .conversion import Plan, advice_for
+from .opening import OPENING, rehearse
 from .options import add_flags
 from .reading import shown_name
-from .rehearsal import rehearse
 
 _LANGUAGE = ROUTE_OPTIONS["language"]
 
@@ -61,11 +61,11 @@ def run(arguments: argparse.Namespace) -> int:
     for name in arguments.files or ["-"]:
         with open(0 if name == "-" else name, "rb", closefd=name != "-") as source:
             data = source.read(MAX_READ)
-        rehearsal = rehearse(plan, data[:READ_SIZE], is_whole=len(data) <= READ_SIZE)
-        if rehearsal.sign and rehearsal.is_binary:
-            _report_binary(name, rehearsal.sign, arguments.json)
+        sign, _ = rehearse(plan, data[:OPENING], is_whole=len(data) <= OPENING) or (None, 0)
+        if sign and sign.is_binary:
+            _report_binary(name, sign, arguments.json)
         else:
-            _report_text(name, data, languages, rehearsal.sign, arguments.json)
+            _report_text(name, data, languages, sign, arguments.json)
     return 0
 
 

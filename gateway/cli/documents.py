@@ -8,12 +8,14 @@ name and its first tag say what it is. Text that only quotes such a tag is left 
 
 import re
 
-from ..charsets import UTF_8, Charset
-from ..detection.declarations import Relabeller
+from ..charsets import UTF_8, Charset, Faults, Unicode
+from ..detection.declarations import MAX_DECLARATION, Relabeller
 from ..protocols.http.content.declarations import declarations_of
 from ..protocols.http.content.markup import Page
 from ..protocols.http.content.media import PAGES, Kind
 from ..protocols.http.content.sniffing import sniffed_type
+from ..stream.references import References
+from ..stream.stage import Untouched
 
 _PAGE_SUFFIXES = (".htm", ".html", ".shtml", ".xhtml")
 _BEFORE_THE_FIRST_TAG = re.compile(
@@ -48,20 +50,30 @@ def kind_of(name: str, text: bytes) -> Kind | None:
 
 
 class Declarations:
-    """Makes a document, once it is UTF-8, state the charset that it will leave in."""
+    """Makes a document, once it is UTF-8, state the charset that it will leave in.
 
-    def __init__(self, kind: Kind, charset: Charset) -> None:
+    What that charset lacks becomes a reference, where it can.
+    """
+
+    def __init__(self, kind: Kind, charset: Charset, faults: Faults) -> None:
         self._charset = charset
         self._relabeller = Relabeller(declarations_of(kind, b""))
-        self._has_begun = False
+        #: The start of the text, which waits until its XML declaration is whole. Then it is None.
+        self._opening: bytes | None = b"" if kind in (Kind.XML, Kind.XHTML) and charset is not UTF_8 else None
         self._page = Page(kind is Kind.XHTML, charset) if kind in PAGES else None
+        lacks_some = kind is not Kind.CSS and not isinstance(charset, Unicode)
+        self._references = References(charset, kind in PAGES, faults) if lacks_some else Untouched()
 
     def rewrite(self, text: bytes, final: bool) -> bytes:
+        if self._opening is not None:
+            self._opening += text
+            if not (final or b">" in self._opening or len(self._opening) > MAX_DECLARATION):
+                return b""
+            text = self._with_encoding(self._opening)
+            self._opening = None
         if self._relabeller.declarations:
             text = self._relabeller.rewrite(text, final, self._charset)
-        if text and not self._has_begun:
-            self._has_begun = True
-            text = self._with_encoding(text)
+        text = self._references.feed(text)
         if self._page is None:
             return text
         pieces = [self._page.rewrite(text, final, pin=None, may_pin=False)]
@@ -72,6 +84,6 @@ class Declarations:
     def _with_encoding(self, opening: bytes) -> bytes:
         """An XML declaration that names no charset means UTF-8."""
         version = _WITHOUT_ENCODING.match(opening)
-        if version is None or self._charset is UTF_8:
+        if version is None:
             return opening
         return b'%s encoding="%s"%s' % (version[0], self._charset.name.encode(), opening[version.end() :])

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from ..charsets import UTF_8, Charset, Policy, Unicode
+from ..charsets.exact import asks_for_bom, for_writing
 from ..config import values
 from ..config.conflicts import FRAMING_OR_PROTOCOL
 from ..config.settings import ROUTE_OPTIONS, Option, Route
 from ..config.sources import ConfigError, Sources, parse_value, read_text, resolve, with_site_table
 from ..config.values import suggestion
-from ..protocols.relay import RouteOptions
 from .conversion import Plan
 
 #: The others are dialogues, which need both ends.
@@ -26,12 +26,16 @@ def _new(name: str, metavar: str, help: str) -> Option:
     return Option(name, None, values.one_line, metavar, help, ())
 
 
+def _target(label: str) -> Charset:
+    return for_writing(label, values.charset(label))
+
+
 OPTIONS = [
     _like("client-charset", name="charset", help="of the input: a label, auto (the default) or a comma list"),
     _like(
         "client-charset",
         name="to",
-        parse=values.charset,
+        parse=_target,
         help="write this charset, from UTF-8 unless --charset is given",
     ),
     _like("language"),
@@ -67,13 +71,16 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
     if "table" in given:
         route = with_site_table(_reading(route, (_under_table(source, target),)), {})
 
-    reading: RouteOptions | None = _reading(route, source).options
-    if target is UTF_8:
-        return Plan(route.relay_name, reading)
-    if source == (UTF_8,) and route.framing and route.framing.needs_legacy_side:
-        reading = None  # Its columns are counted in characters, as on a route's UTF-8 side.
-    writing = _reading(replace(route, reverse="encode", repair=None), (target,)).options
-    return Plan(route.relay_name, reading, writing)
+    bom = b""
+    if arguments.bom or asks_for_bom(arguments.to or ""):
+        if not isinstance(target, Unicode):
+            raise ConfigError(f"--bom is for UTF-8, UTF-16 and UTF-32, and {target.name} has none")
+        bom = target.bom
+    # The file is the client in both directions, so the legacy side is then the upstream.
+    back = replace(_reading(route, None), upstream_charset=(target,), reverse="encode", repair=None)
+    return Plan(
+        route.relay_name, _reading(route, source).options, None if target is UTF_8 else back.options, bom
+    )
 
 
 def _given_flags(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -86,7 +93,7 @@ def _given_flags(arguments: argparse.Namespace) -> dict[str, Any]:
     return given
 
 
-def _reading(route: Route, charsets: tuple[Charset, ...]) -> Route:
+def _reading(route: Route, charsets: tuple[Charset, ...] | None) -> Route:
     """The route with the file as its client, whichever side the file was captured from."""
     return replace(route, client_charset=charsets, upstream_charset=None, senders=None)
 

@@ -7,8 +7,8 @@ import sys
 from time import monotonic
 from typing import BinaryIO
 
+from ..stream.stage import STEP
 from ..telemetry.logs import printable
-from .conversion import READ_SIZE
 
 #: Progress shows once a file has taken this long, in seconds, and is then redrawn this often.
 _LONG_WORK = 1.0
@@ -37,7 +37,7 @@ class Source:
         self.now = 0.0
         self.has_ended = False
 
-    def read(self, deadline: float | None, size: int = READ_SIZE) -> bytes:
+    def read(self, deadline: float | None, size: int = STEP) -> bytes:
         """The next bytes. There are none at the end, or if `deadline` comes first."""
         if self.size is None and not self._wait(deadline):
             return b""
@@ -50,8 +50,8 @@ class Source:
         """As much as one read can hold, or what a pipe gives within `patience` of its first bytes."""
         opening = self.read(None)
         deadline = self.now + patience
-        while len(opening) < READ_SIZE and not self.has_ended:
-            data = self.read(deadline, READ_SIZE - len(opening))
+        while len(opening) < STEP and not self.has_ended:
+            data = self.read(deadline, STEP - len(opening))
             if not data:
                 break
             opening += data

@@ -15,8 +15,9 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(name: str) -> Iterator[BinaryIO]:
+def replacing(name: str, unless_same: bool = False) -> Iterator[BinaryIO]:
     """A symbolic link is followed, and stays a link."""
+    import filecmp
     import tempfile  # With `shutil`, it would add a tenth to the start-up of every conversion.
 
     path = os.path.realpath(name)
@@ -29,12 +30,12 @@ def replacing(name: str) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(descriptor)
             with _blaming(name):
-                _copy_permissions(path, temporary)
-                os.replace(temporary, path)
-        except BaseException:
+                if not (unless_same and filecmp.cmp(path, temporary, shallow=False)):
+                    _copy_permissions(path, temporary)
+                    os.replace(temporary, path)
+        finally:
             with suppress(FileNotFoundError):
                 os.unlink(temporary)
-            raise
 
 
 def _copy_permissions(old: str, new: str) -> None:

@@ -5,12 +5,18 @@
 
 The check covers what follows START, up to and including END. With a START, the bytes between records
 (ACK, NAK, ENQ) are no text, and pass at once. HL7's MLLP is this framing, with the marks 0B and 1C 0D.
+
+The byte of a mark such as `|` can also be half a character, as in Shift_JIS's ポ, 83 7C. There it is text.
 """
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from ..charsets import Charset, Decoder, Faults, SingleByte, Unicode
+from ..charsets.ascii import is_valid_utf8
 from ..guard.checksums import sum_check, xor_check
+from ..stream.options import DecodeOptions
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
 
@@ -52,7 +58,7 @@ class DelimitedFramer(Framer):
             self._head = self._start
             del buffer[: len(self._start)]
 
-        size = buffer.find(self._end)
+        size = self._find_end(buffer)
         is_whole = 0 <= size <= len(buffer) - self._tail_size
         if size < 0:
             size = len(buffer) - _begun_at_end(buffer, self._end)
@@ -71,6 +77,9 @@ class DelimitedFramer(Framer):
         if self._check and self._check(0, text + self._end) != sent_check:
             return Passage(b"".join((head, text, self._end, bytes([sent_check]))), _WRONG_CHECK)
         return Record(text, head)
+
+    def _find_end(self, buffer: bytearray) -> int:
+        return buffer.find(self._end)
 
     def _with_gathered(self, rest: bytearray) -> bytes | bytearray:
         if not self._gathered:
@@ -109,9 +118,9 @@ class DelimitedFramer(Framer):
         return Passage(between)
 
     def wrap(self, record: Record, text: bytes) -> bytes:
-        checked = text + self._end
-        if checked.find(self._end) < len(text):
+        if self._holds_its_end(text):
             raise _holds_a_mark()
+        checked = text + self._end
         if self._check:
             checked += bytes([self._check(0, checked)])
         return record.head + checked
@@ -128,11 +137,80 @@ class DelimitedFramer(Framer):
             if self._check:
                 check = self._check(check, piece)
             yield piece
-        if self._end in recent[-len(self._end) :] + self._end[:-1]:
+        if self._holds_its_end(recent):
             raise _holds_a_mark()
         yield self._end
         if self._check:
             yield bytes([self._check(check, self._end)])
+
+    def _holds_its_end(self, text: bytes) -> bool:
+        return self._end in text + self._end[:-1]
+
+
+class PrintableEndFramer(DelimitedFramer):
+    """For an end mark whose first byte can be part of a character, which no control or space can."""
+
+    __slots__ = ("_decoder", "_reading", "_target")
+
+    def __init__(
+        self, start: bytes, end: bytes, check: Check | None, reading: DecodeOptions, target: Charset | None
+    ) -> None:
+        """`reading` is how the records that it splits are read. Those that it wraps are in `target`."""
+        super().__init__(start, end, check)
+        self._reading = reading
+        self._target = target
+        #: It follows the text of the current record, once the charset of that is known.
+        self._decoder: Decoder | None = None
+
+    def split(self, buffer: bytearray) -> Record | Passage | None:
+        frame = super().split(buffer)
+        if frame:
+            self._decoder = None
+        return frame
+
+    def _find_end(self, buffer: bytearray) -> int:
+        text = self._gathered
+        while (size := buffer.find(self._end)) >= 0:
+            text += buffer[:size]
+            del buffer[:size]
+            if self._decoder is None and (charset := self._reading.charset or self._guess_charset()):
+                self._decoder = charset.decoder(Faults())
+            if not (self._decoder and _goes_on(self._decoder, text, self._end[:1])):
+                return 0
+            text.append(buffer.pop(0))
+        return size
+
+    def _guess_charset(self) -> Charset | None:
+        from ..detection.ranking import rank  # A route with a named charset never loads the model.
+
+        text = bytes(self._gathered)
+        if text[-1:].isascii() or is_valid_utf8(text):
+            return None
+        reading = self._reading
+        best = rank(text + self._end[:1], reading.candidates, opening=False, languages=reading.languages)[0]
+        return best.charset if best.confidence > 0.5 else None
+
+    def wrap_in_steps(self, record: Record, pieces: list[bytes]) -> Iterator[bytes]:
+        yield self.wrap(record, b"".join(pieces))
+
+    def _holds_its_end(self, text: bytes) -> bool:
+        decoder = self._target and self._target.decoder(Faults())
+        marked = text + self._end
+        at = marked.find(self._end)
+        while decoder and at < len(text) and _goes_on(decoder, memoryview(text)[:at], self._end[:1]):
+            at = marked.find(self._end, at + 1)
+        return at < len(text)
+
+
+def _goes_on(decoder: Decoder, text: bytearray | memoryview, byte: bytes) -> bool:
+    """Whether `byte`, after `text`, is part of a longer character. `decoder` may have had some of it."""
+    if isinstance(decoder.charset, SingleByte | Unicode):
+        return False
+    decoder.decode(bytes(text[decoder.position + len(decoder.pending) :]))
+    trial = copy.copy(decoder)
+    trial.faults = Faults()
+    trial.decode(byte)
+    return not trial.faults.invalid and bool(decoder.pending or (trial.pending and trial.charset.stateful))
 
 
 def _holds_a_mark() -> FramingError:

@@ -12,7 +12,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .delimited import CHECKS, DelimitedFramer
+from ..charsets import UTF_8
+from ..stream.options import DecodeOptions
+from .delimited import CHECKS, DelimitedFramer, PrintableEndFramer
 from .fixed import FixedBytesFramer, FixedCharactersFramer
 from .framer import MAX_RECORD, Framer
 from .length import LengthField, LengthFramer
@@ -35,8 +37,8 @@ class FramingSpec(ABC):
     needs_legacy_side: ClassVar[bool] = False
 
     @abstractmethod
-    def new_framer(self, from_legacy_side: bool) -> Framer:
-        """A framer for one direction."""
+    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
+        """A framer for one direction. `decoding` is how a legacy side is read."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class LengthSpec(FramingSpec):
         given = [f",{name}={value}" for name, value in settings.items() if value]
         return f"length:{self.field}{''.join(given)}"
 
-    def new_framer(self, from_legacy_side: bool) -> Framer:
+    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
         return LengthFramer(LENGTH_FIELDS[self.field], self.offset, self.skip, self.adjust)
 
 
@@ -66,8 +68,13 @@ class DelimitedSpec(FramingSpec):
         check = f",check={self.check}" if self.check else ""
         return f"delimited:{start}{self.end.hex()}{check}"
 
-    def new_framer(self, from_legacy_side: bool) -> Framer:
-        return DelimitedFramer(self.start, self.end, CHECKS.get(self.check))
+    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
+        marks = (self.start, self.end, CHECKS.get(self.check))
+        if self.end[0] <= ord(" "):
+            return DelimitedFramer(*marks)
+        if from_legacy_side:
+            return PrintableEndFramer(*marks, decoding, None)
+        return PrintableEndFramer(*marks, DecodeOptions(UTF_8), decoding.charset)
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class FixedSpec(FramingSpec):
     def __str__(self) -> str:
         return "fixed:" + ",".join(map(str, self.widths))
 
-    def new_framer(self, from_legacy_side: bool) -> Framer:
+    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
         size = sum(self.widths)
         return FixedBytesFramer(size) if from_legacy_side else FixedCharactersFramer(size)
 

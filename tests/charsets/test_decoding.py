@@ -47,8 +47,8 @@ def test_iso_2022_jp_is_the_standards(data):
 def test_the_policies_agree_on_what_is_invalid(label, draw):
     charset = lookup(label)
     data = draw.draw(mostly_valid(charset))
-    faults = {policy: Faults(policy) for policy in Policy}
-    replaced, escaped, closed = (decode_pieces(charset, [data], faults[p]).decode() for p in Policy)
+    faults = {policy: Faults(policy) for policy in (Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE)}
+    replaced, escaped, closed = (decode_pieces(charset, [data], faults[p]).decode() for p in faults)
     marker = "(?:\ufffd|" + r"(?:\\x[0-9a-f]{2}){1,4})"
     assert re.fullmatch(marker.join(map(re.escape, replaced.split("\ufffd"))), escaped)
     assert (

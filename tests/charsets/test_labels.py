@@ -68,7 +68,7 @@ def test_a_slip_gets_a_suggestion(typed, meant):
 @pytest.mark.parametrize(
     "label",
     [
-        *("cp931", "ibm943", "windows-1259", "iso-8859-12", "iso-2022-cn", "iso-2022-jp-2", "utf-7"),
+        *("cp931", "ibm942", "windows-1259", "iso-8859-12", "iso-2022-cn", "iso-2022-jp-2", "utf-7"),
         *("euc-kp", "koi8-f", "big5e", "iscii", "viscii", "hz-gb-2312", "mac-hebrew", "", "中"),
     ],
 )

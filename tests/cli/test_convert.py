@@ -207,7 +207,7 @@ def test_a_route_gives_its_options_and_a_flag_outranks_them(convert):
 )
 def test_a_wrong_option_gets_one_line_and_changes_nothing(convert, arguments, words):
     Path("g.toml").write_text(CONFIG)
-    Path("names.txt").write_text("")
+    Path("names.txt").write_text("0xF040 0x20BB7")
     Path("in").write_bytes(b"\xe9")
     os.link("in", "link")
     done = convert(arguments)
@@ -305,10 +305,13 @@ def test_a_meta_tag_counts_only_in_a_page(convert, text):
 
 @given(st.text("aカガ\u3099表😀\n", max_size=30), packet_sizes)
 def test_reads_may_end_anywhere(text, sizes):
-    source, target = (Route(client_charset=values.charsets(label)).options for label in ("utf-8", "sjis"))
+    source = Route(client_charset=values.charsets("utf-8")).options
+    target = Route(upstream_charset=values.charsets("sjis")).options
     conversion = Conversion(Plan("auto", source, target))
     output = b"".join(conversion.convert(piece, 0.0) for piece in split(text.encode(), sizes))
-    assert output + conversion.end(0.0) == unicodedata.normalize("NFC", text).encode("cp932", "replace")
+    assert output + conversion.convert(b"", 0.0, final=True) == unicodedata.normalize("NFC", text).encode(
+        "cp932", "replace"
+    )
 
 
 # Writing files.

@@ -87,7 +87,7 @@ def test_encoding_composes_and_drops_a_bom():
         (lambda: gateway.decode(b"", "shift-jiz"), LookupError, "did you mean shift_jis"),
         (lambda: gateway.Decoder("zlib"), LookupError, "zlib"),
         (lambda: gateway.encode("", "auto"), LookupError, "one charset"),
-        (lambda: gateway.decode(b"", "gbk", errors="ignore"), LookupError, "strict, replace or escape"),
+        (lambda: gateway.decode(b"", "gbk", errors="ignore"), LookupError, "escape or translit"),
         (lambda: gateway.decode(b"", "gbk", language="xx"), ValueError, "unknown language"),
         (lambda: gateway.decode("text"), TypeError, "bytes-like"),
         (lambda: gateway.decode(5), TypeError, "bytes-like"),
@@ -140,5 +140,24 @@ def test_state_is_saved_or_refused():
     first.decode(b"\x95")
     second.setstate(first.getstate())
     assert first.decode(b"\x5c") == second.decode(b"\x5c") == "表"
+    detecting = gateway.Decoder()
+    detecting.decode(b"\xe8")
     with pytest.raises(io.UnsupportedOperation):
-        gateway.Decoder().getstate()
+        detecting.setstate(detecting.getstate())
+
+
+@pytest.mark.parametrize(
+    ("label", "codec"), [("auto", "koi8-r"), ("koi8-r", "koi8-r"), ("utf-16", "utf-16"), ("jis", "iso2022_jp")]
+)
+def test_a_seekable_text_wrapper_reads_lines_with_a_decoder(label, codec):
+    label = label.replace("jis", "iso-2022-jp")
+    info = codecs.CodecInfo(None, None, incrementaldecoder=lambda errors: gateway.Decoder(label))
+    codecs.register(search := {"of_the_gateway": info}.get)
+    try:
+        file = io.TextIOWrapper(io.BytesIO((f"{RUSSIAN}\n" * 900).encode(codec)), "of_the_gateway")
+    finally:
+        codecs.unregister(search)
+    first = file.readline()
+    assert first + "".join(iter(file.readline, "")) == f"{RUSSIAN}\n" * 900
+    file.seek(0)
+    assert file.readline() == first

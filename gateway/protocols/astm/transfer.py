@@ -9,9 +9,10 @@ The sender is acknowledged only when the receiver has acknowledged all that was 
 grows, so each side has frame numbers of its own.
 """
 
+import re
 from enum import Enum, auto
 
-from ...charsets import UTF_8, Charset
+from ...charsets import UTF_8, Charset, Faults
 from ...framing.converter import Converter, Work
 from ...framing.framer import Record
 from ...framing.text import RecordWriter
@@ -20,6 +21,11 @@ from .frames import NUMBERS, Control, Frame, compose, cut_text
 
 #: How often a frame is sent before its sender gives up.
 MAX_TRIES = 6
+_USUAL_DELIMITERS = "|\\^&"
+#: A header record starts with the four delimiters, and then the first of them ends that field.
+_HEADER = re.compile(
+    rb"(?:\A|\r)H(?P<delimiters>(?P<field>[!-/:-@\[-`{-~])[!-/:-@\[-`{-~]{3})(?:(?P=field)|\r)"
+)
 
 
 class State(Enum):
@@ -120,6 +126,7 @@ class Transfer:
         converter = self._converter
         if converter is None:
             return frame.text
+        _protect_delimiters(converter.stats, frame.text)
         if frame.is_last:
             return b"".join((yield from converter.in_steps(Record(frame.text), END)))
         # Whole records leave now. The start of the next may end inside a character, which then waits.
@@ -186,3 +193,11 @@ class Transfer:
         due = Control.EOT if self._is_interrupted else Control.ACK
         self._is_interrupted = False
         return due
+
+
+def _protect_delimiters(faults: Faults, text: bytes) -> None:
+    """Keep what stands in for a fault from breaking a record. A header's delimiters hold until the next."""
+    if header := _HEADER.search(text):
+        faults.delimiters = header["delimiters"].decode()
+    faults.delimiters = faults.delimiters or _USUAL_DELIMITERS
+    faults.backslash = "?" if "\\" in faults.delimiters else "\\"

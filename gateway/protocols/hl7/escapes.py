@@ -14,18 +14,11 @@ from itertools import pairwise
 
 from ...charsets import Faults
 from ...guard.controls import has_binary_byte
+from .message import Header
 
 #: A field with no space in it is searched for sequences in parts of this size.
 MAX_RUN = 1 << 16
-
-_BACKSLASH = "\\E\\"
-_BYTE_OR_SEQUENCE = re.compile(
-    rb"""
-      (?P<byte> \\ (?=x[0-9a-f]{2}) )       # what the decoder wrote for an invalid byte
-    | \\ [A-Z.] [^\\|^\r\n]{0,200} \\       # one of HL7's sequences, whose end could look like that
-    """,
-    re.VERBOSE,
-)
+_USUAL_DELIMITERS = "|^~\\&"
 
 
 class Sequences:
@@ -82,19 +75,10 @@ class Sequences:
 sequences_for = lru_cache(maxsize=8)(Sequences)
 
 
-def protect_invalid_bytes(text: bytes) -> bytes:
-    return _BYTE_OR_SEQUENCE.sub(lambda match: _BACKSLASH.encode() if match["byte"] else match[0], text)
-
-
-class ProtectedFaults(Faults):
-    """For an encoder. Faults are recorded in `inner`."""
-
-    __slots__ = ("_inner",)
-
-    def __init__(self, inner: Faults) -> None:
-        super().__init__()
-        self._inner = inner
-
-    def for_unencodable(self, character: str) -> str | None:
-        marker = self._inner.for_unencodable(character)
-        return marker and marker.replace("\\", _BACKSLASH)
+def protect_delimiters(faults: Faults, header: Header | None) -> None:
+    """Keep what stands in for a fault from breaking the fields of the message with this header."""
+    faults.delimiters = header.delimiters.decode("latin-1") if header else _USUAL_DELIMITERS
+    if header is None or header.escape == b"\\":
+        faults.backslash = "\\E\\"
+    else:
+        faults.backslash = "?" if "\\" in faults.delimiters else "\\"

@@ -28,6 +28,9 @@ _HOST_NAME = re.compile(
     re.VERBOSE,
 )
 _LONGEST_NAME = 253
+_DOT = re.compile("[.。．｡]")
+#: Python's IDNA 2003 maps these away, which gives another site's name. Browsers keep them (UTS #46).
+_DEVIATION = re.compile("([ßς\u200c\u200d])")
 
 _IPV4_MAPPED = IPv6Network("::ffff:0:0/96")
 #: The last 32 bits of these are an IPv4 address.
@@ -87,8 +90,8 @@ def parse_allow_list(text: str) -> AllowList:
     names = []
     networks = []
     for entry in text.split(","):
-        entry = entry.strip().lower()
-        if entry == "public":
+        entry = entry.strip()
+        if entry.lower() == "public":
             public = True
         elif "://" in entry:
             raise ValueError(f"{entry!r} is a URL; give its host alone")
@@ -102,13 +105,23 @@ def parse_allow_list(text: str) -> AllowList:
 def ascii_host_name(text: str) -> str | None:
     """The name as DNS spells it, or None if it is not a host's name."""
     try:
-        name = text.encode("idna").decode().lower()
+        name = ".".join(map(_ascii_label, _DOT.split(text))).lower()
     except UnicodeError:
         return None
     bare = name.removesuffix(".")
     if len(bare) > _LONGEST_NAME or not _HOST_NAME.fullmatch(bare):
         return None
     return name
+
+
+def _ascii_label(label: str) -> str:
+    parts = _DEVIATION.split(label.replace("ẞ", "ß"))
+    if len(parts) == 1:
+        return label.encode("idna").decode()
+    from encodings.idna import nameprep
+
+    parts[::2] = map(nameprep, parts[::2])
+    return "xn--" + "".join(parts).encode("punycode").decode()
 
 
 def unwrapped(address: IPAddress) -> IPAddress:

@@ -8,38 +8,29 @@ Where the format has an escape for a character that the charset lacks, nothing i
 
 import json
 
-from ....charsets import Charset, Faults
+from ....charsets import Charset
 from ....stream.encoding import EncodeBack
+from ....stream.references import References
 from ....stream.stage import Pipe, Stage
 from ....telemetry.stats import Stats
 from ..forms.values import CharacterReferences
 from .media import PAGES, Kind
 
 
-class _ScriptEscapes(CharacterReferences):
-    __slots__ = ()
-
-    def spell(self, character: str) -> str:
-        return json.dumps(character).strip('"')
+def _for_script(character: str) -> str:
+    return json.dumps(character).strip('"')
 
 
-class _StyleEscapes(CharacterReferences):
-    __slots__ = ()
-
-    def spell(self, character: str) -> str:
-        return f"\\{ord(character):x} "
+def _for_style(character: str) -> str:
+    return f"\\{ord(character):x} "
 
 
-def _faults_for(kind: Kind, stats: Stats) -> Faults:
-    if kind in PAGES or kind is Kind.XML:
-        return CharacterReferences(stats)
-    if kind in (Kind.JSON, Kind.SCRIPT):
-        return _ScriptEscapes(stats)
-    if kind is Kind.CSS:
-        return _StyleEscapes(stats)
-    return stats
+_ESCAPES = {Kind.JSON: _for_script, Kind.SCRIPT: _for_script, Kind.CSS: _for_style}
 
 
 def encoded(document: Stage, kind: Kind, charset: Charset, stats: Stats) -> Stage:
     """Encodes the UTF-8 that `document` gives."""
-    return Pipe(document, EncodeBack(charset, stats, compose=True, faults=_faults_for(kind, stats)))
+    if kind in PAGES or kind is Kind.XML:
+        document = Pipe(document, References(charset, kind in PAGES, stats))
+    faults = CharacterReferences(stats, _ESCAPES[kind]) if kind in _ESCAPES else stats
+    return Pipe(document, EncodeBack(charset, stats, compose=True, faults=faults))

@@ -38,23 +38,24 @@ _UNFINISHED_ESCAPE = re.compile(
 _LONGEST_ESCAPE = len(b"%uD83D%uDE00")
 
 
+def _reference(character: str) -> str:
+    return f"&#{ord(character)};"
+
+
 class CharacterReferences(Faults):
     """Writes `&#N;` for a character that a charset lacks, as a browser does. `stats` gets the count."""
 
-    __slots__ = ("_stats",)
+    __slots__ = ("_spell", "_stats")
 
-    def __init__(self, stats: Faults | None = None) -> None:
+    def __init__(self, stats: Faults | None = None, spell: Callable[[str], str] = _reference) -> None:
+        """`spell` is for a format with an escape of its own."""
         super().__init__()
         self._stats = stats or Faults()
+        self._spell = spell
 
     def for_unencodable(self, character: str) -> str | None:
-        if self._stats.for_unencodable(character) is None:
-            self.stopped = True
-            return None
-        return self.spell(character)
-
-    def spell(self, character: str) -> str:
-        return f"&#{ord(character)};"
+        self.stopped = self._stats.for_unencodable(character) is None
+        return None if self.stopped else self._spell(character)
 
 
 class Value:

@@ -1,0 +1,160 @@
+"""Fits a plan to a file by its opening: what kind of file it is, what label it has, and whether it is text.
+
+A connection must be judged as its bytes arrive. A file can be read ahead, so a binary one is refused before
+its first byte leaves. A pipe lies between the two: what it has given must leave, and what it gives next may
+show that another plan was due. Then the conversion starts again, and skips what has left:
+
+    MS          is text so far, and leaves
+    H|^~\\&|     makes it HL7, so the message is relabelled, and all of it but MS leaves when it is whole
+"""
+
+from dataclasses import replace
+
+from ..charsets import UTF_8, Policy, Unicode, marked_by_bom
+from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, declared_label
+from ..framing.spec import LengthSpec
+from ..guard.magic import file_type
+from ..guard.openings import find_labelled_file
+from ..guard.watch import Sign
+from ..stream.stage import END, STEP
+from .conversion import Conversion, Plan, refusal
+from .replay import Replay
+
+#: The size of an opening.
+OPENING = STEP
+_FIRST_TAG_WITHIN = 1 << 12
+#: In these files, a quotation mark of ASCII ends a value.
+_QUOTED_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+_TOO_LATE = (
+    "the input paused, and what had left by then is wrong for the label or the kind of file that followed; "
+    "save it to a file, and convert that"
+)
+
+
+class Refused(Exception):
+    """A file is not converted. The message, if there is one, is for the user."""
+
+
+class FittedConversion:
+    """A `Conversion` whose plan follows the opening for as long as that grows."""
+
+    conversion: Conversion
+
+    def __init__(self, plan: Plan, name: str) -> None:
+        self._plan = plan
+        self._name = name
+        self._fitted: Plan | None = None
+        #: The input and the output so far, until the opening is over.
+        self._opening = b""
+        self._output = b""
+        #: Input that the conversion has not had, and output that it has yet to repeat.
+        self._waiting = b""
+        self._owed = b""
+
+    def convert(self, data: bytes, now: float, final: bool) -> bytes:
+        self._waiting += data
+        is_in_opening = len(self._opening) < OPENING
+        if is_in_opening and (data or self._fitted is None):
+            self._opening += data
+            self._fit(final)
+        data = b"" if not final and self._awaits_meta_tag() else self._waiting
+        self._waiting = self._waiting[len(data) :]
+        output = self.conversion.convert(data, now, final)
+
+        owed = self._owed
+        if not (output.startswith(owed) or (owed.startswith(output) and not final)):
+            raise Refused(_TOO_LATE)
+        self._owed = owed[len(output) :]
+        output = output[len(owed) :]
+        if is_in_opening:
+            self._output += output
+        return output
+
+    def _fit(self, is_whole: bool) -> None:
+        plan = _fitted(self._plan, self._name, self._opening[:OPENING])
+        if plan == self._fitted:
+            return
+        if found := rehearse(plan, self._opening, is_whole):
+            raise Refused(refusal(*found))
+        self._fitted = plan
+        self.conversion = Conversion(plan)
+        self._waiting = self._opening
+        self._owed = self._output
+
+    def _awaits_meta_tag(self) -> bool:
+        """A page's title often comes before its label, and is too short to guess by."""
+        plan = self.conversion.plan
+        if not plan.document or plan.reading.decoding.label or len(self._opening) >= MAX_DECLARATION:
+            return False
+        head = self._opening.lower()
+        return b"<title" in head and b"<body" not in head and not head.isascii()
+
+
+def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
+    """The plan for a file that may state its own charset. Records have their relay to see to that."""
+    is_auto = plan.relay_name == "auto"
+    if _is_bare_hl7(plan, opening):
+        return replace(plan, relay_name="bare hl7", is_sniffed=is_auto, refuses_utf_16=True)
+    if not is_auto and plan.relay_name != "text":
+        return plan
+    decoding = plan.reading.decoding
+    marked = marked_by_bom(opening)
+    is_overruled = not is_auto and decoding.charset is not None
+    if marked and decoding.fixed_charset and not is_overruled:
+        decoding = replace(decoding, charset=marked)
+    # In UTF-16 or EBCDIC, not even the first tag can be seen before the text is decoded.
+    trial = Replay(replace(plan.reading, decoding=decoding, on_invalid=Policy.REPLACE), "text")
+    text = trial.convert(opening[:_FIRST_TAG_WITHIN], 0.0, END)
+    is_wide = isinstance(trial.stats.charset, Unicode) and trial.stats.charset is not UTF_8
+
+    kind = None
+    label = declared_label(opening, IN_PLAIN_TEXT) if MAY_LABEL_ITSELF.match(opening) else None
+    if text.lstrip().startswith((b"<", b"@")) or "htm" in name.lower():
+        from ..protocols.http.content.declarations import own_label
+        from .documents import kind_of  # These bring the parsers of HTML with them.
+
+        kind = kind_of(name, text)
+        label = own_label(kind, opening) if kind else label
+    if not (is_overruled or marked):
+        decoding = replace(decoding, label=label)
+    return replace(
+        plan,
+        reading=replace(plan.reading, decoding=decoding),
+        document=kind,
+        sign=find_labelled_file(text) if is_auto else None,
+        refuses_utf_16=is_auto and not is_wide,
+        delimiters='"' if name.lower().endswith(_QUOTED_SUFFIXES) else "",
+    )
+
+
+def _is_bare_hl7(plan: Plan, opening: bytes) -> bool:
+    """A text that only quotes a message is not HL7, unless the user says so."""
+    has_header = any(name in opening for name in (b"MSH", b"FHS", b"BHS"))
+    if not has_header or plan.relay_name not in ("auto", "hl7"):
+        return False
+    from ..protocols.hl7.framers import find_bare_header
+
+    start = find_bare_header(opening)
+    if start is None:
+        return False
+    return plan.relay_name == "hl7" or not opening[:start].removeprefix(UTF_8.bom).strip()
+
+
+def rehearse(plan: Plan, opening: bytes, is_whole: bool) -> tuple[Sign, int] | None:
+    """Try the plan on an opening. Returns why the file must be refused, and at which offset that shows."""
+    if plan.relay_name == "text" or plan.reading.on_unsupported == "pass":
+        return None
+    # A binary length can look like a magic number, and its own framer refuses what it does not fit.
+    if not isinstance(plan.reading.framing, LengthSpec) and (kind := file_type(opening)):
+        return Sign.of_binary(kind), 0
+    if plan.relay_name != "auto":
+        return None
+    trial = Conversion(plan)
+    trial.convert(opening, 0.0, is_whole)
+    marked = trial.marked
+    if marked is None or marked.sign is None:
+        return None
+    if marked.stats.error:
+        return marked.sign, marked.offset
+    # The guard lets a binary file pass if no byte of it would change, as in an archive of English texts.
+    return (marked.sign, opening.index(0)) if marked.sign.is_binary and 0 in opening else None

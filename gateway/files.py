@@ -1,0 +1,191 @@
+"""`gateway.open`: a text file in a named or a detected charset.
+
+    with gateway.open("sales.csv", newline="") as file:
+        rows = list(csv.reader(file))
+
+`io.TextIOWrapper` takes only a registered codec, and at a fault it drops the text before that.
+"""
+
+import builtins
+import io
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import BinaryIO, TextIO, cast
+
+from .charsets import Charset, marked_by_bom
+from .stream.options import DecodeOptions
+from .stream.readers import to_utf8
+from .stream.stage import END, NO_HURRY, STEP, drain
+from .texts import DetailedStats, Errors, Languages, decode_options, policy_for, target_of
+
+_LONGEST_BOM = 4
+
+
+def open(
+    path: str | bytes | int | os.PathLike[str],
+    mode: str = "r",
+    *,
+    charset: str = "auto",
+    language: Languages = None,
+    errors: Errors = "strict",
+    newline: str | None = None,
+) -> TextIO:
+    """Like the built-in `open` in the text modes r, w, a and x. Writing needs a named charset.
+
+    Under `strict`, lines and sized reads give all the text before an invalid byte, and the next call raises.
+    """
+    # A mistake must show before the file is emptied.
+    mode = mode.replace("t", "", 1)
+    if mode not in ("r", "w", "a", "x"):
+        raise ValueError(f"mode must be r, w, a or x, not {mode!r}")
+    if newline not in (None, "", "\n", "\r", "\r\n"):
+        raise ValueError(f"illegal newline value: {newline!r}")
+    stats = DetailedStats(policy_for(errors), policy_for(errors))
+    if mode == "r":
+        decoding = decode_options(charset, language)
+        return cast(TextIO, _Reader(builtins.open(path, "rb"), decoding, stats, newline))
+    target, bom = target_of(charset)
+    file = cast(BinaryIO, builtins.open(path, f"{mode}b"))  # noqa: SIM115
+    return cast(TextIO, _Writer(file, target, bom, stats, newline))
+
+
+class _Reader(io.TextIOBase):
+    """It decodes a piece at a time, and leaves the lines of that piece to a file in memory, which is C."""
+
+    def __init__(
+        self, file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedStats, newline: str | None
+    ) -> None:
+        self.name = file.name
+        self._file = file
+        self._stats = stats
+        self._line_ends = (newline,) if newline else ("\n", "\r")
+        self._pieces = _in_whole_lines(_decoded(file, decoding, stats), newline)
+        self._piece: TextIO = io.StringIO()
+
+    @property
+    def encoding(self) -> str | None:  # type: ignore[override]
+        """The name of the charset, or None while only ASCII has been detected."""
+        return self._stats.charset.name if self._stats.charset else None
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> str:
+        size = -1 if size is None else size
+        texts = [self._piece.read(size)]
+        count = len(texts[0])
+        while count != size and self._take_piece(has_text=0 < count < size):
+            texts.append(self._piece.read(size - count))
+            count += len(texts[-1])
+        return "".join(texts)
+
+    def readline(self, size: int = -1) -> str:  # type: ignore[override]
+        line = self._piece.readline(size)
+        while not line.endswith(self._line_ends) and len(line) != size and self._take_piece(bool(line)):
+            line += self._piece.readline(size - len(line))
+        return line
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        return chain.from_iterable(self._runs_of_lines())
+
+    def close(self) -> None:
+        self._piece.close()
+        self._file.close()
+        super().close()
+
+    def _runs_of_lines(self) -> Iterator[Iterable[str]]:
+        """A call of `readline` for every line would take twice as long."""
+        while line := self.readline():
+            yield (line,)
+            yield self._piece
+
+    def _take_piece(self, has_text: bool) -> bool:
+        """Returns whether there was another. A fault waits for the next call if this one `has_text`."""
+        piece = next(self._pieces, None)
+        if piece:
+            self._piece = piece
+        elif not has_text:
+            self._stats.raise_if_stopped()
+        return piece is not None
+
+
+def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedStats) -> Iterator[str]:
+    opening = file.read(_LONGEST_BOM)
+    marked = None if decoding.fixed_charset else marked_by_bom(opening)
+    start = len(marked.bom) if marked else 0
+    reads = chain([opening[start:]], iter(lambda: b"" if stats.stopped else file.read1(STEP), b""))
+    if charset := marked or decoding.charset:  # A stage would go by way of UTF-8, at half the speed.
+        stats.charset = charset
+        decoder = charset.decoder(stats)
+        decoder.position = start
+        yield from map(decoder.decode, reads)
+        yield decoder.decode(b"", final=True)
+    else:
+        stage = to_utf8(decoding, stats)
+        yield from (drain(stage, data, NO_HURRY).decode() for data in reads)
+        yield drain(stage, b"", END).decode()
+
+
+def _in_whole_lines(texts: Iterable[str], newline: str | None) -> Iterator[TextIO]:
+    """Each piece but the last ends with a line, or has no line end at all. None ends between CR and LF."""
+    rest = ""
+    for text in texts:
+        text = rest + text
+        limit = len(text) - text.endswith("\r")
+        places = [(text.rfind(mark, 0, limit), mark) for mark in ([newline] if newline else "\n\r")]
+        end = max((at + len(mark) for at, mark in places if at >= 0), default=0)
+        rest = text[end or limit :]
+        yield _in_memory(text[: end or limit], newline)
+    yield _in_memory(rest, newline)
+
+
+def _in_memory(text: str, newline: str | None) -> TextIO:
+    if newline in ("\r", "\r\n"):  # `StringIO` would put these in place of each LF.
+        return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=newline)
+    return io.StringIO(text, newline)
+
+
+class _Writer(io.TextIOBase):
+    """After a fault, the file has all the text before it, and every later `write` raises too."""
+
+    def __init__(
+        self, file: BinaryIO, charset: Charset, bom: bytes, stats: DetailedStats, newline: str | None
+    ) -> None:
+        self.name = file.name
+        self._file = file
+        self._charset = charset
+        self._stats = stats
+        self._encoder = charset.encoder(stats, compose=True)
+        self._newline = os.linesep if newline is None else newline or "\n"
+        #: A BOM at the start of the text would be a second one, or mean nothing.
+        self._drops_bom = bool(bom) or not charset.speller.spell("\ufeff")
+        if not (file.seekable() and file.tell()):
+            file.write(bom)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, text: str) -> int:
+        self._stats.raise_if_stopped(self._charset.name)
+        size = len(text)
+        if self._drops_bom and text:
+            self._drops_bom = False
+            text = text.removeprefix("\ufeff")
+        encoder = self._encoder
+        self._file.write(encoder.encode(text.replace("\n", self._newline)))
+        # The last character waits for its marks. But if it is lacking, the error belongs to this call.
+        if encoder.pending and not all(map(self._charset.speller.spell, encoder.pending)):
+            self._file.write(encoder.flush())
+        self._stats.raise_if_stopped(self._charset.name)
+        return size
+
+    def flush(self) -> None:
+        self._file.write(self._encoder.flush())
+        self._file.flush()
+
+    def close(self) -> None:
+        if not self.closed:
+            with self._file:
+                self._file.write(self._encoder.encode("", final=True))
+                super().close()
