@@ -23,7 +23,7 @@ ORDER = [
     "config",
     "texts",
 ]
-WITH_IO = ["net", "server", "aio", "__init__", "cli", "__main__"]
+WITH_IO = ["net", "server", "aio", "files", "__init__", "cli", "__main__"]
 IO_AND_CLOCKS = {
     "asyncio",
     "socket",

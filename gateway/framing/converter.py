@@ -14,7 +14,7 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
 from typing import TypeAlias, TypeVar
 
-from ..charsets import Charset, Faults, MultiByte, SingleByte, Unicode
+from ..charsets import Charset, MultiByte, SingleByte, Unicode
 from ..stream.named import Named
 from ..stream.stage import END, NO_HURRY, Stage, Urgency, steps
 from ..telemetry.stats import Stats
@@ -86,11 +86,9 @@ class Converter(ABC):
                 break
         return pieces
 
-    def encode(
-        self, pieces: list[bytes], charset: Charset, faults: Faults | None = None
-    ) -> Work[list[bytes]]:
+    def encode(self, pieces: list[bytes], charset: Charset) -> Work[list[bytes]]:
         """A whole text in `charset`. Each piece is valid UTF-8, and is let go once it is encoded."""
-        encoder = charset.encoder(faults or self.stats, compose=True)
+        encoder = charset.encoder(self.stats, compose=True)
         unencodable = self.stats.unencodable
         last = len(pieces) - 1
         for index, piece in enumerate(pieces):

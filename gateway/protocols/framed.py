@@ -80,7 +80,7 @@ class FramingOptionRelay(FramedRelay):
 
     def new_framer(self, sender: Side) -> Framer:
         assert self.options.framing
-        return self.options.framing.new_framer(from_legacy_side=sender is self.options.legacy)
+        return self.options.framing.new_framer(self.options.decoding, self.options.legacy in (sender, None))
 
     def open_converters(self) -> Sequence[Converter | None]:
         framing = self.options.framing

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset, Policy
+from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset
 from ...charsets.ascii import first_high, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.labelled import decode_if_plain
@@ -20,7 +20,7 @@ from ...framing.text import RecordReader, RecordWriter
 from ...stream.readers import to_utf8
 from ...stream.stage import Urgency, drain
 from ...telemetry.stats import Stats
-from .escapes import ProtectedFaults, Sequences, protect_invalid_bytes, sequences_for
+from .escapes import Sequences, protect_delimiters, sequences_for
 from .labels import UTF_8_LABEL, Hl7Label, label_for, windows_sister
 from .message import ESCAPE, Header, answered_id, read_header, relabel, split_block, without_jis_roman
 from .replies import Unanswered
@@ -108,8 +108,7 @@ class MessageConverter(Converter):
 
         declared = self._with_site_table(header.label) if header and header.label else None
         stated = UTF_8_LABEL if has_bom else declared
-        protects_escapes = header is None or header.escape == b"\\"
-        faults = self.stats.invalid
+        protect_delimiters(self.stats, header)
         pieces = message
         read_in = declared.charset if declared else None
         if not (is_plain and header):
@@ -117,10 +116,6 @@ class MessageConverter(Converter):
         elif unescaped:
             read_in = self._charset_of_escapes(unescaped, stated)
             is_plain = read_in is UTF_8
-        if self.stats.invalid > faults and self.stats.on_invalid is Policy.ESCAPE and protects_escapes:
-            for index, piece in enumerate(pieces):
-                pieces[index] = protect_invalid_bytes(piece)
-                yield len(piece) * DEAR
 
         wanted = answered or self._label_of_route()
         needs_label = _needs_label(declared, wanted, is_plain and header is not None, answered is not None)
@@ -132,8 +127,7 @@ class MessageConverter(Converter):
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
         if wanted.charset is UTF_8 or (is_plain and header and wanted.charset.keeps_ascii):
             return pieces
-        recorder = ProtectedFaults(self.stats) if protects_escapes else None
-        return (yield from self.encode(pieces, wanted.for_writing(), recorder))
+        return (yield from self.encode(pieces, wanted.for_writing()))
 
     def _label_of_answered(self, opening: bytes, header: Header | None) -> Hl7Label | None:
         if header is None or not self._received.size:

@@ -25,7 +25,8 @@ _OWN_NAMES = {"isoir14": JIS_X_0201, "jisx0202": ISO_2022_JP_1, "jas2020": ISO_2
 _NAMES = {
     "UTF-8": b"UNICODE UTF-8",
     "windows-1252": b"8859/1",
-    **{f"ISO-8859-{part}": b"8859/%d" % part for part in (2, 3, 4, 5, 6, 7, 8, 15)},
+    "US-ASCII": b"ASCII",
+    **{f"ISO-8859-{part}": b"8859/%d" % part for part in (*range(1, 10), 15)},
     "ISO-8859-8-I": b"8859/8",
     "windows-1254": b"8859/9",
     "gb18030": b"GB 18030-2000",

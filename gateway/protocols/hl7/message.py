@@ -48,6 +48,8 @@ class Header(NamedTuple):
     label: Hl7Label | None
     #: The character around an escape sequence, which is nearly always a backslash.
     escape: bytes
+    #: MSH-1 and MSH-2.
+    delimiters: bytes
 
 
 def split_block(block: bytes | bytearray, start: int = 0) -> Iterator[tuple[bytes, bool]]:
@@ -100,7 +102,7 @@ def read_header(opening: bytes) -> Header | None:
         fields = _split_by_characters(segment, separator, repetition) or fields
     switching = _field(fields, _SWITCHING)
     label = parse_label(_field(fields, _CHARSET), repetition, switching)
-    return Header(separator, switching, label, encoding_characters[2:3])
+    return Header(separator, switching, label, encoding_characters[2:3], separator + encoding_characters)
 
 
 def _split_by_characters(segment: bytes, separator: bytes, repetition: bytes) -> list[bytes] | None:
