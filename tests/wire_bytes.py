@@ -31,6 +31,11 @@ awkward_bytes = st.lists(
 ).map(b"".join)
 
 
+def encode_character(charset, character):
+    """The bytes for one character as a whole text, or None if the charset lacks it."""
+    return charset.encode(character) if charset.speller.spell(character) else None
+
+
 @cache
 def repertoire(charset):
     """Characters that survive the charset: all of a single-byte page's, and a sample of the others'."""
@@ -39,7 +44,7 @@ def repertoire(charset):
     sample = [*map(chr, range(0x20, 0x100)), "\n", *map(chr, range(0x100, 0xD800, 7)), *"①髙～ｱﾞ€😀"]
     if isinstance(charset, Unicode):
         return sample
-    spellings = {c: charset.encode_character(c) for c in sample}
+    spellings = {c: encode_character(charset, c) for c in sample}
     return [c for c, data in spellings.items() if data and charset.decode(data) == c]
 
 

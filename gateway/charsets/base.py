@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Self
 
 from .encoder import ComposingEncoder, Encoder
-from .faults import Faults, Policy
+from .faults import Faults
 from .spelling import Speller
 
 
@@ -50,12 +50,6 @@ class Charset:
     def encode(self, text: str) -> bytes:
         """A whole text, composed where it must be, with `?` for each character that the charset lacks."""
         return self.encoder(Faults(), compose=True).encode(text, final=True)
-
-    def encode_character(self, character: str) -> bytes | None:
-        """The bytes for one character as a whole text, or None if the charset lacks it."""
-        if not self.speller.spell(character):
-            return None
-        return self.encoder(Faults(on_unencodable=Policy.CLOSE)).encode(character, final=True)
 
     @abstractmethod
     def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:

@@ -31,20 +31,7 @@ def finder(characters: Iterable[str]) -> Finder | None:
             return search(text)
         return any(character in text for character in wanted)
 
-    # A site's own characters lie in a few blocks of the private use area, which other text never touches.
-    blocks = {ord(character) >> 8 for character in wanted}
-
-    def find_by_block(text: str) -> object:
-        if len(text) <= SHORT:
-            return search(text)
-        high_bytes = bytearray(text, "utf-16-le", "surrogatepass")[1::2]
-        return any(block in high_bytes for block in blocks) and search(text)
-
-    if len(wanted) <= _FEW:
-        return find_each
-    if len(blocks) <= _FEW and all(0xE0 <= block <= 0xF8 for block in blocks):
-        return find_by_block
-    return search
+    return find_each if len(wanted) <= _FEW else search
 
 
 def any_of(characters: Iterable[str]) -> re.Pattern[str]:

@@ -62,11 +62,6 @@ class Speller:
             return self.exceptions[unit]
         return self._try_bulk(unit)
 
-    @property
-    def has_clusters(self) -> bool:
-        """Whether any entry is of several code points, so that an encoder may have to wait for the rest."""
-        return bool(self._cluster_starts)
-
     def unit_at(self, text: str, start: int, more_may_follow: bool) -> str:
         """The longest cluster at `start`, or else one character. It is empty if that depends on more text."""
         unit = text[start]

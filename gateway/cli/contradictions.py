@@ -27,6 +27,8 @@ PROSE_COST = 5.0
 _SAMPLE = 256
 _ODD_LINES = 8
 _LINE = re.compile(rb"[^\0-\x08\n-\x1f]+")
+#: In a drawing one byte repeats, and in another charset that would read as a cheap letter.
+_DRAWN_LINE = re.compile(rb"([\x80-\xff])\1{2,}")
 
 
 def find_contradiction(file: BinaryIO, named: Charset) -> str | None:
@@ -43,20 +45,15 @@ def find_contradiction(file: BinaryIO, named: Charset) -> str | None:
         return f"it reads as {best.name}"
 
     file.seek(0)
-    rest = b""
     while named is not UTF_8 and (data := file.read(STEP)):
         if named.ascii_compatible:
-            lines = rest + data
-            end = max(lines.rfind(b"\n"), lines.rfind(b"\r")) + 1 if len(data) == STEP else 0
-            rest = lines[end:] if end else b""
-            other = _other_in_lines(lines[: end or None], named)
+            other = _other_in_lines(data + file.readline(STEP), named)
         else:  # It has no lines to go by until it is decoded. What was appended shows at the end.
-            samples = (data[:_SAMPLE], data[-_SAMPLE - len(data) % 4 :])
-            other = next(filter(None, (_better_charset(each, named, True) for each in samples)), None)
+            end = data[-_SAMPLE - len(data) % 4 :]
+            other = _better_charset(data[:_SAMPLE], named, True) or _better_charset(end, named, True)
         if other:
             return f"before offset {file.tell()}, some of it reads as {other.name}"
-    other = _other_in_lines(rest, named) if rest else None
-    return f"its last line reads as {other.name}" if other else None
+    return None
 
 
 def _is_utf8(file: BinaryIO) -> bool:
@@ -86,7 +83,7 @@ def _other_in_lines(data: bytes, named: Charset) -> Charset | None:
 def _better_charset(data: bytes, named: Charset, is_opening: bool) -> Charset | None:
     """The charset in which a sample of `data` reads clearly better than in `named`, if there is one."""
     if not is_opening:
-        data = sample(data)[0]
+        data = sample(_DRAWN_LINE.sub(b"", data)).evidence
     best = rank(data, truncated=True, opening=is_opening)[0].charset
     own_text, other_text = (each.scan(data, False, Faults(), 0)[0] for each in (named, best))
     if own_text == other_text:

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy
+from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy, Unicode
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols.relay import RouteOptions
@@ -102,9 +102,12 @@ class Conversion:
         return bool(self._utf_16_place) or any(replay.stats.stopped for replay in self._replays)
 
     @property
-    def is_a_guess(self) -> bool:
-        """Whether any text was read by a verdict that may well be wrong."""
-        return self._replays[0].stats.uncertain > 0
+    def guess(self) -> Charset | None:
+        """The charset that it has read, if that may well be wrong."""
+        stats = self._replays[0].stats
+        # A wide charset is chosen by the opening alone, and the host pages differ in a few signs or a script.
+        is_host_page = any(not (each.keeps_ascii or isinstance(each, Unicode)) for each in stats.detected)
+        return stats.charset if stats.uncertain or is_host_page else None
 
     @property
     def marked(self) -> Replay | None:

@@ -114,8 +114,8 @@ def _convert_in_place(plan: Plan, name: str) -> None:
             if found := find_contradiction(file, named):
                 raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
     with replacing(name, unless_same=True) as output:
-        if _convert(plan, name, output, plan.bom).is_a_guess and is_checked:
-            raise Refused(f"left as it is, since the guess may be wrong; {AS_TEXT}")
+        if (guess := _convert(plan, name, output, plan.bom).guess) and is_checked:
+            raise Refused(f"left as it is, since {guess.name} is a guess; name the charset with --charset")
         after = os.stat(name)
         if any(getattr(before, key) != getattr(after, key) for key in ("st_ino", "st_size", "st_mtime_ns")):
             raise Refused("another program changed it meanwhile, so it is left as it is")

@@ -24,8 +24,6 @@ _PADDING = re.compile(rb"  +")
 class ColumnReader(RecordReader):
     """From columns of so many bytes to columns of as many characters."""
 
-    __slots__ = ("_decoder", "_decoder_charset", "_judge", "_judged", "_widths")
-
     def __init__(
         self, widths: tuple[int, ...], decoding: DecodeOptions, stats: Stats, history: SenderHistory | None
     ) -> None:
@@ -75,8 +73,6 @@ class ColumnReader(RecordReader):
 
 class ColumnWriter(Converter):
     """From columns of so many characters to columns of as many bytes."""
-
-    __slots__ = ("_charset", "_encode", "_space", "_widths")
 
     def __init__(self, widths: tuple[int, ...], charset: Charset, stats: Stats) -> None:
         super().__init__(stats)

@@ -13,8 +13,6 @@ _LONGEST_CHARACTER = 4
 
 
 class FixedBytesFramer(Framer):
-    __slots__ = ("_size",)
-
     def __init__(self, size: int) -> None:
         self._size = size
 
@@ -31,8 +29,6 @@ class FixedBytesFramer(Framer):
 
 class FixedCharactersFramer(Framer):
     """Counts the characters of UTF-8. Each invalid byte counts as one."""
-
-    __slots__ = ("_at_start", "_counted", "_missing", "_size")
 
     def __init__(self, size: int) -> None:
         self._size = size

@@ -50,8 +50,6 @@ def _moves_from(place: str, is_html: bool, element: str) -> re.Pattern[str]:
 
 
 class References(Stage):
-    __slots__ = ("_decoder", "_element", "_is_html", "_place", "_speller", "_unparsed")
-
     def __init__(self, charset: Charset, is_html: bool, faults: Faults) -> None:
         """`faults` are those of the encoder that follows."""
         super().__init__()

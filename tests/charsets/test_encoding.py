@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gateway.charsets import CHARSETS, Faults, Policy, SingleByte, lookup
 from tests.replay import packet_sizes, split
-from tests.wire_bytes import OF_EACH_KIND, decode_pieces, encode_pieces, text_in
+from tests.wire_bytes import OF_EACH_KIND, decode_pieces, encode_character, encode_pieces, text_in
 
 AWKWARD = [*"あ¥‾ｱ\\ệ髙鷗가かÊe\x1b\x0e\u3099\u309a\u0304\u0323", "か\u3099", "\u1100\u1161", "\u0301" * 29]
 
@@ -48,7 +48,7 @@ def test_any_text_encodes_the_same_at_any_split(label, text, sizes, policy, comp
 )
 def test_nothing_outside_ascii_becomes_ascii(charset):
     suspects = [*range(0x80, 0x300), *range(0x2000, 0x2300), *range(0xFF00, 0xFFF0)]
-    spellings = filter(None, (charset.encode_character(chr(code)) for code in suspects))
+    spellings = filter(None, (encode_character(charset, chr(code)) for code in suspects))
     assert [data for data in spellings if data.isascii()] == []
 
 

@@ -74,3 +74,19 @@ def test_a_slip_gets_a_suggestion(typed, meant):
 )
 def test_another_charset_is_never_suggested(label):
     assert suggest_label(label) is None
+
+
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [
+        ("cp5026", "cp930"),
+        ("IBM-5035", "cp939"),
+        ("ibm-943", "Shift_JIS"),
+        ("x-IBM943C", "Shift_JIS"),
+        ("x-IBM930", "cp930"),
+        ("x-IBM1025", "cp1025"),
+        ("x-IBM737", "cp737"),
+    ],
+)
+def test_ibms_and_javas_names(label, name):
+    assert lookup(label).name == name

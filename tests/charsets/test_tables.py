@@ -12,6 +12,7 @@ import pytest
 
 from gateway.charsets import lookup
 from tests.charsets.standard import LEADS, meaning
+from tests.wire_bytes import encode_character
 
 needs_glibc = pytest.mark.skipif(
     platform.libc_ver()[0] != "glibc" or not shutil.which("iconv"), reason="glibc's iconv is not installed"
@@ -43,7 +44,7 @@ def test_every_sequence_decodes_as_the_index_says(name):
 @pytest.mark.parametrize("name", DIGESTS)
 def test_every_character_encodes_as_the_index_says(name):
     characters = map(chr, [*range(0x80, 0xD800), *range(0xE000, 0x10000), *range(0x20000, 0x30000)])
-    pairs = ((lookup(name).encode_character(c), c) for c in characters)
+    pairs = ((encode_character(lookup(name), c), c) for c in characters)
     assert (
         digest((data, c) for data, c in pairs if data and (len(data) < 4 or c <= "\uffff"))
         == DIGESTS[name]["encode"]
@@ -158,3 +159,17 @@ def test_what_decodes_encodes_back(name):
     charset = lookup(name)
     text = "".join(mapping(charset).values())
     assert charset.decode(charset.encode(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("label", "data", "text"),
+    [
+        ("cp273", b"\xbc", "¯"),
+        ("cp424", b"\xb3\xbc", "•‾"),
+        ("cp1026", b"\x9a", "₺"),
+        ("cp875", b"\x3f\xdc\xe1\xec\xed\xfc\xfd", "\x1a" + "\ufffd" * 6),
+    ],
+)
+def test_a_host_page_follows_icu_where_cpython_does_not(label, data, text):
+    assert lookup(label).decode(data) == text
+    assert lookup(label).count_faults(data, truncated=False) == text.count("\ufffd")

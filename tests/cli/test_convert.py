@@ -9,7 +9,6 @@ import tarfile
 import tempfile
 import unicodedata
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 import pytest
@@ -18,7 +17,6 @@ from hypothesis import strategies as st
 
 from gateway.cli import reading
 from gateway.cli.conversion import Conversion, Plan
-from gateway.cli.main import main
 from gateway.config import values
 from gateway.config.settings import Route
 from tests.process import COMMAND, PATIENCE, ROOT
@@ -26,30 +24,6 @@ from tests.replay import packet_sizes, split
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\xff\xfe"
 RUSSIAN = "Смена закрыта, отчёт отправлен.\r\n"
-
-
-class Done(NamedTuple):
-    status: int
-    output: bytes
-    errors: str
-
-
-@pytest.fixture
-def convert(tmp_path, monkeypatch, capsysbinary):
-    """Runs the command in this process and in an empty folder. `data` becomes its last file, `in`."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments="", data=None):
-        words = arguments.split()
-        if data is not None:
-            Path("in").write_bytes(data)
-            words.append("in")
-        monkeypatch.setattr(sys, "argv", ["utf8-gateway", "convert", *words])
-        status = main()
-        output, errors = capsysbinary.readouterr()
-        return Done(status, output, errors.decode())
-
-    return run
 
 
 # What is not plain text.

@@ -256,3 +256,34 @@ def test_a_spec_gives_its_option_back(text):
 def test_a_wrong_spec_names_its_fault(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_framing(text)
+
+
+@given(
+    st.sampled_from([("sjis", "ポ鋼"), ("gbk", "東億"), ("big5", "院四"), ("iso-2022-jp", "日髙")]),
+    st.sampled_from(["delimited:7c", "delimited:02..7c,check=sum"]),
+    st.data(),
+    packet_sizes,
+)
+def test_a_mark_inside_a_character_is_text(case, framing, draw, sizes):
+    def records(encode):
+        ended = [encode(text) + b"|" for text in texts]
+        return b"".join(b"\2%s%c" % (each, sum(each) % 256) if "check" in framing else each for each in ended)
+
+    label, letters = case
+    assert b"|" in lookup(label).encode(letters)
+    texts = draw.draw(st.lists(st.text(f"{letters}a中", max_size=5), max_size=4))
+    legacy, modern = records(lookup(label).encode), records(str.encode)
+    dialogue = replay(FRAMED, route(framing, label), [(CLIENT, legacy), (UPSTREAM, modern)], sizes)
+    assert (dialogue.got(UPSTREAM), dialogue.got(CLIENT)) == (modern, legacy)
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("本日のレポートです|ポイント|", "cp932"),
+        ("Un café|Le thé|", "cp1252"),
+        ("Смена закрыта|Да|", "cp1251"),
+    ],
+)
+def test_and_so_it_is_in_a_detected_charset(text, codec):
+    assert carry(route("delimited:7c", "auto"), text.encode(codec)).got(UPSTREAM) == text.encode()

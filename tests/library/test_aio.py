@@ -187,3 +187,15 @@ async def test_a_wrong_option_shows_before_there_is_a_socket():
         await gateway.start_server(print, HOST, 0, charset="shift-jiz")
     with pytest.raises(ValueError, match="hold"):
         await gateway.start_server(print, HOST, 0, hold=-1)
+
+
+@pytest.mark.parametrize("first", ["readline", "readuntil"])
+async def test_an_unfinished_line_before_a_fault_can_be_read(first):
+    async with connected(charset="sjis") as (reader, _, _, peer_writer):
+        peer_writer.write(b"total \x95\x5c\xfd\n")
+        if first == "readuntil":
+            with pytest.raises(UnicodeDecodeError):
+                await reader.readuntil(b"\n")
+        assert await reader.readline() == "total 表".encode()
+        with pytest.raises(UnicodeDecodeError):
+            await reader.readline()

@@ -147,11 +147,13 @@ def test_state_is_saved_or_refused():
 
 
 @pytest.mark.parametrize(
-    ("label", "codec"), [("auto", "koi8-r"), ("koi8-r", "koi8-r"), ("utf-16", "utf-16"), ("jis", "iso2022_jp")]
+    ("label", "codec"),
+    [("auto", "koi8-r"), ("koi8-r", "koi8-r"), ("utf-16", "utf-16"), ("iso-2022-jp", "iso2022_jp")],
 )
 def test_a_seekable_text_wrapper_reads_lines_with_a_decoder(label, codec):
-    label = label.replace("jis", "iso-2022-jp")
-    info = codecs.CodecInfo(None, None, incrementaldecoder=lambda errors: gateway.Decoder(label))
+    info = codecs.CodecInfo(
+        None, None, None, None, codecs.IncrementalEncoder, lambda _: gateway.Decoder(label)
+    )
     codecs.register(search := {"of_the_gateway": info}.get)
     try:
         file = io.TextIOWrapper(io.BytesIO((f"{RUSSIAN}\n" * 900).encode(codec)), "of_the_gateway")

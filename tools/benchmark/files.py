@@ -1,24 +1,28 @@
 """The two interfaces that have no socket: `convert` beside iconv, and the library beside Python's codec."""
 
+import csv
 import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
 from functools import partial
 from pathlib import Path
+from typing import TextIO
 
 import gateway
 
 from . import texts
-from .bulk import CASES
+from .bulk import CASES, Case
 from .measure import MB, ROUNDS, Misreads, verify
 from .proxies import GATEWAY, ROOT, program
 from .tables import Table, ratio, whole
 
-LARGE_FILE = 20 * MB
+LARGE_FILE = 100 * MB
+OPENED_FILE = 20 * MB
 SMALL_FILE = 4000
 SHORT_TEXTS = 2000
 
@@ -43,15 +47,19 @@ def _milliseconds(command: list[str], due: bytes, is_detected: bool) -> float:
     return 1000 * statistics.median(costs[1:])
 
 
+def _content(case: Case, size: int) -> bytes:
+    text = "".join(texts.whole(kind, case.language, case.codec) for kind in texts.KINDS)
+    data = text.encode(case.codec)
+    data = (data * (size // len(data) + 1))[:size]
+    return data[: data.rindex(b"\n") + 1]
+
+
 def convert() -> Iterator[Table]:
     rows = []
     # A small file costs the start of the program, whatever its charset.
-    files = [(_CASES[0], "4 kB", SMALL_FILE), *((case, "20 MB", LARGE_FILE) for case in _CASES)]
+    files = [(_CASES[0], "4 kB", SMALL_FILE), *((case, "100 MB", LARGE_FILE) for case in _CASES)]
     for case, name, size in files:
-        text = "".join(texts.whole(kind, case.language, case.codec) for kind in texts.KINDS)
-        sent = text.encode(case.codec)
-        sent = (sent * (size // len(sent) + 1))[:size]
-        sent = sent[: sent.rindex(b"\n") + 1]
+        sent = _content(case, size)
         due = sent.decode(case.codec).encode()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "old.txt")
@@ -117,3 +125,37 @@ def library() -> Iterator[Table]:
             rows.append([f"{name} in {case.name}", *figures])
     title = "`gateway.decode`, MB per CPU-second"
     yield Table([title, "Python's codec", "Named", "Named ÷ codec", "Detected", "Lines misread"], rows)
+    yield _open()
+
+
+def _seconds(opener: Callable[[], TextIO], pieces: Callable[[TextIO], Iterable[Sized]]) -> float:
+    costs = []
+    for _ in range(ROUNDS):
+        before = time.process_time()
+        with opener() as file:
+            deque(pieces(file), maxlen=0)
+        costs.append(time.process_time() - before)
+    return statistics.median(costs[1:])
+
+
+def _open() -> Table:
+    ways: dict[str, Callable[[TextIO], Iterable[Sized]]] = {
+        "Lines": iter,
+        "`csv.reader`": partial(csv.reader, quoting=csv.QUOTE_NONE),
+        "`read(65536)`": lambda file: iter(partial(file.read, 1 << 16), ""),
+        "`read()`": lambda file: [file.read()],
+        "`readline()`": lambda file: iter(file.readline, ""),
+    }
+    rows = []
+    for case in _CASES:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "old.txt")
+            path.write_bytes(_content(case, OPENED_FILE))
+            theirs = partial(open, path, encoding=case.codec)
+            named = partial(gateway.open, path, charset=case.label)
+            with theirs() as one, named() as other:
+                verify(list(one) == list(other))
+            ratios = [_seconds(theirs, way) / _seconds(named, way) for way in ways.values()]
+            ratios.append(_seconds(theirs, iter) / _seconds(partial(gateway.open, path), iter))
+        rows.append([case.name, *map(ratio, ratios)])
+    return Table(["`gateway.open`, speed ÷ the built-in's", *ways, "Lines, detected"], rows)

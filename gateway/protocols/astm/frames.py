@@ -77,8 +77,6 @@ _FRAME = re.compile(
 class Scanner:
     """Cuts what one side sends into tokens. A token stays at the front until it is taken."""
 
-    __slots__ = ("_searched", "_size", "buffer", "token")
-
     def __init__(self) -> None:
         self.buffer = bytearray()
         #: The token at the front, once `peek` has found it.

@@ -40,21 +40,6 @@ class State(Enum):
 class Transfer:
     """Its methods return the answer that the sender is now due, if there is one."""
 
-    __slots__ = (
-        "_accepted",
-        "_converter",
-        "_current",
-        "_is_interrupted",
-        "_job",
-        "_limit",
-        "_number",
-        "_outgoing",
-        "_tries",
-        "_unsent",
-        "has_left",
-        "state",
-    )
-
     def __init__(self, converter: Converter | None, limit: int) -> None:
         """`limit` is the most text that the receiver is known to take in a frame."""
         self._converter = converter

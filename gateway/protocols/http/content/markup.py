@@ -105,28 +105,6 @@ _UNFINISHED_VALUE = re.compile(rb"=\s*+(?P<first>.?)", re.DOTALL)
 
 
 class Page:
-    __slots__ = (
-        "_at",
-        "_charset",
-        "_closer",
-        "_copied",
-        "_declarations_end",
-        "_has_declared",
-        "_has_started",
-        "_held",
-        "_is_xml",
-        "_may_pin",
-        "_offset",
-        "_output",
-        "_pin",
-        "_replay",
-        "_tag",
-        "_tag_cue",
-        "_text",
-        "is_markup",
-        "unread",
-    )
-
     def __init__(self, is_xml: bool, charset: Charset) -> None:
         """`charset` is the one that the page leaves in."""
         self._is_xml = is_xml

@@ -55,8 +55,6 @@ _DESCRIBING = (b"content-type", *_OF_THE_ORIGINAL_BYTES)
 class _Name(Value):
     """A field's or a file's. In ISO-2022-JP a quote may be half a character, and is escaped."""
 
-    __slots__ = ("_quoted",)
-
     def __init__(self, raw: bytes, quoted: bool) -> None:
         super().__init__(raw)
         self._quoted = quoted
@@ -78,8 +76,6 @@ class _Name(Value):
 
 class _Field(Value):
     """The content of a text field, led by the lines of its head that describe its bytes."""
-
-    __slots__ = ("_delimiter", "_lines")
 
     def __init__(self, media: MediaType | None, lines: dict[bytes, bytes], delimiter: bytes) -> None:
         super().__init__(bytearray(), media)
@@ -118,8 +114,6 @@ class _Field(Value):
 
 class Multipart(Form):
     """What is not well formed passes as it is, for the server to refuse."""
-
-    __slots__ = ("_data", "_delimiter", "_field", "_final", "_parser", "_submission")
 
     def __init__(self, submission: Submission, boundary: bytes) -> None:
         if len(boundary) > 256:  # RFC 2046 §5.1.1 allows 70

@@ -176,8 +176,6 @@ class Submission(ABC):
 class Form(Stage):
     """A form body. Its parser is a generator, which yields an empty piece where others may have a turn."""
 
-    __slots__ = ("_input", "_is_over", "_pieces")
-
     def __init__(self) -> None:
         super().__init__()
         self._input = b""

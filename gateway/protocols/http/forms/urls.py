@@ -55,8 +55,6 @@ def submit_target(target: bytes, submission: Submission) -> Iterator[bytes]:
 class _Pairs:
     """Splits `name=value&name=value`."""
 
-    __slots__ = ("_charset_field", "_queue", "_starts_pair", "_submission", "unfinished")
-
     def __init__(self, submission: Submission, queue: Queue) -> None:
         self._submission = submission
         self._queue = queue
@@ -119,8 +117,6 @@ class _Pairs:
 
 
 class UrlEncoded(Form):
-    __slots__ = ("_pairs", "_submission")
-
     def __init__(self, submission: Submission) -> None:
         super().__init__()
         self._submission = submission

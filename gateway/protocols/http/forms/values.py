@@ -5,12 +5,11 @@ list(value.slices())                          # [b"\\xd6\\xd0 a"]
 value.speller(UTF_8)("中 a".encode())         # b"%E4%B8%AD+a"
 """
 
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from ....charsets import Charset, Faults
+from ....charsets import UTF_8, Charset, Faults, Policy
 from ....charsets.ascii import first_high
 from ....charsets.iso2022jp import Iso2022Jp
 from ....detection.prior import Label
@@ -45,8 +44,6 @@ def _reference(character: str) -> str:
 class CharacterReferences(Faults):
     """Writes `&#N;` for a character that a charset lacks, as a browser does. `stats` gets the count."""
 
-    __slots__ = ("_spell", "_stats")
-
     def __init__(self, stats: Faults | None = None, spell: Callable[[str], str] = _reference) -> None:
         """`spell` is for a format with an escape of its own."""
         super().__init__()
@@ -60,8 +57,6 @@ class CharacterReferences(Faults):
 
 class Value:
     """One that is not escaped. What is known of its bytes is filled in by `inspect`."""
-
-    __slots__ = ("binary", "declared", "foreign", "media", "raw", "sample", "truncated", "valid_utf8")
 
     #: It is a segment of a path.
     in_path = False
@@ -111,25 +106,15 @@ class Value:
 
     def inspect(self) -> Iterator[bytes]:
         """Yields nothing but pauses."""
-        unfinished = b""
+        as_utf8 = UTF_8.decoder(Faults(Policy.CLOSE))
         for count, data in enumerate(self.slices()):
             if count:
                 yield b""
             self.binary = self.binary or has_binary_byte(data)
             self.foreign = self.foreign or b"\x1b" in data or not data.isascii()
             self._add_to_sample(data)
-            if self.valid_utf8:
-                unfinished = self._check_utf8(unfinished + data)
-        self.valid_utf8 = self.valid_utf8 and not unfinished
-
-    def _check_utf8(self, data: bytes) -> bytes:
-        """Returns the start of a character with which `data` ends."""
-        try:
-            _, used = codecs.utf_8_decode(data, "strict", False)
-        except UnicodeDecodeError:
-            self.valid_utf8 = False
-            return b""
-        return data[used:]
+            as_utf8.to_utf8(data)
+        self.valid_utf8 = not (as_utf8.faults.stopped or as_utf8.pending)
 
     def _add_to_sample(self, data: bytes) -> None:
         # UTF-16 cannot be read from the middle, so its sample starts where it does.
@@ -145,8 +130,6 @@ class Value:
 
 class Escaped(Value):
     """A name or a value in a query or a form."""
-
-    __slots__ = ()
 
     #: What a server may split a value at. Each stays bare if that is the only way in which it came.
     _SEPARATORS = b"!$'()*,;:@/?"
@@ -199,7 +182,5 @@ class Escaped(Value):
 
 
 class Segment(Escaped):
-    __slots__ = ()
-
     in_path = True
     _SEPARATORS = b"!$'()*,;:@&=+"

@@ -1,0 +1,77 @@
+"""`--in-place` replaces a file only with what is sure to be its text."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+FILLER = "17,bolt,M8,zinc\r\n" * 8000
+GERMAN = "18,Schraubenzieher für Möbel,groß\r\n"
+RUSSIAN = "19,Отвёртка для мебели,большая\r\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "source", "target"),
+    [
+        (FILLER + GERMAN, "cp1252", "utf-8"),
+        (FILLER + "£", "cp1252", "utf-8"),
+        (FILLER + "20,目录\r\n21,螺丝刀，大号\r\n", "gbk", "utf-8"),
+        ("20,ドライバー\r\n", "iso-2022-jp", "utf-8"),
+        (FILLER, "utf-16be", "utf-8"),
+        (FILLER, "cp500", "utf-8"),
+        (RUSSIAN, "utf-16le", "cp1251"),
+        (RUSSIAN, "cp866", "koi8-r"),
+        (GERMAN, "utf-8", "utf-16be"),
+        (FILLER, "utf-8", "cp037"),
+    ],
+    ids=range(10),
+)
+def test_a_second_run_changes_nothing(convert, text, source, target):
+    command = f"--in-place --charset {source} --to {target}"
+    assert convert(command, text.encode(source)) == (0, b"", "")
+    assert Path("in").read_bytes() == text.encode(target)
+    assert convert(f"{command} in").status == 1
+    assert Path("in").read_bytes() == text.encode(target) and os.listdir() == ["in"]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "words"),
+    [
+        ((GERMAN + FILLER).encode("cp1252") + GERMAN.encode() + FILLER.encode(), "cp1252", "reads as UTF-8"),
+        ((GERMAN * 9000).encode("cp1252") + RUSSIAN.encode("cp1251"), "cp1252", "reads as windows-1251"),
+        (RUSSIAN.encode("koi8-r"), "cp437", "reads as KOI8"),
+        (FILLER.encode("utf-16le") + FILLER[:999].encode() + b"\n", "utf-16le", "reads as UTF-8"),
+        (GERMAN.encode("utf-16le"), "cp1252", "reads as UTF-16LE"),
+        (GERMAN.encode("utf-32"), "utf-16", "BOM of UTF-32"),
+        (FILLER.encode() + b"20,\xe8\r\n", "auto", "is a guess"),
+        (FILLER.encode("cp500"), "auto", "is a guess"),
+    ],
+    ids=range(8),
+)
+def test_a_doubt_anywhere_leaves_the_file_unless_it_is_overruled(convert, data, options, words):
+    done = convert(f"--in-place --charset {options}", data)
+    assert (done.status, Path("in").read_bytes()) == (1, data) and words in done.errors
+    assert convert(f"--in-place --charset {options} --protocol text in").status == 0
+    assert Path("in").read_bytes() != data
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [("\x1b[1m " + "▄" * 70 + "\r\n╔══╗ ░▒▓█\r\n", "cp437"), ("\ufeff" + RUSSIAN, "utf-16be")],
+    ids=["a drawing", "the other byte order"],
+)
+def test_what_only_looks_like_a_contradiction_is_converted(convert, text, codec):
+    assert convert(f"--in-place --charset {codec.removesuffix('be')}", text.encode(codec)) == (0, b"", "")
+    assert Path("in").read_bytes() == text.removeprefix("\ufeff").encode()
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [(FILLER, "--charset gbk"), (RUSSIAN, ""), ("\ufeffa", "--to utf-8-sig")],
+    ids=range(3),
+)
+def test_a_file_that_would_not_change_stays_the_same_file(convert, text, options):
+    Path("in").write_bytes(text.encode())
+    os.link("in", "link")
+    assert convert(f"--in-place {options} in") == (0, b"", "")
+    assert os.path.samefile("in", "link") and sorted(os.listdir()) == ["in", "link"]

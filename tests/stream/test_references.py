@@ -1,0 +1,38 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.charsets import Faults, lookup
+from gateway.stream.references import References
+from tests.replay import packet_sizes, split
+
+# In each part, ж must become a reference and щ must stay. The charset has é.
+COMMON = [
+    "жé > ж",
+    '<a href="ж>" title=\'"ж\' щ = "ж"/>',
+    '<b class="plain">ж</b>',
+    "<aщ>ж</aщ>",
+    "<!-- щ > <a b='щ -->",
+    "<![CDATA[ щ ]> щ ]]>",
+    "<?php щ > щ ?>",
+    "<!DOCTYPE щ>",
+    '<br title="ж"/>ж',
+    "<scripted>ж</scripted>",
+    "<title>ж</title>",
+]
+IN_HTML = [
+    "<a b=ж щ=ж>",
+    "1 <ж 2",
+    "<SCRIPT a='ж'>щ<b>щ</style></scripts>щ</Script >",
+    "<style>щ</style>",
+    "\x85",
+]
+IN_XML = ["<щ a='ж'>ж</щ>", "<script>ж</script>"]
+
+
+@pytest.mark.parametrize(("is_html", "parts"), [(True, COMMON + IN_HTML), (False, COMMON + IN_XML)])
+@given(st.data(), packet_sizes)
+def test_references_stand_only_where_they_are_understood(is_html, parts, draw, sizes):
+    text = "".join(draw.draw(st.lists(st.sampled_from(parts), max_size=8)))
+    stage = References(lookup("iso-8859-3"), is_html, Faults())
+    assert b"".join(map(stage.feed, split(text.encode(), sizes))).decode() == text.replace("ж", "&#1078;")
