@@ -160,6 +160,8 @@ class _Writer(io.TextIOBase):
         self._newline = os.linesep if newline is None else newline or "\n"
         #: A BOM at the start of the text would be a second one, or mean nothing.
         self._drops_bom = bool(bom) or not charset.speller.spell("\ufeff")
+        #: The encoder has nothing that bears on the next text.
+        self._is_at_rest = False
         if not (file.seekable() and file.tell()):
             file.write(bom)
 
@@ -167,18 +169,27 @@ class _Writer(io.TextIOBase):
         return True
 
     def write(self, text: str) -> int:
-        self._stats.raise_if_stopped(self._charset.name)
         size = len(text)
         if self._drops_bom and text:
             self._drops_bom = False
             text = text.removeprefix("\ufeff")
-        encoder = self._encoder
-        self._file.write(encoder.encode(text.replace("\n", self._newline)))
-        # The last character waits for its marks. But if it is lacking, the error belongs to this call.
-        if encoder.pending and not all(map(self._charset.speller.spell, encoder.pending)):
-            self._file.write(encoder.flush())
-        self._stats.raise_if_stopped(self._charset.name)
+        if self._newline != "\n":
+            text = text.replace("\n", self._newline)
+        # Most writes are whole lines that the charset has, and the encoder would take four times as long.
+        is_usual = text[-1:] == "\n" and self._is_at_rest
+        self._file.write((is_usual and self._charset.speller.in_bulk(text)) or self._encode(text))
+        if self._stats.stopped:
+            self._stats.raise_if_stopped(self._charset.name)
         return size
+
+    def _encode(self, text: str) -> bytes:
+        encoder = self._encoder
+        data = b"" if self._stats.stopped else encoder.encode(text)
+        # The last character waits for its marks. But a line end has none, and a fault belongs to this call.
+        if encoder.pending == "\n" or not all(map(self._charset.speller.spell, encoder.pending)):
+            data += encoder.flush()
+        self._is_at_rest = not (encoder.pending or self._charset.stateful or self._stats.stopped)
+        return data
 
     def flush(self) -> None:
         self._file.write(self._encoder.flush())

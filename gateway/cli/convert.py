@@ -14,6 +14,7 @@ examples:
 
 import argparse
 import errno
+import gc
 import os
 import stat
 import sys
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     plan = plan_from(arguments)
     names = arguments.files or ["-"]
+    _tune_memory()
     if arguments.in_place:
         return _convert_each_in_place(plan, names)
     output_name, *others = arguments.output or ["-"]
@@ -57,6 +59,14 @@ def run(arguments: argparse.Namespace) -> int:
         _tell(name, *refused.args)
         return 1
     return 0
+
+
+def _tune_memory() -> None:
+    # glibc maps each block over 128 KiB afresh, until it has seen a larger one freed. The page faults of
+    # that would be a tenth of the time for a large file.
+    bytes(1 << 22)
+    # Looking for garbage among the modules, as Python does at exit, would be a tenth of it for a small one.
+    gc.freeze()
 
 
 def _open_output(name: str) -> AbstractContextManager[BinaryIO]:

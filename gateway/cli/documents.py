@@ -44,7 +44,7 @@ def kind_of(name: str, text: bytes) -> Kind | None:
     starts_as_a_page = sniffed_type(first_tag).kind is Kind.HTML or first_tag.startswith(b"<meta ")
     if starts_as_a_page or name.lower().endswith(_PAGE_SUFFIXES):
         return Kind.XHTML if is_xml else Kind.HTML
-    if is_xml:
+    if is_xml or name.lower().endswith((".xml", ".svg")):
         return Kind.XML
     return Kind.CSS if text.startswith(b"@charset") else None
 

@@ -94,3 +94,8 @@ def test_appended_utf16_stops_the_conversion_by_name(convert, options, before, a
 @pytest.mark.parametrize("text", ["name\0\0\0\0town\0\0\0\0\r\n" * 9, "flags:" + "Y\0N\0" * 9])
 def test_padding_is_not_utf16(convert, text):
     assert convert("--charset cp1252", text.encode()) == (0, text.encode(), "")
+
+
+def test_xml_with_no_declaration_is_known_by_its_name(convert):
+    Path("in.xml").write_text("<a>é</a>", "utf-8")
+    assert convert("--to ascii in.xml") == (0, b"<a>&#233;</a>", "")

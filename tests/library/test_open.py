@@ -44,9 +44,10 @@ def test_it_reads_as_the_built_in_does_wherever_its_reads_end(path, text, charse
 
 
 @given(st.lists(st.sampled_from([*"a表\r\n", "カ\u3099"]), max_size=20).map("".join), newlines, packet_sizes)
-def test_it_writes_the_same_wherever_the_writes_end(path, text, newline, sizes):
-    due = unicodedata.normalize("NFC", text).replace("\n", newline or "\n").encode("iso2022_jp")
-    with gateway.open(path, "w", charset="iso-2022-jp", errors="replace", newline=newline) as file:
+@pytest.mark.parametrize("codec", ["iso2022_jp", "cp932"])
+def test_it_writes_the_same_wherever_the_writes_end(path, codec, text, newline, sizes):
+    due = unicodedata.normalize("NFC", text).replace("\n", newline or "\n").encode(codec)
+    with gateway.open(path, "w", charset=codec, errors="replace", newline=newline) as file:
         file.writelines(split(text, sizes))
     assert path.read_bytes() == due
 

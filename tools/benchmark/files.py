@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -128,7 +128,7 @@ def library() -> Iterator[Table]:
     yield _open()
 
 
-def _seconds(opener: Callable[[], TextIO], pieces: Callable[[TextIO], Iterable[Sized]]) -> float:
+def _seconds(opener: Callable[[], TextIO], pieces: Callable[[TextIO], Iterable[object]]) -> float:
     costs = []
     for _ in range(ROUNDS):
         before = time.process_time()
@@ -138,8 +138,14 @@ def _seconds(opener: Callable[[], TextIO], pieces: Callable[[TextIO], Iterable[S
     return statistics.median(costs[1:])
 
 
+def _seconds_to_write(opener: Callable[..., TextIO]) -> float:
+    with opener() as file:
+        rows = [line.split() for line in file]
+    return _seconds(partial(opener, "w"), lambda file: map(csv.writer(file).writerow, rows))
+
+
 def _open() -> Table:
-    ways: dict[str, Callable[[TextIO], Iterable[Sized]]] = {
+    ways: dict[str, Callable[[TextIO], Iterable[object]]] = {
         "Lines": iter,
         "`csv.reader`": partial(csv.reader, quoting=csv.QUOTE_NONE),
         "`read(65536)`": lambda file: iter(partial(file.read, 1 << 16), ""),
@@ -157,5 +163,6 @@ def _open() -> Table:
                 verify(list(one) == list(other))
             ratios = [_seconds(theirs, way) / _seconds(named, way) for way in ways.values()]
             ratios.append(_seconds(theirs, iter) / _seconds(partial(gateway.open, path), iter))
+            ratios.append(_seconds_to_write(theirs) / _seconds_to_write(named))
         rows.append([case.name, *map(ratio, ratios)])
-    return Table(["`gateway.open`, speed ÷ the built-in's", *ways, "Lines, detected"], rows)
+    return Table(["`gateway.open`, speed ÷ the built-in's", *ways, "Lines, detected", "`csv.writer`"], rows)
