@@ -9,7 +9,6 @@ import tarfile
 import tempfile
 import unicodedata
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 import pytest
@@ -18,7 +17,6 @@ from hypothesis import strategies as st
 
 from gateway.cli import reading
 from gateway.cli.conversion import Conversion, Plan
-from gateway.cli.main import main
 from gateway.config import values
 from gateway.config.settings import Route
 from tests.process import COMMAND, PATIENCE, ROOT
@@ -26,30 +24,6 @@ from tests.replay import packet_sizes, split
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\xff\xfe"
 RUSSIAN = "Смена закрыта, отчёт отправлен.\r\n"
-
-
-class Done(NamedTuple):
-    status: int
-    output: bytes
-    errors: str
-
-
-@pytest.fixture
-def convert(tmp_path, monkeypatch, capsysbinary):
-    """Runs the command in this process and in an empty folder. `data` becomes its last file, `in`."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments="", data=None):
-        words = arguments.split()
-        if data is not None:
-            Path("in").write_bytes(data)
-            words.append("in")
-        monkeypatch.setattr(sys, "argv", ["utf8-gateway", "convert", *words])
-        status = main()
-        output, errors = capsysbinary.readouterr()
-        return Done(status, output, errors.decode())
-
-    return run
 
 
 # What is not plain text.
@@ -207,7 +181,7 @@ def test_a_route_gives_its_options_and_a_flag_outranks_them(convert):
 )
 def test_a_wrong_option_gets_one_line_and_changes_nothing(convert, arguments, words):
     Path("g.toml").write_text(CONFIG)
-    Path("names.txt").write_text("")
+    Path("names.txt").write_text("0xF040 0x20BB7")
     Path("in").write_bytes(b"\xe9")
     os.link("in", "link")
     done = convert(arguments)
@@ -305,10 +279,13 @@ def test_a_meta_tag_counts_only_in_a_page(convert, text):
 
 @given(st.text("aカガ\u3099表😀\n", max_size=30), packet_sizes)
 def test_reads_may_end_anywhere(text, sizes):
-    source, target = (Route(client_charset=values.charsets(label)).options for label in ("utf-8", "sjis"))
+    source = Route(client_charset=values.charsets("utf-8")).options
+    target = Route(upstream_charset=values.charsets("sjis")).options
     conversion = Conversion(Plan("auto", source, target))
     output = b"".join(conversion.convert(piece, 0.0) for piece in split(text.encode(), sizes))
-    assert output + conversion.end(0.0) == unicodedata.normalize("NFC", text).encode("cp932", "replace")
+    assert output + conversion.convert(b"", 0.0, final=True) == unicodedata.normalize("NFC", text).encode(
+        "cp932", "replace"
+    )
 
 
 # Writing files.
