@@ -1,7 +1,7 @@
-"""All that differs between Linux, macOS and Windows. The rest of the package names nothing that one
-of them lacks.
+"""What differs between Linux, macOS and Windows.
 
-Where it can, it asks whether Python has a name, and not which platform this is.
+Where it can, it asks whether Python has a name, and not which platform this is. Elsewhere only two things
+are not portable: epoll in `net/poller.py`, which has a fallback, and workers, which Windows is refused.
 """
 
 import errno
@@ -11,11 +11,12 @@ import signal
 import socket
 import struct
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -130,6 +131,37 @@ def describe_error(number: int) -> str:
     if sys.platform == "win32" and number >= errno.WSABASEERR:
         return str(_module("ctypes").FormatError(number)).rstrip(". \r\n")
     return os.strerror(number)
+
+
+# Files.
+
+
+def through_a_socket(pipe: BinaryIO) -> BinaryIO:
+    """The same bytes, from something that Windows' `select` can wait for. A failed read becomes a reset."""
+    reader, writer = socket.socketpair()
+    writer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+
+    def copy() -> None:
+        with writer, suppress(OSError):
+            while data := pipe.read(1 << 16):
+                writer.sendall(data)
+            writer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, FINISH_ON_CLOSE)
+
+    threading.Thread(target=copy, daemon=True).start()
+    with reader:  # The file keeps it open.
+        return cast(BinaryIO, reader.makefile("rb", buffering=0))
+
+
+def files_matching(pattern: str) -> list[str]:
+    """Windows' shells leave wildcards to the program. A bracket is no wildcard there."""
+    return (IS_WINDOWS and sorted(_module("glob").glob(pattern.replace("[", "[[]")))) or [pattern]
+
+
+def copy_owner(status: os.stat_result, path: str) -> None:
+    """Only root may give a file away, but its owner may choose among their own groups."""
+    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError, AttributeError):
+            os.chown(path, owner, group)
 
 
 # The process.

@@ -28,8 +28,7 @@ from .conversion import AS_TEXT, Conversion, Plan
 from .opening import FittedConversion, Refused
 from .options import add_flags
 from .plans import OPTIONS, plan_from
-from .reading import Progress, Source, open_input, shown_name
-from .writing import replacing
+from .reading import Progress, Source, input_names, open_input, shown_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     plan = plan_from(arguments)
-    names = arguments.files or ["-"]
+    names = input_names(arguments.files)
     _tune_memory()
     if arguments.in_place:
         return _convert_each_in_place(plan, names)
@@ -78,7 +77,13 @@ def _open_output(name: str) -> AbstractContextManager[BinaryIO]:
         return open(name, "ab")
     if os.path.exists(name) and not os.access(name, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), name)
-    return replacing(name)
+    return _replacing(name)
+
+
+def _replacing(name: str, unless_same: bool = False) -> AbstractContextManager[BinaryIO]:
+    from .writing import replacing  # Its imports would add a fifth to the start-up of every conversion.
+
+    return replacing(name, unless_same)
 
 
 def _check_is_no_input(output_name: str, names: list[str]) -> None:
@@ -123,7 +128,7 @@ def _convert_in_place(plan: Plan, name: str) -> None:
         with open(name, "rb") as file:
             if found := find_contradiction(file, named):
                 raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
-    with replacing(name, unless_same=True) as output:
+    with _replacing(name, unless_same=True) as output:
         if (guess := _convert(plan, name, output, plan.bom).guess) and is_checked:
             raise Refused(f"left as it is, since {guess.name} is a guess; name the charset with --charset")
         after = os.stat(name)

@@ -27,7 +27,7 @@ from ..telemetry.logs import printable
 from .conversion import Plan, advice_for
 from .opening import OPENING, rehearse
 from .options import add_flags
-from .reading import shown_name
+from .reading import input_names, shown_name
 
 _LANGUAGE = ROUTE_OPTIONS["language"]
 
@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.language is not None:
         languages = parse_value(_LANGUAGE, "--language", arguments.language)
     plan = Plan("auto", Route(client_charset=(), language=languages).options)
-    for name in arguments.files or ["-"]:
+    for name in input_names(arguments.files):
         with open(0 if name == "-" else name, "rb", closefd=name != "-") as source:
             data = source.read(MAX_READ)
         sign, _ = rehearse(plan, data[:OPENING], is_whole=len(data) <= OPENING) or (None, 0)

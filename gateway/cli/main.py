@@ -1,6 +1,7 @@
 """Arguments in, exit code out: 2 for a wrong option or config, 1 for a failure at run time."""
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -72,6 +73,10 @@ def _parse(words: list[str]) -> argparse.Namespace | None:
 
 
 def main() -> int:
+    # Reports quote decoded text, which the code page of a redirected stream on Windows could not hold.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         if (arguments := _parse(sys.argv[1:])) is None:
             return 2

@@ -16,6 +16,15 @@ _REDRAW = 0.25
 _ERASE_LINE = "\r\x1b[K"
 
 
+def input_names(given: list[str]) -> list[str]:
+    """No name means standard input."""
+    if not any("*" in name or "?" in name for name in given):
+        return given or ["-"]
+    from ..system import files_matching
+
+    return [match for name in given for match in files_matching(name)]
+
+
 def open_input(name: str) -> BinaryIO:
     """`-` is standard input."""
     return open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-")
@@ -29,10 +38,10 @@ class Source:
     """Its clock runs only while the input is silent, so a file converts the same on any machine."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
         status = os.fstat(file.fileno())
         #: The size of a regular file. A pipe has none.
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self._file = _selectable(file) if self.size is None else file
         self.offset = 0
         self.now = 0.0
         self.has_ended = False
@@ -65,6 +74,16 @@ class Source:
         is_ready = bool(select.select([self._file], [], [], patience)[0])
         self.now += monotonic() - started
         return is_ready
+
+
+def _selectable(pipe: BinaryIO) -> BinaryIO:
+    try:
+        select.select([pipe], [], [], 0)
+    except OSError:
+        from ..system import through_a_socket
+
+        return through_a_socket(pipe)
+    return pipe
 
 
 class Progress:

@@ -6,20 +6,22 @@
 The new content goes to a hidden file in the same folder, which is renamed only if the block succeeds.
 """
 
+import filecmp
 import os
+import shutil
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
+
+from ..system import copy_owner, signals_named
 
 
 @contextmanager
 def replacing(name: str, unless_same: bool = False) -> Iterator[BinaryIO]:
     """A symbolic link is followed, and stays a link."""
-    import filecmp
-    import tempfile  # With `shutil`, it would add a tenth to the start-up of every conversion.
-
     path = os.path.realpath(name)
     with _unwinding_on_signals():
         with _blaming(name):
@@ -44,13 +46,7 @@ def _copy_permissions(old: str, new: str) -> None:
         os.umask(umask)
         os.chmod(new, 0o666 & ~umask)
         return
-    import shutil
-
-    status = os.stat(old)
-    # Only root may give a file away, but its owner may choose among their own groups.
-    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
-        with suppress(OSError):
-            os.chown(new, owner, group)
+    copy_owner(os.stat(old), new)
     shutil.copystat(old, new)  # This brings extended attributes, and so access lists, too.
     os.utime(new)
 
@@ -69,7 +65,7 @@ def _blaming(name: str, unless_named: bool = False) -> Iterator[None]:
 @contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
     """By default these signals end the process on the spot, which would leave the hidden file behind."""
-    fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) is signal.SIG_DFL]
+    fatal = [each for each in signals_named("SIGTERM", "SIGHUP") if signal.getsignal(each) is signal.SIG_DFL]
     for each in fatal:
         signal.signal(each, lambda number, frame: sys.exit(128 + number))
     try:
