@@ -192,7 +192,7 @@ def check_text() -> None:
     expect("the damaged byte is counted", 'invalid_sequences_total{route="tills"} 1\n' in metrics, metrics)
     expect("the damaged byte is logged", "first_bytes=ff" in log("gateway"), "no such line")
     page = fetch("http://127.0.0.1:9901/")[1].decode()
-    expect("the status page shows the datagram's sender", "--senders 127.0.0.1=koi8-r" in page, page)
+    expect("the status page shows the datagram's sender", '"127.0.0.1" = "koi8-r"' in page, page)
 
 
 def check_site() -> None:

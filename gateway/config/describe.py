@@ -56,10 +56,9 @@ def _assignments(source: Route | Settings, options: dict[str, Option]) -> Iterat
     for name, option in options.items():
         value = getattr(source, option.attribute)
         if name == "senders" and value:
-            entries = (
-                f"{json.dumps(rule.where)} = {json.dumps(_plain(name, rule.charsets))}" for rule in value
-            )
-            yield f"{name} = {{ {', '.join(entries)} }}"
+            # A line for each, since TOML lets nothing be added to an inline table, and a pin must fit in.
+            for rule in value:
+                yield f"{name}.{json.dumps(rule.where)} = {json.dumps(_plain(name, rule.charsets))}"
         elif name != "config" and value is not None:
             yield f"{name} = {json.dumps(_plain(name, value), ensure_ascii=False)}"
 

@@ -100,14 +100,14 @@ class Pool:
         for worker in self._workers.values():
             yield from worker.samples.items()
 
-    async def describe_routes(self) -> list[Json]:
+    async def describe_routes(self, wanted: str) -> list[Json]:
         """Each worker's description of each route. One that is starting, or does not answer, is left out."""
         answers = []
         for worker in self._workers.values():
             if worker.generation:
                 answers.append(self._loop.create_future())
                 worker.questions.append(answers[-1])
-                self._tell(worker, {"describe": True})
+                self._tell(worker, {"describe": wanted})
         if answers:
             await asyncio.wait(answers, timeout=PATIENCE)
         return [route for answer in answers if answer.done() for route in answer.result()]

@@ -206,10 +206,12 @@ class Proxy:
             yield from counters.samples()
         yield (BUFFERED, "", ""), BUDGET.used
 
-    async def describe_routes(self) -> list[status.Json]:
+    async def describe_routes(self, wanted: str = "") -> list[status.Json]:
         connections = list(self._listeners.connections)
         return [
-            await status.describe(runtime, connections, self._datagram_routes.get(runtime.route.listen))
+            await status.describe(
+                runtime, connections, self._datagram_routes.get(runtime.route.listen), wanted
+            )
             for runtime in self._runtimes.values()
         ]
 

@@ -4,13 +4,13 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..config.describe import directions
 from ..config.settings import Settings
 from ..config.sources import ConfigError
-from ..config.values import Address, Network
+from ..config.values import Address
 from ..net.listening import listen, stop_listening
 from ..net.output import Logger
 from ..net.sockets import bound_address
@@ -83,14 +83,19 @@ class _Service:
         own = [((FAILED_RELOADS, "", ""), self._failed_reloads), ((DEAD_WORKERS, "", ""), 0)]
         return exposition([*own, *self._engine.samples(), *self._kernel_drops.samples()])
 
-    async def status(self) -> status.Json:
-        document = status.merge(await self._engine.describe_routes(), self._settings)
+    async def status(self, wanted: str) -> status.Json:
+        document = status.merge(await self._engine.describe_routes(wanted), self._settings, wanted)
         for route in document["routes"]:
             route["datagrams_dropped"] += self._kernel_drops.total(route["name"])
-        return document
+        deaths = dict(self._engine.samples()).get((DEAD_WORKERS, "", ""), 0)
+        return document | {
+            "draining": self._draining,
+            "workers": self._first.workers,
+            "worker_deaths": deaths,
+        }
 
-    def admin_allow(self) -> Sequence[Network] | None:
-        return self._settings.admin_allow
+    def settings(self) -> Settings:
+        return self._settings
 
     # Starting, reloading and stopping.
 

@@ -40,7 +40,7 @@ class Worker:
             self._loop.remove_reader(self._supervisor.fileno())
             return self._proxy.abort()
         if "describe" in message:
-            task = self._loop.create_task(self._describe_routes())
+            task = self._loop.create_task(self._describe_routes(message["describe"]))
             self._describing.add(task)
             task.add_done_callback(self._describing.discard)
             return
@@ -71,8 +71,8 @@ class Worker:
         groups = {route.listen: [next(rest) for _ in range(count)] for route, count in routes}
         self._proxy.apply(loaded, groups, admin)
 
-    async def _describe_routes(self) -> None:
-        routes = await self._proxy.describe_routes()
+    async def _describe_routes(self, wanted: str) -> None:
+        routes = await self._proxy.describe_routes(wanted)
         with suppress(OSError):
             channel.send(self._supervisor, {"routes": routes})
 
