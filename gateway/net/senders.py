@@ -15,17 +15,21 @@ from ..charsets import Charset
 from ..config.settings import Route
 from ..detection.guess import Guess
 from ..detection.history import SenderHistory
+from ..detection.verdict import CONFIDENT
 from ..telemetry.stats import Stats
 
 MAX_SENDERS = 1 << 16
 #: A full table drops this many at once. Keeping it in order instead would take half as much memory again.
 DROPPED_AT_ONCE = MAX_SENDERS // 16
+#: The worst first.
+STATES = TROUBLE, DOUBT, FINE = "trouble", "doubt", "fine"
 
 
 class Sender(SenderHistory):
     __slots__ = (
         "charset",
         "confidence_percent",
+        "has_failed",
         "invalid",
         "last_error",
         "last_seen",
@@ -47,6 +51,8 @@ class Sender(SenderHistory):
         self.uncertain = 0
         self.undelivered = 0
         self.last_error: str | None = None
+        #: It has had an error that was more than a reset.
+        self.has_failed = False
         #: On the monotonic clock.
         self.last_seen = 0.0
 
@@ -66,8 +72,18 @@ class Sender(SenderHistory):
         self.charset = stats.charset
         self.confidence_percent = None if stats.confidence is None else int(100 * stats.confidence)
 
-    def note_error(self, cause: str) -> None:
-        self.last_error = _shared(cause)
+    def note_error(self, cause: str, is_reset: bool = False) -> None:
+        """Many devices end each connection with a reset, so that is no failure and must not hide one."""
+        if not (is_reset and self.has_failed):
+            self.last_error = _shared(cause)
+            self.has_failed = not is_reset
+
+    @property
+    def state(self) -> str:
+        if self.invalid or self.unencodable or self.has_failed:
+            return TROUBLE
+        is_unsure = self.confidence_percent is not None and self.confidence_percent < 100 * CONFIDENT
+        return DOUBT if self.uncertain or is_unsure else FINE
 
 
 @lru_cache(maxsize=256)

@@ -10,11 +10,11 @@ import json
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple, Protocol
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
+from ..config.settings import Settings
 from ..config.values import Network
 from ..net.sockets import finish_on_close, host_of
 from . import status_page
@@ -32,14 +32,14 @@ class Subject(Protocol):
 
     def is_ready(self) -> bool: ...
     def metrics(self) -> str: ...
-    async def status(self) -> Json: ...
-    def admin_allow(self) -> Sequence[Network] | None: ...
+    async def status(self, wanted: str) -> Json: ...
+    def settings(self) -> Settings: ...
 
 
 class _Request(NamedTuple):
     #: It is empty if the request is not HTTP.
     method: str
-    path: str
+    target: str
     #: The values of its Host fields.
     hosts: list[str]
     #: The client's IP address, or None on a Unix socket.
@@ -84,7 +84,7 @@ class Admin:
             self._clients.remove(writer)
 
     async def _answer(self, request: _Request) -> _Answer:
-        path = request.path
+        path, _, query = request.target.partition("?")
         if not request.method:
             return _Answer(HTTPStatus.BAD_REQUEST, "not an HTTP request\n")
         if request.method not in ("GET", "HEAD"):
@@ -96,18 +96,19 @@ class Admin:
         if path == "/metrics":
             return _Answer(HTTPStatus.OK, self._subject.metrics(), "text/plain; version=0.0.4; charset=utf-8")
         if path in ("/", "/status"):
-            return await self._answer_with_status(request)
+            return await self._answer_with_status(request, path, dict(parse_qsl(query)))
         return _Answer(HTTPStatus.NOT_FOUND, "try /, /status, /healthz, /readyz or /metrics\n")
 
-    async def _answer_with_status(self, request: _Request) -> _Answer:
-        if not _is_allowed(request.client, self._subject.admin_allow()):
+    async def _answer_with_status(self, request: _Request, path: str, query: dict[str, str]) -> _Answer:
+        settings = self._subject.settings()
+        if not _is_allowed(request.client, settings.admin_allow):
             return _Answer(HTTPStatus.FORBIDDEN, f"{request.client} is not in --admin-allow\n")
         if not all(map(_is_address_or_localhost, request.hosts)):
             return _Answer(HTTPStatus.FORBIDDEN, "ask for this page by IP address, or as localhost\n")
-        status = await self._subject.status()
-        if request.path == "/status":
+        status = await self._subject.status(query.get("filter", ""))
+        if path == "/status":
             return _Answer(HTTPStatus.OK, json.dumps(status) + "\n", "application/json")
-        page = status_page.render(status, datetime.now(UTC))
+        page = status_page.render(status, settings, query.get("filter", ""), query.get("route"))
         return _Answer(HTTPStatus.OK, page, "text/html; charset=utf-8")
 
 
@@ -127,11 +128,11 @@ async def _read_request(reader: asyncio.StreamReader, peer: object) -> _Request:
     client = host_of(peer) if isinstance(peer, tuple) else None
     if len(words) != 3:
         return _Request("", "", hosts, client)
-    return _Request(words[0], words[1].partition("?")[0], hosts, client)
+    return _Request(words[0], words[1], hosts, client)
 
 
 def _response(answer: _Answer, with_body: bool) -> bytes:
-    body = answer.body.encode()
+    body = answer.body.encode(errors="replace")
     head = (
         f"HTTP/1.1 {answer.status.value} {answer.status.phrase}\r\n"
         f"Content-Type: {answer.media_type}\r\n"

@@ -18,7 +18,7 @@ from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
 from ..net.datagrams import DatagramRoute
 from ..net.runtime import RouteRuntime
-from ..net.senders import Sender
+from ..net.senders import STATES, Sender
 from ..net.upstream import Upstream
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
 from .suggestion import suggest
@@ -29,20 +29,33 @@ Json = dict[str, Any]
 MAX_SHOWN = 2000
 #: This many senders or connections are looked at between two turns of the loop.
 _SLICE = 500
-_SUMMED = ("connections_active", "bytes", "invalid", "unencodable", "uncertain", "undelivered")
+FAULTS = ("undelivered", "invalid", "unencodable", "uncertain")
+_SUMMED = ("connections_active", "bytes", *FAULTS)
+_SUMMED_OF_ROUTES = (
+    "connections_active",
+    "datagrams_dropped",
+    "senders",
+    "waiting",
+    "framings",
+    "has_unframed",
+)
 
 
 async def describe(
-    runtime: RouteRuntime, connections: Sequence[Connection], datagrams: DatagramRoute | None
+    runtime: RouteRuntime, connections: Sequence[Connection], datagrams: DatagramRoute | None, wanted: str
 ) -> Json:
-    """One route in this process. `connections` are those of all routes."""
+    """One route in this process. `connections` are those of all routes, and `wanted` is a filter."""
     route = runtime.route
     senders = runtime.senders
     live = await _Live.of(runtime, connections)
     # A sender that is connected may have been dropped from a full table, or from one before a reload.
     clients = live.clients | senders.clients
+    # The filter only adds senders here. `merge` applies it, once it has summed each over the processes.
+    shown = await _most_notable(route, clients, "")
+    if wanted and len(clients) > MAX_SHOWN:
+        shown |= await _most_notable(route, clients, wanted)
     rows = []
-    for hosts in _slices(await _most_notable(clients)):
+    for hosts in _slices(list(shown)):
         for host in hosts:
             row = _row(route, CLIENT, host, clients[host])
             row["connections_active"] = live.connections[host]
@@ -52,7 +65,7 @@ async def describe(
     upstream = _row(route, UPSTREAM, None, senders.upstream)
     upstream["connections_active"] = runtime.counters.active
     upstream["bytes"] += live.from_upstream
-    if upstream["bytes"] or upstream["last_error"]:
+    if upstream["bytes"]:
         rows.append(upstream)
     dialled = runtime.upstream if isinstance(runtime.upstream, Upstream) else None
     failure = (dialled and dialled.failure) or (datagrams and datagrams.failure)
@@ -68,7 +81,7 @@ async def describe(
         "has_unframed": runtime.findings.has_unframed,
         "connections_active": runtime.counters.active,
         "datagrams_dropped": sum(runtime.counters.dropped.values()),
-        "senders_omitted": max(len(clients) - MAX_SHOWN, 0),
+        "senders_known": len(clients),
         "senders": rows,
     }
 
@@ -79,23 +92,26 @@ def upstream_of(route: Route) -> str:
     return ",".join(map(str, route.upstream or ["stdout"]))
 
 
-def merge(descriptions: Iterable[Json], settings: Settings) -> Json:
+def merge(descriptions: Sequence[Json], settings: Settings, wanted: str = "") -> Json:
     """The whole document, from the descriptions of any routes in any processes."""
     routes: dict[str, Json] = {}
     for description in descriptions:
         route = routes.setdefault(description["name"], description)
         if route is not description:
-            route["connections_active"] += description["connections_active"]
-            route["datagrams_dropped"] += description["datagrams_dropped"]
-            route["senders_omitted"] = max(route["senders_omitted"], description["senders_omitted"])
-            for name in ("senders", "waiting", "framings", "has_unframed"):
+            route["senders_known"] = max(route["senders_known"], description["senders_known"])
+            for name in _SUMMED_OF_ROUTES:
                 route[name] += description[name]
             if abs(description["last_dial"]) > abs(route["last_dial"]):
                 route.update(last_dial=description["last_dial"], upstream_error=description["upstream_error"])
     for route in routes.values():
-        rows = sorted(_summed(route["senders"]), key=_notability, reverse=True)
-        route["senders_omitted"] += max(len(rows) - MAX_SHOWN, 0)
-        route["senders"] = rows[:MAX_SHOWN]
+        rows = sorted(_summed(route["senders"]), key=lambda row: _rank(row["state"], row["address"]))
+        states = Counter(row["state"] for row in rows if row["side"] == "client")
+        route["senders_known"] = max(route["senders_known"], states.total())
+        route["states"] = {state: states[state] for state in STATES}
+        found = [row for row in rows if _matches(wanted, route["name"], row)]
+        clients = [row for row in found if row["side"] == "client"][:MAX_SHOWN]
+        route["senders"] = clients + [row for row in found if row["side"] == "upstream"]
+        route["senders_omitted"] = route["senders_known"] - len(clients)
         route["upstream_up"] = int(route.pop("last_dial") >= 0)
         if route["upstream_up"]:
             route["upstream_error"] = None
@@ -104,15 +120,8 @@ def merge(descriptions: Iterable[Json], settings: Settings) -> Json:
         route["suggestion"] = configured and suggest(configured, rows, framings, has_unframed)
         for row in rows:
             del row["usage"], row["language"]
-    return {"routes": list(routes.values())}
-
-
-def is_in_trouble(row: Json) -> bool:
-    return bool(row["invalid"] or row["unencodable"] or row["last_error"])
-
-
-def is_in_doubt(row: Json) -> bool:
-    return bool(row["uncertain"]) or (row["confidence"] is not None and row["confidence"] < CONFIDENT)
+    answers = Counter(description["name"] for description in descriptions)
+    return {"routes": list(routes.values()), "workers_answering": max(answers.values(), default=0)}
 
 
 class _Live:
@@ -145,44 +154,57 @@ class _Live:
         self.from_upstream += journal.stats[UPSTREAM].received
 
 
-async def _most_notable(clients: dict[str | None, Sender]) -> list[str | None]:
-    """The order is nearly that of `_notability`, without the cost of a row for each sender."""
-    hosts = list(clients)
-    if len(hosts) <= MAX_SHOWN:
-        return hosts
-    best: list[tuple[bool, bool, float, str]] = []
-    for some in _slices(hosts):
-        for host in some:
+async def _most_notable(route: Route, clients: dict[str | None, Sender], wanted: str) -> set[str | None]:
+    """The first of those that match, in the order of `_rank`, without the cost of a row for each."""
+    best: list[tuple[tuple[int, str], str | None]] = []
+    for hosts in _slices(list(clients)):
+        for host in hosts:
             sender = clients[host]
-            in_trouble = bool(sender.invalid or sender.unencodable or sender.last_error)
-            best.append((in_trouble, sender.uncertain > 0, sender.last_seen, host or ""))
+            if not wanted or _matches(wanted, route.name, _facts(route, CLIENT, host, sender)):
+                best.append((_rank(sender.state, host or ""), host))
         if len(best) > 2 * MAX_SHOWN:
-            best = sorted(best)[-MAX_SHOWN:]
+            best = sorted(best)[:MAX_SHOWN]
         await asyncio.sleep(0)
-    return [host or None for *_, host in sorted(best)[-MAX_SHOWN:]]
+    return {host for _, host in sorted(best)[:MAX_SHOWN]}
+
+
+def _rank(state: str, address: str) -> tuple[int, str]:
+    """The worst first, and then by address. So traffic moves no row, and workers list the same senders."""
+    return STATES.index(state), ".".join([part.zfill(3) for part in address.split(".")])
+
+
+def _matches(wanted: str, route: str, row: Json) -> bool:
+    """Whether each word of the filter is somewhere in what the page says of the sender."""
+    faults = [name for name in FAULTS if row[name]] + ["lost" if row["undelivered"] else ""]
+    said = [route, *(row[name] for name in ("address", "side", "charset", "last_error")), "in", row["state"]]
+    text = " ".join(filter(None, said + faults)).lower()
+    return all(word in text for word in wanted.lower().split())
 
 
 def _slices(items: Sequence[Any]) -> Iterable[Sequence[Any]]:
     return (items[start : start + _SLICE] for start in range(0, len(items), _SLICE))
 
 
+def _facts(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
+    """The part of a row that a filter looks at."""
+    return {
+        "address": (host or str(route.listen)) if side is CLIENT else upstream_of(route),
+        "side": side.name.lower(),
+        "state": sender.state,
+        "charset": sender.charset.name if sender.charset else None,
+        "last_error": sender.last_error,
+        **{name: getattr(sender, name) for name in FAULTS},
+    }
+
+
 def _row(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
     percent = sender.confidence_percent
     usage = sender.usage
     seen = time.time() - (time.monotonic() - sender.last_seen)
-    address = (host or str(route.listen)) if side is CLIENT else upstream_of(route)
-    return {
-        "address": address,
-        "side": side.name.lower(),
-        "charset": sender.charset.name if sender.charset else None,
+    return _facts(route, side, host, sender) | {
         "confidence": None if percent is None else percent / 100,
         "connections_active": 0,
         "bytes": sender.received,
-        "invalid": sender.invalid,
-        "unencodable": sender.unencodable,
-        "uncertain": sender.uncertain,
-        "undelivered": sender.undelivered,
-        "last_error": sender.last_error,
         "last_seen": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seen)),
         "pin": _pin(route, side, host, sender),
         # These two are only for `merge`.
@@ -211,6 +233,8 @@ def _summed(rows: list[Json]) -> Iterable[Json]:
             continue
         for name in _SUMMED:
             latest[name] += row[name]
+        if STATES.index(row["state"]) < STATES.index(latest["state"]):
+            latest.update(state=row["state"], last_error=row["last_error"] or latest["last_error"])
         latest["last_error"] = latest["last_error"] or row["last_error"]
         if latest["charset"] is None:
             latest.update(charset=row["charset"], confidence=row["confidence"])
@@ -219,7 +243,3 @@ def _summed(rows: list[Json]) -> Iterable[Json]:
         else:
             latest.update({name: latest[name] or row[name] for name in ("usage", "language", "pin")})
     return merged.values()
-
-
-def _notability(row: Json) -> tuple[bool, bool, str]:
-    return is_in_trouble(row), is_in_doubt(row), row["last_seen"]

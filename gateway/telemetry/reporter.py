@@ -27,7 +27,7 @@ class SenderStatus(Protocol):
     advised: tuple[Advice, ...]
 
     def note_charset(self, stats: Stats) -> None: ...
-    def note_error(self, cause: str) -> None: ...
+    def note_error(self, cause: str, is_reset: bool = False) -> None: ...
 
 
 class Reporter:
@@ -83,8 +83,11 @@ class Reporter:
             self._post_remarks(stats, sender, counters, log, who)
         if stats.error and not self._failed:
             self._failed = True
-            counters.errors[stats.error[0]] += 1
-            sender.note_error(stats.error[1])
+            reason, cause = stats.error
+            counters.errors[reason] += 1
+            # An outage is the route's, and ends. A sender's error stays.
+            if reason is not Reason.UPSTREAM_CONNECT:
+                sender.note_error(cause, is_reset=reason in (Reason.CLIENT_RESET, Reason.UPSTREAM_RESET))
 
     def _post_verdicts(self, stats: Stats, counters: Counters, log: Log, who: dict[str, str]) -> None:
         unlogged = stats.detected[self._logged : MAX_LOGGED_VERDICTS]

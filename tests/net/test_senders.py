@@ -67,6 +67,15 @@ def test_a_client_with_no_address_has_no_history():
     assert table.histories(None, table.client(None, 1.0), 1.0)[0] is None
 
 
+def test_a_reset_is_no_trouble_and_hides_none():
+    sender = senders.Sender()
+    sender.note_error("a reset", is_reset=True)
+    assert (sender.state, sender.last_error) == ("fine", "a reset")
+    sender.note_error("a false length")
+    sender.note_error("a reset", is_reset=True)
+    assert (sender.state, sender.last_error) == ("trouble", "a false length")
+
+
 def test_a_full_table_drops_the_least_recently_seen(monkeypatch):
     monkeypatch.setattr(senders, "MAX_SENDERS", 8)
     monkeypatch.setattr(senders, "DROPPED_AT_ONCE", 2)

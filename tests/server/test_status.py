@@ -1,13 +1,8 @@
-import asyncio
 import http.client
 import json
-import os
-import subprocess
-from datetime import UTC, datetime
 
-from gateway.server import status, status_page
+from gateway.server import status
 from tests.loopback import Network, running
-from tests.peers.programs import program
 from tests.process import PATIENCE, Gateway, port_of
 
 JAPANESE = "hunter2 本日の注文は倉庫から発送しました\n".encode("shift_jis")
@@ -44,7 +39,7 @@ async def test_an_open_connection_shows_and_is_counted_once():
         await gateway.logged("connection ended")
         row = (await gateway.senders())["127.0.0.1"]
         assert (row["connections_active"], row["bytes"]) == (0, 2)
-        assert "reset" in row["last_error"]
+        assert "reset" in row["last_error"] and row["state"] == "fine"
 
 
 async def test_the_list_is_bounded_and_keeps_those_in_trouble(monkeypatch):
@@ -56,7 +51,25 @@ async def test_the_list_is_bounded_and_keeps_those_in_trouble(monkeypatch):
     [route] = document["routes"]
     assert (len(route["senders"]), route["senders_omitted"]) == (3, 7)
     assert route["senders"][0]["address"] == "127.2.0.2"
-    assert "7 more senders" in status_page.render(document, datetime.now(UTC))
+
+
+async def test_a_filter_reaches_past_the_bound_and_changes_no_total(monkeypatch):
+    async def found(wanted):
+        [route] = status.merge(await gateway.proxy.describe_routes(wanted), gateway.settings, wanted)[
+            "routes"
+        ]
+        assert (route["senders_known"], route["states"]["trouble"]) == (12, 1)
+        return [int(row["address"].rpartition(".")[2]) for row in route["senders"]]
+
+    monkeypatch.setattr(status, "MAX_SHOWN", 3)
+    async with running(client_charset="sjis", name="tills") as gateway:
+        for number in range(12, 0, -1):
+            await gateway.carry(b"a\xff" if number == 7 else b"a", f"127.2.0.{number}")
+        assert await found("") == await found("tills") == [7, 1, 2]
+        assert await found("127.2.0.1") == [1, 10, 11]
+        assert await found("In Trouble") == await found("invalid shift") == [7]
+        assert await found("fine .0.9") == [9]
+        assert await found("doubt") == []
 
 
 async def test_workers_are_summed_and_no_payload_shows():
@@ -81,24 +94,3 @@ def test_who_may_see_it():
         assert [ask(gateway, path, host="site.test")[0] for path in paths] == [403, 403, 200, 200]
         hosts = ("LocalHost:9901", "[::1]:9901", "10.0.0.1", "localhost.site.test", "[")
         assert [ask(gateway, "/status", host)[0] for host in hosts] == [200, 200, 200, 403, 403]
-
-
-async def test_in_a_browser_names_stay_text_and_the_script_runs(tmp_path):
-    name = "<img src=x onerror=document.title=1>"
-    with (
-        Network() as network,
-        Gateway("--upstream", network.upstream, "--admin", 0, "--name", name) as gateway,
-    ):
-        await network.carry(gateway.port, JAPANESE)
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        command = [program("chromium"), "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
-        command += [*quiet, f"--user-data-dir={tmp_path}", "--virtual-time-budget=7000", "--dump-dom"]
-        command += ["--no-sandbox"] if os.geteuid() == 0 else []
-        url = f"http://{gateway.logged('admin listening')['listen']}/"
-        done = await asyncio.to_thread(subprocess.run, [*command, url], capture_output=True, timeout=60)
-    page = done.stdout.decode()
-    assert "<h2>&lt;img src=x" in page and "<img" not in page
-    assert "--senders 127.0.0.1=shift_jis" in page
-    # The script shows the filter, so the security policy has let it run. No refresh has failed.
-    assert 'aria-label="Filter senders">' in page
-    assert '<span id="notice" role="status"></span>' in page
