@@ -2,6 +2,8 @@
 #
 #   senders ──legacy charsets──▶ gateway :9000, :9001, :5514/udp ──UTF-8──▶ utf8-service
 #   your browser ◀────UTF-8───── gateway :8000 ◀─────────GBK──── old-site
+#
+# If port 8000 or 8081 is taken, set SITE_PORT or OLD_SITE_PORT to another.
 
 x-hardened: &hardened
   user: "65532:65532"
@@ -22,7 +24,7 @@ services:
       - "127.0.0.1:9000:9000"  # any charset, as text or HL7
       - "127.0.0.1:5514:5514/udp"  # syslog datagrams
       - "127.0.0.1:9001:9001"  # Shift_JIS
-      - "127.0.0.1:8000:8000"  # the old site, as UTF-8
+      - "127.0.0.1:${SITE_PORT-8000}:8000"  # the old site, as UTF-8
       - "127.0.0.1:9901:9901"  # the status page, /healthz, /readyz, /metrics
 
   gateway:
@@ -49,4 +51,4 @@ services:
     <<: *demo
     command: [old_site.py]
     ports:
-      - "127.0.0.1:8081:8081"  # the same site without the gateway, to compare
+      - "127.0.0.1:${OLD_SITE_PORT-8081}:8081"  # the same site without the gateway, to compare

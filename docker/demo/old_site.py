@@ -1,4 +1,7 @@
-"""A guest book that knows only GBK: its page is GBK, and it reads every form as GBK."""
+"""A guest book that knows only GBK: its page is GBK, and it reads every form and link as GBK.
+
+python3 old_site.py [[HOST:]PORT]    # 0.0.0.0:8081 by default. A port alone is on 127.0.0.1.
+"""
 
 import html
 import signal
@@ -8,7 +11,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
-ADDRESS = ("0.0.0.0", 8081)
+ADDRESS = "0.0.0.0:8081"
 MAX_FORM = 4096
 PAGE = """<html>
 <head><meta http-equiv="Content-Type" content="text/html; charset=gb2312"><title>留言板</title></head>
@@ -18,6 +21,9 @@ PAGE = """<html>
 <b><script>document.write(document.characterSet)</script></b>.</p>
 <p>Leave a message, such as 你好. Beside it are the bytes that the site received.</p>
 <form method="post" action="/"><input name="message"> <input type="submit" value="留言"></form>
+<form action="/search"><input name="q" value="{query}"> <input type="submit" value="搜索"></form>
+<p><a href="/">全部留言</a> | <a href="/search?q=留言">留言</a> | <a href="/search?q=%C3%A8">猫</a></p>
+<h2>{heading}</h2>
 <ul>
 {entries}
 </ul>
@@ -28,17 +34,30 @@ PAGE = """<html>
 messages: deque[bytes] = deque(["第一条留言".encode("gbk")], maxlen=20)
 
 
-def entry(message: bytes) -> str:
+def values(form: str, name: str) -> list[bytes]:
+    return [value.encode("latin-1") for value in parse_qs(form, encoding="latin-1").get(name, [])]
+
+
+def text(value: bytes) -> str:
     # A character that GBK lacks arrives as a reference, such as &#128578;.
-    text = html.unescape(message.decode("gbk", "replace"))
-    return f"<li>{html.escape(text)} <code>{message.hex(' ')}</code></li>"
+    return html.escape(html.unescape(value.decode("gbk", "replace")))
+
+
+def with_bytes(value: bytes) -> str:
+    return f"{text(value)} <code>{value.hex(' ')}</code>"
 
 
 class GuestBook(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        if self.path != "/":
+        path, _, form = self.path.partition("?")
+        if path not in ("/", "/search"):
             return self.send_error(HTTPStatus.NOT_FOUND)
-        page = PAGE.format(entries="\n".join(map(entry, list(messages)))).encode("gbk", "xmlcharrefreplace")
+        query = b"".join(values(form, "q"))
+        page = PAGE.format(
+            query=text(query),
+            heading=f"搜索 {with_bytes(query)}" if query else "全部留言",
+            entries="\n".join(f"<li>{with_bytes(m)}</li>" for m in list(messages) if text(query) in text(m)),
+        ).encode("gbk", "xmlcharrefreplace")
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", "text/html")
         self.send_header("Content-Length", str(len(page)))
@@ -49,9 +68,7 @@ class GuestBook(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "")
         if not length.isdecimal() or int(length) > MAX_FORM:
             return self.send_error(HTTPStatus.BAD_REQUEST, f"A form needs a length of at most {MAX_FORM}")
-        form = parse_qs(self.rfile.read(int(length)).decode("latin-1"), encoding="latin-1")
-        for value in form.get("message", []):
-            message = value.encode("latin-1")
+        for message in values(self.rfile.read(int(length)).decode("latin-1"), "message"):
             messages.append(message)
             print(f"stored {message.hex(' ')}, which in GBK is {message.decode('gbk', 'replace')!r}")
         self.send_response(HTTPStatus.SEE_OTHER)
@@ -62,5 +79,9 @@ class GuestBook(BaseHTTPRequestHandler):
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # PID 1 has no default action for it
-    with ThreadingHTTPServer(ADDRESS, GuestBook) as server:
+    host, _, port = (sys.argv[1] if len(sys.argv) > 1 else ADDRESS).rpartition(":")
+    if not port.isdecimal():
+        sys.exit("usage: old_site.py [[HOST:]PORT]")
+    with ThreadingHTTPServer((host or "127.0.0.1", int(port)), GuestBook) as server:
+        print(f"listening on port {server.server_port}", flush=True)
         server.serve_forever()

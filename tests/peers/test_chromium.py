@@ -7,17 +7,17 @@ by posting it to the site, so one comparison of what the sites received covers b
 import base64
 import hashlib
 import json
-import os
-import signal
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 
 import pytest
 
-from tests.peers.programs import program
+from tests.peers.browser import Browser
+from tests.peers.programs import spawned
 from tests.peers.sites import Site
-from tests.process import PATIENCE, Gateway
+from tests.process import PATIENCE, ROOT, Gateway
 
 NOTICE = "图书馆将于下周一开始延长开放时间，请同学们相互转告"
 ROUTES = {"none": [], "auto": ["--upstream-charset", "auto"], "named": ["--upstream-charset", "gbk"]}
@@ -31,6 +31,8 @@ STYLE = 'p::after { content: "完成" }'.encode("gbk")
 MARKED_SCRIPT = '\ufeffvar word = "保存";'.encode()
 PICTURE = b"GIF89a\3\0\2\0\x80\0\0\xff\xd0\xe0\0\0\0,\0\0\0\0\3\0\2\0\0\2\2\x84\x5f\0;"
 ARCHIVE = b"PK\3\4" + bytes(range(256))
+#: In GBK, each of these is valid UTF-8 too.
+LOOK_ALIKES = ["猫", "3楼"]
 TABLE = f"姓名,备注\r\n张三,{NOTICE}\r\n"
 
 
@@ -55,6 +57,11 @@ CODE = reporting("word + getComputedStyle(document.querySelector('p'), '::after'
 #: Each ends by asking for /SEEN. OTHER is a second host, which the gateway does not serve.
 CASES = {
     "text": reporting("document.querySelector('p').textContent"),
+    "lines like utf-8": "\n<pre>\n"
+    + "\n".join(LOOK_ALIKES)
+    + "\n</pre>\n"
+    + reporting("document.querySelector('pre').textContent"),
+    "only lines like utf-8": "\n".join(LOOK_ALIKES) + "\n" + reporting("document.body.innerText"),
     "get form": form("action=/SEEN"),
     "post form": form("action='/SEEN?q=中文' method=post"),
     "multipart form": form("action=/SEEN method=post enctype=multipart/form-data"),
@@ -86,7 +93,7 @@ CASES = {
 }
 #: These neither leave their page nor disturb each other, so they share one, which is quicker.
 TOGETHER = ["mislabelled picture", "mislabelled archive", "text", "fetch", "srcset", "background", "code"]
-TOGETHER += ["picture in a style", "picture in a style element"]
+TOGETHER += ["picture in a style", "picture in a style element", "lines like utf-8"]
 PAGES = [TOGETHER, *([case] for case in CASES if case not in TOGETHER)]
 
 
@@ -113,37 +120,34 @@ def pages_of(other_url, download_name):
         markup = markup.replace("OTHER", other_url)
         if cases == ["visual hebrew"]:
             page = f"<!doctype html><meta charset=iso-8859-8><p>{markup}".encode("iso8859-8")
+        elif cases == ["only lines like utf-8"]:
+            page = f"<!doctype html><meta charset=gb2312>\n{markup}".encode("gbk")
         else:
             page = f"<!doctype html><meta charset=gb2312><p>{NOTICE}</p>{markup}".encode("gbk")
         pages[f"/{number}"] = ({"Content-Type": "text/html"}, page)
     return pages
 
 
-def start_chromium(stack, url, folder):
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("chromium")
+
+
+@pytest.fixture(scope="module")
+def browser(folder):
     (folder / "profile" / "Default").mkdir(parents=True)
     preferences = {
         "download": {"default_directory": str(folder / "downloads")},
         "profile": {"default_content_setting_values": {"automatic_downloads": 1}},
     }
     (folder / "profile" / "Default" / "Preferences").write_text(json.dumps(preferences))
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
-    flags += " disable-component-update no-proxy-server" + (" no-sandbox" if os.geteuid() == 0 else "")
-    command = [program("chromium"), *(f"--{flag}" for flag in flags.split())]
-    command += [
-        f"--user-data-dir={folder / 'profile'}",
-        "--host-resolver-rules=MAP old.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        url,
-    ]
-    browser = stack.enter_context(
-        subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)
-    )
-    stack.callback(os.killpg, browser.pid, signal.SIGKILL)
+    with Browser(folder / "profile") as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")
-def visits(tmp_path_factory):
+def visits(browser, folder):
     """For each route and host, what the servers received in each case; and the folder of downloads."""
-    folder = tmp_path_factory.mktemp("chromium")
     sites = {}
     frames = []
     with ExitStack() as stack:
@@ -157,7 +161,7 @@ def visits(tmp_path_factory):
             paths = [*range(len(PAGES)), "table"] if host == LOCAL else range(len(PAGES))
             frames += [f"<iframe src=http://{host}:{port}/{path}></iframe>" for path in paths]
         index = stack.enter_context(Site({"/": ({"Content-Type": "text/html"}, "".join(frames).encode())}))
-        start_chromium(stack, index.url, folder)
+        browser.call("Page.navigate", url=index.url)
 
         elsewhere = [seen_path(case) for case, markup in CASES.items() if "OTHER/SEEN" in markup]
         at_home = [seen_path(case) for case in CASES if seen_path(case) not in elsewhere]
@@ -185,6 +189,8 @@ def test_the_direct_visit_shows_and_sends_what_the_pages_mean(visits):
     direct = visits[0]["direct", LOCAL]
     assert direct[seen_path("text")][1].decode() == NOTICE
     assert direct[seen_path("code with integrity")][1].decode() == '保存"完成"'
+    for case in ("lines like utf-8", "only lines like utf-8"):
+        assert direct[seen_path(case)][1].decode().split() == LOOK_ALIKES
     assert direct[seen_path("mislabelled picture")][1] == b"3"
     assert direct[seen_path("link")][0] == "q=%D6%D0%CE%C4&r=%CE%C4"
     first, second = map(int, direct[seen_path("visual hebrew")][1].split(b","))
@@ -195,3 +201,31 @@ def test_the_direct_visit_shows_and_sends_what_the_pages_mean(visits):
 def test_a_table_is_saved_under_its_name_and_with_a_bom(visits, route):
     _, downloads = visits
     assert (downloads / f"年度销售报告 {route}.csv").read_bytes().decode() == "\ufeff" + TABLE
+
+
+@pytest.mark.parametrize(("route", "host"), [("direct", LOCAL), ("none", LOCAL), ("named", REMOTE)])
+def test_the_demo_guest_book_stores_finds_and_shows_the_same_words(browser, route, host):
+    def submit(field, word):
+        browser.leave(
+            f"const [f] = document.getElementsByName('{field}'); f.value = '{word}'; f.form.submit()"
+        )
+        return browser.texts("h2, li")
+
+    def follow(link):
+        browser.leave(f"[...document.links].find(each => each.text == '{link}').click()")
+        return browser.texts("h2, li")
+
+    def entries(*words):
+        return [f"{word} {word.encode('gbk').hex(' ')}" for word in words]
+
+    command = [sys.executable, ROOT / "docker/demo/old_site.py", 0]
+    with spawned(*command, stdout=subprocess.PIPE) as site, ExitStack() as stack:
+        port = int(site.stdout.readline().split()[-1])
+        if route != "direct":
+            port = stack.enter_context(Gateway("--upstream", port, *ROUTES[route])).port
+        browser.open(f"http://{host}:{port}/")
+        submit("message", "猫")
+        assert submit("message", "3楼")[1:] == entries("第一条留言", "猫", "3楼")
+        assert submit("q", "楼") == ["搜索 楼 c2 a5", *entries("3楼")]
+        assert follow("猫") == ["搜索 猫 c3 a8", *entries("猫")]
+        assert follow("留言") == ["搜索 留言 c1 f4 d1 d4", *entries("第一条留言")]
