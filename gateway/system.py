@@ -129,7 +129,8 @@ def _is_writable(sock: socket.socket) -> bool:
 def describe_error(number: int) -> str:
     """The C library does not know Winsock's numbers."""
     if sys.platform == "win32" and number >= errno.WSABASEERR:
-        return str(_module("ctypes").FormatError(number)).rstrip(". \r\n")
+        text = str(_module("ctypes").FormatError(number)).rstrip(". \r\n")
+        return errno.errorcode.get(number, text) if text.startswith("<") else text  # "<no description>"
     return os.strerror(number)
 
 
