@@ -7,6 +7,7 @@ from typing import Any
 from ..charsets import Charset
 from ..protocols.relay import SIDES, Side
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
+from .sources import folder_of
 from .values import Address
 
 
@@ -42,17 +43,19 @@ def as_toml(settings: Settings) -> str:
     return "\n".join(lines)
 
 
-def as_table(route: Route) -> str:
-    """A `[[route]]` with only the options that are not at their defaults, and its name and address."""
+def as_table(route: Route, config: str | None) -> str:
+    """A `[[route]]` for the file `config`, with its address and the options that are not at their
+    defaults."""
     given = {
         name: option
         for name, option in ROUTE_OPTIONS.items()
         if name == "listen" or getattr(route, option.attribute) != option.default
     }
-    return "\n".join(["[[route]]", *_assignments(route, given), ""])
+    return "\n".join(["[[route]]", *_assignments(route, given, folder_of(config or "")), ""])
 
 
-def _assignments(source: Route | Settings, options: dict[str, Option]) -> Iterator[str]:
+def _assignments(source: Route | Settings, options: dict[str, Option], folder: str = "") -> Iterator[str]:
+    """Paths are written as a file in `folder` would have them."""
     for name, option in options.items():
         value = getattr(source, option.attribute)
         if name == "senders" and value:
@@ -60,10 +63,15 @@ def _assignments(source: Route | Settings, options: dict[str, Option]) -> Iterat
             for rule in value:
                 yield f"{name}.{json.dumps(rule.where)} = {json.dumps(_plain(name, rule.charsets))}"
         elif name != "config" and value is not None:
-            yield f"{name} = {json.dumps(_plain(name, value), ensure_ascii=False)}"
+            value = _plain(name, value)
+            if option.metavar in ("FILE", "DIR"):
+                value = value.removeprefix(folder)
+            elif option.metavar.startswith("ADDR"):
+                value = value.replace(f"unix:{folder}", "unix:")
+            yield f"{name} = {json.dumps(value, ensure_ascii=False)}"
 
 
-def _plain(name: str, value: Any) -> str | float:
+def _plain(name: str, value: Any) -> Any:
     if isinstance(value, tuple) and not isinstance(value, Address):
         return _names(value, ":" if name == "repair" else ",") or "auto"
     return value if isinstance(value, int | float) else str(value)

@@ -135,13 +135,18 @@ def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, p
                 f"{where}: {key} must be {wanted}, not {_TYPE_NAMES.get(type(value), 'a date')}"
             )
         text = _as_flag(value)
-        folder = os.path.join(os.path.dirname(path), "")
+        folder = folder_of(path)
         if option.metavar in ("FILE", "DIR") and text:
             text = os.path.join(folder, text)
         elif option.metavar.startswith("ADDR"):
             text = _RELATIVE_SOCKET.sub(r"\g<0>" + folder.replace("\\", "\\\\"), text)
         given[key] = f"{where}: {key}", text
     return _parse(given, options)
+
+
+def folder_of(path: str) -> str:
+    """What goes before the relative paths in a config file."""
+    return os.path.join(os.path.dirname(path), "")
 
 
 def _as_flag(value: object) -> str:

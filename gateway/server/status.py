@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..charsets import UTF_8
+from ..config.describe import as_table
 from ..config.settings import Route, Settings
 from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
@@ -117,7 +118,9 @@ def merge(descriptions: Sequence[Json], settings: Settings, wanted: str = "") ->
             route["upstream_error"] = None
         configured = next((each for each in settings.routes if each.name == route["name"]), None)
         framings, has_unframed = set(route.pop("framings")), bool(route.pop("has_unframed"))
-        route["suggestion"] = configured and suggest(configured, rows, framings, has_unframed)
+        route["suggestion"] = configured and as_table(
+            suggest(configured, rows, framings, has_unframed), settings.config
+        )
         for row in rows:
             del row["usage"], row["language"]
     answers = Counter(description["name"] for description in descriptions)

@@ -1,4 +1,4 @@
-"""The route that would carry what has been seen, as a `[[route]]` for the config file."""
+"""The route that would carry what has been seen, for the operator to copy into the config file."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,15 +7,15 @@ from typing import Any
 
 from ..config import values
 from ..config.conflicts import first_conflict
-from ..config.describe import as_table
 from ..config.settings import Route
 from ..detection.languages import parse_languages
+from ..detection.priors import own_languages
 from ..framing.spec import parse_framing
 
 Row = dict[str, Any]
 
 
-def suggest(route: Route, senders: Sequence[Row], framings: set[str], has_unframed: bool) -> str:
+def suggest(route: Route, senders: Sequence[Row], framings: set[str], has_unframed: bool) -> Route:
     """`senders` are the rows of the status document, and the rest is what `Findings` has."""
     route = replace(route, observe=None)
     for change in (
@@ -25,7 +25,7 @@ def suggest(route: Route, senders: Sequence[Row], framings: set[str], has_unfram
     ):
         if first_conflict(changed := replace(route, **change)) is None:
             route = changed
-    return as_table(route)
+    return route
 
 
 def _of_framing(framings: set[str], has_unframed: bool) -> dict[str, Any]:
@@ -55,8 +55,16 @@ def _of_charsets(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
 
 def _of_language(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
     """If the senders that have shown a language agree, that helps those that are in doubt."""
-    languages = {row["language"] for row in senders if row["language"]}
-    if route.language is None and len(languages) == 1 and any(row["uncertain"] for row in senders):
+    legacy = [row for row in senders if row["usage"] not in (None, "UTF-8")]
+    languages = {row["language"] for row in legacy if row["language"]}
+    # A sender of Chinese or Japanese records no language, but its charset rules the others out.
+    is_shared = all(languages <= own_languages(*values.charsets(row["usage"])).keys() for row in legacy)
+    if (
+        route.language is None
+        and len(languages) == 1
+        and is_shared
+        and any(row["uncertain"] for row in senders)
+    ):
         with suppress(ValueError):
             return {"language": parse_languages(*languages)}
     return {}
