@@ -110,37 +110,36 @@ class ComposingEncoder(Encoder):
 
     def encode(self, text: str, final: bool = False) -> bytes:
         text = self._unfinished + text
-        end = len(text) if final else _start_of_last_character(text)
+        end = len(text) if final else start_of_last_character(text)
         self._unfinished = text[end:]
-        data = self._inner.encode(self._compose(text[:end]), final)
+        data = self._inner.encode(composed(text[:end], self._speller), final)
         if self.faults.stopped:
             self._unfinished = ""
         self.pending = self._inner.pending + self._unfinished
         return data
 
     def flush(self) -> bytes:
-        data = self._inner.encode(self._compose(self._unfinished))
+        data = self._inner.encode(composed(self._unfinished, self._speller))
         self._unfinished = ""
         self.pending = ""
         return data + self._inner.flush()
 
-    def _compose(self, text: str) -> str:
-        if unicodedata.is_normalized("NFC", text):
-            return text
-        return _marked_character().sub(self._best_form, text)
 
-    def _best_form(self, match: re.Match[str]) -> str:
+def composed(text: str, speller: Speller) -> str:
+    """`text` with each character composed with its marks, where the charset then lacks less of it."""
+
+    def count_lacking(sequence: str) -> int:
+        return sum(not speller.spell(character) for character in sequence)
+
+    def best_form(match: re.Match[str]) -> str:
         sequence = match[0]
         # NFC would also swap some characters for others, such as the kanji U+FA19 for U+795E.
-        if self._speller.spell(sequence) or not unicodedata.is_normalized("NFC", sequence[0]):
+        if speller.spell(sequence) or not unicodedata.is_normalized("NFC", sequence[0]):
             return sequence
-        composed = unicodedata.normalize("NFC", sequence)
-        if self._count_lacking(composed) < self._count_lacking(sequence) and self._speller.spell(composed[0]):
-            return composed
-        return sequence
+        form = unicodedata.normalize("NFC", sequence)
+        return form if count_lacking(form) < count_lacking(sequence) and speller.spell(form[0]) else sequence
 
-    def _count_lacking(self, text: str) -> int:
-        return sum(not self._speller.spell(character) for character in text)
+    return text if unicodedata.is_normalized("NFC", text) else _marked_character().sub(best_form, text)
 
 
 @cache
@@ -155,7 +154,7 @@ def _marked_character() -> re.Pattern[str]:
     return re.compile(f"(?s).{mark}{{1,{MAX_MARKS}}}")
 
 
-def _start_of_last_character(text: str) -> int:
+def start_of_last_character(text: str) -> int:
     """Where the last character of `text` starts, counting its marks as part of it."""
     start = max(len(text) - 1, 0)
     ends_in_a_mark = _marked_character().fullmatch(text[-2:])

@@ -139,7 +139,7 @@ def _convert(plan: Plan, name: str, output: BinaryIO, bom: bytes) -> Conversion:
         try:
             # The BOM waits for the first bytes, since a file that is refused must leave nothing.
             opening = source.read_opening(plan.reading.decoding.hold)
-            output.write(bom + fitted.convert(opening, source.now, source.has_ended))
+            output.write(bom + fitted.convert(opening, source.now, source.has_ended).removeprefix(plan.bom))
             while not (source.has_ended or fitted.conversion.stopped):
                 if source.size is None:  # Someone may be watching what a pipe brings.
                     output.flush()

@@ -15,7 +15,7 @@ from ..protocols.http.content.markup import Page
 from ..protocols.http.content.media import PAGES, Kind
 from ..protocols.http.content.sniffing import sniffed_type
 from ..stream.references import References
-from ..stream.stage import Untouched
+from ..stream.stage import END, NO_HURRY, Untouched
 
 _PAGE_SUFFIXES = (".htm", ".html", ".shtml", ".xhtml")
 _BEFORE_THE_FIRST_TAG = re.compile(
@@ -73,7 +73,7 @@ class Declarations:
             self._opening = None
         if self._relabeller.declarations:
             text = self._relabeller.rewrite(text, final, self._charset)
-        text = self._references.feed(text)
+        text = self._references.feed(text, END if final else NO_HURRY)
         if self._page is None:
             return text
         pieces = [self._page.rewrite(text, final, pin=None, may_pin=False)]

@@ -3,7 +3,7 @@
     <p title="€">5 €<!-- € -->    ->    <p title="&#8364;">5 &#8364;<!-- € -->
 
 It takes UTF-8 and gives UTF-8, for an encoder that follows. What it leaves in names, comments, CDATA, scripts
-and styles is for `--on-unencodable`. Nothing waits: all markup is ASCII, which leaves as it came.
+and styles is for `--on-unencodable`. Only a last letter waits, since a mark may follow that composes with it.
 """
 
 import codecs
@@ -11,6 +11,7 @@ import re
 from functools import cache
 
 from ..charsets import Charset, Faults
+from ..charsets.encoder import composed, start_of_last_character
 from .stage import END, NO_HURRY, Stage, Urgency
 
 #: The places where a reference is understood.
@@ -62,9 +63,14 @@ class References(Stage):
         self._element = ""
         #: ASCII that has left, and that may be the start of a move.
         self._unparsed = ""
+        self._last_letter = ""
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
-        text = self._unparsed + self._decoder.decode(data, urgency is END)
+        text = self._last_letter + self._decoder.decode(data, urgency is END)
+        last = start_of_last_character(text)
+        self._last_letter = text[last:] if not urgency and text[last : last + 1].isalpha() else ""
+        self.held = len(self._last_letter.encode())
+        text = self._unparsed + composed(text.removesuffix(self._last_letter), self._speller)
         uncertain = _UNCERTAIN_END.search(text, max(len(text) - _UNCERTAIN_SIZE, 0))
         end = uncertain.start() if uncertain else len(text)
         pieces: list[str] = []

@@ -99,3 +99,10 @@ def test_padding_is_not_utf16(convert, text):
 def test_xml_with_no_declaration_is_known_by_its_name(convert):
     Path("in.xml").write_text("<a>é</a>", "utf-8")
     assert convert("--to ascii in.xml") == (0, b"<a>&#233;</a>", "")
+
+
+@pytest.mark.parametrize(
+    "text", ["\ufeffa", "{\\rtf1 a}"], ids=["a second one", "in a file that cannot change"]
+)
+def test_a_bom_that_reading_has_left_is_not_doubled(convert, text):
+    assert convert("--bom", text.encode("utf-8-sig")).output == text.lstrip("\ufeff").encode("utf-8-sig")

@@ -4,11 +4,12 @@ from hypothesis import strategies as st
 
 from gateway.charsets import Faults, lookup
 from gateway.stream.references import References
+from gateway.stream.stage import END
 from tests.replay import packet_sizes, split
 
 # In each part, ж must become a reference and щ must stay. The charset has é.
 COMMON = [
-    "жé > ж",
+    "жé > e\u0301ж",
     '<a href="ж>" title=\'"ж\' щ = "ж"/>',
     '<b class="plain">ж</b>',
     "<aщ>ж</aщ>",
@@ -35,4 +36,5 @@ IN_XML = ["<щ a='ж'>ж</щ>", "<script>ж</script>"]
 def test_references_stand_only_where_they_are_understood(is_html, parts, draw, sizes):
     text = "".join(draw.draw(st.lists(st.sampled_from(parts), max_size=8)))
     stage = References(lookup("iso-8859-3"), is_html, Faults())
-    assert b"".join(map(stage.feed, split(text.encode(), sizes))).decode() == text.replace("ж", "&#1078;")
+    output = b"".join(map(stage.feed, split(text.encode(), sizes))) + stage.feed(b"", END)
+    assert output.decode() == text.replace("ж", "&#1078;").replace("e\u0301", "é")
