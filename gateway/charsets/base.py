@@ -68,7 +68,12 @@ class Charset:
     def _new_encoder(self, faults: Faults) -> Encoder:
         return Encoder(self.speller, faults)
 
-    # A site's own table is laid over a charset by the three methods below.
+    # A site's own table is laid over a charset by the methods below.
+
+    def as_named(self, named: "Charset | None") -> "Charset":
+        """The route's `named` charset may be this one under a site's table,
+        and then a label means that too."""
+        return named if named and named.name == self.name else self
 
     def meaning(self, code: bytes) -> str | None:
         """The text of one character's bytes: empty if unassigned, and None if they are not one character."""

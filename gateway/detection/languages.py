@@ -9,8 +9,6 @@ Parsing does not load the model, so options can be checked at no cost.
 import re
 from functools import lru_cache
 
-from ..model.alphabet import UNITS
-
 #: What a language that was not named costs, in nats. Twice as much mends few more verdicts when the hint
 #: is right, and doubles the mistakes when it is wrong.
 UNEXPECTED_LANGUAGE = 5.0
@@ -83,7 +81,8 @@ def unexpected_lanes(languages: tuple[str, ...]) -> int:
     if not languages:
         return 0
     expected = with_other_spellings(languages)
-    from ..model.prices import model  # Options are parsed without it.
+    from ..model.alphabet import UNITS  # Options are parsed without the model.
+    from ..model.prices import model
 
     cost = round(UNEXPECTED_LANGUAGE * UNITS)
     return model().lanes.pack(0 if language in expected else cost for language in model().languages)

@@ -39,12 +39,11 @@ class _Session:
 
 
 class _Commands(Wrapper):
-    __slots__ = ("_input", "_session")
+    __slots__ = ("_session",)
 
     def __init__(self, inner: Stage, session: _Session) -> None:
         super().__init__(inner)
         self._session = session
-        self._input = b""
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
@@ -69,15 +68,6 @@ class _Commands(Wrapper):
             return line.isascii()
         # A short name in GBK can be valid UTF-8 too.
         return utf8_margin(line, (charset,), truncated=False)[0] >= 0
-
-    @property
-    def pending(self) -> int:
-        return len(self._input)
-
-    def unread(self) -> bytes:
-        unread = self.inner.unread() + self._input
-        self._input = b""
-        return unread
 
 
 class _Replies(Wrapper):

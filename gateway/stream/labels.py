@@ -22,7 +22,7 @@ ReaderFor: TypeAlias = Callable[[Label | None, int], Stage]
 class Relabelling(Wrapper):
     """Edits labels before `inner` sees them, and replaces `inner` where the label changes."""
 
-    __slots__ = ("_has_relabelled", "_input", "_next_reader", "_offset", "_reader_for", "_target")
+    __slots__ = ("_has_relabelled", "_next_reader", "_offset", "_reader_for", "_target")
 
     def __init__(
         self,
@@ -38,8 +38,6 @@ class Relabelling(Wrapper):
         super().__init__(inner)
         self._target = target
         self._reader_for = reader_for
-        #: What `inner` has not been given.
-        self._input = b""
         self._offset = offset
         #: The reader that is to take over.
         self._next_reader: Stage | None = None
@@ -70,15 +68,6 @@ class Relabelling(Wrapper):
     @property
     def has_changed(self) -> bool:
         return self._has_relabelled or self.inner.has_changed
-
-    @property
-    def pending(self) -> int:
-        return self.inner.pending + len(self._input)
-
-    def unread(self) -> bytes:
-        unread = self.inner.unread() + self._input
-        self._input = b""
-        return unread
 
 
 class SelfLabelled(Relabelling):

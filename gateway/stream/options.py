@@ -37,18 +37,10 @@ class DecodeOptions:
     def prior(self, history: "SenderHistory | None" = None, *own_labels: Label | None) -> Prior:
         """All that is known of a text in advance. It may have labels of its own, the most trusted first."""
         named = self.charset
-        labels = [label for label in own_labels if label]
+        labels = [Label(each.charset.as_named(named), *each[1:]) for each in own_labels if each]
         if named:
-            labels = [
-                each._replace(charset=named) if _is_under(each.charset, named) else each for each in labels
-            ]
             labels.append(Label(named, Trust.NAMED))
         if not labels:
             return Prior(self.candidates, self.languages, history=history)
         fallbacks = tuple([label.charset for label in labels[1:]])
         return Prior(self.candidates, self.languages, labels[0], fallbacks, history, named)
-
-
-def _is_under(charset: Charset, named: Charset) -> bool:
-    """The named charset may have the site's own table laid over it, and a label means that one too."""
-    return charset is not named and charset.name == named.name

@@ -149,11 +149,13 @@ class Sliced(Stage):
 class Wrapper(Stage):
     """A stage that adds something to another, and by default leaves everything to it."""
 
-    __slots__ = ("inner",)
+    __slots__ = ("_input", "inner")
 
     def __init__(self, inner: Stage) -> None:
         super().__init__()
         self.inner = inner
+        #: What `inner` has not been given yet.
+        self._input = b""
 
     @property
     def charset(self) -> Charset | None:
@@ -165,10 +167,12 @@ class Wrapper(Stage):
 
     @property
     def pending(self) -> int:
-        return self.inner.pending
+        return self.inner.pending + len(self._input)
 
     def unread(self) -> bytes:
-        return self.inner.unread()
+        unread = self.inner.unread() + self._input
+        self._input = b""
+        return unread
 
     @property
     def legacy_charset(self) -> Charset | None:

@@ -147,12 +147,10 @@ class MessageConverter(Converter):
         return label_for(target) if target else UTF_8_LABEL
 
     def _with_site_table(self, label: Hl7Label) -> Hl7Label:
-        """The route's charset may have the site's own table laid over it, and a label means that one too."""
         route = self._reader.decoding.charset
-        if route is None or route is label.charset or route is ISO_2022_JP:
-            return label
-        are_both_jis = isinstance(route, Iso2022Jp) and label.charset is ISO_2022_JP_1
-        return label._replace(charset=route) if are_both_jis or route.name == label.charset.name else label
+        if route is ISO_2022_JP or not (isinstance(route, Iso2022Jp) and label.charset is ISO_2022_JP_1):
+            route = label.charset.as_named(route)
+        return label if route is label.charset else label._replace(charset=route)
 
     def _label_for_reply(self, stated: Hl7Label | None, read_in: Charset | None) -> Hl7Label | None:
         """A reply goes back in the charset that was read, under the sender's own label."""

@@ -125,11 +125,8 @@ class Negotiation:
         return best.charset
 
     def _look_up(self, name: bytes) -> Charset | None:
-        """The named charset may have the site's own table laid over it, and its name means that one too."""
         charset = lookup(name.decode("latin-1"))
-        if charset and self._named and charset.name == self._named.name:
-            return self._named
-        return charset
+        return charset and charset.as_named(self._named)
 
     def _suits(self, charset: Charset) -> bool:
         if self._named:

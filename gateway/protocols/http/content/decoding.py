@@ -31,7 +31,7 @@ _LONGEST_CUE = 34
 
 
 class BodyDecoder(Wrapper):
-    __slots__ = ("_input", "_is_pinned", "_label_is_checked", "_opening", "_prior_with", "_recent")
+    __slots__ = ("_is_pinned", "_label_is_checked", "_opening", "_prior_with", "_recent")
 
     inner: Detecting
 
@@ -46,8 +46,6 @@ class BodyDecoder(Wrapper):
         self._prior_with = prior_with
         self._is_pinned = is_pinned
         self._label_is_checked = False
-        #: What the detector has not been given yet.
-        self._input = b""
         #: The start of the body, until it has been searched for a declaration.
         self._opening = b""
         #: The last bytes that the detector was given, since a cue may be split between packets.

@@ -28,7 +28,6 @@ _TOO_LATE = "a body that began as text turns out to be binary, after some of it 
 class UnlessBinary(Wrapper):
     __slots__ = (
         "_header",
-        "_held",
         "_is_wide",
         "_media",
         "_nature",
@@ -44,29 +43,28 @@ class UnlessBinary(Wrapper):
         self._nature = nature
         self._stats = stats
         self._is_wide = False
-        #: The first and the last bytes that `inner` has been given, and what it has not been given.
+        #: The first and the last bytes that `inner` has been given.
         self._header = b""
         self._recent = b""
-        self._held = b""
         #: What `inner` has been given and has not given back. None once its output differs from its input.
         self._unsent: bytearray | None = bytearray()
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
-        self._held += data
-        size = len(self._held)
+        self._input += data
+        size = len(self._input)
         if self._nature is UNSURE and size:
-            plain = plain_length(self._held)
+            plain = plain_length(self._input)
             # Plain bytes can leave undecided, so only the others are a reason to hurry the decision.
-            self._nature = nature_of(self._header + self._held, self._media, bool(urgency) and plain < size)
+            self._nature = nature_of(self._header + self._input, self._media, bool(urgency) and plain < size)
             size = plain if self._nature is UNSURE else size
         if self._nature is TEXT and size and self._turns_binary():
             self._nature = BINARY
         if self._nature is BINARY:
             return self._pass_untouched()
 
-        output = self.inner.feed(self._take(size), NO_HURRY if self._held else urgency)
+        output = self.inner.feed(self._take(size), NO_HURRY if self._input else urgency)
         self.more = self.inner.more
-        self.held = self.inner.held + len(self._held)
+        self.held = self.inner.held + len(self._input)
         if self._unsent is not None and self._unsent.startswith(output):
             del self._unsent[: len(output)]
         else:
@@ -74,14 +72,14 @@ class UnlessBinary(Wrapper):
         return output
 
     def _turns_binary(self) -> bool:
-        if self._is_wide or not shows_binary(self._recent + self._held):
+        if self._is_wide or not shows_binary(self._recent + self._input):
             return False
-        self._is_wide = has_own_controls((self._header + self._held)[:HEADER_SIZE], self._media)
+        self._is_wide = has_own_controls((self._header + self._input)[:HEADER_SIZE], self._media)
         return not self._is_wide
 
     def _take(self, size: int) -> bytes:
-        data = self._held[:size]
-        self._held = self._held[size:]
+        data = self._input[:size]
+        self._input = self._input[size:]
         self._header += data[: HEADER_SIZE - len(self._header)]
         self._recent = (self._recent + data[-REACH:])[-REACH:]
         if self._unsent is not None:
@@ -95,7 +93,7 @@ class UnlessBinary(Wrapper):
             if not self._stats.stopped:
                 self._stats.stop(Reason.PROTOCOL, _TOO_LATE)
             return b""
-        output = bytes(self._unsent) + self._held
+        output = bytes(self._unsent) + self._input
         self._unsent.clear()
-        self._held = b""
+        self._input = b""
         return output

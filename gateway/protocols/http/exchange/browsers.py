@@ -44,7 +44,7 @@ def code_asked_for(head: RequestHead, media: MediaType) -> MediaType | None:
     destination = fields.values.get(b"sec-fetch-dest")
     if destination:
         return {b"script": _SCRIPT, b"style": _STYLE_SHEET}.get(destination)
-    if not is_from_a_page(fields) or _accepts_pages(fields):
+    if _accepts_pages(fields) or not is_from_a_page(fields):
         return None
     if media.kind in CODE:
         return _STYLE_SHEET if media.kind is Kind.CSS else _SCRIPT
