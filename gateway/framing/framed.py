@@ -19,6 +19,7 @@ MAX_OUTPUT = 1 << 20
 class Framed(Stage):
     __slots__ = (
         "_buffer",
+        "_cut_off",
         "_framer",
         "_job",
         "_job_size",
@@ -39,6 +40,8 @@ class Framed(Stage):
         self.records = 0
         self._stats = stats
         self._buffer = bytearray()
+        #: The size of the unfinished record that was thrown away when the input was cut short.
+        self._cut_off = 0
         #: The conversion of a record that takes several steps, and the size of that record.
         self._job: Work[list[bytes]] | None = None
         self._job_size = 0
@@ -74,7 +77,7 @@ class Framed(Stage):
 
     @property
     def pending(self) -> int:
-        return len(self._buffer)
+        return len(self._buffer) + self._framer.pending + self._job_size + self._ready_size + self._cut_off
 
     def _convert_records(self, frames: list[bytes], urgency: Urgency) -> bool:
         """Add to `frames` for one turn. Returns False if it got as far as a record that is unfinished."""
@@ -121,6 +124,7 @@ class Framed(Stage):
         if urgency is END:
             raise FramingError("the stream ends inside a frame, short of its length or its end mark")
         if urgency is ABORT:
+            self._cut_off += len(self._buffer)
             self._buffer.clear()
         return None
 

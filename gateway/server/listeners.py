@@ -89,7 +89,7 @@ class Listeners:
     def _on_client(self, listener: socket.socket) -> None:
         runtime = self._runtimes[listener]
         if self._room_for(runtime) > 0 or self._make_room(listener):
-            self._accept(listener, ACCEPTS_PER_TURN)
+            self._accept(listener, min(ACCEPTS_PER_TURN, self._room_for(runtime)))
         else:
             self._warn_of_limit(runtime)
             self._pause(listener, SEARCH_INTERVAL)
@@ -98,7 +98,7 @@ class Listeners:
         """Each kind of work is done for all the clients in turn, which suits the processor's caches."""
         runtime = self._runtimes[listener]
         clients = []
-        for _ in range(min(most, self._room_for(runtime))):
+        for _ in range(most):
             try:
                 clients.append(accept(listener))
                 if listener in self._has_old_backlog:
@@ -152,7 +152,8 @@ class Listeners:
         for listener, runtime in self._runtimes.items():
             # Clients in the backlog believe that they are connected, so serve them if nobody else will.
             if runtime.route.listen not in resuming:
-                self._accept(listener, BACKLOG)
+                # Past --max-connections too, or what they have sent would be lost without being counted.
+                self._accept(listener, min(BACKLOG, self._room_for(runtime, is_last_chance=True)))
         for listener in self._runtimes:
             self._loop.remove_reader(listener.fileno())
         for timer in self._paused.values():
@@ -163,13 +164,13 @@ class Listeners:
 
     # Limits.
 
-    def _room_for(self, runtime: RouteRuntime) -> int:
+    def _room_for(self, runtime: RouteRuntime, is_last_chance: bool = False) -> int:
         """How many more clients the route may have."""
         # Each client needs a second descriptor for its upstream, and would be dropped without one.
         spare_descriptors = self._descriptors - RESERVED_DESCRIPTORS - len(self._runtimes)
         room = max(spare_descriptors // 2, 1) - self.clients
         limit = runtime.route.max_connections
-        return room if limit is None else min(room, limit - runtime.counters.active)
+        return room if limit is None or is_last_chance else min(room, limit - runtime.counters.active)
 
     def _make_room(self, listener: socket.socket) -> bool:
         """Close the connection that has offered its slot for longest. Returns whether there is room now."""

@@ -17,6 +17,12 @@ class Message(NamedTuple):
     sent: bytes
     #: What the upstream must get.
     due: bytes
+    #: The route only observes, so the upstream gets `sent`. It still answers with `due`.
+    is_observed: bool = False
+
+    @property
+    def arrives(self) -> bytes:
+        return self.sent if self.is_observed else self.due
 
 
 def dial(proxy: Proxy) -> socket.socket:
@@ -91,7 +97,7 @@ def round_trips(
             for (client, _), message in batch:
                 client.sendall(message.sent)
             for (_, upstream), message in batch:
-                expect(upstream, message.due)
+                expect(upstream, message.arrives)
                 upstream.sendall(message.due)
             for (client, _), message in batch:
                 expect(client, message.sent if is_encoded_back else message.due)
@@ -107,13 +113,14 @@ def connections(proxy: Proxy, messages: list[Message], is_encoded_back: bool, wi
         for client, message in zip(clients, batch, strict=True):
             client.sendall(message.sent)
         # The proxy may dial in another order, so the upstream takes any message that is still due.
-        due = [message.due for message in batch]
+        due = list(batch)
         for _ in batch:
             with accept(proxy) as upstream, upstream.makefile("rb") as reader:
                 line = reader.readline()
-                verify(line in due)
-                due.remove(line)
-                upstream.sendall(line)
+                found = [message for message in due if message.arrives == line]
+                verify(bool(found))
+                due.remove(found[0])
+                upstream.sendall(found[0].due)
         for client, message in zip(clients, batch, strict=True):
             with client:
                 expect(client, message.sent if is_encoded_back else message.due)
@@ -122,7 +129,7 @@ def connections(proxy: Proxy, messages: list[Message], is_encoded_back: bool, wi
 
 def idle_memory(proxy: Proxy, messages: list[Message]) -> float:
     """KiB of resident memory for each open connection that has carried one message."""
-    stream(proxy, *messages[0], count=1)
+    stream(proxy, messages[0].sent, messages[0].due, count=1)
     before = proxy.memory()
     with ExitStack() as stack:
         for message in messages:

@@ -165,6 +165,8 @@ class Link:
         inbox = self.inboxes[UPSTREAM]
         if inbox.data:
             inbox.skip_blank_lines()
+        if self.options.is_observed and inbox.data:  # It had the client's pipelined requests all at once.
+            return False
         return inbox.ended or bool(inbox.data)
 
     def check_policies(self, sender: Side) -> None:
