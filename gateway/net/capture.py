@@ -10,10 +10,13 @@ it.
 import asyncio
 import os
 import re
+import threading
 import time
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
+from queue import SimpleQueue
 
 from ..budget import PROCESS as BUDGET
 from ..budget import Reservation
@@ -25,69 +28,87 @@ from ..telemetry.reporter import gained_a_digit
 #: Bytes go to the disk after this many seconds, or once there are so many of them.
 DELAY = 0.25
 BATCH = 1 << 20
-#: The most that waits for the disk.
+#: The most that waits for the disk, if that is no more than an eighth of `--memory-limit`.
 MAX_WAITING = 32 << 20
+#: What Python spends on a write that waits, besides its bytes.
+OVERHEAD = 512
 MAX_PART = 16 << 20
 #: A file takes this much of a disk, however little it holds.
 BLOCK = 4096
+#: How long the end of the process waits for the disk.
+LAST_WRITES = 2.0
 
 _PART = re.compile(r"[\w.-]*_[0-9]{8}T[0-9]{6}\.[0-9]{6}Z_[\w.-]*_[0-9]{4,}\.(?:client|upstream)", re.ASCII)
 _UNSAFE = re.compile(r"[^A-Za-z0-9.]+")
-_FLAGS = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+_APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+_CREATE = _APPEND | os.O_CREAT | os.O_EXCL
+_TOO_SLOW = "the disk is too slow"
+_last_microsecond = 0
 
 
-def stem_for(folder: str, route: str, peer: str) -> str:
-    """The path of a new recording, less its part's number and its side."""
-    second, micro = divmod(time.time_ns() // 1000, 1_000_000)
-    stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(second))
-    route, peer = (_UNSAFE.sub("-", text).strip("-.")[:64] for text in (route, peer))
-    return os.path.join(folder, f"{route}_{stamp}.{micro:06}Z_{peer}")
+def stem_for(route: str, peer: str) -> str:
+    """The name of a new recording, less its part's number and its side. No two have the same time."""
+    global _last_microsecond
+    _last_microsecond = max(time.time_ns() // 1000, _last_microsecond + 1)
+    second, micro = divmod(_last_microsecond, 1_000_000)
+    return f"{_route_and_time(route, second)}.{micro:06}Z_{_UNSAFE.sub('-', peer).strip('-.')[:64]}"
+
+
+@lru_cache(maxsize=64)
+def _route_and_time(route: str, second: int) -> str:
+    """The route has no dot, since Windows takes `con.x` for a device."""
+    name = _UNSAFE.sub("-", route).replace(".", "-").strip("-")[:64]
+    return f"{name}_{time.strftime('%Y%m%dT%H%M%S', time.gmtime(second))}"
 
 
 class Recording:
-    __slots__ = ("_part", "_side", "_size", "_stem", "counters")
+    __slots__ = ("_part", "_side", "_stem", "counters", "folder", "has_gap", "size")
 
-    def __init__(self, stem: str, side: str, counters: Counters) -> None:
+    def __init__(self, folder: str, stem: str, side: str, counters: Counters) -> None:
+        self.folder = folder
         self._stem = stem
         self._side = side
         self.counters = counters
-        #: Only the thread uses these: the number of the open part, and its size, or None if none is open.
+        #: Only the loop uses this: the latest bytes were dropped.
+        self.has_gap = False
+        #: Only the thread uses these: the number of the latest part, and its size if it may grow, or else 0.
         self._part = 0
-        self._size: int | None = None
+        self.size = 0
 
-    def write(self, data: bytes, part_size: int) -> tuple[int, str]:
+    def write(self, data: bytes) -> tuple[int, str]:
         """Returns how many bytes are lost, and why."""
         written = 0
         try:
-            descriptor = self._open(part_size)
+            descriptor = self._open()
             try:
                 while written < len(data):
-                    written += os.write(descriptor, memoryview(data)[written:])
+                    written += os.write(descriptor, data[written:])
             finally:
                 os.close(descriptor)
         except OSError as error:
-            self.end_part()
+            if not (self.size or written or isinstance(error, FileExistsError)):
+                with suppress(OSError):  # A full disk still takes empty files.
+                    os.unlink(self._path())
+            self.size = 0
             return len(data) - written, cause_of(error)
-        self._size = (self._size or 0) + written
+        self.size += written
         return 0, ""
 
-    def end_part(self) -> None:
-        self._size = None
-
-    def _open(self, part_size: int) -> int:
-        if self._size is not None and self._size < part_size:
+    def _open(self) -> int:
+        if self.size:
             with suppress(FileNotFoundError):  # It has been deleted as the oldest.
-                return os.open(self._path(), _FLAGS)
+                return os.open(self._path(), _APPEND)
         self._part += 1
-        self._size = 0
-        return os.open(self._path(), _FLAGS | os.O_CREAT | os.O_EXCL, 0o600)
+        self.size = 0
+        return os.open(self._path(), _CREATE, 0o600)
 
     def _path(self) -> str:
-        return f"{self._stem}_{self._part:04}.{self._side}"
+        return f"{self.folder}{os.sep}{self._stem}_{self._part:04}.{self._side}"
 
 
-#: For each recording, its next packets. None at all stand for a gap.
-Batch = dict[Recording, list[bytes]]
+#: A recording, its next bytes, and whether a gap comes before them.
+Write = tuple[Recording, bytes, bool]
+Loss = tuple[Recording, int, str]
 
 
 class Captures:
@@ -96,53 +117,78 @@ class Captures:
     def __init__(self, log: Log) -> None:
         self._loop = asyncio.get_running_loop()
         self._log = log
-        self._thread = ThreadPoolExecutor(1)
-        self._folders: set[str] = set()
-        self._limit = 0
-        self._batch: Batch = {}
-        self._batch_size = 0
+        self._packets: defaultdict[Recording, list[bytes]] = defaultdict(list)
+        #: How many more bytes may join them before they are due, and how many that is at first.
+        self._room = self._batch_size = BATCH
         self._timer: asyncio.TimerHandle | None = None
-        #: The bytes that are not on the disk yet.
+        #: The batches that the thread has not answered for, the oldest first, and the memory that they take.
+        self._batches: deque[tuple[list[Write], int]] = deque()
         self._waiting = 0
         self._reservation = Reservation(is_optional=True)
         self._failures = 0
-        #: Only the thread uses this: what it has written since it last looked for parts to delete.
-        self._unswept = 0
+        self._disk: _Disk | None = None
 
-    def configure(self, folders: Iterable[str], limit: int) -> None:
-        self._folders = set(folders)
-        self._limit = limit
-        if self._folders:
-            self._thread.submit(self._delete_oldest)
+    def configure(self, folders: Iterable[str], limit: int, workers: int = 1) -> None:
+        if folders := set(folders):
+            self._disk = self._disk or _Disk(self._loop, self._collect)
+            self._disk.configure(folders, limit, workers)
+            self._room = self._batch_size = min(BATCH, limit // 16, BUDGET.limit // 32)
 
     def add(self, recording: Recording, data: bytes) -> None:
-        packets = self._batch.setdefault(recording, [])
-        if self._timer is None:
-            self._timer = self._loop.call_later(DELAY, self._flush)
-        packets.append(data)
-        self._batch_size += len(data)
-        if self._batch_size >= BATCH:
+        self._packets[recording].append(data)
+        self._room -= len(data)
+        if self._room <= 0:
             self._flush()
+        elif self._timer is None:
+            self._timer = self._loop.call_later(DELAY, self._flush)
 
     def close(self) -> None:
+        """What the disk has not taken by now is counted, and the process does not wait for it."""
+        if self._disk is None:
+            return
         self._flush()
-        with suppress(TimeoutError):
-            self._thread.submit(int).result(timeout=2)
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self._disk.close()
+        self._collect()
+        while self._batches:
+            for recording, data, _ in self._batches.popleft()[0]:
+                self._count_loss(recording, len(data), _TOO_SLOW)
+        self._reservation.resize(0)
+        if self._failures:  # No scrape will see the last count.
+            self._log("warning", "captures are incomplete", {"gaps": self._failures})
+        self._disk = None
 
     def _flush(self) -> None:
         if self._timer:
             self._timer.cancel()
-        batch, size = self._batch, self._batch_size
-        self._batch, self._batch_size, self._timer = {}, 0, None
-        BUDGET.current = None
-        if self._waiting + size > MAX_WAITING or not self._reservation.resize(self._waiting + size):
-            for recording, packets in batch.items():
-                self._count_loss(recording, sum(map(len, packets)), "the disk is too slow")
-            batch, size = {recording: [] for recording in batch}, 0
-        self._waiting += size
-        if batch:
-            self._thread.submit(self._write, batch, size)
+        batch = [(each, b"".join(packets), each.has_gap) for each, packets in self._packets.items()]
+        size = sum(len(data) + OVERHEAD for _, data, _ in batch)
+        self._packets.clear()
+        self._room = self._batch_size
+        self._timer = None
+        fits = not self._waiting or self._waiting + size <= min(MAX_WAITING, BUDGET.limit // 8)
+        is_taken = fits and self._reserve(self._waiting + size)
+        for recording, data, _ in batch:
+            recording.has_gap = not is_taken
+            if not is_taken:
+                self._count_loss(recording, len(data), "memory is short" if fits else _TOO_SLOW)
+        if is_taken and self._disk:
+            self._waiting += size
+            self._batches.append((batch, size))
+            self._disk.batches.put(batch)
+
+    def _reserve(self, size: int) -> bool:
+        """For no connection, though one may be in the middle of its turn."""
+        holder, BUDGET.current = BUDGET.current, None
+        is_granted = self._reservation.resize(size)
+        BUDGET.current = holder
+        return is_granted
+
+    def _collect(self) -> None:
+        while self._disk and self._disk.answers:
+            self._waiting -= self._batches.popleft()[1]
+            self._reserve(self._waiting)
+            for loss in self._disk.answers.popleft():
+                self._count_loss(*loss)
 
     def _count_loss(self, recording: Recording, size: int, cause: str) -> None:
         recording.counters.uncaptured += size
@@ -151,35 +197,64 @@ class Captures:
             fields = {"route": recording.counters.route, "count": self._failures, "error": cause}
             self._log("warning", "a capture has a gap", fields)
 
-    def _note_written(self, size: int, losses: list[tuple[Recording, int, str]]) -> None:
-        self._waiting -= size
-        self._reservation.resize(self._waiting)
-        for loss in losses:
-            self._count_loss(*loss)
 
-    # In the thread.
+class _Disk:
+    """The thread. It is a daemon, so that a disk which hangs cannot keep the process from ending."""
 
-    def _write(self, batch: Batch, size: int) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, on_answer: Callable[[], None]) -> None:
+        self._loop = loop
+        self._on_answer = on_answer
+        #: A set of folders is to be swept from now on, and None is the end.
+        self.batches: SimpleQueue[list[Write] | set[str] | None] = SimpleQueue()
+        #: For each batch that it has written, what it could not.
+        self.answers: deque[list[Loss]] = deque()
+        self._folders: set[str] = set()
+        self._limit = 0
+        #: How much it may write between two looks for parts to delete, and how much it has.
+        self._allowance = 0
+        self._unswept = 0
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def configure(self, folders: set[str], limit: int, workers: int) -> None:
+        self._limit = limit
+        self._allowance = limit // 16 // workers
+        self.batches.put(folders)
+
+    def close(self) -> None:
+        self.batches.put(None)
+        self._thread.join(LAST_WRITES)
+
+    def _run(self) -> None:
+        while (batch := self.batches.get()) is not None:
+            if isinstance(batch, set):
+                self._folders = batch
+                self._delete_oldest()
+                continue
+            self.answers.append(self._write(batch))
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(self._on_answer)
+
+    def _write(self, batch: list[Write]) -> list[Loss]:
         part_size = min(self._limit // 8, MAX_PART)
         losses = []
-        for recording, packets in batch.items():
-            if not packets:
-                recording.end_part()
-            for data in _joined(packets, part_size):
-                lost, cause = recording.write(data, part_size)
-                if lost:
-                    losses.append((recording, lost, cause))
-                self._unswept += len(data) + BLOCK
-                if self._unswept > self._limit // 16:
-                    self._delete_oldest()
-        with suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(self._note_written, size, losses)
+        for recording, data, follows_a_gap in batch:
+            if follows_a_gap or recording.size >= part_size:
+                recording.size = 0
+            self._unswept += len(data) if recording.size else max(len(data), BLOCK)
+            lost, cause = recording.write(data)
+            if lost:
+                losses.append((recording, lost, cause))
+            self._folders.add(recording.folder)  # A connection can outlast its route.
+            if self._unswept > self._allowance:
+                self._delete_oldest()
+        return losses
 
     def _delete_oldest(self) -> None:
         """It goes by what is in the folders, since other workers and earlier runs have written there too."""
         self._unswept = 0
         parts = []
-        for folder in self._folders:
+        for folder in {os.path.realpath(folder) for folder in self._folders}:
             with suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
                     with suppress(OSError):
@@ -187,19 +262,9 @@ class Captures:
                             status = entry.stat()
                             parts.append((status.st_mtime_ns, entry.path, max(status.st_size, BLOCK)))
         surplus = sum(size for *_, size in parts) - self._limit * 15 // 16
-        for _, path, size in sorted(parts):
-            if surplus <= 0:
-                break
-            surplus -= size
+        for _, path, size in sorted(parts) if surplus > 0 else ():
             with suppress(OSError):
                 os.unlink(path)
-
-
-def _joined(packets: list[bytes], size: int) -> Iterator[bytes]:
-    """The packets, joined into runs of about `size` bytes."""
-    start = total = 0
-    for end, packet in enumerate(packets, 1):
-        total += len(packet)
-        if total >= size or end == len(packets):
-            yield b"".join(packets[start:end])
-            start, total = end, 0
+            surplus -= size
+            if surplus <= 0:
+                break

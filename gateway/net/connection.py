@@ -8,7 +8,8 @@ A packet from the client goes this way:
 
 If the relay has more to do, or anything else happens, `Connection.advance` takes steps from `Relay.pull`.
 
-The driver decides nothing about the upstream. It dials, closes and hangs up when the relay says so.
+The driver decides nothing about the upstream. It dials, closes and hangs up when the relay says so. Captures,
+reloads and drains are the business of `attendant.py`, and waiting for an upstream that of `upstream.py`.
 """
 
 import asyncio
@@ -21,14 +22,14 @@ from types import MethodType
 from typing import Final
 
 from ..budget import PROCESS as BUDGET
+from ..config.settings import Route
 from ..config.values import Address
 from ..protocols import relay_class
 from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
-from ..telemetry.reporter import SENDERS
 from ..telemetry.stats import Reason
 from . import heap, proxy_header
-from .capture import Recording, stem_for
+from .attendant import Attendant
 from .dial import DialError, ForwardDialler
 from .endpoint import MIN_READ, Endpoint, SocketEndpoint
 from .holdings import UNCOUNTED, Holdings
@@ -36,31 +37,15 @@ from .journal import Journal
 from .runtime import RouteRuntime
 from .scheduler import CHEAP, TURN
 from .sockets import address_of
-from .stdout import Stdout, StdoutEndpoint
+from .stdout import StdoutEndpoint
 from .tls import Session, TlsEndpoint
-from .upstream import Upstream
+from .upstream import Connected, Upstream
 
 #: How long a half-closed or blocked connection may make no progress.
 STALL_TIMEOUT = 600.0
 #: By the side that failed.
 _RESET_REASONS = (Reason.CLIENT_RESET, Reason.UPSTREAM_RESET)
 _CLOSE: Final = Signal.CLOSE
-#: How long a drain waits for records that a one-way sender wrote before it heard of the close.
-LAST_RECORDS = 0.5
-
-
-class _Watch:
-    """What a connection has only if it is captured, reloaded or drained."""
-
-    __slots__ = ("closes_at", "is_draining", "recordings", "runtime")
-
-    def __init__(self) -> None:
-        #: By side.
-        self.recordings: list[Recording] = []
-        #: The route as a reload has left it, until the relay has taken its charsets.
-        self.runtime: RouteRuntime | None = None
-        self.is_draining = False
-        self.closes_at: float | None = None
 
 
 class Connection:
@@ -68,23 +53,23 @@ class Connection:
 
     __slots__ = (
         "_alarm",
+        "_attendant",
         "_dialling",
         "_ends",
+        "_has_client_closed",
         "_has_connected",
         "_has_upstream",
         "_holdings",
         "_is_cut",
         "_is_dear",
-        "_is_watched",
         "_next_first",
-        "_proxy_header",
+        "_origin",
         "_received",
         "_relay",
         "_runtime",
         "_stats",
         "_timer",
         "_undelivered",
-        "_watch",
         "active",
         "journal",
         "poller",
@@ -125,27 +110,30 @@ class Connection:
         #: The relay has dialled, and has not hung up since.
         self._has_upstream = False
         self._has_connected = False
+        self._has_client_closed = False
         self._dialling: asyncio.Task[None] | None = None
-        #: Something has to see each packet before the relay does. Made when that is first so.
-        self._is_watched = False
-        self._watch: _Watch | None = None
-        #: What each upstream connection is sent first.
-        self._proxy_header = b""
+        self._attendant: Attendant | None = None
+        #: What a PROXY header is made from.
         if route.send_proxy:
             target = target or address_of(sock.getsockname())
-            self._proxy_header = proxy_header.compose(route.send_proxy, (source, target))
+        self._origin = (source, target, sock)
 
         host = self.journal.host
         # A bound method takes a quarter of the memory of a closure.
-        known = Client(host, session is not None, self.journal.histories(), MethodType(_local_host, sock))
+        histories = self.journal.histories(self.active)
+        known = Client(host, session is not None, histories, MethodType(_local_host, sock))
         self._relay = relay_class(route.relay_name)(route.options_for(host), self._stats, known)
         if route.observe:
             self._relay = Observer(self._relay, runtime.findings)
         if route.capture:
-            stem = stem_for(route.capture, route.name, str(source))
-            self._watched().recordings = [Recording(stem, side, runtime.counters) for side in SENDERS]
-        client = TlsEndpoint(self, CLIENT) if session else SocketEndpoint(self, CLIENT)
-        _attach(client, sock, session)
+            self._attended().capture()
+        client: SocketEndpoint
+        if session:
+            client = TlsEndpoint(self, CLIENT)
+            client.attach_session(sock, session)
+        else:
+            client = SocketEndpoint(self, CLIENT)
+            client.attach(sock)
         #: By side. The list is empty once the connection is over.
         self._ends: list[Endpoint] = [client]
 
@@ -158,14 +146,15 @@ class Connection:
         self._received[side] += size
         target = self._ends[OTHER[side]]
         relay = self._relay
+        attendant = self._attendant
         BUDGET.current = self
         # A packet that fills a read may be part of a flood.
         if (self._is_dear or size >= MIN_READ) and self._runtime.scheduler.is_busy:
             self._wait_for_turn(target.side, is_brief=size < MIN_READ)
         output = b""
         try:
-            if self._is_watched:
-                self._see_packet(side, data, now)
+            if attendant:
+                relay = self._relay = attendant.see(relay, side, data, now)
             if target.blocked or self._next_first is not None:
                 relay.keep(side, data, now)
                 relay.more = True
@@ -179,6 +168,8 @@ class Connection:
         if relay.more or stats.stopped or target.blocked or target.error is not None:
             if relay.more and stats.received > UNCOUNTED:
                 self._counted().note_input(side, size, len(output))
+            self.advance(now, target.side)
+        elif attendant and attendant.follows_up:
             self.advance(now, target.side)
         elif stats.news:
             self.journal.post_news()
@@ -196,8 +187,8 @@ class Connection:
         self.active = monotonic()
         if error and not self._is_health_check(side):
             self._stats[side].fail(_RESET_REASONS[side], f"{side.name.lower()}: {error}")
-        if side is CLIENT and error is None and self._has_connected:
-            self._note_all_taken()
+        if side is CLIENT and error is None:
+            self._has_client_closed = True
         self._relay.ended(side, error, self.active)
 
     def advance(self, now: float, first: Side = UPSTREAM) -> None:
@@ -215,13 +206,13 @@ class Connection:
                 wanted = self._relay.wants(end.side)
                 if wanted != end.reading:
                     end.read(wanted)
+            if self._attendant and self._attendant.follows_up:
+                self._follow_up(self._attendant, now)
         except Exception as error:
             self._crash(error)
             return
         if self._stats[CLIENT].news or self._stats[UPSTREAM].news:
             self.journal.post_news()
-        if self._watch and self._watch.is_draining:
-            self._close_if_at_rest(self._watch, now)
         if ends[CLIENT].done and ends[UPSTREAM].done:
             self._close()
         elif self._holdings or ends[CLIENT].blocked or ends[UPSTREAM].blocked:
@@ -282,14 +273,20 @@ class Connection:
     def wind_down(self) -> None:
         """The process is draining: let the relay end the connection where nothing would be cut."""
         self._relay.wind_down()
-        self._watched().is_draining = True
+        self._attended().drain()
         self._advance_now()
 
     def reconfigure(self, runtime: RouteRuntime) -> None:
         """A reload has changed the route. New charset settings reach the relay when it can take them."""
         old, new = self._runtime.route, runtime.route
-        if (old.relay_name, old.framing, old.observe) == (new.relay_name, new.framing, new.observe):
-            self._watched().runtime = runtime
+        self.journal.move_to(runtime, monotonic())
+        before = self._relay.options
+        options = before.with_charsets_of(new.options_for(self.journal.host))
+        is_alike = (old.relay_name, old.framing) == (new.relay_name, new.framing)
+        may_change = is_alike and (before.is_observed or not new.observe)
+        attendant = self._attended()
+        attendant.offer(options if may_change else None, self.active)
+        attendant.capture()
 
     def check_progress(self, now: float) -> None:
         """Cut a connection that has been idle or stalled too long."""
@@ -332,55 +329,18 @@ class Connection:
 
     # What only some connections need.
 
-    def _watched(self) -> "_Watch":
-        self._is_watched = True
-        self._watch = self._watch or _Watch()
-        return self._watch
+    def _attended(self) -> Attendant:
+        if self._attendant is None:
+            self._attendant = Attendant(self.journal)
+        return self._attendant
 
-    def _see_packet(self, side: Side, data: bytes, now: float) -> None:
-        watch = self._watched()
-        if watch.recordings:
-            self._runtime.captures.add(watch.recordings[side], data)
-        if watch.runtime and self._take_charsets(watch.runtime, now):
-            watch.runtime = None
-        upstream = self._runtime.upstream
-        is_counting = isinstance(upstream, Upstream) and upstream.may_be_silent
-        if isinstance(upstream, Upstream) and is_counting and side is CLIENT and self._has_connected:
-            upstream.note_taken(self._relay.count_records(data))
-        if watch.is_draining:
-            asyncio.get_running_loop().call_soon(self._advance_now)
-        self._is_watched = bool(watch.recordings or watch.runtime or is_counting or watch.is_draining)
-
-    def _take_charsets(self, runtime: RouteRuntime, now: float) -> bool:
-        relay = self._relay
-        options = relay.options.with_charsets_of(runtime.route.options_for(self.journal.host))
-        if options != relay.options:
-            client = relay.client._replace(histories=self.journal.histories_in(runtime, now))
-            if not relay.reconfigure(options, client, now - self.active):
-                return False
-        if relay.options == options:
-            self.journal.move_to(runtime, now)
-        return True
-
-    def _close_if_at_rest(self, watch: "_Watch", now: float) -> None:
-        client, upstream = self._ends
-        if (
-            not self._relay.is_at_rest()
-            or self._dialling
-            or upstream.blocked
-            or client.blocked
-            or client.unread()
-        ):
-            return
-        if watch.closes_at is None and self._relay.is_one_way(False):
-            # Its sender cannot tell what was lost. So it is told first, and what crosses that is still taken.
-            watch.closes_at = now + LAST_RECORDS
-            client.finish()
-        if watch.closes_at is not None and now < watch.closes_at:
-            self._set_alarm(watch.closes_at, UPSTREAM)
-            return
-        for end in self._ends:
-            end.drop(cleanly=True)
+    def _follow_up(self, attendant: Attendant, now: float) -> None:
+        if self._has_connected:
+            attendant.credit_upstream(self._relay, self._has_client_closed)
+        if attendant.is_draining:
+            self._set_alarm(attendant.close_if_at_rest(self._relay, self._ends, now), UPSTREAM)
+        elif not attendant.is_needed:
+            self._attendant = None
 
     def _advance_now(self) -> None:
         self.advance(monotonic())
@@ -475,30 +435,29 @@ class Connection:
             raise RuntimeError("the relay has dialled without hanging up")
         self._has_upstream = True
         upstream = self._runtime.upstream
-        if isinstance(upstream, Stdout):
-            self._note_connected()
-            return StdoutEndpoint(self, upstream, self, lambda: self._relay.gives_whole_records)
-
-        if isinstance(upstream, ForwardDialler):
-            dialling = partial(upstream.for_target(dial).dial, None, self._proxy_header)
-        else:
-            self._is_watched |= upstream.may_be_silent
+        if isinstance(upstream, Upstream):
+            if upstream.may_be_silent:
+                self._attended().count_for(upstream)
             sock, is_connected = upstream.begin()
             if sock and is_connected:
                 plain = SocketEndpoint(self, UPSTREAM)
-                if self._proxy_header:
-                    plain.send(self._proxy_header)
+                route = self.journal.runtime.route
+                if route.send_proxy:
+                    plain.send(self._proxy_header(route))
                 plain.attach(sock)
                 self._note_connected()
                 return plain
-            dialling = partial(upstream.dial, sock, self._proxy_header, self._is_one_way)
+            dialling = partial(upstream.dial, sock, self._proxy_header, partial(self._is_one_way, upstream))
+        elif isinstance(upstream, ForwardDialler):
+            dialling = partial(upstream.for_target(dial).dial, None, b"")
+        else:
+            self._note_connected()
+            return StdoutEndpoint(self, upstream, self, lambda: self._relay.gives_whole_records)
         end = TlsEndpoint(self, UPSTREAM)
         self._dialling = asyncio.create_task(self._finish_dialling(dialling, end))
         return end
 
-    async def _finish_dialling(
-        self, dialling: Callable[[], Awaitable[tuple[socket.socket, Session | None]]], end: TlsEndpoint
-    ) -> None:
+    async def _finish_dialling(self, dialling: Callable[[], Awaitable[Connected]], end: TlsEndpoint) -> None:
         # `end` is done if the relay has given up on this dial in the meantime.
         try:
             sock, session = await dialling()
@@ -521,16 +480,18 @@ class Connection:
         self.active = monotonic()
         self._relay.connected(self.active)
 
-    def _is_one_way(self) -> bool:
-        upstream = self._runtime.upstream
-        return self._relay.is_one_way(isinstance(upstream, Upstream) and upstream.is_silent)
+    def _proxy_header(self, route: Route) -> bytes:
+        if not route.send_proxy:
+            return b""
+        source, target, sock = self._origin
+        # A reload may have turned it on, after the client has reset and its socket has been closed.
+        target = target or (route.listen if sock.fileno() < 0 else address_of(sock.getsockname()))
+        return proxy_header.compose(route.send_proxy, (source, target))
 
-    def _note_all_taken(self) -> None:
-        """The client has closed, and an upstream has had its text."""
-        upstream = self._runtime.upstream
-        is_news = isinstance(upstream, Upstream) and upstream.may_be_silent and self._stats[CLIENT].received
-        if isinstance(upstream, Upstream) and is_news and self._relay.is_one_way(True):
-            upstream.note_taken()
+    def _is_one_way(self, upstream: Upstream) -> bool:
+        """A client that has left without a word, as a balancer's check does, has nothing to wait for."""
+        has_left_nothing = self._has_client_closed and not self._stats[CLIENT].received
+        return not has_left_nothing and self._relay.is_one_way(upstream.is_silent)
 
     def _stop_dialling(self) -> None:
         if self._dialling:
@@ -563,11 +524,13 @@ class Connection:
     def _count_lost(self) -> int:
         """Of what the client sent, how much a failure has kept from the upstream."""
         client, upstream = self._ends
-        if isinstance(self._runtime.upstream, ForwardDialler):
+        if self._runtime.route.forward_proxy:
             return 0
-        if not self._has_connected:
-            return self._stats[CLIENT].received + client.unread()
-        return upstream.in_flight() + self._relay.pending(CLIENT) + client.unread()
+        taken = self._stats[CLIENT].received
+        if self._has_connected:
+            # What is in flight has been converted, and may have grown.
+            taken = min(upstream.in_flight() + self._relay.pending(CLIENT), taken)
+        return taken + client.unread()
 
     def _close(self) -> None:
         lost = self._count_lost() if self._stats[CLIENT].error or self._stats[UPSTREAM].error else 0
@@ -586,10 +549,3 @@ class Connection:
 def _local_host(sock: socket.socket) -> str | None:
     is_closed = sock.fileno() < 0
     return None if is_closed else address_of(sock.getsockname()).host
-
-
-def _attach(end: SocketEndpoint, sock: socket.socket, session: Session | None) -> None:
-    if isinstance(end, TlsEndpoint) and session:
-        end.attach_session(sock, session)
-    else:
-        end.attach(sock)

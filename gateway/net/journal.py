@@ -12,7 +12,7 @@ from .senders import Sender
 
 
 class Journal:
-    __slots__ = ("_client", "_peer", "_reporters", "_started", "host", "runtime", "stats")
+    __slots__ = ("_client", "_reporters", "_started", "host", "peer", "runtime", "stats")
 
     def __init__(self, runtime: RouteRuntime, source: Address, now: float) -> None:
         route = runtime.route
@@ -24,7 +24,7 @@ class Journal:
             Stats(route.on_invalid, route.on_unencodable),
             Stats(route.on_invalid, route.on_unencodable),
         )
-        self._peer = str(source)
+        self.peer = str(source)
         self._started = now
         self._client = runtime.senders.client(self.host, now)
         #: Each is made at its side's first news, since most connections never have any.
@@ -33,11 +33,8 @@ class Journal:
     def sender(self, side: Side) -> Sender:
         return self._client if side is CLIENT else self.runtime.senders.upstream
 
-    def histories(self) -> tuple[Sender | None, Sender | None]:
-        return self.runtime.senders.histories(self.host, self._client, self._started)
-
-    def histories_in(self, runtime: RouteRuntime, now: float) -> tuple[Sender | None, Sender | None]:
-        return runtime.senders.histories(self.host, runtime.senders.client(self.host, now), now)
+    def histories(self, now: float) -> tuple[Sender | None, Sender | None]:
+        return self.runtime.senders.histories(self.host, self._client, now)
 
     def move_to(self, runtime: RouteRuntime, now: float) -> None:
         """The connection follows a reloaded route from now on."""
@@ -53,7 +50,7 @@ class Journal:
                 of_client, of_upstream = self._reporters
                 reporter = self._reporters[side] or Reporter()
                 self._reporters = (reporter, of_upstream) if side is CLIENT else (of_client, reporter)
-                reporter.post(stats, side, self.sender(side), runtime.counters, runtime.log, self._peer)
+                reporter.post(stats, side, self.sender(side), runtime.counters, runtime.log, self.peer)
 
     def note_activity(self, now: float) -> None:
         """Keep the senders of a long connection from being forgotten."""
@@ -63,7 +60,7 @@ class Journal:
             senders.touch(senders.upstream, now)
 
     def note_crash(self, error: Exception) -> None:
-        self.runtime.log("error", "internal error", {"peer": self._peer, "at": origin_of(error)})
+        self.runtime.log("error", "internal error", {"peer": self.peer, "at": origin_of(error)})
 
     def close(self, protocol: str, lost: int) -> None:
         """`lost` is how much of what the client sent has not reached the upstream."""
@@ -77,7 +74,7 @@ class Journal:
                 sender.note_charset(stats)
         fields: dict[str, object] = {
             "route": self.runtime.route.name,
-            "peer": self._peer,
+            "peer": self.peer,
             "protocol": protocol,
             "seconds": int(1000 * (now - self._started) + 0.5) / 1000,
         }

@@ -1,7 +1,4 @@
-"""What the connections of one route share. A reload makes new ones; open connections keep theirs,
-unless their
-charsets change.
-"""
+"""What the connections of one route share. A reload makes a new one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

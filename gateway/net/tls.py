@@ -76,7 +76,7 @@ class Session:
 class TlsEndpoint(SocketEndpoint):
     """Input ends cleanly with close_notify, or with a FIN between records: many peers send only that."""
 
-    __slots__ = ("_partial", "_session")
+    __slots__ = ("_partial", "_sent", "_session")
 
     def attach_session(self, sock: socket.socket, session: Session | None) -> None:
         """With no session it is a plain endpoint. Which upstream answers, and how, shows only now."""
@@ -90,12 +90,14 @@ class TlsEndpoint(SocketEndpoint):
         if self._finished:
             unsent += session.close_notify()
         self._unsent = unsent
+        self._sent = len(unsent)
         self._decrypter = self
         self.attach(sock)
 
     def send(self, data: bytes) -> None:
         if self._sock and self._session and not self.error:
             data = self._session.encrypt(data)
+            self._sent += len(data)
         super().send(data)
 
     def finish(self) -> None:
@@ -122,11 +124,17 @@ class TlsEndpoint(SocketEndpoint):
         except ssl.SSLError as failure:
             error = f"TLS: {tls_cause(failure)}"
             self.error = error
+            # In TLS 1.3 a server rejects our certificate after the handshake, and reads nothing that follows.
+            if "alert" in error and ("certificate" in error or "unknown ca" in error):
+                self._dropped += self._sent
         if pieces:
             self.owner.received(side, b"".join(pieces), now)
         if not more and self._sock:
             self._partial = b""
             self._input_ended(error or self.error)
+
+    def unread(self) -> int:
+        return super().unread() + (len(self._partial) if self._decrypter else 0)
 
     def drop(self, cleanly: bool = False) -> None:
         super().drop(cleanly)

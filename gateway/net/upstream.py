@@ -1,21 +1,24 @@
 """A route's stream upstreams: which to dial, whether they are down, and who waits for them.
 
-    sock, is_connected = upstream.begin()                       # On loopback this is often all.
+    sock, is_connected = upstream.begin()                          # On loopback this is often all.
     sock, session = await upstream.dial(sock, header, is_one_way)  # Otherwise this does the rest.
 
-While they are down, one dial at a time tries them, and the others queue behind it. It outlasts a reload, so
-those that wait follow the route to its new addresses.
+Dials stand in a line, the oldest first. While the upstreams are down, only the first in line tries them. The
+line outlasts a reload, so those that wait follow the route to its new addresses.
 """
 
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import inf
 from time import monotonic
 
 from ..config.settings import Route
+from ..config.values import Address
+from ..protocols.relay import UPSTREAM
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
 from .dial import DialError, Dialler
@@ -29,6 +32,10 @@ SKIP_FOR = 10.0
 #: An upstream that has taken so many records without a word is not going to answer.
 SILENT_RECORDS = 10
 
+Connected = tuple[socket.socket, Session | None]
+#: Gives what the upstream of this route is sent first. A reload can change that while a dial waits.
+Header = Callable[[Route], bytes]
+
 
 class Upstream:
     def __init__(self, counters: Counters, log: Log) -> None:
@@ -36,131 +43,164 @@ class Upstream:
         self._log = log
         self._route = Route()
         self._diallers: list[Dialler] = []
-        self._failed_at: dict[Dialler, float] = {}
+        self._failed_at: dict[Address, float] = {}
         #: Why the last dial failed on all of them, or None if it did not.
         self.failure: DialError | None = None
-        #: How many dials are under way or queued.
-        self.waiting = 0
-        self._turn = asyncio.Lock()
+        #: Each event is set once its dial is the first.
+        self._line: OrderedDict[asyncio.Event, None] = OrderedDict()
+        #: How many in the line are past their first attempt. Newcomers must not overtake them.
         self._queued = 0
         self._records_taken = 0
+        self._has_taken_logs = False
 
     def configure(self, route: Route, context: ssl.SSLContext | None) -> None:
-        if route.upstream != self._route.upstream and self.failure:
-            self._note_success()
+        if route.upstream != self._route.upstream:
+            self._failed_at = {}
         self._route = route
         self._diallers = [
             Dialler(route, each, context if each.tls else None) for each in route.upstream or ()
         ]
-        self._failed_at = {}
+
+    @property
+    def waiting(self) -> int:
+        return len(self._line)
 
     # Whether it answers.
 
     @property
     def is_silent(self) -> bool:
         """Whether it takes text, and has never sent a byte."""
-        return self._records_taken >= SILENT_RECORDS and not self._counters.received[1]
+        return self._records_taken >= SILENT_RECORDS and not self._counters.received[UPSTREAM]
 
     @property
     def may_be_silent(self) -> bool:
         """Whether more records could show that."""
-        return self._records_taken < SILENT_RECORDS and not self._counters.received[1]
+        return self._records_taken < SILENT_RECORDS and not self._counters.received[UPSTREAM]
 
-    def note_taken(self, records: int = SILENT_RECORDS) -> None:
-        """The default is for all of a connection that its client has closed."""
-        self._records_taken += records
+    @property
+    def is_collector(self) -> bool:
+        """Whether it has taken a protocol that is one-way by its nature, and has never sent a byte."""
+        return self._has_taken_logs and not self._counters.received[UPSTREAM]
+
+    def note_taken(self, records: int, is_all: bool, is_log: bool) -> None:
+        """`is_all` says that they were all of a connection which its client has closed."""
+        self._records_taken += SILENT_RECORDS if is_all else records
+        self._has_taken_logs |= is_log and self._records_taken > 0
 
     # Dialling.
 
     def begin(self) -> tuple[socket.socket | None, bool]:
         """A first attempt, unless that would overtake others, and whether it is ready for use already."""
-        if self.failure or self._diallers[0] in self._failed_at or self._queued:
+        first = self._diallers[0]
+        if self.failure or self._queued or (self._failed_at and first.address in self._failed_at):
             return None, False
-        sock, is_connected = self._diallers[0].begin()
+        sock, is_connected = first.begin()
         if is_connected:
             self._counters.last_dial = monotonic()
         return sock, is_connected
 
     async def dial(
-        self, begun: socket.socket | None, header: bytes, is_one_way: Callable[[], bool]
-    ) -> tuple[socket.socket, Session | None]:
+        self, begun: socket.socket | None, header: Header, is_one_way: Callable[[], bool]
+    ) -> Connected:
         """It gives up after the route's timeout, unless that is the default and the traffic `is_one_way`."""
         loop = asyncio.get_running_loop()
         seconds = self._route.dial_timeout
-
+        began = monotonic()
         timer: asyncio.TimerHandle
-
-        def may_wait() -> bool:
-            return self._route.connect_timeout is None and is_one_way()
 
         def check() -> None:
             nonlocal timer
-            if may_wait():
+            if self._may_wait(is_one_way):
                 timer = loop.call_later(seconds, check)
             else:
                 limit.reschedule(0)
 
-        self.waiting += 1
         timer = loop.call_later(seconds, check)
         try:
             async with asyncio.timeout(None) as limit:
-                return await self._connect(begun, header, may_wait)
+                return await self._connect(begun, header, is_one_way)
         except TimeoutError:
             failure = self.failure or DialError(self._diallers[-1].address, "no answer")
-            self._note_failure(failure)
+            if self._counters.last_dial < began:  # Otherwise another dial has got through meanwhile.
+                self._note_failure(failure)
             raise DialError(failure.address, failure.cause, waited=seconds) from None
         finally:
-            self.waiting -= 1
             timer.cancel()
 
-    async def _connect(
-        self, begun: socket.socket | None, header: bytes, may_wait: Callable[[], bool]
-    ) -> tuple[socket.socket, Session | None]:
-        pause = FIRST_RETRY
-        while True:
-            if begun is None:
-                async with self._in_turn():
-                    while self.failure:
-                        if connection := await self._try_each(None, header, may_wait):
-                            return connection
-                        await asyncio.sleep(pause)
-                        pause = min(2 * pause, LONGEST_RETRY)
-            if connection := await self._try_each(begun, header, may_wait):
-                return connection
-            begun = None
+    def _may_wait(self, is_one_way: Callable[[], bool]) -> bool:
+        return self._route.connect_timeout is None and is_one_way()
 
-    @asynccontextmanager
-    async def _in_turn(self) -> AsyncIterator[None]:
-        """The lock is first come, first served."""
+    async def _connect(
+        self, begun: socket.socket | None, header: Header, is_one_way: Callable[[], bool]
+    ) -> Connected:
+        while True:
+            with self._place_in_line() as turn:
+                may_go_first = begun or not (self.failure or self._queued)
+                if may_go_first and (connected := await self._try_each(begun, header, is_one_way)):
+                    return connected
+                begun = None
+                if connected := await self._try_in_turn(turn, header, is_one_way):
+                    return connected
+            if connected := await self._try_each(None, header, is_one_way):
+                return connected
+
+    async def _try_in_turn(
+        self, turn: asyncio.Event, header: Header, is_one_way: Callable[[], bool]
+    ) -> Connected | None:
+        """One-way traffic that has met an outage connects singly, which keeps it in order.
+
+        Any other dial is in a hurry. It gets None if the upstream is back, and goes on beside the next.
+        """
+        has_met_an_outage = self.failure is not None
+        pause = FIRST_RETRY
         self._queued += 1
         try:
-            async with self._turn:
-                yield
+            await turn.wait()
+            while self.failure or (has_met_an_outage and is_one_way()):
+                if connected := await self._try_each(None, header, is_one_way):
+                    return connected
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LONGEST_RETRY)
         finally:
             self._queued -= 1
+        return None
+
+    @contextmanager
+    def _place_in_line(self) -> Iterator[asyncio.Event]:
+        line = self._line
+        turn = asyncio.Event()
+        line[turn] = None
+        next(iter(line)).set()
+        try:
+            yield turn
+        finally:
+            del line[turn]
+            if line:
+                next(iter(line)).set()
 
     async def _try_each(
-        self, begun: socket.socket | None, header: bytes, may_wait: Callable[[], bool]
-    ) -> tuple[socket.socket, Session | None] | None:
+        self, begun: socket.socket | None, header: Header, is_one_way: Callable[[], bool]
+    ) -> Connected | None:
         """`begun` is an attempt on the first. Those that have just failed are tried last."""
         recently = monotonic() - SKIP_FOR
         in_order = self._diallers
         if begun is None:
-            in_order = sorted(in_order, key=lambda each: self._failed_at.get(each, -inf) > recently)
+            in_order = sorted(in_order, key=lambda each: self._failed_at.get(each.address, -inf) > recently)
+        first_bytes = header(self._route)
         failures = []
         for dialler in in_order:
             try:
-                connection = await dialler.dial(begun, header)
+                connected = await dialler.dial(begun, first_bytes)
             except DialError as failure:
-                self._failed_at[dialler] = monotonic()
+                self._failed_at[dialler.address] = monotonic()
                 failures.append(failure)
                 begun = None
             else:
-                self._failed_at.pop(dialler, None)
+                self._failed_at.pop(dialler.address, None)
                 self._note_success()
-                return connection
+                return connected
         self._note_failure(failures[-1])
-        if all(failure.is_final for failure in failures) and not may_wait():
+        if all(failure.is_final for failure in failures) and not self._may_wait(is_one_way):
             raise failures[-1]
         return None
 

@@ -14,7 +14,7 @@ from ..framing.framer import Framer
 from ..framing.spec import FixedSpec
 from ..framing.text import RecordReader, RecordWriter
 from ..stream.options import DecodeOptions
-from ..stream.stage import Untouched
+from ..stream.stage import NO_HURRY, Stage, Urgency
 from ..stream.stream import Stream
 from .relay import CLIENT, OTHER, SIDES, Client, Relay, RouteOptions, Side
 from .streams import StreamRelay
@@ -41,6 +41,30 @@ def record_converters(
     return [reader if side is legacy else writer for side in SIDES]
 
 
+class Followed(Stage):
+    """A direction that passes untouched and at once. It only notes whether it has stopped between records."""
+
+    __slots__ = ("_ends", "_tail")
+
+    def __init__(self, ends: tuple[bytes, ...]) -> None:
+        """A record is over after any of the `ends`."""
+        super().__init__()
+        self._ends = ends
+        self._tail = b""
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        self._tail = (self._tail + data[-4:])[-4:]
+        return data
+
+    @property
+    def is_in_record(self) -> bool:
+        return bool(self._tail) and not self._tail.endswith(self._ends)
+
+
+def _is_between_records(stream: Stream) -> bool:
+    return stream.is_empty and not (isinstance(stream.stage, Followed) and stream.stage.is_in_record)
+
+
 class FramedRelay(StreamRelay):
     __slots__ = ()
 
@@ -52,33 +76,52 @@ class FramedRelay(StreamRelay):
     def new_framer(self, sender: Side) -> Framer:
         """A framer for what `sender` sends."""
 
+    def follower(self, sender: Side) -> Followed:
+        """The stage for what `sender` sends, if that has no converter."""
+        return Followed(())
+
     def open_streams(self) -> Sequence[Stream]:
         streams = []
         for side, converter in zip(SIDES, self.open_converters(), strict=True):
             stats = self.stats[side]
-            stage = Framed(self.new_framer(side), converter, stats) if converter else Untouched()
+            stage = Framed(self.new_framer(side), converter, stats) if converter else self.follower(side)
             streams.append(Stream(stage, stats, self.options.decoding.hold))
         return streams
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
-        before = (self.options, self.client)
-        self.options = options
-        self.client = client
-        pairs = list(zip(self.streams, self.open_converters(), strict=True))
-        keeps_its_framers = options.legacy is before[0].legacy or not isinstance(options.framing, FixedSpec)
-        if keeps_its_framers and all(isinstance(each.stage, Framed) == bool(new) for each, new in pairs):
-            for stream, converter in pairs:
-                if converter and isinstance(stream.stage, Framed):
-                    stream.stage.converter = converter
-        elif self.is_between_records():
-            self.streams = self.open_streams()
-        else:
-            self.options, self.client = before
+        """A converter can be replaced at any time, and a whole stream only between records."""
+        before = self.options
+        if options.converts_like(before):
+            self.adopt(options, client)
+            return True
+        keeps_framers = options.legacy is before.legacy or not isinstance(options.framing, FixedSpec)
+        self.options, self.client = options, client
+        pairs = list(zip(self.streams, self.open_streams(), strict=True))
+        self.options = before
+        stays = [
+            keeps_framers and isinstance(old.stage, Framed) == isinstance(new.stage, Framed)
+            for old, new in pairs
+        ]
+        if not all(stays[side] or _is_between_records(self.streams[side]) for side in SIDES):
             return False
+        for old, new in pairs:
+            if isinstance(old.stage, Framed) and isinstance(new.stage, Framed):
+                old.stage.converter = new.stage.converter
+        self.streams = [old if stays[side] else new for side, (old, new) in enumerate(pairs)]
+        self.adopt(options, client)
         return True
 
     def is_between_records(self) -> bool:
-        return all(stream.is_empty for stream in self.streams)
+        """A side that has closed has no record under way either."""
+        return not self._aborted and all(each.is_done or _is_between_records(each) for each in self.streams)
+
+    def count_records(self, data: bytes) -> int:
+        stage = self.streams[CLIENT].stage
+        if not isinstance(stage, Framed):
+            return 1 if data else 0
+        count = stage.records
+        stage.records = 0
+        return count
 
     def open_converters(self) -> Sequence[Converter | None]:
         """The converter for what each side sends, the client's first. None leaves a direction untouched."""
@@ -101,14 +144,6 @@ class FramingOptionRelay(FramedRelay):
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         return has_silent_upstream
-
-    def count_records(self, data: bytes) -> int:
-        stage = self.streams[CLIENT].stage
-        if not isinstance(stage, Framed):
-            return 1
-        count = stage.records
-        stage.records = 0
-        return count
 
     def new_framer(self, sender: Side) -> Framer:
         assert self.options.framing

@@ -1,159 +1,269 @@
 """`--observe`: a tunnel, which shows a copy of the traffic to the route's own relay.
 
 That relay finds charsets and faults as it always does, and what it gives out is thrown away. Where it would
-refuse the connection or runs out of room, only the copy is given up.
+refuse the connection, runs out of room or crashes, only the copy is given up.
 """
 
-from collections.abc import Sequence
 from math import inf
 
-from ..stream.stage import Untouched
-from ..stream.stream import Stream
+from ..telemetry.errors import origin_of
 from ..telemetry.stats import Stats
-from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, Dial, Relay, Side, Signal, Step
-from .streams import StreamRelay
+from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, Client, Dial, Relay, RouteOptions, Side, Signal, Step
 from .text import TextRelay
 
 #: The most that a copy is given of a side whose input it does not want, as when it waits for the other side.
 MAX_UNWANTED = 1 << 20
+#: For standard output, the copy takes up to this many steps at once, to learn whether a record has ended.
+STEPS_FOR_STDOUT = 8
+#: Stands beside the values of `--framing`, for a connection that has shown that it has none.
+_UNFRAMED = "none"
 
 
 class Findings:
-    """What a route's observed connections have shown of their framing."""
+    """What a route's observed connections have shown of their framing, the open ones too."""
 
     def __init__(self) -> None:
-        #: The values of `--framing` that would have helped, with "" for data that no value describes.
-        self.framings: set[str] = set()
-        #: Some connection has shown that it has no such framing.
-        self.has_unframed = False
+        self.observers: set[Observer] = set()
+        #: What `Observer.framing` was at the end of each of the others.
+        self.past: set[str | None] = set()
+
+    @property
+    def framings(self) -> set[str]:
+        """The values of `--framing` that would have helped, with "" for data that no value describes."""
+        return {framing for framing in self._all() if framing is not None and framing != _UNFRAMED}
+
+    @property
+    def has_unframed(self) -> bool:
+        return _UNFRAMED in self._all()
+
+    def _all(self) -> set[str | None]:
+        return self.past | {observer.framing() for observer in self.observers}
 
 
-class Observer(StreamRelay):
-    __slots__ = ("_alarm", "_copy", "_findings", "_has_refused", "_is_behind", "_unwanted", "name")
+class Observer(Relay):
+    __slots__ = (
+        "_alarm",
+        "_closed",
+        "_copy",
+        "_ended",
+        "_findings",
+        "_ignored",
+        "_is_behind",
+        "_is_cut",
+        "_kept",
+        "_unwanted",
+        "_was_one_way",
+        "name",
+    )
 
     def __init__(self, copy: Relay, findings: Findings) -> None:
-        # The tunnel has stats of its own, so that nothing which stops the copy stops it.
-        super().__init__(copy.options, (Stats(), Stats()), copy.client)
-        self.watches_replies = False
+        Relay.__init__(self, copy.options, copy.stats, copy.client)
         self.name = copy.name
         self._copy: Relay | None = copy
         self._findings = findings
+        findings.observers.add(self)
+        #: What each side has sent while the other could not take it.
+        self._kept = [b"", b""]
+        #: The sides that have closed, and those that have been told of the other's close.
+        self._ended: tuple[Side, ...] = ()
+        self._closed: tuple[Side, ...] = ()
+        self._is_cut = False
+        #: How much each side has sent after that.
+        self._ignored = [0, 0]
         #: The copy has work to do, and the time at which it next will without input.
-        self._is_behind = True
+        self.more = self._is_behind = copy.more
         self._alarm: float | None = None
         self._unwanted = 0
-        self._has_refused = False
+        #: The copy's last answers to `is_one_way`, once it is gone.
+        self._was_one_way = (False, False)
 
-    def open_streams(self) -> Sequence[Stream]:
-        return [Stream(Untouched(), stats, 0.0) for stats in self.stats]
+    # The tunnel.
 
     def connected(self, now: float) -> None:
         if self._copy:
             self._copy.connected(now)
 
     def receive(self, side: Side, data: bytes, now: float) -> bytes:
-        output = super().receive(side, data, now)
         copy = self._copy
-        if copy and self._is_behind:
-            self._show(copy, side, data, now)
-        elif copy:
-            copy.receive(side, data, now)
-            self._is_behind = copy.more or copy.stats[side].stopped
-        self.more |= self._is_behind
-        return output
+        if self._is_behind or self._is_cut or self._kept[side]:
+            self.keep(side, data, now)
+            self.more = True
+            return b""
+        if copy:
+            try:
+                copy.receive(side, data, now)
+            except Exception as error:
+                self._crash(error)
+            else:
+                if copy.more or self.stats[side].stopped:
+                    self._fall_behind(now)
+        self.more = self._is_behind
+        return data
 
     def keep(self, side: Side, data: bytes, now: float) -> None:
-        super().keep(side, data, now)
-        if self._copy:
-            self._show(self._copy, side, data, now)
+        if self._is_cut:
+            self._ignored[side] += len(data)
+            return
+        self._kept[side] += data
+        if copy := self._copy:
+            try:
+                self._unwanted = 0 if copy.wants(side) else self._unwanted + len(data)
+                copy.keep(side, data, now)
+            except Exception as error:
+                return self._crash(error)
+            self._is_behind = True
+            if self._unwanted > MAX_UNWANTED:
+                self._give_up(self.stats[side], "its sender does not wait for answers as its protocol says")
 
     def ended(self, side: Side, error: str | None, now: float) -> None:
-        super().ended(side, error, now)
-        if self._copy and error:
-            self.closed()
-        elif self._copy:
+        self._ended += (side,)
+        self._is_cut |= error is not None
+        if self._copy:
             self._copy.ended(side, error, now)
             self._is_behind = True
 
     def wants(self, side: Side) -> bool:
         """It waits while the copy works, but never for what the copy is waiting for."""
-        return super().wants(side) and not self._is_behind
+        return self._is_cut or not (self._kept[side] or self._is_behind)
 
     def pull(self, side: Side, now: float) -> Step:
-        if (
-            self._copy
-            and not self.streams[OTHER[side]].unconverted
-            and (self._is_behind or now >= (self._alarm or inf))
-        ):
-            self._step(self._copy, now)
-            return NO_OUTPUT
-        step = super().pull(side, now)
-        return self._alarm if step is None else step
+        sender = OTHER[side]
+        if data := self._kept[sender]:
+            self._kept[sender] = b""
+            return data
+        if self._is_behind or now >= (self._alarm or inf):
+            self._step(now)
+            if self._is_behind:
+                return NO_OUTPUT
+        if self._is_cut:
+            return Signal.RESET
+        if sender in self._ended and side not in self._closed:
+            self._closed += (side,)
+            self.more = bool(self._alarm or self._kept[side]) or len(self._ended) > len(self._closed)
+            return Signal.CLOSE
+        return self._alarm
+
+    def pending(self, side: Side) -> int:
+        return len(self._kept[side]) + self._ignored[side]
+
+    # What only the copy can know.
+
+    @property
+    def gives_whole_records(self) -> bool:  # type: ignore[override]
+        copy = self._copy
+        is_up_to_date = copy is not None and not (self._is_behind or copy.pending(CLIENT))
+        return is_up_to_date and bool(copy and copy.gives_whole_records)
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
-        return self._copy.is_one_way(has_silent_upstream) if self._copy else False
+        copy = self._copy
+        return copy.is_one_way(has_silent_upstream) if copy else self._was_one_way[has_silent_upstream]
 
     def count_records(self, data: bytes) -> int:
         return self._copy.count_records(data) if self._copy else 0
 
     def is_at_rest(self) -> bool:
-        return self._copy is not None and not self._is_behind and self._copy.is_at_rest()
+        copy = self._copy
+        if copy is None or self._is_behind or self._is_cut or any(self._kept):
+            return False
+        return copy.is_at_rest() or (copy.gives_way_at() is not None and not self._ended)
+
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+        """If the route is no longer observed, the copy takes over where it holds nothing back."""
+        copy = self._copy
+        if copy is None or self._ended:
+            return True
+        if not options.is_observed:
+            is_busy = self._is_behind or any(self._kept) or any(map(copy.pending, SIDES))
+            if is_busy or not (copy.is_at_rest() or copy.is_one_way(has_silent_upstream=True)):
+                return False
+        return copy.reconfigure(options, client, silence)
+
+    def successor(self) -> Relay:
+        """The relay that is to have the next packet."""
+        copy = self._copy
+        if copy is None or copy.options.is_observed:
+            return self
+        self._findings.observers.discard(self)
+        return copy
+
+    def framing(self, is_refused: bool = False) -> str | None:
+        """What the connection says of `--framing`: a value, "" if none would do, `_UNFRAMED`, or nothing."""
+        copy = self._copy
+        if isinstance(copy, TextRelay):
+            if (sign := copy.watch.sign) and (sign.framing or is_refused):
+                return sign.framing
+            if copy.may_be_framed:
+                return None
+        return _UNFRAMED if self.stats[0].received or self.stats[1].received else None
+
+    # Driving the copy, and letting it go.
 
     def shed(self) -> bool:
         if self._copy is None:
             return False
-        self._give_up(self._copy.stats[CLIENT], "it held the most when the buffers reached --memory-limit")
+        self._give_up(self.stats[CLIENT], "it held the most when the buffers reached --memory-limit")
         return True
 
-    def closed(self) -> None:
-        """Note what the copy has shown of the route's framing, and let it go."""
+    def closed(self, is_refused: bool = False) -> None:
         copy = self._copy
         if copy is None:
             return
-        sign = copy.watch.sign if isinstance(copy, TextRelay) else None
-        if sign and (sign.framing or self._has_refused):
-            self._findings.framings.add(sign.framing)
-        is_heard = any(stats.received for stats in copy.stats)
-        if (
-            is_heard
-            and not (sign and sign.framing)
-            and not (isinstance(copy, TextRelay) and copy.may_be_framed)
-        ):
-            self._findings.has_unframed = True
+        self._findings.observers.discard(self)
+        self._findings.past.add(self.framing(is_refused))
         copy.closed()
         self._copy = self._alarm = None
         self._is_behind = False
 
-    def _show(self, copy: Relay, side: Side, data: bytes, now: float) -> None:
-        self._unwanted = 0 if copy.wants(side) else self._unwanted + len(data)
-        copy.keep(side, data, now)
+    def _fall_behind(self, now: float) -> None:
         self._is_behind = True
-        if self._unwanted > MAX_UNWANTED:
-            self._give_up(copy.stats[side], "its sender does not wait for answers as its protocol says")
+        # A copy that has stopped is let go before its fault can pass for the connection's.
+        has_stopped = self.stats[0].stopped or self.stats[1].stopped
+        for _ in range(STEPS_FOR_STDOUT if self.options.upstream is None else has_stopped):
+            if self._is_behind:
+                self._step(now)
 
-    def _step(self, copy: Relay, now: float) -> None:
+    def _step(self, now: float) -> None:
         """Take one step of the copy for each side."""
+        copy = self._copy
+        assert copy
         self._is_behind = False
         self._alarm = None
         for side in SIDES:
-            step = copy.pull(side, now)
+            try:
+                step = copy.pull(side, now)
+            except Exception as error:
+                return self._crash(error)
             if isinstance(step, float):
                 self._alarm = min(step, self._alarm or step)
-            self._is_behind |= step is not None and not isinstance(step, float)
-            if isinstance(step, Relay):
-                self._copy = copy = step
-                self.name = step.name
-            elif isinstance(step, Dial):
-                copy.connected(now)
-            for stats in copy.stats:
+            elif step is Signal.CLOSE:
+                self._is_behind |= copy.more
+            elif step is not None and step is not Signal.RESET:
+                self._is_behind = True
+                if isinstance(step, Dial):
+                    copy.connected(now)
+                elif not isinstance(step, (bytes, Signal)):
+                    self._copy = copy = step
+                    self.name = step.name
+            if self._is_cut:  # The failure is the connection's own, and the copy only finishes what it holds.
+                continue
+            for stats in self.stats:
                 if stats.stopped or stats.error:
                     return self._give_up(stats, stats.stop_cause()[1])
             if step is Signal.RESET:
-                return self.closed()
+                self.stats[CLIENT].inform("observing stops here, where a converting route would close")
+                return self._let_go()
+
+    def _crash(self, error: Exception) -> None:
+        self._give_up(self.stats[CLIENT], f"an internal error at {origin_of(error)}")
 
     def _give_up(self, stats: Stats, cause: str) -> None:
-        self._has_refused = True
-        stats.error = None
-        stats.stopped = False
+        if not self._is_cut:
+            for each in self.stats:
+                each.error = None
+                each.stopped = False
         stats.warn(f"observing stops for this connection, which a converting route would end: {cause}")
-        self.closed()
+        self._let_go(is_refused=True)
+
+    def _let_go(self, is_refused: bool = False) -> None:
+        self._was_one_way = (self.is_one_way(False), self.is_one_way(True))
+        self.closed(is_refused)

@@ -125,8 +125,13 @@ class RouteOptions:
 
     def with_charsets_of(self, other: "RouteOptions") -> "RouteOptions":
         """What a reload can change of a connection that is open."""
+        names = ("legacy", "decoding", "encode_back", "detect", "reverse", "is_observed")
+        policies = ("on_invalid", "on_unencodable", "on_unsupported")
+        return replace(self, **{name: getattr(other, name) for name in names + policies})
+
+    def converts_like(self, other: "RouteOptions") -> bool:
         names = ("legacy", "decoding", "encode_back", "detect", "reverse")
-        return replace(self, **{name: getattr(other, name) for name in names})
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
 
 class Client(NamedTuple):
@@ -164,8 +169,7 @@ class Relay(ABC):
         self.watches_replies = not (options.reverse or options.encode_back) and options.upstream is not None
 
     def note_output(self, side: Side, data: bytes) -> None:
-        """If it `watches_replies`: advise, if `data` is UTF-8 text for a side that was itself read
-        as legacy."""
+        """If it `watches_replies`: advise, if `data` is UTF-8 for a side that was read as legacy."""
         stats = self.stats[side]
         if stats.charset is None or stats.charset is UTF_8 or data.isascii() or not is_valid_utf8(data, True):
             return
@@ -238,8 +242,7 @@ class Relay(ABC):
         return False
 
     def count_records(self, data: bytes) -> int:
-        """About how many records the client has finished since this was last asked.
-        `data` is its next packet."""
+        """How many more records the client has finished. `data` is its next packet, or is empty."""
         return 0
 
     def pending(self, side: Side) -> int:
@@ -247,8 +250,21 @@ class Relay(ABC):
         return 0
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
-        """Take new charset settings, after so long a `silence`. Returns False to be asked again later."""
+        """Take a reload's options, after so long a `silence`. Returns False to be asked again later."""
         return True
+
+    def adopt(self, options: RouteOptions, client: Client) -> None:
+        """The part of `reconfigure` that is the same for every relay which can take them."""
+        for stats in self.stats:
+            if options.on_invalid is not stats.on_invalid:
+                stats.first_invalid = None  # Under `close`, it is the first that stops the stream.
+            stats.on_invalid = options.on_invalid
+            stats.on_unencodable = options.on_unencodable
+            if not options.converts_like(self.options):
+                stats.confidence = None
+        self.watches_replies &= not (options.reverse or options.encode_back)
+        self.options = options
+        self.client = client
 
     def shed(self) -> bool:
         """Memory is short: give up what the connection can do without. Returns whether there was any."""

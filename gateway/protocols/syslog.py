@@ -2,7 +2,7 @@
 
 from ..framing.framer import Framer
 from ..framing.syslog import SyslogFramer
-from .framed import FramedRelay
+from .framed import Followed, FramedRelay
 from .relay import Side
 
 
@@ -14,6 +14,9 @@ class SyslogRelay(FramedRelay):
 
     def new_framer(self, sender: Side) -> Framer:
         return SyslogFramer()
+
+    def follower(self, sender: Side) -> Followed:
+        return Followed((b"\n", b"\0"))
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         return True

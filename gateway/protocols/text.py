@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ..charsets import UTF_8
-from ..detection.records import RUN_OF_ENDS
+from ..detection.records import RECORD_ENDS, RUN_OF_ENDS
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
 from ..stream.guarded import TextStream
+from ..stream.labels import Relabelling
 from ..stream.readers import to_utf8
 from ..telemetry.stats import Reason, Stats
 from . import relay_class
@@ -26,7 +27,7 @@ _TOO_LATE = "a message's sender paused inside its start, which had left by the t
 
 
 class TextRelay(StreamRelay):
-    __slots__ = ("watch",)
+    __slots__ = ("_is_in_record", "watch")
 
     name = "text"
     is_guarded: ClassVar[bool] = False
@@ -37,6 +38,7 @@ class TextRelay(StreamRelay):
         legacy = options.legacy
         dialogues = _TO_A_LEGACY_SERVER if legacy is UPSTREAM else _DIALOGUES
         self.watch = Watch(options.on_unsupported == "pass", dialogues if options.upstream else _ONE_WAY)
+        self._is_in_record = False
         if legacy is None:
             streams = (self._inward(CLIENT), self._inward(UPSTREAM))
         else:
@@ -57,21 +59,34 @@ class TextRelay(StreamRelay):
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         scanner = self.streams[CLIENT].scanner
-        is_dialogue = scanner is not None and (scanner.is_bid or bool(scanner.stop and scanner.stop.protocol))
-        return has_silent_upstream and not is_dialogue
+        if (
+            scanner and scanner.stop and scanner.stop.protocol
+        ):  # Its relay takes over when there is an upstream.
+            return scanner.stop.protocol == "syslog"
+        return has_silent_upstream and not (scanner and scanner.is_bid)
 
     def count_records(self, data: bytes) -> int:
-        return len(RUN_OF_ENDS.findall(data))
+        if not data:
+            return 0
+        ends = RUN_OF_ENDS.findall(data if self._is_in_record else data.lstrip(RECORD_ENDS))
+        self._is_in_record = data[-1] not in RECORD_ENDS
+        return len(ends)
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
-        if self.watch.sign:  # No byte of this connection may change.
+        # Under a sign no byte of this connection may change.
+        if self.watch.sign or any(map(_describes_itself, self.streams)):
             return True
-        if silence < self.options.decoding.hold or not all(each.is_between_records for each in self.streams):
+        converts_alike = options.converts_like(self.options)
+        is_pause = silence >= self.options.decoding.hold and all(
+            each.is_between_records for each in self.streams
+        )
+        if not is_pause and not (converts_alike and options.is_observed == self.options.is_observed):
             return False
-        self.closed()
-        self.options = options
-        self.client = client
-        self.streams = self.open_streams()
+        self.adopt(options, client)
+        self.watch.passes = options.on_unsupported == "pass"
+        if not converts_alike:
+            self.closed()
+            self.streams = self.open_streams()
         return True
 
     def _inward(self, side: Side) -> TextStream:
@@ -95,6 +110,18 @@ class TextRelay(StreamRelay):
         if scanner:
             scanner.is_converted = options.encode_back
         return TextStream(stage, stats, options.decoding.hold, scanner)
+
+
+def _describes_itself(stream: TextStream) -> bool:
+    """Whether it is read by a label, a BOM or an escape sequence that a new reader would never see."""
+    read = stream.charset
+    if isinstance(stream.stage, Relabelling):
+        return True
+    if read is None or stream.decoding is None:
+        return False
+    if named := stream.decoding.charset:
+        return read is not named
+    return read.stateful or not read.keeps_ascii
 
 
 class AutoRelay(TextRelay):
@@ -182,6 +209,15 @@ class _Resumed(Relay):
 
     def wants(self, side: Side) -> bool:
         return self._relay.wants(side)
+
+    def is_one_way(self, has_silent_upstream: bool) -> bool:
+        return self._relay.is_one_way(has_silent_upstream)
+
+    def pending(self, side: Side) -> int:
+        return self._relay.pending(side)
+
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+        return False
 
     def closed(self) -> None:
         self._relay.closed()

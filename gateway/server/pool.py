@@ -62,7 +62,7 @@ class Pool:
         self._retired: Counter[Series] = Counter()
         self._routes: tuple[Loaded, Sockets, Sequence[HostAndPort]] | None = None
         self._generation = 0
-        self._on_applied: Callable[[], None] | None = None
+        self._on_applied: list[Callable[[], None]] = []
         self._stopping = False
         self._failure: str | None = None
 
@@ -78,7 +78,8 @@ class Pool:
         self._fill()
 
     def when_applied(self, callback: Callable[[], None]) -> None:
-        self._on_applied = callback
+        self._on_applied.append(callback)
+        self._call_if_applied()
 
     def drain(self, timeout: float, resuming: Sequence[str] = ()) -> None:
         for worker in self._workers.values():
@@ -178,14 +179,16 @@ class Pool:
         if report["drained"] and not worker.drained:
             worker.drained = True
             self._end_datagrams_if_drained()
-        if self._on_applied and all(other.generation == self._generation for other in self._workers.values()):
-            callback = self._on_applied
-            self._on_applied = None
-            callback()
+        self._call_if_applied()
         if report["failure"]:
             self._failure = report["failure"]
             self.abort()
         return True
+
+    def _call_if_applied(self) -> None:
+        if self._workers and all(each.generation == self._generation for each in self._workers.values()):
+            while self._on_applied:
+                self._on_applied.pop(0)()
 
     def _end_datagrams_if_drained(self) -> None:
         if all(worker.drained for worker in self._workers.values()):

@@ -100,6 +100,7 @@ class Proxy:
         self._scheduler = Scheduler()
         #: By the route's name. They outlast a reload.
         self._counters: dict[str, Counters] = {}
+        self._upstreams: dict[str, Upstream] = {}
         #: By the route's name: the routes that new clients get.
         self._runtimes: dict[str, RouteRuntime] = {}
         self._listeners = Listeners(log, self._finish_if_drained)
@@ -147,10 +148,10 @@ class Proxy:
             if route.idle_timeout:
                 interval = max(route.idle_timeout / 10, MIN_SWEEP_INTERVAL)
                 self._sweep_interval = min(self._sweep_interval, interval)
-        self._captures.configure(
-            filter(None, (route.capture for route in settings.routes)), settings.capture_limit << 20
-        )
+        folders = [route.capture for route in settings.routes if route.capture]
+        self._captures.configure(folders, settings.capture_limit << 20, settings.workers)
         self._reach_open_connections(runtimes, loaded.sources.files)
+        self._forget_outages(runtimes)
         self._runtimes = runtimes
         self._listeners.listen(listeners)
         self._retire_datagram_routes(sockets, settings.drain_timeout)
@@ -253,16 +254,24 @@ class Proxy:
             if runtime := changed.get(connection.journal.runtime.route.name):
                 connection.reconfigure(runtime)
 
+    def _forget_outages(self, runtimes: dict[str, RouteRuntime]) -> None:
+        """Of the routes whose upstreams are gone, if no dial will ever say that the new ones are up."""
+        for name, before in self._runtimes.items():
+            upstreams = runtimes[name].route.upstream if name in runtimes else None
+            if upstreams != before.route.upstream and (not upstreams or upstreams[0].udp):
+                before.counters.last_dial = monotonic()
+                if name in self._upstreams:
+                    self._upstreams[name].failure = None
+
     def _upstream_of(self, route: Route, contexts: Contexts) -> Upstream | ForwardDialler | Stdout:
         if route.forward_proxy:
             return ForwardDialler(route, contexts.upstream, lambda: self._own_addresses)
         if route.upstream:
-            before = self._runtimes.get(route.name)
-            upstream = before.upstream if before else None
-            if not isinstance(upstream, Upstream):
-                upstream = Upstream(self._counters[route.name], self._log)
-            upstream.configure(route, contexts.upstream)
-            return upstream
+            if route.name not in self._upstreams:
+                self._upstreams[route.name] = Upstream(self._counters[route.name], self._log)
+            if not route.upstream[0].udp:
+                self._upstreams[route.name].configure(route, contexts.upstream)
+            return self._upstreams[route.name]
         # Routes share one writer, so that their lines never mix.
         if self._stdout is None:
             self._stdout = Stdout(self._finish, self._finish_if_drained)

@@ -81,6 +81,13 @@ class Inbox:
     def configure(self, runtime: RouteRuntime) -> None:
         """After a reload. What has not been converted yet follows the new options."""
         has_changed = runtime.senders is not self._runtime.senders
+        # An observed datagram leaves as it arrives, and only its copy waits here.
+        if self._runtime.route.observe and not runtime.route.observe:
+            self.discard_all()
+        elif runtime.route.observe and not self._runtime.route.observe:
+            for flow in self._flows.values():
+                for datagram in flow.datagrams:
+                    self._outbox.add(datagram)
         self._runtime = runtime
         if has_changed or runtime.route.table:
             for flow in self._flows.values():
@@ -89,11 +96,10 @@ class Inbox:
     def add(self, host: str, datagram: bytes) -> None:
         flow = self._flows.get(host) or self._new_flow(host)
         route = self._runtime.route
-        if route.capture:
-            counters = self._runtime.counters
-            flow.recording = flow.recording or Recording(
-                stem_for(route.capture, route.name, host), "client", counters
-            )
+        if route.capture and datagram:
+            if flow.recording is None:
+                stem = stem_for(route.name, host)
+                flow.recording = Recording(route.capture, stem, "client", self._runtime.counters)
             self._runtime.captures.add(flow.recording, as_frame(datagram, "count"))
         if route.observe:
             self._outbox.add(datagram)

@@ -23,8 +23,9 @@ class QueueMemory:
         self._size = 0
 
     def evict(self) -> None:
-        if not self._drop_newest():  # What is left is about to leave, and is counted again after that.
+        if not self._drop_newest():  # What is left is about to leave. If it grows, it is counted again.
             BUDGET.close_account(self)
+            self._reservation = Reservation(is_optional=True)
 
     def take(self, size: int) -> bool:
         BUDGET.current = self
@@ -35,7 +36,8 @@ class QueueMemory:
 
     def give_back(self, size: int) -> None:
         self._size -= size
-        self._reservation.resize(self._size)
+        if BUDGET.held_by(self):
+            self._reservation.resize(self._size)
         if not self._size:
             BUDGET.close_account(self)
 

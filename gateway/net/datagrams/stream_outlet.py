@@ -110,7 +110,7 @@ class StreamOutlet(Outlet):
             upstream = self._outbox.runtime.upstream
             assert isinstance(upstream, Upstream)
             try:
-                sock, self._session = await upstream.dial(None, b"", is_one_way=lambda: False)
+                sock, self._session = await upstream.dial(None, lambda _: b"", is_one_way=lambda: False)
             except DialError as error:
                 self._note_failure(Reason.UPSTREAM_CONNECT, str(error))
                 continue

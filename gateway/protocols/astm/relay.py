@@ -132,14 +132,20 @@ class AstmRelay(Relay):
 
     def is_at_rest(self) -> bool:
         is_busy = any(peer.has_bid or peer.outbox or peer.scanner.buffer for peer in self._peers)
-        return self._transfer is None and not is_busy
+        return self._transfer is None and not (is_busy or self._is_cut)
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
-        if self.is_at_rest():
-            self.options = options
-            self.client = client
+        if not self.is_at_rest():
+            return False
+        converts_alike = options.converts_like(self.options)
+        self.adopt(options, client)
+        if not converts_alike:
             self._converters = list(self._new_converters())
-        return self.options is options
+        return True
+
+    def pending(self, side: Side) -> int:
+        in_transfer = self._transfer.size if self._transfer and side is self._sender else 0
+        return len(self._peers[side].scanner.buffer) + in_transfer + len(self._peers[OTHER[side]].outbox)
 
     def closed(self) -> None:
         self._reservation.resize(0)

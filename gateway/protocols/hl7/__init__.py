@@ -14,14 +14,33 @@ from ...framing.converter import Converter
 from ...framing.framer import Framer
 from ...framing.text import RecordReader
 from ...stream.options import DecodeOptions
+from ...stream.stage import NO_HURRY, Urgency
 from ...telemetry.stats import Stats
-from ..framed import FramedRelay, record_converters
+from ..framed import Followed, FramedRelay, record_converters
 from ..relay import OTHER, SIDES, Client, RouteOptions, Side
 from .converter import MessageConverter
 from .framers import MAX_BLOCK, BareFramer, BlockFramer
 from .replies import Unanswered
 
 __all__ = ["MAX_BLOCK", "BareHl7Relay", "Hl7Relay"]
+
+
+class _Blocks(Followed):
+    """Blocks that are not read. Each is taken for an answer if one is due, and otherwise for a message."""
+
+    __slots__ = ("_received", "_sent")
+
+    def __init__(self, sent: Unanswered, received: Unanswered) -> None:
+        super().__init__((b"\x1c\r", b"\x1c\r\n"))
+        self._sent = sent
+        self._received = received
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        blocks = data.count(b"\x1c")
+        answers = min(blocks, self._received.count)
+        self._received.count -= answers
+        self._sent.count += blocks - answers
+        return super().feed(data)
 
 
 class Hl7Relay(FramedRelay):
@@ -40,6 +59,9 @@ class Hl7Relay(FramedRelay):
 
     def new_framer(self, sender: Side) -> Framer:
         return BlockFramer()
+
+    def follower(self, sender: Side) -> Followed:
+        return _Blocks(self._unanswered[sender], self._unanswered[OTHER[sender]])
 
     def open_converters(self) -> Sequence[Converter | None]:
         # A declared charset is no guess, so replies go back in it unless the route has said otherwise.

@@ -1,0 +1,144 @@
+"""What only some connections need around their packets, so that the others pay for none of it.
+
+    a capture    is given each packet
+    a reload     is offered to the relay before each packet, until it is taken
+    an upstream  that has never spoken is told how many records it has taken
+    a drain      closes the connection as soon as nothing is under way
+
+A connection has an attendant only while one of these applies.
+"""
+
+from collections.abc import Sequence
+from math import inf
+
+from ..protocols.observer import Observer
+from ..protocols.relay import CLIENT, Relay, RouteOptions, Side
+from ..telemetry.reporter import SENDERS
+from .capture import Recording, stem_for
+from .endpoint import Endpoint
+from .journal import Journal
+from .upstream import Upstream
+
+#: How long a drain waits for records that a one-way sender wrote before it heard of the close.
+LAST_RECORDS = 0.5
+#: No event says that the upstream has acknowledged the last bytes, so a drain asks this often.
+POLL = 0.02
+
+
+class Attendant:
+    __slots__ = (
+        "_closes_at",
+        "_folder",
+        "_heard",
+        "_journal",
+        "_options",
+        "_recordings",
+        "_records",
+        "_silent",
+        "follows_up",
+        "is_draining",
+    )
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._folder: str | None = None
+        #: By side.
+        self._recordings: Sequence[Recording] = ()
+        #: What a reload has made of the relay's options, and when the last packet before they apply came.
+        self._options: RouteOptions | None = None
+        self._heard = 0.0
+        #: An upstream that may be silent, and the records that it has not been credited with yet.
+        self._silent: Upstream | None = None
+        self._records = 0
+        self.is_draining = False
+        self._closes_at: float | None = None
+        #: It has to see the outcome of each packet too.
+        self.follows_up = False
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._recordings or self._options or self.follows_up)
+
+    def capture(self) -> None:
+        """Start, stop or move the capture, as the route now says."""
+        runtime = self._journal.runtime
+        folder = runtime.route.capture
+        if folder != self._folder:
+            self._folder = folder
+            self._recordings = ()
+            if folder:
+                stem = stem_for(runtime.route.name, self._journal.peer)
+                self._recordings = [Recording(folder, stem, side, runtime.counters) for side in SENDERS]
+
+    def offer(self, options: RouteOptions | None, heard: float) -> None:
+        self._options = options
+        self._heard = heard
+
+    def count_for(self, upstream: Upstream) -> None:
+        self._silent = upstream
+        self.follows_up = True
+
+    def drain(self) -> None:
+        self.is_draining = self.follows_up = True
+
+    def see(self, relay: Relay, side: Side, data: bytes, now: float) -> Relay:
+        """A packet has come. Returns the relay that is to have it."""
+        if self._recordings:
+            self._journal.runtime.captures.add(self._recordings[side], data)
+        if self._options:
+            relay = self._reconfigure(relay, self._options, now)
+        if self._silent and side is CLIENT:
+            self._records += relay.count_records(data)
+        return relay
+
+    def _reconfigure(self, relay: Relay, options: RouteOptions, now: float) -> Relay:
+        client = relay.client._replace(histories=self._journal.histories(now))
+        is_settled = relay.reconfigure(options, client, now - self._heard)
+        self.offer(None if is_settled else options, now)
+        return relay.successor() if isinstance(relay, Observer) else relay
+
+    def credit_upstream(self, relay: Relay, has_client_closed: bool) -> None:
+        """The upstream is connected, and the relay has had all input so far."""
+        upstream = self._silent
+        if upstream is None:
+            return
+        if relay.is_one_way(has_silent_upstream=True):
+            is_all = has_client_closed and self._journal.stats[CLIENT].received > 0
+            records = self._records + relay.count_records(b"")
+            upstream.note_taken(records, is_all, is_log=relay.is_one_way(has_silent_upstream=False))
+            self._records = 0
+        if not upstream.may_be_silent:
+            self._silent = None
+            self.follows_up = self.is_draining
+
+    def close_if_at_rest(self, relay: Relay, ends: Sequence[Endpoint], now: float) -> float:
+        """During a drain. Returns when to ask again, if no event comes first."""
+        relay.wind_down()  # It may have taken over since the drain began.
+        client, upstream = ends
+        is_log = self._has_yet_to_log() or relay.is_one_way(has_silent_upstream=False)
+        is_at_rest = self._has_yet_to_log() or relay.is_at_rest()
+        has_failed = any(stats.error or stats.stopped for stats in self._journal.stats)
+        if not is_at_rest or has_failed or client.blocked or upstream.blocked:
+            return inf
+        if self._closes_at is None and is_log:
+            # Its sender cannot tell what was lost. So it is told first, and what crosses that is still taken.
+            self._closes_at = now + LAST_RECORDS
+            client.finish()
+        if self._closes_at is not None and now < self._closes_at:
+            return self._closes_at
+        # During the poller's batch, a packet may have been read that its endpoint has not been given yet.
+        if self._journal.runtime.poller.due is not None:
+            return now
+        if client.unread() or upstream.unread() or upstream.in_flight():
+            return now + POLL
+        for end in ends:
+            if not end.done:
+                end.finish()  # TLS says that the stream is whole.
+                end.drop(cleanly=True)
+        return inf
+
+    def _has_yet_to_log(self) -> bool:
+        """Whether nobody has spoken, on a route to a collector of logs."""
+        upstream = self._journal.runtime.upstream
+        is_to_a_collector = isinstance(upstream, Upstream) and upstream.is_collector
+        return is_to_a_collector and not any(stats.received for stats in self._journal.stats)
