@@ -243,7 +243,9 @@ class SocketEndpoint(Endpoint):
         return self.in_flight() if can_stall else None
 
     def in_flight(self) -> int:
-        return self._dropped + len(self._unsent) + (unacknowledged(self._sock) if self._sock else 0)
+        # The kernel counts a half-close as one byte.
+        with_the_kernel = max(unacknowledged(self._sock) - self._is_shut_down, 0) if self._sock else 0
+        return self._dropped + len(self._unsent) + with_the_kernel
 
     def unread(self) -> int:
         return self._discarded + (unread(self._sock) if self._sock else 0)
