@@ -90,3 +90,51 @@ tests:
             exp_annotations:
               summary: A reload failed, so the settings in use are not those in the file.
               description: The "reload failed" line in the log of a gives the error.
+
+  - name: an upstream that stays down alerts, and one that restarts does not
+    interval: 1m
+    input_series:
+      - {series: 'utf8_gateway_upstream_up{instance="a", route="logs"}', values: 1x1 0x5 1x3}
+      - {series: 'utf8_gateway_upstream_up{instance="a", route="restarted"}', values: 1x2 0x1 1x6}
+    alert_rule_test:
+      - {alertname: Utf8GatewayUpstreamDown, eval_time: 3m, exp_alerts: []}
+      - alertname: Utf8GatewayUpstreamDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, route: logs}
+            exp_annotations:
+              summary: No upstream of route logs can be reached.
+              description: The status page of a gives the cause, and how much is waiting.
+      - {alertname: Utf8GatewayUpstreamDown, eval_time: 8m, exp_alerts: []}
+
+  - name: one undelivered byte alerts at once, and clears
+    interval: 1m
+    input_series:
+      - {series: 'utf8_gateway_undelivered_bytes_total{instance="a", route="logs"}', values: 0x4 1x25}
+      - {series: 'utf8_gateway_undelivered_bytes_total{instance="a", route="old-loss"}', values: 90x30}
+    alert_rule_test:
+      - {alertname: Utf8GatewayBytesUndelivered, eval_time: 4m, exp_alerts: []}
+      - alertname: Utf8GatewayBytesUndelivered
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, route: logs}
+            exp_annotations:
+              summary: Route logs took bytes from clients that never reached the upstream.
+              description: See the lines with undelivered_bytes in the log of a.
+      - {alertname: Utf8GatewayBytesUndelivered, eval_time: 25m, exp_alerts: []}
+
+  - name: steady protocol errors alert, and one stray connection or another reason does not
+    interval: 1m
+    input_series:
+      - {series: 'utf8_gateway_errors_total{instance="a", route="tills", reason="protocol"}', values: 0+1x30}
+      - {series: 'utf8_gateway_errors_total{instance="a", route="tills", reason="client_reset"}', values: 0+9x30}
+      - {series: 'utf8_gateway_errors_total{instance="a", route="stray", reason="protocol"}', values: 0 1x29}
+    alert_rule_test:
+      - {alertname: Utf8GatewayProtocolErrors, eval_time: 15m, exp_alerts: []}
+      - alertname: Utf8GatewayProtocolErrors
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, route: tills, reason: protocol}
+            exp_annotations:
+              summary: Route tills keeps getting data that it refuses or cannot convert.
+              description: The warnings in the log of a name the peer, and the option that helps.

@@ -126,14 +126,25 @@ class Running:
     async def carry(self, data, source=None):
         return await self.network.carry(self.name, data, source)
 
+    async def status(self):
+        [route] = status.merge(await self.proxy.describe_routes(), self.settings)["routes"]
+        return route
+
     async def senders(self):
         """The rows of the status document, by address."""
-        [route] = status.merge(await self.proxy.describe_routes(), self.settings)["routes"]
-        return {row["address"]: row for row in route["senders"]}
+        return {row["address"]: row for row in (await self.status())["senders"]}
+
+    async def has_read(self, count):
+        """Wait until clients have sent so many bytes in all."""
+        await until(lambda: self.metric("bytes_total", "client") >= count)
 
     def reload(self, **changes):
-        self.flags |= {name.replace("_", "-"): str(value) for name, value in changes.items()}
-        self.proxy.apply(load(Sources(self.flags, {})), self.sockets)
+        """None takes an option away."""
+        flags = self.flags | {name.replace("_", "-"): value for name, value in changes.items()}
+        self.flags = {name: str(value) for name, value in flags.items() if value is not None}
+        loaded = load(Sources(self.flags, {}))
+        self.settings = loaded.settings
+        self.proxy.apply(loaded, self.sockets)
 
 
 @asynccontextmanager

@@ -1,0 +1,58 @@
+"""The `[[route]]` that the status document suggests, from what an observed route has carried."""
+
+import tomllib
+
+import pytest
+
+from tests.loopback import running
+from tests.net.test_attendant import passes
+from tests.process import run
+
+RUSSIAN = "Склад отправил все заказы, и касса закрыта до завтрашнего утра\n"
+JAPANESE = "明日の朝まで倉庫は閉まっています。注文はすべて発送しました\n"
+FRAMES = b"".join(len(text).to_bytes(2) + text for text in [RUSSIAN.encode("cp1251")] * 3)
+
+
+async def suggested(gateway):
+    [table] = tomllib.loads((await gateway.status())["suggestion"])["route"]
+    return {name: value for name, value in table.items() if name not in ("name", "listen", "upstream")}
+
+
+async def test_it_pins_each_legacy_sender_keeps_other_options_and_is_accepted(tmp_path):
+    async with running(observe="on", on_invalid="escape", capture=tmp_path) as gateway:
+        await gateway.carry(RUSSIAN.encode("cp1251"), "127.0.0.2")
+        await gateway.carry(JAPANESE.encode("cp932"), "127.0.0.3")
+        await gateway.carry(RUSSIAN.encode(), "127.0.0.4")
+        assert await suggested(gateway) == {
+            "capture": str(tmp_path),
+            "on-invalid": "escape",
+            "senders": {"127.0.0.2": "windows-1251", "127.0.0.3": "Shift_JIS"},
+        }
+        (tmp_path / "live.toml").write_text((await gateway.status())["suggestion"])
+    assert run("check", "--config", tmp_path / "live.toml").returncode == 0
+
+
+async def test_an_address_that_has_shown_two_charsets_is_not_pinned():
+    async with running(observe="on") as gateway:
+        await gateway.carry(RUSSIAN.encode("cp1251"))
+        await gateway.carry(JAPANESE.encode("cp932"))
+        assert await suggested(gateway) == {}
+
+
+@pytest.mark.parametrize(
+    ("request_codec", "due"), [("utf-8", {"upstream-charset": "Shift_JIS"}), ("cp1251", {})]
+)
+async def test_the_upstream_is_named_unless_both_sides_sent_legacy_text(request_codec, due):
+    async with running(observe="on") as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, RUSSIAN.encode(request_codec))
+        await passes(upstream, client, JAPANESE.encode("cp932"))
+        assert await suggested(gateway) == due
+
+
+async def test_a_framing_is_given_until_a_connection_contradicts_it_even_an_open_one():
+    async with running(observe="on") as gateway:
+        await gateway.carry(FRAMES)
+        assert (await suggested(gateway))["framing"] == "length:u16be"
+        await passes(*await gateway.link(), b"plain text\n")
+        assert await suggested(gateway) == {"on-unsupported": "pass"}
