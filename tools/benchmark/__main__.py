@@ -14,6 +14,7 @@ from pathlib import Path
 from . import texts
 from .bulk import bulk, repair
 from .files import convert, library
+from .going_live import going_live
 from .machine import machine
 from .proxies import ROOT, raise_descriptor_limit
 from .records import datagrams, records
@@ -32,6 +33,7 @@ _IN_ORDER = (
     forms,
     records,
     datagrams,
+    going_live,
     convert,
     library,
     repair,

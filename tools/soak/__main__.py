@@ -1,5 +1,5 @@
 """A soak on loopback: every protocol at once, with two crowds, while the upstream restarts, the gateway
-reloads and workers are killed.
+reloads, workers are killed, and log collectors fail over or are all down.
 
     python3 -m tools.soak                    # ten minutes
     python3 -m tools.soak --seconds 90 --concurrency 300
@@ -24,6 +24,7 @@ from .connections import Connections
 from .crawlers import Crawlers
 from .crowds import MEMORY_LIMIT, Crowds
 from .datagrams import Datagrams
+from .outages import Outages, waiting_crowd
 from .soak import Options, Soak
 from .trouble import make_trouble
 
@@ -37,6 +38,7 @@ class Run:
         self._concurrency = concurrency
         self._datagrams = Datagrams()
         self._crowds = Crowds()
+        self._outages = Outages()
         self._ports: dict[str, int] = {}
         self._admin = free_port()
 
@@ -44,7 +46,7 @@ class Run:
         """Writes the gateway's config file. The last route gets the port that the launcher waits for."""
         to_the_players: Options = {"upstream": upstream, "send-proxy": "v1"}
         routes = {name: to_the_players | route.options for name, route in connections.ROUTES.items()}
-        routes |= self._datagrams.routes | self._crowds.routes | crawlers.ROUTES
+        routes |= self._datagrams.routes | self._outages.routes | self._crowds.routes | crawlers.ROUTES
         lines = [f"admin = {self._admin}", "workers = 2", f"memory-limit = {MEMORY_LIMIT}"]
         for name, options in routes.items():
             self._ports[name] = port if name == list(routes)[-1] else free_port()
@@ -63,6 +65,7 @@ class Run:
             players.run(self._concurrency),
             Crawlers(soak).run(self._concurrency // 20 + 1),
             self._datagrams.run(soak),
+            self._outages.run(soak),
             self._crowds.run(soak),
             make_trouble(soak, players),
             _show_progress(soak),
@@ -101,6 +104,11 @@ class Run:
             "Datagrams sent": counts("datagrams"),
             "Datagrams that did not arrive": counts("missing datagrams"),
             "The slowest datagram, in ms": whole(1000 * self._datagrams.longest_wait),
+            "Outages of one collector, and of both": counts("failovers", "outages"),
+            "One-way records sent": counts("records"),
+            "Of those, counted as lost, and gone with a killed worker": counts(
+                "counted records", "killed records"
+            ),
             "Crowds of noise, and of unfinished messages": counts("noise crowds", "hoard crowds"),
             "The slowest `/healthz` during a crowd, in ms": whole(1000 * self._crowds.slowest_probe),
             around_crowd.format("first"): ", ".join(map(str, memory[0])),
@@ -137,6 +145,9 @@ def main() -> int:
     run = Run(arguments.seconds, arguments.concurrency)
     with started(run.command) as proxy:
         table, problems = asyncio.run(run.against(proxy))
+    rows, more_problems = asyncio.run(waiting_crowd())
+    table.rows[-1:] = [*rows, ["Problems", whole(len(problems + more_problems))]]
+    problems += more_problems
     print(table)
     if arguments.write:
         table.write_into(arguments.write)

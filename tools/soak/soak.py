@@ -15,7 +15,7 @@ PATIENCE = 90
 _EXPLAINED_PROBLEMS = 10
 
 #: A route's keys in the config file.
-Options = dict[str, str | float]
+Options = dict[str, str | float | list[str]]
 
 
 class Soak:
