@@ -213,6 +213,8 @@ class _Disk:
         #: How much it may write between two looks for parts to delete, and how much it has.
         self._allowance = 0
         self._unswept = 0
+        #: Once the folders are full: the next parts to delete, the oldest last, each with its time and size.
+        self._oldest: list[tuple[int, str, int]] = []
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -229,7 +231,7 @@ class _Disk:
         while (batch := self.batches.get()) is not None:
             if isinstance(batch, set):
                 self._folders = batch
-                self._delete_oldest()
+                self._sweep()
                 continue
             self.answers.append(self._write(batch))
             with suppress(RuntimeError):  # The loop has closed.
@@ -247,12 +249,13 @@ class _Disk:
                 losses.append((recording, lost, cause))
             self._folders.add(recording.folder)  # A connection can outlast its route.
             if self._unswept > self._allowance:
-                self._delete_oldest()
+                if not self._delete_oldest(self._unswept):
+                    self._sweep()
+                self._unswept = 0
         return losses
 
-    def _delete_oldest(self) -> None:
+    def _sweep(self) -> None:
         """It goes by what is in the folders, since other workers and earlier runs have written there too."""
-        self._unswept = 0
         parts = []
         for folder in {os.path.realpath(folder) for folder in self._folders}:
             with suppress(OSError), os.scandir(folder) as entries:
@@ -262,9 +265,17 @@ class _Disk:
                             status = entry.stat()
                             parts.append((status.st_mtime_ns, entry.path, max(status.st_size, BLOCK)))
         surplus = sum(size for *_, size in parts) - self._limit * 15 // 16
-        for _, path, size in sorted(parts) if surplus > 0 else ():
+        self._oldest = sorted(parts, reverse=True) if surplus > 0 else []
+        self._delete_oldest(surplus)
+        # Looking at every file is dear, so the oldest quarter is remembered for next time.
+        del self._oldest[: len(self._oldest) * 3 // 4]
+
+    def _delete_oldest(self, amount: int) -> bool:
+        """Returns whether it knew of enough. It passes over a part that has grown or gone since the sweep."""
+        while amount > 0 and self._oldest:
+            modified, path, size = self._oldest.pop()
             with suppress(OSError):
-                os.unlink(path)
-            surplus -= size
-            if surplus <= 0:
-                break
+                if os.stat(path).st_mtime_ns == modified:
+                    os.unlink(path)
+                    amount -= size
+        return amount <= 0
