@@ -246,7 +246,9 @@ class SocketEndpoint(Endpoint):
         return self.in_flight() if can_stall else None
 
     def in_flight(self) -> int:
-        return self._dropped + len(self._unsent) + ((self._sock and unacknowledged(self._sock)) or 0)
+        with_the_kernel = (self._sock and unacknowledged(self._sock)) or 0
+        # The kernel counts a half-close as one byte.
+        return self._dropped + len(self._unsent) + max(with_the_kernel - self._is_shut_down, 0)
 
     def unread(self) -> int:
         return self._discarded + (unread(self._sock) if self._sock else 0)
