@@ -4,6 +4,10 @@ import tomllib
 
 import pytest
 
+from gateway.config.describe import as_table
+from gateway.config.settings import Route
+from gateway.config.sources import Sources, resolve
+from gateway.server.suggestion import suggest
 from tests.loopback import running
 from tests.net.test_attendant import passes
 from tests.process import run
@@ -56,3 +60,23 @@ async def test_a_framing_is_given_until_a_connection_contradicts_it_even_an_open
         assert (await suggested(gateway))["framing"] == "length:u16be"
         await passes(*await gateway.link(), b"plain text\n")
         assert await suggested(gateway) == {"on-unsupported": "pass"}
+
+
+def test_paths_stay_relative_to_the_config_file(tmp_path):
+    text = '[[route]]\nlisten = "127.0.0.1:9000"\nupstream = "unix:app.sock"\ncapture = "captures"\n'
+    [route] = resolve(Sources({"config": "etc/gateway.toml"}, {}, text)).routes
+    assert route.capture == "etc/captures"
+    assert tomllib.loads(as_table(route, "etc/gateway.toml")) == tomllib.loads(text)
+
+
+@pytest.mark.parametrize(("other", "due"), [("windows-1250", ("cs",)), ("Shift_JIS", None)])
+def test_a_language_is_given_only_if_it_fits_every_legacy_sender(other, due):
+    row = {"side": "client", "charset": None, "pin": None, "uncertain": 1}
+    senders = [row | {"usage": "windows-1250", "language": "cs"}, row | {"usage": other, "language": ""}]
+    assert suggest(Route(), senders, set(), False).language == due
+
+
+async def test_russian_in_koi8_r_is_pinned():
+    async with running(observe="on") as gateway:
+        await gateway.carry(RUSSIAN.encode("koi8-r"))
+        assert await suggested(gateway) == {"senders": {"127.0.0.1": "KOI8-R"}}
