@@ -12,20 +12,16 @@ from collections.abc import Iterator
 from ..charsets import UTF_8, SingleByte
 from ..detection.priors import own_languages
 from ..detection.ranking import rank
-from .misreading import CONTROLS, LOST, Pair, Repair, foreign_to, original_bytes, read_again, with_stand_ins
+from .misreading import CONTROLS, LOST, STAND_IN, Pair, Repair, foreign_to, original_bytes, read_again
 from .pages import Priors, likeliest, pages_for
-from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_rival, cost_as_sound
+from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound
 
 #: The characters of a line by which its repair is judged.
 SAMPLE = 320
-#: A repair that changes no more kinds of character than this is judged by its gain for each kind.
-FEW_KINDS = 2
 #: A repair within the Latin script must cost no more than this for each character, and FAIR_BESIDES.
 #: Otherwise it may only have made a language that the model lacks look more like one that it knows.
 FAIR_LATIN = 2.6
 FAIR_BESIDES = 10.0
-#: The detector's guesses that are tried when bytes are lost, since those mislead it.
-GUESSES_AFTER_LOSS = 3
 #: Words that cost no more than this for each character, and the margin, are good text, and the detector,
 #: which takes ten times as long, is not asked. Of misread lines, about 1 in 100 passes for good.
 GOOD_LATIN = 2.0
@@ -53,16 +49,12 @@ def undo_legacy(line: str, pages: Priors, margin: float, truncated: bool) -> lis
     if not fitting or _reads_well(line, margin):
         return []
 
-    best = None
-    best_gain = margin
-    for repair in _readings(line, fitting, truncated):
-        actual, page = repair.pair
-        assert isinstance(page, SingleByte)
-        gain = _gain(*_samples(line, repair)) - pages[page] - min(own_languages(actual).values())
-        if gain > best_gain:
-            best = repair
-            best_gain = gain
-    if best is None:
+    gains = {}
+    for page, repair in _readings(line, fitting, truncated):
+        priors = pages[page] + min(own_languages(repair.pair.actual).values())
+        gains[repair] = _gain(*_samples(line, repair)) - priors
+    best = max(gains, key=gains.__getitem__, default=None)
+    if best is None or gains[best] <= margin:
         return []
     return _under_the_likeliest_page(line, best, pages, truncated)
 
@@ -75,7 +67,7 @@ def undo_named_legacy(line: str, pair: Pair, margin: float, truncated: bool) -> 
     return repair if cost_as_sound(before) - cost_as_repair(after, before) > margin else None
 
 
-def _readings(line: str, pages: list[SingleByte], truncated: bool) -> Iterator[Repair]:
+def _readings(line: str, pages: list[SingleByte], truncated: bool) -> Iterator[tuple[SingleByte, Repair]]:
     """For each page, the line as the detector would read its bytes."""
     seen = []
     for page in pages:
@@ -83,15 +75,11 @@ def _readings(line: str, pages: list[SingleByte], truncated: bool) -> Iterator[R
         if not pieces or pieces in seen:
             continue
         seen.append(pieces)
-        guesses = rank(with_stand_ins(pieces, page), truncated=truncated, opening=False)
-        nothing_lost = len(pieces) == 1
-        if nothing_lost and guesses[0].charset.decode(pieces[0]) == line:
+        actual = rank(STAND_IN.join(pieces), truncated=truncated, opening=False)[0].charset
+        if len(pieces) == 1 and actual.decode(pieces[0]) == line:
             return  # it is the best reading of its own bytes, and the pages that follow are less likely
-        for guess in guesses[: 1 if nothing_lost else GUESSES_AFTER_LOSS]:
-            if guess.charset is not UTF_8:
-                repair = _reread(line, Pair(guess.charset, page), truncated)
-                if repair:
-                    yield repair
+        if actual is not UTF_8 and (repair := _reread(line, Pair(actual, page), truncated)):
+            yield page, repair
 
 
 def _under_the_likeliest_page(line: str, found: Repair, common: Priors, truncated: bool) -> list[Repair]:
@@ -106,7 +94,8 @@ def _under_the_likeliest_page(line: str, found: Repair, common: Priors, truncate
     if len(repairs) == 1:
         return [found]
     return likeliest(
-        (prior + cost_as_rival(_samples(line, repair)[1], line), repair) for prior, repair in repairs.values()
+        (prior + cost_as_repair(_samples(line, repair)[1], line), repair)
+        for prior, repair in repairs.values()
     )
 
 
@@ -134,10 +123,8 @@ def _reread(line: str, pair: Pair, truncated: bool) -> Repair | None:
     if _ESCAPED.search(line) and text.count("\\") < line.count("\\"):
         return None  # a character would end in the first half of an escape, and so break the JSON around it
 
-    unfinished = ""
-    if left_over:
-        count = len(pair.misread.decode(b"?".join(pieces)[-left_over:]))
-        unfinished = line[len(line) - count :]
+    count = len(pair.misread.decode(b"?".join(pieces)[-left_over:])) if left_over else 0
+    unfinished = line[len(line) - count :]
     if text.replace(LOST, "").isascii() or text + unfinished == line:
         return None
     return Repair(text, pair, unfinished)
@@ -153,9 +140,7 @@ def _gain(before: str, after: str) -> float:
     has_controls = not set(before).isdisjoint(CONTROLS)
     if not has_controls and (_is_doubtful_latin(before, after) or _is_doubtful_spot(before, after)):
         return 0.0
-    repaired = cost_as_repair(after, before)
-    gain = (cost_as_sound(before) - repaired) * _share_of_first_times(before, after)
-    return min(gain, cost_as_ornament(before) - repaired)
+    return min(cost_as_sound(before), cost_as_ornament(before)) - cost_as_repair(after, before)
 
 
 def _is_doubtful_latin(before: str, after: str) -> bool:
@@ -181,11 +166,3 @@ def _is_doubtful_spot(before: str, after: str) -> bool:
     words = _words_outside_ascii(after)
     as_ascii = unicodedata.normalize("NFD", words).encode("ascii", "ignore").decode()
     return cost(words) > cost(as_ascii) + ACCENT
-
-
-def _share_of_first_times(before: str, after: str) -> float:
-    """A language that the model lacks repeats one odd letter, which is no more evidence than it is once."""
-    changed = set(before) - set(after)
-    if 0 < len(changed) <= FEW_KINDS:
-        return len(changed) / sum(map(before.count, changed))
-    return 1.0

@@ -18,8 +18,8 @@ LOST = "\ufffd"
 #: ISO 8859 reads 80-9F as these controls, and its labels are taken to mean Windows code pages.
 CONTROLS = "".join(map(chr, range(0x80, 0xA0)))
 
-# In every double-byte charset this byte starts a character, and can end one.
-_STAND_IN = b"\xe0"
+#: Takes the place of a lost byte. In every double-byte charset it starts a character, and can end one.
+STAND_IN = b"\xe0"
 _QUESTION_MARK = re.compile(rb"\?")
 
 
@@ -90,19 +90,12 @@ def original_bytes(text: str, misread: Charset) -> list[bytes] | None:
     return None if faults.unencodable else pieces
 
 
-def with_stand_ins(pieces: list[bytes], page: SingleByte) -> bytes:
-    """Bytes for the detector to rank. For each that was lost, they have one that `page` can lose."""
-    hole = page.table.find(LOST)
-    stand_in = bytes([hole]) if hole >= 0 else _STAND_IN
-    return stand_in.join(pieces)
-
-
 def read_again(pieces: list[bytes], actual: Charset, truncated: bool) -> tuple[str, int] | None:
     """The text, with U+FFFD for each character that lost a byte, or None if the bytes do not fit.
 
     If they are `truncated`, the number says how many at the end are only the start of a character.
     """
-    data = _STAND_IN.join(pieces)
+    data = STAND_IN.join(pieces)
     first = first_high(data)
     places = _places_of_loss(pieces, data, actual)
     faults = Faults()
@@ -164,7 +157,7 @@ def _end_of_damaged(charset: Charset, data: bytes, start: int, lost: int) -> int
         return end
     if charset is UTF_8:
         return end + len(rest) - len(rest.lstrip(CONTINUATIONS))
-    character = data[start:lost] + _STAND_IN
+    character = data[start:lost] + STAND_IN
     for byte in rest:
         if charset.scan(character, False, Faults(), 0)[1]:
             break

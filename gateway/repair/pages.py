@@ -6,7 +6,6 @@ that a repair beats the input. It must also beat what every other page would mak
 """
 
 from collections.abc import Iterable, Mapping
-from functools import cache
 
 from ..charsets import CHARSETS, Charset, SingleByte
 from ..charsets.spelling import ASCII
@@ -42,19 +41,12 @@ _ALSO_ISO = {WESTERN, single_byte("windows-1254"), single_byte("windows-874")}
 #: Readings whose costs are this near cannot be told apart. A wrong repair is worse than none.
 TOO_CLOSE = 1.5
 
-_ASCII = frozenset(ASCII)
-
-
-@cache
-def _repertoires() -> dict[SingleByte, frozenset[str]]:
-    """For each page that agrees with ASCII, the other characters that a misreading can leave."""
-    pages = [page for page in CHARSETS if isinstance(page, SingleByte) and page.ascii_compatible]
-    return {page: frozenset(high_bytes(page)) for page in pages}
+_ASCII_BASED = [page for page in CHARSETS if isinstance(page, SingleByte) and page.ascii_compatible]
 
 
 def pages_for(line: str, common: Priors, actual: Charset) -> Priors:
     """The `common` pages, and each other under which all of the line is another text in `actual`."""
-    characters = set(line).difference(_ASCII)
+    characters = set(line).difference(ASCII)
     controls = characters.intersection(CONTROLS)
     priors = {}
     for page, prior in common.items():
@@ -62,7 +54,7 @@ def pages_for(line: str, common: Priors, actual: Charset) -> Priors:
         priors[page] = prior + FOREIGN_CONTROL * has_foreign_control
 
     # Most pages lack one of the characters, and most of the rest agree with a likelier page on them all.
-    fitting = [page for page, repertoire in _repertoires().items() if characters <= repertoire]
+    fitting = [page for page in _ASCII_BASED if characters <= high_bytes(page).keys()]
     every_prior = {page: _LESS_RARE.get(page, RARE) for page in fitting} | priors
     seen = set()
     for page in sorted(fitting, key=every_prior.__getitem__):

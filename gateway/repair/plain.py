@@ -14,6 +14,7 @@ special letters only where they belong.
 from collections.abc import Collection
 
 from ..charsets import UTF_8, MultiByte, SingleByte
+from ..detection.doubt import is_latin
 from ..model.alphabet import LATIN, SCRIPT_OF, UNITS
 from ..model.prices import model
 from .misread_utf8 import sequences
@@ -24,9 +25,7 @@ ALPHABET_LIMIT = 10.5
 
 _LF = "\n"
 _END = r"(?:\n|\Z)"
-_NOT_LETTERS = [
-    character for character in map(chr, range(128)) if not character.isalpha() and character != "\n"
-]
+_NOT_LETTERS = [each for each in map(chr, range(128)) if not each.isalpha() and each != _LF]
 # Marks that may touch a word: at its start, at its end, or on both sides.
 _OPENING = "«»„“”‘¿¡£€§µ"
 _CLOSING = "«»“”‘…®™°²³ºª،؛؟"
@@ -66,7 +65,7 @@ def line_beyond(pair: Pair) -> str:
     nothing_would_change = f"{one_of([*changed, _LF], negated=True)}*+{_END}"
     has_a_foreign_character = f".*?{foreign_to(page).pattern}.*+{_END}"
     choices = [nothing_would_change, has_a_foreign_character]
-    if _is_latin(page) and not (isinstance(actual, SingleByte) and _is_latin(actual)):
+    if is_latin(page) and not (isinstance(actual, SingleByte) and is_latin(actual)):
         # A plain line with an accent inside an ASCII word is Latin text, not another script misread.
         accented = one_of(filter(str.islower, own))
         choices.append(f"(?=.*?{accented}(?:(?<=[A-Za-z].)|[a-z]{{2}})){plain_line([page])}")
@@ -78,11 +77,6 @@ def line_beyond(pair: Pair) -> str:
         pairs = f"(?>(?:(?!{lead}){single}|{lead}[^\\x00-/])*)"
         choices.append(f"{pairs}{lead}(?=[\\x00-/]).*+{_END}")
     return "|".join(choices)
-
-
-def _is_latin(page: SingleByte) -> bool:
-    scripts = [SCRIPT_OF[name] for name in page.table[128:].translate(model().classes) if name in SCRIPT_OF]
-    return 2 * scripts.count(LATIN) > len(scripts)
 
 
 def _one_alphabet(letters: set[str]) -> str:
@@ -129,8 +123,6 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
         f"{one_of(latin - small)}{capital}(?!{one_of(latin)}{{3}})",
         # A capital of another script, and the small letters after it.
         f"{one_of(other & ordinary - small)}(?<![A-Za-z].){capital}(?<!{_CONSONANT}{{4}}){run}",
-        # The last of several such capitals, before closing punctuation.
-        f"{one_of(other & ordinary - small)}(?<={one_of(other - small)}{{3}})(?=[…»”“\xa0][ -~\\n])",
         # The letters that have places of their own.
         *(
             one_of(group) + place + after_small + (run if set(group) <= other else "")

@@ -11,7 +11,7 @@ import math
 import re
 import unicodedata
 
-from ..model.alphabet import GAP, RARE, SCRIPT_OF, UNITS, UNKNOWN_LETTER
+from ..model.alphabet import GAP, SCRIPT_OF
 from ..model.prices import model, text_cost
 from .homoglyphs import unmasked
 from .misreading import CONTROLS, LOST
@@ -46,6 +46,14 @@ _TERMINAL_CONTROL = re.compile(
     """,
     re.VERBOSE,
 )
+_LETTER_SPACED = re.compile(
+    r"""
+    \b (?= (?: [^\W\d] [ ]+ ){0,3} [A-Za-z] \b )  # with an ASCII letter, so it is no mere list of accents
+    [^\W\d] (?: [ ]+ [^\W\d] \b ){2,}           # three or more letters, each by itself
+    """,
+    re.VERBOSE,
+)
+_FIRST_SPACE = re.compile("(?<! ) ")
 _LIGATURE = re.compile("[ﬀ-ﬆ]")
 _NOT_LATIN = r"[^\x00-\x7fÀ-ÖØ-öø-žаеорсух\u3040-\ud7ff\ufffd]"
 _JOINTS = re.compile(
@@ -74,9 +82,10 @@ _GREEK_SYMBOL = re.compile(
 
 
 def cost(text: str) -> float:
-    """What a terminal takes for a command is no text, and how a space or a letter is set is no matter."""
+    """What a terminal takes for a command is no text, and how spaces and letters are set is no matter."""
     spelt = _TERMINAL_CONTROL.sub("", text).replace(LOST, GAP).replace("\xa0", " ")
     spelt = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), spelt)
+    spelt = _LETTER_SPACED.sub(lambda found: _FIRST_SPACE.sub("", found[0]), spelt)
     spelt = unicodedata.normalize("NFC", spelt)
     return text_cost(spelt) + LOST_CHARACTER * text.count(LOST) + text.count("\xa0")
 
@@ -107,22 +116,9 @@ def cost_as_repair(text: str, original: str) -> float:
     return _cost_with_marks(text) + STRANGE_LETTERS * any(map(is_strange, brought_in))
 
 
-def cost_as_rival(text: str, original: str) -> float:
-    """The cost of one repair beside another. The model underprices rare symbols, so they pay more."""
-    classes = {
-        model().class_of(character) for character in set(text) - set(original) if character <= "\uffff"
-    }
-    return cost_as_repair(text, original) + STRANGE_LETTERS * (RARE in classes)
-
-
 def reads_as_text(text: str) -> bool:
     """Whether the characters outside ASCII are more like language than like an ornament."""
     return cost_as_sound(text) <= cost_as_ornament(text)
-
-
-def is_unknown(letter: str) -> bool:
-    """Whether no modelled language has this letter, even if the model knows its script."""
-    return is_strange(letter) or cost(letter) > UNKNOWN_LETTER / UNITS
 
 
 def _cost_with_marks(text: str) -> float:

@@ -122,15 +122,7 @@ def _undo_any(line: str, truncated: bool, pages: Priors) -> list[Repair]:
     as_legacy = undo_legacy(line, LEGACY_PAGES, LEGACY_MARGIN, truncated)
     if not (as_utf8 and as_legacy):
         return as_utf8 or as_legacy or _undo_controls(line)
-
-    # One layer of several may still look worse than a legacy reading, so the last is compared.
-    innermost = as_utf8[0].text
-    for _ in range(MAX_LAYERS):
-        deeper = undo_utf8(innermost, _PAGES_AGAIN, UTF8_MARGIN, truncated)
-        if not deeper:
-            break
-        innermost = deeper[0].text
-    utf8_is_likelier = cost(innermost) + UTF8_MARGIN < cost(as_legacy[0].text) + LEGACY_MARGIN
+    utf8_is_likelier = cost(as_utf8[0].text) + UTF8_MARGIN < cost(as_legacy[0].text) + LEGACY_MARGIN
     return as_utf8 if utf8_is_likelier else as_legacy
 
 

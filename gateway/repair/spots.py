@@ -8,14 +8,12 @@ spot. But chance gives a letter with no word, or a symbol that nobody uses, and 
 """
 
 import re
-import unicodedata
 
 from ..model.alphabet import LATIN, SCRIPT_OF
 from ..model.prices import model
 from .plausibility import is_strange
 
 _GREEK = "g"
-_EAST_ASIAN = ("z", "k")
 
 #: The signs of Latin-1 that text has singly.
 _EVERYDAY_SIGNS = "\xa0¡¢£¥§©«®°±²³´µ·º»¼½¾¿×÷\xad"
@@ -40,8 +38,7 @@ _STRETCH_OUTSIDE_ASCII = re.compile(r"[^\x00-\x7f]{3,}")
 def belongs(text: str, place: int) -> bool:
     """Whether the character at `place` is of a kind that stands in such a place."""
     character = text[place]
-    before = text[place - 1 : place]
-    neighbours = before + text[place + 1 : place + 2]
+    neighbours = text[place - 1 : place] + text[place + 1 : place + 2]
     latin_neighbours = len(_ASCII_LETTER.findall(neighbours))
     surroundings = text[max(place - 4, 0) : place + 5]
 
@@ -49,8 +46,6 @@ def belongs(text: str, place: int) -> bool:
         return True
     if character in _EVERYDAY_SIGNS:
         return bool(_ASCII_LETTER_OR_DIGIT.search(surroundings))
-    if unicodedata.combining(character):
-        return unicodedata.normalize("NFC", before + character) != before + character
     if not character.isalpha() or character > "\uffff":
         return False
     if is_strange(character):
@@ -64,19 +59,16 @@ def belongs(text: str, place: int) -> bool:
     if script == _GREEK:
         # It is a symbol in a name or a formula.
         return len(_ASCII_LETTER_OR_DIGIT.findall(surroundings)) > 1
-    if script in _EAST_ASIAN:
-        return latin_neighbours < 2
     return latin_neighbours == 0
 
 
 def all_in_faces(line: str, places: list[int]) -> bool:
     """Whether each place is among characters that mirror one another, as in `Ð¸Ð` or `«°Õ¯Õ°»`."""
-    faces = []
+    in_faces: set[int] = set()
     for match in _STRETCH_OUTSIDE_ASCII.finditer(line):
         face = match[0]
         if len(face) >= 5:
             face = face[1:-1]  # which may be its frame
         if len(face) % 2 and face == face[::-1]:
-            faces.append(range(*match.span()))
-    in_faces = {place for face in faces for place in face}
+            in_faces.update(range(*match.span()))
     return in_faces.issuperset(places)

@@ -12,18 +12,10 @@ import re
 from functools import cached_property
 
 from ..charsets import UTF_8, SingleByte
+from ..model.alphabet import UNITS, UNKNOWN_LETTER
 from .misread_utf8 import Run, sequences
 from .misreading import CONTROLS, CONTROLS_AS_WESTERN, LOST, WESTERN, Pair, Repair
-from .plausibility import (
-    cost,
-    cost_as_ornament,
-    cost_as_repair,
-    cost_as_rival,
-    cost_as_sound,
-    is_strange,
-    is_unknown,
-    reads_as_text,
-)
+from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound, is_strange, reads_as_text
 from .spots import all_in_faces, belongs
 
 # What each further supposition costs, in nats.
@@ -33,8 +25,6 @@ PART_OF_LINE = 2.0
 EACH_RUN = 2.0
 #: That a run ends inside a word whose next letter is sound and is not ASCII.
 TOUCHING = 8.0
-#: That the quote which ends a run is a byte, though a sound one before it is waiting to be closed.
-OPEN_QUOTE = 10.0
 #: That a space stands for A0.
 SPACE = 3.0
 #: That it has also swallowed a true space.
@@ -43,8 +33,7 @@ MERGED_SPACE = 1.0
 AFTER_CAPITAL = 5.0
 #: That U+FFFD is a byte of a sequence.
 LOSS = 2.0
-#: The same of `?`, or under a page that is not expected.
-#: The model saves as much when two letters become one.
+#: The same of `?`. The model saves as much when two letters become one.
 DOUBTFUL_LOSS = 8.0
 #: That a line's only letter outside ASCII is Cyrillic, Hebrew or Arabic.
 LONE_LETTER = 5.0
@@ -67,7 +56,6 @@ MAX_PRICED = 24
 
 _TELLTALE = re.compile(r"(?<!\w)[ÂÃ](?![‘’“”?])")  # unless the letter itself is spoken of
 _ALPHABETIC = re.compile("[\u0400-\u06ff]")
-_OPENED_BY = {"“": "„", "”": "“”", "‘": "‚", "’": "‘", "»": "«", "«": "»", "›": "‹", "‹": "›"}
 #: How nearly all mojibake starts that has only one spot, as windows-1252 shows it.
 _COMMONEST_LEAD = re.compile(
     """
@@ -97,11 +85,8 @@ class Supposition:
         self._prior = prior
         self._expected = prior <= 0
         self._named = named
-        self._line = line
-        self._unfinished = ""
-        if truncated:
-            self._line, self._unfinished = sequences(page).split_unfinished(line)
-        self.runs = [run for run in sequences(page).runs(self._line) if not _is_a_word_and_a_space(run)]
+        self._line, self._unfinished = sequences(page).split_unfinished(line) if truncated else (line, "")
+        self.runs = sequences(page).runs(self._line)
         self.strays = _count_strays(self._line, self.runs) if self.runs else 0
 
     @cached_property
@@ -126,8 +111,7 @@ class Supposition:
         if self._is_another_layer(text):
             # The model's price of mojibake means nothing, and no chance reading is mojibake throughout.
             return self._prior - ANOTHER_LAYER
-        damage = sum(self._damage(run, self._expected) for run in self.runs if run.start < SAMPLE)
-        return self._prior + damage + cost_as_rival(self._with_controls_mended(text), self._line)
+        return self._prior + cost_as_repair(self._with_controls_mended(text), self._line)
 
     def may_be_an_unknown_language(self) -> bool:
         """Whether the expected page gives Latin letters that the model lacks, such as Esperanto's ŝ.
@@ -135,7 +119,7 @@ class Supposition:
         The model would prefer any other page that gives a letter which it knows.
         """
         letters = {character for run in self.runs for character in run.text if character <= "\u02ff"}
-        return self._expected and any(letter.isalpha() and is_unknown(letter) for letter in letters)
+        return self._expected and any(map(_is_unknown_letter, letters))
 
     def _may_be_chance(self, runs: list[Run]) -> bool:
         """Whether the runs could be an accident of sound text, however well they read."""
@@ -147,8 +131,7 @@ class Supposition:
         if self._named or self._is_another_layer(text):
             return False
 
-        is_flawless = not self.strays and not any(" " in self._garbled(run) for run in runs)
-        if not is_flawless and all_in_faces(self._line, [run.start for run in runs]):
+        if all_in_faces(self._line, [run.start for run in runs]):
             return True
         kinds = {character for run in runs for character in run.text} - {" "}
         is_one_spot = len(kinds) == 1 and not self._is_usual(_COMMONEST_LEAD)
@@ -182,7 +165,7 @@ class Supposition:
         kinds = set(decoded)
         share = len(kinds) / len(decoded)
         coincidence = EACH_KIND * max(len(kinds - {LOST}) - 2, 0)
-        doubts = sum(self._damage(run, self._expected or coincidence > 0) for run in sampled)
+        doubts = sum(map(self._damage, sampled))
         if self._is_another_layer(after):
             return (cost(before) - cost(after) - doubts) * share + ANOTHER_LAYER
         if len(kinds) == 1 and _ALPHABETIC.match(decoded):
@@ -211,11 +194,8 @@ class Supposition:
         return chosen, sum(gains.values()) - PART_OF_LINE
 
     def _gain_of_run(self, run: Run, before: str, after: str) -> float:
-        garbled = self._garbled(run)
-        doubts = EACH_RUN + self._damage(run, self._expected) - self._telltale(run)
-        doubts += TOUCHING * self._count_touching(run)
-        doubts += OPEN_QUOTE * _ends_quotation(before, garbled[-1], run.text, after)
-        return self._gain(before + garbled + after, before + run.text + after, doubts)
+        doubts = EACH_RUN + self._damage(run) + TOUCHING * self._count_touching(run) - self._telltale(run)
+        return self._gain(before + self._garbled(run) + after, before + run.text + after, doubts)
 
     def _gain(self, before: str, after: str, doubts: float, share: float = 1.0) -> float:
         repaired = cost_as_repair(self._with_controls_mended(after), before) + doubts
@@ -238,12 +218,10 @@ class Supposition:
         return self._expected or len(run.text) > 2 or self._is_clean(run)
 
     def _is_clean(self, run: Run) -> bool:
-        return not self._damage(run, self._expected) and not self._count_touching(run)
+        return not self._damage(run) and not self._count_touching(run)
 
     def _telltale(self, run: Run) -> float:
-        if self._page is WESTERN and _TELLTALE.match(self._line, run.start):
-            return TELLTALE
-        return 0.0
+        return TELLTALE if self._page is WESTERN and _TELLTALE.match(self._line, run.start) else 0.0
 
     def _count_touching(self, run: Run) -> int:
         neighbours = self._line[max(run.start - 1, 0) : run.start]
@@ -251,10 +229,14 @@ class Supposition:
             neighbours += self._line[run.end : run.end + 1]
         return sum(character.isalpha() and not character.isascii() for character in neighbours)
 
-    def _damage(self, run: Run, expected: bool) -> float:
+    def _damage(self, run: Run) -> float:
         garbled = self._garbled(run)
-        loss = LOSS if expected else DOUBTFUL_LOSS
-        return SPACE * garbled.count(" ") + DOUBTFUL_LOSS * garbled.count("?") + loss * garbled.count(LOST)
+        return SPACE * garbled.count(" ") + DOUBTFUL_LOSS * garbled.count("?") + LOSS * garbled.count(LOST)
+
+
+def _is_unknown_letter(character: str) -> bool:
+    """Whether no modelled language has it, even if the model knows its script."""
+    return character.isalpha() and (is_strange(character) or cost(character) > UNKNOWN_LETTER / UNITS)
 
 
 def _is_mostly_strange(text: str) -> bool:
@@ -262,22 +244,10 @@ def _is_mostly_strange(text: str) -> bool:
     return 2 * sum(map(is_strange, letters)) > len(letters)
 
 
-def _is_a_word_and_a_space(run: Run) -> bool:
-    """Italian's È and a space would make Ƞ, if the space were A0. No misreading is that far-fetched."""
-    return run.spaced and run.end - run.start == 2 and is_strange(run.text)
-
-
 def _is_all_sequences(line: str, page: SingleByte) -> bool:
     runs = sequences(page).runs(line)
     undamaged = [run for run in runs if {" ", "?"}.isdisjoint(line[run.start : run.end])]
     return bool(undamaged) and not _count_strays(line, undamaged)
-
-
-def _ends_quotation(before: str, last: str, decoded: str, after: str) -> bool:
-    """Whether `last`, the last character of a run, could be closing a quotation that began `before` it."""
-    since_last_closed = before.rpartition(last)[2]
-    is_open = any(quote in since_last_closed for quote in _OPENED_BY.get(last, ""))
-    return is_open and not decoded.endswith(last) and not after[:1].isalpha()
 
 
 def _count_strays(line: str, runs: list[Run]) -> int:

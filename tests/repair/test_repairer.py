@@ -168,6 +168,19 @@ def test_sound_text_is_left_alone():
     assert {line: mended(line) for line in sound if mended(line) != line} == {}
 
 
+@pytest.mark.parametrize("space", [" ", "\xa0"])
+@pytest.mark.parametrize("option", ["auto", "utf-8:windows-1252"])
+@pytest.mark.parametrize("text", ["AÇÃO", "NÃO FUME", "CÂMARA", "IRMÃ DULCE", "PÅ LAGER", "ÎNVĂŢÂND"])
+def test_letter_spaced_capitals_are_left_alone(text, option, space):
+    line = space.join(text)
+    assert mended(line, option) == line
+
+
+@pytest.mark.parametrize("text", ["A Ç Ã O", "M E N U  crème brûlée", "il y a à boire", "de 9 h à midi"])
+def test_mojibake_among_single_letters_is_still_mended(text):
+    assert mended(misread(text)) == mended(misread(text).replace("\xa0", " ")) == text
+
+
 @pytest.mark.parametrize(
     ("text", "page"),
     [
