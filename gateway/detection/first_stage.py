@@ -9,26 +9,26 @@ language and has no fault, and that one is no surprise to a caller who expects c
 
 import codecs
 
-from ..charsets import Charset, Faults, SingleByte, lookup
+from ..charsets import Charset, SingleByte, lookup
 from ..charsets.ascii import ASCII_BYTES, first_high
 from .guess import Guess, Priced, Query
 from .letters import cost_with_language, fitting_language, main_language, usual_language
 from .pairs import MAX_BYTES, PairCosts, pair_table
-from .sample import could_be_utf8
+from .sample import STROKE, could_be_utf8
 
 #: Every charset that gives another text must be this far behind, in nats.
 WIDE_MARGIN = 12
 #: A charset that is less than this far behind is as good as the best.
 NARROW_MARGIN = 2.5
-#: Text costs less than this for each pair, in nats. A random byte costs 5.5.
+#: Text costs less than this for each pair, in nats. A random byte costs 5.5. Without this limit, random
+#: bytes are confirmed as a known sender's text some thirty times as often.
 TEXT_COST = 5.2
 #: The whole model prices a byte of prose at about this share of what a pair costs.
 BYTE_PER_PAIR = 0.75
 #: Where most bytes are outside ASCII, this many nearly always decide.
 FIRST_WINDOW = 32
-#: The most that the language counts against a charset that gives the best text, in nats. Single letters
-#: tell the language too poorly to make such a charset implausible.
-MAX_MISFIT = 6.0
+#: A window with more different pairs than this is not searched for a drawing. Prose has about 30.
+FEW_PAIRS = 16
 #: Longer data is left to the model, which looks for its evidence all through it.
 MAX_DATA = 4096
 
@@ -57,6 +57,8 @@ def decide(data: bytes, query: Query) -> list[Priced] | None:
         if could_be_utf8(window, query.truncated):
             return None  # UTF-8 carries languages that the pairs know nothing of
         costs = pair_table().price(window, query)
+        if len(query.prior) != 1 and costs.pair_count <= FEW_PAIRS and STROKE.search(window):
+            return None  # nor do they know drawings, so there they can only agree with one expected charset
         leaders = costs.within(WIDE_MARGIN)
         if _agree(leaders, high_bytes):
             return _answer(leaders, costs, data, high_bytes, query)
@@ -66,9 +68,8 @@ def decide(data: bytes, query: Query) -> list[Priced] | None:
 def is_likeliest(charset: Charset, data: bytes) -> bool:
     """Whether no charset suits the pairs at the start of the text in `data` noticeably better."""
     start = max(0, first_high(data) - 1)
-    return (
-        pair_table().price(data[start : start + FIRST_WINDOW], _PLAIN_QUERY).behind(charset) < NARROW_MARGIN
-    )
+    costs = pair_table().price(data[start : start + FIRST_WINDOW], _PLAIN_QUERY)
+    return costs.behind(charset) < NARROW_MARGIN
 
 
 def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess | None:
@@ -98,10 +99,7 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
 
 def _agree(charsets: list[Charset], high_bytes: bytes) -> bool:
     """Whether they all give the same text. A window's costs may not show where sisters differ."""
-    if len(charsets) == 1:
-        return True
-    text = _text_outside_ascii(charsets[0], high_bytes)
-    return all(_text_outside_ascii(charset, high_bytes) == text for charset in charsets[1:])
+    return len(charsets) == 1 or len({_text_outside_ascii(each, high_bytes) for each in charsets}) == 1
 
 
 def _text_outside_ascii(charset: Charset, high_bytes: bytes) -> str:
@@ -122,8 +120,7 @@ def _answer(
         return None
     if query.prior and not query.candidates and query.prior.keys().isdisjoint(leaders):
         return None  # to go against all that is known of a sender takes the whole model
-    text, _ = best.scan(data, not query.truncated, Faults(), 0)
-    if "\ufffd" in text:
+    if best.count_faults(data, query.truncated):
         return None
 
     language = fitting_language(best, high_bytes)
@@ -155,11 +152,6 @@ def _handicaps(leaders: list[Charset], language: str, query: Query) -> list[floa
     if len(leaders) == 1:
         return [0.0]
     listed = query.candidates is not None
-    unusual = [cost_with_language(charset, language, listed) for charset in leaders]
-    ceiling = min(unusual) + MAX_MISFIT
-    weighed = [
-        min(cost, ceiling) + query.prior.get(charset, 0.0)
-        for charset, cost in zip(leaders, unusual, strict=True)
-    ]
+    weighed = [cost_with_language(each, language, listed) + query.prior.get(each, 0.0) for each in leaders]
     least = min(weighed)
     return [cost - least for cost in weighed]

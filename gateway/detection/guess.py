@@ -6,7 +6,7 @@ reweigh(guesses, {lookup("windows-1250"): -8.0})[0].charset    # windows-1250
 
 import math
 from collections.abc import Iterable, Mapping
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -44,20 +44,26 @@ class Query(NamedTuple):
 #: a plain tuple because a named one takes ten times as long to make, and a ranking makes a dozen.
 Priced = tuple[float, Charset, int, str, float]
 cost_of = itemgetter(0)
+_confidence_of = attrgetter("confidence")
 
 
 def to_guesses(priced: Iterable[Priced]) -> list[Guess]:
-    """The ranking: the cheapest first, each with the confidence of its reading."""
+    """The ranking: the likeliest reading first, and of the charsets that give one reading the cheapest.
+
+    So it is not in order of cost. Several charsets that agree can outweigh one that is cheaper than each.
+    """
     ranked = sorted(priced, key=cost_of)
     least = cost_of(ranked[0])
     chances: dict[int, float] = {}
     for cost, _, reading, _, _ in ranked:
         chances[reading] = chances.get(reading, 0.0) + math.exp((least - cost) / TEMPERATURE)
     total = sum(chances.values())
-    return [
+    guesses = [
         Guess(charset, chances[reading] / total, cost, language, reading, cost_per_byte)
         for cost, charset, reading, language, cost_per_byte in ranked
     ]
+    guesses.sort(key=_confidence_of, reverse=True)
+    return guesses
 
 
 def reweigh(guesses: list[Guess], prior: Mapping[Charset, float]) -> list[Guess]:

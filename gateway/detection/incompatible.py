@@ -10,6 +10,7 @@ from ..charsets import UTF_8, Charset
 from ..charsets.ascii import is_valid_utf8
 from ..model.alphabet import UNITS
 from ..model.prices import PIECE, model
+from .allowances import misfit_cost, price
 from .guess import Priced, Query, cost_of
 from .languages import unexpected_lanes
 from .pricing import decode
@@ -87,7 +88,7 @@ def price_whole(
     for charset in charsets:
         text, unfinished = decode(charset, data, query.truncated)
         if text not in readings:
-            readings[text] = (first_reading + len(readings), *_price_text(charset, text))
+            readings[text] = (first_reading + len(readings), *_price_text(charset, text, data))
         reading, shared, lanes = readings[text]
         lanes += joint_lanes(charset, query.candidates is not None) + unexpected_lanes(query.languages)
         cost, language = model().in_any_language(lanes)
@@ -95,8 +96,12 @@ def price_whole(
     return priced
 
 
-def _price_text(charset: Charset, text: str) -> tuple[int, int]:
-    if "\x85" not in text or not is_ebcdic(charset):
-        return model().price(text)
-    shared, lanes = model().price(text.replace("\x85", "\n"))
-    return shared + NEXT_LINE * UNITS, lanes
+def _price_text(charset: Charset, text: str, data: bytes) -> tuple[int, int]:
+    extra = 0
+    if "\x85" in text and is_ebcdic(charset):
+        text = text.replace("\x85", "\n")
+        extra = NEXT_LINE
+    if charset is not UTF_8:
+        extra += misfit_cost(text)
+    shared, lanes = price(text, data)
+    return shared + extra * UNITS, lanes

@@ -10,7 +10,7 @@ from ..charsets import Charset, SingleByte
 from ..model.alphabet import MARK, SCRIPT_OF, UNITS, UNKNOWN_LETTER
 from ..model.lanes import Lanes
 from ..model.prices import model
-from .priors import joint_costs, joint_lanes, own_languages
+from .priors import joint_lanes, own_languages
 
 #: A letter that costs less than this in a language is an everyday one there: one in 8,000 letters.
 _EVERYDAY_LETTER = 9 * UNITS
@@ -82,9 +82,7 @@ def fitting_language(charset: Charset, high_bytes: bytes) -> str | None:
     distinct = set(high_bytes)
     costs = table.lanes.unpack(sum(map(table.of_byte.__getitem__, distinct), table.of_charset))
     language = table.languages[costs.index(min(costs))]
-    if not distinct.isdisjoint(_foreign_bytes(charset, language)):
-        return None
-    return language
+    return language if distinct.isdisjoint(_foreign_bytes(charset, language)) else None
 
 
 @cache
@@ -110,5 +108,4 @@ def main_language(charset: Charset) -> str:
 @cache
 def cost_with_language(charset: Charset, language: str, listed: bool) -> float:
     """The cost, in nats, of the charset and the language together."""
-    languages = model().languages
-    return joint_costs(charset, languages, listed)[languages.index(language)]
+    return model().lanes.unpack(joint_lanes(charset, listed))[model().languages.index(language)] / UNITS

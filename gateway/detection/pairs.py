@@ -24,6 +24,9 @@ from .priors import AUTO, joint_lanes
 MAX_BYTES = 384
 #: The most, in nats, that a prior can add or take. Each lane starts this high, so that none goes negative.
 MAX_WEIGHT = 100
+#: A digit costs at most this many nats more than a space in its place, since fixed-width records glue
+#: words to numbers. At 0, random bytes pass for a known sender's text half as often again.
+GLUED_DIGIT = 2
 
 # Below 0x40 no byte is a letter or ends a double-byte character, so those that stand in the same places
 # can count as one symbol. The controls that are not listed here are symbol 0.
@@ -47,6 +50,7 @@ def _fold() -> bytes:
 #: A table for `bytes.translate`, from each byte to its symbol.
 FOLD = _fold()
 SYMBOL_COUNT = FOLD[-1] + 1
+_DIGIT_AS_SPACE = bytes.maketrans(b"0".translate(FOLD), b" ".translate(FOLD))
 
 
 class _Pairs(dict[int, int]):
@@ -61,10 +65,15 @@ class _Pairs(dict[int, int]):
         self._lanes = lanes
 
     def __missing__(self, pair: int) -> int:
-        first, second = pair.to_bytes(2, sys.byteorder)
-        costs = self._lanes.pack(self._tables[first * SYMBOL_COUNT + second :: SYMBOL_COUNT**2])
+        symbols = pair.to_bytes(2, sys.byteorder)
+        costs = self._stored(symbols)
+        if (apart := symbols.translate(_DIGIT_AS_SPACE)) != symbols:
+            costs = self._lanes.minimum(costs, self._stored(apart) + GLUED_DIGIT * UNITS * self._lanes.ones)
         self[pair] = costs
         return costs
+
+    def _stored(self, symbols: bytes) -> int:
+        return self._lanes.pack(self._tables[symbols[0] * SYMBOL_COUNT + symbols[1] :: SYMBOL_COUNT**2])
 
 
 class PairTable:

@@ -5,11 +5,12 @@ the other words hint at the language.
 """
 
 import codecs
-import re
+import math
 
 from ..charsets import UTF_8, Charset, Faults, SingleByte
 from ..model.alphabet import GAP, UNITS
 from ..model.prices import model
+from .allowances import misfit_cost, price
 from .guess import Priced, Query
 from .languages import unexpected_lanes
 from .priors import joint_lanes
@@ -21,36 +22,32 @@ from .shortlist import shortlist
 MIN_READINGS = 3
 MAX_READINGS = 10
 MAX_PRICED = 800
-#: The most, in nats, that ASCII words can count against a language. English ones say less than others,
-#: since every country's logs are full of them.
+#: A charset that nobody asked for is left out if it is this many nats behind before its language is
+#: priced. That changes no verdict on the corpora, and saves a twentieth of the time on short records.
+FAR_BEHIND = 16
+#: The most, in nats, that ASCII words can count against a language.
 MAX_HINT = 10
-MAX_ENGLISH_HINT = 4
 #: The cost, in nats, of each byte of a last character that is cut short.
 UNFINISHED_BYTE = 5.0
 #: Against UTF-8 in which every character outside ASCII is damaged, unless a prior names it alone.
 UNLIKELY_DAMAGE = 20.0
-#: The cost, in nats, of Cyrillic letters that stand in a Latin word for the letters that they look like.
-WRONG_KEYBOARD = 18
 #: A run of FF is padding or erased memory, however well яяяя reads. Each such byte adds this many nats to
 #: `cost_per_byte` in every charset, and so leaves the order as it is.
 FILLER_BYTE = 4
 
 _FILLER = b"\xff" * 4
-_LOOK_ALIKES = "аеорсухАВЕКМНОРСТХ"
-_AS_LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxABEKMHOPCTX")
-_BESIDE_LATIN = re.compile(f"[{_LOOK_ALIKES}](?<=[A-Za-z].)[{_LOOK_ALIKES}]*+(?![а-яА-Я])")
 
 
 def price_compatible(data: bytes, query: Query) -> list[Priced]:
     """`data` has a byte outside ASCII. The list is empty if no candidate is ASCII-compatible."""
     evidence, hint_words = sample(data)
-    pricer = _Pricer(evidence, _hint(hint_words), query)
+    pricer = _Pricer(data, evidence, _hint(hint_words), query)
     if query.candidates:
         for charset in query.candidates:
             if charset.ascii_compatible:
                 pricer.add(charset)
     else:
-        required, likely = shortlist(evidence, query)
+        required, likely = shortlist(evidence, query, on_a_screen=b"\x1b[" in data)
         most_readings = max(MIN_READINGS, min(MAX_READINGS, MAX_PRICED // len(evidence)))
         for charset in likely:
             pricer.add(charset, most_readings)
@@ -62,16 +59,19 @@ def price_compatible(data: bytes, query: Query) -> list[Priced]:
 class _Pricer:
     """Prices one piece of evidence in one charset after another, and each distinct text only once."""
 
-    def __init__(self, evidence: bytes, hint: int, query: Query) -> None:
+    def __init__(self, data: bytes, evidence: bytes, hint: int, query: Query) -> None:
         self._model = model()
+        self._data = data
         self._evidence = evidence
         self._filler_cost = FILLER_BYTE * len(_FILLER) * evidence.count(_FILLER)
         self._hint = hint
         self._query = query
         self._unexpected = unexpected_lanes(query.languages)
-        #: For each text: its number, the cost that all languages share, and their own costs in lanes.
-        self._readings: dict[str, tuple[int, int, int]] = {}
+        #: For each text: its number, its misfit, the cost that all languages share, and theirs in lanes.
+        self._readings: dict[str, tuple[int, int, int, int]] = {}
         self._priced: dict[Charset, Priced] = {}
+        #: The least cost of a legacy charset so far, without `prior` and `languages`.
+        self._least = math.inf
         #: What each charset but UTF-8 would cost if no language were expected.
         self._without_languages: list[float] = []
 
@@ -84,29 +84,28 @@ class _Pricer:
         if text not in self._readings:
             if most_readings is not None and len(self._readings) >= most_readings:
                 return
-            self._readings[text] = (len(self._readings), *self._price(text))
-        reading, shared, lanes = self._readings[text]
+            self._readings[text] = (len(self._readings), misfit_cost(text), *price(text, self._data))
+        reading, misfit, shared, lanes = self._readings[text]
         extra += shared / UNITS
-        if charset is UTF_8 and self._is_unlikely_damage(text):
+        if charset is not UTF_8:
+            extra += misfit
+            if extra > self._least + FAR_BEHIND and charset not in (
+                self._query.candidates or self._query.prior
+            ):
+                return
+        elif self._is_unlikely_damage(text):
             extra += UNLIKELY_DAMAGE
 
         lanes += self._hint + joint_lanes(charset, self._query.candidates is not None)
         cost, language = self._model.in_any_language(lanes)
+        if charset is not UTF_8 and extra + cost < self._least:
+            self._least = extra + cost
         cost_per_byte = (extra + cost + self._filler_cost) / len(self._evidence)
         extra += self._query.prior.get(charset, 0.0)
         if self._unexpected and charset is not UTF_8:
             self._without_languages.append(extra + cost)
             cost, language = self._model.in_any_language(lanes + self._unexpected)
         self._priced[charset] = (extra + cost, charset, reading, language, cost_per_byte)
-
-    def _price(self, text: str) -> tuple[int, int]:
-        """People who switch between two keyboards type a Cyrillic е for an e, and no reader notices."""
-        as_it_is = self._model.price(text)
-        if not _BESIDE_LATIN.search(text):
-            return as_it_is
-        mended, count = _BESIDE_LATIN.subn(lambda found: found[0].translate(_AS_LATIN), text)
-        shared, lanes = self._model.price(mended)
-        return min(as_it_is, (shared + count * WRONG_KEYBOARD * UNITS, lanes))
 
     def _is_unlikely_damage(self, text: str) -> bool:
         known_as_utf8 = self._query.candidates is None and self._query.prior.keys() == {UTF_8}
@@ -134,11 +133,6 @@ def _hint(words: list[str]) -> int:
     """What the ASCII words say against each language, in lanes."""
     if not words:
         return 0
-    trained = model()
-    lanes = trained.lanes
-    _, packed = trained.words.total(words)
-    costs = lanes.unpack(packed)
-    least = min(costs)
-    unlike_english = costs[trained.english] - least
-    ceiling = min(MAX_HINT * UNITS, MAX_ENGLISH_HINT * UNITS + unlike_english)
-    return lanes.minimum(packed - least * lanes.ones, ceiling * lanes.ones)
+    lanes = model().lanes
+    _, packed = model().words.total(words)
+    return lanes.minimum(packed - min(lanes.unpack(packed)) * lanes.ones, MAX_HINT * UNITS * lanes.ones)

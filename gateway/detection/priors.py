@@ -22,8 +22,6 @@ LANGUAGES = {
     **dict.fromkeys(["ca", "is", "be", "mk"], 2.0),
 }
 MINOR_LANGUAGE = 1.4
-#: A charset that carries English text, and so shows itself only by its symbols.
-ONLY_SYMBOLS = 3.0
 #: A charset that carries a language for which it was not made.
 STRAY_LANGUAGE = 12.0
 
@@ -117,22 +115,12 @@ def own_languages(charset: Charset) -> dict[str, float]:
     return {language: cost for group, cost in groups.items() for language in group.split()}
 
 
-def joint_costs(charset: Charset, languages: tuple[str, ...], listed: bool) -> list[float]:
-    """The cost of the charset together with each language. Charsets that a user `listed` start level."""
-    own = own_languages(charset)
-    if own:
-        least = min(own.values())
-        own.setdefault("en", least + ONLY_SYMBOLS)
-        given = [own.get(language, least + STRAY_LANGUAGE) for language in languages]
-    else:
-        given = [_UNICODE.get(charset.name, 0)] * len(languages)
-    joint = [cost + LANGUAGES.get(name, MINOR_LANGUAGE) for name, cost in zip(languages, given, strict=True)]
-    level = min(joint) if listed else 0
-    return [cost - level for cost in joint]
-
-
 @cache
 def joint_lanes(charset: Charset, listed: bool) -> int:
-    """`joint_costs` for the model's languages, in its units and lanes."""
-    costs = joint_costs(charset, model().languages, listed)
-    return model().lanes.pack(round(cost * UNITS) for cost in costs)
+    """The cost of the charset together with each language. Charsets that a user `listed` start level."""
+    languages = model().languages
+    own = own_languages(charset)
+    stray = min(own.values()) + STRAY_LANGUAGE if own else _UNICODE.get(charset.name, 0)
+    joint = [own.get(language, stray) + LANGUAGES.get(language, MINOR_LANGUAGE) for language in languages]
+    level = min(joint) if listed else 0
+    return model().lanes.pack(round((cost - level) * UNITS) for cost in joint)

@@ -30,7 +30,7 @@ def rank(
     prior: Mapping[Charset, float] | None = None,
     languages: tuple[str, ...] = (),
 ) -> list[Guess]:
-    """The charsets that could explain `data`, the best first. The list is never empty.
+    """The charsets that could explain `data`, the likeliest reading first. The list is never empty.
 
     Under `auto`, charsets that are far behind are left out. A sample of the data is judged, in bounded time.
 

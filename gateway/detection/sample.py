@@ -41,8 +41,20 @@ _EVIDENCE = re.compile(
     """,
     re.VERBOSE,
 )
+#: A repeated character of one or two bytes, which drawings are full of and prose seldom has.
+STROKE = re.compile(
+    rb"""
+    ( [\x80-\xff] )
+    (?: (?<! [A-Za-z\x80-\xff] . ) ( [@-\xff]?? ) \1 \2  # twice, where a word would begin
+      | ( [@-\xff]?? ) \1 \3 \1 \3 )                     # or three times anywhere
+    """,
+    re.VERBOSE,
+)
 # ECMA-48 §5.4. The m that ends a colour is no part of the next word.
 _CONTROL_SEQUENCE = re.compile(rb"\x1b\[[0-?]{0,32}+[@-~]")
+# How long a run is says nothing, but the model would charge for every letter of 啊啊啊啊啊啊 or ААААААААА.
+# This matches all but the end of one. It takes two bytes at a time, and so cuts no character in half.
+_MOST_OF_A_RUN = re.compile(rb"([\x80-\xff][@-\xff])(?=\1{2})")
 _ASCII_WORD = re.compile("[a-z]{1,24}")
 # No charset has a byte below 0x30 inside a character, so a piece may start at one.
 _SAFE_START = re.compile(rb"[\x00-\x2f]")
@@ -58,7 +70,7 @@ class Sample(NamedTuple):
 def sample(data: bytes) -> Sample:
     excerpt = data if len(data) <= _SHORT else _excerpt(data)
     # Splitting on a group gives ASCII and evidence in turn, with ASCII, perhaps empty, at both ends.
-    parts = _EVIDENCE.split(_CONTROL_SEQUENCE.sub(b"", excerpt))
+    parts = _EVIDENCE.split(_MOST_OF_A_RUN.sub(b"", _CONTROL_SEQUENCE.sub(b"", excerpt)))
     evidence = _GAP.join(_without_repeats(parts[1::2]))
     if parts[0]:
         evidence = _GAP + evidence

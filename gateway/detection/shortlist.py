@@ -1,17 +1,15 @@
 """Chooses the few charsets of `auto` that are worth pricing in full.
 
->>> shortlist("Привет".encode("cp1251"), Query()).likely[0]
+>>> shortlist("Привет".encode("cp1251"), Query(), on_a_screen=False)[1][0]
 windows-1251
 """
-
-from typing import NamedTuple
 
 from ..charsets import UTF_8, Charset, MultiByte, lookup
 from .guess import Query
 from .languages import UNEXPECTED_LANGUAGE
 from .pairs import MAX_BYTES, PairCosts, pair_table
 from .priors import AUTO
-from .sample import could_be_utf8
+from .sample import STROKE, could_be_utf8
 
 #: How far behind the best, in nats, a charset may be and stay in: at least, and for each pair of bytes.
 #: Where the first stage is in doubt, a charset from further behind wins about once in a thousand times.
@@ -25,18 +23,14 @@ WIDE_BEAM = 14
 
 _DOUBLE_BYTE = [charset for charset in AUTO if isinstance(charset, MultiByte)]
 _WESTERN = lookup("windows-1252") or UTF_8
+#: The charsets that screens are drawn in, and the one whose no-break spaces lay out pages.
+_DRAWING = [*_DOUBLE_BYTE, _WESTERN, *(each for each in AUTO if each.name in ("cp437", "IBM866", "KOI8-R"))]
 
 
-class Shortlist(NamedTuple):
-    #: These must be priced.
-    required: list[Charset]
-    #: These are priced as far as time allows, the likeliest first.
-    likely: list[Charset]
-
-
-def shortlist(evidence: bytes, query: Query) -> Shortlist:
+def shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[Charset], list[Charset]]:
+    """The charsets that must be priced, and those to price as far as time allows, the likeliest first."""
     # The prior has no say here, so that a caller can take it out of the ranking again.
-    costs = pair_table().price(_both_ends(evidence), Query(languages=query.languages))
+    costs = pair_table().price(evidence[:MAX_BYTES], Query(languages=query.languages))
     required = list(query.prior)
     beam = BEAM + BEAM_PER_PAIR * costs.pair_count
     if could_be_utf8(evidence, query.truncated):
@@ -45,21 +39,16 @@ def shortlist(evidence: bytes, query: Query) -> Shortlist:
             beam += UNEXPECTED_LANGUAGE
     likely = _legacy_within(beam, costs)
 
-    if costs.pair_count <= SHORT_TEXT:
+    if on_a_screen or STROKE.search(evidence):
+        required += _DRAWING  # the pairs were trained on prose
+    elif costs.pair_count <= SHORT_TEXT:
         limit = costs.of(likely[0]) + WIDE_BEAM
         if costs.of(_WESTERN) < limit:
             required.append(_WESTERN)
         for charset in _DOUBLE_BYTE:
             if costs.of(charset) < limit and _decodes(charset, evidence, query.truncated):
                 required.append(charset)
-    return Shortlist(required, likely)
-
-
-def _both_ends(evidence: bytes) -> bytes:
-    """As much as the pairs can price. The evidence of a long text ends with its rarest bytes."""
-    if len(evidence) <= MAX_BYTES:
-        return evidence
-    return evidence[: MAX_BYTES // 2] + evidence[-MAX_BYTES // 2 :]
+    return required, likely
 
 
 def _legacy_within(beam: float, costs: PairCosts) -> list[Charset]:

@@ -20,19 +20,17 @@ class Verdict(NamedTuple):
     clear: bool
     #: The chance that the text is right.
     confidence: float = 1.0
-    #: The ranking behind a legacy verdict, the best first, if the model was asked.
+    #: The ranking behind a legacy verdict, the likeliest reading first, if the model was asked.
     guesses: Sequence[Guess] = ()
     #: The same ranking, before the sender's history was added to it.
     unaided: Sequence[Guess] = ()
 
 
 def margin_of(guesses: Sequence[Guess]) -> float:
-    """How far the best reading is ahead of the next that gives another text."""
+    """How far the first guess is ahead of the cheapest with another text. It may be a little behind."""
     best = guesses[0]
-    for guess in guesses:
-        if guess.reading != best.reading:
-            return guess.cost - best.cost
-    return math.inf
+    rivals = [guess.cost for guess in guesses if guess.reading != best.reading]
+    return min(rivals, default=math.inf) - best.cost
 
 
 def plausible(guesses: Sequence[Guess]) -> tuple[Charset, ...]:

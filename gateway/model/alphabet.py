@@ -59,9 +59,8 @@ UNIT = re.compile(
     """,
     re.VERBOSE,
 )
-UNIT_COST = round(4.5 * UNITS)
-#: What a µ costs, beyond its shape, where no unit follows it.
-STRAY_MICRO_COST = 6 * UNITS
+#: At this cost `µL`, in all the pages that have it, is about as likely as Big5's 無 for the same bytes.
+UNIT_COST = round(5.75 * UNITS)
 
 
 @cache

@@ -12,7 +12,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from .alphabet import MARK, STRAY_MICRO_COST, UNIT, UNIT_COST, UNITS, word_pattern, words
+from .alphabet import MARK, UNIT, UNIT_COST, UNITS, word_pattern, words
 from .lanes import Lanes
 from .shapes import ShapePrices
 from .storage import MODEL_FILE, read_model
@@ -34,7 +34,6 @@ class Model:
         self.languages: tuple[str, ...] = tuple(header["languages"])
         #: A lane for each language.
         self.lanes = Lanes(len(self.languages))
-        self.english = self.languages.index("en")
         #: The class of each character up to U+FFFF, as a table for `str.translate`.
         self.classes: str = header["classes"]
         #: For each language, its letters, and as characters their costs out of context.
@@ -58,7 +57,7 @@ class Model:
 
         if "µ" in text or "°" in text:
             text, unit_count = UNIT.subn(" ", text)
-            shared += unit_count * UNIT_COST + text.count("µ") * STRAY_MICRO_COST
+            shared += unit_count * UNIT_COST
         least, by_language = self.words.total(words(text))
         return shared + least, by_language
 
@@ -67,7 +66,10 @@ class Model:
         costs = self.lanes.unpack(by_language)
         least = min(costs)
         limit = least + len(_CHANCES)
-        chance = sum([_CHANCES[cost - least] for cost in costs if cost < limit])
+        chance = 0.0
+        for cost in costs:
+            if cost < limit:
+                chance += _CHANCES[cost - least]
         return least / UNITS - math.log(chance), self.languages[costs.index(least)]
 
     def class_of(self, character: str) -> str:

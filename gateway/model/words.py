@@ -16,22 +16,15 @@ from .alphabet import LATIN, LETTER_ORDER, UNITS
 from .lanes import LANE_BITS, Lanes
 from .storage import Header, Sections
 
-#: What a word costs at most, in nats beyond its cost in the language that suits it best. Text borrows words
+#: What a word costs at most, beyond its cost in the language that suits it best. Text borrows words
 #: and names, from English most of all, and text in another script borrows its ASCII words as a rule.
-FOREIGN_WORD = 9.0
-ENGLISH_WORD = 3.5
-ASCII_AMID_OTHER_SCRIPT = 0.75
-#: An ASCII word counts as English for those two purposes at no more than this cost, however foreign it is.
-UNLIKE_ENGLISH = 5.0
+FOREIGN_WORD = 9 * UNITS
+ENGLISH_WORD = round(3.5 * UNITS)
+ASCII_AMID_OTHER_SCRIPT = round(0.75 * UNITS)
 #: A stored cost is this much more than the true one, which may be negative.
 COST_BIAS = 24 * UNITS
 #: The words whose prices are remembered. A full memo starts again.
 MEMO_LIMIT = 10_000
-
-_FOREIGN_WORD = round(FOREIGN_WORD * UNITS)
-_ENGLISH_WORD = round(ENGLISH_WORD * UNITS)
-_ASCII_AMID_OTHER_SCRIPT = round(ASCII_AMID_OTHER_SCRIPT * UNITS)
-_UNLIKE_ENGLISH = round(UNLIKE_ENGLISH * UNITS)
 
 
 class NgramTree:
@@ -137,12 +130,11 @@ class WordPrices(dict[str, int]):
         costs = lanes.unpack(packed)
         least = min(costs)
         if word.isascii():
-            as_english = min(costs[self._english] - least, _UNLIKE_ENGLISH)
-            in_own_script = as_english + _ENGLISH_WORD
-            in_other_scripts = as_english + _ASCII_AMID_OTHER_SCRIPT
+            as_english = costs[self._english] - least
+            in_own_script = as_english + ENGLISH_WORD
+            in_other_scripts = as_english + ASCII_AMID_OTHER_SCRIPT
         else:
-            in_own_script = _FOREIGN_WORD
-            in_other_scripts = _FOREIGN_WORD
+            in_own_script = in_other_scripts = FOREIGN_WORD
         own = lanes.minimum(packed - least * lanes.ones, in_own_script * lanes.ones)
         price = (least << self._above_lanes) + (own << script.shift) + in_other_scripts * script.others
 

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import CHARSETS, UTF_8, lookup
-from gateway.detection.guess import reweigh
+from gateway.detection.guess import reweigh, to_guesses
 from gateway.detection.priors import AUTO
 from gateway.detection.ranking import rank
 from gateway.detection.sample import sample
+from gateway.detection.verdict import margin_of
 from gateway.model.prices import PIECE
 from tests.detection.texts import CASES, CHINESE, FRENCH, JAPANESE, RUSSIAN, encoded
 from tests.process import ROOT
@@ -164,9 +165,24 @@ def test_one_late_byte_tells_sister_charsets_apart(label, rare):
 )
 def test_any_bytes_get_an_ordered_ranking(data, listed, truncated):
     guesses = rank(data, listed and tuple(listed), truncated=truncated)
-    assert [guess.cost for guess in guesses] == sorted(guess.cost for guess in guesses) != []
+    order = [(-guess.confidence, guess.cost) for guess in guesses]
+    assert order == sorted(order) != []
     assert all(0 <= guess.confidence <= 1.000001 for guess in guesses)
     assert guesses[0].cost == 0 or {guess.charset for guess in guesses} <= set(listed or AUTO)
+
+
+def test_charsets_that_agree_outweigh_one_that_is_cheaper_than_each():
+    big5, western, central, turkish, koi8 = map(lookup, ["big5", "cp1252", "cp1250", "cp1254", "koi8-r"])
+    costs = [(10.0, big5, 0), (10.5, central, 1), (10.25, western, 1), (12.0, koi8, 2), (13.0, turkish, 1)]
+    guesses = to_guesses((*entry, "en", 0.0) for entry in costs)
+    assert [guess.charset for guess in guesses] == [western, central, turkish, big5, koi8]
+    assert margin_of(guesses) == -0.25
+
+
+def test_the_margin_is_to_the_cheapest_rival_wherever_that_stands():
+    charsets = map(lookup, ["cp1251", "cp1252", "cp1250", "big5"])
+    costs = zip([0.0, 10.25, 10.25, 9.75], charsets, [0, 1, 1, 2], strict=True)
+    assert margin_of(to_guesses((*entry, "en", 0.0) for entry in costs)) == 9.75
 
 
 @given(st.binary(min_size=1, max_size=200), st.integers(1, 2000))

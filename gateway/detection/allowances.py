@@ -1,0 +1,85 @@
+"""The price of a charset's reading, with allowances for what the model's tidy training text lacks.
+
+>>> price("▄▀ ▄▀ ▄▀", b"") < model().price("▄▀ ▄▀ ▄▀")
+True
+
+The model takes a drawing, a row of no-break spaces or a fixed-width record for very bad prose, so that
+any charset which makes letters of the same bytes would win. Each allowance rewrites the text as its
+reader sees it, and charges for that. Costs are in nats. `docs/model.md` says how they were measured.
+"""
+
+import re
+
+from ..model.alphabet import GAP, UNITS
+from ..model.prices import model
+
+#: What no-break spaces that serve as layout cost, however many. At 9, a table cell with one reads as
+#: IBM866's а.
+BLANKS = 7
+#: What it costs that a text has a drawing, and the same where it has a terminal's control sequences.
+#: At 6 for the first, more short words are read as boxes. At 4 for the second, more rows of art are misread.
+DRAWING = 10
+DRAWING_ON_A_SCREEN = 2
+#: What a stroke costs, which is a run of one symbol: about the logarithm of how many there are like it.
+#: Corners and junctions cost more, since the model already knows those that meet.
+PALETTE = {
+    **dict.fromkeys(map(chr, range(0x2500, 0x256D)), 7),
+    **dict.fromkeys([*map(chr, range(0x256D, 0x2600)), *"★☆⊙·∙‧．ˍ＿￣﹏～＼／｜︵︶"], 4),
+    **dict.fromkeys([*map(chr, range(0x2580, 0x25A1)), *"─│═║━┃"], 2),
+}
+#: What Cyrillic letters cost that stand in a Latin word for the letters that they look like.
+WRONG_KEYBOARD = 18
+#: What the model charges too little for each sign of a wrong charset. From 4 to 8 give the same results.
+MISFIT = 6
+
+_HIGH_LETTER = "À-ÖØ-öø-žΆ-\u06ff"
+_LETTER = f"A-Za-z{_HIGH_LETTER}"
+_BLANKS = re.compile(f"\xa0(?:[\xa0 ]*\xa0|(?<![{_LETTER}].)(?![{_LETTER}]))")
+# A digit beside an ASCII letter costs the same in every reading. Starting at the digit is quickest.
+_GLUED = re.compile(f"[0-9](?:(?P<before>(?=[{_HIGH_LETTER}][{_LETTER}]))|(?<=[{_LETTER}][{_HIGH_LETTER}].))")
+_SYMBOL = f"[{''.join(PALETTE)}]"
+# One or two symbols that touch a letter are more likely letters themselves, misread.
+_DRAWN = re.compile(f"{_SYMBOL}(?:{_SYMBOL}{{2,}}|(?<![{_LETTER}].){_SYMBOL}?(?![{_LETTER}]))")
+_STROKE = re.compile(r"(\S)\1*")
+_LOOK_ALIKES = "аеорсухАВЕКМНОРСТХ"
+_AS_LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxABEKMHOPCTX")
+_BESIDE_LATIN = re.compile(f"[{_LOOK_ALIKES}](?<=[A-Za-z].)[{_LOOK_ALIKES}]*+(?![а-яА-Я])")
+_MISFIT = re.compile(
+    r"""
+    [\x80-\x9f\ue000-\uf8ff\ufffd”„]
+    (?: (?<! [”„] )                         # an invalid or private character
+      | (?= [A-Za-z] ) (?! [^“”]* [“”] )    # a quote that nothing closes, as windows-1252 reads DOS's ö and ä
+    )
+    """,
+    re.VERBOSE,
+)
+
+
+def misfit_cost(text: str) -> int:
+    """What any charset but UTF-8 pays in addition. That has private characters by design, and damage."""
+    return MISFIT * len(_MISFIT.findall(text))
+
+
+def price(text: str, data: bytes) -> tuple[int, int]:
+    """As `Model.price`, for a `text` that was read from `data` or from a sample of it."""
+    cost = 0
+    # DOS has its no-break space at FF, and runs of that, or of anything among NULs, are padding.
+    if "\xa0" in text and b"\xa0" in data and b"\0" not in data[:-1]:
+        text, count = _BLANKS.subn("", text)
+        cost = BLANKS if count else 0
+    text = _GLUED.sub(lambda digit: f"{digit[0]} " if digit.lastgroup else f" {digit[0]}", text)
+
+    best = _with_cost(text, cost) if cost else model().price(text)
+    if drawn := _DRAWN.findall(text):
+        to_begin = DRAWING_ON_A_SCREEN if b"\x1b[" in data else DRAWING
+        to_draw = sum(map(PALETTE.__getitem__, _STROKE.findall(" ".join(drawn))))
+        best = min(best, _with_cost(_DRAWN.sub(GAP, text), cost + to_begin + to_draw))
+    if _BESIDE_LATIN.search(text):
+        mended, count = _BESIDE_LATIN.subn(lambda found: found[0].translate(_AS_LATIN), text)
+        best = min(best, _with_cost(mended, cost + count * WRONG_KEYBOARD))
+    return best
+
+
+def _with_cost(text: str, cost: int) -> tuple[int, int]:
+    shared, lanes = model().price(text)
+    return shared + cost * UNITS, lanes
