@@ -27,8 +27,6 @@ class Holder(Protocol):
 class Account:
     """What one holder has taken, in all."""
 
-    __slots__ = ("holder", "peak", "size")
-
     def __init__(self, holder: Holder) -> None:
         #: None once the account is closed.
         self.holder: Holder | None = holder
@@ -114,8 +112,6 @@ PROCESS = Budget(DEFAULT_LIMIT)
 
 class Reservation:
     """One buffer's part of the process's budget."""
-
-    __slots__ = ("_account", "_is_optional", "_size")
 
     def __init__(self, *, is_optional: bool = False) -> None:
         """A buffer `is_optional` if its owner can do without it. No other holder is cut for its sake."""

@@ -27,8 +27,6 @@ def lazy(pattern: bytes, flags: int = 0) -> re.Pattern[bytes]:
 class Cue:
     """A pattern that has the byte `mark` at a fixed place. A byte is found 14 times as quickly."""
 
-    __slots__ = ("_pattern", "_place", "mark")
-
     def __init__(self, mark: int, pattern: bytes, flags: int = 0, place: int = 0) -> None:
         self.mark = mark
         self._place = place

@@ -232,8 +232,6 @@ def _languages(language: Languages) -> tuple[str, ...]:
 class DetailedStats(Stats):
     """Also keeps the first unencodable character. The proxy's own do not, since they are logged."""
 
-    __slots__ = ("first_unencodable",)
-
     def __init__(self, on_invalid: Policy = Policy.REPLACE, on_unencodable: Policy = Policy.REPLACE) -> None:
         super().__init__(on_invalid, on_unencodable)
         self.first_unencodable = ""

@@ -81,8 +81,6 @@ class Encoder:
 class ShiftingEncoder(Encoder):
     """For a charset with modes. Its speller writes a form with no state, and `shift` adds the state."""
 
-    __slots__ = ()
-
     def encode(self, text: str, final: bool = False) -> bytes:
         return self.shift(super().encode(text, final), final)
 
@@ -100,8 +98,6 @@ class ComposingEncoder(Encoder):
     The last character always waits for marks that may follow, so this suits text whose end is known: a
     record, a value or a file. Text that can be encoded as it stands is never normalised.
     """
-
-    __slots__ = ("_inner", "_unfinished")
 
     def __init__(self, inner: Encoder) -> None:
         super().__init__(inner._speller, inner.faults)

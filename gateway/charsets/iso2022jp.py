@@ -125,7 +125,6 @@ class Iso2022Jp(Stateful):
 
 
 class _Decoder(Decoder):
-    __slots__ = ("_just_switched", "_mode")
     charset: Iso2022Jp
 
     def __init__(self, charset: Iso2022Jp, faults: Faults) -> None:
@@ -190,8 +189,6 @@ class _Decoder(Decoder):
 
 
 class _Encoder(ShiftingEncoder):
-    __slots__ = ("_mode", "charset")
-
     def __init__(self, charset: Iso2022Jp, faults: Faults) -> None:
         super().__init__(charset.speller, faults)
         self.charset = charset

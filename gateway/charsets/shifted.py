@@ -129,7 +129,6 @@ class Iso2022Kr(Shifted):
 
 
 class _Decoder(Decoder):
-    __slots__ = ("_shifted_out",)
     charset: Shifted
 
     def __init__(self, charset: Shifted, faults: Faults) -> None:
@@ -243,8 +242,6 @@ class _Decoder(Decoder):
 
 
 class _Encoder(ShiftingEncoder):
-    __slots__ = ("_shifted_out", "_started", "charset")
-
     def __init__(self, charset: Shifted, faults: Faults) -> None:
         super().__init__(charset.speller, faults)
         self.charset = charset

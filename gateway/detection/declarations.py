@@ -142,8 +142,6 @@ def relabel(document: bytes, charset: Charset) -> bytes:
 class Relabeller:
     """Rewrites the declarations in one text, which comes in pieces. Only an unfinished label waits."""
 
-    __slots__ = ("_before", "_has_bom", "_offset", "declarations", "label", "more", "waiting")
-
     def __init__(self, declarations: Sequence[Declaration]) -> None:
         #: Those that may yet be found.
         self.declarations = declarations

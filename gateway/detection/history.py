@@ -60,8 +60,6 @@ class RecentCharsets:
     Each record's say fades with those that follow, and all together count for 7.6 nats at most.
     """
 
-    __slots__ = ("_shares", "weights")
-
     _FADING = 0.9
     _LEAST_SHARE = 0.1
     #: After some thirty records in one charset, more of them change nothing.

@@ -116,8 +116,6 @@ class PairTable:
 class PairCosts:
     """What some bytes cost in each charset of the table, together with the charset and its prior."""
 
-    __slots__ = ("_costs", "_least", "_packed", "_query", "_table", "pair_count")
-
     def __init__(self, table: PairTable, packed: int, pair_count: int, query: Query) -> None:
         self._table = table
         self._packed = packed

@@ -43,8 +43,6 @@ def is_quick(charset: Charset | None) -> bool:
 class Converter(ABC):
     """Serves one direction of one connection. Once its stats are `stopped`, its result is incomplete."""
 
-    __slots__ = ("held", "is_cheap", "stats")
-
     def __init__(self, stats: Stats) -> None:
         self.stats = stats
         #: The bytes that it has made for the current record. The driver reserves them, and clears this.

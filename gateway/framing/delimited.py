@@ -32,8 +32,6 @@ CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 
 
 class DelimitedFramer(Framer):
-    __slots__ = ("_check", "_end", "_gathered", "_head", "_limit", "_passed", "_start", "_tail_size")
-
     def __init__(self, start: bytes, end: bytes, check: Check | None = None, limit: int = MAX_RECORD) -> None:
         self._start = start
         self._end = end
@@ -149,8 +147,6 @@ class DelimitedFramer(Framer):
 
 class PrintableEndFramer(DelimitedFramer):
     """For an end mark whose first byte can be part of a character, which no control or space can."""
-
-    __slots__ = ("_decoder", "_reading", "_target")
 
     def __init__(
         self, start: bytes, end: bytes, check: Check | None, reading: DecodeOptions, target: Charset | None

@@ -17,20 +17,6 @@ MAX_OUTPUT = 1 << 20
 
 
 class Framed(Stage):
-    __slots__ = (
-        "_buffer",
-        "_cut_off",
-        "_framer",
-        "_job",
-        "_job_size",
-        "_ready",
-        "_ready_size",
-        "_reservation",
-        "_stats",
-        "converter",
-        "records",
-    )
-
     def __init__(self, framer: Framer, converter: Converter, stats: Stats) -> None:
         super().__init__()
         self._framer = framer

@@ -45,8 +45,6 @@ class FramingError(Exception):
 class Framer(ABC):
     """Serves one direction of one connection."""
 
-    __slots__ = ()
-
     @property
     def pending(self) -> int:
         """How many bytes of an unfinished record it has moved out of the buffer."""

@@ -38,8 +38,6 @@ class LengthField:
 
 
 class LengthFramer(Framer):
-    __slots__ = ("_adjust", "_field", "_field_end", "_largest", "_offset", "_text_start")
-
     def __init__(self, field: LengthField, offset: int = 0, skip: int = 0, adjust: int = 0) -> None:
         self._field = field
         self._largest = field.largest

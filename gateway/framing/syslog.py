@@ -52,8 +52,6 @@ def message_record(message: bytes, tail: bytes = b"") -> Record:
 
 
 class SyslogFramer(Framer):
-    __slots__ = ("_in_message", "_searched")
-
     def __init__(self) -> None:
         #: How much of the buffer is known to hold no trailer.
         self._searched = 0

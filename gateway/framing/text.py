@@ -32,8 +32,6 @@ _XML_STARTS = (b"<?xml", b"\n", b"\r", b"\t", b" ")
 class RecordReader(Converter):
     """From a named, declared or detected charset to UTF-8."""
 
-    __slots__ = ("_history", "_marked", "_takes_boms", "decoding", "route")
-
     def __init__(self, decoding: DecodeOptions, stats: Stats, history: "SenderHistory | None" = None) -> None:
         super().__init__(stats)
         self.decoding = decoding
@@ -99,8 +97,6 @@ class RecordReader(Converter):
 
 class RecordWriter(Converter):
     """From UTF-8 to the legacy side's charset. While `target` gives none, records pass untouched."""
-
-    __slots__ = ("_encoded_into", "_encoder", "_reader", "target")
 
     def __init__(self, target: Callable[[], Charset | None], stats: Stats) -> None:
         super().__init__(stats)

@@ -90,8 +90,6 @@ def _is_within_prose(data: bytes, index: int) -> bool:
 class Tally:
     """The evidence that one direction's records of one layout have checks."""
 
-    __slots__ = ("_at_limit_since", "_due", "_harm", "_layout", "_next", "_searched", "open_from", "points")
-
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.points = 0

@@ -109,8 +109,6 @@ def _has_pair(data: bytes, start: int, controls: bytes) -> bool:
 class Controls:
     """The rule for one direction."""
 
-    __slots__ = ("_only_pairs", "art_until")
-
     def __init__(self, only_pairs: bool) -> None:
         self._only_pairs = only_pairs
         #: The offset up to which the last colour code vouches.

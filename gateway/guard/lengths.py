@@ -160,18 +160,6 @@ _LINE_END = lazy(rb"[\r\n]")
 class Chain:
     """The supposition that a stream is frames of one format, from its first byte on."""
 
-    __slots__ = (
-        "_empty_frames",
-        "_is_uncounted",
-        "_may_be_marked_text",
-        "_next_header",
-        "_pauses_after_lines",
-        "first_length",
-        "format",
-        "frames",
-        "is_broken",
-    )
-
     def __init__(self, length_format: LengthFormat) -> None:
         self.format = length_format
         self.is_broken = False
@@ -267,8 +255,6 @@ class Chain:
 
 class Lengths:
     """The rule for one direction: a chain for each format that the stream still fits."""
-
-    __slots__ = ("_first_line_end", "chains")
 
     def __init__(self, chains: list[Chain]) -> None:
         self.chains = chains

@@ -28,8 +28,6 @@ _PAGE_OR_TEXT = lazy(rb"\x1bt(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
 class PrintJob:
     """The rule for a direction that has opened as one."""
 
-    __slots__ = ("_first_text", "_page", "_page_of_text")
-
     def __init__(self) -> None:
         #: The page that was chosen last, and the one in which the first text outside ASCII came.
         self._page = b""

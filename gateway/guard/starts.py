@@ -106,8 +106,6 @@ _CONTROL = lazy(rb"[\x00-\x08\n-\x1f]")
 class Starts:
     """The rule for one direction."""
 
-    __slots__ = ("_opening", "_protocols", "begun", "is_patient")
-
     def __init__(self, protocols: Container[str], opening: re.Pattern[bytes] | None = None) -> None:
         self._protocols = protocols
         #: What the client's opening may yet match; and it is a request line, which is worth a longer wait.

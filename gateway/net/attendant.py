@@ -26,19 +26,6 @@ POLL = 0.02
 
 
 class Attendant:
-    __slots__ = (
-        "_closes_at",
-        "_folder",
-        "_heard",
-        "_journal",
-        "_options",
-        "_recordings",
-        "_records",
-        "_silent",
-        "follows_up",
-        "is_draining",
-    )
-
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._folder: str | None = None

@@ -62,8 +62,6 @@ def _route_and_time(route: str, second: int) -> str:
 
 
 class Recording:
-    __slots__ = ("_part", "_side", "_stem", "counters", "folder", "has_gap", "size")
-
     def __init__(self, folder: str, stem: str, side: str, counters: Counters) -> None:
         self.folder = folder
         self._stem = stem

@@ -20,8 +20,6 @@ MAX_SHRINKAGE = 4
 
 
 class Holdings:
-    __slots__ = ("_charged", "_unused")
-
     def __init__(self) -> None:
         #: By the side that sent it.
         self._unused = [0, 0]

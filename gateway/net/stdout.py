@@ -67,17 +67,6 @@ class Stdout:
 
 
 class StdoutEndpoint(Endpoint):
-    __slots__ = (
-        "_holder",
-        "_is_in_record",
-        "_is_whole",
-        "_line",
-        "_reservation",
-        "_searched",
-        "_stdout",
-        "_written_at",
-    )
-
     def __init__(self, owner: Owner, stdout: Stdout, holder: Holder, is_whole: Callable[[], bool]) -> None:
         """`is_whole` says whether all that it has been sent is whole records, however they end."""
         super().__init__(owner, UPSTREAM)

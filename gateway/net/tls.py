@@ -76,8 +76,6 @@ class Session:
 class TlsEndpoint(SocketEndpoint):
     """Input ends cleanly with close_notify, or with a FIN between records: many peers send only that."""
 
-    __slots__ = ("_partial", "_sent", "_session")
-
     def attach_session(self, sock: socket.socket, session: Session | None) -> None:
         """With no session it is a plain endpoint. Which upstream answers, and how, shows only now."""
         self._session = session

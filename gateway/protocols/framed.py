@@ -44,8 +44,6 @@ def record_converters(
 class Followed(Stage):
     """A direction that passes untouched and at once. It only notes whether it has stopped between records."""
 
-    __slots__ = ("_ends", "_tail")
-
     def __init__(self, ends: tuple[bytes, ...]) -> None:
         """A record is over after any of the `ends`."""
         super().__init__()
@@ -66,8 +64,6 @@ def _is_between_records(stream: Stream) -> bool:
 
 
 class FramedRelay(StreamRelay):
-    __slots__ = ()
-
     #: Whether the records are sure to agree with ASCII, so that none is UTF-16 or EBCDIC.
     ascii_based: ClassVar[bool] = False
     gives_whole_records = True
@@ -137,8 +133,6 @@ class FramedRelay(StreamRelay):
 
 class FramingOptionRelay(FramedRelay):
     """Records as `--framing` describes them."""
-
-    __slots__ = ()
 
     name = "framed"
 

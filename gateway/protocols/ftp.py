@@ -39,8 +39,6 @@ class _Session:
 
 
 class _Commands(Wrapper):
-    __slots__ = ("_session",)
-
     def __init__(self, inner: Stage, session: _Session) -> None:
         super().__init__(inner)
         self._session = session
@@ -71,8 +69,6 @@ class _Commands(Wrapper):
 
 
 class _Replies(Wrapper):
-    __slots__ = ("_code", "_line_start", "_session")
-
     def __init__(self, inner: Stage, session: _Session) -> None:
         super().__init__(inner)
         self._session = session
@@ -110,8 +106,6 @@ class _Replies(Wrapper):
 
 
 class FtpRelay(TextRelay):
-    __slots__ = ()
-
     name = "ftp"
     is_guarded = True
 

@@ -41,21 +41,6 @@ class Findings:
 
 
 class Observer(Relay):
-    __slots__ = (
-        "_alarm",
-        "_closed",
-        "_copy",
-        "_ended",
-        "_findings",
-        "_ignored",
-        "_is_behind",
-        "_is_cut",
-        "_kept",
-        "_unwanted",
-        "_was_one_way",
-        "name",
-    )
-
     def __init__(self, copy: Relay, findings: Findings) -> None:
         Relay.__init__(self, copy.options, copy.stats, copy.client)
         self.name = copy.name

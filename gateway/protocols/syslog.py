@@ -7,8 +7,6 @@ from .relay import Side
 
 
 class SyslogRelay(FramedRelay):
-    __slots__ = ()
-
     name = "syslog"
     ascii_based = True
 

@@ -187,8 +187,6 @@ class _Resumed(Relay):
     all is as if the sender had not paused. If not, what has left is false, and both sides are reset.
     """
 
-    __slots__ = ("_gone", "_relay", "_sender")
-
     name = "text"
 
     def __init__(self, relay: Relay, sender: Side, gone: bytes) -> None:

@@ -22,18 +22,6 @@ _OPENING_RECORD_END = re.compile(b"[%s\x15]" % RECORD_ENDS)
 class Checkpoints:
     """The progress of one hold. Sizes count from the first held byte."""
 
-    __slots__ = (
-        "_high_bytes",
-        "_judged_high_bytes",
-        "_searched",
-        "at_record_end",
-        "is_opening",
-        "is_patient",
-        "needs_variety",
-        "reached",
-        "verdict",
-    )
-
     def __init__(self, is_opening: bool = False) -> None:
         #: The held bytes start the text, and may be UTF-16, UTF-32 or EBCDIC.
         self.is_opening = is_opening

@@ -225,8 +225,6 @@ class TextStream(Stream):
 class _Unchanged(Stage):
     """Passes the bytes that conversion would not change, and gives up at the first that it would."""
 
-    __slots__ = ("_charset", "_input", "_stats", "_watch")
-
     def __init__(self, charset: Charset | None, watch: Watch, stats: Stats) -> None:
         super().__init__()
         self._charset = charset

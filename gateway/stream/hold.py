@@ -25,8 +25,6 @@ _RESOLUTION = 0.02
 class Hold:
     """It exists only while something is held."""
 
-    __slots__ = ("_arrivals", "_heard", "_max_wait", "_silence")
-
     def __init__(self, silence: float) -> None:
         self._silence = silence
         self._max_wait = max(MAX_WAIT, silence)

@@ -53,8 +53,6 @@ def extent_before_switch(data: bytes, end: int, labelled: bool, urgency: Urgency
 class JisRun(Stage):
     """Decodes ISO-2022-JP up to the first byte that it cannot have. Then it is `over`."""
 
-    __slots__ = ("_decoder", "_input", "_stats", "over")
-
     def __init__(self, stats: Stats, offset: int) -> None:
         super().__init__()
         self._stats = stats

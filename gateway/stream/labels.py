@@ -22,8 +22,6 @@ ReaderFor: TypeAlias = Callable[[Label | None, int], Stage]
 class Relabelling(Wrapper):
     """Edits labels before `inner` sees them, and replaces `inner` where the label changes."""
 
-    __slots__ = ("_has_relabelled", "_next_reader", "_offset", "_reader_for", "_target")
-
     def __init__(
         self,
         inner: Stage,
@@ -72,8 +70,6 @@ class Relabelling(Wrapper):
 
 class SelfLabelled(Relabelling):
     """A stream that may have opened as a vCard, an OFX file, a gettext catalogue or a script."""
-
-    __slots__ = ("_relabeller",)
 
     def __init__(self, inner: Stage, target: Charset | None, reader_for: ReaderFor | None) -> None:
         super().__init__(inner, target, reader_for)

@@ -20,8 +20,6 @@ _LONGEST_CHARACTER = 4
 
 
 class Repairing(Wrapper):
-    __slots__ = ("_counted", "_lead", "_repairer", "_source_size", "_stats", "_text")
-
     def __init__(self, inner: Stage, repairer: Repairer, stats: Stats) -> None:
         super().__init__(inner)
         self._repairer = repairer

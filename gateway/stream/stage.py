@@ -149,8 +149,6 @@ class Sliced(Stage):
 class Wrapper(Stage):
     """A stage that adds something to another, and by default leaves everything to it."""
 
-    __slots__ = ("_input", "inner")
-
     def __init__(self, inner: Stage) -> None:
         super().__init__()
         self.inner = inner
@@ -191,8 +189,6 @@ class Wrapper(Stage):
 
 class Pipe(Wrapper):
     """Feeds what one stage gives to a second."""
-
-    __slots__ = ("_second",)
 
     def __init__(self, first: Stage, second: Stage) -> None:
         super().__init__(first)

@@ -29,8 +29,6 @@ _DENSE = 1 << 10
 
 
 class Documents(Relabelling):
-    __slots__ = ("_before", "_label", "_last")
-
     def __init__(
         self,
         inner: Stage,

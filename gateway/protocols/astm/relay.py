@@ -27,17 +27,6 @@ MAX_GROWTH = 4
 class _Peer:
     """One side of the connection."""
 
-    __slots__ = (
-        "garbled_until",
-        "has_bid",
-        "has_ended",
-        "heard",
-        "is_closed",
-        "outbox",
-        "scanner",
-        "text_limit",
-    )
-
     def __init__(self) -> None:
         self.scanner = Scanner()
         #: When its last bytes came.
@@ -56,18 +45,6 @@ class _Peer:
 
 
 class AstmRelay(Relay):
-    __slots__ = (
-        "_converters",
-        "_drops_answers",
-        "_is_cut",
-        "_is_pipelined",
-        "_peers",
-        "_reservation",
-        "_sender",
-        "_stalled_since",
-        "_transfer",
-    )
-
     name = "astm"
 
     def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:

@@ -28,8 +28,6 @@ __all__ = ["MAX_BLOCK", "BareHl7Relay", "Hl7Relay"]
 class _Blocks(Followed):
     """Blocks that are not read. Each is taken for an answer if one is due, and otherwise for a message."""
 
-    __slots__ = ("_received", "_sent")
-
     def __init__(self, sent: Unanswered, received: Unanswered) -> None:
         super().__init__((b"\x1c\r", b"\x1c\r\n"))
         self._sent = sent
@@ -44,8 +42,6 @@ class _Blocks(Followed):
 
 
 class Hl7Relay(FramedRelay):
-    __slots__ = ("_unanswered",)
-
     name = "hl7"
 
     def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
@@ -84,8 +80,6 @@ class Hl7Relay(FramedRelay):
 
 class BareHl7Relay(Hl7Relay):
     """Messages with no MLLP around them, as they are kept in a file."""
-
-    __slots__ = ()
 
     def new_framer(self, sender: Side) -> Framer:
         return BareFramer()

@@ -38,8 +38,6 @@ _OPENING = 4 * PIECE
 
 
 class MessageConverter(Converter):
-    __slots__ = ("_answers_as_read", "_encodes_replies", "_plain", "_reader", "_received", "_sent")
-
     def __init__(
         self,
         reader: RecordReader,

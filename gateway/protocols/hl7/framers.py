@@ -48,8 +48,6 @@ def find_bare_header(opening: bytes) -> int | None:
 class BlockFramer(DelimitedFramer):
     """Bytes between blocks pass untouched. If they look like text, a sender has left out the wrapper."""
 
-    __slots__ = ()
-
     def __init__(self) -> None:
         super().__init__(START_BLOCK, END_BLOCK, limit=MAX_BLOCK)
 
@@ -62,8 +60,6 @@ class BlockFramer(DelimitedFramer):
 
 class BareFramer(Framer):
     """A record is one message. What precedes the first, such as FHS and BHS, goes with it."""
-
-    __slots__ = ("_gathered", "_has_header")
 
     def __init__(self) -> None:
         # The unfinished message is kept out of the buffer, so that a pause does not seem to end it.

@@ -23,8 +23,6 @@ _ENTRY_SIZE = 256
 class Unanswered:
     """The messages that one side has sent."""
 
-    __slots__ = ("_answered", "_waiting", "count")
-
     def __init__(self) -> None:
         #: By control ID, the oldest first.
         self._waiting: OrderedDict[bytes, Hl7Label] = OrderedDict()

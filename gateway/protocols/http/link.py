@@ -48,8 +48,6 @@ _NOT_READ_YET = Terms()
 class Exchange:
     """One request and its response. `Link.state` says how far each has got."""
 
-    __slots__ = ("head", "keep_client", "keep_upstream", "own_answer", "terms")
-
     def __init__(self, head: RequestHead) -> None:
         self.head = head
         self.terms = _NOT_READ_YET

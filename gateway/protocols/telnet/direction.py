@@ -45,22 +45,6 @@ _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
 
 class Direction(Stage):
-    __slots__ = (
-        "_agreed",
-        "_buffer",
-        "_options",
-        "_pending",
-        "_pending_size",
-        "_ready",
-        "_reservation",
-        "_scanned",
-        "_source",
-        "_stats",
-        "_transfer",
-        "negotiation",
-        "text",
-    )
-
     def __init__(
         self, text: Stage, stats: Stats, options: RouteOptions, side: Side, transfer: Transfer
     ) -> None:

@@ -51,8 +51,6 @@ class _Offer(NamedTuple):
 class Negotiation:
     """With one side. Only a change of state is acknowledged, so no exchange can loop (RFC 854)."""
 
-    __slots__ = ("_enabled", "_named", "_offerable", "_requested", "answers", "side")
-
     def __init__(self, options: RouteOptions, side: Side) -> None:
         self.side = side
         self.answers = bytearray()

@@ -17,8 +17,6 @@ MAX_ANSWERS = 1 << 12
 
 
 class TelnetRelay(StreamRelay):
-    __slots__ = ("_directions",)
-
     name = "telnet"
 
     def open_streams(self) -> Sequence[Stream]:

@@ -30,8 +30,6 @@ class Phase(Enum):
 class Transfer:
     """What the two directions of a connection know of a transfer."""
 
-    __slots__ = ("_phases", "_recent")
-
     def __init__(self) -> None:
         self._phases = [Phase.TEXT, Phase.TEXT]
         #: Each side's last bytes, since a mark may be split between packets.

@@ -32,8 +32,6 @@ Span = tuple[int, int]
 
 
 class Attributes:
-    __slots__ = ("spans", "text")
-
     def __init__(self, text: bytes) -> None:
         """`text` is what stands between a tag's name and its ">"."""
         self.text = text

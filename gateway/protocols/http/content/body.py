@@ -18,18 +18,6 @@ from ..wire.heads import HttpError
 class Opening:
     """The start of a body, inflated if need be. After `put_back` the body can be read from its start."""
 
-    __slots__ = (
-        "_body",
-        "_inflated",
-        "_inflater",
-        "_raw",
-        "_raw_size",
-        "data",
-        "is_broken",
-        "is_final",
-        "is_whole",
-    )
-
     def __init__(self, body: Body, compressed: bool) -> None:
         self._body = body
         self._inflater = Inflater(body.inbox.side) if compressed else None

@@ -31,8 +31,6 @@ _LONGEST_CUE = 34
 
 
 class BodyDecoder(Wrapper):
-    __slots__ = ("_is_pinned", "_label_is_checked", "_opening", "_prior_with", "_recent")
-
     inner: Detecting
 
     def __init__(

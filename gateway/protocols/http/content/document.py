@@ -31,27 +31,6 @@ _XHTML = Kind.XHTML
 
 
 class Document(Stage):
-    __slots__ = (
-        "_charset",
-        "_decoder",
-        "_decoding",
-        "_detecting",
-        "_hebrew",
-        "_history",
-        "_is_over",
-        "_is_pinned",
-        "_media",
-        "_opening",
-        "_page",
-        "_relabeller",
-        "_site",
-        "_stats",
-        "_target",
-        "bom",
-        "is_edited",
-        "speaks_for_site",
-    )
-
     def __init__(
         self, media: MediaType, link: Link, sender: Side, site: Site | None = None, target: Charset = UTF_8
     ) -> None:

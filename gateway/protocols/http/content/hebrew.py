@@ -27,8 +27,6 @@ _ENDS_A_WORD = re.compile(f"[א-ת]{_FINAL_LETTER}[^א-ת]")
 class HebrewOrder:
     """Five letters have a form for the end of a word. In visual order that form comes first."""
 
-    __slots__ = ("_balance", "_tail")
-
     def __init__(self) -> None:
         self._balance = 0
         #: The last two characters, since a word may be split between pieces.

@@ -26,16 +26,6 @@ _TOO_LATE = "a body that began as text turns out to be binary, after some of it 
 
 
 class UnlessBinary(Wrapper):
-    __slots__ = (
-        "_header",
-        "_is_wide",
-        "_media",
-        "_nature",
-        "_recent",
-        "_stats",
-        "_unsent",
-    )
-
     def __init__(self, inner: Stage, media: MediaType, nature: Nature, stats: Stats) -> None:
         """`nature` is what the opening has shown. It is UNSURE if the head could wait no longer."""
         super().__init__(inner)

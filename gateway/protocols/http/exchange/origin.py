@@ -29,8 +29,6 @@ _UNENDED_REDIRECT = re.compile(
 class Response:
     """A final response whose head has come. Making one notes what it says of the upstream's connection."""
 
-    __slots__ = ("body", "compressed", "converts", "has_body", "head", "length", "media")
-
     def __init__(self, link: Link, exchange: Exchange, head: ResponseHead) -> None:
         fields = head.fields
         inbox = link.inboxes[UPSTREAM]

@@ -24,8 +24,6 @@ def can_inflate(codings: list[bytes]) -> bool:
 class Inflater:
     """The first two bytes tell the format, since servers send gzip, zlib and raw deflate as `deflate`."""
 
-    __slots__ = ("_opening", "_sender", "_stream", "_streams")
-
     def __init__(self, sender: Side) -> None:
         self._sender = sender
         #: The first byte of a stream, while the second has yet to come.

@@ -43,8 +43,6 @@ _SIZE_LINES = (_CLIENT_SIZE_LINE, _SERVER_SIZE_LINE)
 class Body:
     """A body of a known length, or, given none, one that ends when its sender closes."""
 
-    __slots__ = ("_ends_there", "_left", "_put_back", "done", "inbox", "length", "silent_since", "trailers")
-
     def __init__(self, inbox: Inbox, length: int | None) -> None:
         self.inbox = inbox
         self.length = length
@@ -104,8 +102,6 @@ class Body:
 
 class Chunked(Body):
     """chunked-body = *chunk last-chunk trailer-section CRLF (§7.1)"""
-
-    __slots__ = ("_fault", "_pieces")
 
     def __init__(self, inbox: Inbox) -> None:
         super().__init__(inbox, None)

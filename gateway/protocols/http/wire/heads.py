@@ -157,8 +157,6 @@ class Inbox:
 class Fields:
     """Header or trailer fields, by their names in lower case. A line that is not edited keeps its bytes."""
 
-    __slots__ = ("_lines", "values")
-
     def __init__(self, block: bytes = b"") -> None:
         """`block` is well-formed lines."""
         #: The lines of a repeated field are joined by commas here (RFC 9110 §5.3), but not when sent.
@@ -216,8 +214,6 @@ class Fields:
 
 
 class RequestHead:
-    __slots__ = ("block", "fields", "is_http11", "method", "target")
-
     def __init__(self, lines: bytes, precedent: "RequestHead | None") -> None:
         """If it differs from `precedent` only in its path, the two share their fields, edits and all."""
         match = _REQUEST_LINE.match(lines)
@@ -237,8 +233,6 @@ class RequestHead:
 
 
 class ResponseHead:
-    __slots__ = ("fields", "is_http11", "phrase", "status")
-
     def __init__(self, lines: bytes) -> None:
         match = _STATUS_LINE.match(lines)
         if not match:
