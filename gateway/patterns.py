@@ -1,6 +1,7 @@
 """Regexes that cost nothing until they are used, and a quick search for those that start with a rare byte."""
 
 import re
+from functools import cached_property
 from typing import cast
 
 #: Trying a match at one place costs as much as a regex's own search through so many bytes.
@@ -12,16 +13,30 @@ class _Uncompiled:
         self.pattern = pattern
         self._flags = flags
 
+    @cached_property
+    def compiled(self) -> re.Pattern[bytes]:
+        return re.compile(self.pattern, self._flags)
+
     def __getattr__(self, name: str) -> object:
         """Runs once for each method, since afterwards the instance has it."""
-        method = getattr(re.compile(self.pattern, self._flags), name)
+        method = getattr(self.compiled, name)
         setattr(self, name, method)
         return method
 
 
+_ALL: list[_Uncompiled] = []
+
+
 def lazy(pattern: bytes, flags: int = 0) -> re.Pattern[bytes]:
     """`re.compile`, put off until the first use. Compiling them all would double a command's start-up."""
-    return cast(re.Pattern[bytes], _Uncompiled(pattern, flags))
+    _ALL.append(_Uncompiled(pattern, flags))
+    return cast(re.Pattern[bytes], _ALL[-1])
+
+
+def compile_all() -> None:
+    """For a server, whose clients should not wait for it."""
+    while _ALL:
+        _ALL.pop().compiled  # noqa: B018
 
 
 class Cue:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..charsets import Charset
 from ..protocols.relay import SIDES, Side
+from ..telemetry.reporter import SENDERS
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 from .sources import folder_of
 from .values import Address
@@ -31,7 +32,7 @@ def direction(route: Route, sender: Side) -> str:
 def directions(route: Route) -> dict[str, str]:
     has_way_back = (route.upstream or route.forward_proxy) and not route.listen.udp
     senders = SIDES if has_way_back else SIDES[:1]
-    return {f"from_{sender.name.lower()}": direction(route, sender) for sender in senders}
+    return {f"from_{SENDERS[sender]}": direction(route, sender) for sender in senders}
 
 
 def as_toml(settings: Settings) -> str:

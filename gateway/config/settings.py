@@ -249,7 +249,7 @@ class Route:
             is_observed=bool(self.observe),
         )
 
-    @property
+    @cached_property
     def relay_name(self) -> str:
         """The key in `RELAYS` of the relay that a connection starts with."""
         if self.framing:

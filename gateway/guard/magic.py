@@ -10,6 +10,8 @@ start with `BM` or `PK` too.
 
 import re
 from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import TypeAlias
 
 from ..detection.records import RECORD_END
 from ..patterns import lazy
@@ -101,32 +103,48 @@ PAYLOAD = lazy(rb"\x1f\x8b\x08|PK\x03\x04|\xfd7zXZ\x00|\x00ustar[\x00 ]")
 #: No signature is longer.
 LONGEST_MAGIC = 16
 
+#: A name, and a pattern for each byte of a signature.
+_Row: TypeAlias = tuple[str, tuple[bytes, ...]]
+#: The names of some rows, a pattern with a group for each, and one for their starts at the end of the bytes.
+_Compiled: TypeAlias = tuple[list[str], re.Pattern[bytes], re.Pattern[bytes]]
+
 
 class Signatures:
     """A table of signatures, compiled so that it can be matched whole, or as far as the bytes go."""
 
     def __init__(self, table: Mapping[str, list[str]]) -> None:
-        rows = {name: [_byte_patterns(signature) for signature in table[name]] for name in table}
-        every_row = [patterns for row in rows.values() for patterns in row]
-        self._whole = lazy(b"|".join(map(b"".join, every_row)), re.DOTALL)
-        #: Matches a start of a signature, at the end of the bytes.
-        self._begun = lazy(b"|".join(map(_any_start, every_row)), re.DOTALL)
-        self._by_name = {name: b"|".join(map(b"".join, row)) for name, row in rows.items()}
+        self._table = table
 
     def find(self, opening: bytes) -> tuple[str, int] | None:
         """What `opening` is the start of, and the size of the signature that says so."""
-        match = self._whole.match(opening)
-        if match is None:
-            return None
-        name = next(name for name, pattern in self._by_name.items() if re.match(pattern, match[0], re.DOTALL))
-        return name, match.end()
+        names, whole, _ = self.by_first_byte[opening[:1]]
+        match = whole.match(opening)
+        return (names[match.lastindex - 1], match.end()) if match and match.lastindex else None
 
     def may_follow(self, opening: bytes) -> bool:
         """Whether more bytes could make a signature of `opening`."""
-        return len(opening) < LONGEST_MAGIC and self._begun.match(opening) is not None
+        return len(opening) < LONGEST_MAGIC and self.by_first_byte[opening[:1]][2].match(opening) is not None
+
+    @cached_property
+    def by_first_byte(self) -> dict[bytes, _Compiled]:
+        """Trying only the rows that can start with a byte takes a third of the time."""
+        every_byte = bytes(range(256))
+        rows: dict[bytes, list[_Row]] = {every_byte[at : at + 1]: [] for at in range(257)}
+        for name, signatures in self._table.items():
+            for patterns in map(_byte_patterns, signatures):
+                for first in re.findall(patterns[0], every_byte, re.DOTALL):
+                    rows[first].append((name, patterns))
+        return {first: _compiled(*each) for first, each in rows.items()}
 
 
-def _byte_patterns(signature: str) -> list[bytes]:
+@cache
+def _compiled(*rows: _Row) -> _Compiled:
+    whole = b"|".join(b"%s()" % b"".join(patterns) for _, patterns in rows)
+    begun = b"|".join(_any_start(patterns) for _, patterns in rows) or b"(?!)"
+    return [name for name, _ in rows], lazy(whole, re.DOTALL), lazy(begun, re.DOTALL)
+
+
+def _byte_patterns(signature: str) -> tuple[bytes, ...]:
     patterns = []
     for token in signature.split():
         if token.startswith("'"):
@@ -135,10 +153,10 @@ def _byte_patterns(signature: str) -> list[bytes]:
             patterns.append(b".")
         else:
             patterns.append(re.sub("([0-9a-f]{2})", r"\\x\1", token).replace(",", "").encode())
-    return patterns
+    return tuple(patterns)
 
 
-def _any_start(patterns: list[bytes]) -> bytes:
+def _any_start(patterns: tuple[bytes, ...]) -> bytes:
     """For the patterns a, b, c this is `a(?:\\Z|b\\Z)`."""
     nested = rb"\Z"
     for pattern in reversed(patterns[1:-1]):

@@ -94,6 +94,7 @@ _ANY = lazy(b"|".join(opening.pattern for opening in _ALONE))
 _ANSWERS = [
     (lazy(opening.greeting), lazy(opening.pattern), opening.sign) for opening in _OPENINGS if opening.greeting
 ]
+_ANY_GREETING = lazy(b"|".join(opening.greeting for opening in _OPENINGS if opening.greeting))
 #: Matches an opening in which more bytes could give `find_protocol` nothing to find.
 OVER = lazy(
     rb"""
@@ -114,7 +115,7 @@ def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | No
         return None
     if match := _ANY.match(opening):
         return next(each.sign for each in _ALONE if re.match(each.pattern, opening)), match.end()
-    if other_opening:
+    if _ANY_GREETING.match(other_opening):
         for greeting, pattern, sign in _ANSWERS:
             if greeting.match(other_opening) and (match := pattern.match(opening)):
                 return sign, match.end()

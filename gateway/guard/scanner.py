@@ -12,13 +12,11 @@ The offset `released` only grows, and never passes that of `stop`. The stream co
 reached `stop`, the stream marks the `Watch` with that sign or hands over to that protocol, and scans no more.
 """
 
-import re
-
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import ESCAPE
 from ..charsets.unicode import BOMS
 from ..detection.declarations import MAY_LABEL_ITSELF
-from ..patterns import Cue
+from ..patterns import Cue, compile_all
 from .checks import LAYOUTS, STX, Tally
 from .controls import BINARY, CONTROLS, Controls
 from .lengths import NO_LENGTH, Lengths, lengths_for
@@ -179,19 +177,14 @@ class Scanner(Window):
         if self._table is None:
             return
         other = self.other
-        self.may_label_itself = MAY_LABEL_ITSELF.match(data) is not None and self.is_converted
+        # Protocols and labels are spelt in ASCII, though a label may follow a BOM.
+        starts_with_ascii = data[0] < 0x80
+        if (starts_with_ascii or data[0] == UTF_8.bom[0]) and self.is_converted:
+            self.may_label_itself = MAY_LABEL_ITSELF.match(data) is not None
         if len(data) == 1:
             self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)
-        if self._is_client:
-            expected: re.Pattern[bytes] | None = CLIENT_OPENING
-            if other and other.end:
-                expected = (
-                    FTP_OPENING
-                    if other._opening.startswith(b"220") and "ftp" in self.watch.protocols
-                    else None
-                )
-            if expected and expected.match(data, 0, MAX_FOLLOWED):
-                self.starts = Starts(self.watch.protocols, expected)
+        if self._is_client and starts_with_ascii:
+            self._expect_a_protocol(data)
         if not NO_LENGTH.match(data):
             self._lengths = lengths_for(data)
             self.refuses_at_once = self._is_client and data[0] == 0 and self._lengths is not None
@@ -199,17 +192,31 @@ class Scanner(Window):
                 self._first_change = 0
         if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or data[0] == ESCAPE:
             return
-        opening = data[:MAX_OPENING]
-        over = OVER.match(opening)
-        if over and not (
-            OPENING_SIGNATURES.find(data) or find_protocol(opening, other._opening if other else b"")
-        ):
-            self._opening = data[:LONGEST_MAGIC]
-            self._is_in_opening = False
-            self.is_calm = True
-            if over.lastgroup:
-                self._first_change = over.start("change")
-                self._table = _UNUSUAL
+        if OPENING_SIGNATURES.find(data):
+            return
+        change: int | None = 0
+        if starts_with_ascii:
+            opening = data[:MAX_OPENING]
+            over = OVER.match(opening)
+            if not over or find_protocol(opening, other._opening if other else b""):
+                return
+            change = over.start("change") if over.lastgroup else None
+        self._opening = data[:LONGEST_MAGIC]
+        self._is_in_opening = False
+        self.is_calm = True
+        if change is not None:
+            self._first_change = change
+            self._table = _UNUSUAL
+
+    def _expect_a_protocol(self, opening: bytes) -> None:
+        """A client that its server has greeted can only be speaking FTP."""
+        expected = CLIENT_OPENING
+        if self.other and self.other.end:
+            if not (self.other._opening.startswith(b"220") and "ftp" in self.watch.protocols):
+                return
+            expected = FTP_OPENING
+        if expected.match(opening, 0, MAX_FOLLOWED):
+            self.starts = Starts(self.watch.protocols, expected)
 
     def _ask_rules(self, has_control: bool) -> list[Finding | None]:
         data = self.data
@@ -312,3 +319,9 @@ class Scanner(Window):
         is_near_control = self._controls and _CONTROL in self.data[-REACH // 2 :].translate(_UNUSUAL)
         is_following = followed or self._is_in_opening or self._lengths or self._print_job
         self.is_calm = not (is_following or is_at_first_change or is_near_control or self.is_waiting)
+
+
+def prepare_guard() -> None:
+    """Build what the rules would build at their first use, so that no client waits for it."""
+    Scanner(Watch(), UTF_8).judge_whole(b"0\n\x80")
+    compile_all()

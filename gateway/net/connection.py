@@ -27,6 +27,7 @@ from ..config.values import Address
 from ..protocols import relay_class
 from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
+from ..telemetry.reporter import SENDERS
 from ..telemetry.stats import Reason
 from . import heap, proxy_header
 from .attendant import Attendant
@@ -186,7 +187,7 @@ class Connection:
     def ended(self, side: Side, error: str | None) -> None:
         self.active = monotonic()
         if error and not self._is_health_check(side):
-            self._stats[side].fail(_RESET_REASONS[side], f"{side.name.lower()}: {error}")
+            self._stats[side].fail(_RESET_REASONS[side], f"{SENDERS[side]}: {error}")
         if side is CLIENT and error is None:
             self._has_client_closed = True
         self._relay.ended(side, error, self.active)
@@ -203,9 +204,8 @@ class Connection:
             if self._next_first is None:
                 self._pull_steps(now, first)
             for end in ends:
-                wanted = self._relay.wants(end.side)
-                if wanted != end.reading:
-                    end.read(wanted)
+                if not end.done and self._relay.wants(end.side) != end.reading:
+                    end.read(not end.reading)
             if self._attendant and self._attendant.follows_up:
                 self._follow_up(self._attendant, now)
         except Exception as error:

@@ -126,22 +126,22 @@ class SocketEndpoint(Endpoint):
         "_input_over",
         "_is_kept_alive",
         "_is_shut_down",
-        "_read_size",
         "_resetting",
-        "_sock",
         "_unsent",
+        "read_size",
+        "sock",
     )
 
     def __init__(self, owner: Owner, side: Side) -> None:
         Endpoint.__init__(self, owner, side)
-        self._sock: socket.socket | None = None
+        self.sock: socket.socket | None = None
         #: What the kernel has not taken yet. While there is any, the socket is watched for
         #: writing or is due at the end of the batch.
         self._unsent: bytes | memoryview = b""
         #: How much it has thrown away of what it was sent, and of what its peer sent.
         self._dropped = 0
         self._discarded = 0
-        self._read_size = FIRST_READ
+        self.read_size = FIRST_READ
         #: The peer has closed its half, or a read has failed.
         self._input_over = False
         #: The owner has called `finish`. The half-close follows the last unsent byte.
@@ -156,7 +156,7 @@ class SocketEndpoint(Endpoint):
 
     def attach(self, sock: socket.socket) -> None:
         """Take a connected socket, and do what was asked for while there was none."""
-        self._sock = sock
+        self.sock = sock
         if self.reading or self._resetting:
             self.owner.poller.add_reader(sock.fileno(), self)
         if self._unsent:
@@ -174,12 +174,12 @@ class SocketEndpoint(Endpoint):
 
     def read(self, wanted: bool) -> None:
         self.reading = wanted
-        if self._sock is None or self._input_over or self._resetting:
+        if self.sock is None or self._input_over or self._resetting:
             return
         if wanted:
-            self.owner.poller.add_reader(self._sock.fileno(), self)
+            self.owner.poller.add_reader(self.sock.fileno(), self)
         else:
-            self.owner.poller.remove_reader(self._sock.fileno())
+            self.owner.poller.remove_reader(self.sock.fileno())
 
     def send(self, data: bytes) -> None:
         if self.error or self.done:
@@ -187,7 +187,7 @@ class SocketEndpoint(Endpoint):
             return
         self._unsent = data = bytes(self._unsent) + data if self._unsent else data
         due = self.owner.poller.due
-        if self._sock is None:
+        if self.sock is None:
             self.blocked = True
         elif due is not None and len(data) < SMALL_WRITE:
             due.append(self)
@@ -201,8 +201,8 @@ class SocketEndpoint(Endpoint):
         due = self.owner.poller.due
         if due is not None and not self._input_over:
             due.append(self)
-        elif self._sock and not self._unsent and not self.error:
-            self._shut_down(self._sock)
+        elif self.sock and not self._unsent and not self.error:
+            self._shut_down(self.sock)
 
     def reset(self) -> None:
         if self._resetting:
@@ -210,14 +210,14 @@ class SocketEndpoint(Endpoint):
         self._resetting = True
         self.blocked = True
         # A peer that is stuck in a write might never read, so its input is read and thrown away.
-        if self._sock and not self._input_over:
-            self.owner.poller.add_reader(self._sock.fileno(), self)
+        if self.sock and not self._input_over:
+            self.owner.poller.add_reader(self.sock.fileno(), self)
         self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
     def drop(self, cleanly: bool = False) -> None:
         if self._unsent and not self.blocked:  # It is due at the end of the batch.
             self.on_writable(tells_owner=False)
-        sock = self._sock
+        sock = self.sock
         if not cleanly:
             self._dropped = self.in_flight()
             self._discarded = self.unread()
@@ -226,7 +226,7 @@ class SocketEndpoint(Endpoint):
             if cleanly and not self._unsent:
                 finish_on_close(sock)
             self.owner.poller.close(sock)
-        self._sock = None
+        self.sock = None
         self._unsent = b""
         self.done = True
         self.blocked = self._resetting
@@ -237,60 +237,50 @@ class SocketEndpoint(Endpoint):
         return memoryview(unsent.obj).nbytes if isinstance(unsent, memoryview) else len(unsent)
 
     def keep_alive(self) -> None:
-        if self._sock and not self._is_kept_alive:
+        if self.sock and not self._is_kept_alive:
             self._is_kept_alive = True
-            keep_alive(self._sock)
+            keep_alive(self.sock)
 
     def undelivered(self) -> int | None:
         can_stall = self._unsent or self._input_over or self._finished or self.error
         return self.in_flight() if can_stall else None
 
     def in_flight(self) -> int:
-        with_the_kernel = (self._sock and unacknowledged(self._sock)) or 0
+        with_the_kernel = (self.sock and unacknowledged(self.sock)) or 0
         # The kernel counts a half-close as one byte.
         return self._dropped + len(self._unsent) + max(with_the_kernel - self._is_shut_down, 0)
 
     def unread(self) -> int:
-        return self._discarded + (unread(self._sock) if self._sock else 0)
+        return self._discarded + (unread(self.sock) if self.sock else 0)
 
     # Reading.
 
-    def fetch(self) -> bytes | OSError:
-        """One read, whose result the poller gives to `on_input` a moment later."""
-        assert self._sock
-        try:
-            return self._sock.recv(self._read_size)
-        except OSError as error:
-            return error
-
     def on_input(self, data: bytes | OSError) -> None:
-        if self._sock is None or isinstance(data, BlockingIOError):
+        if self.sock is None:
             return
         if not isinstance(data, bytes):
-            self._input_ended(cause_of(data))
-            return
-        if not data:
-            # If a write failed earlier, this is the time to say so.
-            self._input_ended(self.error)
-            return
-        if self._resetting:
+            if not isinstance(data, BlockingIOError):
+                self._input_ended(cause_of(data))
+        elif not data:
+            self._input_ended(self.error)  # If a write failed earlier, this is the time to say so.
+        elif self._resetting:
             self._discarded += len(data)
-            return
-        now = monotonic()
-        (self._decrypter or self.owner).received(self.side, data, now)
-        if len(data) >= MIN_READ:
-            self._adapt_read_size(len(data), monotonic() - now)
+        else:
+            now = monotonic()
+            (self._decrypter or self.owner).received(self.side, data, now)
+            if len(data) >= MIN_READ:
+                self._adapt_read_size(len(data), monotonic() - now)
 
     def _adapt_read_size(self, size: int, seconds: float) -> None:
         if seconds > SLOW_READ:
-            self._read_size = max(size // 2, MIN_READ)
+            self.read_size = max(size // 2, MIN_READ)
         elif BUDGET.is_tight:
-            self._read_size = FRUGAL_READ
+            self.read_size = FRUGAL_READ
         else:
-            self._read_size = min(2 * self._read_size, MAX_READ)
+            self.read_size = min(2 * self.read_size, MAX_READ)
 
     def _input_ended(self, error: str | None) -> None:
-        assert self._sock
+        assert self.sock
         self._input_over = True
         self.error = error
         output_over = self._finished and not self._unsent and not self._resetting
@@ -299,7 +289,7 @@ class SocketEndpoint(Endpoint):
         elif output_over:
             self.drop(cleanly=True)
         else:
-            self.owner.poller.remove_reader(self._sock.fileno())
+            self.owner.poller.remove_reader(self.sock.fileno())
         if not self._resetting:
             self.owner.ended(self.side, error)
         self.owner.advance(monotonic(), OTHER[self.side])
@@ -308,7 +298,7 @@ class SocketEndpoint(Endpoint):
 
     def on_writable(self, tells_owner: bool = True) -> None:
         """Give the kernel as much as it takes of what is unsent."""
-        sock = self._sock
+        sock = self.sock
         unsent = self._unsent
         if sock is None or not (unsent or self._finished):
             return
@@ -338,7 +328,7 @@ class SocketEndpoint(Endpoint):
 
     def _after_last_byte(self) -> None:
         self.blocked = self._resetting
-        if sock := self._sock:  # A failure may have closed it already.
+        if sock := self.sock:  # A failure may have closed it already.
             self.owner.poller.remove_writer(sock.fileno())
             if self._finished and not self.error:
                 self._shut_down(sock)
@@ -372,7 +362,7 @@ class SocketEndpoint(Endpoint):
         """A reset discards what the kernel holds, and no event says when it holds nothing. So poll."""
         now = monotonic()
         left = self._still_deliverable()
-        if left and self._sock is None:
+        if left and self.sock is None:
             return  # Its dial is under way, and `attach` or `fail` goes on.
         if left != left_before or not last_progress:
             last_progress = now
@@ -388,7 +378,7 @@ class SocketEndpoint(Endpoint):
 
     def _still_deliverable(self) -> int | None:
         """How many bytes a reset now would destroy. None means few or none, where the kernel won't say."""
-        sock = self._sock
+        sock = self.sock
         # What a Unix socket has taken is in its peer's queue already.
         if sock is None or sock.family == AF_UNIX:
             return len(self._unsent)
@@ -402,5 +392,5 @@ class SocketEndpoint(Endpoint):
 
     def has_been_reset(self) -> bool:
         """No event says so once its input has ended."""
-        sock = self._sock
+        sock = self.sock
         return bool(self.error or (sock and sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)))

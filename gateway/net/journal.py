@@ -66,12 +66,9 @@ class Journal:
         """`lost` is how much of what the client sent has not reached the upstream."""
         now = monotonic()
         self.note_activity(now)
-        for side in SIDES:
-            stats = self.stats[side]
-            if stats.received:
-                sender = self.sender(side)
-                sender.received += stats.received
-                sender.note_charset(stats)
+        for stats, sender in zip(self.stats, (self._client, self.runtime.senders.upstream), strict=True):
+            sender.received += stats.received
+            sender.note_charset(stats)
         fields: dict[str, object] = {
             "route": self.runtime.route.name,
             "peer": self.peer,

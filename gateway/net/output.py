@@ -17,7 +17,7 @@ from ..telemetry.logs import FORMATS, LEVELS, Fields
 
 MAX_BACKLOG = 4 << 20
 #: How long a log line waits for others, in seconds.
-LOG_DELAY = 0.02
+LOG_DELAY = 0.05
 #: By file, since stdout and stderr may be one.
 _LOCKS: dict[tuple[int, int], threading.Lock] = {}
 

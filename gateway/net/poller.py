@@ -10,7 +10,7 @@ another quarter off: the interpreter stays in the processor's caches, and a peer
 import asyncio
 import select
 import socket
-from typing import Protocol
+from typing import Any, Protocol
 
 #: Events handled before the loop's timers, signals and listeners have a turn.
 BATCH = 256
@@ -21,7 +21,10 @@ READS_IN_A_ROW = 16
 class Watched(Protocol):
     """Its methods may run when its socket is not ready."""
 
-    def fetch(self) -> bytes | OSError: ...
+    #: It is not None while it is watched.
+    sock: Any
+    read_size: int
+
     def on_input(self, data: bytes | OSError) -> None: ...
     def on_writable(self) -> None: ...
 
@@ -35,7 +38,7 @@ class Poller:
         self.due: list[Watched] | None = None
 
     def add_reader(self, fd: int, watched: Watched) -> None:
-        self._loop.add_reader(fd, lambda: watched.on_input(watched.fetch()))
+        self._loop.add_reader(fd, _read, [watched])
 
     def add_writer(self, fd: int, watched: Watched) -> None:
         self._loop.add_writer(fd, watched.on_writable)
@@ -51,6 +54,17 @@ class Poller:
         self.remove_reader(sock.fileno())
         self.remove_writer(sock.fileno())
         sock.close()
+
+
+def _read(readable: list[Watched]) -> None:
+    inputs = []
+    for watched in readable:
+        try:
+            inputs.append((watched, watched.sock.recv(watched.read_size)))
+        except OSError as error:
+            inputs.append((watched, error))
+    for watched, data in inputs:
+        watched.on_input(data)
 
 
 def poller_for(loop: asyncio.AbstractEventLoop) -> Poller:
@@ -115,16 +129,14 @@ class _Epoll(Poller):
         try:
             ready = self._epoll.poll(0, BATCH)
             for start in range(0, len(ready), READS_IN_A_ROW):
-                inputs = []
+                readable = []
                 for fd, events in ready[start : start + READS_IN_A_ROW]:
                     # An error or a hang-up goes to both.
                     if events != only_writable and fd in readers:
-                        reader = readers[fd]
-                        inputs.append((reader, reader.fetch()))
+                        readable.append(readers[fd])
                     if events != only_readable and fd in writers:
                         due.append(writers[fd])
-                for reader, data in inputs:
-                    reader.on_input(data)
+                _read(readable)
         finally:
             self.due = None
             for sock in self._closing:

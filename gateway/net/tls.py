@@ -93,13 +93,13 @@ class TlsEndpoint(SocketEndpoint):
         self.attach(sock)
 
     def send(self, data: bytes) -> None:
-        if self._sock and self._session and not self.error:
+        if self.sock and self._session and not self.error:
             data = self._session.encrypt(data)
             self._sent += len(data)
         super().send(data)
 
     def finish(self) -> None:
-        if self._sock and self._session and not self._finished and not self.error:
+        if self.sock and self._session and not self._finished and not self.error:
             super().send(self._session.close_notify())
         super().finish()
 
@@ -127,7 +127,7 @@ class TlsEndpoint(SocketEndpoint):
                 self._dropped += self._sent
         if pieces:
             self.owner.received(side, b"".join(pieces), now)
-        if not more and self._sock:
+        if not more and self.sock:
             self._partial = b""
             self._input_ended(error or self.error)
 

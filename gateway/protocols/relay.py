@@ -15,7 +15,7 @@ answer and a slow reader all meet the same backpressure. The driver, `net/connec
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from enum import Enum, IntEnum, auto
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from ..charsets import UTF_8, Policy
@@ -30,13 +30,10 @@ if TYPE_CHECKING:
     from .http.allow_list import AllowList
 
 
-class Side(IntEnum):
-    CLIENT = 0
-    UPSTREAM = 1
-
-
-CLIENT = Side.CLIENT
-UPSTREAM = Side.UPSTREAM
+#: A side is an index into pairs. An `IntEnum` would make each such lookup five times slower.
+Side: TypeAlias = Literal[0, 1]
+CLIENT: Side = 0
+UPSTREAM: Side = 1
 SIDES = (CLIENT, UPSTREAM)
 #: `OTHER[side]` is the opposite side.
 OTHER = (UPSTREAM, CLIENT)

@@ -23,6 +23,7 @@ from ..budget import PROCESS as BUDGET
 from ..config.settings import Route, Settings
 from ..config.sources import Sources, resolve
 from ..config.values import Address
+from ..guard.scanner import prepare_guard
 from ..net.capture import Captures
 from ..net.datagrams import DatagramRoute
 from ..net.dial import ForwardDialler
@@ -221,6 +222,7 @@ class Proxy:
     def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
         for name in (*RELAYS, "ftp", route.relay_name):  # No client should wait for an import.
             relay_class(name)
+        prepare_guard()
         prepare(route.options.decoding)
         for rule in route.senders or ():
             prepare(route.options_for(str(rule.network.network_address)).decoding)
@@ -326,12 +328,12 @@ class Proxy:
             connection.cut(Reason.SHUTDOWN, "still open at the end of --drain-timeout")
 
     def _finish_if_drained(self) -> None:
-        if self.has_only_datagrams_left and self.is_alone:
-            self.stop_reading_datagrams()
-        if not self.has_only_datagrams_left or self._datagram_routes:
+        if not self.has_only_datagrams_left:
             return
+        if self.is_alone:
+            self.stop_reading_datagrams()
         has_unwritten_lines = self._stdout is not None and self._stdout.writer.backlog > 0
-        if not has_unwritten_lines:
+        if not (self._datagram_routes or has_unwritten_lines):
             self._finish(None)
 
     def _finish(self, failure: str | None) -> None:

@@ -22,6 +22,7 @@ from ..net.runtime import RouteRuntime
 from ..net.senders import STATES, Sender
 from ..net.upstream import Upstream
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
+from ..telemetry.reporter import SENDERS
 from .suggestion import suggest
 
 Json = dict[str, Any]
@@ -192,7 +193,7 @@ def _facts(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
     """The part of a row that a filter looks at."""
     return {
         "address": (host or str(route.listen)) if side is CLIENT else upstream_of(route),
-        "side": side.name.lower(),
+        "side": SENDERS[side],
         "state": sender.state,
         "charset": sender.charset.name if sender.charset else None,
         "last_error": sender.last_error,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from ..charsets import lookup
 from ..config import values
 from ..config.conflicts import first_conflict
 from ..config.settings import Route
@@ -58,7 +59,8 @@ def _of_language(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
     legacy = [row for row in senders if row["usage"] not in (None, "UTF-8")]
     languages = {row["language"] for row in legacy if row["language"]}
     # A sender of Chinese or Japanese records no language, but its charset rules the others out.
-    is_shared = all(languages <= own_languages(*values.charsets(row["usage"])).keys() for row in legacy)
+    charsets = [lookup(row["usage"]) for row in legacy]  # A sender of several has None.
+    is_shared = all(charset and languages <= own_languages(charset).keys() for charset in charsets)
     if (
         route.language is None
         and len(languages) == 1

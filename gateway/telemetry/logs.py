@@ -1,7 +1,6 @@
 """Log records as text or JSON: one line each, whatever a value holds."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
@@ -11,17 +10,23 @@ Fields = Mapping[str, object]
 #: Takes a level, a message and the fields that go with it.
 Log = Callable[[str, str, Fields], None]
 
-_needs_quotes = re.compile(r"[^!#-<>-\[\]-~]").search  # anything but visible ASCII less " = \
+#: A value of these bytes needs no quotes.
+_PLAIN = bytes(range(0x21, 0x7F)).translate(None, b'"=\\')
 
 
 def text_line(time: str, level: str, message: str, fields: Fields) -> str:
-    texts = [value for value in fields.values() if type(value) is str]
-    if _needs_quotes("".join(texts)):
-        fields = {
-            name: quoted(value) if type(value) is str and _needs_quotes(value) else value
-            for name, value in fields.items()
-        }
-    return f"{time} {level.upper()} {message}{_template(tuple(fields)) % tuple(fields.values())}\n"
+    template = _template(tuple(fields))
+    pairs = template % tuple(fields.values())
+    # Most values need no quotes, and then the pairs have only the template's spaces and equals signs.
+    if _count_odd(pairs) > 2 * len(fields):
+        pairs = template % tuple(
+            quoted(v) if type(v) is str and _count_odd(v) else v for v in fields.values()
+        )
+    return f"{time} {level.upper()} {message}{pairs}\n"
+
+
+def _count_odd(text: str) -> int:
+    return len(text.encode(errors="surrogatepass").translate(None, _PLAIN))
 
 
 @lru_cache(maxsize=256)

@@ -228,7 +228,7 @@ async def test_a_blocked_log_does_not_stop_the_traffic(network):
     )
     try:
         port = int(re.search(rb"listen=[\d.]+:(\d+)", await process.stderr.readline())[1])
-        for _ in range(150):
+        for _ in range(600):
             assert await network.carry(port, b"\xd6\xd0") == ZHONG
         async with asyncio.timeout(PATIENCE):
             while b"log lines dropped" not in await process.stderr.readline():

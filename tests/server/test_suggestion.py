@@ -62,8 +62,10 @@ async def test_a_framing_is_given_until_a_connection_contradicts_it_even_an_open
         assert await suggested(gateway) == {"on-unsupported": "pass"}
 
 
-def test_paths_stay_relative_to_the_config_file(tmp_path):
-    text = '[[route]]\nlisten = "127.0.0.1:9000"\nupstream = "unix:app.sock"\ncapture = "captures"\n'
+def test_paths_stay_relative_to_the_config_file():
+    text = (
+        '[[route]]\nname = "a"\nlisten = "127.0.0.1:9000"\nupstream = "unix:app.sock"\ncapture = "captures"\n'
+    )
     [route] = resolve(Sources({"config": "etc/gateway.toml"}, {}, text)).routes
     assert route.capture == "etc/captures"
     assert tomllib.loads(as_table(route, "etc/gateway.toml")) == tomllib.loads(text)

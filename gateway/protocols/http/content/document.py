@@ -151,8 +151,11 @@ class Document(Stage):
 
     def _start_editing(self) -> None:
         kind = self._media.kind
-        if self.is_edited:
-            self._relabeller = Relabeller(declarations_of(kind, self._opening))
+        declarations = declarations_of(kind, self._opening)
+        if self._is_over:  # The whole opening is known, and few bodies can have a declaration.
+            declarations = [each for each in declarations if each.opening.match(self._opening)]
+        if self.is_edited and declarations:
+            self._relabeller = Relabeller(declarations)
         if self.is_edited and kind in PAGES:
             self._page = Page(kind is _XHTML, self._target)
 
