@@ -35,9 +35,9 @@ from .utf8 import SOUND_PER_FAULT
 from .verdict import CLEAR_MARGIN, Verdict, margin_of
 
 #: The weight of a label, and of a fallback such as the named charset. So a default label yields to that when
-#: it is 3 nats behind, and to any other at 8. True Latin-1 records were at most 3.7 behind any charset.
+#: it is 2 nats behind, and to any other at 8. True Latin-1 records first yield to a name at under 1.
 LABEL_WEIGHT = 8.0
-FALLBACK_WEIGHT = 5.0
+FALLBACK_WEIGHT = 6.0
 #: This many bytes outside ASCII are ample evidence, for a label or against it.
 AMPLE = 64
 #: To beat a valid label, a charset must cost this much less for each byte of the evidence, and read as
