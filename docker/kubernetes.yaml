@@ -52,7 +52,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: gateway
-          image: utf8-gateway:0.2.0
+          image: utf8-gateway:0.3.0
           restartPolicy: Always  # makes it a sidecar: started before the service, and stopped after it
           args: [serve, --config, /etc/utf8-gateway/gateway.toml]
           ports:
@@ -85,7 +85,7 @@ spec:
             - {name: config, mountPath: /etc/utf8-gateway, readOnly: true}
       containers:
         - name: service  # yours goes here
-          image: utf8-gateway-demo:0.2.0
+          image: utf8-gateway-demo:0.3.0
           args: [utf8_service.py]
           # The gateway's /readyz says nothing of the service, which listens where the kubelet cannot reach.
           readinessProbe:

@@ -8,7 +8,7 @@ The names in `__all__` are the public library, which `docs/library.md` describes
 internal, and `docs/architecture.md` is their map.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Decoder", "Guess", "decode", "detect", "encode", "open", "open_connection", "start_server"]
 
 # Every import of a submodule runs this file, so it imports nothing until a name is used, not even `typing`.

@@ -1,7 +1,7 @@
-"""The example files of version 0.1 still load, and mean what they meant.
+"""The example files of earlier versions still load, and mean what they meant.
 
-`files_of_0_1` has unchanged copies. The expected values are the effective settings that version 0.1 printed
-for them, with its account of each direction.
+`files_of_0_1` and `files_of_0_2` have unchanged copies. The expected values are the effective settings that
+each version printed for them, with its account of each direction.
 """
 
 import re
@@ -10,10 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from gateway.config import values
 from gateway.config.describe import as_toml
 from gateway.config.sources import Sources, read_text, resolve
 
 FILES = Path(__file__).parent / "files_of_0_1"
+FILES_OF_0_2 = Path(__file__).parent / "files_of_0_2"
 
 PROCESS_DEFAULTS = {"workers": 1, "drain-timeout": 25, "log-format": "text", "log-level": "info"}
 ROUTE_DEFAULTS = {
@@ -220,10 +222,13 @@ EXPECTED = {
 }
 
 
-def effective_settings(name):
+def parsed(printed):
     """The comment on each direction becomes a key, so that it is compared too."""
-    printed = as_toml(resolve(Sources({"config": name}, {}, read_text(str(FILES / name)))))
     return tomllib.loads(re.sub(r"(?m)^# from (\w+): (.*)$", r'from-\1 = "\2"', printed))
+
+
+def effective_settings(name, folder=FILES):
+    return parsed(as_toml(resolve(Sources({"config": name}, {}, read_text(str(folder / name))))))
 
 
 def without(settings, names):
@@ -236,3 +241,17 @@ def test_a_file_of_version_0_1_means_the_same(name):
     settings["route"] = [without(route, NEWER_ROUTE_OPTIONS) for route in settings["route"]]
     routes = [ROUTE_DEFAULTS | route for route in EXPECTED[name]["route"]]
     assert without(settings, NEWER_PROCESS_OPTIONS) == PROCESS_DEFAULTS | EXPECTED[name] | {"route": routes}
+
+
+@pytest.mark.parametrize("path", sorted(FILES_OF_0_2.glob("*.toml")), ids=lambda path: path.name)
+def test_a_file_of_version_0_2_means_the_same(path):
+    now = without(effective_settings(path.name, FILES_OF_0_2), {"capture-limit"})
+    then = parsed(path.with_suffix(".printed").read_text("utf-8"))
+    for old, new in zip(then["route"], now["route"], strict=True):
+        new.setdefault(
+            "connect-timeout", 5
+        )  # The default is no longer printed, since one-way traffic has none.
+        if "senders" in old:
+            old["senders"] = values.senders(old["senders"])
+            new["senders"] = values.senders(",".join(map("=".join, new["senders"].items())))
+    assert now == then

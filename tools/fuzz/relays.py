@@ -16,8 +16,10 @@ from tests.replay import CLOSE, MAX_READ, Dialogue
 from ..benchmark import wire
 from .samples import TURN
 
-#: Longer than the hold, and than any timeout of a relay.
-PAUSE = 3
+#: Each outlasts one more of the hold's limits. The length of a turn picks the one that follows it.
+PAUSES = (0.4, 3, 12)
+PAUSE = PAUSES[1]
+#: Longer than any timeout of a relay.
 LAST_PAUSE = 100
 
 #: Takes what a UTF-8 side got, and returns the parts of it that are text.
@@ -51,10 +53,10 @@ def _runs_ahead(data: bytes) -> bool:
 
 
 def conversation(find_text: TextFinder, options: str, packet_size: int, data: bytes) -> None:
-    """The two sides take turns, and then close."""
+    """The two sides take turns, and then close. An empty turn is a pause within the other side's bytes."""
     script: list[object] = []
     for number, turn in enumerate(data.split(TURN)):
-        script += [(SIDES[number % 2], turn), PAUSE]
+        script += [(SIDES[number % 2], turn), PAUSES[len(turn) % len(PAUSES)]]
     script += [(CLIENT, CLOSE), (UPSTREAM, CLOSE), LAST_PAUSE]
     whole = play(options, script)
     split = play(options, script, packet_size)
