@@ -4,7 +4,7 @@ import pytest
 
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.telnet.relay import TelnetRelay
-from gateway.protocols.text import AutoRelay
+from gateway.protocols.text import AutoRelay, TextRelay
 from tests.protocols.http.messages import head, once, request, responses_of
 from tests.replay import CLOSE, plan, replay
 from tools.fuzz.targets import TARGETS
@@ -45,3 +45,19 @@ def test_a_telnet_command_does_not_end_a_tunnel():
     data = b"\x89\x04\x18\0\0\0\0\0\xff\xfb \x04\xa1"
     dialogue = replay(AutoRelay, plan(on_unsupported="pass"), [(CLIENT, data), 3, (CLIENT, CLOSE)])
     assert dialogue.events[UPSTREAM] == [data, CLOSE]
+
+
+def test_half_a_character_that_has_waited_does_not_hurry_the_verdict_on_what_follows():
+    script = [
+        (CLIENT, "仓库已".encode("gbk") + b"\xbe"),
+        12,
+        (CLIENT, "[已经收到货".encode()),
+        (CLIENT, CLOSE),
+    ]
+    replay(TextRelay, plan(), script)
+
+
+def test_a_telnet_command_keeps_its_place_among_held_records_in_two_charsets():
+    before, command, after = "ogµ\r\n\x01".encode(), b"\xff\xf1", "Сме\0\0\0"
+    script = [(UPSTREAM, before + command + after.encode("cp1251")), 3, (UPSTREAM, CLOSE)]
+    assert replay(TelnetRelay, plan(), script).got(CLIENT) == before + command + after.encode()

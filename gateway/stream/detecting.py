@@ -362,6 +362,8 @@ class Detecting(Stage):
             elif urgency in (STALE, OVERDUE):
                 verdict = self._judge(held, truncated=False)
         if verdict.charset.scan(held, False, Faults(), 0)[1] == 0 and verdict.charset.ascii_compatible:
+            # Once waiting has done all it can, its age must not hurry the bytes that complete it.
+            self._waits_for_character = urgency >= (OVERDUE if verdict.charset is UTF_8 else STALE)
             return b""
         return self._deliver(verdict, held, final=False)
 

@@ -10,6 +10,7 @@ first, then the character. A colour escape in that place goes after the characte
 from typing import NamedTuple
 
 from ...charsets import UTF_8, Charset, Decoder, Faults, Policy
+from ...detection.records import split_records
 
 
 class PendingCommand(NamedTuple):
@@ -25,20 +26,37 @@ def insert_commands(
 ) -> bytes:
     """`text`, which is the UTF-8 of `source`, with `commands` in it.
 
-    If their places are lost, they go last.
+    If their places are lost, they go at the end of their record.
     """
-    places = [len(text)] * len(commands)
-    for candidate in (charset or UTF_8, UTF_8):
-        decoder = candidate.decoder(Faults(policy))
-        if text.startswith(decoder.to_utf8(source)):
-            places = _places(commands, source, candidate.decoder(Faults(policy)))
-            break
+    places: list[int] = []
+    records = list(zip(split_records(source), split_records(text), strict=False))
+    if not (charset and charset.ascii_compatible and sum(len(old) for old, _ in records) == len(source)):
+        records = [(source, text)]
+    start = end = size = 0
+    # Each record may have been read in another charset.
+    for old, new in records:
+        start, end = end, end + len(old)
+        within = [each for each in commands[len(places) :] if each.offset <= end]
+        places += [size + place for place in _places_in(old, start, new, within, charset or UTF_8, policy)]
+        size += len(new)
+
     pieces = []
     start = 0
     for place, command in sorted(zip(places, commands, strict=True), key=lambda placed: placed[0]):
         pieces += [text[start:place], command.data]
         start = place
     return b"".join(pieces) + text[start:]
+
+
+def _places_in(
+    source: bytes, start: int, text: bytes, commands: list[PendingCommand], charset: Charset, policy: Policy
+) -> list[int]:
+    """`start` is the offset of `source` in the held text."""
+    for candidate in (charset, UTF_8) if commands else ():
+        if text.startswith(candidate.decoder(Faults(policy)).to_utf8(source)):
+            moved = [each._replace(offset=each.offset - start) for each in commands]
+            return _places(moved, source, candidate.decoder(Faults(policy)))
+    return [len(text)] * len(commands)
 
 
 def _places(commands: list[PendingCommand], source: bytes, decoder: Decoder) -> list[int]:
