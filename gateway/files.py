@@ -165,6 +165,10 @@ class _Writer(io.TextIOBase):
         if not (file.seekable() and file.tell()):
             file.write(bom)
 
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return self._charset.name
+
     def writable(self) -> bool:
         return True
 

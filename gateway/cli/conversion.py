@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy, Unicode
+from ..detection.prior import STREAM
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols.relay import RouteOptions
@@ -27,6 +28,7 @@ _UTF_16 = Cue(
     0,
     rb"""
     \0 (?: (?<=\r\0) \n\0 | \r\0\n      # a line end of Windows, in either byte order,
+         | (?<=[\0\3-\6][^\0][\0\3-\6]\n\0)    # or of Unix, after an alphabet from Latin to Arabic,
          | (?<=\n\xff\xfe.\0)           # or a BOM that starts a line,
          | (?: [ -~]\0 ){7} (?<=[ A-Za-z]\0[a-z]\0) )    # or a word or two, which a table of flags is not
     """,
@@ -108,6 +110,17 @@ class Conversion:
         # A wide charset is chosen by the opening alone, and the host pages differ in a few signs or a script.
         is_host_page = any(not (each.keeps_ascii or isinstance(each, Unicode)) for each in stats.detected)
         return stats.charset if stats.uncertain or is_host_page else None
+
+    @property
+    def detected(self) -> Charset | None:
+        """The last charset other than UTF-8 that it found, if the file is one text with no label."""
+        first = self._replays[0]
+        decoding = self.plan.reading.decoding
+        is_one_text = isinstance(first.relay, TextRelay) and decoding.scope is STREAM
+        if decoding.label or decoding.charset or not is_one_text:
+            return None
+        found = (first.stats.charset, *reversed(first.stats.detected))
+        return next((each for each in found if each is not UTF_8), None)
 
     @property
     def marked(self) -> Replay | None:

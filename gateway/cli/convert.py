@@ -118,19 +118,24 @@ def _convert_each_in_place(plan: Plan, names: list[str]) -> int:
 
 
 def _convert_in_place(plan: Plan, name: str) -> None:
+    from .contradictions import find_contradiction, find_doubt  # Otherwise a named charset needs no model.
+
     before = os.stat(name)
     if not stat.S_ISREG(before.st_mode):
         raise Refused("is not a regular file")
     is_checked = plan.relay_name != "text"
     if is_checked and (named := plan.reading.decoding.charset):
-        from .contradictions import find_contradiction  # Otherwise a named charset needs no model.
-
         with open(name, "rb") as file:
             if found := find_contradiction(file, named):
                 raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
     with _replacing(name, unless_same=True) as output:
-        if (guess := _convert(plan, name, output, plan.bom).guess) and is_checked:
+        conversion = _convert(plan, name, output, plan.bom)
+        if is_checked and (guess := conversion.guess):
             raise Refused(f"left as it is, since {guess.name} is a guess; name the charset with --charset")
+        if is_checked and (detected := conversion.detected):
+            with open(name, "rb") as file:
+                if found := find_doubt(file, detected, plan.reading.decoding):
+                    raise Refused(f"left as it is, since {detected.name} is a guess: {found}; {AS_TEXT}")
         after = os.stat(name)
         if any(getattr(before, key) != getattr(after, key) for key in ("st_ino", "st_size", "st_mtime_ns")):
             raise Refused("another program changed it meanwhile, so it is left as it is")

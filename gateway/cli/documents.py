@@ -42,6 +42,8 @@ def kind_of(name: str, text: bytes) -> Kind | None:
     first_tag = b" ".join(_BEFORE_THE_FIRST_TAG.sub(b"", text, count=1).lower().split())
     # The standard's table for sniffing lacks `meta`, with which many a small page starts.
     starts_as_a_page = sniffed_type(first_tag).kind is Kind.HTML or first_tag.startswith(b"<meta ")
+    if is_xml and not first_tag.startswith((b"<html", b"<!doctype html")):
+        starts_as_a_page = False  # Any vocabulary may have a `table` or a `title`.
     if starts_as_a_page or name.lower().endswith(_PAGE_SUFFIXES):
         return Kind.XHTML if is_xml else Kind.HTML
     if is_xml or name.lower().endswith((".xml", ".svg")):

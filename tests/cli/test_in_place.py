@@ -40,19 +40,34 @@ def test_a_second_run_changes_nothing(convert, text, source, target):
         ((GERMAN + FILLER).encode("cp1252") + GERMAN.encode() + FILLER.encode(), "cp1252", "reads as UTF-8"),
         ((GERMAN * 9000).encode("cp1252") + RUSSIAN.encode("cp1251"), "cp1252", "reads as windows-1251"),
         (RUSSIAN.encode("koi8-r"), "cp437", "reads as KOI8"),
-        (FILLER.encode("utf-16le") + FILLER[:999].encode() + b"\n", "utf-16le", "reads as UTF-8"),
+        (FILLER.encode("utf-16le") + b"17,bolt,M8,zinc\n" * 60, "utf-16le", "reads as UTF-8"),
         (GERMAN.encode("utf-16le"), "cp1252", "reads as UTF-16LE"),
         (GERMAN.encode("utf-32"), "utf-16", "BOM of UTF-32"),
         (FILLER.encode() + b"20,\xe8\r\n", "auto", "is a guess"),
         (FILLER.encode("cp500"), "auto", "is a guess"),
+        (b"18,Sch\xe4fer," + "Düsseldorf\r\n".encode(), "cp1252", "reads as UTF-8"),
+        (RUSSIAN.encode("cp1251") * 9 + RUSSIAN.encode("cp866"), "cp1251", "reads as IBM866"),
+        (RUSSIAN.encode("cp1251") * 9 + RUSSIAN.encode("koi8-r"), "auto", "reads as windows-1251"),
+        ((GERMAN * 9).encode("utf-16") + b"copied\r\n", "auto", "one byte for each character"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_doubt_anywhere_leaves_the_file_unless_it_is_overruled(convert, data, options, words):
     done = convert(f"--in-place --charset {options}", data)
     assert (done.status, Path("in").read_bytes()) == (1, data) and words in done.errors
     assert convert(f"--in-place --charset {options} --protocol text in").status == 0
     assert Path("in").read_bytes() != data
+
+
+def test_the_best_of_bad_readings_is_a_guess(convert):
+    data = "주문하신 상품이 어제 발송되었습니다\n".encode("cp949")
+    done = convert("--in-place --charset cp1252,cp1250", data)
+    assert (done.status, Path("in").read_bytes()) == (1, data) and "does not read as text" in done.errors
+
+
+def test_lines_of_utf8_among_detected_ones_are_no_doubt(convert):
+    assert convert("--in-place", RUSSIAN.encode("koi8-r") + GERMAN.encode()) == (0, b"", "")
+    assert Path("in").read_bytes() == (RUSSIAN + GERMAN).encode()
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,10 @@ def test_a_near_spelling_does_not_end_a_value_of_a_table(convert):
         "Готово\r\n".encode("utf-16le"),
         "\ufeff5".encode("utf-16le"),
         "backup ended".encode("utf-16be"),
+        "DONE 12:00\n".encode("utf-16le"),
+        "Готово\n".encode("utf-16le"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_appended_utf16_stops_the_conversion_by_name(convert, options, before, added):
     done = convert(options, before.encode() + added)
@@ -94,6 +96,13 @@ def test_appended_utf16_stops_the_conversion_by_name(convert, options, before, a
 @pytest.mark.parametrize("text", ["name\0\0\0\0town\0\0\0\0\r\n" * 9, "flags:" + "Y\0N\0" * 9])
 def test_padding_is_not_utf16(convert, text):
     assert convert("--charset cp1252", text.encode()) == (0, text.encode(), "")
+
+
+def test_xml_is_not_html_for_having_a_table(convert):
+    done = convert(
+        "--to ascii --on-unencodable close", '<?xml version="1.0"?><table><цена/></table>'.encode()
+    )
+    assert done.status == 1 and b"&#" not in done.output
 
 
 def test_xml_with_no_declaration_is_known_by_its_name(convert):

@@ -136,3 +136,8 @@ def test_memory_stays_flat_even_with_no_line_end(path):
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert peak < 1_000_000
+
+
+def test_a_writer_names_its_charset(tmp_path):
+    with gateway.open(tmp_path / "out", "w", charset="sjis") as file:
+        assert file.encoding == "Shift_JIS"
