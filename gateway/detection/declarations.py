@@ -49,6 +49,19 @@ class _Certain(Declaration):
         return _naming(charset, text)
 
 
+class _CodingComment(Declaration):
+    """Emacs adds the kind of line end, as in `latin-1-unix`."""
+
+    _LINE_END = lazy(rb"(?=-(?:unix|dos|mac)\Z)")
+
+    def read(self, text: bytes) -> Label | None:
+        return super().read(self._LINE_END.split(text)[0])
+
+    def write(self, text: bytes, charset: Charset) -> bytes:
+        name, *line_end = self._LINE_END.split(text)
+        return b"".join([super().write(name, charset), *line_end])
+
+
 class _OfxHeader(Declaration):
     """The rest of OFX 1's header, from the value of ENCODING. Then comes CHARSET, which is a code page."""
 
@@ -99,20 +112,25 @@ class _VcardParameters(Declaration):
 # XML allows no space before its declaration, but templates leave some and parsers skip it.
 XML = _Certain(rb"\s*+ <\?xml", rb"""\A \s*+ <\?xml \s [^>]*? encoding \s*+ = \s*+ ["']""", rb"""[^"'>]""")
 CSS = _Certain(rb"@charset", rb"""\A @charset [ ] ["']""", rb"""[^"';]""")
+_COMMENT = rb"(?:[\#;%]|/[*/]|--)"
 IN_PLAIN_TEXT = (
     _OfxHeader(rb"\s*+ OFXHEADER:", rb"ENCODING: [ ]?+", rb"[^<\x80-\xff]"),
-    _VcardParameters(rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )", rb"\n [-\w.]{1,60}+ ;", rb"[ -9;-~]", inf),
+    _VcardParameters(rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )", rb"[\r\n] [-\w.]{1,60}+ ;", rb"[ -9;-~]", inf),
     # A comment in the first two lines, as Python, Ruby and Emacs read it.
-    Declaration(
-        rb"[\#]",
-        rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ [\#] [^\n]*? coding [:=] [ \t]*+",
+    _CodingComment(
+        rb"\s*+" + _COMMENT,
+        rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? coding [:=] [ \t]*+" % _COMMENT,
         rb"[-\w.]",
     ),
     # The header of a gettext catalogue, which may follow a long list of translators.
-    Declaration(rb"[\#]|msgid", rb"\x22Content-Type: [ ]*+ text/plain; [ ]*+ charset=", rb"[-\w.]", 1 << 14),
+    Declaration(
+        rb"\s*+ (?:[\#]|msgid)", rb"\x22Content-Type: [ ]*+ text/plain; [ ]*+ charset=", rb"[-\w.]", 1 << 14
+    ),
 )
 #: Matches the first packet of a text that may be one of those.
-MAY_LABEL_ITSELF = lazy(rb"[\xef\xbb\xbf\s]*+(?:#|(?i:BEGIN:V|OFXHEADER|msgid)|(?:[BbOm][:A-Za-z]{0,8})?\Z)")
+MAY_LABEL_ITSELF = lazy(
+    rb"[\xef\xbb\xbf\s]*+(?:%s|(?i:BEGIN:V|OFXHEADER|msgid)|(?:[-/]|[BbOm][:A-Za-z]{0,8})?\Z)" % _COMMENT
+)
 
 
 def _naming(charset: Charset, label: bytes) -> bytes:

@@ -120,6 +120,10 @@ def test_a_quote_that_nothing_closes_is_a_letter(text, label):
     assert carried(text, label) == text
 
 
+def test_a_raised_digit_inside_a_word_is_a_misfit_unless_it_is_in_a_unit():
+    assert misfit_cost("Kie³basa") == misfit_cost("M¹ka") > misfit_cost("40 m³h, x³, see¹ below") == 0
+
+
 def test_a_private_character_counts_against_any_charset_but_utf8():
     assert misfit_cost("\ue0a0 main") > misfit_cost("é main") == 0
     assert rank("\ue0a0 main".encode())[0].charset.name == "UTF-8"

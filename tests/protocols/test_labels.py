@@ -32,6 +32,9 @@ SELF_LABELLED = {
         "iso8859-5",
         "utf-8",
     ),
+    "a vCard with CR": ("BEGIN:VCARD\rN;CHARSET={}:Ř\r", "CP852", "cp852", "UTF-8"),
+    "Lisp": ('\n;; -*- coding: {}-unix -*-\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
+    "C": ('/* coding: {} */\n"Ω"\n', "cp737", "cp737", "utf-8"),
     "a script": ("#!/bin/ruby\n# encoding: {}\nputs 'ė' # coding: koi8-r\n", "cp775", "cp775", "utf-8"),
 }
 
@@ -46,7 +49,8 @@ def test_a_text_that_labels_itself_is_read_by_that_and_relabelled(kind, sizes):
     template, label, codec, new_label = SELF_LABELLED[kind]
     data, due = template.format(label).encode(codec), template.format(new_label).encode()
     assert streamed(data, sizes=sizes) == streamed(due, sizes=sizes) == due
-    assert fetch(b"text/plain", data, sizes=sizes).body == due
+    for content_type in (b"text/plain", b"text/html"):
+        assert fetch(content_type, data, sizes=sizes).body == due
 
 
 @pytest.mark.parametrize("kind", SELF_LABELLED)
@@ -139,6 +143,8 @@ def test_hl7s_default_label_yields_and_the_reply_goes_back_under_it(route):
     ("label", "sent", "due"),
     [
         ("8859/1", r"M\XFC\ller", r"M\XC3BC\ller"),
+        ("~ISO IR87", r"\X1B24423B331B2842\ ", r"\XE5B1B1\ "),
+        ("8859/1", r"Kie\XB3\basa", r"Kie\XC582\basa"),
         ("8859/1", r"\XC8E2E0EDEEE2E0\ Maria", r"\XD098D0B2D0B0D0BDD0BED0B2D0B0\ Maria"),
         ("GB 18030-2000", r"\XD5\\XC5\ ", r"\XE5BCA0\ "),
         ("8859/1", r"\X0D0A\\E\XFC\E\ \X00FC01\ ", r"\X0D0A\\E\XFC\E\ \X00FC01\ "),

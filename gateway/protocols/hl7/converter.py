@@ -197,6 +197,8 @@ class MessageConverter(Converter):
 
     def _charset_of_escapes(self, unescaped: bytes, stated: Hl7Label | None) -> Charset | None:
         """For a message that is ASCII but for its hex escapes. `unescaped` has some of them undone."""
+        if stated and stated.charset.stateful:
+            return stated.charset
         stats = Stats()
         label = Label(stated.charset, stated.trust) if stated else None
         drain(to_utf8(replace(self._reader.decoding, ascii_based=True), stats, label=label), unescaped)

@@ -18,6 +18,8 @@ from .message import Header
 
 #: A field with no space in it is searched for sequences in parts of this size.
 MAX_RUN = 1 << 16
+#: ISO-2022-JP, from its shift out of ASCII to its return.
+_KANJI_RUN = re.compile(rb"\x1b\$.+\x1b\([BJ]")
 _USUAL_DELIMITERS = "|^~\\&"
 
 
@@ -64,7 +66,8 @@ class Sequences:
 
         def replace(match: re.Match[bytes]) -> bytes:
             data = bytes.fromhex((match["hex"] or b"").translate(None, b"X" + self._escape).decode())
-            return (not data.isascii() and not has_binary_byte(data) and spell(data)) or match[0]
+            is_foreign = not data.isascii() or _KANJI_RUN.search(data)
+            return (is_foreign and not has_binary_byte(data) and spell(data)) or match[0]
 
         return self._sequence.sub(replace, piece)
 

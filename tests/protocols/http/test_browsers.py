@@ -204,11 +204,18 @@ def test_a_quoted_pair_in_a_file_name_is_understood():
     assert f"filename*=UTF-8''{quote('Отчёт ' + chr(34) + 'Север' + chr(34) + ' за год.pdf')}" in disposition
 
 
+def test_a_quoted_pair_before_a_semicolon_does_not_end_the_name():
+    received = fetch(b"image/png", b"", ATTACHMENT + b'; filename="Gr\xf6\xdfe \\"S\\"; neu.png"')
+    assert "''Gr%C3%B6%C3%9Fe%20%22S%22%3B%20neu.png;" in received.fields["content-disposition"]
+
+
 @pytest.mark.parametrize(
     "value",
     [
         b"filename=a.pdf",
         b"filename=growth_10%CAGR.xlsx",
+        b"filename=lager_5%ABV.pdf",
+        b"filename=%DATE%.log",
         b'filename="top%EBITDA 5%fee.pdf"',
         "filename=报告".encode(),
         b"filename=\xd6\xd0; filename*=a''b",

@@ -53,18 +53,19 @@ def in_html(opening: bytes) -> Label | None:
         if label and is_web_label(name.decode("latin-1")):
             return label
         unknown_on_the_web = unknown_on_the_web or label
-    return unknown_on_the_web or declared_label(opening)
+    return unknown_on_the_web or declared_label(opening, declarations_of(Kind.HTML, opening))
 
 
-#: The declarations that each kind of text can have besides a meta tag. Any other text is plain.
+#: The declarations that each kind of text can have besides a meta tag.
 _DECLARATIONS = {Kind.HTML: (XML,), Kind.XHTML: (XML,), Kind.XML: (XML,), Kind.CSS: (CSS,)}
 
 
 def declarations_of(kind: Kind, opening: bytes) -> Sequence[Declaration]:
     """The ways in which a text that starts so may state its charset."""
-    if kind in _DECLARATIONS:
-        return _DECLARATIONS[kind]
-    return IN_PLAIN_TEXT if kind is not Kind.EVENTS and MAY_LABEL_ITSELF.match(opening) else ()
+    own = _DECLARATIONS.get(kind, ())
+    # A script that writes a vCard or an OFX file often leaves the type at `text/html`.
+    may_be_plain = kind not in (Kind.EVENTS, Kind.CSS) and MAY_LABEL_ITSELF.match(opening)
+    return (*own, *IN_PLAIN_TEXT) if may_be_plain else own
 
 
 def own_label(kind: Kind, opening: bytes) -> Label | None:

@@ -28,11 +28,14 @@ _FILE_NAME = re.compile(
     rb"""
     (?: \A | ; ) [ \t]*+ (?P<parameter> filename [ \t]*+ = [ \t]*+
         # Shift_JIS has the byte of a backslash inside characters, so a last quote is never escaped.
-        (?: " (?P<quoted> (?>(?: [^"] | (?<=\\) " (?! [ \t]*+ (?:;|\Z) ) )*) ) "? | (?P<bare> [^;]*+ ) )
+        (?: " (?P<quoted> (?>(?: [^"] | (?<=\\) " (?! [ \t;]*+ \Z | [ \t]*+ ; [ \t]*+ [-\w*]++ = ) )*) ) "?
+          | (?P<bare> [^;]*+ ) )
     )
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+#: A `%` that starts no escape, or that is the only one and follows a number.
+_PERCENT_SIGN = re.compile(rb"%(?![0-9A-Fa-f]{2})|\A[^%]*[0-9]%[^%]*\Z")
 _QUOTED_PAIR = re.compile(rb'\\(["\\])')
 _EXTENDED_NAME = re.compile(rb"filename\*[ \t]*+=", re.IGNORECASE)
 
@@ -84,7 +87,7 @@ def add_utf8_file_name(fields: Fields, to_utf8: Callable[[bytes], bytes]) -> Non
 def _has_legacy_escapes(name: bytes) -> bool:
     """Sites that were written for Internet Explorer escape the legacy bytes. But `10%CAGR` has no escape."""
     unescaped = unquote_to_bytes(name)
-    if not name.isascii() or is_valid_utf8(unescaped):
+    if not name.isascii() or is_valid_utf8(unescaped) or _PERCENT_SIGN.search(name):
         return False
     reading = rank(unescaped, opening=False)[0].charset.decode(unescaped)
     return text_cost(reading) + _CLEARLY_BETTER < text_cost(name.decode().replace("%", " "))
