@@ -11,10 +11,11 @@ import asyncio
 import socket
 import ssl
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
 from time import monotonic
+from typing import NamedTuple
 
 from ..config.settings import Route
 from ..config.values import Address
@@ -37,6 +38,24 @@ Connected = tuple[socket.socket, Session | None]
 Header = Callable[[Route], bytes]
 
 
+class Habits(NamedTuple):
+    """What an upstream has shown of whether it answers. Workers tell each other."""
+
+    records_taken: int
+    has_taken_logs: bool
+    has_answered: bool
+
+
+def pooled(habits: Sequence[Habits]) -> Habits:
+    """Records are passed on only once there are enough, so that no worker counts another's as its own."""
+    is_enough = sum(each.records_taken for each in habits) >= SILENT_RECORDS
+    return Habits(
+        SILENT_RECORDS if is_enough else 0,
+        any(each.has_taken_logs for each in habits),
+        any(each.has_answered for each in habits),
+    )
+
+
 class Upstream:
     def __init__(self, counters: Counters, log: Log) -> None:
         self._counters = counters
@@ -52,6 +71,7 @@ class Upstream:
         self._queued = 0
         self._records_taken = 0
         self._has_taken_logs = False
+        self._has_answered_elsewhere = False
 
     def configure(self, route: Route, context: ssl.SSLContext | None) -> None:
         if route.upstream != self._route.upstream:
@@ -68,9 +88,23 @@ class Upstream:
     # Whether it answers.
 
     @property
+    def habits(self) -> Habits:
+        return Habits(self._records_taken, self._has_taken_logs, self._has_answered)
+
+    def learn(self, habits: Habits) -> None:
+        """Take what all the workers together have seen."""
+        self._records_taken = max(self._records_taken, habits.records_taken)
+        self._has_taken_logs |= habits.has_taken_logs
+        self._has_answered_elsewhere |= habits.has_answered
+
+    @property
+    def _has_answered(self) -> bool:
+        return self._counters.received[UPSTREAM] > 0 or self._has_answered_elsewhere
+
+    @property
     def is_silent(self) -> bool:
         """Whether it takes text, and has never sent a byte."""
-        return self._records_taken >= SILENT_RECORDS and not self._counters.received[UPSTREAM]
+        return self._records_taken >= SILENT_RECORDS and not self._has_answered
 
     @property
     def may_be_silent(self) -> bool:
@@ -80,7 +114,7 @@ class Upstream:
     @property
     def is_collector(self) -> bool:
         """Whether it has taken a protocol that is one-way by its nature, and has never sent a byte."""
-        return self._has_taken_logs and not self._counters.received[UPSTREAM]
+        return self._has_taken_logs and not self._has_answered
 
     def note_taken(self, records: int, is_all: bool, is_log: bool) -> None:
         """`is_all` says that they were all of a connection which its client has closed."""

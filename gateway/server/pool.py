@@ -9,7 +9,7 @@ import os
 import signal
 import socket
 import sys
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from ..net.listening import share_of
+from ..net.upstream import Habits, pooled
 from ..system import signals_named
 from ..telemetry.logs import Log
 from ..telemetry.metrics import DEAD_WORKERS, GAUGES, Series
@@ -46,6 +47,9 @@ class _Worker:
     #: Which of the routes sent so far it serves.
     generation: int = 0
     samples: dict[Series, int] = field(default_factory=dict)
+    #: By route: what it has seen of the upstream, and what it was last told of that.
+    habits: dict[str, Habits] = field(default_factory=dict)
+    told: dict[str, Habits] = field(default_factory=dict)
     #: The requests for its status that it has yet to answer, the oldest first.
     questions: deque[asyncio.Future[list[Json]]] = field(default_factory=deque)
 
@@ -173,6 +177,9 @@ class Pool:
             worker.questions.popleft().set_result(report["routes"])
             return True
         worker.samples = {tuple(series): value for series, value in report["samples"]}
+        worker.habits = {name: Habits(*each) for name, each in report["habits"].items()}
+        if not self._stopping:
+            self._share_habits()
         if report["ready"] and not worker.ready:
             self._log("info", "worker ready", {"pid": worker.pid})
         worker.ready = report["ready"]
@@ -185,6 +192,18 @@ class Pool:
             self._failure = report["failure"]
             self.abort()
         return True
+
+    def _share_habits(self) -> None:
+        """Whether a client waits out an outage must not depend on which worker has accepted it."""
+        seen: defaultdict[str, list[Habits]] = defaultdict(list)
+        for worker in self._workers.values():
+            for name, habits in worker.habits.items():
+                seen[name].append(habits)
+        shared = {name: pooled(habits) for name, habits in seen.items()}
+        for worker in self._workers.values():
+            if worker.generation and worker.told != shared:
+                worker.told = shared
+                self._tell(worker, {"habits": shared})
 
     def _call_if_applied(self) -> None:
         if self._workers and all(each.generation == self._generation for each in self._workers.values()):

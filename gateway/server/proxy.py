@@ -34,7 +34,7 @@ from ..net.senders import Senders
 from ..net.sockets import bound_address
 from ..net.stdout import Stdout
 from ..net.tls_contexts import Contexts, load_contexts
-from ..net.upstream import Upstream
+from ..net.upstream import Habits, Upstream
 from ..protocols import RELAYS, relay_class
 from ..protocols.observer import Findings
 from ..stream.readers import prepare
@@ -207,6 +207,14 @@ class Proxy:
         for counters in self._counters.values():
             yield from counters.samples()
         yield (BUFFERED, "", ""), BUDGET.used
+
+    def habits(self) -> dict[str, Habits]:
+        """Of each route's upstream."""
+        return {name: upstream.habits for name, upstream in self._upstreams.items()}
+
+    def learn(self, habits: dict[str, Habits]) -> None:
+        for name in habits.keys() & self._upstreams.keys():
+            self._upstreams[name].learn(habits[name])
 
     async def describe_routes(self, wanted: str = "") -> list[status.Json]:
         connections = list(self._listeners.connections)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ..config.sources import Sources
 from ..net.output import Logger
+from ..net.upstream import Habits
 from . import channel
 from .proxy import HostAndPort, Proxy, load
 
@@ -44,6 +45,8 @@ class Worker:
             self._describing.add(task)
             task.add_done_callback(self._describing.discard)
             return
+        if "habits" in message:
+            return self._proxy.learn({name: Habits(*each) for name, each in message["habits"].items()})
         if "last" in message:
             return self._proxy.stop_reading_datagrams()
         if "drain" in message:
@@ -80,6 +83,7 @@ class Worker:
         failure = self._proxy.finished.result() if self._proxy.finished.done() else None
         report = {
             "samples": list(self._proxy.samples()),
+            "habits": self._proxy.habits(),
             "ready": self._proxy.ready,
             "drained": self._proxy.has_only_datagrams_left,
             "failure": failure,

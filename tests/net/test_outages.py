@@ -1,6 +1,8 @@
 """An upstream that is down: who waits, in what order they go, failover, and the count of what is lost."""
 
 import asyncio
+import os
+import signal
 import socket
 import ssl
 
@@ -16,6 +18,8 @@ from tests.certificates import Authority
 from tests.loopback import Network, running, until
 from tests.net.test_datagram_routes import address_of, next_datagram, post
 from tests.net.test_tls import Secured
+from tests.process import Gateway
+from tests.server.test_service import get
 
 TIMEOUT = 0.25
 LOG = b"<13>Mar  4 05:06:07 till pos: "
@@ -159,6 +163,37 @@ async def test_text_does_not_wait_for_an_upstream_that_has_ever_answered():
         gateway.network.origin.close()
         assert await (await say(gateway, b"sale 2\n")).rest() == (b"", "reset")
         assert gateway.metric("undelivered_bytes_total") == 7
+
+
+@pytest.mark.parametrize(
+    ("theirs", "waits"),
+    [((4, False, False), True), ((3, False, False), False), ((10, False, True), False)],
+    ids=["ten records in all", "nine", "an answer"],
+)
+def test_what_other_workers_have_seen_counts_once(theirs, waits):
+    upstream = dialling.Upstream(Counters("tills"), lambda *_: None)
+    upstream.note_taken(6, is_all=False, is_log=False)
+    for _ in range(3):
+        upstream.learn(dialling.pooled([upstream.habits, dialling.Habits(*theirs)]))
+    assert upstream.is_silent is waits
+
+
+async def test_a_worker_that_has_carried_nothing_knows_that_the_upstream_is_a_collector():
+    with (
+        Network() as network,
+        Gateway("--upstream", network.upstream, "--workers", 2, "--admin", 0) as gateway,
+    ):
+        first, second = (gateway.logged("worker ready", count)["pid"] for count in (1, 2))
+        os.kill(second, signal.SIGSTOP)
+        await network.carry(gateway.port, LOG + b"up\n")
+        os.kill(second, signal.SIGCONT)
+        gateway.process.send_signal(signal.SIGHUP)
+        gateway.logged("reloaded")  # Each worker has reported by now.
+        get(gateway, "/status")  # And each has been told.
+        os.kill(first, signal.SIGSTOP)
+        client, _ = await network.link(gateway.port)
+        gateway.process.terminate()
+        assert await client.rest() == (b"", "close")
 
 
 async def test_a_given_timeout_ends_the_wait_and_the_loss_is_counted_as_sent():
