@@ -134,6 +134,7 @@ class Proxy:
         settings = loaded.settings
         BUDGET.set_limit(settings.memory_limit << 20)
         self._own_addresses = [(host, port) for host, port in admin]
+        self._follow_renames(settings.routes)
         runtimes = {}
         listeners: dict[socket.socket, RouteRuntime] = {}
         for route in settings.routes:
@@ -227,6 +228,19 @@ class Proxy:
 
     # Setting a route up.
 
+    def _follow_renames(self, routes: Sequence[Route]) -> None:
+        """A route that has a new name on its old address keeps its connections, its counts and its outage."""
+        names = {route.name for route in routes}
+        gone = {each.route.listen: name for name, each in self._runtimes.items() if name not in names}
+        for route in routes:
+            if route.listen in gone and route.name not in self._counters:
+                old = gone[route.listen]
+                self._runtimes[route.name] = self._runtimes.pop(old)
+                self._counters[route.name] = self._counters.pop(old)
+                self._counters[route.name].route = route.name
+                if old in self._upstreams:
+                    self._upstreams[route.name] = self._upstreams.pop(old)
+
     def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
         for name in (*RELAYS, "ftp", route.relay_name):  # No client should wait for an import.
             relay_class(name)
@@ -263,7 +277,7 @@ class Proxy:
                     changed[name] = runtime
         self._files = files
         for connection in self._listeners.connections:
-            if runtime := changed.get(connection.journal.runtime.route.name):
+            if runtime := changed.get(connection.journal.runtime.counters.route):
                 connection.reconfigure(runtime)
 
     def _forget_outages(self, runtimes: dict[str, RouteRuntime]) -> None:

@@ -256,6 +256,20 @@ async def test_waiting_traffic_follows_a_reload_to_an_upstream_that_wants_a_prox
             assert await next_stream(second) == (header + LOG + b"up\n", "close")
 
 
+async def test_a_renamed_route_keeps_its_outage_and_its_connections():
+    async with down(client_charset="cp1251") as gateway:
+        client = await say(gateway, LOG + b"up\n", close=False)
+        await gateway.logged("upstream is down")
+        with Network(listening=False) as second:
+            gateway.reload(name="logs", upstream=second.upstream, client_charset="gbk")
+            route = await gateway.status()
+            assert (route["name"], route["upstream_up"], route["waiting"]) == ("logs", 0, 1)
+            await client.send(LOG + b"\xd6\xd0\n")
+            client.half_close()
+            second.origin.listen()
+            assert await next_stream(second) == (LOG + b"up\n" + LOG + "中\n".encode(), "close")
+
+
 @pytest.mark.parametrize("send_proxy", [False, True], ids=["bare", "proxy header"])
 @pytest.mark.parametrize("schemes", [("", "tls://"), ("tls://", ""), ("tls://", "tls://"), ("", "")])
 async def test_failover_speaks_to_each_upstream_in_its_own_way(authority, schemes, send_proxy, monkeypatch):
