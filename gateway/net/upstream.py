@@ -4,7 +4,8 @@
     sock, session = await upstream.dial(sock, header, is_one_way)  # Otherwise this does the rest.
 
 Dials stand in a line, the oldest first. While the upstreams are down, only the first in line tries them. The
-line outlasts a reload, so those that wait follow the route to its new addresses.
+line outlasts a reload, so those that wait follow the route to its new addresses. When it is empty, a probe
+finds out that the outage is over.
 """
 
 import asyncio
@@ -12,7 +13,7 @@ import socket
 import ssl
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import inf
 from time import monotonic
 from typing import NamedTuple
@@ -22,12 +23,16 @@ from ..config.values import Address
 from ..protocols.relay import UPSTREAM
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
+from . import proxy_header
 from .dial import DialError, Dialler
+from .sockets import finish_on_close
 from .tls import Session
 
 #: The pause between two attempts doubles from the first of these to the second.
 FIRST_RETRY = 0.02
 LONGEST_RETRY = 0.25
+#: While no client waits for an upstream that is down, it is tried this often.
+PROBE_INTERVAL = 5.0
 #: An upstream that has failed is passed over for so long, if another has not.
 SKIP_FOR = 10.0
 #: An upstream that has taken so many records without a word is not going to answer.
@@ -69,6 +74,8 @@ class Upstream:
         self._line: OrderedDict[asyncio.Event, None] = OrderedDict()
         #: How many in the line are past their first attempt. Newcomers must not overtake them.
         self._queued = 0
+        self._probe: asyncio.Task[None] | None = None
+        self._is_retired = False
         self._records_taken = 0
         self._has_taken_logs = False
         self._has_answered_elsewhere = False
@@ -77,9 +84,16 @@ class Upstream:
         if route.upstream != self._route.upstream:
             self._failed_at = {}
         self._route = route
+        self._is_retired = False
         self._diallers = [
             Dialler(route, each, context if each.tls else None) for each in route.upstream or ()
         ]
+
+    def retire(self) -> None:
+        """No route leads here any more. Only the dials that are under way go on."""
+        self._is_retired = True
+        self.failure = None
+        self._stop_probing()
 
     @property
     def waiting(self) -> int:
@@ -149,6 +163,7 @@ class Upstream:
             else:
                 limit.reschedule(0)
 
+        self._stop_probing()
         timer = loop.call_later(seconds, check)
         try:
             async with asyncio.timeout(None) as limit:
@@ -160,6 +175,22 @@ class Upstream:
             raise DialError(failure.address, failure.cause, waited=seconds) from None
         finally:
             timer.cancel()
+            if self.failure and not (self._line or self._probe or self._is_retired):
+                self._probe = loop.create_task(self._probe_until_back())
+
+    async def _probe_until_back(self) -> None:
+        await asyncio.sleep(PROBE_INTERVAL)
+        while self.failure:
+            with suppress(DialError):
+                if connected := await self._try_each(None, _header_of_a_probe, lambda: False):
+                    _hang_up(*connected)
+            await asyncio.sleep(PROBE_INTERVAL)
+        self._probe = None
+
+    def _stop_probing(self) -> None:
+        if self._probe:
+            self._probe.cancel()
+            self._probe = None
 
     def _may_wait(self, is_one_way: Callable[[], bool]) -> bool:
         return self._route.connect_timeout is None and is_one_way()
@@ -250,3 +281,16 @@ class Upstream:
         if self.failure and not self._route.listen.udp:
             self._log("info", "upstream is back", {"route": self._route.name})
         self.failure = None
+
+
+def _header_of_a_probe(route: Route) -> bytes:
+    nobody = Address("")
+    return proxy_header.compose(route.send_proxy, (nobody, nobody)) if route.send_proxy else b""
+
+
+def _hang_up(sock: socket.socket, session: Session | None) -> None:
+    if session:
+        with suppress(OSError):
+            sock.send(session.close_notify())
+    finish_on_close(sock)
+    sock.close()

@@ -197,6 +197,8 @@ class Proxy:
 
     def close(self) -> None:
         self.abort()
+        for upstream in self._upstreams.values():
+            upstream.retire()
         self._captures.close()
         if self._stdout:
             self._stdout.writer.close(patience=1)
@@ -287,7 +289,7 @@ class Proxy:
             if upstreams != before.route.upstream and (not upstreams or upstreams[0].udp):
                 before.counters.last_dial = monotonic()
                 if name in self._upstreams:
-                    self._upstreams[name].failure = None
+                    self._upstreams[name].retire()
 
     def _upstream_of(self, route: Route, contexts: Contexts) -> Upstream | ForwardDialler | Stdout:
         if route.forward_proxy:

@@ -156,8 +156,7 @@ def _outage(route: Json, options: Route) -> _Html:
     return _tag(
         "p.outage",
         _tag("b", f"The upstream is down: {printable(route['upstream_error'] or 'no answer')}"),
-        f"Waiting: {_count(route['waiting'], unit)}. {fate} Start the upstream, or name another and reload. "
-        f"This clears when a {unit} gets through.",
+        f"Waiting: {_count(route['waiting'], unit)}. {fate} Start the upstream, or name another and reload.",
     )
 
 

@@ -328,6 +328,17 @@ async def test_a_datagram_route_shows_its_outage_and_fails_over():
             assert (await gateway.status())["upstream_up"] == 1
 
 
+@pytest.mark.parametrize(("options", "sent"), [({}, b""), ({"send_proxy": "v1"}, b"PROXY UNKNOWN\r\n")])
+async def test_an_outage_ends_on_a_route_without_traffic(options, sent, monkeypatch):
+    monkeypatch.setattr(dialling, "PROBE_INTERVAL", 0.01)
+    async with down(**options) as gateway:
+        await outlast_the_timeout(gateway)
+        assert (await gateway.status())["upstream_up"] == 0
+        gateway.network.origin.listen()
+        assert await next_stream(gateway.network) == (sent, "close")
+        assert (await gateway.status())["upstream_up"] == 1
+
+
 async def test_an_outage_is_forgotten_if_nothing_will_dial_again():
     with socket.socket(type=socket.SOCK_DGRAM) as collector:
         collector.bind(("127.0.0.1", 0))
