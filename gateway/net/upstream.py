@@ -253,16 +253,18 @@ class Upstream:
             in_order = sorted(in_order, key=lambda each: self._failed_at.get(each.address, -inf) > recently)
         first_bytes = header(self._route)
         failures = []
+        new_failures = []
         for dialler in in_order:
             try:
                 connected = await dialler.dial(begun, first_bytes)
             except DialError as failure:
+                if dialler.address not in self._failed_at:
+                    new_failures.append(failure)
                 self._failed_at[dialler.address] = monotonic()
                 failures.append(failure)
                 begun = None
             else:
-                self._failed_at.pop(dialler.address, None)
-                self._note_success()
+                self._note_success(dialler.address, new_failures)
                 return connected
         self._note_failure(failures[-1])
         if all(failure.is_final for failure in failures) and not self._may_wait(is_one_way):
@@ -276,10 +278,14 @@ class Upstream:
             self._log("warning", "upstream is down", {"route": self._route.name, "error": str(failure)})
         self.failure = failure
 
-    def _note_success(self) -> None:
+    def _note_success(self, address: Address, new_failures: list[DialError]) -> None:
         self._counters.last_dial = monotonic()
-        if self.failure and not self._route.listen.udp:
-            self._log("info", "upstream is back", {"route": self._route.name})
+        fields = {"route": self._route.name, "upstream": str(address)}
+        for failure in new_failures:
+            self._log("warning", "failed over", fields | {"error": str(failure)})
+        had_failed = self._failed_at.pop(address, None) is not None
+        if (had_failed or self.failure) and not self._route.listen.udp:
+            self._log("info", "upstream is back", fields)
         self.failure = None
 
 

@@ -300,6 +300,9 @@ async def test_an_upstream_that_failed_is_skipped_for_a_while_and_a_reload_does_
             assert await gateway.carry(b"two\n") == b"two\n"
             monkeypatch.setattr(dialling, "SKIP_FOR", 0)
             assert await first.carry(gateway.name, b"three\n") == b"three\n"
+            [warning] = [record for record in gateway.records if record["level"] == "warning"]
+            assert warning["message"] == "failed over" and first.upstream in warning["error"]
+            assert (await gateway.logged("upstream is back"))["upstream"] == f"127.0.0.1:{first.upstream}"
 
 
 async def test_what_an_upstream_threw_away_with_our_certificate_is_counted(authority, monkeypatch):
