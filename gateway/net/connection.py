@@ -447,6 +447,8 @@ class Connection:
                 plain.attach(sock)
                 self._note_connected()
                 return plain
+            if upstream.failure:
+                self._ends[CLIENT].read_little()
             dialling = partial(upstream.dial, sock, self._proxy_header, partial(self._is_one_way, upstream))
         elif isinstance(upstream, ForwardDialler):
             dialling = partial(upstream.for_target(dial).dial, None, b"")

@@ -31,6 +31,8 @@ MAX_READ = 64 << 10
 SLOW_READ = 0.002
 #: The most for a read while memory is short. What is not read yet waits with its sender, and costs nothing.
 FRUGAL_READ = 8 << 10
+#: The first read of a client that may have to wait out an outage, with thousands of others.
+WAITING_READ = 4 << 10
 #: A write of less than this waits for the end of the poller's batch.
 SMALL_WRITE = 48 << 10
 #: How long a reset waits for a peer that takes none of the bytes before it.
@@ -94,6 +96,9 @@ class Endpoint(ABC):
     def read(self, wanted: bool) -> None:
         """Start or stop reading. Not reading is what holds a fast sender back."""
         self.reading = wanted
+
+    def read_little(self) -> None:  # noqa: B027 - only a socket has input
+        """What it reads next will be held for long."""
 
     @abstractmethod
     def buffered(self) -> int:
@@ -180,6 +185,9 @@ class SocketEndpoint(Endpoint):
             self.owner.poller.add_reader(self.sock.fileno(), self)
         else:
             self.owner.poller.remove_reader(self.sock.fileno())
+
+    def read_little(self) -> None:
+        self.read_size = WAITING_READ
 
     def send(self, data: bytes) -> None:
         if self.error or self.done:

@@ -114,6 +114,18 @@ async def test_what_a_client_sent_before_it_reset_still_arrives_and_does_not_loo
         assert data.startswith(LOG + b"whole\n") and ending == "reset"
 
 
+async def test_busy_senders_wait_in_the_kernel_and_do_not_fill_the_memory():
+    sent = (LOG + b"x" * 69 + b"\n") * 500
+    async with down(memory_limit=1) as gateway:
+        await outlast_the_timeout(gateway)
+        for _ in range(40):
+            await say(gateway, sent)
+        await outlast_the_timeout(gateway)
+        gateway.network.origin.listen(64)
+        assert gateway.metric("errors_total", "limit") == 0
+        assert [await next_stream(gateway.network) for _ in range(40)] == [(sent, "close")] * 40
+
+
 async def test_a_client_that_leaves_without_a_word_keeps_no_slot():
     async with down(protocol="syslog") as gateway:
         await say(gateway, b"")
