@@ -79,6 +79,34 @@ async def test_records_wait_for_a_local_udp_collector_that_starts_late(collector
             assert [await next_datagram(late) for _ in range(3)] == [b"1", b"2", b"3"]
 
 
+async def test_a_udp_collector_whose_refusals_come_late_has_one_outage_that_costs_one_record(
+    collector, monkeypatch
+):
+    sends = []
+    send_batch = outlets.UdpOutlet._send_batch
+
+    def send_as_to_another_host(outlet, *arguments):
+        outlet._is_local = False
+        sends.append(send_batch(outlet, *arguments))
+        return sends[-1]
+
+    monkeypatch.setattr(outlets.UdpOutlet, "_send_batch", send_as_to_another_host)
+    monkeypatch.setattr(outlets, "REFUSAL_WAIT", 0.01)
+    name = collector.getsockname()
+    async with running(**UDP, upstream=address_of(collector)) as gateway:
+        collector.close()
+        post(gateway.name, b"lost")
+        await gateway.logged("upstream failed; records wait")
+        post(gateway.name, b"1", b"2", b"3")
+        await until(lambda: len(sends) > 4)
+        with socket.socket(type=socket.SOCK_DGRAM) as late:
+            late.bind(name)
+            assert [await next_datagram(late) for _ in range(3)] == [b"1", b"2", b"3"]
+        outage = [record["message"] for record in gateway.records if "upstream" in record["message"]]
+        assert outage == ["upstream failed; records wait", "upstream is back"]
+        assert gateway.metric("datagrams_dropped_total", "upstream") == 1
+
+
 @pytest.mark.parametrize("how", ["close", "reset"])
 async def test_a_record_that_meets_a_dead_connection_is_sent_on_the_next_and_only_that_one(how):
     async with running(**UDP) as gateway:

@@ -22,6 +22,8 @@ from .outbox import Outbox
 BATCH = 256
 #: The pause before trying an upstream again.
 RETRY = 0.25
+#: How long another host has to refuse a datagram. Linux refuses only one a second, so this is longer.
+REFUSAL_WAIT = 1.25
 #: How often the name of a UDP upstream is resolved anew.
 LOOKUP_INTERVAL = 30.0
 
@@ -95,7 +97,11 @@ class StdoutOutlet(Outlet):
 
 
 class UdpOutlet(Outlet):
-    """Its socket is connected, so that it hears when the upstream's port is closed."""
+    """Its socket is connected, so that it hears when the upstream's port is closed.
+
+    Another host's refusal comes late, and does not say which datagram it is for. So during an outage one
+    record at a time is sent on trial, and has arrived only if no refusal follows.
+    """
 
     def __init__(self, outbox: Outbox, on_progress: Callable[[], None], address: Address) -> None:
         super().__init__(outbox, on_progress)
@@ -103,15 +109,25 @@ class UdpOutlet(Outlet):
         self._sock: socket.socket | None = None
         #: On loopback a refusal comes at once, so it is known which datagram to send again.
         self._is_local = False
+        self._has_one_on_trial = False
         self._cut = 0
         self._resolver = self._loop.create_task(self._follow_the_name())
 
     def flush(self) -> None:
         sock = self._sock
         outbox = self._outbox
-        if sock is None or self._next_flush or not outbox.waiting:
+        if sock is None or self._next_flush or not outbox:
             return
-        delivered = self._send_batch(sock)
+        if self._has_one_on_trial:
+            self._has_one_on_trial = False
+            delivered = 1
+        elif self.failure and not self._is_local:
+            delivered = 0
+            if self._send_batch(sock, 1):
+                self._has_one_on_trial = True
+                return self._flush_later(REFUSAL_WAIT)
+        else:
+            delivered = self._send_batch(sock, BATCH)
         outbox.confirm(delivered)
         outbox.put_back()
         if outbox.waiting:
@@ -124,13 +140,13 @@ class UdpOutlet(Outlet):
         self._resolver.cancel()
         self._replace_socket(None)
 
-    def _send_batch(self, sock: socket.socket) -> int:
+    def _send_batch(self, sock: socket.socket, most: int) -> int:
         """Returns how many records are done with."""
         outbox = self._outbox
         sent = 0
         oversized = []
         try:
-            while outbox.waiting and sent < BATCH:
+            while outbox.waiting and sent < most:
                 record = outbox.take()
                 if len(record) > MAX_DATAGRAM:
                     record = as_datagram(record, charset_of_output(outbox.runtime.route.options))
@@ -166,14 +182,16 @@ class UdpOutlet(Outlet):
             self._on_error(error)
 
     def _on_error(self, error: OSError) -> None:
-        # A refusal is for some earlier datagram, which has left the outbox.
-        if isinstance(error, PORT_CLOSED):
+        if self._has_one_on_trial:
+            self._has_one_on_trial = False
+            self._outbox.put_back()
+        elif isinstance(error, PORT_CLOSED):  # It is for some earlier datagram, which has left the outbox.
             self._outbox.count_drops(Drop.UPSTREAM)
         self._pause(error)
 
     def _pause(self, error: OSError) -> None:
         self._note_failure(Reason.UPSTREAM_CONNECT, f"cannot send to {self._address}: {cause_of(error)}")
-        self._flush_later(RETRY)
+        self._flush_later(RETRY if self._is_local else REFUSAL_WAIT)
 
     def _count_cut(self) -> None:
         runtime = self._outbox.runtime
