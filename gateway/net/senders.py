@@ -15,6 +15,7 @@ from ..charsets import Charset
 from ..config.settings import Route
 from ..detection.guess import Guess
 from ..detection.history import SenderHistory
+from ..detection.usage import Usage, with_text
 from ..detection.verdict import CONFIDENT
 from ..telemetry.stats import Stats
 
@@ -27,6 +28,7 @@ STATES = TROUBLE, DOUBT, FINE = "trouble", "doubt", "fine"
 
 class Sender(SenderHistory):
     __slots__ = (
+        "_earlier_usage",
         "charset",
         "confidence_percent",
         "has_failed",
@@ -41,6 +43,7 @@ class Sender(SenderHistory):
 
     def __init__(self) -> None:
         super().__init__()
+        self._earlier_usage: Usage | None = None
         self.charset: Charset | None = None
         #: None unless detection chose the charset. Unlike a float, a small integer takes no memory.
         self.confidence_percent: int | None = None
@@ -63,7 +66,20 @@ class Sender(SenderHistory):
         self._verdicts = _shared(self._verdicts)
 
     def forget_history(self) -> None:
+        self._earlier_usage = self.whole_usage
         super().__init__()
+
+    @property
+    def whole_usage(self) -> Usage | None:
+        """With what detection has forgotten. A pin is for good, so it has to fit all that has been seen."""
+        earlier, recent = self._earlier_usage, self.usage
+        if earlier is None or recent is None:
+            return recent or earlier
+        return (
+            recent
+            if recent.is_mixed
+            else with_text(earlier, recent.charset, recent.language, recent.high_bytes)
+        )
 
     def note_charset(self, stats: Stats) -> None:
         """Take the charset in which a stream of this sender's was last read."""

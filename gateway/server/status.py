@@ -203,7 +203,7 @@ def _facts(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
 
 def _row(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
     percent = sender.confidence_percent
-    usage = sender.usage
+    usage = sender.whole_usage
     seen = time.time() - (time.monotonic() - sender.last_seen)
     return _facts(route, side, host, sender) | {
         "confidence": None if percent is None else percent / 100,
@@ -219,7 +219,7 @@ def _row(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
 
 def _pin(route: Route, side: Side, host: str | None, sender: Sender) -> str | None:
     """The setting that would name the sender's charset, if detection is certain of that."""
-    usage = sender.usage
+    usage = sender.whole_usage
     if usage is None or usage.is_mixed or usage.charset is UTF_8 or usage.certainty < CONFIDENT:
         return None
     label = usage.charset.name.lower()

@@ -36,11 +36,14 @@ async def test_it_pins_each_legacy_sender_keeps_other_options_and_is_accepted(tm
     assert run("check", "--config", tmp_path / "live.toml").returncode == 0
 
 
-async def test_an_address_that_has_shown_two_charsets_is_not_pinned():
-    async with running(observe="on") as gateway:
+@pytest.mark.parametrize("memory", [3600, 1e-6], ids=["remembered", "forgotten by detection"])
+async def test_an_address_is_pinned_until_it_has_shown_two_charsets(memory):
+    async with running(observe="on", sender_memory=memory) as gateway:
         await gateway.carry(RUSSIAN.encode("cp1251"))
+        await gateway.carry(b"ping\n")
+        assert (await suggested(gateway))["senders"] == {"127.0.0.1": "windows-1251"}
         await gateway.carry(JAPANESE.encode("cp932"))
-        assert await suggested(gateway) == {}
+        assert "senders" not in await suggested(gateway)
 
 
 @pytest.mark.parametrize(
