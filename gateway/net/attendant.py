@@ -57,6 +57,12 @@ class Attendant:
                 stem = stem_for(runtime.route.name, self._journal.peer)
                 self._recordings = [Recording(folder, stem, side, runtime.counters) for side in SENDERS]
 
+    def note_unread(self, ends: Sequence[Endpoint]) -> None:
+        """The connection has failed, and what had not been read by then is in no capture."""
+        for recording, end in zip(self._recordings, ends, strict=False):
+            if size := end.unread():
+                self._journal.runtime.captures.count_loss(recording, size, "its connection was cut")
+
     def offer(self, options: RouteOptions | None, heard: float) -> None:
         self._options = options
         self._heard = heard

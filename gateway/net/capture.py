@@ -149,7 +149,7 @@ class Captures:
         self._collect()
         while self._batches:
             for recording, data, _ in self._batches.popleft()[0]:
-                self._count_loss(recording, len(data), _TOO_SLOW)
+                self.count_loss(recording, len(data), _TOO_SLOW)
         self._reservation.resize(0)
         if self._failures:  # No scrape will see the last count.
             self._log("warning", "captures are incomplete", {"gaps": self._failures})
@@ -168,7 +168,7 @@ class Captures:
         for recording, data, _ in batch:
             recording.has_gap = not is_taken
             if not is_taken:
-                self._count_loss(recording, len(data), "memory is short" if fits else _TOO_SLOW)
+                self.count_loss(recording, len(data), "memory is short" if fits else _TOO_SLOW)
         if is_taken and self._disk:
             self._waiting += size
             self._batches.append((batch, size))
@@ -186,9 +186,9 @@ class Captures:
             self._waiting -= self._batches.popleft()[1]
             self._reserve(self._waiting)
             for loss in self._disk.answers.popleft():
-                self._count_loss(*loss)
+                self.count_loss(*loss)
 
-    def _count_loss(self, recording: Recording, size: int, cause: str) -> None:
+    def count_loss(self, recording: Recording, size: int, cause: str) -> None:
         recording.counters.uncaptured += size
         self._failures += 1
         if gained_a_digit(self._failures - 1, self._failures):

@@ -535,7 +535,11 @@ class Connection:
         return taken + client.unread()
 
     def _close(self) -> None:
-        lost = self._count_lost() if self._stats[CLIENT].error or self._stats[UPSTREAM].error else 0
+        lost = 0
+        if self._stats[CLIENT].error or self._stats[UPSTREAM].error:
+            lost = self._count_lost()
+            if self._attendant:
+                self._attendant.note_unread(self._ends)
         self._ends = []
         self._stop_dialling()
         if self._timer:

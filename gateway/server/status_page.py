@@ -24,7 +24,7 @@ _STYLE = Path(__file__).with_suffix(".css").read_text("utf-8")
 _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 _HEADINGS = ("Sender", "Charset", "Open", "Received", "Last seen", "Faults", "To pin it")
 _CURES = {
-    "undelivered": "Lost bytes never reached the upstream. Have them sent again, or use a capture.",
+    "undelivered": "Lost bytes never reached the upstream. Have them sent again. A capture may lack them.",
     "invalid": "Invalid bytes did not decode. Check that the sender's charset is the one shown.",
     "unencodable": "The legacy charset lacked some characters. Try --on-unencodable translit.",
     "uncertain": "Uncertain text may be misread. Name its charset with --senders, or give --language.",
