@@ -100,6 +100,11 @@ class TlsEndpoint(SocketEndpoint):
 
     def finish(self) -> None:
         if self.sock and self._session and not self._finished and not self.error:
+            if self._input_over and not self._sent:
+                # A peer that only writes may have gone. Its reset of this last word would lose nothing.
+                with suppress(OSError):
+                    self.sock.send(self._session.close_notify())
+                return self.drop(cleanly=True)
             super().send(self._session.close_notify())
         super().finish()
 

@@ -97,6 +97,19 @@ async def test_a_client_half_closes_and_a_large_reply_still_arrives(authority, v
 
 
 @VERSIONS
+async def test_a_client_that_writes_and_leaves_is_no_error(authority, version):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority, version=version)
+        await client.send(b"\xd6\xd0")
+        await client.half_close()
+        client.peer.sock.close()
+        upstream = await gateway.network.accept()
+        assert await upstream.rest() == (ZHONG, "close")
+        upstream.half_close()
+        assert (await gateway.logged("connection ended"))["level"] == "info"
+
+
+@VERSIONS
 async def test_the_gateway_half_closes_an_upstream_and_its_reply_still_arrives(authority, version):
     async with running(
         upstream="tls://{upstream}", upstream_ca=authority.certificate, upstream_charset="gbk"
