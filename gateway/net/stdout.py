@@ -16,6 +16,8 @@ from .output import Writer
 #: A longer line goes out in pieces. So does a long one that the process's budget has no room for.
 MAX_LINE = 1 << 20
 _CUT_SHORT = "\ufffd".encode()
+#: What a host's lines end in. In UTF-8 it is as long as CRLF.
+_NEL = "\x85".encode()
 
 _CONTROLS = re.compile(
     r"""
@@ -131,9 +133,10 @@ class StdoutEndpoint(Endpoint):
         self.owner.advance(self.owner.active)
 
     def _emit_whole_lines(self) -> None:
-        end = len(self._line) if self._is_whole() else last_record_start(bytes(self._line[self._searched :]))
-        if end:
-            self._emit(end if self._is_whole() else self._searched + end)
+        new = bytes(self._line[self._searched :])
+        end = len(new) if self._is_whole() else last_record_start(new.replace(_NEL, b"\r\n"))
+        if end or self._is_whole():
+            self._emit(self._searched + end)
             self._is_in_record = False
         BUDGET.current = self._holder
         if len(self._line) > MAX_LINE or not self._reservation.resize(len(self._line)):

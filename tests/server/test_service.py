@@ -256,6 +256,12 @@ async def test_stdout_gets_whole_lines_and_a_clean_end_is_a_receipt(network, wor
         ]
 
 
+async def test_stdout_shows_a_hosts_line_when_it_ends(network, tmp_path):
+    with (tmp_path / "out").open("wb") as out, Gateway("--client-charset", "cp037", stdout=out) as gateway:
+        await network.dial(gateway.port).send("JOB ENDED\x85NEXT".encode("cp037"))
+        await eventually(lambda: (tmp_path / "out").read_text("utf-8") == "JOB ENDED\x85")
+
+
 async def test_a_line_past_the_limit_is_whole_too_when_nobody_interrupts(network, tmp_path):
     with (tmp_path / "out").open("wb") as out, Gateway("--client-charset", "gbk", stdout=out) as gateway:
         client = network.dial(gateway.port)
