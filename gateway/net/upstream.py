@@ -70,8 +70,8 @@ class Upstream:
         self._failed_at: dict[Address, float] = {}
         #: Why the last dial failed on all of them, or None if it did not.
         self.failure: DialError | None = None
-        #: Each event is set once its dial is the first.
-        self._line: OrderedDict[asyncio.Event, None] = OrderedDict()
+        #: Each event is set once its dial may go on. Its value says whether that is for one-way traffic.
+        self._line: OrderedDict[asyncio.Event, Callable[[], bool]] = OrderedDict()
         #: How many in the line are past their first attempt. Newcomers must not overtake them.
         self._queued = 0
         self._probe: asyncio.Task[None] | None = None
@@ -199,7 +199,7 @@ class Upstream:
         self, begun: socket.socket | None, header: Header, is_one_way: Callable[[], bool]
     ) -> Connected:
         while True:
-            with self._place_in_line() as turn:
+            with self._place_in_line(is_one_way) as turn:
                 may_go_first = begun or not (self.failure or self._queued)
                 if may_go_first and (connected := await self._try_each(begun, header, is_one_way)):
                     return connected
@@ -230,11 +230,19 @@ class Upstream:
             self._queued -= 1
         return None
 
+    def _hurry_the_line(self) -> None:
+        """After an outage the line may move slowly. A client that wants an answer cannot wait for that."""
+        if self._queued and not self.failure:
+            for turn, is_one_way in self._line.items():
+                if not is_one_way():
+                    turn.set()
+            asyncio.get_running_loop().call_later(LONGEST_RETRY, self._hurry_the_line)
+
     @contextmanager
-    def _place_in_line(self) -> Iterator[asyncio.Event]:
+    def _place_in_line(self, is_one_way: Callable[[], bool]) -> Iterator[asyncio.Event]:
         line = self._line
         turn = asyncio.Event()
-        line[turn] = None
+        line[turn] = is_one_way
         next(iter(line)).set()
         try:
             yield turn
@@ -286,6 +294,8 @@ class Upstream:
         had_failed = self._failed_at.pop(address, None) is not None
         if (had_failed or self.failure) and not self._route.listen.udp:
             self._log("info", "upstream is back", fields)
+        if self.failure:
+            asyncio.get_running_loop().call_later(LONGEST_RETRY, self._hurry_the_line)
         self.failure = None
 
 

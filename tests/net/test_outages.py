@@ -103,6 +103,30 @@ async def test_the_oldest_goes_first_though_its_first_attempt_fails_last(monkeyp
         assert streams == [LOG + b"first\n", LOG + b"second\n"]
 
 
+async def test_a_client_that_wants_an_answer_overtakes_a_line_that_moves_slowly(monkeypatch):
+    real_dial = dialling.Dialler.dial
+    is_far = []
+
+    async def dial(dialler, begun, header):
+        if is_far and not gateway.proxy._upstreams["logs"].failure:
+            await is_far.pop().wait()
+        return await real_dial(dialler, begun, header)
+
+    monkeypatch.setattr(dialling.Dialler, "dial", dial)
+    monkeypatch.setattr(settings, "DIAL_TIMEOUT", 10)
+    async with down(name="logs") as gateway:
+        await say(gateway, LOG + b"first\n")
+        await say(gateway, LOG + b"second\n")
+        await gateway.logged("upstream is down")
+        is_far.append(has_arrived := asyncio.Event())
+        gateway.network.origin.listen()
+        assert await next_stream(gateway.network) == (LOG + b"first\n", "close")
+        await say(gateway, ADMISSION)
+        assert await next_stream(gateway.network) == (ADMISSION, "close")
+        has_arrived.set()
+        assert await next_stream(gateway.network) == (LOG + b"second\n", "close")
+
+
 async def test_what_a_client_sent_before_it_reset_still_arrives_and_does_not_look_whole():
     async with down() as gateway:
         client = await say(gateway, LOG + b"whole\n" + LOG + b"hal", close=False)
