@@ -280,7 +280,8 @@ class Upstream:
         return None
 
     def _note_failure(self, failure: DialError) -> None:
-        self._counters.last_dial = -monotonic()
+        if not self._is_retired:  # Nothing would ever take it back.
+            self._counters.last_dial = -monotonic()
         # A datagram route's outlet logs its own outages, which are more than failed dials.
         if self.failure is None and not self._route.listen.udp:
             self._log("warning", "upstream is down", {"route": self._route.name, "error": str(failure)})

@@ -389,6 +389,15 @@ async def test_an_outage_is_forgotten_if_nothing_will_dial_again():
             assert (await gateway.status())["upstream_up"] == 1
 
 
+async def test_a_dial_that_outlives_its_upstream_leaves_no_outage_behind():
+    async with down() as gateway:
+        client = await say(gateway, ADMISSION)
+        await gateway.logged("upstream is down")
+        gateway.reload(upstream=None)
+        assert await client.rest() == (b"", "reset")
+        assert (await gateway.status())["upstream_up"] == 1
+
+
 @pytest.mark.parametrize(("dials", "up"), [((0, 0), 1), ((-5, 0), 0), ((-5, 7), 1), ((-9, 7), 0)])
 def test_among_workers_the_latest_dial_says_whether_the_upstream_is_up(dials, up):
     workers = [Counters("logs") for _ in dials]
