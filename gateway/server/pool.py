@@ -164,6 +164,8 @@ class Pool:
     def _tell(self, worker: _Worker, message: dict[str, Any], sockets: Sequence[socket.socket] = ()) -> None:
         try:
             channel.send(worker.channel, message, sockets)
+        except BrokenPipeError:
+            pass  # It is stopping, and has yet to log what that has cost.
         except OSError:
             os.kill(worker.pid, signal.SIGKILL)
 
@@ -178,8 +180,7 @@ class Pool:
             return True
         worker.samples = {tuple(series): value for series, value in report["samples"]}
         worker.habits = {name: Habits(*each) for name, each in report["habits"].items()}
-        if not self._stopping:
-            self._share_habits()
+        self._share_habits()
         if report["ready"] and not worker.ready:
             self._log("info", "worker ready", {"pid": worker.pid})
         worker.ready = report["ready"]

@@ -251,6 +251,20 @@ async def test_a_drain_counts_the_clients_that_were_still_in_the_backlog():
         assert gateway.metric("undelivered_bytes_total") == 6 * len(LOG + b"up\n")
 
 
+async def test_workers_that_are_stopped_at_once_still_log_what_is_lost():
+    with (
+        Network(listening=False) as network,
+        Gateway("--upstream", network.upstream, "--workers", 2, "--max-connections", 1) as gateway,
+    ):
+        for _ in range(2):
+            await network.dial(gateway.port).send(LOG + b"up\n")
+        gateway.logged("upstream is down", 2)
+        gateway.process.terminate()
+        gateway.logged("draining")
+        gateway.process.terminate()
+        assert gateway.logged("connection ended", 2)["undelivered_bytes"] > 0
+
+
 async def test_a_drain_counts_what_the_kernel_holds_for_a_collector_that_has_stopped_reading():
     sent = (LOG + b"x" * 99 + b"\n") * 100
     network = Network(listening=False)
