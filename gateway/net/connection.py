@@ -447,6 +447,8 @@ class Connection:
                 plain.attach(sock)
                 self._note_connected()
                 return plain
+            if upstream.failure:
+                self._ends[CLIENT].read_little()
             dialling = partial(upstream.dial, sock, self._proxy_header, partial(self._is_one_way, upstream))
         elif isinstance(upstream, ForwardDialler):
             dialling = partial(upstream.for_target(dial).dial, None, b"")
@@ -533,7 +535,11 @@ class Connection:
         return taken + client.unread()
 
     def _close(self) -> None:
-        lost = self._count_lost() if self._stats[CLIENT].error or self._stats[UPSTREAM].error else 0
+        lost = 0
+        if self._stats[CLIENT].error or self._stats[UPSTREAM].error:
+            lost = self._count_lost()
+            if self._attendant:
+                self._attendant.note_unread(self._ends)
         self._ends = []
         self._stop_dialling()
         if self._timer:

@@ -34,7 +34,7 @@ from ..net.senders import Senders
 from ..net.sockets import bound_address
 from ..net.stdout import Stdout
 from ..net.tls_contexts import Contexts, load_contexts
-from ..net.upstream import Upstream
+from ..net.upstream import Habits, Upstream
 from ..protocols import RELAYS, relay_class
 from ..protocols.observer import Findings
 from ..stream.readers import prepare
@@ -134,6 +134,7 @@ class Proxy:
         settings = loaded.settings
         BUDGET.set_limit(settings.memory_limit << 20)
         self._own_addresses = [(host, port) for host, port in admin]
+        self._follow_renames(settings.routes)
         runtimes = {}
         listeners: dict[socket.socket, RouteRuntime] = {}
         for route in settings.routes:
@@ -196,6 +197,8 @@ class Proxy:
 
     def close(self) -> None:
         self.abort()
+        for upstream in self._upstreams.values():
+            upstream.retire()
         self._captures.close()
         if self._stdout:
             self._stdout.writer.close(patience=1)
@@ -208,6 +211,14 @@ class Proxy:
             yield from counters.samples()
         yield (BUFFERED, "", ""), BUDGET.used
 
+    def habits(self) -> dict[str, Habits]:
+        """Of each route's upstream."""
+        return {name: upstream.habits for name, upstream in self._upstreams.items()}
+
+    def learn(self, habits: dict[str, Habits]) -> None:
+        for name in habits.keys() & self._upstreams.keys():
+            self._upstreams[name].learn(habits[name])
+
     async def describe_routes(self, wanted: str = "") -> list[status.Json]:
         connections = list(self._listeners.connections)
         return [
@@ -218,6 +229,19 @@ class Proxy:
         ]
 
     # Setting a route up.
+
+    def _follow_renames(self, routes: Sequence[Route]) -> None:
+        """A route that has a new name on its old address keeps its connections, its counts and its outage."""
+        names = {route.name for route in routes}
+        gone = {each.route.listen: name for name, each in self._runtimes.items() if name not in names}
+        for route in routes:
+            if route.listen in gone and route.name not in self._counters:
+                old = gone[route.listen]
+                self._runtimes[route.name] = self._runtimes.pop(old)
+                self._counters[route.name] = self._counters.pop(old)
+                self._counters[route.name].route = route.name
+                if old in self._upstreams:
+                    self._upstreams[route.name] = self._upstreams.pop(old)
 
     def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
         for name in (*RELAYS, "ftp", route.relay_name):  # No client should wait for an import.
@@ -255,7 +279,7 @@ class Proxy:
                     changed[name] = runtime
         self._files = files
         for connection in self._listeners.connections:
-            if runtime := changed.get(connection.journal.runtime.route.name):
+            if runtime := changed.get(connection.journal.runtime.counters.route):
                 connection.reconfigure(runtime)
 
     def _forget_outages(self, runtimes: dict[str, RouteRuntime]) -> None:
@@ -265,7 +289,7 @@ class Proxy:
             if upstreams != before.route.upstream and (not upstreams or upstreams[0].udp):
                 before.counters.last_dial = monotonic()
                 if name in self._upstreams:
-                    self._upstreams[name].failure = None
+                    self._upstreams[name].retire()
 
     def _upstream_of(self, route: Route, contexts: Contexts) -> Upstream | ForwardDialler | Stdout:
         if route.forward_proxy:

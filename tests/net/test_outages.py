@@ -1,6 +1,8 @@
 """An upstream that is down: who waits, in what order they go, failover, and the count of what is lost."""
 
 import asyncio
+import os
+import signal
 import socket
 import ssl
 
@@ -16,6 +18,8 @@ from tests.certificates import Authority
 from tests.loopback import Network, running, until
 from tests.net.test_datagram_routes import address_of, next_datagram, post
 from tests.net.test_tls import Secured
+from tests.process import Gateway
+from tests.server.test_service import get
 
 TIMEOUT = 0.25
 LOG = b"<13>Mar  4 05:06:07 till pos: "
@@ -99,6 +103,30 @@ async def test_the_oldest_goes_first_though_its_first_attempt_fails_last(monkeyp
         assert streams == [LOG + b"first\n", LOG + b"second\n"]
 
 
+async def test_a_client_that_wants_an_answer_overtakes_a_line_that_moves_slowly(monkeypatch):
+    real_dial = dialling.Dialler.dial
+    is_far = []
+
+    async def dial(dialler, begun, header):
+        if is_far and not gateway.proxy._upstreams["logs"].failure:
+            await is_far.pop().wait()
+        return await real_dial(dialler, begun, header)
+
+    monkeypatch.setattr(dialling.Dialler, "dial", dial)
+    monkeypatch.setattr(settings, "DIAL_TIMEOUT", 10)
+    async with down(name="logs") as gateway:
+        await say(gateway, LOG + b"first\n")
+        await say(gateway, LOG + b"second\n")
+        await gateway.logged("upstream is down")
+        is_far.append(has_arrived := asyncio.Event())
+        gateway.network.origin.listen()
+        assert await next_stream(gateway.network) == (LOG + b"first\n", "close")
+        await say(gateway, ADMISSION)
+        assert await next_stream(gateway.network) == (ADMISSION, "close")
+        has_arrived.set()
+        assert await next_stream(gateway.network) == (LOG + b"second\n", "close")
+
+
 async def test_what_a_client_sent_before_it_reset_still_arrives_and_does_not_look_whole():
     async with down() as gateway:
         client = await say(gateway, LOG + b"whole\n" + LOG + b"hal", close=False)
@@ -108,6 +136,18 @@ async def test_what_a_client_sent_before_it_reset_still_arrives_and_does_not_loo
         gateway.network.origin.listen()
         data, ending = await next_stream(gateway.network)
         assert data.startswith(LOG + b"whole\n") and ending == "reset"
+
+
+async def test_busy_senders_wait_in_the_kernel_and_do_not_fill_the_memory():
+    sent = (LOG + b"x" * 69 + b"\n") * 500
+    async with down(memory_limit=1) as gateway:
+        await outlast_the_timeout(gateway)
+        for _ in range(40):
+            await say(gateway, sent)
+        await outlast_the_timeout(gateway)
+        gateway.network.origin.listen(64)
+        assert gateway.metric("errors_total", "limit") == 0
+        assert [await next_stream(gateway.network) for _ in range(40)] == [(sent, "close")] * 40
 
 
 async def test_a_client_that_leaves_without_a_word_keeps_no_slot():
@@ -161,6 +201,37 @@ async def test_text_does_not_wait_for_an_upstream_that_has_ever_answered():
         assert gateway.metric("undelivered_bytes_total") == 7
 
 
+@pytest.mark.parametrize(
+    ("theirs", "waits"),
+    [((4, False, False), True), ((3, False, False), False), ((10, False, True), False)],
+    ids=["ten records in all", "nine", "an answer"],
+)
+def test_what_other_workers_have_seen_counts_once(theirs, waits):
+    upstream = dialling.Upstream(Counters("tills"), lambda *_: None)
+    upstream.note_taken(6, is_all=False, is_log=False)
+    for _ in range(3):
+        upstream.learn(dialling.pooled([upstream.habits, dialling.Habits(*theirs)]))
+    assert upstream.is_silent is waits
+
+
+async def test_a_worker_that_has_carried_nothing_knows_that_the_upstream_is_a_collector():
+    with (
+        Network() as network,
+        Gateway("--upstream", network.upstream, "--workers", 2, "--admin", 0) as gateway,
+    ):
+        first, second = (gateway.logged("worker ready", count)["pid"] for count in (1, 2))
+        os.kill(second, signal.SIGSTOP)
+        await network.carry(gateway.port, LOG + b"up\n")
+        os.kill(second, signal.SIGCONT)
+        gateway.process.send_signal(signal.SIGHUP)
+        gateway.logged("reloaded")  # Each worker has reported by now.
+        get(gateway, "/status")  # And each has been told.
+        os.kill(first, signal.SIGSTOP)
+        client, _ = await network.link(gateway.port)
+        gateway.process.terminate()
+        assert await client.rest() == (b"", "close")
+
+
 async def test_a_given_timeout_ends_the_wait_and_the_loss_is_counted_as_sent():
     sent = (LOG + "中文\n".encode("gbk")) * 1500
     async with down(client_charset="gbk", connect_timeout=TIMEOUT) as gateway:
@@ -178,6 +249,20 @@ async def test_a_drain_counts_the_clients_that_were_still_in_the_backlog():
         gateway.proxy.drain(0.01)
         await gateway.proxy.finished
         assert gateway.metric("undelivered_bytes_total") == 6 * len(LOG + b"up\n")
+
+
+async def test_workers_that_are_stopped_at_once_still_log_what_is_lost():
+    with (
+        Network(listening=False) as network,
+        Gateway("--upstream", network.upstream, "--workers", 2, "--max-connections", 1) as gateway,
+    ):
+        for _ in range(2):
+            await network.dial(gateway.port).send(LOG + b"up\n")
+        gateway.logged("upstream is down", 2)
+        gateway.process.terminate()
+        gateway.logged("draining")
+        gateway.process.terminate()
+        assert gateway.logged("connection ended", 2)["undelivered_bytes"] > 0
 
 
 async def test_a_drain_counts_what_the_kernel_holds_for_a_collector_that_has_stopped_reading():
@@ -221,6 +306,20 @@ async def test_waiting_traffic_follows_a_reload_to_an_upstream_that_wants_a_prox
             assert await next_stream(second) == (header + LOG + b"up\n", "close")
 
 
+async def test_a_renamed_route_keeps_its_outage_and_its_connections():
+    async with down(client_charset="cp1251") as gateway:
+        client = await say(gateway, LOG + b"up\n", close=False)
+        await gateway.logged("upstream is down")
+        with Network(listening=False) as second:
+            gateway.reload(name="logs", upstream=second.upstream, client_charset="gbk")
+            route = await gateway.status()
+            assert (route["name"], route["upstream_up"], route["waiting"]) == ("logs", 0, 1)
+            await client.send(LOG + b"\xd6\xd0\n")
+            client.half_close()
+            second.origin.listen()
+            assert await next_stream(second) == (LOG + b"up\n" + LOG + "中\n".encode(), "close")
+
+
 @pytest.mark.parametrize("send_proxy", [False, True], ids=["bare", "proxy header"])
 @pytest.mark.parametrize("schemes", [("", "tls://"), ("tls://", ""), ("tls://", "tls://"), ("", "")])
 async def test_failover_speaks_to_each_upstream_in_its_own_way(authority, schemes, send_proxy, monkeypatch):
@@ -251,6 +350,9 @@ async def test_an_upstream_that_failed_is_skipped_for_a_while_and_a_reload_does_
             assert await gateway.carry(b"two\n") == b"two\n"
             monkeypatch.setattr(dialling, "SKIP_FOR", 0)
             assert await first.carry(gateway.name, b"three\n") == b"three\n"
+            [warning] = [record for record in gateway.records if record["level"] == "warning"]
+            assert warning["message"] == "failed over" and first.upstream in warning["error"]
+            assert (await gateway.logged("upstream is back"))["upstream"] == f"127.0.0.1:{first.upstream}"
 
 
 async def test_what_an_upstream_threw_away_with_our_certificate_is_counted(authority, monkeypatch):
@@ -279,6 +381,17 @@ async def test_a_datagram_route_shows_its_outage_and_fails_over():
             assert (await gateway.status())["upstream_up"] == 1
 
 
+@pytest.mark.parametrize(("options", "sent"), [({}, b""), ({"send_proxy": "v1"}, b"PROXY UNKNOWN\r\n")])
+async def test_an_outage_ends_on_a_route_without_traffic(options, sent, monkeypatch):
+    monkeypatch.setattr(dialling, "PROBE_INTERVAL", 0.01)
+    async with down(**options) as gateway:
+        await outlast_the_timeout(gateway)
+        assert (await gateway.status())["upstream_up"] == 0
+        gateway.network.origin.listen()
+        assert await next_stream(gateway.network) == (sent, "close")
+        assert (await gateway.status())["upstream_up"] == 1
+
+
 async def test_an_outage_is_forgotten_if_nothing_will_dial_again():
     with socket.socket(type=socket.SOCK_DGRAM) as collector:
         collector.bind(("127.0.0.1", 0))
@@ -288,6 +401,15 @@ async def test_an_outage_is_forgotten_if_nothing_will_dial_again():
             gateway.reload(upstream=address_of(collector))
             assert await next_datagram(collector) == b"one"
             assert (await gateway.status())["upstream_up"] == 1
+
+
+async def test_a_dial_that_outlives_its_upstream_leaves_no_outage_behind():
+    async with down() as gateway:
+        client = await say(gateway, ADMISSION)
+        await gateway.logged("upstream is down")
+        gateway.reload(upstream=None)
+        assert await client.rest() == (b"", "reset")
+        assert (await gateway.status())["upstream_up"] == 1
 
 
 @pytest.mark.parametrize(("dials", "up"), [((0, 0), 1), ((-5, 0), 0), ((-5, 7), 1), ((-9, 7), 0)])
