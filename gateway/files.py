@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO, TextIO, cast
 
-from .charsets import Charset, marked_by_bom
+from .charsets import Charset, Unicode, marked_by_bom
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
 from .stream.stage import END, NO_HURRY, STEP, drain
@@ -46,6 +46,11 @@ def open(
         decoding = decode_options(charset, language)
         return cast(TextIO, _Reader(builtins.open(path, "rb"), decoding, stats, newline))
     target, bom = target_of(charset)
+    if mode == "a" and isinstance(target, Unicode) and os.path.isfile(path) and not isinstance(path, int):
+        with builtins.open(path, "rb") as old:  # `utf-16` leaves the byte order to the file's own mark.
+            marked = marked_by_bom(old.read(_LONGEST_BOM))
+        if marked and len(marked.bom) == len(target.bom):
+            target = marked
     file = cast(BinaryIO, builtins.open(path, f"{mode}b"))  # noqa: SIM115
     return cast(TextIO, _Writer(file, target, bom, stats, newline))
 

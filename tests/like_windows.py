@@ -53,7 +53,7 @@ if __name__ == "__main__":
         sys.modules[module] = None
     for module, names in UNIX_NAMES:
         for name in names:
-            delattr(module, name)
+            vars(module).pop(name, None)
     select.select = winsock_select
     socket.socketpair = lambda: unix_socketpair(UNIX_FAMILY)
     asyncio.SelectorEventLoop = SelectorLoop

@@ -30,9 +30,9 @@ def test_a_binary_body_is_not_labelled_utf8_because_its_first_packet_is_ascii():
     assert answered_with(start, rest) == answered_with(start + rest)
 
 
-def test_a_corrupt_compressed_body_with_no_type_has_one_fate():
+@pytest.mark.parametrize("body", [b"x\x9c\xdb\xb2\xe5\xf5\xce\xef\xa3\xac", b"\xd2\xd1\xbe texpl"])
+def test_a_corrupt_compressed_body_with_no_type_has_one_fate(body):
     start = head(b"Content-Encoding: deflate")
-    body = b"x\x9c\xdb\xb2\xe5\xf5\xce\xef\xa3\xac"
     assert answered_with(start, *(bytes([byte]) for byte in body)) == answered_with(start + body)
 
 

@@ -447,6 +447,10 @@ class Detector:
         if self._recent:
             self._recent.add(alike, verdict.confidence)
 
+    def note_jis(self) -> None:
+        """The text has switched to ISO-2022-JP, which its escape sequence shows without a verdict."""
+        self._note_usage(ISO_2022_JP, "", b"")
+
     def _note_usage(self, charset: Charset, language: str, records: bytes) -> None:
         history = self.prior.history
         if history:

@@ -135,8 +135,9 @@ _LABELLED_FILES = (
             rb"""
             (?: From [ ] [^\n]*+ \n )?                          # A mailbox starts so.
             (?: (?: [-\w]++ : | [ \t] ) [^\n]*+ \n )*?          # Any fields may come first,
-            (?i: MIME-Version | Received | Return-Path | Message-ID | Content-Transfer-Encoding ) :
-                [ ] (?: [0-9]\.[0-9] | from[ ] | by[ ] | < | [78]bit | quoted | base64 )
+            (?i: (?: MIME-Version | Received | Return-Path | Message-ID | Content-Transfer-Encoding ) :
+                   [ ] (?: [0-9]\.[0-9] | from[ ] | by[ ] | < | [78]bit | quoted | base64 )
+               | (?<=\n) Content-Type: \s*+ [-\w/]++ ; \s*+ (?: charset | boundary ) = )
             """,
             re.VERBOSE,
         ),

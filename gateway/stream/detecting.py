@@ -138,7 +138,7 @@ class Detecting(Stage):
 
     @property
     def reply_charset(self) -> Charset | None:
-        return self.charset if self._delegate else self.detector.reply_charset
+        return (self._delegate and self.charset) or self.detector.reply_charset
 
     @property
     def best_guess(self) -> Charset | None:
@@ -261,6 +261,7 @@ class Detecting(Stage):
         elif not self._input:
             pass
         elif switches and used == len(data):
+            self.detector.note_jis()
             self._delegate_to(JisRun(self._stats, self._offset), ISO_2022_JP)
         elif not is_all and used:
             self._stride = min(4 * self._stride, MAX_STRIDE)

@@ -74,9 +74,10 @@ def test_nor_do_many(file, options, sizes):
         [b"{\\r", b"tf1\\ansi caf\xe9 au lait}"],
         [b"From: a@shop.test\r\n", b"MIME-Version: 1.0\r\n\r\ncaf\xe9 au lait\r\n"],
         [b"Subject: caf\xe9 au lait\r\n", b"MIME-Version: 1.0\r\n"],
+        [b"From: a@shop.test\n", b"Content-Type: text/plain; charset=latin1\n\ncaf\xe9 au lait\n"],
         [b"# caf\xe9 au lait\n", b"# coding: koi8-r\n"],
     ],
-    ids=["rtf", "mail", "mail that has changed", "a late label"],
+    ids=["rtf", "mail", "mail that has changed", "old mail", "a late label"],
 )
 def test_what_cannot_be_made_true_is_refused(pieces):
     with pytest.raises(Refused):

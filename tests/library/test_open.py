@@ -141,3 +141,10 @@ def test_memory_stays_flat_even_with_no_line_end(path):
 def test_a_writer_names_its_charset(tmp_path):
     with gateway.open(tmp_path / "out", "w", charset="sjis") as file:
         assert file.encoding == "Shift_JIS"
+
+
+def test_appended_utf16_follows_the_byte_order_of_the_file(tmp_path):
+    (path := tmp_path / "log.txt").write_bytes("\ufeffодин\n".encode("utf-16-be"))
+    with gateway.open(path, "a", charset="utf-16", newline="") as file:
+        file.write("два\n")
+    assert path.read_text("utf-16") == "один\nдва\n"

@@ -29,7 +29,12 @@ def history_of(*questions):
 
 @pytest.mark.parametrize(
     ("name", "codec", "reply"),
-    [("鈴木一郎", "cp932", "了解"), ("Петрова", "koi8-r", "Готово"), ("Müller", "cp1252", "Ðóra, 3 €")],
+    [
+        ("鈴木一郎", "cp932", "了解"),
+        ("山田太郎", "iso2022_jp", "受付\n"),
+        ("Петрова", "koi8-r", "Готово"),
+        ("Müller", "cp1252", "Ðóra, 3 €"),
+    ],
 )
 def test_one_name_is_enough_and_the_commonest_charset_that_reads_it_wins(name, codec, reply):
     assert ask(f"{name}\n".encode(codec), reply) == reply.encode(codec)

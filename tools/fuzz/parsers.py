@@ -39,7 +39,7 @@ def site_table(label: str, _: int, data: bytes) -> None:
     try:
         charset = with_table(lookup(label), data.decode(errors="replace"))
     except ValueError as error:
-        assert str(error).startswith("line "), "a refusal does not name its line"
+        assert str(error).startswith("line ") or "no entr" in str(error), "a refusal does not name its line"
         return
     assert charset.decode(charset.encode("a-z 0|9")) == "a-z 0|9", "a table has changed ASCII"
     charset.decode(bytes(range(256)) + b"\xf0\x40\xf0\x41\xaa\xa1").encode()

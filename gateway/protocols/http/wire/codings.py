@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...relay import Side
 from .framing import SLICE
@@ -45,9 +46,11 @@ class Inflater:
                     self._opening = data
                     return
                 self._stream = self._open(data)
+            before = self._stream.copy()
             try:
                 piece = self._stream.decompress(data, SLICE)
             except zlib.error:
+                yield _up_to_the_fault(before, data)
                 raise HttpError.of(self._sender, "a compressed body is corrupt") from None
             if self._stream.eof:
                 data = self._stream.unused_data
@@ -71,3 +74,12 @@ class Inflater:
     def finish(self) -> None:
         if self._stream or self._opening:
             raise HttpError.of(self._sender, "a compressed body was cut short")
+
+
+def _up_to_the_fault(stream: "zlib._Decompress", data: bytes) -> bytes:
+    """A call that fails gives nothing. But what a body is taken for must not depend on where packets end."""
+    pieces = []
+    with suppress(zlib.error):
+        for at in range(len(data)):
+            pieces.append(stream.decompress(data[at : at + 1]))
+    return b"".join(pieces)
