@@ -8,7 +8,7 @@ COPY gateway gateway
 COPY docker/healthcheck.py ./
 # Python puts a script's real directory on its path, so the package needs no installer.
 # Hash-checked bytecode stays valid whatever a layer does to timestamps, and chmod undoes a strict umask.
-RUN printf '%s\n' "#!$(command -v python3)" 'from gateway.cli.main import main' 'raise SystemExit(main())' > launch \
+RUN printf '%s\n' "#!$(command -v python3)" 'from gateway.__main__ import main' 'raise SystemExit(main())' > launch \
     && python3 -m compileall -f -q --invalidation-mode checked-hash gateway \
     && chmod -R a+rX . && chmod a+x launch
 

@@ -14,7 +14,6 @@ examples:
 
 import argparse
 import errno
-import gc
 import os
 import stat
 import sys
@@ -64,8 +63,6 @@ def _tune_memory() -> None:
     # glibc maps each block over 128 KiB afresh, until it has seen a larger one freed. The page faults of
     # that would be a tenth of the time for a large file.
     bytes(1 << 22)
-    # Looking for garbage among the modules, as Python does at exit, would be a tenth of it for a small one.
-    gc.freeze()
 
 
 def _open_output(name: str) -> AbstractContextManager[BinaryIO]:

@@ -1,6 +1,7 @@
 """Arguments in, exit code out: 2 for a wrong option or config, 1 for a failure at run time."""
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -80,6 +81,9 @@ def main() -> int:
     try:
         if (arguments := _parse(sys.argv[1:])) is None:
             return 2
+        # The modules are here to stay, so no collection need look at them, not even the one at exit.
+        gc.freeze()
+        gc.enable()
         status: int = import_module(f".{arguments.command}", __package__).run(arguments)
         sys.stdout.flush()
         return status

@@ -152,8 +152,14 @@ def _byte_patterns(signature: str) -> tuple[bytes, ...]:
         elif token == "??":
             patterns.append(b".")
         else:
-            patterns.append(re.sub("([0-9a-f]{2})", r"\\x\1", token).replace(",", "").encode())
+            patterns.append(_escaped(token))
     return tuple(patterns)
+
+
+def _escaped(token: str) -> bytes:
+    """`[01-06,0f]` gives `[\\x01-\\x06\\x0f]`."""
+    values = "\\x" + token.strip("[]").replace(",", "\\x").replace("-", "-\\x")
+    return (f"[{values}]" if token.startswith("[") else values).encode()
 
 
 def _any_start(patterns: tuple[bytes, ...]) -> bytes:

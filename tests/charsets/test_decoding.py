@@ -49,8 +49,8 @@ def test_the_policies_agree_on_what_is_invalid(label, draw):
     data = draw.draw(mostly_valid(charset))
     faults = {policy: Faults(policy) for policy in (Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE)}
     replaced, escaped, closed = (decode_pieces(charset, [data], faults[p]).decode() for p in faults)
-    marker = "(?:\ufffd|" + r"(?:\\x[0-9a-f]{2}){1,4})"
-    assert re.fullmatch(marker.join(map(re.escape, replaced.split("\ufffd"))), escaped)
+    markers = re.compile(r"(?:\ufffd|\\x[0-9a-f]{2})+")
+    assert markers.split(replaced) == markers.split(escaped)
     assert (
         faults[Policy.REPLACE].invalid
         == faults[Policy.ESCAPE].invalid
