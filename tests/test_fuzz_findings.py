@@ -61,3 +61,14 @@ def test_a_telnet_command_keeps_its_place_among_held_records_in_two_charsets():
     before, command, after = "ogµ\r\n\x01".encode(), b"\xff\xf1", "Сме\0\0\0"
     script = [(UPSTREAM, before + command + after.encode("cp1251")), 3, (UPSTREAM, CLOSE)]
     assert replay(TelnetRelay, plan(), script).got(CLIENT) == before + command + after.encode()
+
+
+def test_a_telnet_command_keeps_its_place_in_text_before_a_switch_to_iso_2022_jp():
+    replay(
+        TelnetRelay, plan(), [(CLIENT, b"\xb5\xff\xf1\xd1\xec\xe5 \x8e\x8e\x8e\0\x1b$BP"), 3, (CLIENT, CLOSE)]
+    )
+
+
+def test_an_unfinished_astm_frame_does_not_hide_the_start_of_hl7():
+    bid = [(CLIENT, b"\x05"), (UPSTREAM, b"\x06"), (CLIENT, b"\x021"), 12]
+    replay(AutoRelay, plan(upstream="gbk"), [*bid, (CLIENT, b"\x0bMSH\x01\x01\x00\x06"), (CLIENT, CLOSE)])

@@ -91,8 +91,8 @@ _ASTM = Cue(
     0x05,
     rb"""
     \x05 \x02                                               # The first frame after ENQ
-    (?: (?P<summed> [0-7] [^\x02-\x06\x17]{0,64000}+ [\x03\x17] ) (?P<checksum> [0-9A-Fa-f]{2} ) \r\n
-      | (?P<begun> (?: [0-7] [^\x02-\x06\x17]{0,64000}+ (?:[\x03\x17].{0,3})? )? \Z ) )
+    (?: (?P<summed> [0-7] [^\x02-\x06\x0b\x17]{0,64000}+ [\x03\x17] ) (?P<checksum> [0-9A-Fa-f]{2} ) \r\n
+      | (?P<begun> (?: [0-7] [^\x02-\x06\x0b\x17]{0,64000}+ (?:[\x03\x17].{0,3})? )? \Z ) )
     """,
     re.VERBOSE | re.DOTALL,
 )

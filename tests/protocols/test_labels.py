@@ -144,6 +144,7 @@ def test_hl7s_default_label_yields_and_the_reply_goes_back_under_it(route):
     [
         ("8859/1", r"M\XFC\ller", r"M\XC3BC\ller"),
         ("~ISO IR87", r"\X1B24423B331B2842\ ", r"\XE5B1B1\ "),
+        ("8859/1", r"Zoë M\XFC\ller", r"Zoë M\XC3BC\ller"),
         ("8859/1", r"Kie\XB3\basa", r"Kie\XC582\basa"),
         ("8859/1", r"\XC8E2E0EDEEE2E0\ Maria", r"\XD098D0B2D0B0D0BDD0BED0B2D0B0\ Maria"),
         ("GB 18030-2000", r"\XD5\\XC5\ ", r"\XE5BCA0\ "),

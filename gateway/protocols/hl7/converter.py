@@ -124,8 +124,11 @@ class MessageConverter(Converter):
 
         wanted = answered or self._label_of_route()
         needs_label = _needs_label(declared, wanted, is_plain and header is not None, answered is not None)
-        if sequences and unescaped and read_in and read_in.name != wanted.charset.name:
-            pieces = yield from self._convert_escapes(sequences, pieces, read_in, wanted)
+        escaped_in = read_in
+        if declared and read_in is UTF_8 and not is_valid_utf8(unescaped, truncated=True):
+            escaped_in = declared.charset  # Its text has been converted before, but not its escapes.
+        if sequences and unescaped and escaped_in and escaped_in.name != wanted.charset.name:
+            pieces = yield from self._convert_escapes(sequences, pieces, escaped_in, wanted)
         opening, control_id = relabel(take_opening(pieces, _OPENING), wanted if needs_label else None)
         pieces.insert(0, opening)
         if self._encodes_replies and control_id is not None:

@@ -9,8 +9,9 @@ first, then the character. A colour escape in that place goes after the characte
 
 from typing import NamedTuple
 
-from ...charsets import UTF_8, Charset, Decoder, Faults, Policy
+from ...charsets import UTF_8, Decoder, Faults
 from ...detection.records import split_records
+from ...telemetry.stats import Stats
 
 
 class PendingCommand(NamedTuple):
@@ -21,23 +22,23 @@ class PendingCommand(NamedTuple):
     is_colour: bool
 
 
-def insert_commands(
-    commands: list[PendingCommand], source: bytes, text: bytes, charset: Charset | None, policy: Policy
-) -> bytes:
+def insert_commands(commands: list[PendingCommand], source: bytes, text: bytes, stats: Stats) -> bytes:
     """`text`, which is the UTF-8 of `source`, with `commands` in it.
 
     If their places are lost, they go at the end of their record.
     """
-    places: list[int] = []
     records = list(zip(split_records(source), split_records(text), strict=False))
-    if not (charset and charset.ascii_compatible and sum(len(old) for old, _ in records) == len(source)):
+    is_wide = stats.charset is not None and not stats.charset.keeps_ascii
+    if is_wide or sum(len(old) for old, _ in records) < len(source):
         records = [(source, text)]
-    start = end = size = 0
+    places: list[int] = []
+    start = size = 0
     # Each record may have been read in another charset.
     for old, new in records:
-        start, end = end, end + len(old)
-        within = [each for each in commands[len(places) :] if each.offset <= end]
-        places += [size + place for place in _places_in(old, start, new, within, charset or UTF_8, policy)]
+        due = [each for each in commands[len(places) :] if each.offset <= start + len(old)]
+        if within := [each._replace(offset=each.offset - start) for each in due]:
+            places += [size + place for place in _places(within, old, new, stats)]
+        start += len(old)
         size += len(new)
 
     pieces = []
@@ -48,18 +49,13 @@ def insert_commands(
     return b"".join(pieces) + text[start:]
 
 
-def _places_in(
-    source: bytes, start: int, text: bytes, commands: list[PendingCommand], charset: Charset, policy: Policy
-) -> list[int]:
-    """`start` is the offset of `source` in the held text."""
-    for candidate in (charset, UTF_8) if commands else ():
-        if text.startswith(candidate.decoder(Faults(policy)).to_utf8(source)):
-            moved = [each._replace(offset=each.offset - start) for each in commands]
-            return _places(moved, source, candidate.decoder(Faults(policy)))
-    return [len(text)] * len(commands)
-
-
-def _places(commands: list[PendingCommand], source: bytes, decoder: Decoder) -> list[int]:
+def _places(commands: list[PendingCommand], source: bytes, text: bytes, stats: Stats) -> list[int]:
+    for charset in (stats.charset or UTF_8, *stats.detected, UTF_8):
+        if text.startswith(charset.decoder(Faults(stats.on_invalid)).to_utf8(source)):
+            break
+    else:
+        return [len(text)] * len(commands)
+    decoder = charset.decoder(Faults(stats.on_invalid))
     places = []
     read = size = 0
     for command in commands:

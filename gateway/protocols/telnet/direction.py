@@ -124,7 +124,7 @@ class Direction(Stage):
             due = [command for command in self._pending if command.offset <= len(source)]
             later = self._pending[len(due) :]
             self._set_pending([command._replace(offset=command.offset - len(source)) for command in later])
-            text = insert_commands(due, source, text, self._stats.charset, self._stats.on_invalid)
+            text = insert_commands(due, source, text, self._stats)
         self._ready.append(text)
         if self._pending and not (self.text.more or self.text.held):  # At most half a character is left.
             self._release_commands(colours_too=not self._source)
