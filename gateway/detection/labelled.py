@@ -73,7 +73,7 @@ def is_jis(charset: Charset) -> bool:
 
 def passes_unquestioned(prior: Prior, label: Label, data: bytes, truncated: bool) -> bool:
     """Whether `data`, which is not valid UTF-8, is read under its label without asking the model."""
-    if _is_questioned(prior, label) or label.charset.count_faults(data, truncated):
+    if _is_questioned(prior, label, data) or label.charset.count_faults(data, truncated):
         return False
     starts_as_utf8 = find_utf8_record(data, at_record_start=True)[0] < len(data)
     return not starts_as_utf8 and (_is_vouched_for(prior, label) or not _looks_wrong(data, label.charset))
@@ -91,7 +91,7 @@ def decode_if_plain(prior: Prior, text: bytes) -> bytes | None:
         return text
     if label.charset is UTF_8:
         return text if is_valid_utf8(text) else None
-    if _is_questioned(prior, label):
+    if _is_questioned(prior, label, text):
         return None
     if not _is_vouched_for(prior, label):
         start = _AMPLE_START.match(text)
@@ -145,9 +145,17 @@ def _letter_costs(charset: SingleByte) -> list[tuple[bytes, float]]:
     return tables
 
 
-def _is_questioned(prior: Prior, label: Label) -> bool:
-    """Whether the label is only a default, or the operator has named another charset."""
-    return label.trust is Trust.DEFAULT or prior.named not in (None, label.charset)
+def _is_questioned(prior: Prior, label: Label, data: bytes) -> bool:
+    """Whether the label is only a default, or the operator has named a charset that reads `data` otherwise.
+
+    GBK, say, reads nearly all that is labelled GB 18030 as that does.
+    """
+    if label.trust is Trust.DEFAULT:
+        return True
+    named = prior.named
+    return (
+        named is not None and named is not label.charset and named.decode(data) != label.charset.decode(data)
+    )
 
 
 def _is_vouched_for(prior: Prior, label: Label) -> bool:

@@ -119,6 +119,7 @@ def test_utf8_that_is_clearly_the_better_text_overrules_a_label(label, page):
         (b"iso-8859-1", "Hélène", "latin-1", False),
         (b"koi8-r", "Заказ принят", "koi8-r", False),
         (b"koi8-r", "Заказ принят", "cp1251", True),
+        (b"x-mac-cyrillic", "заказ отменен", "mac-cyrillic", False),  # Both read it alike.
     ],
 )
 def test_of_a_label_and_a_name_the_one_that_reads_clearly_better_wins(label, text, codec, is_overruled):

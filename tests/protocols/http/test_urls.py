@@ -1,10 +1,11 @@
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import parse_qsl, quote, unquote_to_bytes, urlencode
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import Policy
+from gateway.protocols.http.forms.values import Segment
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import (
     NOTICE,
@@ -148,3 +149,9 @@ def test_repair_reaches_the_values_of_a_legacy_client():
     sent = f"a={escaped('Schöne Grüße'.encode().decode('cp1252'))}&b=caf%c3%a9"
     forwarded, _ = exchange(post(FORM, sent.encode()), OK, plan("auto", repair="auto"))
     assert forwarded.body.decode() == f"a={escaped('Schöne Grüße')}&b=caf%c3%a9"
+
+
+@given(st.lists(st.sampled_from([*b"% %5C \\ x u N{ 4 1 d6 G \xff \n".split(b" ")]) | st.binary(max_size=2)))
+def test_escapes_are_undone_as_the_standard_library_does_it(parts):
+    raw = b"".join(parts)
+    assert b"".join(Segment(raw).slices()) == unquote_to_bytes(raw)
