@@ -26,9 +26,10 @@ class Case(NamedTuple):
     load: Callable[[Proxy, int], None]
 
 
-def _japanese(size: int) -> Message:
+def _japanese(size: int) -> tuple[bytes, bytes]:
+    """As it is sent, and as it must arrive."""
     [text] = texts.pieces("ja", "cp932", size, 1)
-    return Message(text.encode("cp932"), text.encode())
+    return text.encode("cp932"), text.encode()
 
 
 def _endless_line(proxy: Proxy, times: int) -> None:

@@ -10,7 +10,8 @@ from .proxies import Proxy, all_started, gateway, haproxy, node, started
 from .tables import Table, ratio, whole
 
 ROUND_TRIPS = 6400
-CONNECTIONS = 800
+#: Node's compiler takes some 2,500 connections to warm up, so the first round must have more than that.
+CONNECTIONS = 3200
 IDLE_CONNECTIONS = 2000
 PAUSED_SENDERS = 200
 
