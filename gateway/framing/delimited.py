@@ -11,7 +11,7 @@ The byte of a mark such as `|` can also be half a character, as in Shift_JIS's ã
 
 import copy
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from ..charsets import Charset, Decoder, Faults, SingleByte, Unicode
 from ..charsets.ascii import is_valid_utf8
@@ -157,6 +157,11 @@ class PrintableEndFramer(DelimitedFramer):
         self._target = target
         #: It follows the text of the current record, once the charset of that is known.
         self._decoder: Decoder | None = None
+
+    def take_charsets_of(self, other: Self) -> None:
+        self._reading = other._reading
+        self._target = other._target
+        self._decoder = None
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
         frame = super().split(buffer)

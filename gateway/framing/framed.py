@@ -20,8 +20,7 @@ class Framed(Stage):
     def __init__(self, framer: Framer, converter: Converter, stats: Stats) -> None:
         super().__init__()
         self._framer = framer
-        #: It may be replaced at any time, and the next record goes to the new one.
-        self.converter = converter
+        self._converter = converter
         #: How many it has split off.
         self.records = 0
         self._stats = stats
@@ -35,6 +34,11 @@ class Framed(Stage):
         self._ready: deque[bytes] = deque()
         self._ready_size = 0
         self._reservation = Reservation()
+
+    def take_charsets_of(self, other: "Framed") -> None:
+        """After a reload: from the next record on, convert as `other` would. It may come at any time."""
+        self._converter = other._converter
+        self._framer.take_charsets_of(other._framer)
 
     def close(self) -> None:
         self._buffer.clear()
@@ -55,7 +59,7 @@ class Framed(Stage):
         self.held = len(self._buffer)
 
         waiting = self.held + self._framer.pending + self._job_size
-        made = self.converter.held + self.converter.remembered + self._ready_size
+        made = self._converter.held + self._converter.remembered + self._ready_size
         has_room = self._reservation.resize(waiting + made, passing=self._job_size + made)
         if not has_room and not self._stats.stopped:
             self._stats.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
@@ -68,7 +72,7 @@ class Framed(Stage):
     def _convert_records(self, frames: list[bytes], urgency: Urgency) -> bool:
         """Add to `frames` for one turn. Returns False if it got as far as a record that is unfinished."""
         framer = self._framer
-        converter = self.converter
+        converter = self._converter
         stats = self._stats
         work = 0
         while work < TURN and not stats.stopped:
@@ -139,7 +143,7 @@ class Framed(Stage):
             return cost
         self._job = None
         self._job_size = 0
-        self.converter.held = 0
+        self._converter.held = 0
         size = sum(map(len, parts))
         if size <= MAX_OUTPUT:
             frames += parts

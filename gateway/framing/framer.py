@@ -7,7 +7,7 @@ framer.wrap(record, "<14>中".encode())            # b"7 <14>\\xe4\\xb8\\xad"
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ..charsets import Charset
 from ..telemetry.stats import Reason
@@ -72,3 +72,6 @@ class Framer(ABC):
     def wrap_damaged(self, record: Record, text: bytes) -> bytes:
         """What to deliver of a record whose conversion stopped at a fault, after `text`."""
         return b""
+
+    def take_charsets_of(self, other: Self) -> None:  # noqa: B027 - most framers need no charset
+        """After a reload: go on with the current record, in the charsets that `other` was made for."""

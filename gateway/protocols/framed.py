@@ -102,7 +102,7 @@ class FramedRelay(StreamRelay):
             return False
         for old, new in pairs:
             if isinstance(old.stage, Framed) and isinstance(new.stage, Framed):
-                old.stage.converter = new.stage.converter
+                old.stage.take_charsets_of(new.stage)
         self.streams = [old if stays[side] else new for side, (old, new) in enumerate(pairs)]
         self.adopt(options, client)
         return True

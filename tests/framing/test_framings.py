@@ -287,3 +287,14 @@ def test_a_mark_inside_a_character_is_text(case, framing, draw, sizes):
 )
 def test_and_so_it_is_in_a_detected_charset(text, codec):
     assert carry(route("delimited:7c", "auto"), text.encode(codec)).got(UPSTREAM) == text.encode()
+
+
+@pytest.mark.parametrize("unfinished", [b"", b"ab"])
+def test_after_a_reload_a_mark_is_looked_for_in_the_new_charset(unfinished):
+    dialogue = Dialogue(FRAMED, route("delimited:7c", "cp1252"))
+    relay = dialogue.relay
+    dialogue.send(CLIENT, b"a|" + unfinished)
+    assert relay.reconfigure(route("delimited:7c", "sjis"), relay.client, 0.0)
+    dialogue.play([(CLIENT, "ポ|".encode("cp932")), (UPSTREAM, "ポ|".encode())])
+    assert dialogue.got(UPSTREAM) == b"a|" + unfinished + "ポ|".encode()
+    assert dialogue.got(CLIENT) == "ポ|".encode("cp932")
