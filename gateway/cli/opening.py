@@ -8,6 +8,7 @@ show that another plan was due. Then the conversion starts again, and skips what
     H|^~\\&|     makes it HL7, so the message is relabelled, and all of it but MS leaves when it is whole
 """
 
+import re
 from dataclasses import replace
 
 from ..charsets import UTF_8, Policy, Unicode, marked_by_bom
@@ -16,6 +17,7 @@ from ..framing.spec import LengthSpec
 from ..guard.magic import file_type
 from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign
+from ..patterns import lazy
 from ..stream.stage import END, STEP
 from .conversion import Conversion, Plan, refusal
 from .replay import Replay
@@ -25,6 +27,16 @@ OPENING = STEP
 _FIRST_TAG_WITHIN = 1 << 12
 #: In these files, a quotation mark of ASCII ends a value.
 _QUOTED_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+_HL7_HEADER = lazy(
+    rb"""
+    (?: \A (?:\xef\xbb\xbf)? | [\r\n] )
+    (?: MSH | FHS | BHS )
+    (?P<separator> [!-/:-@\[-`{-~] )
+    [!-/:-@\[-`{-~]{2,5} (?P=separator)     # the encoding characters, usually ^~\&
+    """,
+    re.VERBOSE,
+)
+_MLLP_START = b"\x0b"
 _TOO_LATE = (
     "the input paused, and what had left by then is wrong for the label or the kind of file that followed; "
     "save it to a file, and convert that"
@@ -129,15 +141,13 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
 
 def _is_bare_hl7(plan: Plan, opening: bytes) -> bool:
     """A text that only quotes a message is not HL7, unless the user says so."""
-    has_header = any(name in opening for name in (b"MSH", b"FHS", b"BHS"))
-    if not has_header or plan.relay_name not in ("auto", "hl7"):
+    has_name = any(name in opening for name in (b"MSH", b"FHS", b"BHS"))
+    if not has_name or plan.relay_name not in ("auto", "hl7"):
         return False
-    from ..protocols.hl7.framers import find_bare_header
-
-    start = find_bare_header(opening)
-    if start is None:
+    header = _HL7_HEADER.search(opening)
+    if header is None or _MLLP_START in opening.partition(b"MSH")[0]:
         return False
-    return plan.relay_name == "hl7" or not opening[:start].removeprefix(UTF_8.bom).strip()
+    return plan.relay_name == "hl7" or not opening[: header.start()].removeprefix(UTF_8.bom).strip()
 
 
 def rehearse(plan: Plan, opening: bytes, is_whole: bool) -> tuple[Sign, int] | None:

@@ -2,6 +2,7 @@
 
 import argparse
 import subprocess
+import sys
 import time
 
 import pytest
@@ -104,3 +105,10 @@ def test_a_real_pipe_may_pause_inside_msh():
         early = process.stdout.read(2)
         time.sleep(0.3)
         assert early + process.communicate(legacy[2:], PATIENCE)[0] == modern and process.returncode == 0
+
+
+def test_a_text_that_mentions_a_segment_loads_neither_hl7_nor_the_model():
+    command = [sys.executable, "-X", "importtime", "-m", "gateway", "convert", "--charset", "gbk"]
+    done = subprocess.run(command, cwd=ROOT, input=b"See the FHS.\n", capture_output=True, check=True)
+    assert done.stdout == b"See the FHS.\n" and b"gateway.charsets" in done.stderr
+    assert b"hl7" not in done.stderr and b"gateway.model" not in done.stderr

@@ -20,15 +20,6 @@ MAX_BLOCK = 16 << 20
 _OUTSIDE_A_BLOCK = (
     "text outside any MLLP block passes unconverted; each HL7 message needs 0B before it and 1C 0D after"
 )
-_FIRST_SEGMENT = re.compile(
-    rb"""
-    (?: \A (?:\xef\xbb\xbf)? | [\r\n] )
-    (?: MSH | FHS | BHS )
-    (?P<separator> [!-/:-@\[-`{-~] )
-    [!-/:-@\[-`{-~]{2,5} (?P=separator)     # the encoding characters, usually ^~\&
-    """,
-    re.VERBOSE,
-)
 _MESSAGE_START = re.compile(
     rb"""
     MSH (?: (?<![^\r\n]MSH) | (?<=\A\xef\xbb\xbfMSH) )    # It starts a line, or follows the file's BOM.
@@ -37,12 +28,6 @@ _MESSAGE_START = re.compile(
     re.VERBOSE,
 )
 _START_SIZE = len(b"MSH|")
-
-
-def find_bare_header(opening: bytes) -> int | None:
-    """Where the first header segment of a file is, unless the file has MLLP's blocks."""
-    header = None if START_BLOCK in opening.partition(b"MSH")[0] else _FIRST_SEGMENT.search(opening)
-    return header.start() if header else None
 
 
 class BlockFramer(DelimitedFramer):
