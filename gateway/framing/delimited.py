@@ -10,7 +10,7 @@ The byte of a mark such as `|` can also be half a character, as in Shift_JIS's ã
 """
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Self, TypeAlias
 
 from ..charsets import Charset, Decoder, Faults, SingleByte, Unicode
@@ -22,13 +22,12 @@ from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
 
 #: Takes the check of the bytes so far and some more bytes, and gives the check of them all.
 Check: TypeAlias = Callable[[int, bytes | bytearray], int]
+CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 
+HOLDS_ITS_END = "a record would contain its own end mark once converted"
 _WRONG_CHECK = "a record's check byte is wrong, so the record passes unconverted"
 #: A text of up to this size is copied. A longer one is handed on in the buffer that gathered it.
 _COPIED = 1 << 16
-
-
-CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 
 
 class DelimitedFramer(Framer):
@@ -117,29 +116,11 @@ class DelimitedFramer(Framer):
 
     def wrap(self, record: Record, text: bytes) -> bytes:
         if self._holds_its_end(text):
-            raise _holds_a_mark()
+            raise FramingError(HOLDS_ITS_END)
         checked = text + self._end
         if self._check:
             checked += bytes([self._check(0, checked)])
         return record.head + checked
-
-    def wrap_in_steps(self, record: Record, pieces: list[bytes]) -> Iterator[bytes]:
-        yield record.head
-        check = 0
-        # An end mark could lie across two pieces, or start in the last and end in the true mark.
-        recent = b""
-        for piece in pieces:
-            recent = recent[-len(self._end) :] + piece
-            if self._end in recent:
-                raise _holds_a_mark()
-            if self._check:
-                check = self._check(check, piece)
-            yield piece
-        if self._holds_its_end(recent):
-            raise _holds_a_mark()
-        yield self._end
-        if self._check:
-            yield bytes([self._check(check, self._end)])
 
     def _holds_its_end(self, text: bytes) -> bool:
         return self._end in text + self._end[:-1]
@@ -191,9 +172,6 @@ class PrintableEndFramer(DelimitedFramer):
         best = rank(text + self._end[:1], reading.candidates, opening=False, languages=reading.languages)[0]
         return best.charset if best.confidence > 0.5 else None
 
-    def wrap_in_steps(self, record: Record, pieces: list[bytes]) -> Iterator[bytes]:
-        yield self.wrap(record, b"".join(pieces))
-
     def _holds_its_end(self, text: bytes) -> bool:
         decoder = self._target and self._target.decoder(Faults())
         marked = text + self._end
@@ -212,10 +190,6 @@ def _goes_on(decoder: Decoder, text: bytearray | memoryview, byte: bytes) -> boo
     trial.faults = Faults()
     trial.decode(byte)
     return not trial.faults.invalid and bool(decoder.pending or (trial.pending and trial.charset.stateful))
-
-
-def _holds_a_mark() -> FramingError:
-    return FramingError("a record would contain its own end mark once converted")
 
 
 def _begun_at_end(buffer: bytearray, mark: bytes) -> int:

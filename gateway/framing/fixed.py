@@ -23,9 +23,6 @@ class FixedBytesFramer(Framer):
         del buffer[: self._size]
         return Record(text)
 
-    def wrap(self, record: Record, text: bytes) -> bytes:
-        return text
-
 
 class FixedCharactersFramer(Framer):
     """Counts the characters of UTF-8. Each invalid byte counts as one."""
@@ -56,6 +53,3 @@ class FixedCharactersFramer(Framer):
         self._counted = 0
         self._missing = self._size
         return Record(text)
-
-    def wrap(self, record: Record, text: bytes) -> bytes:
-        return text

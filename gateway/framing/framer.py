@@ -54,9 +54,9 @@ class Framer(ABC):
     def split(self, buffer: bytearray) -> Record | Passage | None:
         """Take the next whole record off the front of `buffer`, or return None to wait for more."""
 
-    @abstractmethod
     def wrap(self, record: Record, text: bytes) -> bytes:
-        """The frame for `record`, now that its text has become `text`."""
+        """The frame for `record`, now that its text has become `text`. By default that is the text alone."""
+        return text
 
     def wrap_in_steps(self, record: Record, pieces: list[bytes]) -> Iterator[bytes]:
         """`wrap` for a long text. The frame comes in parts, and none of it leaves before the last."""

@@ -17,18 +17,19 @@ from ..stream.options import DecodeOptions
 from .delimited import CHECKS, DelimitedFramer, PrintableEndFramer
 from .fixed import FixedBytesFramer, FixedCharactersFramer
 from .framer import MAX_RECORD, Framer
-from .length import LengthField, LengthFramer
+from .length import LengthFramer, Order
 
 #: The longest start or end mark, in bytes.
 MAX_MARK = 16
 
-LENGTH_FIELDS = {
-    "u8": LengthField(1, "big"),
-    "u16be": LengthField(2, "big"),
-    "u16le": LengthField(2, "little"),
-    "u32be": LengthField(4, "big"),
-    "u32le": LengthField(4, "little"),
-    **{f"decimal{width}": LengthField(width, None) for width in range(1, 11)},
+#: The width and the byte order of each type of length.
+LENGTH_FIELDS: dict[str, tuple[int, Order]] = {
+    "u8": (1, "big"),
+    "u16be": (2, "big"),
+    "u16le": (2, "little"),
+    "u32be": (4, "big"),
+    "u32le": (4, "little"),
+    **{f"decimal{width}": (width, None) for width in range(1, 11)},
 }
 
 
@@ -54,7 +55,7 @@ class LengthSpec(FramingSpec):
         return f"length:{self.field}{''.join(given)}"
 
     def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        return LengthFramer(LENGTH_FIELDS[self.field], self.offset, self.skip, self.adjust)
+        return LengthFramer(*LENGTH_FIELDS[self.field], self.offset, self.skip, self.adjust)
 
 
 @dataclass(frozen=True)

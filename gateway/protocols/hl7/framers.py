@@ -5,9 +5,10 @@ MSH|... CR PID|... CR MSH|...           in a file, each ends where the next begi
 """
 
 import re
+from collections.abc import Iterator
 
 from ...framing.converter import PIECE
-from ...framing.delimited import DelimitedFramer
+from ...framing.delimited import HOLDS_ITS_END, DelimitedFramer
 from ...framing.framer import Framer, FramingError, Passage, Record
 from ...telemetry.stats import Reason
 from .message import ESCAPE
@@ -41,6 +42,17 @@ class BlockFramer(DelimitedFramer):
         if isinstance(frame, Passage) and (ESCAPE in frame.data or not frame.data.isascii()):
             return Passage(frame.data, _OUTSIDE_A_BLOCK)
         return frame
+
+    def wrap_in_steps(self, record: Record, pieces: list[bytes]) -> Iterator[bytes]:
+        """A block can be too large to join and search in one step."""
+        yield record.head
+        recent = b""
+        for piece in pieces:
+            recent = recent[-1:] + piece  # The end mark could lie across two pieces.
+            if END_BLOCK in recent:
+                raise FramingError(HOLDS_ITS_END)
+            yield piece
+        yield END_BLOCK
 
 
 class BareFramer(Framer):
@@ -85,6 +97,3 @@ class BareFramer(Framer):
         message = bytes(self._gathered)
         self._gathered.clear()
         return Record(message)
-
-    def wrap(self, record: Record, text: bytes) -> bytes:
-        return text
