@@ -74,13 +74,9 @@ def _open_output(name: str) -> AbstractContextManager[BinaryIO]:
         return open(name, "ab")
     if os.path.exists(name) and not os.access(name, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), name)
-    return _replacing(name)
-
-
-def _replacing(name: str, unless_same: bool = False) -> AbstractContextManager[BinaryIO]:
     from .writing import replacing  # Its imports would add a fifth to the start-up of every conversion.
 
-    return replacing(name, unless_same)
+    return replacing(name)
 
 
 def _check_is_no_input(output_name: str, names: list[str]) -> None:
@@ -108,14 +104,18 @@ def _convert_each_in_place(plan: Plan, names: list[str]) -> int:
     for name in {os.path.realpath(name): name for name in names}.values():
         try:
             _convert_in_place(plan, name)
-        except (Refused, OSError) as error:
-            _tell(name, *([cause_of(error)] if isinstance(error, OSError) else error.args))
+        except Refused as refused:
+            _tell(name, *refused.args)
+            status = 1
+        except OSError as error:
+            _tell(name, cause_of(error))
             status = 1
     return status
 
 
 def _convert_in_place(plan: Plan, name: str) -> None:
     from .contradictions import find_contradiction, find_doubt  # Otherwise a named charset needs no model.
+    from .writing import replacing
 
     before = os.stat(name)
     if not stat.S_ISREG(before.st_mode):
@@ -125,7 +125,7 @@ def _convert_in_place(plan: Plan, name: str) -> None:
         with open(name, "rb") as file:
             if found := find_contradiction(file, named):
                 raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
-    with _replacing(name, unless_same=True) as output:
+    with replacing(name, unless_same=True) as output:
         conversion = _convert(plan, name, output, plan.bom)
         if is_checked and (guess := conversion.guess):
             raise Refused(f"left as it is, since {guess.name} is a guess; name the charset with --charset")

@@ -76,11 +76,12 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
         if not isinstance(target, Unicode):
             raise ConfigError(f"--bom is for UTF-8, UTF-16 and UTF-32, and {target.name} has none")
         bom = target.bom
-    # The file is the client in both directions, so the legacy side is then the upstream.
-    back = replace(_reading(route, None), upstream_charset=(target,), reverse="encode", repair=None)
-    return Plan(
-        route.relay_name, _reading(route, source).options, None if target is UTF_8 else back.options, bom
-    )
+    writing = None
+    if target is not UTF_8:
+        # The file is the client in both directions, so the legacy side is then the upstream.
+        back = replace(_reading(route, None), upstream_charset=(target,), reverse="encode", repair=None)
+        writing = back.options
+    return Plan(route.relay_name, _reading(route, source).options, writing, bom)
 
 
 def _given_flags(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -116,9 +117,11 @@ def _route_in_file(path: str | None, name: str | None) -> Route:
 
 def _without_loss(route: Route) -> Route:
     """In place, what is replaced is gone for good. So only a flag can allow that."""
-    policies = {"on_invalid": route.on_invalid, "on_unencodable": route.on_unencodable}
-    closing: dict[str, Any] = {name: Policy.CLOSE for name in policies if policies[name] is Policy.REPLACE}
-    return replace(route, **closing)
+    if route.on_invalid is Policy.REPLACE:
+        route = replace(route, on_invalid=Policy.CLOSE)
+    if route.on_unencodable is Policy.REPLACE:
+        route = replace(route, on_unencodable=Policy.CLOSE)
+    return route
 
 
 def _with_flags(route: Route, given: dict[str, Any]) -> Route:
