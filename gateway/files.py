@@ -17,7 +17,7 @@ from .charsets import Charset, Unicode, marked_by_bom
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
 from .stream.stage import END, NO_HURRY, STEP, drain
-from .texts import DetailedStats, Errors, Languages, decode_options, policy_for, target_of
+from .texts import DetailedStats, Errors, Languages, decode_options, drops_bom, policy_for, target_of
 
 _LONGEST_BOM = 4
 
@@ -163,8 +163,7 @@ class _Writer(io.TextIOBase):
         self._stats = stats
         self._encoder = charset.encoder(stats, compose=True)
         self._newline = os.linesep if newline is None else newline or "\n"
-        #: A BOM at the start of the text would be a second one, or mean nothing.
-        self._drops_bom = bool(bom) or not charset.speller.spell("\ufeff")
+        self._drops_bom = drops_bom(charset, bom)
         #: The encoder has nothing that bears on the next text.
         self._is_at_rest = False
         if not (file.seekable() and file.tell()):

@@ -92,8 +92,7 @@ def encode(text: str, charset: str, *, errors: Errors = "strict") -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"encode() takes a str, not {type(text).__name__}")
     named, bom = target_of(charset)
-    # A leading BOM would be a second one, or mean nothing in a legacy charset.
-    start = int(text.startswith("\ufeff") and (bool(bom) or not named.speller.spell("\ufeff")))
+    start = 1 if text.startswith("\ufeff") and drops_bom(named, bom) else 0
     stats = DetailedStats(on_unencodable=policy_for(errors))
     data = named.encoder(stats, compose=True).encode(text[start:], final=True)
     if stats.stopped:
@@ -123,6 +122,7 @@ class Decoder(codecs.IncrementalDecoder):
     ) -> None:
         super().__init__(errors)
         self._decoding = decode_options(charset, language)
+        #: It has had `final`, and keeps its `charset` only until the next stream starts.
         self._is_over = False
         self.reset()
 
@@ -198,6 +198,11 @@ def target_of(label: str) -> tuple[Charset, bytes]:
         _candidates(label)
         raise LookupError(f"text is encoded into one charset, and {label!r} does not name one")
     return for_writing(label, named), UTF_8.bom if asks_for_bom(label) else b""
+
+
+def drops_bom(target: Charset, bom: bytes) -> bool:
+    """A text's leading BOM would be a second one after `bom`, or mean nothing in a legacy charset."""
+    return bool(bom) or not target.speller.spell("\ufeff")
 
 
 @lru_cache(maxsize=256)
