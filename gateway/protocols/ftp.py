@@ -62,8 +62,10 @@ class _Commands(Wrapper):
 
     def _is_utf8(self, line: bytes) -> bool:
         charset = self.inner.legacy_charset
-        if line.isascii() or charset is None or not is_valid_utf8(line):
-            return line.isascii()
+        if line.isascii():
+            return True
+        if charset is None or not is_valid_utf8(line):
+            return False
         # A short name in GBK can be valid UTF-8 too.
         return utf8_margin(line, (charset,), truncated=False)[0] >= 0
 

@@ -136,8 +136,9 @@ class Observer(Relay):
     @property
     def gives_whole_records(self) -> bool:  # type: ignore[override]
         copy = self._copy
-        is_up_to_date = copy is not None and not (self._is_behind or copy.pending(CLIENT))
-        return is_up_to_date and bool(copy and copy.gives_whole_records)
+        if copy is None or self._is_behind or copy.pending(CLIENT):
+            return False
+        return copy.gives_whole_records
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         copy = self._copy
@@ -189,10 +190,14 @@ class Observer(Relay):
         self._give_up(self.stats[CLIENT], "it held the most when the buffers reached --memory-limit")
         return True
 
-    def closed(self, is_refused: bool = False) -> None:
+    def closed(self) -> None:
+        self._let_go()
+
+    def _let_go(self, is_refused: bool = False) -> None:
         copy = self._copy
         if copy is None:
             return
+        self._was_one_way = (copy.is_one_way(False), copy.is_one_way(True))
         self._findings.observers.discard(self)
         self._findings.past.add(self.framing(is_refused))
         copy.closed()
@@ -202,8 +207,10 @@ class Observer(Relay):
     def _fall_behind(self, now: float) -> None:
         self._is_behind = True
         # A copy that has stopped is let go before its fault can pass for the connection's.
-        has_stopped = self.stats[0].stopped or self.stats[1].stopped
-        for _ in range(STEPS_FOR_STDOUT if self.options.upstream is None else has_stopped):
+        steps = 1 if self.stats[0].stopped or self.stats[1].stopped else 0
+        if self.options.upstream is None:
+            steps = STEPS_FOR_STDOUT
+        for _ in range(steps):
             if self._is_behind:
                 self._step(now)
 
@@ -248,7 +255,3 @@ class Observer(Relay):
                 each.stopped = False
         stats.warn(f"observing stops for this connection, which a converting route would end: {cause}")
         self._let_go(is_refused=True)
-
-    def _let_go(self, is_refused: bool = False) -> None:
-        self._was_one_way = (self.is_one_way(False), self.is_one_way(True))
-        self.closed(is_refused)

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from gateway import budget
 from gateway.charsets import UTF_8, Policy, lookup
 from gateway.framing.converter import PIECE
+from gateway.framing.framer import FramingError, Record
 from gateway.protocols import relay_class
 from gateway.protocols.hl7 import MAX_BLOCK, BareHl7Relay
+from gateway.protocols.hl7.framers import BlockFramer
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
@@ -300,3 +302,9 @@ def test_a_c1_control_gives_the_message_to_the_windows_page(label, text, codec):
     dialogue = replay(HL7, plan(), [(CLIENT, block(message(label, text), codec))])
     assert dialogue.got(UPSTREAM) == block(message(UTF8, text))
     assert f"read as {lookup(codec).name}" in dialogue.stats[CLIENT].last_warning
+
+
+@pytest.mark.parametrize("pieces", [[b"a\x1c\rb"], [b"a\x1c", b"\rb"], [b"a\x1c", b"", b"\r"]])
+def test_a_long_block_never_leaves_with_its_end_mark_inside(pieces):
+    with pytest.raises(FramingError, match="its own end mark"):
+        list(BlockFramer().wrap_in_steps(Record(b"", b"\x0b"), pieces))

@@ -10,7 +10,7 @@ from ...framing.framer import FramingError
 from ...telemetry.stats import Reason, Stats
 from ..framed import record_converters
 from ..narrowing import narrowed
-from ..relay import NO_OUTPUT, OTHER, SIDES, Client, Relay, RouteOptions, Side, Signal, Step
+from ..relay import CLIENT, NO_OUTPUT, OTHER, SIDES, Client, Relay, RouteOptions, Side, Signal, Step
 from .frames import LONG_TEXT, MAX_FRAME, SHORT_TEXT, Control, Damaged, Frame, Noise, Scanner, Token
 from .transfer import State, Transfer
 
@@ -50,7 +50,7 @@ class AstmRelay(Relay):
     def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
         super().__init__(options, stats, client)
         self._peers = (_Peer(), _Peer())
-        self._converters = list(self._new_converters())
+        self._converters = self._new_converters()
         self._transfer: Transfer | None = None
         #: The sender of the current or the last transfer.
         self._sender: Side | None = None
@@ -117,7 +117,7 @@ class AstmRelay(Relay):
         converts_alike = options.converts_like(self.options)
         self.adopt(options, client)
         if not converts_alike:
-            self._converters = list(self._new_converters())
+            self._converters = self._new_converters()
         return True
 
     def pending(self, side: Side) -> int:
@@ -145,7 +145,7 @@ class AstmRelay(Relay):
         held = sum(len(peer.scanner.buffer) + len(peer.outbox) for peer in self._peers)
         if self._reservation.resize(held + (self._transfer.size if self._transfer else 0)):
             return False
-        self.stats[self._sender or SIDES[0]].stop(Reason.LIMIT, "the process's buffers are full")
+        self.stats[self._sender or CLIENT].stop(Reason.LIMIT, "the process's buffers are full")
         return True
 
     def _work_for(self, side: Side, now: float) -> bool:
@@ -261,7 +261,7 @@ class AstmRelay(Relay):
             assert self._sender is not None
             self.stats[self._sender].warn("an ASTM transfer ended before its last record was acknowledged")
             # Half a character must not join the first byte of the next transfer.
-            self._converters = list(self._new_converters())
+            self._converters = self._new_converters()
             self._drops_answers = True
         self._transfer = None
 
@@ -282,7 +282,7 @@ class AstmRelay(Relay):
         deadlines = []
         for side, peer in zip(SIDES, self._peers, strict=True):
             token = peer.scanner.token
-            is_stalled = self._must_wait(side, token) if token else False
+            is_stalled = token is not None and self._must_wait(side, token)
             if is_stalled or (peer.has_ended and not self._has_finished(side)):
                 if self._stalled_since is None:
                     self._stalled_since = now

@@ -99,6 +99,8 @@ class MessageConverter(Converter):
     def _convert(self, message: list[bytes], is_plain: bool, has_bom: bool) -> Work[list[bytes]]:
         """One message. It `is_plain` if it is ASCII that switches to nothing else."""
         header = read_header(message[0])
+        if header is None:  # It is no HL7, so the route's charset may give even ASCII another meaning.
+            is_plain = False
         answered = self._label_of_answered(message[0], header)
         if self._plain is None and answered is None:
             return message
@@ -116,14 +118,14 @@ class MessageConverter(Converter):
         protect_delimiters(self.stats, header)
         pieces = message
         read_in = declared.charset if declared else None
-        if not (is_plain and header):
+        if not is_plain:
             pieces, read_in = yield from self._read(message, stated)
         elif unescaped:
             read_in = self._charset_of_escapes(unescaped, stated)
             is_plain = read_in is UTF_8
 
         wanted = answered or self._label_of_route()
-        needs_label = _needs_label(declared, wanted, is_plain and header is not None, answered is not None)
+        needs_label = _needs_label(declared, wanted, is_plain, answered is not None)
         escaped_in = read_in
         if declared and read_in is UTF_8 and not is_valid_utf8(unescaped, truncated=True):
             escaped_in = declared.charset  # Its text has been converted before, but not its escapes.
@@ -133,7 +135,7 @@ class MessageConverter(Converter):
         pieces.insert(0, opening)
         if self._encodes_replies and control_id is not None:
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
-        if wanted.charset is UTF_8 or (is_plain and header and wanted.charset.keeps_ascii):
+        if wanted.charset is UTF_8 or (is_plain and wanted.charset.keeps_ascii):
             return pieces
         return (yield from self.encode(pieces, wanted.for_writing()))
 
@@ -177,11 +179,8 @@ class MessageConverter(Converter):
         if stated:
             prior = reader.prior_with(self._trusted(stated, message))
             self.stats.charset = charset = stated.charset
-            if (
-                len(message) == 1
-                and not reader.decoding.repair
-                and (text := decode_if_plain(prior, message[0]))
-            ):
+            may_be_plain = len(message) == 1 and not reader.decoding.repair
+            if may_be_plain and (text := decode_if_plain(prior, message[0])):
                 return [text], prior.label and prior.label.charset
             is_seven_bit = charset.stateful and all(map(bytes.isascii, message))
             stage = reader.named(charset) if is_seven_bit else reader.labelled(prior)
@@ -247,8 +246,9 @@ def _unsupported_switching(header: Header, is_plain: bool, has_switches: bool) -
     if has_switches or header.switching.strip() == b"2.3":
         return "HL7's own escape sequences"
     label = header.label
-    has_alternates = label and len(label.names) > 1 and label.charset is not UTF_8
-    if label and has_alternates and b"2022" in header.switching and not (is_plain or label.charset.stateful):
+    if is_plain or label is None or label.charset is UTF_8 or label.charset.stateful:
+        return None
+    if len(label.names) > 1 and b"2022" in header.switching:
         return "ISO 2022 among charsets other than Japanese"
     return None
 

@@ -15,7 +15,7 @@ from ...budget import Reservation
 from ...charsets import Charset
 from ...charsets.ascii import ESCAPE
 from ...stream.readers import to_utf8
-from ...stream.stage import ABORT, END, FLUSH, NO_HURRY, Stage, Urgency
+from ...stream.stage import ABORT, END, FLUSH, NO_HURRY, Stage, Untouched, Urgency
 from ...telemetry.stats import Reason, Stats
 from ..relay import RouteOptions, Side
 from .commands import PendingCommand, insert_commands
@@ -45,12 +45,10 @@ _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
 
 class Direction(Stage):
-    def __init__(
-        self, text: Stage, stats: Stats, options: RouteOptions, side: Side, transfer: Transfer
-    ) -> None:
+    def __init__(self, stats: Stats, options: RouteOptions, side: Side, transfer: Transfer) -> None:
         super().__init__()
         #: The stage for the text between the commands.
-        self.text = text
+        self.text: Stage = Untouched()
         self.negotiation = Negotiation(options, side)
         self._stats = stats
         self._options = options

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ...stream.encoding import EncodeBack
 from ...stream.readers import to_utf8
-from ...stream.stage import Untouched
 from ...stream.stream import Stream
 from ..relay import OTHER, SIDES, Side, Step
 from ..streams import StreamRelay
@@ -24,7 +23,7 @@ class TelnetRelay(StreamRelay):
         stats = self.stats
         decoding = replace(options.decoding, ascii_based=True)
         transfer = Transfer()
-        self._directions = [Direction(Untouched(), stats[side], options, side, transfer) for side in SIDES]
+        self._directions = [Direction(stats[side], options, side, transfer) for side in SIDES]
         for side, direction in zip(SIDES, self._directions, strict=True):
             if options.legacy in (None, side):
                 direction.text = to_utf8(decoding, stats[side], self.client.histories[side])
