@@ -21,7 +21,7 @@ from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
 
 #: Takes the check of the bytes so far and some more bytes, and gives the check of them all.
-Check: TypeAlias = Callable[[int, bytes | bytearray], int]
+Check: TypeAlias = Callable[[bytes | bytearray], int]
 CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 
 HOLDS_ITS_END = "a record would contain its own end mark once converted"
@@ -71,7 +71,7 @@ class DelimitedFramer(Framer):
         self._head = None
         sent_check = buffer[size + self._tail_size - 1]
         del buffer[: size + self._tail_size]
-        if self._check and self._check(0, text + self._end) != sent_check:
+        if self._check and self._check(text + self._end) != sent_check:
             return Passage(b"".join((head, text, self._end, bytes([sent_check]))), _WRONG_CHECK)
         return Record(text, head)
 
@@ -119,7 +119,7 @@ class DelimitedFramer(Framer):
             raise FramingError(HOLDS_ITS_END)
         checked = text + self._end
         if self._check:
-            checked += bytes([self._check(0, checked)])
+            checked += bytes([self._check(checked)])
         return record.head + checked
 
     def _holds_its_end(self, text: bytes) -> bool:

@@ -44,20 +44,20 @@ def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
     """`record` runs from STX to ETX or ETB. A check may cover both marks, the last, or neither."""
     spellings: list[bytes] = []
     for covered in (record, record[1:], record[1:-1]):
-        for value in (xor_check(0, covered), sum_check(0, covered)):
+        for value in (xor_check(covered), sum_check(covered)):
             spellings += (bytes([value]), *_in_hex(value, 2))
         for crc in crcs(covered) if with_crcs else ():
             spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), *_in_hex(crc, 4))
     checks = dict.fromkeys(spellings, _SOME_CHECK)
     for name, check in (("sum", sum_check), ("xor", xor_check)):
         framing = f"delimited:02..{record[-1]:02x},check={name}"
-        checks[bytes([check(0, record[1:])])] = Sign.of_records(_ENDS_IN_A_CHECKSUM, framing)
+        checks[bytes([check(record[1:])])] = Sign.of_records(_ENDS_IN_A_CHECKSUM, framing)
     return checks
 
 
 def _checks_of_sentence(record: bytes, with_crcs: bool) -> Checks:
     """`record` runs from `$` to `*`, and the check is an XOR of what lies between."""
-    return dict.fromkeys(_in_hex(xor_check(0, record[1:-1]), 2), _NMEA)
+    return dict.fromkeys(_in_hex(xor_check(record[1:-1]), 2), _NMEA)
 
 
 class Layout(NamedTuple):
@@ -81,8 +81,7 @@ LAYOUTS = (
 
 
 def _is_within_prose(data: bytes, index: int) -> bool:
-    """IRC turns bold on with STX before a word, and off with another after it.
-    Its colours are ETX and digits."""
+    """IRC turns bold on with STX before a word, and off with another. Its colours are ETX and digits."""
     beside = data[index - 1 : index] if index else b""
     return beside in (b" ", b":") or _BOLD_WORDS.search(data, max(index - REACH, 0), index) is not None
 

@@ -8,9 +8,9 @@ _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _TRINOMIAL = 0x8003
 
 
-def xor_check(check: int, data: bytes | bytearray) -> int:
+def xor_check(data: bytes | bytearray) -> int:
     """Folding one long number in halves is ten times faster than a loop over its bytes."""
-    number = int.from_bytes(data) ^ check
+    number = int.from_bytes(data)
     size = len(data)
     while size > 1:
         size = (size + 1) // 2
@@ -18,11 +18,9 @@ def xor_check(check: int, data: bytes | bytearray) -> int:
     return number
 
 
-def sum_check(check: int, data: bytes | bytearray) -> int:
+def sum_check(data: bytes | bytearray) -> int:
     """The low half of an Adler-32 is the sum of the bytes modulo 65,521, which 256 of them cannot reach."""
-    for start in range(0, len(data), 256):
-        check += adler32(data[start : start + 256], 0)
-    return check % 256
+    return sum([adler32(data[start : start + 256], 0) for start in range(0, len(data), 256)]) % 256
 
 
 def crcs(data: bytes) -> tuple[int, ...]:

@@ -167,7 +167,7 @@ class Starts:
 
 def _find_astm(data: bytes, index: int) -> re.Match[bytes] | None:
     while match := _ASTM.search(data, index):
-        if match["begun"] is not None or sum_check(0, match["summed"]) == int(match["checksum"], 16):
+        if match["begun"] is not None or sum_check(match["summed"]) == int(match["checksum"], 16):
             return match
         index = match.end()
     return None

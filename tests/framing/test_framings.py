@@ -13,7 +13,6 @@ from gateway import budget
 from gateway.charsets import UTF_8, Policy, lookup
 from gateway.framing.framer import MAX_RECORD
 from gateway.framing.spec import parse_framing
-from gateway.guard.checksums import sum_check, xor_check
 from gateway.protocols import relay_class
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
@@ -73,12 +72,6 @@ def test_mutated_input_gives_sound_frames_or_a_named_refusal(framing, at, mutati
     # Sound frames of valid UTF-8 pass a second gateway unchanged.
     again = carry(route(framing, "utf-8"), dialogue.got(UPSTREAM))
     assert (again.got(UPSTREAM), again.ending(UPSTREAM)) == (dialogue.got(UPSTREAM), CLOSE)
-
-
-@given(st.binary(max_size=700), st.integers(0, 255))
-def test_the_checks_are_what_their_names_say(data, start):
-    assert xor_check(start, data) == reduce(xor, data, start)
-    assert sum_check(start, data + b"\xff" * 600) == (start + sum(data) + 600 * 255) % 256
 
 
 @pytest.mark.parametrize("framing", list(WRAPPERS)[1:])

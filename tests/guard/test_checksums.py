@@ -28,5 +28,6 @@ def test_each_check_is_that_of_its_definition(data):
     definitions = [(0xA001, 0, True), (0xA001, 0xFFFF, True), (0x8408, 0, True)]
     definitions += [(0x1021, 0, False), (0x1021, 0xFFFF, False)]
     assert crcs(data) == tuple(crc_bit_by_bit(data, *definition) for definition in definitions)
-    assert xor_check(0, data) == reduce(xor, data)
-    assert sum_check(0, data) == sum(data) % 256
+    assert xor_check(data) == reduce(xor, data)
+    assert sum_check(data) == sum(data) % 256
+    assert sum_check(data + b"\xff" * 600) == (sum(data) + 600 * 255) % 256

@@ -130,7 +130,7 @@ class Scanner:
 
 def _parse(data: bytes) -> Frame | Damaged:
     match = _FRAME.fullmatch(data)
-    if match is None or int(match["checksum"], 16) != sum_check(0, match["summed"]):
+    if match is None or int(match["checksum"], 16) != sum_check(match["summed"]):
         return Damaged(is_finished=True)
     return Frame(int(match["number"]), match["text"], match["end"] == _ETX)
 
@@ -139,7 +139,7 @@ def compose(frame: Frame) -> bytes:
     if _END_OF_TEXT.search(frame.text):
         raise FramingError("an ASTM frame's text would contain one of the frame's own marks once converted")
     summed = b"%d%s%s" % (frame.number, frame.text, _ETX if frame.is_last else _ETB)
-    return b"\x02%s%02X\r\n" % (summed, sum_check(0, summed))
+    return b"\x02%s%02X\r\n" % (summed, sum_check(summed))
 
 
 def cut_text(text: bytes, charset: Charset, limit: int) -> int:
