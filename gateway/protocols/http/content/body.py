@@ -1,7 +1,7 @@
 """The path of one body: out of its framing, inflated, and through a `Stream`, in bounded steps.
 
 for piece in converted(body, document, compressed=False, link=link):
-    ...    # Each is some bytes, or a time until which there is nothing to do without input.
+    ...    # Each is a step for the other side: some bytes, or a wait for input.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from ....stream.stage import Stage
 from ....stream.stream import Stream
 from ..link import Link
 from ..wire.codings import Inflater
-from ..wire.framing import SLICE, Body
+from ..wire.framing import SLICE, Body, Pieces
 from ..wire.heads import HttpError
 
 
@@ -32,13 +32,13 @@ class Opening:
         self.is_whole = body.done
         self.is_broken = False
 
-    def extend(self, size: int) -> None:
-        """Read what is at hand, until `data` has `size` bytes or more."""
+    def extend(self, size: int) -> bool:
+        """Read what is at hand, until `data` has `size` bytes or more. Returns False if it has to wait."""
         try:
             while len(self.data) < size and not self.is_final:
                 piece = self._next_piece()
                 if piece is None:
-                    return
+                    return False
                 self.data += piece
                 self.is_whole = self._body.done and self._inflated is None
                 # Compressed data can go on for ever and inflate to nothing.
@@ -47,6 +47,7 @@ class Opening:
         except HttpError:
             # Whoever reads the body next meets the same fault, after the bytes before it.
             self.is_final = self.is_broken = True
+        return True
 
     def _next_piece(self) -> bytes | None:
         if self._inflated is None:
@@ -67,14 +68,13 @@ class Opening:
         self._body.put_back(b"".join(self._raw))
 
 
-def as_it_is(body: Body) -> Iterator[bytes | float]:
-    """Pieces of the body, and between them times until which there is nothing to do without input."""
+def as_it_is(body: Body) -> Iterator[bytes | None]:
+    """Slices of the body, and None whenever it has to wait for input."""
     while not body.done:
-        data = body.read()
-        yield inf if data is None else data
+        yield body.read()
 
 
-def converted(body: Body, stage: Stage, compressed: bool, link: Link) -> Iterator[bytes | float]:
+def converted(body: Body, stage: Stage, compressed: bool, link: Link) -> Pieces:
     """The same, through `stage`. What came before a fault is given before the fault is raised."""
     sender = body.inbox.side
     stream = Stream(stage, link.stats[sender], link.options.decoding.hold)
@@ -83,35 +83,36 @@ def converted(body: Body, stage: Stage, compressed: bool, link: Link) -> Iterato
     waiting_since = body.silent_since
     fault = None
     while not stream.is_done:
+        data = None
         try:
-            data = next(slices, None)
+            data = next(slices)
+        except StopIteration:
+            stream.end()
         except HttpError as error:
             fault = error
-            data = None
-        if isinstance(data, bytes):
+            stream.abort()
+        if data is not None:
             stream.keep(data)
+            if body.done and not compressed:
+                stream.end()
         elif waiting_since is not None:
             stream.note_waited(waiting_since)
             waiting_since = None
-        if fault:
-            stream.abort()
-        elif data is None or (body.done and not compressed):
-            stream.end()
 
         while stream.more or link.now >= (stream.deadline or inf):
             yield stream.step(link.now)
-        if isinstance(data, float) and not stream.is_done:
-            yield stream.deadline or inf
+        if data is None and not stream.is_done:
+            yield stream.deadline
     link.check_policies(sender)
     if fault:
         raise fault
 
 
-def _inflated(body: Body) -> Iterator[bytes | float]:
+def _inflated(body: Body) -> Iterator[bytes | None]:
     inflater = Inflater(body.inbox.side)
-    for piece in as_it_is(body):
-        if isinstance(piece, bytes):
-            yield from inflater.inflate(piece)
+    for data in as_it_is(body):
+        if data is None:
+            yield None
         else:
-            yield piece
+            yield from inflater.inflate(data)
     inflater.finish()

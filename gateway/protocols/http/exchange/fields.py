@@ -142,6 +142,10 @@ def forbids_sniffing(fields: Fields) -> bool:
     return fields.tokens(b"x-content-type-options")[:1] == [b"nosniff"]
 
 
+def has_trailers_once_converted(trailers: Fields | None) -> bool:
+    return trailers is not None and not trailers.values.keys() <= _NOT_TRAILERS | _DIGESTS
+
+
 def clean_trailers(trailers: Fields | None, tag_suffix: bytes | None) -> Fields | None:
     """Those that may be forwarded, if any. A body that has been converted has a `tag_suffix`."""
     if trailers is None:
@@ -150,4 +154,4 @@ def clean_trailers(trailers: Fields | None, tag_suffix: bytes | None) -> Fields 
     if tag_suffix:
         trailers.drop(_DIGESTS)
         add_suffix(trailers, tag_suffix)
-    return trailers if trailers.values else None
+    return trailers

@@ -68,10 +68,8 @@ def whole_if_text(link: Link, exchange: Exchange, response: Response) -> Steps[R
 
 def _opening_of(response: Response) -> Steps[bytes]:
     opening = Opening(response.body, response.compressed)
-    opening.extend(HEADER_SIZE)
-    while len(opening.data) < HEADER_SIZE and not opening.is_final:
+    while not opening.extend(HEADER_SIZE):
         yield None
-        opening.extend(HEADER_SIZE)
     opening.put_back()
     return opening.data
 
@@ -105,7 +103,7 @@ def _ask_again(
     is_short = length is not None and length <= MAX_SKIPPED
     if exchange.keep_upstream and is_short:
         for piece in as_it_is(unwanted.body):
-            if not isinstance(piece, bytes):
+            if piece is None:
                 yield None
     else:
         exchange.keep_upstream = False

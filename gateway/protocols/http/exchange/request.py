@@ -11,7 +11,7 @@ goes in chunks after all.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from math import inf
 
 from ....charsets import UTF_8
 from ....stream.stage import Stage
@@ -21,16 +21,16 @@ from ..content.body import Opening, as_it_is, converted
 from ..content.document import Document
 from ..content.encoding import encoded
 from ..content.media import Kind, MediaType, label_of
-from ..content.sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, is_markup, nature_of
+from ..content.sniffing import BINARY, HEADER_SIZE, UNSURE, is_markup, nature_of
 from ..content.watching import UnlessBinary
 from ..forms.directions import submission_for
 from ..forms.multipart import Multipart
 from ..forms.submission import Submission
 from ..forms.urls import UrlEncoded, escape_raw_bytes, needs_converting, submit_target
 from ..link import Exchange, Link, Steps
-from ..state import ASKED, REQUEST_SENDING, REQUEST_SENT, RESPONSE_OWES_CONTINUE, RequestState
+from ..state import REQUEST_SENDING, REQUEST_SENT, RESPONSE_OWES_CONTINUE, RequestState
 from ..wire.codings import can_inflate, codings_of
-from ..wire.framing import SLICE, Body, as_step, at_hand, chunk, last_chunk
+from ..wire.framing import SLICE, Body, Pieces, at_hand, chunk, in_chunks, last_chunk
 from ..wire.heads import Fields, HttpError, RequestHead
 from . import browsers
 from . import fields as rules
@@ -63,11 +63,11 @@ def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
         yield from submit_target(head.target, submission)
 
     if body is not None:
-        converter, submission = _converter_for(link, head.fields, submission)
-        if converter or _chunks_may_fail(link, body):
-            yield from _send_buffered(link, exchange, body, converter, submission)
-            return
-    yield from _send_streaming(link, exchange, body, submission)
+        yield from _forward_with_body(link, exchange, body, submission)
+        return
+    if submission:
+        yield from _convert_target(link, head, submission)
+    yield from _send_head(link, exchange, REQUEST_SENT)
 
 
 def repeat_request(link: Link, exchange: Exchange) -> Steps[None]:
@@ -86,50 +86,66 @@ def _convert_target(link: Link, head: RequestHead, submission: Submission) -> St
     head.target = b"".join(pieces) or head.target
 
 
-def _send_streaming(
-    link: Link, exchange: Exchange, body: Body | None, submission: Submission | None
+def _forward_with_body(
+    link: Link, exchange: Exchange, body: Body, submission: Submission | None
 ) -> Steps[None]:
-    """Send a request whose body, if it has one, is left untouched."""
+    """The target goes into its new charset last, since a form's values are evidence for it."""
+    fields = exchange.head.fields
+    media = rules.media_type(fields, link.options.text_types)
+    compressed = bool(codings_of(fields))
+    converter = None
+    if media.is_text and _may_convert(fields):
+        converter = _text_converter(link, fields, media)
+    elif _is_form(media) and _may_convert(fields):
+        submission = submission or submission_for(link, fields)
+        if submission:
+            converter = _form_converter(submission, media)
+
+    chunks_may_fail = body.length is None and link.old_upstream
+    if converter or chunks_may_fail:
+        yield from _ask_for_body(link, fields)
+    if converter and media.is_text:
+        converter = yield from _unless_binary(link, Opening(body, compressed), media, converter)
+
+    if converter:
+        pieces = converted(body, converter, compressed, link)
+        _relabel(link, fields, media, submission)
+    else:
+        pieces = as_it_is(body)
+    length = body.length
+    if converter or chunks_may_fail:
+        buffer: deque[bytearray] = deque()
+        length = yield from _fill(buffer, pieces, link)
+        pieces = _buffer_then_rest(buffer, pieces, link)
+        if length is not None:
+            fields.drop(rules.TRAILER)
+
     if submission:
         yield from _convert_target(link, exchange.head, submission)
-    if body is None:
-        yield from _send_head(link, exchange, REQUEST_SENT)
-    elif body.length is None:
-        yield from _send_in_chunks(link, exchange, body, as_it_is(body), is_converted=False)
+    if length is None:
+        yield from _send_in_chunks(link, exchange, body, pieces, is_converted=converter is not None)
     else:
-        yield from _send_with_length(link, exchange, body.length, as_it_is(body))
+        yield from _send_with_length(link, exchange, length, pieces)
 
 
-# A body that is buffered.
+# Choosing a body's converter.
 
 
-def _chunks_may_fail(link: Link, body: Body) -> bool:
-    """Whether the body has no length, and is bound for an upstream that may not know chunks."""
-    return body.length is None and link.old_upstream
-
-
-def _converter_for(
-    link: Link, fields: Fields, submission: Submission | None
-) -> tuple[Stage | None, Submission | None]:
-    """The body's converter, if it needs one, and the submission, which a form joins or begins."""
+def _may_convert(fields: Fields) -> bool:
     # The offsets of a part of an upload must stay true.
     is_part = b"content-range" in fields.values
-    if is_part or rules.forbids_transforming(fields) or not can_inflate(codings_of(fields)):
-        return None, submission
-    media = rules.media_type(fields, link.options.text_types)
-    if media.is_text:
-        return _text_converter(link, fields, media), submission
+    return not is_part and not rules.forbids_transforming(fields) and can_inflate(codings_of(fields))
 
-    is_multipart = media.kind is Kind.MULTIPART_FORM and bool(media.boundary)
-    if media.kind is not Kind.FORM and not is_multipart:
-        return None, submission
-    submission = submission or submission_for(link, fields)
-    if submission is None:
-        return None, None
+
+def _is_form(media: MediaType) -> bool:
+    return media.kind is Kind.FORM or (media.kind is Kind.MULTIPART_FORM and bool(media.boundary))
+
+
+def _form_converter(submission: Submission, media: MediaType) -> Stage:
     submission.declared = media.declared or submission.declared
-    if is_multipart:
-        return Multipart(submission, media.boundary), submission
-    return UrlEncoded(submission), submission
+    if media.kind is Kind.FORM:
+        return UrlEncoded(submission)
+    return Multipart(submission, media.boundary)
 
 
 def _text_converter(link: Link, fields: Fields, media: MediaType) -> Stage | None:
@@ -145,62 +161,21 @@ def _text_converter(link: Link, fields: Fields, media: MediaType) -> Stage | Non
     return encoded(document, media.kind, target, link.stats[CLIENT])
 
 
-def _send_buffered(
-    link: Link, exchange: Exchange, body: Body, converter: Stage | None, submission: Submission | None
-) -> Steps[None]:
-    head = exchange.head
-    fields = head.fields
-    if fields.tokens(b"expect") == [b"100-continue"]:
-        # The upstream hears nothing until the body has come, so it cannot be the one to ask for it.
-        fields.drop(rules.EXPECT)
-        link.state.move_response(RESPONSE_OWES_CONTINUE)
-        while link.state.response is RESPONSE_OWES_CONTINUE:
-            yield None
-
-    media = rules.media_type(fields, link.options.text_types)
-    compressed = bool(codings_of(fields))
-    if converter and media.is_text:
-        opening = Opening(body, compressed)
-        is_binary = yield from _is_binary(link, opening, media)
-        if is_binary:
-            converter = None
-        elif not is_markup(opening.data):
-            converter = UnlessBinary(converter, media, TEXT, link.stats[CLIENT])
-    if converter is None and not _chunks_may_fail(link, body):
-        yield from _send_streaming(link, exchange, body, submission)
-        return
-
-    if converter:
-        pieces = converted(body, converter, compressed, link)
-        _relabel(link, fields, media, submission)
-    else:
-        pieces = as_it_is(body)
-    pieces = _with_timeout(pieces, link)
-    buffer: deque[bytearray] = deque()
-    length = yield from _fill(buffer, pieces, link)
-    if submission:
-        yield from _convert_target(link, head, submission)
-
-    pieces = _buffer_then_rest(buffer, pieces, link)
-    if length is not None:
-        fields.drop(rules.TRAILER)
-        yield from _send_with_length(link, exchange, length, pieces)
-    elif b"host" in fields.values:
-        yield from _send_in_chunks(link, exchange, body, pieces, is_converted=converter is not None)
-    else:
-        raise HttpError(413, "a body too large to buffer, in HTTP/1.0 with no Host", Reason.LIMIT)
-
-
-def _is_binary(link: Link, opening: Opening, media: MediaType) -> Steps[bool]:
-    """Wait until the opening of a body that is labelled as text shows whether it is."""
+def _unless_binary(link: Link, opening: Opening, media: MediaType, converter: Stage) -> Steps[Stage | None]:
+    """Wait until the opening of a body that is labelled as text shows whether it is. Returns None if not."""
     started = link.now
     while True:
         opening.extend(HEADER_SIZE)
         nature = nature_of(opening.data, media, opening.is_final)
         if nature is not UNSURE:
-            opening.put_back()
-            return nature is BINARY
+            break
         yield _silence_deadline(link, started)
+    opening.put_back()
+    if nature is BINARY:
+        return None
+    if is_markup(opening.data):
+        return converter
+    return UnlessBinary(converter, media, nature, link.stats[CLIENT])
 
 
 def _relabel(link: Link, fields: Fields, media: MediaType, submission: Submission | None) -> None:
@@ -212,13 +187,16 @@ def _relabel(link: Link, fields: Fields, media: MediaType, submission: Submissio
     rules.relabel(fields, label)
 
 
-def _with_timeout(pieces: Iterator[bytes | float], link: Link) -> Iterator[bytes | float]:
-    started = link.now
-    for piece in pieces:
-        if isinstance(piece, bytes) or link.state.request in ASKED:
-            yield piece
-        else:
-            yield min(piece, _silence_deadline(link, started))
+# Buffering a body.
+
+
+def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
+    """The upstream hears nothing until the body has come, so it cannot be the one to ask for it."""
+    if fields.tokens(b"expect") == [b"100-continue"]:
+        fields.drop(rules.EXPECT)
+        link.state.move_response(RESPONSE_OWES_CONTINUE)
+        while link.state.response is RESPONSE_OWES_CONTINUE:
+            yield None
 
 
 def _silence_deadline(link: Link, started: float) -> float:
@@ -229,12 +207,13 @@ def _silence_deadline(link: Link, started: float) -> float:
     return deadline
 
 
-def _fill(buffer: deque[bytearray], pieces: Iterator[bytes | float], link: Link) -> Steps[int | None]:
+def _fill(buffer: deque[bytearray], pieces: Pieces, link: Link) -> Steps[int | None]:
     """Read the body into `buffer`, in slices. Returns its length, or None if there is no room for it all."""
+    started = link.now
     size = 0
     for piece in pieces:
         if not isinstance(piece, bytes):
-            yield piece
+            yield min(piece or inf, _silence_deadline(link, started))
             continue
         if not buffer or len(buffer[-1]) >= SLICE:
             buffer.append(bytearray())
@@ -246,9 +225,7 @@ def _fill(buffer: deque[bytearray], pieces: Iterator[bytes | float], link: Link)
     return size
 
 
-def _buffer_then_rest(
-    buffer: deque[bytearray], rest: Iterator[bytes | float], link: Link
-) -> Iterator[bytes | float]:
+def _buffer_then_rest(buffer: deque[bytearray], rest: Pieces, link: Link) -> Pieces:
     while buffer:
         yield bytes(buffer.popleft())
     link.body_reservation.resize(0)
@@ -276,9 +253,7 @@ def _send_head(link: Link, exchange: Exchange, reached: RequestState, first: byt
     yield b"%s %s HTTP/%s\r\n%s%s" % (head.method, escape_raw_bytes(head.target), version, head.fields, first)
 
 
-def _send_with_length(
-    link: Link, exchange: Exchange, length: int, pieces: Iterator[bytes | float]
-) -> Steps[None]:
+def _send_with_length(link: Link, exchange: Exchange, length: int, pieces: Pieces) -> Steps[None]:
     exchange.head.fields.put(b"Content-Length", b"%d" % length)
     first = at_hand(pieces)
     left = length - len(first)
@@ -289,15 +264,16 @@ def _send_with_length(
             left -= len(piece)
             if not left:
                 link.state.finish_request_body()
-        yield as_step(piece, chunked=False)
+        yield piece
 
 
 def _send_in_chunks(
-    link: Link, exchange: Exchange, body: Body, pieces: Iterator[bytes | float], is_converted: bool
+    link: Link, exchange: Exchange, body: Body, pieces: Pieces, is_converted: bool
 ) -> Steps[None]:
+    if b"host" not in exchange.head.fields.values:
+        raise HttpError(413, "a body too large to buffer, in HTTP/1.0 with no Host", Reason.LIMIT)
     exchange.head.fields.put(b"Transfer-Encoding", b"chunked")
     yield from _send_head(link, exchange, REQUEST_SENDING, chunk(at_hand(pieces)))
-    for piece in pieces:
-        yield as_step(piece, chunked=True)
+    yield from in_chunks(pieces)
     link.state.finish_request_body()
     yield last_chunk(rules.clean_trailers(body.trailers, link.tag_suffix if is_converted else None))

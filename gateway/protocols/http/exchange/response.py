@@ -8,7 +8,6 @@ The length of a converted body is known only at its end. So the head waits for a
 is at hand. If that is all of it, the head states its length, and otherwise the body goes in chunks.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -31,8 +30,8 @@ from ..state import (
     RESPONSE_SENDING,
     RESPONSE_SWITCHED,
 )
-from ..wire.framing import Body, as_step, at_hand, chunk, last_chunk
-from ..wire.heads import Answer, Fields, HttpError, ResponseHead
+from ..wire.framing import Body, Pieces, at_hand, chunk, in_chunks, last_chunk
+from ..wire.heads import Answer, HttpError, ResponseHead
 from . import browsers, names, tags
 from . import fields as rules
 from .origin import Response, read_final_head
@@ -66,7 +65,9 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
     if response.converts and head.status != 206 and response.may_be_text():
         converter = yield from choose_converter(link, exchange, response)
     if converter is None:
-        yield from _send_untouched(link, exchange, response)
+        pieces = as_it_is(response.body)
+        yield _begin_body(link, exchange, response, at_hand(pieces))
+        yield from _rest_of_body(response, pieces, tag_suffix=None)
         return
     # Most bodies have arrived whole, and are converted in the first step.
     whole = None if response.compressed else response.body.take_whole()
@@ -74,8 +75,8 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
     if whole is None or converter.more or link.stats[UPSTREAM].stopped:
         yield from _send_converted(link, exchange, response, converter, text)
     else:
-        _choose_framing(exchange, head.fields, len(text))
-        yield _begin_answer(link, exchange, head) + text
+        response.length = len(text)
+        yield _begin_body(link, exchange, response, text)
 
 
 def own_response(link: Link, exchange: Exchange, answer: Answer) -> bytes:
@@ -173,19 +174,6 @@ def _describe_cached_copy(link: Link, exchange: Exchange, response: Response) ->
     return suffix is not None or not asked_tags
 
 
-def _send_untouched(link: Link, exchange: Exchange, response: Response) -> Steps[None]:
-    pieces = as_it_is(response.body)
-    first = at_hand(pieces)
-    chunked = _choose_framing(exchange, response.head.fields, response.length)
-    if chunked:
-        first = chunk(first)
-    yield _begin_answer(link, exchange, response.head) + first
-    for piece in pieces:
-        yield as_step(piece, chunked)
-    if chunked:
-        yield last_chunk(rules.clean_trailers(response.body.trailers, None))
-
-
 def _send_converted(
     link: Link, exchange: Exchange, response: Response, converter: Stage, text: bytes
 ) -> Steps[None]:
@@ -209,25 +197,17 @@ def _send_converted(
     gathered.clear()
 
     # Only chunks can carry trailers, so a whole body that has some is not given a length.
-    trailers = None
-    if is_whole and exchange.head.is_http11:
-        trailers = rules.clean_trailers(body.trailers, link.tag_suffix)
-    if is_whole and trailers is None:
+    keeps_trailers = exchange.head.is_http11 and rules.has_trailers_once_converted(body.trailers)
+    if is_whole and not keeps_trailers:
         response.length = len(text)
-    chunked = _choose_framing(exchange, response.head.fields, response.length)
-    if chunked:
-        text = chunk(text)
-    yield _begin_answer(link, exchange, response.head) + text
+    yield _begin_body(link, exchange, response, text)
     del text  # The rest may stream for hours, and should not hold this memory.
     if fault:
         raise fault
-    for piece in pieces:
-        yield as_step(piece, chunked)
-    if chunked:
-        yield last_chunk(trailers or rules.clean_trailers(body.trailers, link.tag_suffix))
+    yield from _rest_of_body(response, pieces, link.tag_suffix)
 
 
-def _gather(pieces: Iterator[bytes | float], body: Body, gathered: list[bytes]) -> Steps[bool]:
+def _gather(pieces: Pieces, body: Body, gathered: list[bytes]) -> Steps[bool]:
     """Add to `gathered` the text that needs no more input. Returns whether that was the whole body."""
     size = 0
     for count, piece in enumerate(pieces):
@@ -244,18 +224,28 @@ def _gather(pieces: Iterator[bytes | float], body: Body, gathered: list[bytes]) 
     return True
 
 
-def _choose_framing(exchange: Exchange, fields: Fields, length: int | None) -> bool:
-    """Tell the client where the body ends (RFC 9112 §6.3). Returns whether it goes in chunks."""
-    if length is None and exchange.head.is_http11:
-        fields.put(b"Transfer-Encoding", b"chunked")
-        return True
-    fields.drop(rules.TRAILER)
-    if length is None:
+def _begin_body(link: Link, exchange: Exchange, response: Response, first: bytes) -> bytes:
+    """The head, once it says where the body ends (RFC 9112 §6.3), and the `first` bytes of that body."""
+    head = response.head
+    if response.length is None and exchange.head.is_http11:
+        head.fields.put(b"Transfer-Encoding", b"chunked")
+        return _begin_answer(link, exchange, head) + chunk(first)
+    head.fields.drop(rules.TRAILER)
+    if response.length is None:
         # An HTTP/1.0 client knows no chunks, so only a close can end the body.
         exchange.keep_client = False
     else:
-        fields.put(b"Content-Length", b"%d" % length)
-    return False
+        head.fields.put(b"Content-Length", b"%d" % response.length)
+    return _begin_answer(link, exchange, head) + first
+
+
+def _rest_of_body(response: Response, pieces: Pieces, tag_suffix: bytes | None) -> Pieces:
+    """The steps after `_begin_body`. A body that is converted has a `tag_suffix`."""
+    if b"transfer-encoding" in response.head.fields.values:
+        yield from in_chunks(pieces)
+        yield last_chunk(rules.clean_trailers(response.body.trailers, tag_suffix))
+    else:
+        yield from pieces
 
 
 def _begin_answer(link: Link, exchange: Exchange, head: ResponseHead) -> bytes:

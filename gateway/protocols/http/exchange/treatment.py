@@ -158,10 +158,8 @@ def _survey(link: Link, opening: Opening, document: Document) -> Steps[Charset |
     Nobody reads a script or a download before its end, so the wait costs nothing.
     """
     deadline = link.now + MAX_WAIT
-    opening.extend(WINDOW)
-    while len(opening.data) < WINDOW and not opening.is_final and link.now < deadline:
+    while not opening.extend(WINDOW) and link.now < deadline:
         yield deadline
-        opening.extend(WINDOW)
     is_whole = opening.is_whole and len(opening.data) < WINDOW
     charset = yield from document.find_charset(opening.data[:WINDOW], is_whole)
     if charset or is_whole:

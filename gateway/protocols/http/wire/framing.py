@@ -7,10 +7,13 @@ while not body.done:
 
 import re
 from collections.abc import Generator, Iterator
-from math import inf
+from typing import TypeAlias
 
 from ...relay import CLIENT, UPSTREAM, Side
 from .heads import Fields, HttpError, Inbox, parse_fields
+
+#: A body as a relay's steps: bytes, and between them waits for input. A wait is a deadline, or None.
+Pieces: TypeAlias = Iterator[bytes | float | None]
 
 #: The most that one step takes of a body, so that even garbage converts in a few milliseconds.
 SLICE = 32 << 10
@@ -234,21 +237,17 @@ def stated_length(fields: Fields) -> int | None:
     return lengths.pop() if len(lengths) == 1 else None
 
 
-def at_hand(pieces: Iterator[bytes | float]) -> bytes:
+def at_hand(pieces: Pieces) -> bytes:
     """The first piece of a body, if it has come, so that it can share a packet with the head."""
-    piece = next(pieces, b"")
+    piece = next(pieces, None)
     if isinstance(piece, bytes):
         return piece
     return b""
 
 
-def as_step(piece: bytes | float, chunked: bool) -> bytes | float | None:
-    """The relay's step for a piece of a body, which is either bytes or a time to wait until."""
-    if isinstance(piece, bytes):
-        return chunk(piece) if chunked else piece
-    if piece == inf:
-        return None
-    return piece
+def in_chunks(pieces: Pieces) -> Pieces:
+    for piece in pieces:
+        yield chunk(piece) if isinstance(piece, bytes) else piece
 
 
 def chunk(data: bytes) -> bytes:
