@@ -1,8 +1,8 @@
 """Media types: which are text, and what their parameters say (RFC 9110 §8.3).
 
 media = MediaType.parse(b"text/html; charset=gbk")
-media.kind                # Kind.HTML
-media.naming(b"utf-8")    # b"text/html; charset=utf-8"
+media.kind             # Kind.HTML
+media.naming(UTF_8)    # b"text/html; charset=utf-8"
 """
 
 import re
@@ -105,8 +105,8 @@ class MediaType(NamedTuple):
             return media._replace(kind=Kind.PLAIN, is_text=True)
         return media
 
-    def naming(self, charset: bytes) -> bytes:
-        return b"%s; charset=%s" % (self.bare, charset)
+    def naming(self, charset: Charset) -> bytes:
+        return b"%s; charset=%s" % (self.bare, label_of(charset))
 
 
 def label_of(charset: Charset) -> bytes:

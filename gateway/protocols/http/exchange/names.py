@@ -8,13 +8,20 @@ credentials go back too, and have no escapes, so they are left alone.
 """
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
 from urllib.parse import quote, unquote_to_bytes
 
 from ....charsets.ascii import is_valid_utf8
+from ....detection.prior import Label, Trust
 from ....detection.ranking import rank
 from ....model import text_cost
+from ....stream.detecting import Detecting
+from ....stream.readers import with_repair
+from ....stream.stage import drain
+from ...relay import UPSTREAM
+from ..content.pins import can_pin
 from ..forms.urls import escape_raw_bytes
+from ..link import Exchange, Link
 from ..wire.heads import Fields
 
 _URL_FIELDS = {name.lower(): name for name in (b"Location", b"Content-Location", b"Link", b"Refresh")}
@@ -57,7 +64,7 @@ def file_name(fields: Fields) -> bytes:
     return _name_in(match) if match else b""
 
 
-def add_utf8_file_name(fields: Fields, to_utf8: Callable[[bytes], bytes]) -> None:
+def add_utf8_file_name(fields: Fields, link: Link, exchange: Exchange, body_label: Label | None) -> None:
     """Give a legacy file name a `filename*` (RFC 8187), which a client prefers."""
     value = fields.values[b"content-disposition"]
     match = _FILE_NAME.search(value)
@@ -68,7 +75,7 @@ def add_utf8_file_name(fields: Fields, to_utf8: Callable[[bytes], bytes]) -> Non
         return
     if _has_legacy_escapes(name):
         name = unquote_to_bytes(name)
-    converted = name if name.isascii() else to_utf8(name)
+    converted = name if name.isascii() else _in_utf8(name, link, exchange, body_label)
     if converted == name:
         return
     if match["quoted"]:
@@ -82,6 +89,24 @@ def add_utf8_file_name(fields: Fields, to_utf8: Callable[[bytes], bytes]) -> Non
     else:
         value = b"%s; %s" % (value.rstrip(b"; \t"), extended)
     fields.put(b"Content-Disposition", value)
+
+
+def _in_utf8(name: bytes, link: Link, exchange: Exchange, body_label: Label | None) -> bytes:
+    """A file's name is a word or two, so the charsets of its content and of its site are taken as hints."""
+    decoding = link.options.decoding
+    stats = link.stats[UPSTREAM]
+    site = link.site_of(exchange)
+    if decoding.charset:
+        hint = None
+    elif body_label and body_label.trust is Trust.DECLARED and can_pin(body_label.charset):
+        hint = body_label._replace(trust=Trust.DEFAULT, is_stated=False)
+    else:
+        hint = site.expected_label()
+    prior = decoding.prior(link.history_of(UPSTREAM, site), hint)
+    decoder = Detecting(replace(decoding, ascii_based=True), stats, prior)
+    converted = drain(with_repair(decoder, decoding, stats), name)
+    link.check_policies(UPSTREAM)
+    return converted
 
 
 def _has_legacy_escapes(name: bytes) -> bool:

@@ -17,7 +17,6 @@ from ..content.sniffing import HEADER_SIZE, TEXT, nature_of
 from ..link import Exchange, Link, Steps
 from ..state import REQUEST_TO_REPEAT
 from ..wire.heads import MAX_HEAD
-from . import fields as rules
 from .origin import Response, read_final_head
 
 #: An unwanted body up to this size is read to its end, which is cheaper than a new connection.
@@ -41,29 +40,36 @@ def whole_if_text(link: Link, exchange: Exchange, response: Response) -> Steps[R
         return response
     if response.head.status == 416:
         return (yield from _check_unsatisfiable(link, exchange, response))
-    has_parts = response.media.kind is Kind.BYTE_RANGES
-    if not has_parts and not response.may_be_text():
-        return response
+    if response.media.kind is Kind.BYTE_RANGES:
+        opening = yield from _opening_of(response)
+        if _type_of_parts(opening, link).is_text:
+            return (yield from _ask_for_whole(link, exchange, response))
+    elif response.may_be_text():
+        return (yield from _check_part(link, exchange, response))
+    return response
 
-    opening = yield from _opening_of(response)
-    if has_parts:
-        if not _type_of_parts(opening, link).is_text:
-            return response
-        return (yield from _ask_again(link, exchange, response))
 
-    is_text = nature_of(opening, response.media, is_final=True) is TEXT
-    starts_the_file = response.head.fields.values.get(b"content-range", b"").startswith(b"bytes 0-")
+def _check_part(link: Link, exchange: Exchange, part: Response) -> Steps[Response]:
+    """Given one part of what may be text, returns the whole if it is, and otherwise a part."""
+    opening = yield from _opening_of(part)
+    is_text = nature_of(opening, part.media, is_final=True) is TEXT
+    starts_the_file = part.head.fields.values.get(b"content-range", b"").startswith(b"bytes 0-")
     if starts_the_file and not is_text and len(opening) >= HEADER_SIZE:
-        return response
+        return part
     # The middle of a text does not look like one if it is in UTF-16, or compressed.
-    asked = {name: exchange.head.fields.values.get(name.lower()) for name in (b"Range", b"If-Range")}
-    whole = yield from _ask_again(link, exchange, response)
+    fields = exchange.head.fields
+    asked = {name: fields.values.get(name.lower()) for name in (b"Range", b"If-Range")}
+    whole = yield from _ask_for_whole(link, exchange, part)
     if is_text or whole.head.status != 200:
         return whole
-    if nature_of((yield from _opening_of(whole)), whole.media, is_final=True) is TEXT:
+    opening = yield from _opening_of(whole)
+    if nature_of(opening, whole.media, is_final=True) is TEXT:
         return whole
     # A film that is labelled as text must still be able to seek.
-    return (yield from _ask_again(link, exchange, whole, asked))
+    for name, value in asked.items():
+        if value:
+            fields.put(name, value)
+    return (yield from _ask_again(link, exchange, whole))
 
 
 def _opening_of(response: Response) -> Steps[bytes]:
@@ -76,12 +82,12 @@ def _opening_of(response: Response) -> Steps[bytes]:
 
 def _check_unsatisfiable(link: Link, exchange: Exchange, refusal: Response) -> Steps[Response]:
     """A converted text may be longer than the original, and a 416 tells a resuming client that it is done."""
-    whole = yield from _ask_again(link, exchange, refusal)
+    whole = yield from _ask_for_whole(link, exchange, refusal)
     if whole.head.status == 200 and whole.converts and whole.may_be_text():
         return whole
     # The 416 was right. Its own body is gone by now, and the body of `whole` is left unread.
     exchange.keep_upstream = False
-    refusal.head.fields.drop(frozenset((b"content-type", b"content-encoding")))
+    refusal.head.fields.drop(b"content-type", b"content-encoding")
     refusal.has_body = False
     refusal.converts = False
     refusal.length = 0
@@ -95,10 +101,12 @@ def _type_of_parts(opening: bytes, link: Link) -> MediaType:
     return MediaType.parse(stated[1] if stated else b"", link.options.text_types)
 
 
-def _ask_again(
-    link: Link, exchange: Exchange, unwanted: Response, ranges: dict[bytes, bytes | None] | None = None
-) -> Steps[Response]:
-    """For the whole, or with these fields for a part."""
+def _ask_for_whole(link: Link, exchange: Exchange, unwanted: Response) -> Steps[Response]:
+    exchange.head.fields.drop(b"range", b"if-range")
+    return (yield from _ask_again(link, exchange, unwanted))
+
+
+def _ask_again(link: Link, exchange: Exchange, unwanted: Response) -> Steps[Response]:
     length = unwanted.body.length
     is_short = length is not None and length <= MAX_SKIPPED
     if exchange.keep_upstream and is_short:
@@ -107,10 +115,6 @@ def _ask_again(
                 yield None
     else:
         exchange.keep_upstream = False
-    exchange.head.fields.drop(rules.RANGES)
-    for name, value in (ranges or {}).items():
-        if value:
-            exchange.head.fields.put(name, value)
     link.state.move_request(REQUEST_TO_REPEAT)
     head = yield from read_final_head(link, exchange)
     return Response(link, exchange, head)

@@ -20,7 +20,7 @@ from ...relay import CLIENT, NO_OUTPUT
 from ..content.body import Opening, as_it_is, converted
 from ..content.document import Document
 from ..content.encoding import encoded
-from ..content.media import Kind, MediaType, label_of
+from ..content.media import Kind, MediaType
 from ..content.sniffing import BINARY, HEADER_SIZE, UNSURE, is_markup, nature_of
 from ..content.watching import UnlessBinary
 from ..forms.directions import submission_for
@@ -118,7 +118,7 @@ def _forward_with_body(
         length = yield from _fill(buffer, pieces, link)
         pieces = _buffer_then_rest(buffer, pieces, link)
         if length is not None:
-            fields.drop(rules.TRAILER)
+            fields.drop(b"trailer")
 
     if submission:
         yield from _convert_target(link, exchange.head, submission)
@@ -181,7 +181,7 @@ def _unless_binary(link: Link, opening: Opening, media: MediaType, converter: St
 def _relabel(link: Link, fields: Fields, media: MediaType, submission: Submission | None) -> None:
     label = None
     if media.is_text:
-        label = media.naming(label_of(link.target_for(CLIENT) or UTF_8))
+        label = media.naming(link.target_for(CLIENT) or UTF_8)
     elif submission:
         label = submission.relabelled(media)
     rules.relabel(fields, label)
@@ -193,7 +193,7 @@ def _relabel(link: Link, fields: Fields, media: MediaType, submission: Submissio
 def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
     """The upstream hears nothing until the body has come, so it cannot be the one to ask for it."""
     if fields.tokens(b"expect") == [b"100-continue"]:
-        fields.drop(rules.EXPECT)
+        fields.drop(b"expect")
         link.state.move_response(RESPONSE_OWES_CONTINUE)
         while link.state.response is RESPONSE_OWES_CONTINUE:
             yield None

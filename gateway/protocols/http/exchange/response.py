@@ -8,19 +8,11 @@ The length of a converted body is known only at its end. So the head waits for a
 is at hand. If that is all of it, the head states its length, and otherwise the body goes in chunks.
 """
 
-from dataclasses import replace
-from functools import partial
-
 from ....charsets import UTF_8
-from ....detection.prior import Label, Trust
-from ....stream.detecting import Detecting
-from ....stream.readers import with_repair
-from ....stream.stage import END, Stage, drain
+from ....stream.stage import END, Stage
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
 from ..content.body import as_it_is, converted
-from ..content.media import label_of
-from ..content.pins import can_pin
 from ..link import Exchange, Link, Steps
 from ..state import (
     FULLY_SENT,
@@ -112,27 +104,7 @@ def _edit_fields(link: Link, exchange: Exchange, response: Response) -> None:
         rules.redirect_to_gateway(fields, upstream_host.encode(), exchange.terms.host, link.client)
     names.escape_urls(fields)
     if b"content-disposition" in fields.values and link.options.legacy is not CLIENT:
-        names.add_utf8_file_name(fields, partial(_name_in_utf8, link, exchange, response.media.declared))
-
-
-def _name_in_utf8(link: Link, exchange: Exchange, body_label: Label | None, name: bytes) -> bytes:
-    """A file's name is a word or two, so the charsets of its content and of its site are taken as hints."""
-    decoding = link.options.decoding
-    stats = link.stats[UPSTREAM]
-    site = link.site_of(exchange)
-    hint = None
-    if decoding.charset is None:
-        is_telling = body_label and body_label.trust is Trust.DECLARED and can_pin(body_label.charset)
-        hint = (
-            body_label._replace(trust=Trust.DEFAULT, is_stated=False)
-            if body_label and is_telling
-            else site.expected_label()
-        )
-    prior = decoding.prior(link.history_of(UPSTREAM, site), hint)
-    decoder = Detecting(replace(decoding, ascii_based=True), stats, prior)
-    converted_name = drain(with_repair(decoder, decoding, stats), name)
-    link.check_policies(UPSTREAM)
-    return converted_name
+        names.add_utf8_file_name(fields, link, exchange, response.media.declared)
 
 
 def _describe_absent_body(link: Link, exchange: Exchange, response: Response) -> None:
@@ -149,7 +121,7 @@ def _describe_absent_body(link: Link, exchange: Exchange, response: Response) ->
         response.length = None
 
     if is_converted:
-        rules.relabel(fields, response.media.naming(label_of(link.target_for(UPSTREAM) or UTF_8)))
+        rules.relabel(fields, response.media.naming(link.target_for(UPSTREAM) or UTF_8))
         note_variants(fields, response.media)
     elif response.length is not None and status != 204:
         fields.put(b"Content-Length", b"%d" % response.length)
@@ -168,7 +140,7 @@ def _describe_cached_copy(link: Link, exchange: Exchange, response: Response) ->
         rules.relabel(fields, None)
     if suffix == browsers_suffix or browsers.code_asked_for(exchange.head, response.media):
         # The copy is labelled with the charset that its bytes showed, which is not known here.
-        fields.drop(rules.CONTENT_TYPE)
+        fields.drop(b"content-type")
         note_variants(fields, response.media)
         return False
     return suffix is not None or not asked_tags
@@ -230,7 +202,7 @@ def _begin_body(link: Link, exchange: Exchange, response: Response, first: bytes
     if response.length is None and exchange.head.is_http11:
         head.fields.put(b"Transfer-Encoding", b"chunked")
         return _begin_answer(link, exchange, head) + chunk(first)
-    head.fields.drop(rules.TRAILER)
+    head.fields.drop(b"trailer")
     if response.length is None:
         # An HTTP/1.0 client knows no chunks, so only a close can end the body.
         exchange.keep_client = False

@@ -28,7 +28,6 @@ _SUFFIX = re.compile(
     """,
     re.VERBOSE,
 )
-_IF_MODIFIED_SINCE = frozenset((b"if-modified-since",))
 
 
 @lru_cache(maxsize=64)
@@ -85,7 +84,7 @@ def strip_suffixes(fields: Fields, current: tuple[bytes, ...]) -> None:
             fields.put(name, _SUFFIX.sub(stripped, tags))
     # Some servers look at the date even beside a tag, and would call an outdated copy fresh.
     if _SUFFIX.search(fields.values.get(b"if-none-match", b"")):
-        fields.drop(_IF_MODIFIED_SINCE)
+        fields.drop(b"if-modified-since")
 
 
 def validated_suffix(fields: Fields, asked_tags: bytes, current: tuple[bytes, ...]) -> bytes | None:

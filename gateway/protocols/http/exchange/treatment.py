@@ -23,7 +23,7 @@ from ..content.decoding import WINDOW
 from ..content.document import Document
 from ..content.encoding import encoded
 from ..content.hebrew import VISUAL_CHARSET
-from ..content.media import CODE, PAGES, Kind, MediaType, label_of
+from ..content.media import CODE, PAGES, Kind, MediaType
 from ..content.pins import browsers_know
 from ..content.sniffing import (
     BINARY,
@@ -107,7 +107,7 @@ def choose_converter(link: Link, exchange: Exchange, response: Response) -> Step
     if choice is _ONLY_LABELLED:
         return None
 
-    rules.relabel(fields, media.naming(label_of(target)))
+    rules.relabel(fields, media.naming(target))
     response.length = None
     converter: Stage = document
     if target is not UTF_8:
@@ -177,7 +177,7 @@ def _label_for_a_browser(
         return _CONVERTED_FOR_A_BROWSER
     if charset is None and opening.is_whole:
         charset = UTF_8
-    label = response.media.naming(label_of(charset)) if charset else response.media.bare
+    label = response.media.naming(charset) if charset else response.media.bare
     response.head.fields.put(b"Content-Type", label)
     return _ONLY_LABELLED
 

@@ -18,7 +18,7 @@ from ....detection.prior import Label
 from ....stream.stage import END, NO_HURRY, Stage, Urgency
 from ....telemetry.stats import Reason
 from ...relay import CLIENT
-from ..content.media import MediaType, label_of
+from ..content.media import MediaType
 from ..link import Link
 from ..wire.heads import HttpError
 from .values import STEP, Value
@@ -95,7 +95,7 @@ class Submission(ABC):
     def relabelled(self, media: MediaType) -> bytes | None:
         """The new Content-Type of a form or of a field, if the old one names a charset that is gone."""
         if media.declared and self._replaces(media.declared.charset):
-            return media.naming(label_of(self._charset))
+            return media.naming(self._charset)
         return None
 
     def flush(self, unfinished: int, final: bool) -> Iterator[bytes]:
