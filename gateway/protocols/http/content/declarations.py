@@ -85,14 +85,14 @@ def _read_as_ascii(name: bytes) -> Label | None:
 def _meta_labels(opening: bytes) -> Iterator[bytes]:
     meta = _NEXT_META.match(opening)
     while meta:
-        span = label_span(meta["attributes"])
+        span = _label_span(meta["attributes"])
         if span:
             start, end = span
             yield meta["attributes"][start:end]
         meta = _NEXT_META.match(opening, meta.end())
 
 
-def label_span(text: bytes) -> Span | None:
+def _label_span(text: bytes) -> Span | None:
     """Where the label lies among a meta tag's attributes, if they declare a charset."""
     if b"charset" not in text.lower():
         return None
@@ -106,10 +106,15 @@ def label_span(text: bytes) -> Span | None:
     return label.span(label.lastindex or 0) if label else None
 
 
-def with_label(text: bytes, span: Span, charset: Charset) -> bytes:
-    """`text` with the label at `span` naming `charset`. One that does so already keeps its spelling."""
+def relabelled_meta(attributes: bytes, charset: Charset) -> tuple[bytes, bool]:
+    """A meta tag's attributes with any declaration naming `charset`, and whether it named a known one."""
+    span = _label_span(attributes)
+    if span is None:
+        return attributes, False
     start, end = span
-    label = label_of(charset)
-    if text[start:end].lower() == label:
-        return text
-    return splice(text, span, label)
+    old = attributes[start:end]
+    new = label_of(charset)
+    # A label that names the charset already keeps its spelling.
+    if old.lower() != new:
+        attributes = splice(attributes, span, new)
+    return attributes, Label.parse(old) is not None

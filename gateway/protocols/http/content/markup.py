@@ -18,9 +18,8 @@ import sys
 from functools import lru_cache
 
 from ....charsets import Charset
-from ....detection.prior import Label
 from .attributes import SPACE
-from .declarations import PRESCAN, label_span, with_label
+from .declarations import PRESCAN, relabelled_meta
 from .pins import PINNED_ELEMENTS, pinned, pinned_style_url
 
 #: A tag with more than this after its name is passed on as it is.
@@ -237,7 +236,8 @@ class Page:
         text = self._text
         start = max(self._at, self._copied)
         is_url = name is _STYLE_URL
-        end = _end_of(_STYLE_URL_TEXT if is_url else _ATTRIBUTES, text, self._at, len(text))
+        inside = (_STYLE_URL_TEXT if is_url else _ATTRIBUTES).match(text, self._at)
+        end = inside.end() if inside else self._at
         has_ended = end < len(text) if is_url else text.startswith(b">", end)
         self._at = end
         if self._held is not None:
@@ -294,7 +294,7 @@ class Page:
         is_short = len(attributes) <= _SHORT_TAG
         tag_offset = self._offset + self._at - len(attributes)
         if name == b"meta" and tag_offset <= self._declarations_end:
-            relabel = _relabelled_before if is_short else _relabelled
+            relabel = _relabelled_before if is_short else relabelled_meta
             relabelled, is_known = relabel(attributes, self._charset)
             self._has_declared |= is_known
             # In raw text, an unknown label is a script's way to build a tag from strings.
@@ -308,22 +308,8 @@ class Page:
         return (_pinned_before if is_short else pinned)(attributes, name, self._pin, self.is_markup)
 
 
-def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int, end: int) -> int:
-    match = pattern.match(text, start, end)
-    return match.end() if match else start
-
-
-def _relabelled(attributes: bytes, charset: Charset) -> tuple[bytes, bool]:
-    """A meta tag's attributes with any declaration naming `charset`, and whether it named a known one."""
-    span = label_span(attributes)
-    if span is None:
-        return attributes, False
-    start, end = span
-    return with_label(attributes, span, charset), Label.parse(attributes[start:end]) is not None
-
-
 _pinned_before = lru_cache(maxsize=1024)(pinned)
-_relabelled_before = lru_cache(maxsize=256)(_relabelled)
+_relabelled_before = lru_cache(maxsize=256)(relabelled_meta)
 
 
 def _stand_in_for_attributes(text: bytes, end: int) -> bytes:

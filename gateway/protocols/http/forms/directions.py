@@ -122,7 +122,7 @@ class FromLegacy(Submission):
         if own_label is None and self._leaves_alone(value):
             return None
         if own_label or value.sample.isascii() or self._detector is None:
-            detector = self._new_detector(own_label or value.declared)
+            detector = self._new_detector(value.declared)
         elif value.valid_utf8:
             detector = self._detector
         else:

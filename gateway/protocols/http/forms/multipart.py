@@ -118,8 +118,9 @@ class Multipart(Form):
     def __init__(self, submission: Submission, boundary: bytes) -> None:
         if len(boundary) > 256:  # RFC 2046 §5.1.1 allows 70
             raise HttpError(400, "a multipart boundary that is too long", Reason.LIMIT)
-        super().__init__()
-        self._submission = submission
+        super().__init__(submission)
+        #: Passes bytes on as they are.
+        self._emit = submission.form.add_bytes
         self._delimiter = b"\n--" + boundary
         self._data = bytearray()
         self._field: _Field | None = None
@@ -143,9 +144,6 @@ class Multipart(Form):
         while True:
             self._emit(self._take(len(self._data)))
             yield None
-
-    def _emit(self, data: bytes) -> None:
-        self._submission.add_bytes(self._submission.form, data)
 
     def _take(self, count: int) -> bytes:
         taken = bytes(self._data[:count])

@@ -3,7 +3,7 @@
 A parser (urls.py, multipart.py) puts values, and the bytes between them, into a queue. They wait there
 until there is enough evidence of their charset, and then leave in order:
 
-    submission.add_bytes(submission.form, b"name=")
+    submission.form.add_bytes(b"name=")
     yield from submission.add_value(submission.form, Escaped(b"%D6%D0"))
     b"".join(submission.drain(submission.form))    # b"name=%E4%B8%AD"
 """
@@ -46,6 +46,11 @@ class Queue(deque[bytes | Value | CharsetField]):
 
     size = 0
 
+    def add_bytes(self, data: bytes) -> None:
+        if data:
+            self.append(data)
+            self.size += len(data)
+
 
 class Submission(ABC):
     """The parsers put a target and a form into the queues, and `drain` gives them back converted."""
@@ -63,11 +68,6 @@ class Submission(ABC):
         #: From a site's own field.
         self._hint: Label | None = None
 
-    def add_bytes(self, queue: Queue, data: bytes) -> None:
-        if data:
-            queue.append(data)
-            queue.size += len(data)
-
     def add_value(self, queue: Queue, value: Value) -> Iterator[bytes]:
         """Yields nothing but pauses."""
         value.declared = value.own_label or self.declared
@@ -84,9 +84,9 @@ class Submission(ABC):
         if name == BROWSERS_CHARSET_FIELD:
             self.declared = self.declared or label
         if label is None or not self._replaces(label.charset):
-            self.add_bytes(queue, write(None))
+            queue.add_bytes(write(None))
         elif name == BROWSERS_CHARSET_FIELD:
-            self.add_bytes(queue, write(self._charset.name.encode()))
+            queue.add_bytes(write(self._charset.name.encode()))
         else:
             self._hint = self._hint or label
             queue.append(CharsetField(label, write))
@@ -176,8 +176,9 @@ class Submission(ABC):
 class Form(Stage):
     """A form body. Its parser is a generator, which yields an empty piece where others may have a turn."""
 
-    def __init__(self) -> None:
+    def __init__(self, submission: Submission) -> None:
         super().__init__()
+        self._submission = submission
         self._input = b""
         self._pieces: Iterator[bytes] | None = None
         self._is_over = False

@@ -41,14 +41,14 @@ def submit_target(target: bytes, submission: Submission) -> Iterator[bytes]:
     queue = submission.target
     path, mark, query = target.partition(b"?")
     for count, segment in enumerate(path.split(b"/")):
-        submission.add_bytes(queue, b"/" if count else b"")
+        queue.add_bytes(b"/" if count else b"")
         if needs_converting(segment):
             yield from submission.add_value(queue, Segment(segment))
         else:
-            submission.add_bytes(queue, segment)
+            queue.add_bytes(segment)
         if (count + 1) % _PARTS_IN_A_STEP == 0:
             yield b""
-    submission.add_bytes(queue, mark)
+    queue.add_bytes(mark)
     yield from _Pairs(submission, queue).parse(query, final=True)
 
 
@@ -93,7 +93,7 @@ class _Pairs:
                 if count % _PARTS_IN_A_STEP == 0:
                     yield b""
         elif data:
-            self._submission.add_bytes(self._queue, data)
+            self._queue.add_bytes(data)
             self._starts_pair = data.endswith(b"&")
 
     def _add(self, part: bytes | bytearray, delimiter: bytes) -> Iterator[bytes]:
@@ -107,19 +107,18 @@ class _Pairs:
 
         if len(part) > STEP or (not self._charset_field and needs_converting(bytes(part))):
             yield from submission.add_value(queue, Escaped(part))
-            submission.add_bytes(queue, delimiter)
+            queue.add_bytes(delimiter)
         elif charset_field and len(part) <= LONGEST_LABEL:
             old = bytes(part)
             label = unquote_to_bytes(old)
             submission.add_charset_field(queue, charset_field, label, lambda new: (new or old) + delimiter)
         else:
-            submission.add_bytes(queue, bytes(part) + delimiter)
+            queue.add_bytes(bytes(part) + delimiter)
 
 
 class UrlEncoded(Form):
     def __init__(self, submission: Submission) -> None:
-        super().__init__()
-        self._submission = submission
+        super().__init__(submission)
         self._pairs = _Pairs(submission, submission.form)
 
     def parse(self, data: bytes, final: bool) -> Iterator[bytes]:

@@ -25,7 +25,7 @@ _SAMPLE = 512
 _LEAD_IN = 32
 
 #: JavaScript's `escape` writes these, for units of UTF-16.
-UNICODE_ESCAPES = re.compile(rb"((?:%u[0-9A-Fa-f]{4})+)")
+_UNICODE_ESCAPES = re.compile(rb"((?:%u[0-9A-Fa-f]{4})+)")
 _BARE_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _UNFINISHED_ESCAPE = re.compile(
     rb"""
@@ -151,12 +151,12 @@ class Escaped(Value):
         return map(self._unescape, self.raw_slices())
 
     def has_unicode_escapes(self) -> bool:
-        return UNICODE_ESCAPES.search(self.raw) is not None
+        return _UNICODE_ESCAPES.search(self.raw) is not None
 
     def runs(self) -> Iterator[tuple[bytes, bool]]:
         for data in self.raw_slices():
             # The pattern has one group, so every second part is a run of its escapes.
-            for index, part in enumerate(UNICODE_ESCAPES.split(data)):
+            for index, part in enumerate(_UNICODE_ESCAPES.split(data)):
                 if index % 2:
                     yield bytes.fromhex(part.replace(b"%u", b"").decode()), True
                 elif part:
