@@ -5,7 +5,18 @@ from hypothesis import strategies as st
 from gateway.charsets import lookup
 from gateway.protocols.http.content.markup import MAX_TAG, Page
 from gateway.protocols.relay import CLIENT, UPSTREAM
-from tests.protocols.http.messages import NOTICE, SITE, fetch, once, request, response, responses_of
+from tests.protocols.http.messages import (
+    END,
+    NOTICE,
+    SITE,
+    chunk,
+    chunked_head,
+    fetch,
+    once,
+    request,
+    response,
+    responses_of,
+)
 from tests.replay import packet_sizes, plan, split
 
 HTML = b"text/html; charset=gbk"
@@ -161,3 +172,10 @@ def test_a_tag_too_long_to_hold_passes_and_the_parse_goes_on():
             [(CLIENT, request()), (UPSTREAM, response(HTML, (image + "<form>").encode("gbk")))], sizes
         )
         assert responses_of(dialogue)[0].body.decode() == image + '<form accept-charset="GBK">'
+
+
+def test_a_page_that_takes_several_steps_keeps_its_order_while_a_label_is_unfinished():
+    first = b"BEGIN:VCARD\r\nNOTE:" + b"<!-- a -->" * 200 + b"\r\nTEL;TYPE=wo"
+    rest = b"rk:1\r\nEND:VCARD\r\n"
+    answer = [(UPSTREAM, chunked_head(HTML) + chunk(first)), (UPSTREAM, chunk(rest) + END)]
+    assert responses_of(once([(CLIENT, request()), *answer]))[0].body == first + rest

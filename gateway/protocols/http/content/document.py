@@ -69,22 +69,19 @@ class Document(Stage):
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         if len(self._opening) < PRESCAN:
             self._opening += data[: PRESCAN - len(self._opening)]
-        unread = self._page.unread if self._page else b""
+        # A page that is dense with edits takes several steps over one text, and the decoder waits for it.
+        was_behind = bool(self._page and self._page.unread)
         text = b""
-        if self._decoder is None and not self._is_over and (data or urgency >= ABORT):
-            whole = self._decode_whole(data) if urgency is END else None
-            if whole is None:
-                self._decoder = self._open_decoder()
-            text = whole or b""
-        decoder = self._decoder
-        if decoder and self._detecting and not self._is_over and (data or not unread):
-            text = decoder.feed(data, urgency)
-            self._charset = self._detecting.best_guess or self._charset
-            self._is_over = (urgency >= ABORT or self._stats.stopped) and not decoder.more
-            self.held = decoder.held
-        output = self._edit(unread + text)
-        is_behind = bool(unread) and not self._is_over  # The decoder has missed its step.
-        self.more = bool(self._page and self._page.unread) or bool(decoder and decoder.more) or is_behind
+        if not self._is_over and (data or not was_behind):
+            text = self._decode(data, urgency)
+        output = self._edit(text)
+
+        if self._page and self._page.unread:
+            self.more = True
+        elif was_behind and not self._is_over:
+            self.more = True  # The decoder has missed its step.
+        else:
+            self.more = self._decoder is not None and self._decoder.more
         return output
 
     def find_charset(self, opening: bytes, is_whole: bool) -> Generator[bytes, None, Charset | None]:
@@ -117,6 +114,22 @@ class Document(Stage):
         elif kind in CODE and self._site and self._decoding.charset is None:
             presumed = self._site.expected_label()
         return self._decoding.prior(self._history, self._media.declared, declared, presumed)
+
+    def _decode(self, data: bytes, urgency: Urgency) -> bytes:
+        if self._decoder is None:
+            if not data and urgency < ABORT:
+                return b""
+            if urgency is END:
+                text = self._decode_whole(data)
+                if text is not None:
+                    return text
+            self._decoder = self._open_decoder()
+        assert self._detecting
+        text = self._decoder.feed(data, urgency)
+        self._charset = self._detecting.best_guess or self._charset
+        self._is_over = (urgency >= ABORT or self._stats.stopped) and not self._decoder.more
+        self.held = self._decoder.held
+        return text
 
     def _decode_whole(self, body: bytes) -> bytes | None:
         """The common case, of a whole body that is plainly in the charset that it says.
@@ -162,8 +175,11 @@ class Document(Stage):
     def _edit(self, text: bytes) -> bytes:
         if self._relabeller and self._relabeller.declarations:
             text = self._relabeller.rewrite(text, self._is_over, self._target)
-        if self._page and (text or self._is_over):
-            text = self._edit_page(self._page, text)
+        if self._page:
+            # What the page left unread has been through the relabeller, and comes before all that it holds.
+            text = self._page.unread + text
+            if text or self._is_over:
+                text = self._edit_page(self._page, text)
         if self.bom:
             text = self.bom + text
             self.bom = b""
