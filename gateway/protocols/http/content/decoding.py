@@ -74,16 +74,21 @@ class BodyDecoder(Wrapper):
         size = cue.end() - len(self._recent) - 1 if cue else len(self._input)
         if self._prior_with:
             unlabelled = _NEEDS_A_LABEL.search(self._input, 0, size)
-            if plain := unlabelled.start() if unlabelled else size:
+            plain = unlabelled.start() if unlabelled else size
+            if plain:
                 return plain
             if urgency is NO_HURRY:
                 return None
             self.inner.set_prior(self._prior_with(self._opening))  # A declaration may still come.
-        if not self._label_is_checked and (plain := first_high(self._input[:size])) < size:
-            return plain or self._check_label(urgency)
-        if cue and not size:
+        if not size:  # The last byte of a cue is next.
+            assert cue
             self.inner.require_charset(is_patient=cue.re is _FORM)
-        return size or 1
+            return 1
+        if not self._label_is_checked:
+            size = first_high(self._input[:size])
+            if not size:
+                return self._check_label(urgency)
+        return size
 
     def _check_label(self, urgency: Urgency) -> int | None:
         """The input starts with the body's first byte outside ASCII. Have it wait for ample evidence."""
