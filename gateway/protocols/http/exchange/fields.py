@@ -9,14 +9,14 @@ from ..wire.heads import Answer, Fields, HttpError, RequestHead
 from .tags import add_suffix
 
 # §7.6.1, and the framing, which is written anew.
-_HOP_BY_HOP = tuple(
+_HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-connection proxy-authenticate proxy-authorization te upgrade "
     b"transfer-encoding content-length".split()
 )
-_DIGESTS = (b"content-md5", b"digest", b"content-digest", b"repr-digest")
-_OF_THE_ORIGINAL_BYTES = (*_DIGESTS, b"content-encoding", b"accept-ranges")
+_DIGESTS = frozenset((b"content-md5", b"digest", b"content-digest", b"repr-digest"))
+_OF_THE_ORIGINAL_BYTES = _DIGESTS | {b"content-encoding", b"accept-ranges"}
 # A recipient that merged one of these into the head would read the message in another way (§6.5.1).
-_NOT_TRAILERS = (*_HOP_BY_HOP, b"host", b"content-type", b"content-encoding", b"content-range", b"trailer")
+_NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
 _HTTP2_TOKENS = (b"h2c", b"h2", b"http/2", b"http/2.0")
 _PSEUDONYM = b"utf8-gateway"
 
@@ -35,7 +35,10 @@ _LOCATION = re.compile(
 def drop_hop_by_hop(fields: Fields, options: list[bytes], may_upgrade: bool) -> bool:
     """`options` are those of the Connection field. Returns whether an Upgrade was kept."""
     upgrade = fields.values.get(b"upgrade") if may_upgrade else None
-    fields.drop(*_HOP_BY_HOP, *options)
+    fields.drop(_HOP_BY_HOP)
+    # Nearly always the only option is keep-alive, which has just been dropped.
+    if options and not _HOP_BY_HOP.issuperset(options):
+        fields.drop(set(options))
     if upgrade:
         fields.put(b"Upgrade", upgrade)
         fields.put(b"Connection", b"Upgrade")
@@ -63,7 +66,7 @@ def drop_http2_offers(fields: Fields) -> None:
     offers = [offer.strip() for offer in fields.values[b"upgrade"].split(b",")]
     kept = [offer for offer in offers if offer.lower() not in _HTTP2_TOKENS]
     fields.put(b"Upgrade", b", ".join(kept))
-    fields.drop(b"http2-settings")
+    fields.drop({b"http2-settings"})
 
 
 def count_hop(head: RequestHead) -> Answer | None:
@@ -77,7 +80,7 @@ def count_hop(head: RequestHead) -> Answer | None:
     if head.method == b"OPTIONS":
         return Answer(200)
     # A script that could see these reflected would learn what the browser keeps from it (§9.3.8).
-    head.fields.drop(b"authorization", b"proxy-authorization", b"cookie")
+    head.fields.drop({b"authorization", b"proxy-authorization", b"cookie"})
     version = b"1.1" if head.is_http11 else b"1.0"
     return Answer(200, b"message/http", b"TRACE %s HTTP/%s\r\n%s" % (head.target, version, head.fields))
 
@@ -113,7 +116,7 @@ def narrow_accept_encoding(fields: Fields) -> None:
 
 def relabel(fields: Fields, label: bytes | None) -> None:
     """Describe the converted body, and no longer the original. `label` is its Content-Type, if new."""
-    fields.drop(*_OF_THE_ORIGINAL_BYTES)
+    fields.drop(_OF_THE_ORIGINAL_BYTES)
     if label:
         fields.put(b"Content-Type", label)
 
@@ -134,15 +137,15 @@ def forbids_sniffing(fields: Fields) -> bool:
 
 
 def has_trailers_once_converted(trailers: Fields | None) -> bool:
-    return trailers is not None and any(name not in _NOT_TRAILERS + _DIGESTS for name in trailers.values)
+    return trailers is not None and bool(trailers.values.keys() - _NOT_TRAILERS - _DIGESTS)
 
 
 def clean_trailers(trailers: Fields | None, tag_suffix: bytes | None) -> Fields | None:
     """Those that may be forwarded. A body that has been converted has a `tag_suffix`."""
     if trailers is None:
         return None
-    trailers.drop(*_NOT_TRAILERS)
+    trailers.drop(_NOT_TRAILERS)
     if tag_suffix:
-        trailers.drop(*_DIGESTS)
+        trailers.drop(_DIGESTS)
         add_suffix(trailers, tag_suffix)
     return trailers

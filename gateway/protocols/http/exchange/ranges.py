@@ -87,7 +87,7 @@ def _check_unsatisfiable(link: Link, exchange: Exchange, refusal: Response) -> S
         return whole
     # The 416 was right. Its own body is gone by now, and the body of `whole` is left unread.
     exchange.keep_upstream = False
-    refusal.head.fields.drop(b"content-type", b"content-encoding")
+    refusal.head.fields.drop({b"content-type", b"content-encoding"})
     refusal.has_body = False
     refusal.converts = False
     refusal.length = 0
@@ -102,7 +102,7 @@ def _type_of_parts(opening: bytes, link: Link) -> MediaType:
 
 
 def _ask_for_whole(link: Link, exchange: Exchange, unwanted: Response) -> Steps[Response]:
-    exchange.head.fields.drop(b"range", b"if-range")
+    exchange.head.fields.drop({b"range", b"if-range"})
     return (yield from _ask_again(link, exchange, unwanted))
 
 

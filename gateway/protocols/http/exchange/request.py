@@ -118,7 +118,7 @@ def _forward_with_body(
         length = yield from _fill(buffer, pieces, link)
         pieces = _buffer_then_rest(buffer, pieces, link)
         if length is not None:
-            fields.drop(b"trailer")
+            fields.drop({b"trailer"})
 
     if submission:
         yield from _convert_target(link, exchange.head, submission)
@@ -193,7 +193,7 @@ def _relabel(link: Link, fields: Fields, media: MediaType, submission: Submissio
 def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
     """The upstream hears nothing until the body has come, so it cannot be the one to ask for it."""
     if fields.tokens(b"expect") == [b"100-continue"]:
-        fields.drop(b"expect")
+        fields.drop({b"expect"})
         link.state.move_response(RESPONSE_OWES_CONTINUE)
         while link.state.response is RESPONSE_OWES_CONTINUE:
             yield None

@@ -140,7 +140,7 @@ def _describe_cached_copy(link: Link, exchange: Exchange, response: Response) ->
         rules.relabel(fields, None)
     if suffix == browsers_suffix or browsers.code_asked_for(exchange.head, response.media):
         # The copy is labelled with the charset that its bytes showed, which is not known here.
-        fields.drop(b"content-type")
+        fields.drop({b"content-type"})
         note_variants(fields, response.media)
         return False
     return suffix is not None or not asked_tags
@@ -202,7 +202,7 @@ def _begin_body(link: Link, exchange: Exchange, response: Response, first: bytes
     if response.length is None and exchange.head.is_http11:
         head.fields.put(b"Transfer-Encoding", b"chunked")
         return _begin_answer(link, exchange, head) + chunk(first)
-    head.fields.drop(b"trailer")
+    head.fields.drop({b"trailer"})
     if response.length is None:
         # An HTTP/1.0 client knows no chunks, so only a close can end the body.
         exchange.keep_client = False

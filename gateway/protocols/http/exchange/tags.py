@@ -84,7 +84,7 @@ def strip_suffixes(fields: Fields, current: tuple[bytes, ...]) -> None:
             fields.put(name, _SUFFIX.sub(stripped, tags))
     # Some servers look at the date even beside a tag, and would call an outdated copy fresh.
     if _SUFFIX.search(fields.values.get(b"if-none-match", b"")):
-        fields.drop(b"if-modified-since")
+        fields.drop({b"if-modified-since"})
 
 
 def validated_suffix(fields: Fields, asked_tags: bytes, current: tuple[bytes, ...]) -> bytes | None:

@@ -91,7 +91,7 @@ def _edit_for_next_hop(link: Link, exchange: Exchange) -> None:
     if link.client.host and not is_forward_proxy:
         fields.append(b"X-Forwarded-For", link.client.host.encode())
     if not head.is_http11:
-        fields.drop(b"expect")  # RFC 9110 §10.1.1
+        fields.drop({b"expect"})  # RFC 9110 §10.1.1
 
 
 def _edit_for_conversion(link: Link, head: RequestHead, terms: Terms) -> None:
@@ -108,4 +108,4 @@ def _edit_for_conversion(link: Link, head: RequestHead, terms: Terms) -> None:
         rules.narrow_accept_encoding(fields)
         # A request with a body cannot be repeated without its range, so the range goes now.
         if terms.has_body and head.method == b"GET":
-            fields.drop(b"range", b"if-range")
+            fields.drop({b"range", b"if-range"})

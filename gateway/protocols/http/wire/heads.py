@@ -207,11 +207,10 @@ class Fields:
         self._lines[key] = name + b": " + value
         self.values[key] = value
 
-    def drop(self, *names: bytes) -> None:
-        for name in names:
-            if name in self.values:
-                del self._lines[name]
-                del self.values[name]
+    def drop(self, names: set[bytes] | frozenset[bytes]) -> None:
+        for name in names.intersection(self.values):
+            del self._lines[name]
+            del self.values[name]
 
 
 class RequestHead:
