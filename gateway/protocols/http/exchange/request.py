@@ -101,6 +101,7 @@ def _forward_with_body(
         if submission:
             converter = _form_converter(submission, media)
 
+    # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
     chunks_may_fail = body.length is None and link.old_upstream
     if converter or chunks_may_fail:
         yield from _ask_for_body(link, fields)
