@@ -17,13 +17,7 @@ _DIGESTS = frozenset((b"content-md5", b"digest", b"content-digest", b"repr-diges
 _OF_THE_ORIGINAL_BYTES = _DIGESTS | {b"content-encoding", b"accept-ranges"}
 # A recipient that merged one of these into the head would read the message in another way (§6.5.1).
 _NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
-TRAILER = frozenset((b"trailer",))
-EXPECT = frozenset((b"expect",))
-RANGES = frozenset((b"range", b"if-range"))
-CONTENT_TYPE = frozenset((b"content-type",))
-_CREDENTIALS = frozenset((b"authorization", b"proxy-authorization", b"cookie"))
 _HTTP2_TOKENS = (b"h2c", b"h2", b"http/2", b"http/2.0")
-_HTTP2_SETTINGS = frozenset((b"http2-settings",))
 _PSEUDONYM = b"utf8-gateway"
 
 # The start of a URL that names a host (RFC 3986 §3.2).
@@ -44,7 +38,7 @@ def drop_hop_by_hop(fields: Fields, options: list[bytes], may_upgrade: bool) -> 
     fields.drop(_HOP_BY_HOP)
     # Nearly always the only option is keep-alive, which has just been dropped.
     if options and not _HOP_BY_HOP.issuperset(options):
-        fields.drop(frozenset(options))
+        fields.drop(set(options))
     if upgrade:
         fields.put(b"Upgrade", upgrade)
         fields.put(b"Connection", b"Upgrade")
@@ -72,7 +66,7 @@ def drop_http2_offers(fields: Fields) -> None:
     offers = [offer.strip() for offer in fields.values[b"upgrade"].split(b",")]
     kept = [offer for offer in offers if offer.lower() not in _HTTP2_TOKENS]
     fields.put(b"Upgrade", b", ".join(kept))
-    fields.drop(_HTTP2_SETTINGS)
+    fields.drop({b"http2-settings"})
 
 
 def count_hop(head: RequestHead) -> Answer | None:
@@ -86,7 +80,7 @@ def count_hop(head: RequestHead) -> Answer | None:
     if head.method == b"OPTIONS":
         return Answer(200)
     # A script that could see these reflected would learn what the browser keeps from it (§9.3.8).
-    head.fields.drop(_CREDENTIALS)
+    head.fields.drop({b"authorization", b"proxy-authorization", b"cookie"})
     version = b"1.1" if head.is_http11 else b"1.0"
     return Answer(200, b"message/http", b"TRACE %s HTTP/%s\r\n%s" % (head.target, version, head.fields))
 
@@ -142,12 +136,16 @@ def forbids_sniffing(fields: Fields) -> bool:
     return fields.tokens(b"x-content-type-options")[:1] == [b"nosniff"]
 
 
+def has_trailers_once_converted(trailers: Fields | None) -> bool:
+    return trailers is not None and bool(trailers.values.keys() - _NOT_TRAILERS - _DIGESTS)
+
+
 def clean_trailers(trailers: Fields | None, tag_suffix: bytes | None) -> Fields | None:
-    """Those that may be forwarded, if any. A body that has been converted has a `tag_suffix`."""
+    """Those that may be forwarded. A body that has been converted has a `tag_suffix`."""
     if trailers is None:
         return None
     trailers.drop(_NOT_TRAILERS)
     if tag_suffix:
         trailers.drop(_DIGESTS)
         add_suffix(trailers, tag_suffix)
-    return trailers if trailers.values else None
+    return trailers

@@ -207,7 +207,7 @@ class Fields:
         self._lines[key] = name + b": " + value
         self.values[key] = value
 
-    def drop(self, names: frozenset[bytes]) -> None:
+    def drop(self, names: set[bytes] | frozenset[bytes]) -> None:
         for name in names.intersection(self.values):
             del self._lines[name]
             del self.values[name]
