@@ -139,7 +139,9 @@ class Document(Stage):
         if self._decoding.repair:
             return None
         declared = self._media.declared
-        prior = self._decoding.prior(None, declared) if declared else self._prior_with(body)
+        # The document's own label can challenge only a default, so it is seldom worth looking for.
+        is_declared = declared is not None and declared.trust is Trust.DECLARED
+        prior = self._decoding.prior(None, declared) if is_declared else self._prior_with(body)
         text = decode_if_plain(prior, body)
         if text is None or prior.label is None:
             return None
