@@ -71,8 +71,7 @@ class Charset:
     # A site's own table is laid over a charset by the methods below.
 
     def as_named(self, named: "Charset | None") -> "Charset":
-        """The route's `named` charset may be this one under a site's table,
-        and then a label means that too."""
+        """If the route's `named` charset is this one under a site's table, a label means that too."""
         return named if named and named.name == self.name else self
 
     def meaning(self, code: bytes) -> str | None:

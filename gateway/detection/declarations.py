@@ -23,16 +23,15 @@ _LONGEST_LEAD = 128
 
 
 class Declaration:
-    """A label that is one word. It stays as it is unless it names a charset,
-    since it may be something else."""
+    """A label that is one word. Unless it names a charset it may be something else, and so it stays."""
 
     def __init__(self, opening: bytes, lead: bytes, label: bytes, reach: float = MAX_DECLARATION) -> None:
-        """In a text that starts with `opening`, it follows `lead`, and is a run of the class `label`.
+        """In a text that starts with `opening`, it follows `lead`, and is a run of what `label` matches.
 
         The patterns are verbose. It starts within `reach` bytes.
         """
         self.opening = lazy(rb"(?:\xef\xbb\xbf)?" + opening, re.VERBOSE)
-        self.pattern = lazy(rb"%s (?P<label> %s{1,400}+ )" % (lead, label), re.VERBOSE)
+        self.pattern = lazy(rb"%s (?P<label> %s{1,400} )" % (lead, label), re.VERBOSE)
         self.reach = reach
 
     def read(self, text: bytes) -> Label | None:
@@ -96,17 +95,20 @@ class _OfxHeader(Declaration):
 class _VcardParameters(Declaration):
     """The parameters of one property. A value that is spelt in ASCII keeps its bytes, and so its label."""
 
-    _CHARSET = lazy(rb"(?is)(?!.*(?:QUOTED-PRINTABLE|BASE64|ENCODING=B\b))(?:.*;)?CHARSET=\x22?([-\w]+)")
+    _CHARSET = lazy(rb"(?is)(?!.*(?:QUOTED-PRINTABLE|BASE64|ENCODING=B\b))(?:.*; *)?CHARSET=\x22?([-\w]+)")
+    #: A long line goes on after a line end and a space, which may stand anywhere (RFC 6350 §3.2).
+    _FOLD = lazy(rb"\r?\n[ \t]")
 
     def read(self, text: bytes) -> Label | None:
-        found = self._CHARSET.match(text)
+        found = self._CHARSET.match(self._FOLD.sub(b"", text))
         return Label.found_in_ascii(found[1]) if found else None
 
     def write(self, text: bytes, charset: Charset) -> bytes:
-        found = self._CHARSET.match(text)
-        if found is None:
+        unfolded = self._FOLD.sub(b"", text)
+        found = self._CHARSET.match(unfolded)
+        if found is None or (name := _naming(charset, found[1])) == found[1]:
             return text
-        return text[: found.start(1)] + _naming(charset, found[1]).upper() + text[found.end(1) :]
+        return unfolded[: found.start(1)] + name.upper() + unfolded[found.end(1) :]
 
 
 # XML allows no space before its declaration, but templates leave some and parsers skip it.
@@ -115,7 +117,12 @@ CSS = _Certain(rb"@charset", rb"""\A @charset [ ] ["']""", rb"""[^"';]""")
 _COMMENT = rb"(?:[\#;%]|/[*/]|--)"
 IN_PLAIN_TEXT = (
     _OfxHeader(rb"\s*+ OFXHEADER:", rb"ENCODING: [ ]?+", rb"[^<\x80-\xff]"),
-    _VcardParameters(rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )", rb"[\r\n] [-\w.]{1,60}+ ;", rb"[ -9;-~]", inf),
+    _VcardParameters(
+        rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )",
+        rb"[\r\n] [-\w.]{1,60}+ ;",
+        rb"(?: [ -9;-~] | \r?\n[ \t] | [\r\n]{1,2}\Z )",  # Up to the colon, over any fold.
+        inf,
+    ),
     # A comment in the first two lines, as Python, Ruby and Emacs read it.
     _CodingComment(
         rb"\s*+" + _COMMENT,
@@ -149,8 +156,7 @@ def declared_label(opening: bytes, declarations: Sequence[Declaration] = (XML,))
 
 
 def relabel(document: bytes, charset: Charset) -> bytes:
-    """An XML document, or its start, with its declaration naming `charset`.
-    It must still agree with ASCII."""
+    """An XML document, or its start, with its declaration naming `charset`. It must agree with ASCII."""
     match = XML.pattern.match(document, 0, MAX_DECLARATION)
     if match is None:
         return document

@@ -46,8 +46,7 @@ def last_record_start(data: bytes) -> int:
 
 
 class Lead:
-    """The input that has just left. A doubt can arise in the middle of a record, and then the start of
-    that record is evidence too."""
+    """The input that has just left. If a doubt arises inside a record, its start is evidence too."""
 
     __slots__ = ("could_be_utf8", "tail")
 

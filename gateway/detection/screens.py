@@ -121,8 +121,7 @@ def _all_bytes_but(excluded: bytes) -> bytes:
 
 
 class LegacyScreen(Screen):
-    """Decodes a legacy charset, up to a fault, a record that could be UTF-8, or an oddity that is not
-    cleared."""
+    """Decodes a legacy charset, up to a fault, a record that could be UTF-8, or an oddity not yet cleared."""
 
     __slots__ = ("_cleared", "charset")
 

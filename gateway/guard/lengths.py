@@ -77,8 +77,10 @@ def _length_field(
 
 
 def _decimal(width: int) -> list[LengthFormat]:
-    """A decimal length is zero-padded, or stands before a document. A number that a separator follows is a
-    record's number or its date."""
+    """A decimal length is zero-padded, or stands before a document.
+
+    A number that a separator follows is a record's number or its date.
+    """
     textlike = rb"(?![0-9]{%d}[<{])[1-9]|[0-9]{%d}[\t\n\r ,./:;|-]" % (width, width)
     return _length_field(f"decimal{width}", rb"([0-9]{%d})" % width, rb"[0-9]*", width, textlike)
 
@@ -212,8 +214,7 @@ class Chain:
         return None
 
     def _weigh_row(self, data: bytes, header: re.Match[bytes]) -> float:
-        """In a table of numbers, something like a header stands everywhere.
-        So one inside a number says less."""
+        """In a table of numbers, something like a header stands everywhere, so one in a number says less."""
         is_as_before = header[1] == self.first_length
         if data[header.end() : header.end() + 1].isdigit():
             # Rows may start with serial numbers, whose first digits stay the same.

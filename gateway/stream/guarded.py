@@ -160,13 +160,13 @@ class TextStream(Stream):
         if charset and not charset.keeps_ascii and not self._is_wide:
             self._is_wide = True
             # Declarations can be seen only once the text is decoded.
-            self.stage = Pipe(self.stage, Documents(Untouched(), b"", UTF_8))
+            documents = Documents(Untouched(), b"", UTF_8)
+            self.stage = Pipe(self.stage, SelfLabelled(documents, UTF_8, None))
             if isinstance(charset, Unicode):
                 scanner.stand_down(charset)
 
     def _ends_of_relabelling(self, scanner: Scanner) -> tuple[Charset | None, ReaderFor | None]:
-        """The charset that labels are to name, and what reads the text under one.
-        The way back has neither."""
+        """The charset that labels are to name, and the reader under one. The way back has neither."""
         if self.decoding is None:
             return None, None
         decoding = replace(self.decoding, ascii_based=True)

@@ -33,6 +33,12 @@ SELF_LABELLED = {
         "utf-8",
     ),
     "a vCard with CR": ("BEGIN:VCARD\rN;CHARSET={}:Ř\r", "CP852", "cp852", "UTF-8"),
+    "a folded vCard": (
+        "BEGIN:VCARD\r\nN;X=1;{}:Ř\r\nNOTE;CHARSET=CP852;\r\n ENCODING=QUOTED-PRINTABLE:=FC\r\n",
+        "\r\n CHARSET=CP\r\n\t852",
+        "cp852",
+        "CHARSET=UTF-8",
+    ),
     "Lisp": ('\n;; -*- coding: {}-unix -*-\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
     "C": ('/* coding: {} */\n"Ω"\n', "cp737", "cp737", "utf-8"),
     "a script": ("#!/bin/ruby\n# encoding: {}\nputs 'ė' # coding: koi8-r\n", "cp775", "cp775", "utf-8"),
@@ -61,6 +67,15 @@ def test_no_pause_leaves_such_a_label_false(kind, sizes, silence):
     for packet in split(template.format(label).encode(codec), sizes):
         dialogue.play([(CLIENT, packet), silence])
     assert dialogue.play([(CLIENT, CLOSE)]).got(UPSTREAM) == template.format(new_label).encode()
+
+
+@pytest.mark.parametrize("kind", SELF_LABELLED)
+@given(packet_sizes, st.sampled_from(["utf-16-le", "utf-16-be", "utf-32-le"]))
+def test_such_a_text_in_utf_16_is_relabelled_too(kind, sizes, codec):
+    template, label, _, new_label = SELF_LABELLED[kind]
+    data, due = ("\ufeff" + template.format(label)).encode(codec), template.format(new_label).encode()
+    assert streamed(data, sizes=sizes) == due
+    assert fetch(b"text/plain", data, sizes=sizes).body == due
 
 
 def test_the_way_back_states_the_legacy_charset():
@@ -127,6 +142,25 @@ def test_of_a_label_and_a_name_the_one_that_reads_clearly_better_wins(label, tex
     dialogue = once([(CLIENT, request()), (UPSTREAM, answer)], plan(upstream="cp1251"))
     assert dialogue.got(CLIENT).endswith(text.encode())
     assert (Advice.LABEL in (dialogue.stats[UPSTREAM].advice or {})) == is_overruled
+
+
+@given(packet_sizes)
+def test_a_default_label_stands_if_the_route_names_it_too(sizes):
+    name = "Þadýman Erdoðan"  # This reads far better in windows-1254.
+    data = name.encode("latin-1")
+    label = b"text/plain; charset=iso-8859-1"
+    assert fetch(label, data, sizes=sizes).body.decode() == "Şadıman Erdoğan"
+    assert fetch(label, data, route=plan(upstream="latin1"), sizes=sizes).body.decode() == name
+    sent = streamed(block(message("8859/1", name), "latin-1"), plan(client="latin1"), sizes)
+    assert sent == block(message(UTF8, name))
+
+
+@given(packet_sizes)
+def test_a_pages_own_label_still_challenges_a_default_that_is_named(sizes):
+    page = f"<meta charset={{}}><p>{'Заказ принят. ' * 3}"
+    data = page.format("cp1251").encode("cp1251")
+    answer = fetch(b"text/html; charset=iso-8859-1", data, route=plan(upstream="latin1"), sizes=sizes)
+    assert answer.body.decode() == page.format("utf-8")
 
 
 @pytest.mark.parametrize("route", [plan(), plan(client="cp1251")])

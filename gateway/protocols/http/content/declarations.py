@@ -58,13 +58,17 @@ def in_html(opening: bytes) -> Label | None:
 
 #: The declarations that each kind of text can have besides a meta tag.
 _DECLARATIONS = {Kind.HTML: (XML,), Kind.XHTML: (XML,), Kind.XML: (XML,), Kind.CSS: (CSS,)}
+#: A text's first word lies within so many bytes. UTF-16 and UTF-32 add these bytes to its ASCII.
+_FIRST_WORD = 64
+_WIDE_BYTES = b"\x00\xfe\xff"
 
 
 def declarations_of(kind: Kind, opening: bytes) -> Sequence[Declaration]:
     """The ways in which a text that starts so may state its charset."""
     own = _DECLARATIONS.get(kind, ())
     # A script that writes a vCard or an OFX file often leaves the type at `text/html`.
-    may_be_plain = kind not in (Kind.EVENTS, Kind.CSS) and MAY_LABEL_ITSELF.match(opening)
+    start = opening[:_FIRST_WORD].translate(None, _WIDE_BYTES)
+    may_be_plain = kind not in (Kind.EVENTS, Kind.CSS) and MAY_LABEL_ITSELF.match(start)
     return (*own, *IN_PLAIN_TEXT) if may_be_plain else own
 
 
