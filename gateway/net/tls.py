@@ -38,17 +38,6 @@ class Session:
             pieces.append(self.outgoing.read())
         return b"".join(pieces)
 
-    def discard(self, data: bytes) -> None:
-        """Take input whose text is not wanted. Raises TlsError if it is an alert, or is damaged."""
-        self.incoming.write(data)
-        try:
-            while self.engine.read(_RECORD):
-                pass
-        except (ssl.SSLWantReadError, ssl.SSLZeroReturnError):
-            pass
-        except ssl.SSLError as error:
-            raise TlsError(f"TLS: {tls_cause(error)}") from None
-
     def close_notify(self) -> bytes:
         with suppress(ssl.SSLError):  # it wants the peer's close_notify too, which may come much later
             self.engine.unwrap()
@@ -76,31 +65,34 @@ class Session:
 class TlsEndpoint(SocketEndpoint):
     """Input ends cleanly with close_notify, or with a FIN between records: many peers send only that."""
 
+    __slots__ = ("_partial", "_session", "sent")
+
     def attach_session(self, sock: socket.socket, session: Session | None) -> None:
         """With no session it is a plain endpoint. Which upstream answers, and how, shows only now."""
         self._session = session
-        if session is None:
-            return self.attach(sock)
         #: The start of a record whose end has not come.
         self._partial = b""
-        # What was sent during the dial is still plain text.
-        unsent = session.encrypt(bytes(self._unsent))
-        if self._finished:
-            unsent += session.close_notify()
-        self._unsent = unsent
-        self._sent = len(unsent)
-        self._decrypter = self
+        if session:
+            # What was sent during the dial is still plain text.
+            unsent = session.encrypt(bytes(self._unsent))
+            if self._finished:
+                unsent += session.close_notify()
+            self._unsent = unsent
+            self._decrypter = self
+        #: How many bytes it has had for the peer, once they are encrypted.
+        self.sent = len(self._unsent)
         self.attach(sock)
 
     def send(self, data: bytes) -> None:
-        if self.sock and self._session and not self.error:
-            data = self._session.encrypt(data)
-            self._sent += len(data)
+        if self.sock and not self.error:
+            if self._session:
+                data = self._session.encrypt(data)
+            self.sent += len(data)
         super().send(data)
 
     def finish(self) -> None:
         if self.sock and self._session and not self._finished and not self.error:
-            if self._input_over and not self._sent:
+            if self._input_over and not self.sent:
                 # A peer that only writes may have gone. Its reset of this last word would lose nothing.
                 with suppress(OSError):
                     self.sock.send(self._session.close_notify())
@@ -129,7 +121,7 @@ class TlsEndpoint(SocketEndpoint):
             self.error = error
             # In TLS 1.3 a server rejects our certificate after the handshake, and reads nothing that follows.
             if "alert" in error and ("certificate" in error or "unknown ca" in error):
-                self._dropped += self._sent
+                self._dropped += self.sent
         if pieces:
             self.owner.received(side, b"".join(pieces), now)
         if not more and self.sock:
@@ -144,7 +136,7 @@ class TlsEndpoint(SocketEndpoint):
         self._decrypter = None  # It is a cycle of references.
 
     def _input_ended(self, error: str | None) -> None:
-        if self._session and self._partial and not error:
+        if self._partial and not error:
             error = "TLS: the stream ends inside a record"
         super()._input_ended(error)
 

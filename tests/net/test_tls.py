@@ -8,6 +8,7 @@ from gateway.config.sources import ConfigError, Sources
 from gateway.server.proxy import load
 from tests.certificates import Authority
 from tests.loopback import running
+from tests.net.test_datagram_routes import post
 
 ZHONG = "中".encode()
 VERSIONS = pytest.mark.parametrize(
@@ -258,3 +259,16 @@ async def test_a_plain_private_ca_is_trusted_under_the_defaults_of_python_3_13(t
         await client.send(b"\xd6\xd0")
         client.half_close()
         assert await Secured(plain, authority, True, authority.issue("origin")).rest() == ZHONG
+
+
+@VERSIONS
+async def test_datagrams_leave_a_collector_that_has_ended_tls_but_not_yet_tcp(authority, version):
+    identity = authority.issue("collector")
+    options = {"listen": "udp://0", "upstream": "tls://{upstream}", "upstream_ca": authority.certificate}
+    async with running(**options) as gateway:
+        for record in (b"one", b"two"):
+            post(gateway.name, record)
+            collector = Secured(await gateway.network.accept(), authority, True, identity, version)
+            assert await collector.do(collector.engine.read, 100) == record + b"\n"
+            await collector.half_close()
+            assert await collector.peer.rest() == (b"", "close")

@@ -15,6 +15,7 @@ from ...telemetry.errors import cause_of
 from ...telemetry.metrics import Drop
 from ...telemetry.reporter import gained_a_digit
 from ...telemetry.stats import Reason
+from ..sockets import check_for_error
 from ..stdout import Stdout
 from .outbox import Outbox
 
@@ -154,7 +155,7 @@ class UdpOutlet(Outlet):
                 sock.send(record)
                 sent += 1
             if self._is_local:
-                _raise_pending_error(sock)
+                check_for_error(sock)
         except BlockingIOError:
             self._flush_later(0.001)
         except OSError as error:
@@ -234,9 +235,3 @@ class UdpOutlet(Outlet):
         self._sock = sock
         if sock:
             self._loop.add_reader(sock.fileno(), self._on_readable)
-
-
-def _raise_pending_error(sock: socket.socket) -> None:
-    code = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-    if code:
-        raise OSError(code, "")

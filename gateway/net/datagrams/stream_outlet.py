@@ -13,8 +13,7 @@ from ...protocols.datagrams import as_frame
 from ...protocols.relay import UPSTREAM, Side
 from ...telemetry.stats import Reason
 from ..dial import DialError
-from ..endpoint import SocketEndpoint
-from ..tls import Session, TlsError
+from ..tls import TlsEndpoint
 from ..upstream import Upstream
 from .outbox import Outbox
 from .outlets import RETRY, Outlet
@@ -40,11 +39,8 @@ class StreamOutlet(Outlet):
         self.active = 0.0
         self._dialling: asyncio.Task[None] | None = None
         self._next_dial = 0.0
-        self._end: SocketEndpoint | None = None
-        #: It encrypts here and not in the endpoint, since it has to know how many bytes a record became.
-        self._session: Session | None = None
-        #: How many bytes the endpoint has been sent, and how many by the end of each record in flight.
-        self._sent = 0
+        self._end: TlsEndpoint | None = None
+        #: For each record in flight: how many bytes the endpoint had `sent` by its end.
         self._record_ends: deque[int] = deque()
         #: When the upstream closed its half.
         self._closed_at: float | None = None
@@ -56,12 +52,8 @@ class StreamOutlet(Outlet):
             if self._outbox.waiting:
                 self._dialling = self._loop.create_task(self._dial())
             return
-        while (
-            self._end
-            and self._outbox.waiting
-            and not (self._end.blocked or self._end.error or self._closed_at)
-        ):
-            self._end.send(self._frame_next_records())
+        while self._outbox.waiting and not (self._end.blocked or self._end.error or self._closed_at):
+            self._send_next_records(self._end)
         if self._record_ends:
             self._flush_later(POLL)
 
@@ -83,12 +75,6 @@ class StreamOutlet(Outlet):
 
     def received(self, side: Side, data: bytes, now: float) -> None:
         """Datagrams go one way, so an answer is thrown away."""
-        try:
-            if self._session:
-                self._session.discard(data)
-        except TlsError as error:
-            self.ended(side, str(error))
-            self.flush()
 
     def ended(self, side: Side, error: str | None) -> None:
         if error is None:
@@ -110,15 +96,15 @@ class StreamOutlet(Outlet):
             upstream = self._outbox.runtime.upstream
             assert isinstance(upstream, Upstream)
             try:
-                sock, self._session = await upstream.dial(None, lambda _: b"", is_one_way=lambda: False)
+                sock, session = await upstream.dial(None, lambda _: b"", is_one_way=lambda: False)
             except DialError as error:
                 self._note_failure(Reason.UPSTREAM_CONNECT, str(error))
                 continue
-            self._end = SocketEndpoint(self, UPSTREAM)
-            self._end.attach(sock)
+            self._end = TlsEndpoint(self, UPSTREAM)
+            self._end.attach_session(sock, session)
             self._end.keep_alive()
             self._end.read(True)
-            if self._session:
+            if session:
                 await asyncio.sleep(min(max(monotonic() - began, SHORTEST_TLS_PAUSE), LONGEST_TLS_PAUSE))
         self._dialling = None
         self.flush()
@@ -131,37 +117,33 @@ class StreamOutlet(Outlet):
         self._end = None
         # Otherwise it ends in a reset, since it may end inside a record.
         is_whole = not self._record_ends
-        if is_whole and self._session and self._closed_at is None:
-            end.send(self._session.close_notify())
+        if is_whole and self._closed_at is None:
+            end.finish()  # TLS says that the stream is whole.
         end.drop(cleanly=is_whole)
-        self._sent = 0
         self._record_ends.clear()
         self._closed_at = None
         self._outbox.put_back()
 
     # Writing.
 
-    def _frame_next_records(self) -> bytes:
+    def _send_next_records(self, end: TlsEndpoint) -> None:
         outbox = self._outbox
         route = outbox.runtime.route
         frames = bytearray()
         ends = []
         while outbox.waiting and len(frames) < WRITE_SIZE:
             frames += as_frame(outbox.take(), route.upstream_framing, route.protocol == "text")
-            ends.append(self._sent + len(frames))
-        data = bytes(frames)
-        if self._session:
-            data = self._session.encrypt(data)
-            ends = [self._sent + len(data)] * len(ends)
+            ends.append(end.sent + len(frames))
+        end.send(bytes(frames))
+        if end.sent != ends[-1]:  # They have been encrypted together, so none arrives before the last.
+            ends = [end.sent] * len(ends)
         self._record_ends.extend(ends)
-        self._sent += len(data)
-        return data
 
     def _confirm(self) -> None:
         ends = self._record_ends
         if self._end is None or not ends:
             return
-        acknowledged = self._sent - self._end.in_flight()
+        acknowledged = self._end.sent - self._end.in_flight()
         count = 0
         while ends and ends[0] <= acknowledged:
             ends.popleft()
