@@ -9,8 +9,8 @@ Each process describes its own senders, and `merge` sums the descriptions. None 
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any, TypeVar
 
 from ..charsets import UTF_8
 from ..config.describe import as_table
@@ -26,6 +26,7 @@ from ..telemetry.reporter import SENDERS
 from .suggestion import suggest
 
 Json = dict[str, Any]
+Item = TypeVar("Item")
 
 #: For each route.
 MAX_SHOWN = 2000
@@ -49,7 +50,10 @@ async def describe(
     """One route in this process. `connections` are those of all routes, and `wanted` is a filter."""
     route = runtime.route
     senders = runtime.senders
-    live = await _Live.of(runtime, connections)
+    live = _Live()
+    async for connection in _in_turns(connections):
+        if connection.is_open and connection.journal.runtime.counters is runtime.counters:
+            live.add(connection)
     # A sender that is connected may have been dropped from a full table, or from one before a reload.
     clients = live.clients | senders.clients
     # The filter only adds senders here. `merge` applies it, once it has summed each over the processes.
@@ -57,28 +61,25 @@ async def describe(
     if wanted and len(clients) > MAX_SHOWN:
         shown |= await _most_notable(route, clients, wanted)
     rows = []
-    for hosts in _slices(list(shown)):
-        for host in hosts:
-            row = _row(route, CLIENT, host, clients[host])
-            row["connections_active"] = live.connections[host]
-            row["bytes"] += live.received[host]
-            rows.append(row)
-        await asyncio.sleep(0)
+    async for host in _in_turns(shown):
+        row = _row(route, CLIENT, host, clients[host])
+        row["connections_active"] = live.connections[host]
+        row["bytes"] += live.received[host]
+        rows.append(row)
     upstream = _row(route, UPSTREAM, None, senders.upstream)
     upstream["connections_active"] = runtime.counters.active
     upstream["bytes"] += live.from_upstream
     if upstream["bytes"]:
         rows.append(upstream)
-    dialled = runtime.upstream if isinstance(runtime.upstream, Upstream) else None
-    failure = (dialled and dialled.failure) or (datagrams and datagrams.failure)
+    failure, waiting = _outage(runtime, datagrams)
     return {
         "name": route.name,
         "listen": runtime.bound,
         "upstream": upstream_of(route),
         "observing": bool(route.observe),
         "last_dial": runtime.counters.last_dial,
-        "upstream_error": str(failure) if failure else None,
-        "waiting": datagrams.waiting if datagrams else dialled.waiting if dialled and failure else 0,
+        "upstream_error": failure,
+        "waiting": waiting,
         "framings": sorted(runtime.findings.framings),
         "has_unframed": runtime.findings.has_unframed,
         "connections_active": runtime.counters.active,
@@ -86,6 +87,16 @@ async def describe(
         "senders_known": len(clients),
         "senders": rows,
     }
+
+
+def _outage(runtime: RouteRuntime, datagrams: DatagramRoute | None) -> tuple[str | None, int]:
+    """Why the upstream is down, if it is, and how many records or connections wait for it."""
+    upstream = runtime.upstream
+    if isinstance(upstream, Upstream) and upstream.failure:
+        return str(upstream.failure), datagrams.waiting if datagrams else upstream.waiting
+    if datagrams:
+        return datagrams.failure, datagrams.waiting
+    return None, 0
 
 
 def upstream_of(route: Route) -> str:
@@ -137,17 +148,7 @@ class _Live:
         self.received: Counter[str | None] = Counter()
         self.from_upstream = 0
 
-    @classmethod
-    async def of(cls, runtime: RouteRuntime, connections: Sequence[Connection]) -> "_Live":
-        live = cls()
-        for some in _slices(connections):
-            for connection in some:
-                if connection.is_open and connection.journal.runtime.counters is runtime.counters:
-                    live._add(connection)
-            await asyncio.sleep(0)
-        return live
-
-    def _add(self, connection: Connection) -> None:
+    def add(self, connection: Connection) -> None:
         journal = connection.journal
         journal.note_activity(connection.active)
         for side in SIDES:
@@ -161,14 +162,12 @@ class _Live:
 async def _most_notable(route: Route, clients: dict[str | None, Sender], wanted: str) -> set[str | None]:
     """The first of those that match, in the order of `_rank`, without the cost of a row for each."""
     best: list[tuple[tuple[int, str], str | None]] = []
-    for hosts in _slices(list(clients)):
-        for host in hosts:
-            sender = clients[host]
-            if not wanted or _matches(wanted, route.name, _facts(route, CLIENT, host, sender)):
-                best.append((_rank(sender.state, host or ""), host))
+    async for host in _in_turns(clients):
+        sender = clients[host]
+        if not wanted or _matches(wanted, route.name, _facts(route, CLIENT, host, sender)):
+            best.append((_rank(sender.state, host or ""), host))
         if len(best) > 2 * MAX_SHOWN:
             best = sorted(best)[:MAX_SHOWN]
-        await asyncio.sleep(0)
     return {host for _, host in sorted(best)[:MAX_SHOWN]}
 
 
@@ -185,8 +184,12 @@ def _matches(wanted: str, route: str, row: Json) -> bool:
     return all(word in text for word in wanted.lower().split())
 
 
-def _slices(items: Sequence[Any]) -> Iterable[Sequence[Any]]:
-    return (items[start : start + _SLICE] for start in range(0, len(items), _SLICE))
+async def _in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
+    """The loop has turns meanwhile, so nothing else may change `items`."""
+    for count, item in enumerate(items):
+        if count % _SLICE == 0:
+            await asyncio.sleep(0)
+        yield item
 
 
 def _facts(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
