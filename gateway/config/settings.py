@@ -168,8 +168,9 @@ class Route:
     )
     send_proxy: Literal["v1", "v2"] | None = _choice(None, "send a PROXY header to the upstream", "v1", "v2")
 
-    #: The named charset with `table` laid over it, once that file has been read.
-    site_charset: Charset | None = None
+    #: The named charset with `table` laid over it, once that file has been read. Each load makes a new one,
+    #: whether or not the file has changed, so it is not compared.
+    site_charset: Charset | None = field(default=None, compare=False)
 
     @property
     def legacy_side(self) -> Side | None:
@@ -207,14 +208,14 @@ class Route:
         """The same for the client at this IP address."""
         if self.senders and host:
             address = ipaddress.ip_address(host)
-            for network, options in self._options_by_network:
+            for network, options in self.options_by_network.items():
                 if address in network:
                     return options
         return self.options
 
     @cached_property
-    def _options_by_network(self) -> list[tuple[Network, RouteOptions]]:
-        return [(rule.network, self._options_with(rule.charsets)) for rule in self.senders or ()]
+    def options_by_network(self) -> dict[Network, RouteOptions]:
+        return {rule.network: self._options_with(rule.charsets) for rule in self.senders or ()}
 
     def _options_with(self, charsets: tuple[Charset, ...]) -> RouteOptions:
         named = charsets[0] if len(charsets) == 1 else None

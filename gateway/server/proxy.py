@@ -86,9 +86,13 @@ def _is_local(address: Address) -> bool:
         return False
 
 
-def _is_same(before: Route, route: Route) -> bool:
-    """Each load makes a new charset of the site's table, whether or not that has changed."""
-    return replace(before, site_charset=route.site_charset) == route
+def _prepare(route: Route) -> None:
+    """No client should wait for an import or a table."""
+    for name in (*RELAYS, "ftp", route.relay_name):
+        relay_class(name)
+    prepare_guard()
+    for options in (route.options, *route.options_by_network.values()):
+        prepare(options.decoding)
 
 
 class Proxy:
@@ -133,7 +137,7 @@ class Proxy:
         """
         settings = loaded.settings
         BUDGET.set_limit(settings.memory_limit << 20)
-        self._own_addresses = [(host, port) for host, port in admin]
+        self._own_addresses = list(admin)
         self._follow_renames(settings.routes)
         runtimes = {}
         listeners: dict[socket.socket, RouteRuntime] = {}
@@ -244,16 +248,11 @@ class Proxy:
                     self._upstreams[route.name] = self._upstreams.pop(old)
 
     def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
-        for name in (*RELAYS, "ftp", route.relay_name):  # No client should wait for an import.
-            relay_class(name)
-        prepare_guard()
-        prepare(route.options.decoding)
-        for rule in route.senders or ():
-            prepare(route.options_for(str(rule.network.network_address)).decoding)
+        _prepare(route)
         counters = self._counters.setdefault(route.name, Counters(route.name))
         before = self._runtimes.get(route.name)
         # What was learnt under other options may no longer hold.
-        is_unchanged = before is not None and _is_same(before.route, route)
+        is_unchanged = before is not None and before.route == route
         return RouteRuntime(
             route=route,
             bound=str(bound if bound.port is not None else route.listen),
@@ -275,7 +274,7 @@ class Proxy:
         for name, before in self._runtimes.items():
             if runtime := runtimes.get(name):
                 table = runtime.route.table or ""
-                if not _is_same(before.route, runtime.route) or files.get(table) != self._files.get(table):
+                if before.route != runtime.route or files.get(table) != self._files.get(table):
                     changed[name] = runtime
         self._files = files
         for connection in self._listeners.connections:
