@@ -3,7 +3,9 @@
 connection     the driver, between two endpoints and a relay
 endpoint       one side of a connection; `tls` and `stdout` have the other kinds
 handshake      what a client sends before its stream: TLS, and the header in `proxy_header`
-dial           connects to an upstream
+upstream       chooses among a route's upstreams, and waits out an outage
+dial           connects to one of them
+attendant      what only some connections need: a reload, a drain, or a `capture`
 datagrams/     a route that listens on UDP
 runtime        what the connections of one route share
 senders        what a route remembers of each sender

@@ -29,11 +29,11 @@ from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
 from ..telemetry.reporter import SENDERS
 from ..telemetry.stats import Reason
-from . import heap, proxy_header
+from . import proxy_header
 from .attendant import Attendant
 from .dial import DialError, ForwardDialler
 from .endpoint import MIN_READ, Endpoint, SocketEndpoint
-from .holdings import UNCOUNTED, Holdings
+from .holdings import UNCOUNTED, Holdings, trim_heap_if_due
 from .journal import Journal
 from .runtime import RouteRuntime
 from .scheduler import CHEAP, TURN
@@ -549,7 +549,7 @@ class Connection:
         self.journal.close(self._relay.name, lost)
         self._runtime.release(self)
         if self._holdings:
-            heap.trim_if_due()
+            trim_heap_if_due()
 
 
 def _local_host(sock: socket.socket) -> str | None:

@@ -85,10 +85,10 @@ class Dialler:
             async with asyncio.timeout(self._timeout):
                 sock = await (_connected(begun) if begun else self._connect_to_any(await self._resolve()))
                 return await self._shake_hands(sock, header)
-        except (TlsError, ConnectionResetError) as error:  # It took the connection, so it is not down.
-            raise DialError(
-                self.address, str(error) if isinstance(error, TlsError) else cause_of(error)
-            ) from None
+        except TlsError as error:
+            raise DialError(self.address, str(error)) from None
+        except ConnectionResetError as error:  # It took the connection, so it is not down.
+            raise DialError(self.address, cause_of(error)) from None
         except OSError as error:
             raise DialError(self.address, cause_of(error) or "no answer", is_final=False) from None
 

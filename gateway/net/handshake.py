@@ -19,8 +19,8 @@ HANDSHAKE_TIMEOUT = 10
 class ClientInfo(NamedTuple):
     source: Address
     #: The address that the client dialled, if a PROXY header gave it.
-    target: Address | None = None
-    session: Session | None = None
+    target: Address | None
+    session: Session | None
 
 
 class HandshakeError(Exception):
@@ -31,16 +31,13 @@ class HandshakeError(Exception):
 
 async def shake_hands(runtime: RouteRuntime, sock: socket.socket, peer: Address) -> ClientInfo:
     """Raises HandshakeError for a client that is refused, and OSError for one that left."""
-    path = None
-    if runtime.route.accept_proxy:
-        path = await _accept_proxy_header(runtime, sock, peer)
+    source, target = peer, None
+    if runtime.route.accept_proxy and (path := await _accept_proxy_header(runtime, sock, peer)):
+        source, target = path
     session = None
     if runtime.tls:
         session = Session(runtime.tls)
         await _accept_tls(session, sock)
-    if path is None:
-        return ClientInfo(peer, None, session)
-    source, target = path
     return ClientInfo(source, target, session)
 
 

@@ -8,6 +8,7 @@ exactly. The second is estimated from what has gone in and come out, so that no 
 from ..budget import PROCESS as BUDGET
 from ..budget import Holder
 from ..protocols.relay import Side
+from ..system import trim_heap
 from .endpoint import MAX_READ, Endpoint
 
 #: This much is part of the cost of any connection, which the limit on connections bounds.
@@ -17,6 +18,8 @@ MAX_UNRESERVED = 2 * MAX_READ
 #: A byte of output stands for this much input at most, as when UTF-32 becomes ASCII. Assuming the most
 #: keeps a connection that has delivered everything from ever seeming to hold something.
 MAX_SHRINKAGE = 4
+#: Trimming takes about a millisecond, so it waits until this share of `--memory-limit` has been freed.
+TRIMMED_SHARE = 1 / 16
 
 
 class Holdings:
@@ -45,3 +48,14 @@ class Holdings:
         if size != self._charged:
             BUDGET.charge(BUDGET.account_of(holder), size - self._charged)
             self._charged = size
+
+
+def trim_heap_if_due() -> None:
+    """Give the memory of closed connections back to the system.
+
+    After a crowd of large buffers the process would stay at its largest, and the holes would count against a
+    container's limit.
+    """
+    if BUDGET.abandoned > TRIMMED_SHARE * BUDGET.limit:
+        BUDGET.abandoned = 0
+        trim_heap()

@@ -146,7 +146,7 @@ class Listeners:
         if self._is_winding_down:
             connection.wind_down()
 
-    def _stop_accepting(self, resuming: Container[Address] = ()) -> None:
+    def _stop_accepting(self, resuming: Container[Address]) -> None:
         for listener, runtime in self._runtimes.items():
             # Clients in the backlog believe that they are connected, so serve them if nobody else will.
             if runtime.route.listen not in resuming:

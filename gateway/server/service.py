@@ -151,12 +151,10 @@ class _Service:
         self._log("info", "draining", {"timeout": timeout, "hint": "a second signal stops at once"})
         systemd.notify("STOPPING=1")
         routes = self._settings.routes
-        self._engine.drain(
-            timeout, [each.name for each in routes if self._sockets[each.listen][0] in self._inherited]
-        )
-        self._close(
-            {address: self._sockets.pop(address) for address in list(self._sockets) if not address.udp}
-        )
+        resuming = [route.name for route in routes if self._sockets[route.listen][0] in self._inherited]
+        self._engine.drain(timeout, resuming)
+        streams = [address for address in self._sockets if not address.udp]
+        self._close({address: self._sockets.pop(address) for address in streams})
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
@@ -175,11 +173,8 @@ class _Service:
     def _warn_of_unused_sockets(self, used: Sockets) -> None:
         for sock in self._inherited:
             if not any(sock in group for group in used.values()):
-                self._log(
-                    "warning",
-                    "no route listens on this inherited socket",
-                    {"listen": str(bound_address(sock))},
-                )
+                where = {"listen": str(bound_address(sock))}
+                self._log("warning", "no route listens on this inherited socket", where)
 
 
 def _make_folder(path: str) -> None:

@@ -39,7 +39,6 @@ class Reporter:
         "_logged",
         "_notices",
         "_repairs",
-        "_tunnels",
         "_uncertain",
         "_unencodable",
         "_warnings",
@@ -52,7 +51,6 @@ class Reporter:
         self._uncertain = 0
         self._warnings = 0
         self._notices = 0
-        self._tunnels = 0
         #: How many of the charsets in `Stats.detected`.
         self._logged = 0
         self._failed = False
@@ -129,8 +127,8 @@ class Reporter:
         if stats.warnings > self._warnings:
             sender.note_error(stats.last_warning)
         self._warnings = stats.warnings
-        counters.tunnels += stats.tunnels - self._tunnels
-        self._tunnels = stats.tunnels
+        counters.tunnels += stats.tunnels
+        stats.tunnels = 0
         counters.repairs += stats.repairs - self._repairs
         self._repairs = stats.repairs
 

@@ -73,6 +73,7 @@ class Stats(Faults):
         self.notices: tuple[str, ...] = ()
         #: The advice that has yet to be reported, each with its details.
         self.advice: dict[Advice, str] | None = None
+        #: The tunnels that have yet to be reported.
         self.tunnels = 0
 
     def start_datagram(self, size: int) -> None:

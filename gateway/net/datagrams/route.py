@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable
 from time import monotonic
 
+from ...protocols.relay import CLIENT
 from ...telemetry.metrics import Drop
 from ..runtime import RouteRuntime
 from ..scheduler import TURN
@@ -122,7 +123,7 @@ class DatagramRoute:
             except BlockingIOError:
                 return
             counters.datagrams += 1
-            counters.received[0] += len(datagram)
+            counters.received[CLIENT] += len(datagram)
             self._inbox.add(host_of(name), datagram)
             allowance -= len(datagram) + _PER_DATAGRAM
 
