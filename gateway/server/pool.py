@@ -9,10 +9,11 @@ import os
 import signal
 import socket
 import sys
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,8 @@ class _Worker:
     #: By route: what it has seen of the upstream, and what it was last told of that.
     habits: dict[str, Habits] = field(default_factory=dict)
     told: dict[str, Habits] = field(default_factory=dict)
-    #: The requests for its status that it has yet to answer, the oldest first.
-    questions: deque[asyncio.Future[list[Json]]] = field(default_factory=deque)
+    #: The requests for its status that it has yet to answer, by number. It answers the quickest first.
+    questions: dict[int, asyncio.Future[list[Json]]] = field(default_factory=dict)
 
 
 class Pool:
@@ -67,6 +68,7 @@ class Pool:
         self._retired: Counter[Series] = Counter()
         self._routes: tuple[Loaded, Sockets, Sequence[HostAndPort]] | None = None
         self._generation = 0
+        self._question_numbers = count()
         self._on_applied: list[Callable[[], None]] = []
         self._stopping = False
         self._failure: str | None = None
@@ -108,12 +110,13 @@ class Pool:
 
     async def describe_routes(self, wanted: str) -> list[Json]:
         """Each worker's description of each route. One that is starting, or does not answer, is left out."""
+        number = next(self._question_numbers)
         answers = []
         for worker in self._workers.values():
             if worker.generation:
-                answers.append(self._loop.create_future())
-                worker.questions.append(answers[-1])
-                self._tell(worker, {"describe": wanted})
+                worker.questions[number] = self._loop.create_future()
+                answers.append(worker.questions[number])
+                self._tell(worker, {"describe": wanted, "number": number})
         if answers:
             await asyncio.wait(answers, timeout=PATIENCE)
         return [route for answer in answers if answer.done() for route in answer.result()]
@@ -176,7 +179,7 @@ class Pool:
             self._loop.remove_reader(worker.channel.fileno())
             return False
         if "routes" in report:
-            worker.questions.popleft().set_result(report["routes"])
+            worker.questions.pop(report["number"]).set_result(report["routes"])
             return True
         worker.samples = {tuple(series): value for series, value in report["samples"]}
         worker.habits = {name: Habits(*each) for name, each in report["habits"].items()}

@@ -3,12 +3,13 @@
 import asyncio
 import socket
 from contextlib import suppress
+from typing import Any
 
 from ..config.sources import Sources
 from ..net.output import Logger
 from ..net.upstream import Habits
 from . import channel
-from .proxy import HostAndPort, Proxy, load
+from .proxy import Proxy, load
 
 REPORT_INTERVAL = 0.1
 
@@ -41,43 +42,44 @@ class Worker:
             self._loop.remove_reader(self._supervisor.fileno())
             return self._proxy.abort()
         if "describe" in message:
-            task = self._loop.create_task(self._describe_routes(message["describe"]))
+            task = self._loop.create_task(self._describe_routes(message["describe"], message["number"]))
             self._describing.add(task)
             task.add_done_callback(self._describing.discard)
-            return
-        if "habits" in message:
-            return self._proxy.learn({name: Habits(*each) for name, each in message["habits"].items()})
-        if "last" in message:
-            return self._proxy.stop_reading_datagrams()
-        if "drain" in message:
+        elif "habits" in message:
+            self._proxy.learn({name: Habits(*each) for name, each in message["habits"].items()})
+        elif "last" in message:
+            self._proxy.stop_reading_datagrams()
+        elif "drain" in message:
             self._proxy.drain(message["drain"], message["resuming"])
-            sockets = [sock for sock in self._sockets if sock.type == socket.SOCK_DGRAM]
+            self._keep_only([sock for sock in self._sockets if sock.type == socket.SOCK_DGRAM])
         else:
             try:
-                self._apply(Sources(**message["sources"]), message["counts"], sockets, message["admin"])
+                self._apply(message, sockets)
             except Exception:  # it is logged, and the supervisor starts another worker
                 self._proxy.abort()
                 raise
-            self._generation = message["generation"]
+            self._keep_only(sockets)
+
+    def _apply(self, message: dict[str, Any], sockets: list[socket.socket]) -> None:
+        loaded = load(Sources(**message["sources"]))
+        self._logger.configure(loaded.settings.log_format, loaded.settings.log_level)
+        rest = iter(sockets)
+        routes = zip(loaded.settings.routes, message["counts"], strict=True)
+        groups = {route.listen: [next(rest) for _ in range(count)] for route, count in routes}
+        self._proxy.apply(loaded, groups, message["admin"])
+        self._generation = message["generation"]
+
+    def _keep_only(self, sockets: list[socket.socket]) -> None:
+        """Close the other listeners, and only then let the supervisor know of the change."""
         for sock in set(self._sockets) - set(sockets):
             sock.close()
         self._sockets = sockets
         self._report()
 
-    def _apply(
-        self, sources: Sources, counts: list[int], sockets: list[socket.socket], admin: list[HostAndPort]
-    ) -> None:
-        loaded = load(sources)
-        rest = iter(sockets)
-        self._logger.configure(loaded.settings.log_format, loaded.settings.log_level)
-        routes = zip(loaded.settings.routes, counts, strict=True)
-        groups = {route.listen: [next(rest) for _ in range(count)] for route, count in routes}
-        self._proxy.apply(loaded, groups, admin)
-
-    async def _describe_routes(self, wanted: str) -> None:
+    async def _describe_routes(self, wanted: str, number: int) -> None:
         routes = await self._proxy.describe_routes(wanted)
         with suppress(OSError):
-            channel.send(self._supervisor, {"routes": routes})
+            channel.send(self._supervisor, {"routes": routes, "number": number})
 
     def _report(self) -> None:
         failure = self._proxy.finished.result() if self._proxy.finished.done() else None
