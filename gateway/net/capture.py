@@ -148,8 +148,7 @@ class Captures:
         self._disk.close()
         self._collect()
         while self._batches:
-            for recording, data, _ in self._batches.popleft()[0]:
-                self.count_loss(recording, len(data), _TOO_SLOW)
+            self._drop(self._batches.popleft()[0], _TOO_SLOW)
         self._reservation.resize(0)
         if self._failures:  # No scrape will see the last count.
             self._log("warning", "captures are incomplete", {"gaps": self._failures})
@@ -163,16 +162,21 @@ class Captures:
         self._packets.clear()
         self._room = self._batch_size
         self._timer = None
-        fits = not self._waiting or self._waiting + size <= min(MAX_WAITING, BUDGET.limit // 8)
-        is_taken = fits and self._reserve(self._waiting + size)
-        for recording, data, _ in batch:
-            recording.has_gap = not is_taken
-            if not is_taken:
-                self.count_loss(recording, len(data), "memory is short" if fits else _TOO_SLOW)
-        if is_taken and self._disk:
+        if self._waiting and self._waiting + size > min(MAX_WAITING, BUDGET.limit // 8):
+            self._drop(batch, _TOO_SLOW)
+        elif not self._reserve(self._waiting + size):
+            self._drop(batch, "memory is short")
+        elif self._disk:
+            for recording, _, _ in batch:
+                recording.has_gap = False
             self._waiting += size
             self._batches.append((batch, size))
             self._disk.batches.put(batch)
+
+    def _drop(self, batch: list[Write], cause: str) -> None:
+        for recording, data, _ in batch:
+            recording.has_gap = True
+            self.count_loss(recording, len(data), cause)
 
     def _reserve(self, size: int) -> bool:
         """For no connection, though one may be in the middle of its turn."""
