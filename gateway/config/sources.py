@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..charsets import with_table
+from ..telemetry.errors import cause_of
 from .conflicts import first_conflict
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 from .values import suggestion
@@ -102,7 +103,7 @@ def read_text(path: str) -> str:
         with open(path, encoding="utf-8-sig") as file:
             return file.read()
     except OSError as error:
-        raise ConfigError(f"{path}: {(error.strerror or str(error)).lower()}") from None
+        raise ConfigError(f"{path}: {cause_of(error)}") from None
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
 

@@ -11,6 +11,8 @@ from ..charsets import Charset, lookup, suggest_label
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Word = TypeVar("Word", bound=str)
 
+_ON = ("on", "true", "1")
+_OFF = ("off", "false", "0")
 #: The path of a Unix socket may have a comma of its own.
 _BETWEEN_ADDRESSES = re.compile(r"(?i),(?=\s*(?:unix:|tls://|udp://|(?:[^,/]*:)?[0-9]+\s*(?:,|$)))")
 _HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@]+)):)?(?P<port>[0-9]+)")
@@ -41,8 +43,10 @@ class Address(NamedTuple):
         host, port, tls, udp = self
         if port is None:
             return f"unix:{host}"
-        scheme = "tls://" if tls else "udp://" if udp else ""
-        return f"{scheme}[{host}]:{port}" if ":" in host else f"{scheme}{host}:{port}"
+        where = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        if tls:
+            return f"tls://{where}"
+        return f"udp://{where}" if udp else where
 
 
 def listen_address(text: str) -> Address:
@@ -120,9 +124,9 @@ def charsets(text: str) -> tuple[Charset, ...]:
 
 
 def repair(text: str) -> tuple[Charset, Charset] | Literal["auto"] | None:
-    if text.lower() in ("auto", "true", "on", "1"):
+    if text.lower() in ("auto", *_ON):
         return "auto"
-    if text.lower() in ("off", "false", "0"):
+    if text.lower() in _OFF:
         return None
     # Some labels have a colon of their own, as iso_8859-1:1987 does.
     splits = [(text[: match.start()], text[match.end() :]) for match in re.finditer(":", text)]
@@ -150,9 +154,11 @@ def one_of(*words: Word) -> Callable[[str], Word]:
 
 def switch(text: str) -> bool | None:
     """Off is the same as not given."""
-    if text.lower() not in ("on", "true", "1", "off", "false", "0"):
-        raise ValueError(f"{text!r} is neither on nor off")
-    return text.lower() in ("on", "true", "1") or None
+    if text.lower() in _ON:
+        return True
+    if text.lower() in _OFF:
+        return None
+    raise ValueError(f"{text!r} is neither on nor off")
 
 
 def seconds(text: str) -> float:

@@ -252,7 +252,10 @@ class Proxy:
         counters = self._counters.setdefault(route.name, Counters(route.name))
         before = self._runtimes.get(route.name)
         # What was learnt under other options may no longer hold.
-        is_unchanged = before is not None and before.route == route
+        if before and before.route == route:
+            senders, findings = before.senders, before.findings
+        else:
+            senders, findings = Senders(route), Findings()
         return RouteRuntime(
             route=route,
             bound=str(bound if bound.port is not None else route.listen),
@@ -260,8 +263,8 @@ class Proxy:
             scheduler=self._scheduler,
             log=self._log,
             counters=counters,
-            senders=before.senders if before and is_unchanged else Senders(route),
-            findings=before.findings if before and is_unchanged else Findings(),
+            senders=senders,
+            findings=findings,
             captures=self._captures,
             tls=contexts.listener,
             upstream=self._upstream_of(route, contexts),
