@@ -99,6 +99,8 @@ async def test_a_reload_changes_adds_and_removes_routes_and_drops_no_connection(
     config.write_text(route(network, "cp1251"))
     with Gateway("--config", config, "--workers", workers) as gateway:
         old, old_upstream = await network.link(gateway.port)
+        await old.send(b"sale ")  # Between records, a pause would let the reload's charset in.
+        assert await old_upstream.read(5) == b"sale "
         reload(gateway, config, route(network, "koi8-r") + route(network, "gbk", "new", "127.0.0.2:0"))
         added = "127.0.0.2", port_of(gateway.logged("listening", route="new"))
         assert (await network.carry(gateway.port, b"\xf1")).decode() == "Я"
