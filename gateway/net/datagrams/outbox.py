@@ -45,9 +45,11 @@ class QueueMemory:
 class Outbox:
     """A record is waiting, then in flight, and then either delivered or waiting again."""
 
-    def __init__(self, runtime: RouteRuntime) -> None:
+    def __init__(self, runtime: RouteRuntime, on_progress: Callable[[], None]) -> None:
+        """`on_progress` is called after records have left it."""
         #: A reload replaces it.
         self.runtime = runtime
+        self._on_progress = on_progress
         self.waiting: deque[bytes] = deque()
         self._in_flight: deque[bytes] = deque()
         self._memory = QueueMemory(self._drop_newest)
@@ -73,6 +75,7 @@ class Outbox:
         for _ in range(count):
             size += len(self._in_flight.popleft()) + OVERHEAD
         self._memory.give_back(size)
+        self._on_progress()
 
     def put_back(self) -> None:
         """The records in flight have not arrived, so they go first next time."""

@@ -5,7 +5,6 @@ import errno
 import ipaddress
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from time import monotonic
 
 from ...config.values import Address
@@ -30,11 +29,9 @@ LOOKUP_INTERVAL = 30.0
 
 
 class Outlet(ABC):
-    def __init__(self, outbox: Outbox, on_progress: Callable[[], None]) -> None:
-        """`on_progress` is called after records have left the outbox."""
+    def __init__(self, outbox: Outbox) -> None:
         self._loop = asyncio.get_running_loop()
         self._outbox = outbox
-        self._on_progress = on_progress
         #: Why records are not leaving, during an outage.
         self.failure: str | None = None
         self._next_flush: asyncio.TimerHandle | None = None
@@ -77,12 +74,11 @@ class Outlet(ABC):
             runtime = self._outbox.runtime
             runtime.counters.last_dial = monotonic()
             runtime.log("info", "upstream is back", {"route": runtime.route.name})
-        self._on_progress()
 
 
 class StdoutOutlet(Outlet):
-    def __init__(self, outbox: Outbox, on_progress: Callable[[], None], stdout: Stdout) -> None:
-        super().__init__(outbox, on_progress)
+    def __init__(self, outbox: Outbox, stdout: Stdout) -> None:
+        super().__init__(outbox)
         self._stdout = stdout
 
     def flush(self) -> None:
@@ -94,7 +90,6 @@ class StdoutOutlet(Outlet):
         outbox.confirm(count)
         if outbox.waiting:
             self._flush_later(0 if count else RETRY / 10)
-        self._on_progress()
 
 
 class UdpOutlet(Outlet):
@@ -104,8 +99,8 @@ class UdpOutlet(Outlet):
     record at a time is sent on trial, and has arrived only if no refusal follows.
     """
 
-    def __init__(self, outbox: Outbox, on_progress: Callable[[], None], address: Address) -> None:
-        super().__init__(outbox, on_progress)
+    def __init__(self, outbox: Outbox, address: Address) -> None:
+        super().__init__(outbox)
         self._address = address
         self._sock: socket.socket | None = None
         #: On loopback a refusal comes at once, so it is known which datagram to send again.

@@ -32,7 +32,7 @@ class DatagramRoute:
         #: A worker may listen and have none, if there is only one for all of them.
         self._sockets: list[socket.socket] = []
         self.is_listening = False
-        self._outbox = Outbox(runtime)
+        self._outbox = Outbox(runtime, self._note_progress)
         self._inbox = Inbox(runtime, self._outbox)
         self._outlet = self._new_outlet()
         self._waits_for_turn = False
@@ -98,10 +98,10 @@ class DatagramRoute:
     def _new_outlet(self) -> Outlet:
         address = self.runtime.route.first_upstream
         if isinstance(self.runtime.upstream, Stdout):
-            return StdoutOutlet(self._outbox, self._note_progress, self.runtime.upstream)
+            return StdoutOutlet(self._outbox, self.runtime.upstream)
         if address and address.udp:
-            return UdpOutlet(self._outbox, self._note_progress, address)
-        return StreamOutlet(self._outbox, self._note_progress)
+            return UdpOutlet(self._outbox, address)
+        return StreamOutlet(self._outbox)
 
     def _watch(self, sockets: list[socket.socket]) -> None:
         for sock in self._sockets:
@@ -128,6 +128,6 @@ class DatagramRoute:
             allowance -= len(datagram) + _PER_DATAGRAM
 
     def _note_progress(self) -> None:
-        # Later, because the outlet that calls this may be closed as a result.
+        # Later, because the outlet that is at work may be closed as a result.
         if self.is_idle:
             self._loop.call_soon(self._on_idle)

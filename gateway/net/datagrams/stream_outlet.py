@@ -6,7 +6,6 @@ written to a connection which had just died is sent again, whole, on the next.
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 from time import monotonic
 
 from ...protocols.datagrams import as_frame
@@ -33,8 +32,8 @@ LONGEST_TLS_PAUSE = 1.0
 class StreamOutlet(Outlet):
     """It is the owner of its endpoint, as a `Connection` is of its two."""
 
-    def __init__(self, outbox: Outbox, on_progress: Callable[[], None]) -> None:
-        super().__init__(outbox, on_progress)
+    def __init__(self, outbox: Outbox) -> None:
+        super().__init__(outbox)
         self.poller = outbox.runtime.poller
         self.active = 0.0
         self._dialling: asyncio.Task[None] | None = None
