@@ -3,11 +3,11 @@
 import asyncio
 import ipaddress
 import socket
-from typing import NamedTuple
 
 from ..config.values import Address
 from ..telemetry.stats import Reason
 from . import proxy_header
+from .connection import Connection
 from .runtime import RouteRuntime
 from .sockets import receive_exactly
 from .tls import Session, TlsError
@@ -16,20 +16,13 @@ HEADER_TIMEOUT = 5
 HANDSHAKE_TIMEOUT = 10
 
 
-class ClientInfo(NamedTuple):
-    source: Address
-    #: The address that the client dialled, if a PROXY header gave it.
-    target: Address | None
-    session: Session | None
-
-
 class HandshakeError(Exception):
     def __init__(self, reason: Reason, cause: str) -> None:
         super().__init__(cause)
         self.reason = reason
 
 
-async def shake_hands(runtime: RouteRuntime, sock: socket.socket, peer: Address) -> ClientInfo:
+async def shake_hands(runtime: RouteRuntime, sock: socket.socket, peer: Address) -> Connection:
     """Raises HandshakeError for a client that is refused, and OSError for one that left."""
     source, target = peer, None
     if runtime.route.accept_proxy and (path := await _accept_proxy_header(runtime, sock, peer)):
@@ -38,7 +31,7 @@ async def shake_hands(runtime: RouteRuntime, sock: socket.socket, peer: Address)
     if runtime.tls:
         session = Session(runtime.tls)
         await _accept_tls(session, sock)
-    return ClientInfo(source, target, session)
+    return Connection(runtime, sock, source, target, session)
 
 
 async def _accept_proxy_header(

@@ -126,8 +126,7 @@ class Listeners:
     async def _shake_hands(self, runtime: RouteRuntime, sock: socket.socket, peer: Address) -> None:
         who = {"route": runtime.route.name, "peer": str(peer)}
         try:
-            client_info = await shake_hands(runtime, sock, peer)
-            self._start(Connection(runtime, sock, *client_info))
+            self._start(await shake_hands(runtime, sock, peer))
             return
         except HandshakeError as error:
             runtime.counters.errors[error.reason] += 1

@@ -1,5 +1,6 @@
 """Turns what a connection's `Stats` say into metrics and log lines, as it happens and at the end."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 from .logs import Log, printable
@@ -30,30 +31,19 @@ class SenderStatus(Protocol):
     def note_error(self, cause: str, is_reset: bool = False) -> None: ...
 
 
+@dataclass(slots=True)
 class Reporter:
     """Reports one side's `Stats`, and remembers how much of them it has reported."""
 
-    __slots__ = (
-        "_failed",
-        "_invalid",
-        "_logged",
-        "_notices",
-        "_repairs",
-        "_uncertain",
-        "_unencodable",
-        "_warnings",
-    )
-
-    def __init__(self) -> None:
-        self._invalid = 0
-        self._unencodable = 0
-        self._repairs = 0
-        self._uncertain = 0
-        self._warnings = 0
-        self._notices = 0
-        #: How many of the charsets in `Stats.detected`.
-        self._logged = 0
-        self._failed = False
+    _invalid: int = 0
+    _unencodable: int = 0
+    _repairs: int = 0
+    _uncertain: int = 0
+    _warnings: int = 0
+    _notices: int = 0
+    #: How many of the charsets in `Stats.detected`.
+    _logged: int = 0
+    _failed: bool = False
 
     def post(
         self, stats: Stats, side: int, sender: SenderStatus, counters: Counters, log: Log, peer: str
