@@ -5,7 +5,6 @@ import errno
 import ipaddress
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from time import monotonic
 
 from ...config.values import Address
@@ -15,6 +14,7 @@ from ...telemetry.errors import cause_of
 from ...telemetry.metrics import Drop
 from ...telemetry.reporter import gained_a_digit
 from ...telemetry.stats import Reason
+from ..sockets import check_for_error
 from ..stdout import Stdout
 from .outbox import Outbox
 
@@ -29,11 +29,9 @@ LOOKUP_INTERVAL = 30.0
 
 
 class Outlet(ABC):
-    def __init__(self, outbox: Outbox, on_progress: Callable[[], None]) -> None:
-        """`on_progress` is called after records have left the outbox."""
+    def __init__(self, outbox: Outbox) -> None:
         self._loop = asyncio.get_running_loop()
         self._outbox = outbox
-        self._on_progress = on_progress
         #: Why records are not leaving, during an outage.
         self.failure: str | None = None
         self._next_flush: asyncio.TimerHandle | None = None
@@ -76,12 +74,11 @@ class Outlet(ABC):
             runtime = self._outbox.runtime
             runtime.counters.last_dial = monotonic()
             runtime.log("info", "upstream is back", {"route": runtime.route.name})
-        self._on_progress()
 
 
 class StdoutOutlet(Outlet):
-    def __init__(self, outbox: Outbox, on_progress: Callable[[], None], stdout: Stdout) -> None:
-        super().__init__(outbox, on_progress)
+    def __init__(self, outbox: Outbox, stdout: Stdout) -> None:
+        super().__init__(outbox)
         self._stdout = stdout
 
     def flush(self) -> None:
@@ -93,7 +90,6 @@ class StdoutOutlet(Outlet):
         outbox.confirm(count)
         if outbox.waiting:
             self._flush_later(0 if count else RETRY / 10)
-        self._on_progress()
 
 
 class UdpOutlet(Outlet):
@@ -103,8 +99,8 @@ class UdpOutlet(Outlet):
     record at a time is sent on trial, and has arrived only if no refusal follows.
     """
 
-    def __init__(self, outbox: Outbox, on_progress: Callable[[], None], address: Address) -> None:
-        super().__init__(outbox, on_progress)
+    def __init__(self, outbox: Outbox, address: Address) -> None:
+        super().__init__(outbox)
         self._address = address
         self._sock: socket.socket | None = None
         #: On loopback a refusal comes at once, so it is known which datagram to send again.
@@ -154,7 +150,7 @@ class UdpOutlet(Outlet):
                 sock.send(record)
                 sent += 1
             if self._is_local:
-                _raise_pending_error(sock)
+                check_for_error(sock)
         except BlockingIOError:
             self._flush_later(0.001)
         except OSError as error:
@@ -234,9 +230,3 @@ class UdpOutlet(Outlet):
         self._sock = sock
         if sock:
             self._loop.add_reader(sock.fileno(), self._on_readable)
-
-
-def _raise_pending_error(sock: socket.socket) -> None:
-    code = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-    if code:
-        raise OSError(code, "")
