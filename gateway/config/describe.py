@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..charsets import Charset
-from ..protocols.relay import SIDES, Side
+from ..protocols.relay import SIDES, RouteOptions, Side
 from ..telemetry.reporter import SENDERS
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 from .sources import folder_of
@@ -16,7 +16,12 @@ def direction(route: Route, sender: Side) -> str:
     """What happens to the text that `sender` sends."""
     if route.observe:
         return "untouched, and observed"
-    options = route.options
+    usual = _treatment(route.options, sender)
+    listed = {_treatment(options, sender) for options in route.options_by_network.values()} - {usual}
+    return f"{usual}; for listed senders, {' or '.join(sorted(listed))}" if listed else usual
+
+
+def _treatment(options: RouteOptions, sender: Side) -> str:
     decoding = options.decoding
     if decoding.charset:
         legacy = decoding.charset.name

@@ -252,6 +252,7 @@ def test_a_file_of_version_0_2_means_the_same(path):
             "connect-timeout", 5
         )  # The default is no longer printed, since one-way traffic has none.
         if "senders" in old:
+            old["from-client"] += "; for listed senders, GBK to UTF-8 or Shift_JIS to UTF-8"
             old["senders"] = values.senders(old["senders"])
             new["senders"] = values.senders(",".join(map("=".join, new["senders"].items())))
     assert now == then

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from gateway.charsets import lookup
-from gateway.config.describe import as_toml
+from gateway.config.describe import as_toml, directions
 from gateway.config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS
 from gateway.config.sources import ConfigError, Sources, resolve
 from gateway.config.values import Address
@@ -135,3 +135,13 @@ def test_what_check_prints_is_a_file_with_the_same_meaning():
 def test_the_manual_has_every_option_once():
     manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text("utf-8")
     assert [name for name in ROUTE_OPTIONS | PROCESS_OPTIONS if manual.count(f"\n| `{name}` |") != 1] == []
+
+
+def test_the_account_of_each_direction_covers_the_listed_senders():
+    [route] = settings("--upstream 8080 --senders 10.0.0.1=gbk,10.0.0.2=big5,10.0.0.3=gbk").routes
+    assert directions(route) == {
+        "from_client": "detected to UTF-8; for listed senders, Big5 to UTF-8 or GBK to UTF-8",
+        "from_upstream": "untouched; for listed senders, UTF-8 to Big5 or UTF-8 to GBK",
+    }
+    [route] = settings("--upstream 8080 --senders 10.0.0.1=gbk --reverse pass").routes
+    assert directions(route)["from_upstream"] == "untouched"
