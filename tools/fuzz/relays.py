@@ -48,8 +48,9 @@ def assert_utf8(text: bytes) -> None:
 
 def _runs_ahead(data: bytes) -> bool:
     """Whether an ASTM peer goes on after a frame or an answer, even a garbled one, without waiting.
-    What its next bytes mean
-    then depends on whether the gateway's own frame has left, which is a matter of timing."""
+
+    What its next bytes mean then depends on whether the gateway's own frame has left, which is timing.
+    """
     return any(
         re.search(rb"(?s)(?:[\x03\x17]..\r\n|[\x04\x06\x15]).|.[\x04\x06\x15]", turn)
         for turn in data.split(TURN)

@@ -2,6 +2,8 @@
 
 import re
 
+from gateway.protocols.http.content.media import MediaType
+from gateway.protocols.http.content.sniffing import BINARY, TEXT, nature_of
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import OK, Message, post, request, requests_of, response, responses_of
 from tests.replay import CLOSE, Dialogue
@@ -34,7 +36,17 @@ def any_request(options: str, packet_size: int, data: bytes) -> None:
     _same_complete(*map(requests_of, _exchange(options, packet_size, data, OK)))
 
 
+def _turns_binary_late(response: bytes) -> bool:
+    """Then the head may have left before that shows, so the split decides between a cut and a pass."""
+    body = re.split(rb"\n\r?\n", response, maxsplit=1)[-1]
+    untyped = MediaType.parse(b"")
+    natures = (nature_of(body[:size], untyped, is_final=False) for size in range(len(body)))
+    return nature_of(body, untyped, is_final=True) is BINARY and TEXT in natures
+
+
 def any_response(options: str, packet_size: int, data: bytes) -> None:
+    if _turns_binary_late(data):
+        return
     whole, split = _exchange(options, packet_size, request(), data)
     if _has_failed(whole):
         # A response that was cut short is a 502 if none of it had left, and otherwise a reset.
