@@ -134,9 +134,15 @@ IN_PLAIN_TEXT = (
         rb"\s*+ (?:[\#]|msgid)", rb"\x22Content-Type: [ ]*+ text/plain; [ ]*+ charset=", rb"[-\w.]", 1 << 14
     ),
 )
-#: Matches the first packet of a text that may be one of those.
+#: Matches the first packet of a text that may be one of those, or XML with a BOM.
 MAY_LABEL_ITSELF = lazy(
-    rb"[\xef\xbb\xbf\s]*+(?:%s|(?i:BEGIN:V|OFXHEADER|msgid)|(?:[-/]|[BbOm][:A-Za-z]{0,8})?\Z)" % _COMMENT
+    rb"""
+    [\xef\xbb\xbf\s]*+
+    (?: %s | (?i:BEGIN:V) | OFXHEADER | msgid | (?<=\xbf) <\?xml
+      | (?P<begun> (?: [-/] | [BbOm][:A-Za-z]{0,8} | (?<=\xbf) <[?xm]{0,3} )? \Z ) )
+    """
+    % _COMMENT,
+    re.VERBOSE,
 )
 
 

@@ -249,7 +249,7 @@ class Scanner(Window):
                 )
             )
         if self.before_documents is None and _DECLARATION_BEGUN.search(data, max(self.fresh - 1, 0)):
-            self.before_documents = data[: max(self.released - self.start, 0)][-2:]
+            self.before_documents = data[: max(self.released - self.start, 0)][-REACH:]
         return findings
 
     def _follow_opening(self) -> list[Finding | None]:

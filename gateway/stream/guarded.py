@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import is_valid_utf8
+from ..detection.declarations import MAX_DECLARATION, MAY_LABEL_ITSELF
+from ..detection.prior import Label
 from ..detection.records import RECORD_ENDS, last_record_start
 from ..guard.scanner import Scanner
 from ..guard.starts import UNSUPPORTED
@@ -125,6 +127,8 @@ class TextStream(Stream):
         if urgency >= (OVERDUE if is_patient else PAUSE) and (scanner.is_waiting or urgency >= ABORT):
             scanner.scan(b"", at_rest=True, is_over=urgency >= ABORT)
         if scanner.may_label_itself and not self._is_wide:
+            if not self._follow_bom(urgency):
+                return b""
             self.stage = SelfLabelled(self.stage, *self._ends_of_relabelling(scanner))
         scanner.may_label_itself = False
         if scanner.before_documents is not None and not (self._wraps_documents or self._is_wide):
@@ -164,6 +168,18 @@ class TextStream(Stream):
             self.stage = Pipe(self.stage, SelfLabelled(documents, UTF_8, None))
             if isinstance(charset, Unicode):
                 scanner.stand_down(charset)
+
+    def _follow_bom(self, urgency: Urgency) -> bool:
+        """In a text that labels itself, a BOM outranks the named charset. Returns False to wait for more."""
+        opening = self._input[:MAX_DECLARATION]
+        if not (self.decoding and self.decoding.fixed_charset and UTF_8.bom.startswith(opening[:3])):
+            return True
+        match = MAY_LABEL_ITSELF.match(opening)
+        if match and match.lastgroup:
+            return urgency is not NO_HURRY or len(opening) == MAX_DECLARATION
+        if match:
+            self.stage = to_utf8(self.decoding, self._stats, self.history, Label(UTF_8))
+        return True
 
     def _ends_of_relabelling(self, scanner: Scanner) -> tuple[Charset | None, ReaderFor | None]:
         """The charset that labels are to name, and the reader under one. The way back has neither."""

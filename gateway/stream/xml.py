@@ -5,7 +5,7 @@
 
 import re
 
-from ..charsets import Charset
+from ..charsets import UTF_8, Charset
 from ..detection.declarations import declared_label, relabel
 from ..detection.prior import Label
 from ..patterns import Cue, lazy
@@ -26,6 +26,8 @@ _DECLARATION = Cue(
 _BEFORE_LABEL = lazy(rb"""encoding\s*+=\s*+["']""")
 #: Declarations that are closer together than this are worth counting.
 _DENSE = 1 << 10
+#: So many bytes before a declaration show whether it has a BOM, which outranks its label.
+_LEAD = len(UTF_8.bom)
 
 
 class Documents(Relabelling):
@@ -39,37 +41,40 @@ class Documents(Relabelling):
     ) -> None:
         """`before` is the last bytes that `inner` has had."""
         super().__init__(inner, target, reader_for, offset)
-        #: What `inner` has had of a declaration that is unfinished, with one more byte.
-        self._before = (b"\n\n" + before)[-2:]
+        #: What `inner` has had of a declaration that is unfinished, with its lead.
+        self._before = (b"\n" * (_LEAD + 1) + before)[-_LEAD - 1 :]
         #: The label of the document that the stream is in.
         self._label: Label | None = None
-        #: The last declaration, its target and what it became. Most senders have only one.
-        self._last: tuple[bytes, Charset | None, bytes] = (b"", None, b"")
+        #: The last declaration, whether it had a BOM, and its target. Most senders have only one.
+        self._last: tuple[bytes, bool, Charset | None] | None = None
+        self._relabelled = b""
 
     def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
         data = self._before + self._input
         copied = len(self._before)
         pieces: list[bytes] = []
         end = len(data)
-        keep = end - len(b"><")
-        searched = 1
+        keep = end - _LEAD - len(b"<")
+        searched = _LEAD
         previous_end = -_DENSE
         may_repeat = True
         while match := _DECLARATION.search(data, searched):
             declaration = match[0]
             start, searched = match.span()
-            if declaration != self._last[0] or target is not self._last[1]:
+            has_bom = data.endswith(UTF_8.bom, 0, start)
+            if (declaration, has_bom, target) != self._last:
                 label = _BEFORE_LABEL.search(declaration)
                 label_start = start + label.end() if label else searched - (match.lastgroup is None)
                 if match.lastgroup or self._needs_another_reader(
-                    declaration, label_start - len(self._before)
+                    Label(UTF_8) if has_bom else declared_label(declaration), label_start - len(self._before)
                 ):
                     end = end if match.lastgroup and is_over else label_start
-                    keep = start - 1
+                    keep = start - _LEAD
                     break
-                self._last = (declaration, target, relabel(declaration, target) if target else declaration)
-                self._has_relabelled |= self._last[2] != declaration
-            relabelled = self._last[2]
+                self._last = (declaration, has_bom, target)
+                self._relabelled = relabel(declaration, target) if target else declaration
+                self._has_relabelled |= self._relabelled != declaration
+            relabelled = self._relabelled
             if start - previous_end < _DENSE and may_repeat:
                 # Short documents come by the hundred, so a run of them is done at the speed of `replace`.
                 may_repeat = False
@@ -91,11 +96,10 @@ class Documents(Relabelling):
         self._input = data[end:]
         return b"".join(pieces)
 
-    def _needs_another_reader(self, declaration: bytes, index: int) -> bool:
-        label = declared_label(declaration)
+    def _needs_another_reader(self, label: Label | None, index: int) -> bool:
         if self._reader_for is None or label == self._label:
             return False
         self._label = label
-        self._last = (b"", None, b"")
+        self._last = None
         self._next_reader = self._reader_for(label, self._offset + index)
         return True

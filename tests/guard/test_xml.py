@@ -61,3 +61,11 @@ def test_a_declaration_in_a_counted_frame_is_left_alone():
 
 def test_what_only_starts_like_a_declaration_leaves_after_the_hold():
     assert Dialogue(AutoRelay, plan()).play([(UPSTREAM, b"menu\r\n<?x"), 0.25]).got(CLIENT) == b"menu\r\n<?x"
+
+
+@pytest.mark.parametrize("route", [plan(), plan(client="cp1252"), plan(client="gbk")])
+@pytest.mark.parametrize(("label", "text"), [("utf-8", "Zoë"), ("GBK", "é"), ("EUC-KR", "ñ")])
+def test_a_bom_outranks_the_label_and_the_named_charset(route, label, text):
+    data = 3 * ("\ufeff" + document(label, text)).encode() + document("koi8-r", "Ян").encode("koi8-r")
+    due = "\ufeff".join(3 * [document("utf-8", text)]) + document("utf-8", "Ян")
+    assert carried(route, data).decode() == due

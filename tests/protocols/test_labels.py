@@ -205,3 +205,16 @@ def test_hl7_that_switches_charsets_by_escapes_passes_untouched(switch):
 def test_jis_x_0201_has_eight_bit_kana_and_follows_escapes():
     text = "ﾔﾏﾀﾞ^".encode("cp932") + "山田".encode("iso2022_jp") + "^ﾀﾛｳ".encode("cp932")
     assert carry(block(message("ISO IR14", "@")).replace(b"@", text)) == block(message(UTF8, "ﾔﾏﾀﾞ^山田^ﾀﾛｳ"))
+
+
+@pytest.mark.parametrize("kind", SELF_LABELLED)
+def test_the_bom_of_a_text_that_labels_itself_outranks_the_named_charset(kind):
+    template, _, _, label = SELF_LABELLED[kind]
+    text = template.format(label)
+    assert streamed(text.encode("utf-8-sig"), plan(client="cp1252")).decode() == text
+
+
+@pytest.mark.parametrize("text", ["ï", "ï»¿", "ï»¿<?x", "ï»¿Bonjour, Zoë"])
+def test_a_bom_before_other_text_is_read_in_the_named_charset(text):
+    dialogue = replay(AutoRelay, plan(client="cp1252"), [(CLIENT, text.encode("cp1252")), 0.25])
+    assert dialogue.got(UPSTREAM).decode() == text
