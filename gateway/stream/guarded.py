@@ -194,7 +194,7 @@ class TextStream(Stream):
         """From now on no byte may change. `harm` is the offset of one that must not have."""
         assert self.scanner
         stage = self.stage
-        self._input = self.unread()
+        output = self._retire_stage()
         has_left = harm is not None and harm < self.scanner.end - len(self._input)
         if has_left and (stage.has_changed or self.scanner.is_bid):
             watch.give_up(self._stats, is_harmed=True)
@@ -202,14 +202,22 @@ class TextStream(Stream):
         self.scanner = None
         self.stage = _Unchanged(stage.legacy_charset, watch, self._stats)
         self.stage.more = True
-        return drain(stage, b"", ABORT)
+        return output
 
     def _give_way(self, urgency: Urgency) -> bytes:
         assert self.scanner
         has_begun_it = self.scanner.stop is not None and self.scanner.stop.protocol != ""
         output = self.stage.feed(b"", END if has_begun_it else max(urgency, STALE))
         self.has_given_way = not self.stage.more
-        return output
+        return output + self._retire_stage() if self.has_given_way else output
+
+    def _retire_stage(self) -> bytes:
+        """Take back what it has not converted, and return its last output.
+
+        What follows expects the legacy side to be in its charset's first mode, so an encoder ends its text.
+        """
+        self._input = self.unread()
+        return drain(self.stage, b"", ABORT if self.decoding else END)
 
     def _count_held(self) -> int:
         is_waiting = self.scanner is not None and self.scanner.is_waiting

@@ -134,3 +134,10 @@ def test_a_failed_upstream_resets_a_silent_client_and_answers_an_http_one():
         (UPSTREAM, RESET),
     ]
     assert Dialogue(AutoRelay, GBK).play(script).got(CLIENT).startswith(b"HTTP/1.1 502")
+
+
+@pytest.mark.parametrize("start", [b"\xff\xfb\x01", b"SSH-2.0-x\r\n"], ids=["a hand-over", "a sign"])
+def test_an_encoder_that_is_replaced_leaves_its_reader_in_ascii(start):
+    script = [(CLIENT, "日本".encode()), 1, (UPSTREAM, start), (CLIENT, b"abc\n"), 1]
+    dialogue = replay(AutoRelay, plan(upstream="iso-2022-jp"), script)
+    assert dialogue.got(UPSTREAM).decode("iso2022_jp") == "日本abc\n"
