@@ -57,6 +57,10 @@ class Repairing(Wrapper):
     def pending(self) -> int:
         return self.inner.pending + self._source_size
 
+    @property
+    def has_changed(self) -> bool:
+        return self._stats.repairs > 0 or self.inner.has_changed
+
     def _has_whole_records(self) -> bool:
         return len(self._text) >= MAX_HELD or b"\n" in self._as_lines(self._text)
 

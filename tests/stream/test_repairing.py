@@ -10,7 +10,7 @@ from gateway.charsets import Policy, lookup
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.syslog import SyslogRelay
 from gateway.protocols.telnet.relay import TelnetRelay
-from gateway.protocols.text import TextRelay
+from gateway.protocols.text import AutoRelay, TextRelay
 from gateway.repair.repairer import repairer
 from gateway.stream.hold import MAX_WAIT
 from gateway.stream.stage import END, MAX_HELD, drain, steps
@@ -204,3 +204,9 @@ def test_http_forms_are_repaired():
 def test_convert(flags, tmp_path):
     (tmp_path / "in").write_bytes((misread(CHINESE, "gbk") + RUSSIAN).encode())
     assert run("convert", *flags, str(tmp_path / "in")).stdout.decode() == CHINESE + RUSSIAN
+
+
+def test_a_repair_that_turns_out_to_have_made_a_length_false_ends_in_a_reset():
+    text = GARBLED.rstrip()
+    script = [(CLIENT, b"%04d%s" % (len(text) + 1, text)), 3, (CLIENT, b"."), (CLIENT, CLOSE)]
+    assert replay(AutoRelay, plan(repair="auto"), script).ending(UPSTREAM) is RESET
