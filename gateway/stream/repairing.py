@@ -34,12 +34,13 @@ class Repairing(Wrapper):
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         inner = self.inner
-        if data or not self._has_whole_records():
+        is_behind = not data and self._has_whole_records()
+        if not is_behind:
             unconverted = inner.pending + len(data)
             self._text += inner.feed(data, urgency)
             self._source_size += unconverted - inner.pending
         output = self._take_ascii() + self._take_whole_records()
-        self.more = inner.more or self._has_whole_records() or bool(output and self._text)
+        self.more = is_behind or inner.more or self._has_whole_records() or bool(output and self._text)
         if urgency and self._text and not self.more:
             output += self._take_unfinished_record(urgency)
         if not self._text:

@@ -201,8 +201,10 @@ class Pipe(Wrapper):
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         first = self.inner
         second = self._second
-        text = first.feed(data, urgency) if data or not second.more else b""
-        output = second.feed(text, NO_HURRY if first.more else urgency)
-        self.more = first.more or second.more
+        is_behind = second.more and not data
+        text = b"" if is_behind else first.feed(data, urgency)
+        is_behind |= first.more
+        output = second.feed(text, NO_HURRY if is_behind else urgency)
+        self.more = is_behind or second.more
         self.held = first.held + second.held
         return output

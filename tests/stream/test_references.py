@@ -3,8 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import Faults, lookup
+from gateway.stream.encoding import EncodeBack
 from gateway.stream.references import References
-from gateway.stream.stage import END
+from gateway.stream.stage import END, STEP, Pipe, drain
+from gateway.telemetry.stats import Stats
 from tests.replay import packet_sizes, split
 
 # In each part, ж must become a reference and щ must stay. The charset has é.
@@ -38,3 +40,11 @@ def test_references_stand_only_where_they_are_understood(is_html, parts, draw, s
     stage = References(lookup("iso-8859-3"), is_html, Faults())
     output = b"".join(map(stage.feed, split(text.encode(), sizes))) + stage.feed(b"", END)
     assert output.decode() == text.replace("ж", "&#1078;").replace("e\u0301", "é")
+
+
+def test_an_end_that_comes_while_the_encoder_is_busy_loses_no_letter():
+    charset = lookup("cp1252")
+    stats = Stats()
+    stage = Pipe(References(charset, True, stats), EncodeBack(charset, stats))
+    text = b"a" * 2 * STEP
+    assert stage.feed(text) + drain(stage, b"") == text

@@ -210,3 +210,10 @@ def test_a_repair_that_turns_out_to_have_made_a_length_false_ends_in_a_reset():
     text = GARBLED.rstrip()
     script = [(CLIENT, b"%04d%s" % (len(text) + 1, text)), 3, (CLIENT, b"."), (CLIENT, CLOSE)]
     assert replay(AutoRelay, plan(repair="auto"), script).ending(UPSTREAM) is RESET
+
+
+def test_an_end_that_comes_while_records_wait_for_their_turn_loses_no_byte():
+    sender = repairing()
+    sender.send(b"start\n")
+    sender.stream.receive(GARBLED * 20 + b"\xc3", sender.now)
+    assert sender.end().endswith("\n\ufffd")
