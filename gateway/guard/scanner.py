@@ -280,7 +280,10 @@ class Scanner(Window):
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
         best = rank(self._opening[:size], truncated=True)[0].charset
-        return best if isinstance(best, Unicode) and best is not UTF_8 else None
+        if not isinstance(best, Unicode) or best is UTF_8:
+            return None
+        # Text has no character NUL in its first four bytes, but a length of that size before UTF-16 has.
+        return None if "\0" in best.decode(self._opening[:4]) else best
 
     def _conclude(self, findings: list[Finding | None]) -> None:
         """Release what no finding holds back, and forget what no rule needs."""

@@ -251,3 +251,13 @@ def test_ircs_bold_and_colours_are_no_checks():
 def test_the_start_of_a_label_at_the_very_end_is_not_lost():
     text = '<?xml version="1.0" encoding="UTF-16'
     assert fate(plan(), text.encode("utf-16")) == (text.encode(), CLOSE)
+
+
+@pytest.mark.parametrize("length", ["<I", ">I"])
+@pytest.mark.parametrize("text", ["Grüße aus Köln, bis später", "Hello, 你好，欢迎光临本店"])
+def test_a_length_of_four_bytes_is_not_taken_for_the_utf16_after_it(text, length):
+    body = text.encode("utf-16-le")
+    data = struct.pack(length, len(body)) + body
+    seen, ending = fate(plan(), data)
+    assert data.startswith(seen)
+    assert ending is RESET
