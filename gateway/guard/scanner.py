@@ -51,6 +51,10 @@ _DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1)
 _WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or ACK")
 
 
+def _is_utf16_or_32(charset: Charset) -> bool:
+    return isinstance(charset, Unicode) and charset is not UTF_8
+
+
 class Scanner(Window):
     __slots__ = (
         "_charset",
@@ -61,6 +65,7 @@ class Scanner(Window):
         "_lengths",
         "_opening",
         "_print_job",
+        "_set_aside",
         "_table",
         "_tallies",
         "_wide_guess",
@@ -109,6 +114,8 @@ class Scanner(Window):
         self._print_job: PrintJob | None = None
         self._tallies: tuple[Tally, ...] = ()
         self._wide_guess: Charset | None = None
+        #: A sign that UTF-16 or UTF-32 would explain. It stands if the detector reads another charset.
+        self._set_aside: Sign | None = None
 
     def scan(self, data: bytes, at_rest: bool = False, is_over: bool = False) -> bool:
         """Take the next bytes. Returns whether they, and all before them, can simply be converted."""
@@ -144,8 +151,11 @@ class Scanner(Window):
         self.scan(text, at_rest=True, is_over=True)
         return self.stop.sign if self.stop else None
 
-    def vet(self, held: bytes, cost_per_byte: float) -> bool | None:
+    def vet(self, held: bytes, charset: Charset, cost_per_byte: float) -> bool | None:
         """Whether bytes that the detector holds are text, given their best reading. None means wait."""
+        if self._set_aside and not _is_utf16_or_32(charset):
+            self.watch.sign = self._set_aside
+            return False
         is_art = self._controls is not None and self._controls.art_until > 0
         noise = not is_art and is_noise(held, cost_per_byte)
         if noise:
@@ -280,10 +290,8 @@ class Scanner(Window):
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
         best = rank(self._opening[:size], truncated=True)[0].charset
-        if not isinstance(best, Unicode) or best is UTF_8:
-            return None
         # Text has no character NUL in its first four bytes, but a length of that size before UTF-16 has.
-        return None if "\0" in best.decode(self._opening[:4]) else best
+        return best if _is_utf16_or_32(best) and "\0" not in best.decode(self._opening[:4]) else None
 
     def _conclude(self, findings: list[Finding | None]) -> None:
         """Release what no finding holds back, and forget what no rule needs."""
@@ -306,6 +314,7 @@ class Scanner(Window):
                 limit = min(limit, stop.at - 1)
                 self.is_waiting = True
             elif wide := self._find_wide():
+                self._set_aside = stop.sign
                 return self.stand_down(wide)
         self.released = max(self.released, min(limit, stop.at) if stop else limit)
 

@@ -346,7 +346,7 @@ class Detecting(Stage):
     def _is_text(self, held: bytes, verdict: Verdict) -> bool | None:
         """The detector has a best guess even for noise. The guard may keep it from acting on one."""
         if self._scanner and verdict.guesses:
-            return self._scanner.vet(held, verdict.guesses[0].cost_per_byte)
+            return self._scanner.vet(held, verdict.charset, verdict.guesses[0].cost_per_byte)
         return True
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:

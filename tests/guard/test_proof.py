@@ -261,3 +261,11 @@ def test_a_length_of_four_bytes_is_not_taken_for_the_utf16_after_it(text, length
     seen, ending = fate(plan(), data)
     assert data.startswith(seen)
     assert ending is RESET
+
+
+def test_a_sign_stands_if_only_the_opening_reads_as_utf32():
+    body = struct.pack(">IIH", 267, 7, 2) + NAME * 3
+    data = struct.pack(">I", len(body)) + body
+    seen, ending = fate(plan(), data)
+    assert data.startswith(seen)
+    assert ending is RESET
