@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import is_valid_utf8
+from ..detection.declarations import MAX_DECLARATION, MAY_LABEL_ITSELF
+from ..detection.prior import Label
 from ..detection.records import RECORD_ENDS, last_record_start
 from ..guard.scanner import Scanner
 from ..guard.starts import UNSUPPORTED
@@ -125,6 +127,8 @@ class TextStream(Stream):
         if urgency >= (OVERDUE if is_patient else PAUSE) and (scanner.is_waiting or urgency >= ABORT):
             scanner.scan(b"", at_rest=True, is_over=urgency >= ABORT)
         if scanner.may_label_itself and not self._is_wide:
+            if not self._follow_bom(urgency):
+                return b""
             self.stage = SelfLabelled(self.stage, *self._ends_of_relabelling(scanner))
         scanner.may_label_itself = False
         if scanner.before_documents is not None and not (self._wraps_documents or self._is_wide):
@@ -165,6 +169,18 @@ class TextStream(Stream):
             if isinstance(charset, Unicode):
                 scanner.stand_down(charset)
 
+    def _follow_bom(self, urgency: Urgency) -> bool:
+        """In a text that labels itself, a BOM outranks the named charset. Returns False to wait for more."""
+        opening = self._input[:MAX_DECLARATION]
+        if not (self.decoding and self.decoding.fixed_charset and UTF_8.bom.startswith(opening[:3])):
+            return True
+        match = MAY_LABEL_ITSELF.match(opening)
+        if match and match.lastgroup:
+            return urgency is not NO_HURRY or len(opening) == MAX_DECLARATION
+        if match:
+            self.stage = to_utf8(self.decoding, self._stats, self.history, Label(UTF_8))
+        return True
+
     def _ends_of_relabelling(self, scanner: Scanner) -> tuple[Charset | None, ReaderFor | None]:
         """The charset that labels are to name, and the reader under one. The way back has neither."""
         if self.decoding is None:
@@ -178,7 +194,7 @@ class TextStream(Stream):
         """From now on no byte may change. `harm` is the offset of one that must not have."""
         assert self.scanner
         stage = self.stage
-        self._input = self.unread()
+        output = self._retire_stage()
         has_left = harm is not None and harm < self.scanner.end - len(self._input)
         if has_left and (stage.has_changed or self.scanner.is_bid):
             watch.give_up(self._stats, is_harmed=True)
@@ -186,14 +202,22 @@ class TextStream(Stream):
         self.scanner = None
         self.stage = _Unchanged(stage.legacy_charset, watch, self._stats)
         self.stage.more = True
-        return drain(stage, b"", ABORT)
+        return output
 
     def _give_way(self, urgency: Urgency) -> bytes:
         assert self.scanner
         has_begun_it = self.scanner.stop is not None and self.scanner.stop.protocol != ""
         output = self.stage.feed(b"", END if has_begun_it else max(urgency, STALE))
         self.has_given_way = not self.stage.more
-        return output
+        return output + self._retire_stage() if self.has_given_way else output
+
+    def _retire_stage(self) -> bytes:
+        """Take back what it has not converted, and return its last output.
+
+        What follows expects the legacy side to be in its charset's first mode, so an encoder ends its text.
+        """
+        self._input = self.unread()
+        return drain(self.stage, b"", ABORT if self.decoding else END)
 
     def _count_held(self) -> int:
         is_waiting = self.scanner is not None and self.scanner.is_waiting

@@ -34,12 +34,13 @@ class Repairing(Wrapper):
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         inner = self.inner
-        if data or not self._has_whole_records():
+        is_behind = not data and self._has_whole_records()
+        if not is_behind:
             unconverted = inner.pending + len(data)
             self._text += inner.feed(data, urgency)
             self._source_size += unconverted - inner.pending
         output = self._take_ascii() + self._take_whole_records()
-        self.more = inner.more or self._has_whole_records() or bool(output and self._text)
+        self.more = is_behind or inner.more or self._has_whole_records() or bool(output and self._text)
         if urgency and self._text and not self.more:
             output += self._take_unfinished_record(urgency)
         if not self._text:
@@ -56,6 +57,10 @@ class Repairing(Wrapper):
     @property
     def pending(self) -> int:
         return self.inner.pending + self._source_size
+
+    @property
+    def has_changed(self) -> bool:
+        return self._stats.repairs > 0 or self.inner.has_changed
 
     def _has_whole_records(self) -> bool:
         return len(self._text) >= MAX_HELD or b"\n" in self._as_lines(self._text)
