@@ -6,7 +6,7 @@ from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.telnet.relay import TelnetRelay
 from gateway.protocols.text import AutoRelay, TextRelay
 from tests.protocols.http.messages import head, once, request, responses_of
-from tests.replay import CLOSE, plan, replay
+from tests.replay import CLOSE, RESET, plan, replay
 from tools.fuzz.targets import TARGETS
 
 
@@ -79,3 +79,24 @@ def test_a_body_that_turns_binary_after_its_head_has_left_is_cut_or_keeps_its_by
     plain = b"exit 0\n" + b"\xc3\xa9" * 70
     assert answered_with(head() + plain, binary).body == plain + binary
     assert not answered_with(head() + "Заказ принят.\n".encode("cp1251") * 20, binary).complete
+
+
+def test_what_follows_the_proof_of_binary_data_does_not_decide_whether_it_was_harmed():
+    data = b"\x02\x93" + bytes(64) + b"\x10~>\x06"
+    dialogue = replay(AutoRelay, plan(client="cp1252"), [(CLIENT, data), (CLIENT, CLOSE)], (7,))
+    assert dialogue.ending(UPSTREAM) is RESET
+
+
+def test_the_start_of_a_utf8_character_that_has_waited_does_not_hurry_it_either():
+    first = (
+        b"\xca\xfd\x9b\x9b\x04\xc3\x83\xc2\xba\xcd?\xbc\xdb\xb8\xf1\xa7\xa7\xa7\xa7\xbc\xdb\xb8\xf1\xa1\xa3"
+    )
+    script = [(CLIENT, first), 3.4, (CLIENT, b"\xba\x93\xe5\xb7\xff\xff\xff\xff"), 12, (CLIENT, CLOSE)]
+    assert replay(TextRelay, plan(), script, (7,)).ending(UPSTREAM) is CLOSE
+
+
+@pytest.mark.parametrize(("media", "lead"), [(b"text/css", '@charset "'), (b"text/xml", '<?xml encoding="')])
+def test_an_endless_label_is_not_cut_inside_a_character(media, lead):
+    body = f"{lead}gb{'中' * 200}".encode("gbk")
+    answer = answered_with(head(b"Content-Type: %s; charset=gbk" % media) + body)
+    assert answer.body.decode() == f"{lead}utf-8{'中' * 200}"

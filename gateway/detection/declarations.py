@@ -112,8 +112,10 @@ class _VcardParameters(Declaration):
 
 
 # XML allows no space before its declaration, but templates leave some and parsers skip it.
-XML = _Certain(rb"\s*+ <\?xml", rb"""\A \s*+ <\?xml \s [^>]*? encoding \s*+ = \s*+ ["']""", rb"""[^"'>]""")
-CSS = _Certain(rb"@charset", rb"""\A @charset [ ] ["']""", rb"""[^"';]""")
+XML = _Certain(
+    rb"\s*+ <\?xml", rb"""\A \s*+ <\?xml \s [^>]*? encoding \s*+ = \s*+ ["']""", rb"""[^"'>\x80-\xff]"""
+)
+CSS = _Certain(rb"@charset", rb"""\A @charset [ ] ["']""", rb"""[^"';\x80-\xff]""")
 _COMMENT = rb"(?:[\#;%]|/[*/]|--)"
 IN_PLAIN_TEXT = (
     _OfxHeader(rb"\s*+ OFXHEADER:", rb"ENCODING: [ ]?+", rb"[^<\x80-\xff]"),

@@ -165,6 +165,8 @@ class Chain:
     def __init__(self, length_format: LengthFormat) -> None:
         self.format = length_format
         self.is_broken = False
+        #: Once it is: the offset up to which the stream did fit.
+        self.fitted_until = inf
         #: The offset of the next header, and the frames that are known to have ended where they said.
         self._next_header = 0
         self.frames = 0.0
@@ -184,7 +186,10 @@ class Chain:
         data = window.data
         while not self.is_broken:
             index = self._next_header - window.start
-            if self._may_be_marked_text and _RECORD_MARKS.search(data, max(2 - window.start, 0), index):
+            if self._may_be_marked_text and (
+                mark := _RECORD_MARKS.search(data, max(2 - window.start, 0), index)
+            ):
+                self.fitted_until = window.start + mark.start()
                 break
             if index > len(data):
                 self._pauses_after_lines |= window.at_rest and data[-1] in RECORD_ENDS
@@ -211,6 +216,7 @@ class Chain:
                 return self._judge_end(window, change, index, is_in_rows)
             self.is_broken |= not self._enter_frame(data, header)
         self.is_broken = True
+        self.fitted_until = min(self.fitted_until, self._next_header)
         return None
 
     def _weigh_row(self, data: bytes, header: re.Match[bytes]) -> float:
@@ -261,18 +267,20 @@ class Lengths:
         self.chains = chains
         self._first_line_end = inf
 
-    @property
-    def likeliest(self) -> Sign | None:
-        """The sign of the format that has fitted the most frames, if any still fits."""
-        begun = [chain for chain in self.chains if chain.first_length]
+    def likeliest(self, offset: int) -> Sign | None:
+        """The sign of the format that has fitted the most frames, if any still fitted at `offset`."""
+        begun = [chain for chain in self.chains if chain.first_length and chain.fitted_until >= offset]
         return max(begun, key=lambda chain: chain.frames).format.sign if begun else None
+
+    def forget_broken(self) -> bool:
+        """Returns whether any format is left."""
+        self.chains = [chain for chain in self.chains if not chain.is_broken]
+        return bool(self.chains)
 
     def follow(self, window: Window, change: int | None) -> list[Finding | None]:
         if self._first_line_end == inf and (line_end := _LINE_END.search(window.data, window.fresh)):
             self._first_line_end = window.start + line_end.start()
-        findings = [chain.follow(window, change, self._first_line_end) for chain in self.chains]
-        self.chains = [chain for chain in self.chains if not chain.is_broken]
-        return findings
+        return [chain.follow(window, change, self._first_line_end) for chain in self.chains]
 
 
 def lengths_for(opening: bytes) -> Lengths | None:

@@ -305,7 +305,7 @@ class Scanner(Window):
             # At one place, another protocol explains what would otherwise be a sign.
             elif stop is None or finding.at < stop.at or (finding.at == stop.at and finding.protocol):
                 stop = finding
-        if stop and stop.sign is BINARY and self._lengths and (sign := self._lengths.likeliest):
+        if stop and stop.sign is BINARY and self._lengths and (sign := self._lengths.likeliest(stop.at)):
             # A binary length has controls in it. Knowing its format is of more help, and shows earlier harm.
             stop = stop._replace(sign=sign, harm=self._first_change)
         self.stop = stop
@@ -318,7 +318,7 @@ class Scanner(Window):
                 return self.stand_down(wide)
         self.released = max(self.released, min(limit, stop.at) if stop else limit)
 
-        if self._lengths and not self._lengths.chains:
+        if self._lengths and not self._lengths.forget_broken():
             self._lengths = None
         followed = [tally.open_from for tally in self._tallies if tally.open_from is not None]
         if self.starts and self.starts.begun is not None:

@@ -36,6 +36,8 @@ class Hold:
         """Note that, of the `received` bytes of the stream so far, the last `backlog` are held."""
         arrivals = self._arrivals
         if not arrivals or received > arrivals[-1][0]:
+            if now >= self._heard + self._max_wait:
+                arrivals.clear()  # What is left is half a character, whose age must not hurry what follows.
             self._heard = now
             if arrivals and now - arrivals[-1][1] < _RESOLUTION:
                 arrivals[-1] = (received, arrivals[-1][1])
