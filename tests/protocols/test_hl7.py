@@ -308,3 +308,8 @@ def test_a_c1_control_gives_the_message_to_the_windows_page(label, text, codec):
 def test_a_long_block_never_leaves_with_its_end_mark_inside(pieces):
     with pytest.raises(FramingError, match="its own end mark"):
         list(BlockFramer().wrap_in_steps(Record(b"", b"\x0b"), pieces))
+
+
+def test_a_label_does_not_reach_the_hex_escapes_of_the_next_message():
+    sent = block(message("8859/2", "Jaroš"), "iso8859-2") + block(message("", "Иван \\XDF\\"), "cp1251")
+    assert carry(sent, plan("cp1251")).endswith(block(message(UTF8, "Иван \\XD0AF\\")))

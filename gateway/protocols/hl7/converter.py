@@ -176,14 +176,14 @@ class MessageConverter(Converter):
         if charset is None or charset is JIS_X_0201 or not charset.ascii_compatible:
             source = map(without_jis_roman, message)
         stage = reader.route
+        self.stats.charset = charset or self.stats.charset  # The last message may have had another label.
         if stated:
             prior = reader.prior_with(self._trusted(stated, message))
-            self.stats.charset = charset = stated.charset
             may_be_plain = len(message) == 1 and not reader.decoding.repair
             if may_be_plain and (text := decode_if_plain(prior, message[0])):
                 return [text], prior.label and prior.label.charset
-            is_seven_bit = charset.stateful and all(map(bytes.isascii, message))
-            stage = reader.named(charset) if is_seven_bit else reader.labelled(prior)
+            is_seven_bit = stated.charset.stateful and all(map(bytes.isascii, message))
+            stage = reader.named(stated.charset) if is_seven_bit else reader.labelled(prior)
         pieces = yield from self.transcode(source, stage)
         return pieces, self.stats.charset
 
