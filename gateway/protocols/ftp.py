@@ -23,6 +23,8 @@ from .text import TextRelay
 MAX_COMMAND = 1 << 13
 
 _ASKS_FOR_UTF8 = lazy(rb"(?i)OPTS UTF-?8(?: ON)?\s*\Z")
+#: These are answered with the code of a greeting (RFC 7151 §3, RFC 959 §5.4).
+_ASKS_FOR_A_GREETING = lazy(rb"(?i)(?:HOST|REIN)\s")
 #: RFC 959 §4.2: a reply's last line has its code and a space, and a first line of several has a hyphen.
 _REPLY = lazy(rb"([1-5][0-9][0-9])([ -])")
 
@@ -35,6 +37,8 @@ class _Session:
         self.replies = 0
         #: The number of the command that has asked for UTF-8.
         self.request: int | None = None
+        #: The number of the command that has asked for another greeting.
+        self.greeting: int | None = None
         self.is_utf8 = False
 
 
@@ -56,6 +60,8 @@ class _Commands(Wrapper):
         session.commands += len(end)
         if _ASKS_FOR_UTF8.match(line):
             session.request = session.commands
+        elif _ASKS_FOR_A_GREETING.match(line):
+            session.greeting = session.commands
         if session.is_utf8 or not self._is_utf8(line):
             return line
         return drain(self.inner, line, END if end else urgency)
@@ -100,8 +106,9 @@ class _Replies(Wrapper):
             if reply is None or self._code not in (b"", reply[1]):
                 continue
             self._code = reply[1] if reply[2] == b"-" else b""
-            # A code of 1xx promises another reply, and 220 is the greeting.
-            if not self._code and not reply[1].startswith((b"1", b"220")):
+            is_unasked = reply[1] == b"220" and session.greeting != session.replies + 1
+            # A code of 1xx promises another reply.
+            if not (self._code or is_unasked or reply[1].startswith(b"1")):
                 session.replies += 1
                 session.is_utf8 = session.replies == session.request and reply[1].startswith(b"2")
         return at

@@ -64,3 +64,16 @@ def test_the_end_of_a_greeting_accepts_nothing():
     script = [(UPSTREAM, b"220-hello\r\n"), (CLIENT, b"OPTS UTF8 ON\r\n")]
     script.append((UPSTREAM, b"220 ready\r\n500 no\r\n" + REPLY.encode("gbk")))
     assert replay(AutoRelay, plan(upstream="gbk"), script).got(CLIENT).endswith(REPLY.encode())
+
+
+@pytest.mark.parametrize("command", [b"HOST files.example\r\n", b"REIN\r\n"])
+@pytest.mark.parametrize(("answer", "codec"), [(b"200 on\r\n", "utf-8"), (b"500 no\r\n", "gbk")])
+def test_a_greeting_that_was_asked_for_is_an_answer(command, answer, codec):
+    lines = [
+        (CLIENT, command),
+        (UPSTREAM, b"220 ready\r\n"),
+        (CLIENT, b"OPTS UTF8 ON\r\n"),
+        (UPSTREAM, answer),
+    ]
+    lines += [(CLIENT, COMMAND.encode()), (UPSTREAM, b"226 done\r\n")] * 2
+    assert session(*lines)[0].endswith(COMMAND.encode(codec) * 2)
