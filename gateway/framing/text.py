@@ -25,8 +25,10 @@ from .framer import Record
 if TYPE_CHECKING:
     from ..detection.history import SenderHistory
 
+#: Before a declaration, this mark outranks even a named charset.
+_MARKED_XML = UTF_8.bom + b"<?xml"
 #: How a record with a declaration may start. Looking at this first spares most records the regex.
-_XML_STARTS = (b"<?xml", b"\n", b"\r", b"\t", b" ")
+_XML_STARTS = (b"<?xml", b"\n", b"\r", b"\t", b" ", _MARKED_XML)
 
 
 class RecordReader(Converter):
@@ -73,6 +75,8 @@ class RecordReader(Converter):
             return self.named(record.charset), text
         if marked:
             return self.named(marked), text[len(marked.bom) :]
+        if urgency is END and opening.startswith(_MARKED_XML):
+            return self.named(UTF_8), text[len(UTF_8.bom) :]
         label = declared_label(opening) if urgency is END else None
         if label is None:
             return self.route, text

@@ -291,3 +291,10 @@ def test_after_a_reload_a_mark_is_looked_for_in_the_new_charset(unfinished):
     dialogue.play([(CLIENT, "ポ|".encode("cp932")), (UPSTREAM, "ポ|".encode())])
     assert dialogue.got(UPSTREAM) == b"a|" + unfinished + "ポ|".encode()
     assert dialogue.got(CLIENT) == "ポ|".encode("cp932")
+
+
+@pytest.mark.parametrize("named", ["auto", "cp1250"])
+def test_a_bom_before_an_xml_declaration_outranks_the_named_charset(named):
+    text = document("utf-8", "Šárka", "utf-8")
+    dialogue = carry(route(U16, named, encode_back=True), framed(U16, b"\xef\xbb\xbf" + text) * 2)
+    assert dialogue.got(UPSTREAM) == framed(U16, text) * 2
