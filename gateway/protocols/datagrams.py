@@ -15,7 +15,10 @@ from dataclasses import replace
 from ..charsets import UTF_8, Charset, Faults
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
+from ..framing.converter import Converter
+from ..framing.framer import Record
 from ..framing.syslog import message_record
+from ..framing.text import RecordReader, RecordWriter
 from ..guard.scanner import Scanner
 from ..guard.starts import PRIORITY
 from ..guard.watch import Watch
@@ -32,6 +35,8 @@ from .streams import way_back
 MAX_DATAGRAM = 65507
 
 _PRIORITY = re.compile(PRIORITY, re.VERBOSE)
+#: The start of an XML declaration, after any BOM. UTF-16 has NULs between its letters.
+_XML = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*+<\0?\?\0?x\0?m\0?l")
 
 
 class NotText(Exception):
@@ -73,9 +78,30 @@ class DatagramReader:
                 raise NotText(sign.seen)
             yield datagram
             return
+        if _XML.match(datagram):
+            yield from self._document_steps(datagram, stats, history)
+            return
         yield from steps(self._stage(self._for_text, stats, history, scanner), datagram, END)
         if scanner and scanner.watch.sign:
             raise NotText(scanner.watch.sign.seen)
+
+    def _document_steps(
+        self, datagram: bytes, stats: Stats, history: SenderHistory | None
+    ) -> Iterator[bytes]:
+        """XML is read by its declaration and relabelled, as in a framed record."""
+        options = self._options
+        converter: Converter
+        if options.legacy is UPSTREAM:
+            converter = RecordWriter(lambda: options.decoding.charset if options.encode_back else None, stats)
+        else:
+            converter = RecordReader(self._for_text, stats, history)
+        work = converter.in_steps(Record(datagram), END)
+        try:
+            while True:
+                next(work)
+                yield b""
+        except StopIteration as finished:
+            yield b"".join(finished.value)
 
     def _stage(
         self,

@@ -64,3 +64,21 @@ def test_no_record_shifts_the_framing_of_another(records):
 def test_a_record_that_has_outgrown_a_datagram_is_cut_between_characters(lead):
     cut = as_datagram((lead + "中" * 30_000).encode(), UTF_8)
     assert cut.decode() == lead + "中" * ((MAX_DATAGRAM - len(lead)) // 3)
+
+
+def document(label, text):
+    return f'<?xml version="1.0" encoding="{label}"?><a>{text}</a>'.encode(label)
+
+
+@pytest.mark.parametrize("text", ["中文测试", "中文测试" * 2000], ids=["short", "long"])
+@pytest.mark.parametrize(
+    ("options", "sent", "arrived"),
+    [
+        ({}, "GBK", "utf-8"),
+        ({}, "utf-16", "utf-8"),
+        ({"client_charset": (GBK,)}, "GBK", "utf-8"),
+        ({"upstream_charset": (GBK,)}, "utf-8", "GBK"),
+    ],
+)
+def test_an_xml_declaration_is_obeyed_and_rewritten(options, sent, arrived, text):
+    assert b"".join(reader(**options).steps(document(sent, text), Stats(), None)) == document(arrived, text)
