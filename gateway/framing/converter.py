@@ -55,6 +55,11 @@ class Converter(ABC):
         """The bytes that it keeps from one record to the next."""
         return 0
 
+    @property
+    def pending(self) -> int:
+        """The bytes of an unfinished record that it has given nothing for, such as half a character."""
+        return 0
+
     @abstractmethod
     def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
         """The new text, or the work that gives it in pieces. `urgency` is END for a whole record."""

@@ -27,6 +27,9 @@ class Framed(Stage):
         self._buffer = bytearray()
         #: The size of the unfinished record that was thrown away when the input was cut short.
         self._cut_off = 0
+        #: What the converter was last given text with. After any but END, it may be keeping some back.
+        self._urgency = END
+        self.kept_back = 0
         #: The conversion of a record that takes several steps, and the size of that record.
         self._job: Work[list[bytes]] | None = None
         self._job_size = 0
@@ -36,7 +39,7 @@ class Framed(Stage):
         self._reservation = Reservation()
 
     def take_charsets_of(self, other: "Framed") -> None:
-        """After a reload: from the next record on, convert as `other` would. It may come at any time."""
+        """After a reload: from the next record on, convert as `other` would. Nothing may be `kept_back`."""
         self._converter = other._converter
         self._framer.take_charsets_of(other._framer)
 
@@ -56,7 +59,8 @@ class Framed(Stage):
         if self._ready:
             self._take_ready(frames)
             self.more = True
-        self.held = len(self._buffer)
+        self.kept_back = 0 if self._urgency is END else self._converter.pending
+        self.held = len(self._buffer) + self.kept_back
 
         waiting = self.held + self._framer.pending + self._job_size
         made = self._converter.held + self._converter.remembered + self._ready_size
@@ -67,7 +71,8 @@ class Framed(Stage):
 
     @property
     def pending(self) -> int:
-        return len(self._buffer) + self._framer.pending + self._job_size + self._ready_size + self._cut_off
+        unconverted = len(self._buffer) + self._framer.pending + self.kept_back
+        return unconverted + self._job_size + self._ready_size + self._cut_off
 
     def _convert_records(self, frames: list[bytes], urgency: Urgency) -> bool:
         """Add to `frames` for one turn. Returns False if it got as far as a record that is unfinished."""
@@ -94,7 +99,8 @@ class Framed(Stage):
 
             self.records += 1
             faults = stats.invalid + stats.unencodable
-            text = converter.convert(record, END if is_whole else urgency)
+            self._urgency = END if is_whole else urgency
+            text = converter.convert(record, self._urgency)
             if not isinstance(text, bytes):
                 self._job = self._frame_in_steps(record, text)
                 self._job_size = len(record.text)
@@ -107,7 +113,10 @@ class Framed(Stage):
 
     def _split_unfinished(self, urgency: Urgency) -> Record | Passage | None:
         """What can be delivered of the input's end, if its sender has stopped."""
-        if urgency < STALE or not (self._buffer or self._framer.pending):
+        if urgency < STALE:
+            return None
+        is_overdue = urgency > self._urgency and self._converter.pending
+        if not (self._buffer or self._framer.pending or is_overdue):
             return None
         if record := self._framer.split_unfinished(self._buffer):
             return record

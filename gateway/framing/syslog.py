@@ -35,6 +35,8 @@ _MARKED_AS_UTF8 = re.compile(
 )
 #: The `tail` of a message that has an octet count. Any other has its trailer there, if it has one.
 _COUNTED = b"counted"
+#: So much of a message's start is kept over a pause, to tell which of its rest is UTF-8.
+_MAX_BEGUN = 1 << 12
 _TOO_LONG = "a syslog message, or its octet count, is over the limit of 1 MiB"
 
 
@@ -57,6 +59,8 @@ class SyslogFramer(Framer):
         self._searched = 0
         #: The start of the current message has been delivered, so what follows is not a count.
         self._in_message = False
+        #: That start, unless some of it has been read in the route's charset.
+        self._begun = b""
 
     def split(self, buffer: bytearray) -> Record | None:
         count = None if self._in_message else _COUNT.match(buffer)
@@ -70,6 +74,9 @@ class SyslogFramer(Framer):
             self._searched = length
             return None
         record = message_record(bytes(buffer[:length]), bytes(trailer[0]))
+        if self._in_message:
+            record = self._as_rest(record)
+            self._begun = b""
         del buffer[: length + 1]
         self._searched = 0
         self._in_message = False
@@ -92,11 +99,21 @@ class SyslogFramer(Framer):
         """A message with no count can go as far as it has come, since nothing says how long it is."""
         if not self._in_message and _COUNT_BEGUN.match(buffer):
             return None
-        record = message_record(bytes(buffer))
+        record = self._as_rest(message_record(bytes(buffer)))
+        is_followed = record.charset or record.text.isascii()
+        self._begun = (self._begun + buffer)[:_MAX_BEGUN] if is_followed else b""
         buffer.clear()
         self._searched = 0
         self._in_message = True
         return record
+
+    def _as_rest(self, record: Record) -> Record:
+        """What follows a pause is UTF-8 where the start of its message says so."""
+        if record.charset or record.head:
+            return record
+        whole = message_record(self._begun + record.text)
+        head = whole.head[len(self._begun) :]
+        return Record(record.text[len(head) :], head, record.tail, whole.charset)
 
     def wrap(self, record: Record, text: bytes) -> bytes:
         if record.tail is _COUNTED:

@@ -48,6 +48,12 @@ class RecordReader(Converter):
         #: Under a UTF label each record may have a BOM. This is what the last one's said.
         self._takes_boms = isinstance(decoding.charset, Unicode)
         self._marked: Charset | None = None
+        #: Reads a record whose charset its framer has found, from its first part to its last.
+        self._stated: Stage | None = None
+
+    @property
+    def pending(self) -> int:
+        return self.route.pending + (self._stated.pending if self._stated else 0)
 
     @property
     def reply_charset(self) -> Charset | None:
@@ -72,7 +78,9 @@ class RecordReader(Converter):
         opening = bytes(text[:MAX_DECLARATION])
         self._marked = marked = marked_by_bom(opening) if self._takes_boms else None
         if record.charset:
-            return self.named(record.charset), text
+            stage = self._stated or self.named(record.charset)
+            self._stated = None if urgency is END else stage
+            return stage, text
         if marked:
             return self.named(marked), text[len(marked.bom) :]
         if urgency is END and opening.startswith(_MARKED_XML):
@@ -108,6 +116,10 @@ class RecordWriter(Converter):
         self._reader = RecordReader(DecodeOptions(UTF_8), stats)
         self._encoder: Encoder | None = None
         self._encoded_into: Charset | None = None
+
+    @property
+    def pending(self) -> int:
+        return self._reader.pending
 
     def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
         target = self.target()

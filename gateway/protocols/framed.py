@@ -85,11 +85,13 @@ class FramedRelay(StreamRelay):
         return streams
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
-        """A converter can be replaced at any time, and a whole stream only between records."""
+        """A converter can be replaced whenever it is empty, and a whole stream only between records."""
         before = self.options
         if options.converts_like(before):
             self.adopt(options, client)
             return True
+        if any(isinstance(each.stage, Framed) and each.stage.kept_back for each in self.streams):
+            return False
         keeps_framers = options.legacy is before.legacy or not isinstance(options.framing, FixedSpec)
         self.options, self.client = options, client
         pairs = list(zip(self.streams, self.open_streams(), strict=True))

@@ -138,3 +138,25 @@ def test_under_close_a_damaged_message_does_not_look_whole(framing, part):
     sent = frame(HEAD, framing) + frame(HEAD + b"a\xffb", framing) + frame(HEAD, framing)
     dialogue = replay(SyslogRelay, plan(client="gbk", on_invalid=Policy.CLOSE), [(CLIENT, sent)])
     assert dialogue.events[UPSTREAM] == [frame(HEAD, framing) + part, RESET]
+
+
+@pytest.mark.parametrize("route", [plan(), plan("cp1251"), plan(upstream="cp1251")])
+@pytest.mark.parametrize("pause", [3, 30])
+def test_a_pause_does_not_make_a_message_forget_its_bom(route, pause):
+    sent = HEAD + "\ufeffПривет мир\n".encode()
+    for at in (12, len(HEAD), *range(len(HEAD) + 3, len(sent))):
+        dialogue = Dialogue(SyslogRelay, route).play([(CLIENT, sent[:at]), pause, (CLIENT, sent[at:])])
+        assert dialogue.got(UPSTREAM) == sent
+
+
+@pytest.mark.parametrize("ending", [[12], [3, (CLIENT, CLOSE)]])
+def test_a_last_letter_that_could_start_utf8_is_not_lost(ending):
+    dialogue = Dialogue(SyslogRelay, plan()).play([(CLIENT, b"<14>NESTL\xc9"), *ending])
+    assert dialogue.got(UPSTREAM) == "<14>NESTLÉ".encode()
+
+
+def test_half_a_character_outlasts_a_pause_and_a_reload_and_is_a_fault_at_the_end():
+    dialogue = Dialogue(SyslogRelay, plan("gbk")).play([(CLIENT, b"<14>\xd6"), 30])
+    assert not dialogue.relay.reconfigure(plan("big5"), dialogue.relay.client, 30)
+    dialogue.play([(CLIENT, b"\xd0\xd6"), 30, (CLIENT, CLOSE)])
+    assert (dialogue.got(UPSTREAM), dialogue.stats[CLIENT].invalid) == ("<14>中\ufffd".encode(), 1)
