@@ -13,9 +13,10 @@ import copy
 from collections.abc import Callable
 from typing import Self, TypeAlias
 
-from ..charsets import Charset, Decoder, Faults, SingleByte, Unicode
-from ..charsets.ascii import is_valid_utf8
+from ..charsets import ISO_2022_JP, ISO_2022_JP_1, Charset, Decoder, Faults, SingleByte, Unicode
+from ..charsets.ascii import ESCAPE, is_valid_utf8
 from ..guard.checksums import sum_check, xor_check
+from ..stream.jis import find_switch
 from ..stream.options import DecodeOptions
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
@@ -166,9 +167,12 @@ class PrintableEndFramer(DelimitedFramer):
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
         text = bytes(self._gathered)
+        reading = self._reading
+        switch = ESCAPE in text and find_switch(text, len(text), labelled=False)
+        if switch and switch[1] and ISO_2022_JP in (reading.candidates or [ISO_2022_JP]):
+            return ISO_2022_JP_1
         if text[-1:].isascii() or is_valid_utf8(text):
             return None
-        reading = self._reading
         best = rank(text + self._end[:1], reading.candidates, opening=False, languages=reading.languages)[0]
         return best.charset if best.confidence > 0.5 else None
 

@@ -298,3 +298,10 @@ def test_a_bom_before_an_xml_declaration_outranks_the_named_charset(named):
     text = document("utf-8", "Šárka", "utf-8")
     dialogue = carry(route(U16, named, encode_back=True), framed(U16, b"\xef\xbb\xbf" + text) * 2)
     assert dialogue.got(UPSTREAM) == framed(U16, text) * 2
+
+
+@pytest.mark.parametrize("mark", ";|")
+def test_a_mark_inside_detected_iso_2022_jp_is_text(mark):
+    text = f"山田です{mark}日本{mark}"
+    dialogue = carry(route(f"delimited:{ord(mark):02x}", "auto"), text.encode("iso2022_jp"))
+    assert dialogue.got(UPSTREAM) == text.encode()
