@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy, Unicode
+from ..detection.declarations import IN_PLAIN_TEXT, Relabeller
 from ..detection.prior import STREAM
 from ..framing.spec import FixedSpec
 from ..guard.watch import Sign
@@ -86,6 +87,9 @@ class Conversion:
             from .documents import Declarations
 
             self._declarations = Declarations(plan.document, plan.target, self._replays[-1].stats)
+        # Under `auto` the relay rewrites these labels, but it takes its guard to find them.
+        is_unguarded = plan.relay_name == "text" and not plan.document
+        self._labels = Relabeller(IN_PLAIN_TEXT if is_unguarded else ())
         #: The last two reads, in which a fault is looked for once it is known, and the offset after them.
         self._recent = (b"", b"")
         self._received = 0
@@ -141,6 +145,8 @@ class Conversion:
     def _through_relays(self, data: bytes, now: float, ending: Urgency) -> bytes:
         if self._reader:
             data = self._reader.convert(data, now, ending)
+        if self._labels.declarations:
+            data = self._labels.rewrite(data, bool(ending), self.plan.target)
         if self._declarations:
             data = self._declarations.rewrite(data, final=bool(ending))
         if self._writer:

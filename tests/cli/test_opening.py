@@ -112,3 +112,11 @@ def test_a_text_that_mentions_a_segment_loads_neither_hl7_nor_the_model():
     done = subprocess.run(command, cwd=ROOT, input=b"See the FHS.\n", capture_output=True, check=True)
     assert done.stdout == b"See the FHS.\n" and b"gateway.charsets" in done.stderr
     assert b"hl7" not in done.stderr and b"gateway.model" not in done.stderr
+
+
+@pytest.mark.parametrize("file", FILES[3:], ids=range(3, len(FILES)))
+@given(packet_sizes)
+def test_protocol_text_keeps_every_label_but_hl7s_true(file, sizes):
+    legacy, modern = forms(file)
+    for options, data, due in (("--charset latin2", legacy, modern), ("--to latin2", modern, legacy)):
+        assert b"".join(with_pauses(f"--protocol text {options}", split(data, sizes))) == due
