@@ -36,6 +36,8 @@ _HL7_HEADER = lazy(
     """,
     re.VERBOSE,
 )
+_MSH_18 = lazy(rb"MSH(.) (?> [^\r\n]*? \1 ){16} (?!\1) [^\r\n]", re.VERBOSE)
+_WIDE_HL7 = Sign("HL7 in UTF-16, UTF-32 or EBCDIC, whose MSH-18 is not rewritten")
 _MLLP_START = b"\x0b"
 _TOO_LATE = (
     "the input paused, and what had left by then is wrong for the label or the kind of file that followed; "
@@ -129,11 +131,13 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
         label = own_label(kind, opening) if kind else label
     if not (is_overruled or marked):
         decoding = replace(decoding, label=label)
+    # HL7 that shows only once it is decoded is out of its relay's reach.
+    sign = _WIDE_HL7 if _is_bare_hl7(plan, text) and _MSH_18.search(text) else find_labelled_file(text)
     return replace(
         plan,
         reading=replace(plan.reading, decoding=decoding),
         document=kind,
-        sign=find_labelled_file(text) if is_auto else None,
+        sign=sign if is_auto else None,
         refuses_utf_16=is_auto and not is_wide,
         delimiters='"' if name.lower().endswith(_QUOTED_SUFFIXES) else "",
     )

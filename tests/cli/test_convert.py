@@ -391,3 +391,15 @@ def test_xml_that_leaves_utf8_says_what_it_is_in(convert, flag, declaration, roo
     document = f"{declaration}<{root}>Müller</{root}>".encode()
     assert ElementTree.fromstring(convert(f"{flag} --to latin1", document).output).text == "Müller"
     assert convert(flag, document).output == document
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "utf-16be", "cp037"])
+def test_wide_hl7_is_not_left_with_a_false_label(convert, codec):
+    message = "MSH|^~\\&|A||||||ADT^A01|1|P|2.5||||||{}\rPID|1||7||Müller\r"
+    for options in ("", "--to latin1"):
+        done = convert(f"--charset {codec} {options}", message.format("UNICODE UTF-16").encode(codec))
+        assert done[:2] == (1, b"") and "MSH-18" in done.errors
+    as_text = convert(f"--charset {codec} --protocol text in").output
+    assert convert("", as_text).output == message.format("UNICODE UTF-8").encode()
+    unlabelled = message.format("")
+    assert convert(f"--charset {codec}", unlabelled.encode(codec)) == (0, unlabelled.encode(), "")
