@@ -18,7 +18,7 @@ import os
 import stat
 import sys
 from contextlib import AbstractContextManager, nullcontext
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ..config.sources import ConfigError
 from ..telemetry.errors import cause_of
@@ -30,8 +30,20 @@ from .plans import OPTIONS, plan_from
 from .reading import Progress, Source, input_names, open_input, shown_name
 
 
+class _Files(argparse.Action):
+    """A bare `--repair` takes the file after it for its value, and that file must keep its place."""
+
+    def __call__(
+        self, parser: object, arguments: argparse.Namespace, names: Any, flag: object = None
+    ) -> None:
+        arguments.files = names
+        arguments.files_before_repair = 0 if arguments.repair else len(names)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="- or none for standard input")
+    parser.add_argument(
+        "files", nargs="*", action=_Files, metavar="FILE", help="- or none for standard input"
+    )
     output = parser.add_argument_group("output (default: standard output)").add_mutually_exclusive_group()
     output.add_argument("-o", "--output", action="append", metavar="FILE", help="write to this file")
     output.add_argument("--in-place", action="store_true", help="replace each file, and keep its mode")

@@ -58,7 +58,7 @@ OPTIONS = [
 
 def plan_from(arguments: argparse.Namespace) -> Plan:
     if arguments.repair and os.path.exists(arguments.repair) and arguments.repair != "auto":
-        arguments.files.insert(0, arguments.repair)  # the bare flag, followed by a file
+        arguments.files.insert(arguments.files_before_repair, arguments.repair)
         arguments.repair = "auto"
     given = _given_flags(arguments)
 

@@ -403,3 +403,9 @@ def test_wide_hl7_is_not_left_with_a_false_label(convert, codec):
     assert convert("", as_text).output == message.format("UNICODE UTF-8").encode()
     unlabelled = message.format("")
     assert convert(f"--charset {codec}", unlabelled.encode(codec)) == (0, unlabelled.encode(), "")
+
+
+@pytest.mark.parametrize("arguments", ["--repair first", "first --repair"])
+def test_files_are_joined_in_order_around_a_bare_flag(convert, arguments):
+    Path("first").write_bytes(b"one\n")
+    assert convert(arguments, b"two\n") == (0, b"one\ntwo\n", "")
