@@ -249,7 +249,8 @@ class _Writer(asyncio.StreamWriter):
     def write(self, data: Bytes) -> None:
         data = data if type(data) is bytes else bytes(memoryview(data))
         if self._has_ended:
-            super().write(data)  # The transport refuses it in its usual way.
+            # The transport raises after `write_eof`. After `close` it would add the bytes to a backlog.
+            super().write(b"")
             return
         self._send(data)
         self._raise_if_stopped()

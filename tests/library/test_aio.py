@@ -3,7 +3,7 @@ import gc
 import socket
 import ssl
 import struct
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -31,7 +31,8 @@ async def connected(role="client", **options):
             yield (*served, *client) if role == "server" else (*client, *served)
         finally:
             for _, writer in (client, served):
-                writer.transport.abort()
+                with suppress(AttributeError):  # asyncio raises it once a close has sent its backlog.
+                    writer.transport.abort()
             server.close()
 
 
@@ -199,3 +200,12 @@ async def test_an_unfinished_line_before_a_fault_can_be_read(first):
         assert await reader.readline() == "total 表".encode()
         with pytest.raises(UnicodeDecodeError):
             await reader.readline()
+
+
+async def test_a_write_after_close_is_not_sent_unconverted_behind_a_backlog():
+    async with connected(charset="koi8-r") as (_, writer, peer_reader, _):
+        while not writer.transport.get_write_buffer_size():
+            writer.write(b"a" * 100_000)
+        writer.close()
+        writer.write(RUSSIAN.encode())
+        assert not (await peer_reader.read()).strip(b"a")
