@@ -167,6 +167,10 @@ class Decoder(codecs.IncrementalDecoder):
 
     def _convert(self, data: bytes, urgency: Urgency) -> str:
         self._stats.on_invalid = policy_for(self.errors)  # `codecs` lets a caller change it at any time.
+        if not self._stats.stopped:
+            self._stats.first_invalid = (
+                None  # Only the first fault stops it, so one that was replaced must go.
+            )
         self._stats.received += len(data)
         return drain(self._stage, data, urgency).decode()
 

@@ -163,3 +163,12 @@ def test_a_seekable_text_wrapper_reads_lines_with_a_decoder(label, codec):
     assert first + "".join(iter(file.readline, "")) == f"{RUSSIAN}\n" * 900
     file.seek(0)
     assert file.readline() == first
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "sjis"])
+def test_errors_may_turn_strict_after_a_replacement(charset):
+    decoder = gateway.Decoder(charset, errors="replace")
+    assert decoder.decode(b"one\xfd ") == "one\ufffd "
+    decoder.errors = "strict"
+    with pytest.raises(UnicodeDecodeError, match="offset 8"):
+        decoder.decode(b"two\xfd three")
