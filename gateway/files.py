@@ -102,8 +102,7 @@ class _Reader(io.TextIOBase):
     def _runs_of_lines(self) -> Iterator[Iterable[str]]:
         """A call of `readline` for every line would take twice as long."""
         while line := self.readline():
-            yield (line,)
-            yield self._piece
+            yield from ((line,), self._piece)  # A read between the two may take a piece that ends in no line.
 
     def _take_piece(self, has_text: bool) -> bool:
         """Returns whether there was another. A fault waits for the next call if this one `has_text`."""

@@ -148,3 +148,11 @@ def test_appended_utf16_follows_the_byte_order_of_the_file(tmp_path):
     with gateway.open(path, "a", charset="utf-16", newline="") as file:
         file.write("два\n")
     assert path.read_text("utf-16") == "один\nдва\n"
+
+
+def test_a_read_between_two_lines_does_not_cut_a_long_one(path):
+    long = "b" * 3 * files.STEP + "\n"
+    path.write_text(f"first\n{long}")
+    with gateway.open(path, charset="gbk") as file:
+        lines = iter(file)
+        assert [next(lines), file.read(1), *lines] == ["first\n", "b", long[1:]]
