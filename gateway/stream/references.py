@@ -36,6 +36,10 @@ _MOVES = {
     "instruction": r"(?P<text> \?> )",
     "declaration": r"(?P<text> [>\[] )",
     "raw": r"(?P<tag> </ %(element)s (?=[\s/>]) )",
+    # A script in a comment may write another, whose end tag is then not its own.
+    "script": r"< (?: (?P<tag> /script (?=[\s/>]) ) | (?P<old_script> ! (?=--) ) )",
+    "old_script": r"(?P<script> --> ) | < (?: (?P<tag> /script ) | (?P<inner_script> script ) ) (?=[\s/>])",
+    "inner_script": r"(?P<script> --> ) | (?P<old_script> </script (?=[\s/>]) )",
 }
 #: A move is certain once so many characters have come, or one outside ASCII.
 _UNCERTAIN_END = re.compile(r"[\0-\x7f]{0,12}\Z")
@@ -87,11 +91,11 @@ class References(Stage):
         return output.encode(errors="surrogateescape")
 
     def _follow(self, move: re.Match[str]) -> None:
-        if self._place in ("text", "raw"):
+        if self._place == "text" or move[0].startswith("</"):
             self._element = (move.groupdict().get("element") or "").lower()
         self._place = str(move.lastgroup)
         if self._place == "text" and self._element and move[0] != "/>":
-            self._place = "raw"
+            self._place = "script" if self._element == "script" else "raw"
 
     def _written(self, text: str) -> str:
         if text.isascii() or self._place not in _WITH_REFERENCES or self._speller.in_bulk(text):

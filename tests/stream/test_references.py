@@ -27,6 +27,10 @@ IN_HTML = [
     "<a b=ж щ=ж>",
     "1 <ж 2",
     "<SCRIPT a='ж'>щ<b>щ</style></scripts>щ</Script >",
+    "<script><!-- щ <script>щ</script> щ --></script>",
+    "<script><!-- щ <script> --> щ</script>",
+    "<script><!--> щ <script> щ</script>",
+    "<script><!-- щ </script>",
     "<style>щ</style>",
     "\x85",
 ]
