@@ -27,6 +27,8 @@ _BEFORE_THE_FIRST_TAG = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+#: The standard's table for sniffing lacks these, with which many a small page starts.
+_OTHER_FIRST_TAGS = re.compile(rb"<(?:meta|link|base|frameset|center|form|span|img|h[2-6r]|ul|pre)[ >]")
 _WITHOUT_ENCODING = re.compile(
     rb"""
     \s*+ <\?xml \s++ version \s*+ = \s*+ ["'] [^"'>]*+ ["']    # In XML 1.0, `encoding` must come next.
@@ -40,13 +42,13 @@ def kind_of(name: str, text: bytes) -> Kind | None:
     """What kind of document starts with this UTF-8, if it is one that can state its charset."""
     is_xml = text.lstrip().startswith(b"<?xml")
     first_tag = b" ".join(_BEFORE_THE_FIRST_TAG.sub(b"", text, count=1).lower().split())
-    # The standard's table for sniffing lacks `meta`, with which many a small page starts.
-    starts_as_a_page = sniffed_type(first_tag).kind is Kind.HTML or first_tag.startswith(b"<meta ")
-    if is_xml and not first_tag.startswith((b"<html", b"<!doctype html")):
+    starts_as_a_page = sniffed_type(first_tag).kind is Kind.HTML or bool(_OTHER_FIRST_TAGS.match(first_tag))
+    is_named_xml = name.lower().endswith((".xml", ".svg"))
+    if (is_xml or is_named_xml) and not first_tag.startswith((b"<html", b"<!doctype html")):
         starts_as_a_page = False  # Any vocabulary may have a `table` or a `title`.
     if starts_as_a_page or name.lower().endswith(_PAGE_SUFFIXES):
         return Kind.XHTML if is_xml else Kind.HTML
-    if is_xml or name.lower().endswith((".xml", ".svg")):
+    if is_xml or is_named_xml:
         return Kind.XML
     return Kind.CSS if text.startswith(b"@charset") else None
 

@@ -237,6 +237,7 @@ def test_an_xml_declaration_stays_true(convert, options):
         '<!-- saved -->\n<HTML\n><META HTTP-EQUIV="Content-Type" CONTENT="text/html; charset={}">иди',
         '<?xml version="1.0"?><html xmlns="x"><meta charset="{}"/>иди</html>',
         "<meta charset={}>иди",
+        "<link rel=icon href=a.ico><meta charset={}>иди",
         '@charset "{}"; /* иди */',
     ],
 )
@@ -409,3 +410,9 @@ def test_wide_hl7_is_not_left_with_a_false_label(convert, codec):
 def test_files_are_joined_in_order_around_a_bare_flag(convert, arguments):
     Path("first").write_bytes(b"one\n")
     assert convert(arguments, b"two\n") == (0, b"one\ntwo\n", "")
+
+
+def test_a_file_named_xml_is_no_page_for_its_first_tag(convert):
+    Path("in.xml").write_bytes("<table><я/><style>я</style></table>".encode())
+    done = convert("--to ascii in.xml")
+    assert done.output == b"<table><?/><style>&#1103;</style></table>" and "lacks" in done.errors
