@@ -237,6 +237,7 @@ def test_an_xml_declaration_stays_true(convert, options):
         '<!-- saved -->\n<HTML\n><META HTTP-EQUIV="Content-Type" CONTENT="text/html; charset={}">иди',
         '<?xml version="1.0"?><html xmlns="x"><meta charset="{}"/>иди</html>',
         "<meta charset={}>иди",
+        "<link rel=icon href=a.ico><meta charset={}>иди",
         '@charset "{}"; /* иди */',
     ],
 )
@@ -391,3 +392,27 @@ def test_xml_that_leaves_utf8_says_what_it_is_in(convert, flag, declaration, roo
     document = f"{declaration}<{root}>Müller</{root}>".encode()
     assert ElementTree.fromstring(convert(f"{flag} --to latin1", document).output).text == "Müller"
     assert convert(flag, document).output == document
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "utf-16be", "cp037"])
+def test_wide_hl7_is_not_left_with_a_false_label(convert, codec):
+    message = "MSH|^~\\&|A||||||ADT^A01|1|P|2.5||||||{}\rPID|1||7||Müller\r"
+    for options in ("", "--to latin1"):
+        done = convert(f"--charset {codec} {options}", message.format("UNICODE UTF-16").encode(codec))
+        assert done[:2] == (1, b"") and "MSH-18" in done.errors
+    as_text = convert(f"--charset {codec} --protocol text in").output
+    assert convert("", as_text).output == message.format("UNICODE UTF-8").encode()
+    unlabelled = message.format("")
+    assert convert(f"--charset {codec}", unlabelled.encode(codec)) == (0, unlabelled.encode(), "")
+
+
+@pytest.mark.parametrize("arguments", ["--repair first", "first --repair"])
+def test_files_are_joined_in_order_around_a_bare_flag(convert, arguments):
+    Path("first").write_bytes(b"one\n")
+    assert convert(arguments, b"two\n") == (0, b"one\ntwo\n", "")
+
+
+def test_a_file_named_xml_is_no_page_for_its_first_tag(convert):
+    Path("in.xml").write_bytes("<table><я/><style>я</style></table>".encode())
+    done = convert("--to ascii in.xml")
+    assert done.output == b"<table><?/><style>&#1103;</style></table>" and "lacks" in done.errors
