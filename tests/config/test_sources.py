@@ -145,3 +145,10 @@ def test_the_account_of_each_direction_covers_the_listed_senders():
     }
     [route] = settings("--upstream 8080 --senders 10.0.0.1=gbk --reverse pass").routes
     assert directions(route)["from_upstream"] == "untouched"
+
+
+def test_wide_text_cannot_be_framed_as_datagrams_on_a_stream():
+    flags = "--listen udp://5514 --upstream-charset utf-16le --upstream "
+    assert settings(flags + "udp://10514").routes
+    with pytest.raises(ConfigError, match="framed in ASCII"):
+        settings(flags + "10514")

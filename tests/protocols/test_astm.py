@@ -305,3 +305,10 @@ def test_closes_and_resets_are_passed_on():
     assert closed.events == ([ACK, CLOSE], [ENQ + EOT, CLOSE])
     reset = Link(plan()).dialogue.play([(CLIENT, b"\x021H"), (CLIENT, RESET)])
     assert reset.events == ([ACK, RESET], [ENQ, RESET])
+
+
+def test_text_outside_any_frame_passes_with_a_warning():
+    text = "P|1||山田\r".encode("cp932")
+    dialogue = Dialogue(ASTM, plan(client="shift_jis")).play([(CLIENT, ENQ), (UPSTREAM, ACK), (CLIENT, text)])
+    assert dialogue.got(UPSTREAM) == ENQ + text
+    assert "outside any ASTM frame" in dialogue.stats[CLIENT].last_warning

@@ -235,3 +235,21 @@ def test_a_peer_that_reads_no_answers_is_read_no_further():
     dialogue.blocked.add(UPSTREAM)
     dialogue.send(UPSTREAM, (WILL + b"\x56") * 10000, [300])
     assert dialogue.unread(UPSTREAM) > 25000
+
+
+@pytest.mark.parametrize(
+    "naming", [b"\x18\x00IBM-3278-2", b"\x28\x02\x07IBM-DYNAMIC", b"\x18\x00ibm-5555-c01"]
+)
+@given(packet_sizes)
+def test_a_mainframes_screens_pass_untouched(naming, sizes):
+    asks, names = DO + b"\x18", SB + naming + SE
+    screen = b"\xf5\xc3\x11\x40\x40\x1d\xf0" + "Enter your user ID".encode("cp037") + b"\xff\xef"
+    script = [(UPSTREAM, asks), (CLIENT, names), (UPSTREAM, screen), (CLIENT, screen)]
+    dialogue = replay(TelnetRelay, plan(), script, sizes)
+    assert (dialogue.got(CLIENT), dialogue.got(UPSTREAM)) == (asks + screen, names + screen)
+    assert dialogue.stats[CLIENT].warnings == 1
+
+
+def test_an_ascii_terminal_from_ibm_gets_text():
+    script = [(CLIENT, SB + b"\x18\x00IBM-3151" + SE), (UPSTREAM, BOARD.encode("big5"))]
+    assert replay(TelnetRelay, plan(upstream="big5"), script).got(CLIENT) == BOARD.encode()

@@ -172,6 +172,8 @@ class AstmRelay(Relay):
         elif self._transfer and side is not self._sender and token is not Control.ENQ:
             self._take_answer(side, self._transfer, token)
         elif isinstance(token, Noise):
+            if not token.data.isascii():
+                self.stats[side].warn("text outside any ASTM frame passes unconverted")
             self._send(OTHER[side], token.data)
         else:
             self._take_control(side, token)

@@ -41,6 +41,9 @@ _TEXT = re.compile(
 )
 _PARAMETERS = re.compile(rb"(?>(?:[^\xff]++|\xff[^\xf0])*)")
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}m")  # SGR, ECMA-48 §8.3.117
+#: A terminal of IBM's 3270 or 5250 family names itself (RFC 1576, RFC 2355, RFC 1205). The 3101, 3151 and
+#: 3161 are ASCII terminals.
+_BLOCK_TERMINAL = re.compile(rb"\xff\xfa(?:\x18\x00|\x28\x02\x07)(?i:IBM-(?:3[124][789]|3812|5[25]|DYNAMIC))")
 _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
 
@@ -193,6 +196,11 @@ class Direction(Stage):
             if command[1] in (GA, EOR):  # This ends a prompt, so no more evidence will come.
                 self._drain(FLUSH)
             self._forward(command, is_colour=False)
+            if _BLOCK_TERMINAL.match(command):
+                self._stats.warn(
+                    "a TN3270 or TN5250 session passes unconverted, since its screens are binary"
+                )
+                self._transfer.go_on_for_good()
             return
         agreed = self.negotiation.answer(command)
         if agreed and self._options.legacy in (None, self.negotiation.side):

@@ -25,6 +25,8 @@ class Phase(Enum):
     TRANSFER = auto()
     #: The side has sent its ZFIN, all but the line end.
     LAST_LINE_END = auto()
+    #: The connection carries no text from here on.
+    ENDLESS = auto()
 
 
 class Transfer:
@@ -37,6 +39,9 @@ class Transfer:
 
     def is_under_way(self, side: Side) -> bool:
         return self._phases[side] is not Phase.TEXT
+
+    def go_on_for_good(self) -> None:
+        self._phases = [Phase.ENDLESS, Phase.ENDLESS]
 
     def watch_text(self, side: Side, data: bytes) -> int:
         """How much of `data` is text. If a transfer starts, that is up to the middle of its first header."""
@@ -53,6 +58,8 @@ class Transfer:
 
     def watch_transfer(self, side: Side, data: bytes) -> int:
         """How much of `data` belongs to the transfer."""
+        if self._phases[side] is Phase.ENDLESS:
+            return len(data)
         if self._phases[side] is Phase.LAST_LINE_END:
             return self._watch_line_end(side, data[0])
         recent = self._recent[side]
