@@ -100,3 +100,19 @@ def test_an_endless_label_is_not_cut_inside_a_character(media, lead):
     body = f"{lead}gb{'中' * 200}".encode("gbk")
     answer = answered_with(head(b"Content-Type: %s; charset=gbk" % media) + body)
     assert answer.body.decode() == f"{lead}utf-8{'中' * 200}"
+
+
+def test_a_pause_counts_even_if_the_next_packet_has_to_wait_for_its_turn():
+    first, second = (
+        b"\xca\xfd\xc1\xbf\xba\xcd\xbc\xdb\xa6\xc3\0\xc2e\n\xac",
+        b"\xbb\x93\0\x82\xbd\x81B\x03\x90",
+    )
+    script = [(CLIENT, first), 0.4, (UPSTREAM, b"\xa3"), 3, (CLIENT, second), 0.4, (CLIENT, CLOSE)]
+    assert replay(TextRelay, plan(), script).ending(UPSTREAM) is CLOSE
+
+
+def test_a_wide_stream_heeds_a_sign_from_the_other_side():
+    rest = b"\x84\x8f\xe3"
+    script = [(CLIENT, b"\0\0~>\x06"), 12, (UPSTREAM, b"\x021P|\x93\xfa\x82\x17E1"), 3, (CLIENT, rest), 3]
+    dialogue = replay(AutoRelay, plan(on_unsupported="pass"), [*script, (CLIENT, CLOSE)], (7,))
+    assert dialogue.got(UPSTREAM).endswith(rest)

@@ -180,7 +180,7 @@ class Scanner(Window):
         has_grown = len(self._opening) > len(self.data)
         if self.is_calm and has_grown and self._find_wide(ENOUGH_FOR_WIDE) is not self._wide_guess:
             self.stop = Finding(self.end, _NOT_WIDE, harm=0)
-        return self.stop is None
+        return not (self.stop or self.watch.sign)
 
     def _open(self, data: bytes) -> None:
         """Make the rules that the first packet calls for. Most call for none, and have a whole opening."""

@@ -46,6 +46,7 @@ class StreamRelay(Relay):
         return output
 
     def keep(self, side: Side, data: bytes, now: float) -> None:
+        self.streams[side].note_arrival(now)
         self.streams[side].keep(data)
 
     def ended(self, side: Side, error: str | None, now: float) -> None:

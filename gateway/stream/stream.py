@@ -83,6 +83,12 @@ class Stream:
             self._add(data)
         return self.step(now)
 
+    def note_arrival(self, now: float) -> None:
+        """For input that comes from its sender to `keep`. `receive` does the same without a call."""
+        if now - self._heard > self._silence:
+            self.stage.note_pause()
+        self._heard = now
+
     def keep(self, data: bytes) -> None:
         """Take input, and leave the work to `step`."""
         if self._ending:
