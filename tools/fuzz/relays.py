@@ -52,7 +52,7 @@ def _runs_ahead(data: bytes) -> bool:
     What its next bytes mean then depends on whether the gateway's own frame has left, which is timing.
     """
     return any(
-        re.search(rb"(?s)(?:[\x03\x17]..\r\n|[\x04\x06\x15]).|.[\x04\x06\x15]", turn)
+        re.search(rb"(?s)(?:[\x03\x17]..\r\n|[\x04\x06\x15]).|.[\x04\x06\x15]|[^\x05]\x02", turn)
         for turn in data.split(TURN)
     )
 
