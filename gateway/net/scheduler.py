@@ -1,7 +1,7 @@
 """Shares the event loop among the connections that have much work, so that the others hardly wait.
 
 A cheap event is handled as it comes. So is a dear one, until dear work has had its share of this pass
-of the loop. After that the scheduler `is_busy`, and dear work waits in a queue, which gets one share of
+of the loop. After that the scheduler `is_busy`, and dear work waits in a queue, which gets about half of
 each pass. So the wait of a quiet neighbour, or of a probe, does not grow with the number of floods.
 
 The queue is ordered by start-time fair queueing: each turn moves a task's next one back by what it cost. So
@@ -18,6 +18,8 @@ from typing import Protocol
 TURN = 0.001
 #: How much of a pass dear work gets before it has to queue. A dozen web pages take less, and are spared that.
 SHARE = 0.005
+#: The most of a pass that the queue gets, however long the rest of that pass has taken.
+LONGEST_RUN = 0.02
 #: Work that takes longer than this is dear.
 CHEAP = 0.0001
 #: How much earlier than its due a brief task starts, in virtual time.
@@ -41,6 +43,8 @@ class Scheduler:
         self._queue: list[tuple[float, int, Task]] = []
         self._arrivals = count()
         self._virtual_time = 0.0
+        #: Since when the queue has waited for its next run.
+        self._waiting_since = 0.0
         #: The task whose turn it is, and whether it has asked for another.
         self._running: Task | None = None
         self._wants_more = False
@@ -76,10 +80,12 @@ class Scheduler:
     def _run_in_next_pass(self) -> None:
         # Unlike `call_soon`, a timer runs after the sockets' events of that pass.
         self._loop.call_later(0, self._run)
+        self._waiting_since = monotonic()
 
     def _run(self) -> None:
         now = monotonic()
-        deadline = now + TURN
+        # It gets as long as the other work has had, or a loop that is full of cheap events would starve it.
+        deadline = now + min(max(now - self._waiting_since, TURN), LONGEST_RUN)
         try:
             while self._queue and now < deadline:
                 now += self._give_turn(now)
@@ -100,7 +106,7 @@ class Scheduler:
         cost = monotonic() - now
         task.served_until = max(start, task.served_until) + cost
         # Virtual time moves on even while only newcomers are served, or they could starve the rest.
-        self._virtual_time = max(self._virtual_time + cost / (2 * len(self._queue) + 2), start)
+        self._virtual_time = max(self._virtual_time + cost / (len(self._queue) + 1), start)
         if self._wants_more:
             self.enqueue(task)
         return cost

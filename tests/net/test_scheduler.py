@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from gateway.net import scheduler
-from gateway.net.scheduler import SHARE, TURN, Scheduler
+from gateway.net.scheduler import LONGEST_RUN, SHARE, TURN, Scheduler
 
 
 class World:
@@ -75,3 +75,13 @@ async def test_dear_work_outside_the_queue_makes_it_busy_for_a_pass(world):
     assert world.scheduler.is_busy
     await world.run_passes(3)
     assert not world.scheduler.is_busy
+
+
+@pytest.mark.parametrize("cheap_work", [10 * TURN, 10 * LONGEST_RUN])
+async def test_a_loop_that_is_full_of_cheap_events_leaves_the_queue_its_part(world, cheap_work):
+    Job(world, "long", 10_000)
+    for _ in range(20):
+        world.now += cheap_work
+        await world.run_passes(1)
+    for_each_pass = 1.5 * TURN * len(world.turns) / 20
+    assert for_each_pass == pytest.approx(min(cheap_work, LONGEST_RUN), rel=0.2)
