@@ -88,7 +88,8 @@ CASES = {
     "code from another host": f"<script src=OTHER/a.js></script><link rel=stylesheet href=OTHER/a.css>{CODE}",
     "mislabelled picture": "<img src=/picture>" + reporting("document.images[0].naturalWidth"),
     "mislabelled archive": reporting("await (await fetch('/archive')).arrayBuffer()"),
-    "visual hebrew": "<span>םולש</span> <span>םלוע</span>"
+    # A frame from another site may have no width yet when it loads, and the words would then wrap.
+    "visual hebrew": "<nobr><span>םולש</span> <span>םלוע</span></nobr>"
     + reporting("[...document.querySelectorAll('span')].map(word => word.offsetLeft)"),
 }
 #: These neither leave their page nor disturb each other, so they share one, which is quicker.
