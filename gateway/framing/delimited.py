@@ -21,7 +21,7 @@ from ..stream.options import DecodeOptions
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
 
-#: Takes the check of the bytes so far and some more bytes, and gives the check of them all.
+#: Gives the check byte for the bytes that it covers.
 Check: TypeAlias = Callable[[bytes | bytearray], int]
 CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 
