@@ -56,10 +56,10 @@ _STARTS_AS_UTF8 = re.compile(
     rb"""
     \n a*+ (?=[\xc2-\xf4] (?![^\x80-\xbf]))
     (?P<text>
-        (?:%(character)s){6}                         # six characters, whatever follows them
-      | (?>(?:%(character)s){1,5}) [a\n]             # fewer, and then the record's end
-      | (?>(?:%(character)s){0,5})                   # fewer, and then the end of what has arrived
-        (?P<unfinished> (?:[\xc2-\xf4][\x80-\xbf]{0,2})? \Z )
+        (?>(?:%(character)s){0,5})                   # up to five characters, and then
+        (?: [a\n]                                    # the record's end,
+          | %(character)s                            # a sixth, whatever follows it,
+          | (?P<unfinished> (?:[\xc2-\xf4][\x80-\xbf]{0,2})? \Z ) )  # or the end of what has arrived
     )
     """
     % {b"character": _UTF8_CHARACTER},

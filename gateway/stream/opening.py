@@ -40,9 +40,11 @@ def is_true_record_end(held: bytes, charset: Charset) -> bool:
     """
     if not charset.ascii_compatible:
         return held.endswith(b"\n") or len(held) >= _LONG_ENOUGH_IF_WIDE
+    if len(held) >= _LONG_ENOUGH and not held.isascii():
+        return True
     if may_turn_out_wide(held):
         return False
-    if held.endswith(b"\n") or (len(held) >= _LONG_ENOUGH and not held.isascii()):
+    if held.endswith(b"\n"):
         return True
     whole_units = held[: len(held) // OPENING * OPENING]
     return not wide_readings(whole_units, True, is_utf8=held.isascii())
