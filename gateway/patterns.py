@@ -53,12 +53,12 @@ class Cue:
     def search(self, data: bytes, start: int = 0) -> re.Match[bytes] | None:
         """It leaps from mark to mark, unless they turn out to be common."""
         tries = (len(data) - start) // _BYTES_FOR_A_TRY
-        while (at := data.find(self.mark, start + self._place)) >= 0:
-            start = at - self._place
-            if not tries:
-                return self._pattern.search(data, start)
-            if match := self._pattern.match(data, start):
+        mark, place, match_at = self.mark, self._place, self._pattern.match
+        at = data.find(mark, start + place)
+        for _ in range(tries):
+            if at < 0:
+                return None
+            if match := match_at(data, at - place):
                 return match
-            start += 1
-            tries -= 1
-        return None
+            at = data.find(mark, at + 1)
+        return self._pattern.search(data, at - place) if at >= 0 else None

@@ -3,10 +3,19 @@
 import codecs
 
 ASCII_BYTES = bytes(range(0x80))
+HIGH_BYTES = bytes(range(0x80, 0x100))
 ESCAPE = 0x1B
 
 _IS_HIGH = bytes(128) + b"\1" * 128
 _NEAR = 256
+
+
+def found_in(data: bytes, wanted: bytes) -> bytes:
+    """Those of the `wanted` bytes that `data` has, each once.
+
+    `translate` marks the bytes that it is to delete faster than it copies, so `data` takes that role.
+    """
+    return wanted.translate(None, wanted.translate(None, data))
 
 
 def first_high(data: bytes | bytearray) -> int:

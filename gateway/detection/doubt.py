@@ -19,6 +19,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..charsets import UTF_8, Charset, MultiByte, SingleByte, lookup
+from ..charsets.ascii import HIGH_BYTES
 from ..model.prices import model
 from .priors import own_languages
 from .records import RECORD_ENDS
@@ -158,7 +159,6 @@ def is_latin(charset: SingleByte) -> bool:
     return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 
 
-_ALL_HIGH_BYTES = bytes(range(0x80, 0x100))
 _ACCENTS_IN_A_ROW = re.compile(rb"[\x80-\xff]{4}")
 _INSIDE_AN_ASCII_WORD = re.compile(rb"[\xc0-\xff](?<=[a-z].)[a-z]")
 
@@ -175,6 +175,6 @@ def looks_misread(data: bytes, charset: Charset) -> bool:
         return False
     if is_latin(charset):
         return _ACCENTS_IN_A_ROW.search(data) is not None
-    cases = data.translate(case_table(charset, _ALL_HIGH_BYTES))
+    cases = data.translate(case_table(charset, HIGH_BYTES))
     has_odd_case = any(match.lastgroup != "joined" for match in _ODD_CASE.finditer(cases))
     return has_odd_case or _INSIDE_AN_ASCII_WORD.search(data) is not None

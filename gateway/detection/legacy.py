@@ -7,7 +7,7 @@ letters, so that no number of `21°C` lines settles one.
 import re
 
 from ..charsets import Charset, SingleByte
-from ..charsets.ascii import ASCII_BYTES
+from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from ..model import text_cost
 from .doubt import CAPITALS_IN_A_ROW
 from .first_stage import is_likeliest
@@ -76,7 +76,7 @@ class LegacyCharset:
             return
         high = records.translate(None, ASCII_BYTES)
         self._high_bytes += len(high)
-        self._seen = bytes(set(self._seen + high))
+        self._seen = found_in(self._seen + high, HIGH_BYTES)
         if not self.is_settled:
             self._letters += self._count_letters(high)
         if verdict.guesses:

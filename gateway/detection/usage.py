@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..charsets import Charset, SingleByte
-from ..charsets.ascii import ASCII_BYTES
+from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from .priors import AUTO, STRAY_LANGUAGE, own_languages
 
 #: With fewer bytes outside ASCII, a text's language is a guess. `Müller` is taken for Turkish.
@@ -50,7 +50,7 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
     high = text.translate(None, ASCII_BYTES) if isinstance(charset, SingleByte) else b""
     language = language if len(high) >= SHOWS_LANGUAGE else ""
     if usage is None:
-        return _usage(charset, language, _each_once(high), False)
+        return _usage(charset, language, found_in(high, HIGH_BYTES), False)
     if charset is not usage.charset and _are_alike(charset, usage.charset, high):
         charset = usage.charset
         language = ""
@@ -59,8 +59,8 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
         return usage
     # A text that tells two sisters apart shows no second charset.
     if charset is usage.charset or _are_alike(charset, usage.charset, usage.high_bytes):
-        return _usage(charset, language, _each_once(usage.high_bytes + high), usage.is_mixed)
-    return _usage(charset, language, _each_once(high), True)
+        return _usage(charset, language, found_in(usage.high_bytes + high, HIGH_BYTES), usage.is_mixed)
+    return _usage(charset, language, found_in(high, HIGH_BYTES), True)
 
 
 @lru_cache(maxsize=256)
@@ -76,7 +76,3 @@ def _are_alike(one: Charset, other: Charset, high_bytes: bytes) -> bool:
     if not (isinstance(one, SingleByte) and isinstance(other, SingleByte)):
         return False
     return one.decode(high_bytes) == other.decode(high_bytes)
-
-
-def _each_once(data: bytes) -> bytes:
-    return bytes(sorted(set(data)))

@@ -9,7 +9,7 @@ scores by how seldom text uses it, and the proof is nine points within 64 bytes.
 Terminal art draws with the pictures of controls, so after a colour code they prove nothing.
 """
 
-from ..charsets.ascii import ESCAPE
+from ..charsets.ascii import ESCAPE, found_in
 from ..patterns import Cue, lazy
 from .starts import TLS
 from .watch import Sign
@@ -48,16 +48,6 @@ _HEADERS = (
 _LONGEST_HEADER = 6
 
 
-def distinct_controls(data: bytes) -> bytes:
-    """Each once. Deleting one kind at a time is far quicker on padded records than making a set."""
-    controls = data.translate(None, _NOT_CONTROLS)
-    distinct = b""
-    while controls:
-        distinct += controls[:1]
-        controls = controls.translate(None, controls[:1])
-    return distinct
-
-
 def points_of(controls: bytes) -> int:
     """For distinct controls, each taken alone."""
     return 2 * len(controls) - len(controls.translate(None, _RARE))
@@ -65,11 +55,11 @@ def points_of(controls: bytes) -> int:
 
 def has_binary_byte(data: bytes) -> bool:
     """For data that nothing calls text, such as a body with no type, one such byte is enough."""
-    return len(data.translate(None, BINARY_BYTES)) < len(data)
+    return bool(found_in(data, BINARY_BYTES))
 
 
 def has_rare_control(data: bytes) -> bool:
-    return len(data.translate(None, _RARE)) < len(data)
+    return bool(found_in(data, _RARE))
 
 
 def find_binary(data: bytes, start: int = 0, only_pairs: bool = False) -> int | None:
@@ -78,7 +68,7 @@ def find_binary(data: bytes, start: int = 0, only_pairs: bool = False) -> int | 
     `only_pairs` is for cp437, in which every control is also a picture.
     """
     reach = max(start - REACH, 0)
-    controls = distinct_controls(data[reach:])
+    controls = found_in(data[reach:], CONTROLS)
     points = 0 if only_pairs else points_of(controls)
     if points < PROOF and not _has_pair(data, reach, controls):
         return None
@@ -91,7 +81,7 @@ def find_binary(data: bytes, start: int = 0, only_pairs: bool = False) -> int | 
         near = data[max(end - REACH, 0) : end]
         controls = near.translate(None, _NOT_CONTROLS)
         if controls not in scores:
-            scores[controls] = 0 if only_pairs else points_of(bytes(set(controls)))
+            scores[controls] = 0 if only_pairs else points_of(found_in(controls, CONTROLS))
         pairs = set(_PAIR.findall(near)) if 0 in controls else ()
         if scores[controls] + _PAIR_POINTS * len(pairs) >= PROOF:
             return end

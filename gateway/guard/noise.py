@@ -5,8 +5,8 @@ prose costs 1 to 4 nats for each byte, and noise 7 or more. A list of rare names
 cost alone is never enough. There must also be a great variety of bytes, or controls that text seldom has.
 """
 
-from ..charsets.ascii import ASCII_BYTES
-from .controls import PROOF, distinct_controls, has_rare_control, points_of
+from ..charsets.ascii import HIGH_BYTES, found_in
+from .controls import CONTROLS, PROOF, has_rare_control, points_of
 from .watch import Sign
 
 NOISE = Sign("binary data, which reads as noise in every charset", is_binary=True)
@@ -26,9 +26,9 @@ def is_noise(held: bytes, cost_per_byte: float) -> bool | None:
     cost = cost_per_byte - FIRST_LETTER_COST / len(held)
     if cost <= TEXT_COST_AMONG_CONTROLS:
         return False
-    variety = len(set(held.translate(None, ASCII_BYTES)))
+    variety = len(found_in(held, HIGH_BYTES))
     if has_rare_control(held):
-        is_ample = variety >= NOISE_VARIETY_AMONG_CONTROLS or points_of(distinct_controls(held)) > PROOF / 2
+        is_ample = variety >= NOISE_VARIETY_AMONG_CONTROLS or points_of(found_in(held, CONTROLS)) > PROOF / 2
         return (cost > NOISE_COST_AMONG_CONTROLS and is_ample) or None
     if cost <= TEXT_COST:
         return False

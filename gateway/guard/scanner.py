@@ -13,7 +13,7 @@ reached `stop`, the stream marks the `Watch` with that sign or hands over to tha
 """
 
 from ..charsets import UTF_8, Charset, Unicode
-from ..charsets.ascii import ESCAPE
+from ..charsets.ascii import ESCAPE, found_in
 from ..charsets.unicode import BOMS
 from ..detection.declarations import MAY_LABEL_ITSELF
 from ..patterns import Cue, compile_all
@@ -28,21 +28,12 @@ from .starts import CLIENT_OPENING, FTP_OPENING, Starts
 from .watch import Sign, Watch
 from .window import MAX_FOLLOWED, REACH, Finding, Window
 
-#: What the tables give for a control, and for another byte with which a rule begins. Other bytes give 0.
-_CONTROL, _MARK = 0x80, 0x81
 _DOLLAR, _QUESTION_MARK, _IAC = b"$?\xff"
+_CONTROLS = CONTROLS + bytes([ESCAPE])
+#: The bytes with which some rule begins.
+_UNUSUAL = _CONTROLS + b"$?\xff"
 _LAST_BYTES = slice(-REACH, None)
 _ENQ, _ACK = b"\x05", b"\x06"
-
-
-def _table(marks: bytes) -> bytes:
-    controls = CONTROLS + bytes([ESCAPE])
-    return bytes(_CONTROL if byte in controls else _MARK if byte in marks else 0 for byte in range(256))
-
-
-_UNUSUAL = _table(b"$?\xff")
-#: The first change gets a closer look, since a file may follow a command.
-_UNUSUAL_BEFORE_ANY_CHANGE = _table(b"$?" + bytes(range(0x80, 0x100)))
 
 #: With this many bytes, a verdict for UTF-16 or UTF-32 stands.
 ENOUGH_FOR_WIDE = 32
@@ -62,11 +53,11 @@ class Scanner(Window):
         "_first_change",
         "_is_client",
         "_is_in_opening",
+        "_is_past_first_change",
         "_lengths",
         "_opening",
         "_print_job",
         "_set_aside",
-        "_table",
         "_tallies",
         "_wide_guess",
         "before_documents",
@@ -101,8 +92,8 @@ class Scanner(Window):
         self.before_documents: bytes | None = None
         #: It may have opened as a text that states its own charset, and the stream has yet to act on that.
         self.may_label_itself = False
-        #: What marks the unusual bytes, or None once the stream is UTF-16 or UTF-32.
-        self._table: bytes | None = _UNUSUAL_BEFORE_ANY_CHANGE
+        #: The first change gets a closer look, since a file may follow a command.
+        self._is_past_first_change = False
         #: No rule is in the middle of anything.
         self.is_calm = False
         self._is_in_opening = True
@@ -113,6 +104,7 @@ class Scanner(Window):
         self._lengths: Lengths | None = None
         self._print_job: PrintJob | None = None
         self._tallies: tuple[Tally, ...] = ()
+        #: The form of UTF-16 or UTF-32 that the stream is in, once it is known to be in one.
         self._wide_guess: Charset | None = None
         #: A sign that UTF-16 or UTF-32 would explain. It stands if the detector reads another charset.
         self._set_aside: Sign | None = None
@@ -121,12 +113,12 @@ class Scanner(Window):
         """Take the next bytes. Returns whether they, and all before them, can simply be converted."""
         if not self.end and data:
             self._open(data)
-        classes = data.translate(self._table) if self._table else b""
-        if self.is_calm and classes.isascii():
+        absent = _UNUSUAL if self._wide_guess else _UNUSUAL.translate(None, data)
+        if self.is_calm and absent == _UNUSUAL and (self._is_past_first_change or data.isascii()):
             self.data = data[_LAST_BYTES] if len(data) >= REACH else (self.data + data)[_LAST_BYTES]
             self.released = self.end = self.end + len(data)
             return not (self.watch.sign or self.may_label_itself)
-        if self._table is None:
+        if self._wide_guess:
             return self._follow_wide(data, is_over)
         self.fresh = len(self.data)
         self.start = self.end - self.fresh
@@ -137,7 +129,7 @@ class Scanner(Window):
         self.at_rest = at_rest
         self.is_over = is_over
         had_documents = self.before_documents is not None
-        findings = self._ask_rules(_CONTROL in classes)
+        findings = self._ask_rules(has_control=not absent.startswith(_CONTROLS))
         self._conclude(findings)
         is_news = (self.before_documents is not None) != had_documents or (self.is_bid and self.end == 1)
         return not (self.is_waiting or self.stop or is_news or self.watch.sign or self.may_label_itself)
@@ -164,7 +156,8 @@ class Scanner(Window):
 
     def stand_down(self, charset: Charset) -> None:
         """The stream is UTF-16 or UTF-32, which is text whatever its bytes look like."""
-        self._table = self.stop = self.starts = self._lengths = None
+        self.stop = self.starts = self._lengths = None
+        self._is_past_first_change = True
         self.released = self.end
         self.is_waiting = False
         # A pause may have forced the verdict on a few bytes, such as a binary length.
@@ -184,9 +177,10 @@ class Scanner(Window):
 
     def _open(self, data: bytes) -> None:
         """Make the rules that the first packet calls for. Most call for none, and have a whole opening."""
-        if self._table is None:
+        if self._wide_guess:
             return
         other = self.other
+        self._is_past_first_change = not self.is_converted
         # Protocols and labels are spelt in ASCII, though a label may follow a BOM.
         starts_with_ascii = data[0] < 0x80
         if (starts_with_ascii or data[0] == UTF_8.bom[0]) and self.is_converted:
@@ -216,7 +210,7 @@ class Scanner(Window):
         self.is_calm = True
         if change is not None:
             self._first_change = change
-            self._table = _UNUSUAL
+            self._is_past_first_change = True
 
     def _expect_a_protocol(self, opening: bytes) -> None:
         """A client that its server has greeted can only be speaking FTP."""
@@ -236,10 +230,10 @@ class Scanner(Window):
             change = self._first_change = self.find_change(max(self.fresh - len(b"<?xm"), 0), len(data))
         if self._is_in_opening and data:
             findings += self._follow_opening()
-        if change is not None and self._table is not _UNUSUAL:
+        if change is not None and not self._is_past_first_change:
             findings.append(find_file(self, change) if change else None)
             if self.end >= change + LONGEST_MAGIC or not (findings[-1] or self.at_rest):
-                self._table = _UNUSUAL
+                self._is_past_first_change = True
         if self._lengths:
             findings += self._lengths.follow(self, change)
         if self._print_job:
@@ -327,8 +321,8 @@ class Scanner(Window):
             followed.append(stop.at)
         self.data = self.data[max(min(followed, default=self.end) - REACH - self.start, 0) :]
         self.start = self.end - len(self.data)
-        is_at_first_change = self._first_change is not None and self._table is not _UNUSUAL
-        is_near_control = self._controls and _CONTROL in self.data[-REACH // 2 :].translate(_UNUSUAL)
+        is_at_first_change = self._first_change is not None and not self._is_past_first_change
+        is_near_control = self._controls and found_in(self.data[-REACH // 2 :], _CONTROLS)
         is_following = followed or self._is_in_opening or self._lengths or self._print_job
         self.is_calm = not (is_following or is_at_first_change or is_near_control or self.is_waiting)
 

@@ -128,15 +128,12 @@ class _Epoll(Poller):
         due = self.due = []
         try:
             ready = self._epoll.poll(0, BATCH)
+            # An error or a hang-up goes to both.
+            if writers:
+                due += [writers[fd] for fd, events in ready if events != only_readable and fd in writers]
             for start in range(0, len(ready), READS_IN_A_ROW):
-                readable = []
-                for fd, events in ready[start : start + READS_IN_A_ROW]:
-                    # An error or a hang-up goes to both.
-                    if events != only_writable and fd in readers:
-                        readable.append(readers[fd])
-                    if events != only_readable and fd in writers:
-                        due.append(writers[fd])
-                _read(readable)
+                group = ready[start : start + READS_IN_A_ROW]
+                _read([readers[fd] for fd, events in group if events != only_writable and fd in readers])
         finally:
             self.due = None
             for sock in self._closing:

@@ -4,19 +4,17 @@ They are fixed by the content and never by where packets end, so any split gives
 end of each record, and in a record with no end, 128 bytes and each doubling of that.
 """
 
-import re
-
 from ..charsets import UTF_8
-from ..charsets.ascii import ASCII_BYTES
+from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from ..detection.labelled import AMPLE
 from ..detection.legacy import VARIED
-from ..detection.records import RECORD_END, RECORD_ENDS
+from ..detection.records import ENDS_AS_LINE_FEEDS
 from ..detection.verdict import Verdict
 from .stage import MAX_HELD
 
 FIRST_SIZE = 128
 #: A text that may be EBCDIC also has records that end in its NL.
-_OPENING_RECORD_END = re.compile(b"[%s\x15]" % RECORD_ENDS)
+_OPENING_ENDS_AS_LINE_FEEDS = ENDS_AS_LINE_FEEDS.replace(b"\x15", b"\n")
 
 
 class Checkpoints:
@@ -46,18 +44,18 @@ class Checkpoints:
         size = window
         if not whole_records:
             size = min(max(FIRST_SIZE, 1 << self.reached.bit_length()), window)
-        pattern = _OPENING_RECORD_END if self.is_opening else RECORD_END
+        ends = _OPENING_ENDS_AS_LINE_FEEDS if self.is_opening else ENDS_AS_LINE_FEEDS
         # In a larger window, going record by record would be slow.
         if self.reached < MAX_HELD and not self.needs_variety:
-            record_end = pattern.search(held, self._searched, min(size, end))
-            if record_end:
-                size = record_end.end()
+            unsearched = held[self._searched : min(size, end)]
+            if past_end := unsearched.translate(ends).find(b"\n") + 1:
+                size = self._searched + past_end
         self._searched = min(size, end)
         if size > end:
             return False
         self._high_bytes += len(held[self.reached : size].translate(None, ASCII_BYTES))
         self.reached = size
-        self.at_record_end = pattern.match(held, size - 1) is not None
+        self.at_record_end = held[size - 1 : size].translate(ends) == b"\n"
         self.verdict = None
         return True
 
@@ -78,4 +76,4 @@ class Checkpoints:
         high = held.translate(None, ASCII_BYTES)
         if verdict.charset is UTF_8 or is_labelled:
             return len(high) >= AMPLE
-        return len(set(high)) >= VARIED
+        return len(found_in(high, HIGH_BYTES)) >= VARIED
