@@ -1,6 +1,6 @@
 """The conversion of one file: into UTF-8 as a route reads it, and for `--to` back as a route writes it.
 
-    file ─▶ the relay, from the legacy side ─▶ [Declarations] ─▶ [the relay, to the legacy side] ─▶ output
+    file ─▶ the relay, from the legacy side ─▶ [the editor] ─▶ [the relay, to the legacy side] ─▶ output
 
 It has no I/O, and callers say what time it is.
 """
@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy, Unicode
-from ..detection.declarations import IN_PLAIN_TEXT, Relabeller
 from ..detection.prior import STREAM
 from ..framing.spec import FixedSpec
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols.relay import RouteOptions
 from ..protocols.text import TextRelay
-from ..stream.stage import ABORT, END, NO_HURRY, Urgency
+from ..stream.labels import SelfLabelled
+from ..stream.stage import ABORT, END, NO_HURRY, Stage, Untouched, Urgency, drain
 from .replay import Replay
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Plan:
 
     # The rest is learnt from a file's name and its opening.
 
-    #: What the file is, if it is of a kind that states its charset.
+    #: What the file is, if it is HTML or XML.
     document: "Kind | None" = None
     #: The relay was chosen by what the file holds, and not by an option.
     is_sniffed: bool = False
@@ -73,7 +73,7 @@ class Conversion:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._replays = []
-        self._reader = self._writer = self._declarations = None
+        self._reader = self._writer = None
         has_columns = isinstance(plan.reading.framing, FixedSpec)
         # Columns of UTF-8 are counted in characters, as on a route's UTF-8 side, so the writer reads those.
         if not (has_columns and plan.writing and plan.reading.decoding.charset is UTF_8):
@@ -83,13 +83,13 @@ class Conversion:
             self._writer = Replay(plan.writing, plan.relay_name, plan.sign)
             self._writer.stats.delimiters = plan.delimiters
             self._replays.append(self._writer)
+        self._editor: Stage = Untouched()
         if plan.document:
-            from .documents import Declarations
+            from .documents import editor_of
 
-            self._declarations = Declarations(plan.document, plan.target, self._replays[-1].stats)
-        # Under `auto` the relay rewrites these labels, but it takes its guard to find them.
-        is_unguarded = plan.relay_name == "text" and not plan.document
-        self._labels = Relabeller(IN_PLAIN_TEXT if is_unguarded else ())
+            self._editor = editor_of(plan.document, plan.target, self._replays[-1].stats)
+        elif plan.relay_name == "text":  # Under `auto` the relay does this, once its guard has seen a label.
+            self._editor = SelfLabelled(Untouched(), plan.target, None)
         #: The last two reads, in which a fault is looked for once it is known, and the offset after them.
         self._recent = (b"", b"")
         self._received = 0
@@ -145,10 +145,7 @@ class Conversion:
     def _through_relays(self, data: bytes, now: float, ending: Urgency) -> bytes:
         if self._reader:
             data = self._reader.convert(data, now, ending)
-        if self._labels.declarations:
-            data = self._labels.rewrite(data, bool(ending), self.plan.target)
-        if self._declarations:
-            data = self._declarations.rewrite(data, final=bool(ending))
+        data = drain(self._editor, data, END if ending else NO_HURRY)
         if self._writer:
             data = self._writer.convert(data, now, ABORT if ending and self.stopped else ending)
         first = self._replays[0]
@@ -189,7 +186,7 @@ class Conversion:
 
         end = bisect_left(range(len(recent) + 1), True, key=lambda size: character in scan(size)[0])
         # In a document, an earlier one may have become a reference.
-        if end > len(recent) or (self._declarations and scan(len(recent))[0].count(character) > 1):
+        if end > len(recent) or (self.plan.document and scan(len(recent))[0].count(character) > 1):
             return f"before offset {self._received}"
         return f"at offset {self._received - len(recent) + scan(end - 1)[1]}"
 

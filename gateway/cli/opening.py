@@ -123,7 +123,7 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
 
     kind = None
     label = declared_label(opening, IN_PLAIN_TEXT) if MAY_LABEL_ITSELF.match(opening) else None
-    if text.lstrip().startswith((b"<", b"@")) or "htm" in name.lower():
+    if text.lstrip().startswith(b"<") or "htm" in name.lower():
         from ..protocols.http.content.declarations import own_label
         from .documents import kind_of  # These bring the parsers of HTML with them.
 

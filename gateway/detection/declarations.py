@@ -2,13 +2,13 @@
 
     >>> declared_label(b"# coding: koi8-r\\n", IN_PLAIN_TEXT).charset
     KOI8-R
-    >>> relabel(b'<?xml version="1.0" encoding="GBK"?><a/>', UTF_8)
+    >>> Relabeller([XML]).rewrite(b'<?xml version="1.0" encoding="GBK"?><a/>', True, UTF_8)
     b'<?xml version="1.0" encoding="utf-8"?><a/>'
 
-Once the text is in another charset, its declaration must say so. An XML declaration with no `encoding` names
-nothing, and stays as it is.
+Once the text is in another charset, its declaration must say so.
 """
 
+import codecs
 import re
 from collections.abc import Sequence
 from math import inf
@@ -19,20 +19,48 @@ from .prior import Label
 
 #: What says which kind of text it is lies within this many bytes of its start.
 MAX_DECLARATION = 1024
-_LONGEST_LEAD = 128
+#: The MSH-18 of each charset that HL7 has a name for.
+HL7_NAMES = {
+    "UTF-8": b"UNICODE UTF-8",
+    "windows-1252": b"8859/1",
+    "US-ASCII": b"ASCII",
+    **{f"ISO-8859-{part}": b"8859/%d" % part for part in (*range(1, 10), 15)},
+    "ISO-8859-8-I": b"8859/8",
+    "windows-1254": b"8859/9",
+    "gb18030": b"GB 18030-2000",
+    "EUC-KR": b"KS X 1001",
+    "Big5": b"BIG-5",
+    "EUC-TW": b"CNS 11643-1992",
+    "ISO-2022-JP": b"~ISO IR87",
+    "ISO-2022-JP-1": b"~ISO IR87~ISO IR159",
+}
 
 
 class Declaration:
     """A label that is one word. Unless it names a charset it may be something else, and so it stays."""
 
-    def __init__(self, opening: bytes, lead: bytes, label: bytes, reach: float = MAX_DECLARATION) -> None:
+    def __init__(
+        self,
+        opening: bytes,
+        lead: bytes,
+        label: bytes,
+        reach: float = MAX_DECLARATION,
+        longest_lead: int = MAX_DECLARATION,
+    ) -> None:
         """In a text that starts with `opening`, it follows `lead`, and is a run of what `label` matches.
 
-        The patterns are verbose. It starts within `reach` bytes.
+        The patterns are verbose. The first starts within `reach` bytes. Others may then follow anywhere, as
+        when files are joined, unless `lead` is anchored.
         """
         self.opening = lazy(rb"(?:\xef\xbb\xbf)?" + opening, re.VERBOSE)
         self.pattern = lazy(rb"%s (?P<label> %s{1,400} )" % (lead, label), re.VERBOSE)
         self.reach = reach
+        self.longest_lead = longest_lead
+        self.recurs = not lead.startswith(rb"\A")
+
+    def read_quoted(self, text: bytes) -> Label | None:
+        """The label, if it is over a value in quoted-printable."""
+        return None
 
     def read(self, text: bytes) -> Label | None:
         return Label.found_in_ascii(text)
@@ -92,15 +120,31 @@ class _OfxHeader(Declaration):
         return b"".join(new) + text[values.end() :]
 
 
+class _Msh18(Declaration):
+    """An element of HL7 in XML. It only repeats what XML's own declaration says."""
+
+    def read(self, text: bytes) -> Label | None:
+        return None
+
+    def write(self, text: bytes, charset: Charset) -> bytes:
+        names = HL7_NAMES.get(charset.name, b"").strip(b"~").split(b"~")
+        return names[0] if text.strip() else text
+
+
 class _VcardParameters(Declaration):
     """The parameters of one property. A value that is spelt in ASCII keeps its bytes, and so its label."""
 
     _CHARSET = lazy(rb"(?is)(?!.*(?:QUOTED-PRINTABLE|BASE64|ENCODING=B\b))(?:.*; *)?CHARSET=\x22?([-\w]+)")
+    _QUOTED = lazy(rb"(?is)(?=.*QUOTED-PRINTABLE)(?:.*; *)?CHARSET=\x22?([-\w]+)")
     #: A long line goes on after a line end and a space, which may stand anywhere (RFC 6350 §3.2).
     _FOLD = lazy(rb"\r?\n[ \t]")
 
     def read(self, text: bytes) -> Label | None:
         found = self._CHARSET.match(self._FOLD.sub(b"", text))
+        return Label.found_in_ascii(found[1]) if found else None
+
+    def read_quoted(self, text: bytes) -> Label | None:
+        found = self._QUOTED.match(self._FOLD.sub(b"", text))
         return Label.found_in_ascii(found[1]) if found else None
 
     def write(self, text: bytes, charset: Charset) -> bytes:
@@ -111,19 +155,25 @@ class _VcardParameters(Declaration):
         return unfolded[: found.start(1)] + name.upper() + unfolded[found.end(1) :]
 
 
+_START = rb"\A (?:\xef\xbb\xbf)?"
 # XML allows no space before its declaration, but templates leave some and parsers skip it.
 XML = _Certain(
-    rb"\s*+ <\?xml", rb"""\A \s*+ <\?xml \s [^>]*? encoding \s*+ = \s*+ ["']""", rb"""[^"'>\x80-\xff]"""
+    rb"\s*+ <\?xml",
+    _START + rb"""\s*+ <\?xml \s [^>]*? encoding \s*+ = \s*+ ["']""",
+    rb"""[^"'>\x80-\xff]""",
 )
-CSS = _Certain(rb"@charset", rb"""\A @charset [ ] ["']""", rb"""[^"';\x80-\xff]""")
+MSH_18 = _Msh18(rb"\s*+ <", rb"< (?:\w{1,8}+:)? MSH\.18>", rb"[^<\x80-\xff]", 1 << 14)
+CSS = _Certain(rb"@charset", _START + rb"""@charset [ ] ["']""", rb"""[^"';\x80-\xff]""")
 _COMMENT = rb"(?:[\#;%]|/[*/]|--)"
 IN_PLAIN_TEXT = (
-    _OfxHeader(rb"\s*+ OFXHEADER:", rb"ENCODING: [ ]?+", rb"[^<\x80-\xff]"),
+    CSS,
+    _OfxHeader(rb"\s*+ OFXHEADER:", rb"OFXHEADER: [^<]{0,999}? ENCODING: [ ]?+", rb"[^<\x80-\xff]"),
     _VcardParameters(
         rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )",
         rb"[\r\n] [-\w.]{1,60}+ ;",
         rb"(?: [ -9;-~] | \r?\n[ \t] | [\r\n]{1,2}\Z )",  # Up to the colon, over any fold.
-        inf,
+        reach=inf,
+        longest_lead=64,
     ),
     # A comment in the first two lines, as Python, Ruby and Emacs read it.
     _CodingComment(
@@ -131,21 +181,31 @@ IN_PLAIN_TEXT = (
         rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? coding [:=] [ \t]*+" % _COMMENT,
         rb"[-\w.]",
     ),
-    # The header of a gettext catalogue, which may follow a long list of translators.
+    # The header of a gettext catalogue is the entry with no name. It may follow a long list of translators.
     Declaration(
-        rb"\s*+ (?:[\#]|msgid)", rb"\x22Content-Type: [ ]*+ text/plain; [ ]*+ charset=", rb"[-\w.]", 1 << 14
+        rb"\s*+ (?:[\#]|msgid)",
+        rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ " [^\r\n]*+ ){0,40}?
+             \s*+ "Content-Type: [ ]*+ text/plain; [ ]*+ charset=""",
+        rb"[-\w.]",
+        reach=1 << 14,
+        longest_lead=1 << 12,
     ),
 )
 #: Matches the first packet of a text that may be one of those, or XML with a BOM.
 MAY_LABEL_ITSELF = lazy(
     rb"""
-    [\xef\xbb\xbf\s]*+
-    (?: %s | (?i:BEGIN:V) | OFXHEADER | msgid | (?<=\xbf) <\?xml
-      | (?P<begun> (?: [-/] | [BbOm][:A-Za-z]{0,8} | (?<=\xbf) <[?xm]{0,3} )? \Z ) )
+      \xef\xbb\xbf \s*+ <\?xml
+    | [\xef\xbb\xbf\s]*+ (?: %s | (?i:BEGIN:V) | OFXHEADER | msgid | @charset )
+    | (?P<begun> \xef\xbb\xbf \s*+ <[?xm]{0,3} \Z
+               | [\xef\xbb\xbf\s]*+ (?: [-/] | [@BbOm][:A-Za-z]{0,8} )? \Z )
     """
     % _COMMENT,
     re.VERBOSE,
 )
+#: A value in quoted-printable ends where a line starts, but for a fold or after a soft line break.
+_AFTER_QUOTED = lazy(rb"(?<=[\r\n])(?<!=[\r\n])(?<!=\r\n)\S")
+#: What conversion could change, and quoted-printable should not have.
+_UNQUOTED = lazy(rb"[\x1b\x80-\xff]+")
 
 
 def _naming(charset: Charset, label: bytes) -> bytes:
@@ -156,37 +216,38 @@ def _naming(charset: Charset, label: bytes) -> bytes:
     return b"utf-8" if charset is UTF_8 else charset.name.encode()
 
 
+def _quoted(data: bytes) -> bytes:
+    return b"=" + data.hex("=").upper().encode()
+
+
 def declared_label(opening: bytes, declarations: Sequence[Declaration] = (XML,)) -> Label | None:
-    """The first known label of these kinds that a text has in its opening."""
-    relabeller = Relabeller(declarations)
+    """What the opening of a text of these kinds says: by UTF-8's BOM, or else by its first known label."""
+    if opening.startswith(UTF_8.bom):
+        return Label(UTF_8) if any(each.opening.match(opening) for each in declarations) else None
+    relabeller = Relabeller(declarations, is_utf8=False)
     relabeller.rewrite_to_next_label(opening, False, None)
     return relabeller.label
-
-
-def relabel(document: bytes, charset: Charset) -> bytes:
-    """An XML document, or its start, with its declaration naming `charset`. It must agree with ASCII."""
-    match = XML.pattern.match(document, 0, MAX_DECLARATION)
-    if match is None:
-        return document
-    return document[: match.start("label")] + XML.write(match["label"], charset) + document[match.end() :]
 
 
 class Relabeller:
     """Rewrites the declarations in one text, which comes in pieces. Only an unfinished label waits."""
 
-    def __init__(self, declarations: Sequence[Declaration]) -> None:
-        #: Those that may yet be found.
-        self.declarations = declarations
-        #: The label that the text is under from here on.
+    def __init__(self, declarations: Sequence[Declaration], is_utf8: bool = True) -> None:
+        """Unless the text `is_utf8`, it is yet to be read by its labels."""
+        #: Those that may yet be found, each with the offset before which it must start.
+        self.declarations = {each: each.reach for each in declarations}
+        #: The label that the text is under from here on, and the charset that it was made to name.
         self.label: Label | None = None
+        self._written: Charset | None = None
         #: What it has not given back, and whether more of that can be had with no more input.
         self.waiting = b""
         self.more = False
         #: The last of what it has given back, as that came, and the offset at which that starts.
         self._before = b""
         self._offset = 0
-        #: That outranks any label.
-        self._has_bom = False
+        self._is_utf8 = is_utf8
+        #: The label of the value in quoted-printable that the text is in.
+        self._quoted: Label | None = None
 
     def rewrite(self, data: bytes, final: bool, charset: Charset) -> bytes:
         pieces = [self.rewrite_to_next_label(data, final, charset)]
@@ -195,60 +256,92 @@ class Relabeller:
         return b"".join(pieces)
 
     def rewrite_to_next_label(self, data: bytes, final: bool, charset: Charset | None) -> bytes:
-        """It stops after a declaration that changes `label`. With no `charset`, it rewrites nothing."""
+        """It stops after a label that differs from the last, as it came or as it leaves.
+
+        With no `charset`, it rewrites nothing.
+        """
         text = self._before + self.waiting + data
         copied = len(self._before)
         end = len(text)
         pieces: list[bytes] = []
         self.more = False
-        self._has_bom |= not self._offset and text.startswith(UTF_8.bom)
+        self._is_utf8 |= not self._offset and text.startswith(UTF_8.bom)
         while not self.more and (found := self._find(text, copied)):
             declaration, match = found
             if match.end() == len(text) and not final:
                 end = match.start("label")
                 break
             old = match["label"]
-            pieces += (
-                text[copied : match.start("label")],
-                declaration.write(old, charset) if charset else old,
-            )
+            pieces.append(self._between_labels(text, copied, match.start("label"), charset))
+            pieces.append(declaration.write(old, charset) if charset else old)
             copied = match.end()
-            if declaration.reach != inf:
-                self.declarations = [each for each in self.declarations if each is not declaration]
-            if (label := declaration.read(old) or self.label) != self.label and not self._has_bom:
-                self.label = label
-                self.more = True
-                end = copied
-        pieces.append(text[copied:end])
+            self.declarations[declaration] = inf if declaration.recurs else 0
+            self._quoted = declaration.read_quoted(old) or self._quoted
+            if label := declaration.read(old):
+                label = Label(UTF_8) if self._is_utf8 else label
+                self.more = (label, charset) != (self.label, self._written)
+                self.label, self._written = label, charset
+        if self.more:
+            end = copied
+        elif self._quoted and self._is_utf8:  # Half a character cannot be quoted yet.
+            end = copied + codecs.utf_8_decode(text[copied:end], "replace", final)[1]
+        pieces.append(self._between_labels(text, copied, end, charset))
         self.waiting = text[end:]
         self._forget(text, end)
+        return b"".join(pieces)
+
+    def _between_labels(self, text: bytes, start: int, end: int, charset: Charset | None) -> bytes:
+        """A quoted value keeps its label, so its raw bytes are quoted too, which no conversion changes."""
+        label = self._quoted
+        if label is None:
+            return text[start:end]
+        after = _AFTER_QUOTED.search(text, start, end)
+        value = text[start : after.start() if after else end]
+        if after:
+            self._quoted = None
+        if charset:
+            quoted = _UNQUOTED.sub(lambda raw: self._quote(raw[0], label.charset), value)
+            return quoted + text[start + len(value) : end]
+        if not value.isascii():
+            self.label = self.label or label
+        return text[start:end]
+
+    def _quote(self, raw: bytes, charset: Charset) -> bytes:
+        if not self._is_utf8:
+            return _quoted(raw)
+        pieces = []
+        for character in raw.decode(errors="surrogateescape"):
+            if charset.speller.spell(character):
+                pieces.append(_quoted(charset.encode(character)))
+            else:
+                pieces.append(character.encode(errors="surrogateescape"))
         return b"".join(pieces)
 
     def _find(self, text: bytes, start: int) -> tuple[Declaration, re.Match[bytes]] | None:
         """The first declaration whose label starts at `start` or later."""
         found = []
-        for declaration in self.declarations:
-            if self._offset or declaration.opening.match(text, 0, MAX_DECLARATION):
-                # A lead is short, unless it runs from the start of the text.
-                is_near_start = start < MAX_DECLARATION and not self._offset
-                matches = declaration.pattern.finditer(
-                    text, 0 if is_near_start else max(start - _LONGEST_LEAD, 1)
-                )
+        first = 1 if self._offset else 0  # An anchor must not take what is kept for the start of the text.
+        for declaration, reach in self.declarations.items():
+            if self._offset + start < reach and self._opens_as(declaration, text):
+                matches = declaration.pattern.finditer(text, max(start - declaration.longest_lead, first))
                 match = next((match for match in matches if match.start("label") >= start), None)
-                if match and self._offset + match.start("label") < declaration.reach:
+                if match and self._offset + match.start("label") < reach:
                     found.append((declaration, match))
         return min(found, key=lambda pair: pair[1].start("label"), default=None)
+
+    def _opens_as(self, declaration: Declaration, text: bytes) -> bool:
+        """Once the opening is forgotten, only the declarations that fitted it are left."""
+        return bool(self._offset or declaration.opening.match(text, 0, MAX_DECLARATION))
 
     def _forget(self, text: bytes, end: int) -> None:
         """Keep of `text[:end]` only what a later declaration could start in."""
         start = 0
-        if self._offset or end >= MAX_DECLARATION:
-            start = max(end - _LONGEST_LEAD, 0)
-            self.declarations = [
-                each
-                for each in self.declarations
-                if self._offset + end < each.reach
-                and (self._offset or each.opening.match(text, 0, MAX_DECLARATION))
-            ]
+        if self._offset + end >= MAX_DECLARATION:
+            self.declarations = {
+                each: reach
+                for each, reach in self.declarations.items()
+                if self._offset + end < reach and self._opens_as(each, text)
+            }
+            start = max(end - 1 - max((each.longest_lead for each in self.declarations), default=0), 0)
         self._before = text[start:end]
         self._offset += start

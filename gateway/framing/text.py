@@ -12,12 +12,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
-from ..detection.declarations import MAX_DECLARATION, declared_label, relabel
+from ..detection.declarations import MAX_DECLARATION, XML, declared_label
 from ..detection.prior import Label, Prior, Scope
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
-from ..stream.stage import END, Stage, Urgency, drain
+from ..stream.stage import END, NO_HURRY, Stage, Urgency, drain
+from ..stream.xml import Documents
 from ..telemetry.stats import Stats
 from .converter import SHORT_TEXT, Converter, Work, is_quick, pieces_of, take_opening
 from .framer import Record
@@ -25,10 +26,8 @@ from .framer import Record
 if TYPE_CHECKING:
     from ..detection.history import SenderHistory
 
-#: Before a declaration, this mark outranks even a named charset.
-_MARKED_XML = UTF_8.bom + b"<?xml"
 #: How a record with a declaration may start. Looking at this first spares most records the regex.
-_XML_STARTS = (b"<?xml", b"\n", b"\r", b"\t", b" ", _MARKED_XML)
+_XML_STARTS = (b"<?xml", b"\n", b"\r", b"\t", b" ", UTF_8.bom)
 
 
 class RecordReader(Converter):
@@ -70,7 +69,8 @@ class RecordReader(Converter):
 
     def _convert_long(self, stage: Stage, text: bytes | bytearray, urgency: Urgency) -> Work[list[bytes]]:
         pieces = yield from self.transcode(pieces_of(text), stage, urgency)
-        return [_relabelled(take_opening(pieces, MAX_DECLARATION), UTF_8), *pieces]
+        pieces.insert(0, take_opening(pieces, MAX_DECLARATION))
+        return (yield from relabel(pieces, UTF_8)) if XML.opening.match(pieces[0]) else pieces
 
     def _stage_for(self, record: Record, urgency: Urgency) -> tuple[Stage, bytes | bytearray]:
         """For a record that may say what it is in: the stage that reads it, and the text to give that."""
@@ -81,11 +81,11 @@ class RecordReader(Converter):
             stage = self._stated or self.named(record.charset)
             self._stated = None if urgency is END else stage
             return stage, text
+        label = declared_label(opening) if urgency is END else None
+        if label and opening.startswith(UTF_8.bom):
+            marked = UTF_8
         if marked:
             return self.named(marked), text[len(marked.bom) :]
-        if urgency is END and opening.startswith(_MARKED_XML):
-            return self.named(UTF_8), text[len(UTF_8.bom) :]
-        label = declared_label(opening) if urgency is END else None
         if label is None:
             return self.route, text
         return self.labelled(self.prior_with(label)), text
@@ -140,10 +140,21 @@ class RecordWriter(Converter):
     def _encode_long(self, reading: Work[list[bytes]], target: Charset) -> Work[list[bytes]]:
         pieces = yield from reading
         self._reader.held = 0
-        pieces[0] = _relabelled(pieces[0], target)
+        if XML.opening.match(pieces[0]):
+            yield from relabel(pieces, target)
         return (yield from self.encode(pieces, target))
 
 
 def _relabelled(text: bytes, charset: Charset) -> bytes:
     """This comes after decoding, since a declaration in UTF-16 or EBCDIC shows only then."""
-    return relabel(text, charset) if text.startswith(_XML_STARTS) else text
+    is_xml = text.startswith(_XML_STARTS) and XML.opening.match(text)
+    return drain(Documents.in_utf8(charset), text) if is_xml else text
+
+
+def relabel(pieces: list[bytes], charset: Charset) -> Work[list[bytes]]:
+    """Make XML that is in pieces name `charset`, in place."""
+    documents = Documents.in_utf8(charset)
+    for index, piece in enumerate(pieces):
+        pieces[index] = documents.feed(piece, END if index == len(pieces) - 1 else NO_HURRY)
+        yield len(piece)
+    return pieces

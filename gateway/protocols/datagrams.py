@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..charsets import UTF_8, Charset, Faults
+from ..detection.declarations import MAX_DECLARATION, XML
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
 from ..framing.converter import Converter
@@ -35,8 +36,8 @@ from .streams import way_back
 MAX_DATAGRAM = 65507
 
 _PRIORITY = re.compile(PRIORITY, re.VERBOSE)
-#: The start of an XML declaration, after any BOM. UTF-16 has NULs between its letters.
-_XML = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*+<\0?\?\0?x\0?m\0?l")
+#: UTF-16 and UTF-32 add these bytes to ASCII.
+_WIDE_BYTES = b"\0\xfe\xff"
 
 
 class NotText(Exception):
@@ -78,7 +79,7 @@ class DatagramReader:
                 raise NotText(sign.seen)
             yield datagram
             return
-        if _XML.match(datagram):
+        if XML.opening.match(datagram[:MAX_DECLARATION].translate(None, _WIDE_BYTES)):
             yield from self._document_steps(datagram, stats, history)
             return
         yield from steps(self._stage(self._for_text, stats, history, scanner), datagram, END)

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, Encoder, Faults
 from ..telemetry.stats import Stats
-from .stage import END, NO_HURRY, SHORT_STEP, Sliced, Urgency
+from .stage import END, NO_HURRY, SHORT_STEP, Sliced, Stage, Untouched, Urgency
 
 
 class Reader(Protocol):
@@ -65,6 +65,19 @@ class EncodeBack(Sliced):
                 output += encoder.flush()
             self.held = len(encoder.pending.encode())
         return output
+
+    @property
+    def follows_a_reader(self) -> bool:
+        return self._reader is not None
+
+    def fixed(self, offset: int) -> Stage:
+        """A stage for the text from `offset` on, which keeps to this charset whatever the reader learns."""
+        charset = self.legacy_charset
+        if charset is None:
+            return Untouched()
+        stage = EncodeBack(charset, self._stats, self._compose, self._faults)
+        stage._decoder.position = offset
+        return stage
 
     def _follow_reader(self, data: bytes) -> tuple[bytes, bytes]:
         """Take up the reader's charset. Returns what leaves before that, and the input to encode."""

@@ -3,7 +3,8 @@
     N;CHARSET=KOI8-R: E4 C1    ->    N;CHARSET=UTF-8:Да
 
 Only the label changes, so all that comes before it leaves at once. A label waits for its end as half a
-character does, however long that takes.
+character does, however long that takes. On the way back, the text under a label stays in the charset that the
+label was made to name, even if the legacy side's charset is learnt meanwhile.
 """
 
 from abc import abstractmethod
@@ -13,6 +14,7 @@ from typing import TypeAlias
 from ..charsets import Charset
 from ..detection.declarations import IN_PLAIN_TEXT, Relabeller
 from ..detection.prior import Label
+from .encoding import EncodeBack
 from .stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper
 
 #: Gives the stage for the text under a label, which starts at some offset of the stream.
@@ -40,10 +42,23 @@ class Relabelling(Wrapper):
         #: The reader that is to take over.
         self._next_reader: Stage | None = None
         self._has_relabelled = False
+        while isinstance(inner, Relabelling):
+            inner = inner._follower or inner.inner
+        #: The encoder, if its charset is still being learnt.
+        self._follower: EncodeBack | None = None
+        if isinstance(inner, EncodeBack) and inner.follows_a_reader:
+            self._follower = inner
 
     @abstractmethod
     def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
         """The input, relabelled, up to a label that is unfinished or that needs another reader."""
+
+    def _change_reader(self, label: Label | None, offset: int) -> None:
+        """The text from `offset` on is under another label."""
+        if self._reader_for:
+            self._next_reader = self._reader_for(label, offset)
+        elif self._follower:
+            self._next_reader = self._follower.fixed(offset)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
@@ -53,7 +68,8 @@ class Relabelling(Wrapper):
             if self._next_reader:
                 self.inner = self._next_reader
                 self._next_reader = None
-            text = self._take_text(self._target or self.inner.legacy_charset, is_over=urgency >= ABORT)
+            target = self._target or (self._follower or self.inner).legacy_charset
+            text = self._take_text(target, is_over=urgency >= ABORT)
         if self._next_reader:
             urgency = END  # The text under the last label is over.
         elif is_behind:
@@ -69,22 +85,22 @@ class Relabelling(Wrapper):
 
 
 class SelfLabelled(Relabelling):
-    """A stream that may have opened as a vCard, an OFX file, a gettext catalogue or a script."""
+    """A stream that may have opened as one of the texts `IN_PLAIN_TEXT`, such as a vCard."""
 
     def __init__(self, inner: Stage, target: Charset | None, reader_for: ReaderFor | None) -> None:
         super().__init__(inner, target, reader_for)
-        self._relabeller = Relabeller(IN_PLAIN_TEXT)
+        self._relabeller = Relabeller(IN_PLAIN_TEXT, is_utf8=reader_for is None)
 
     def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
         relabeller = self._relabeller
         data = self._input
         text = relabeller.rewrite_to_next_label(data, is_over, target)
-        while relabeller.more and self._reader_for is None:
+        while relabeller.more and not (self._reader_for or self._follower):
             text += relabeller.rewrite_to_next_label(b"", is_over, target)
         self._input = relabeller.waiting
         relabeller.waiting = b""
         self._has_relabelled |= not data.startswith(text)
         self._offset += len(data) - len(self._input)
-        if relabeller.more and self._reader_for:
-            self._next_reader = self._reader_for(relabeller.label, self._offset)
+        if relabeller.more:
+            self._change_reader(relabeller.label, self._offset)
         return text

@@ -416,3 +416,9 @@ def test_a_file_named_xml_is_no_page_for_its_first_tag(convert):
     Path("in.xml").write_bytes("<table><я/><style>я</style></table>".encode())
     done = convert("--to ascii in.xml")
     assert done.output == b"<table><?/><style>&#1103;</style></table>" and "lacks" in done.errors
+
+
+@pytest.mark.parametrize("flag", ["", "--protocol text"])
+def test_every_xml_document_of_a_file_says_what_it_is_in(convert, flag):
+    done = convert(f"{flag} --to latin1", '<?xml version="1.0"?><a>Müller</a>\n'.encode() * 3)
+    assert [ElementTree.fromstring(line).text for line in done.output.splitlines()] == ["Müller"] * 3

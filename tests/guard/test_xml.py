@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.text import AutoRelay
-from tests.replay import CLOSE, Dialogue, packet_sizes, plan, replay
+from tests.replay import CLOSE, Dialogue, packet_sizes, plan, replay, split
 
 NAMES = {"ISO-8859-2": "Dvořák", "koi8-r": "Ян", "Shift_JIS": "表", "windows-1257": "Šiaulių", "UTF-8": "Zoë"}
 
@@ -23,7 +23,7 @@ def carried(route, data, sender=CLIENT, sizes=(3, 1, 7)):
 
 @given(
     st.lists(st.sampled_from(list(NAMES)), min_size=1, max_size=4),
-    st.sampled_from(["\n", "\r\n", "\0", "\x03\x02", ""]),
+    st.sampled_from(["\n", "\r\n", "\0", "\x03\x02", "", " ", "\n  ", "\n" + " " * 90]),
     st.sampled_from([plan(), plan(client="koi8-r")]),
     packet_sizes,
 )
@@ -69,3 +69,65 @@ def test_a_bom_outranks_the_label_and_the_named_charset(route, label, text):
     data = 3 * ("\ufeff" + document(label, text)).encode() + document("koi8-r", "Ян").encode("koi8-r")
     due = "\ufeff".join(3 * [document("utf-8", text)]) + document("utf-8", "Ян")
     assert carried(route, data).decode() == due
+
+
+@pytest.mark.parametrize("lead", [" ", " " * 99, "\ufeff  "])
+def test_spaces_may_come_before_the_first_declaration(lead):
+    data = (lead + document("koi8-r", "Ян")).encode("utf-8" if "\ufeff" in lead else "koi8-r")
+    assert carried(plan(client="cp1252"), data).decode() == lead.lstrip("\ufeff") + document("utf-8", "Ян")
+
+
+@given(
+    st.sampled_from(["<![CDATA[<!--\n{}]]>", "<!-- <![CDATA[\n{} -->", "<![CDATA[<a>{0}\n{0}]]>", "see {}"]),
+    st.sampled_from(["koi8-r", "cp1252"]),
+    st.integers(1, 4),
+    packet_sizes,
+)
+def test_a_quoted_declaration_is_only_text(quote, label, count, sizes):
+    text = quote.format(document(label, "Ян")) + "Ян"
+    sent = f"{document('koi8-r', text)}\n" * count + document("cp737", "Ω")
+    due = f"{document('utf-8', text)}\n" * count + document("utf-8", "Ω")
+    data = sent.replace("Ω", "@").encode("koi8-r").replace(b"@", "Ω".encode("cp737"))
+    assert carried(plan(), data, sizes=sizes).decode() == due
+
+
+def test_so_is_one_in_a_document_that_has_none_of_its_own():
+    text = f"<log>{'.' * 99}<![CDATA[\n{document('cp1252', 'Ян')}]]></log>"
+    assert carried(plan(client="koi8-r"), text.encode("koi8-r")).decode() == text
+
+
+def test_a_document_that_is_cut_short_in_cdata_does_not_hide_the_next():
+    text = '<?xml version="1.0"?><a><![CDATA[cut\0' + document("{}", "Ян")
+    assert carried(plan(), text.format("koi8-r").encode("koi8-r")).decode() == text.format("utf-8")
+
+
+@given(st.sampled_from(["", " ", ' standalone="yes"', ' standalone="no" encoding="UTF-8"']), packet_sizes)
+def test_each_document_that_leaves_utf8_says_so(rest, sizes):
+    text = f'<?xml version="1.0"{rest}?><a>Ян</a>\n'
+    seen = carried(plan(upstream="koi8-r"), text.encode() * 4, sizes=sizes).splitlines()
+    assert len(seen) == 4 and all(each.count(b"encoding") == each.count(b'"KOI8-R"') == 1 for each in seen)
+    assert "encoding" in rest or [ElementTree.fromstring(each).text for each in seen] == ["Ян"] * 4
+
+
+@pytest.mark.parametrize("reply", [document("UTF-8", "Готово"), '<?xml version="1.0"?><a>Готово</a>'])
+def test_a_reply_stays_in_the_charset_that_it_has_declared(reply):
+    data = f"{reply}\n".encode()
+    for at in range(1, len(data)):
+        dialogue = Dialogue(AutoRelay, plan(client="auto", encode_back=True, reverse="encode"))
+        dialogue.play([(UPSTREAM, data[:at]), 3, (CLIENT, "Товар отгружен со склада\n".encode("koi8-r")), 3])
+        dialogue.play([(UPSTREAM, data[at:] + data), (UPSTREAM, CLOSE)])
+        first, second = dialogue.got(CLIENT).splitlines()
+        assert ElementTree.fromstring(first).text == ElementTree.fromstring(second).text == "Готово", at
+        assert b"KOI8-R" in second
+
+
+@given(packet_sizes, st.sampled_from([0.4, 12]))
+def test_msh_18_follows_the_declaration(sizes, silence):
+    text = '<?xml version="1.0" encoding="{}"?><ACK><h:MSH.18>{}</h:MSH.18><MSH.18></MSH.18>Plzeň</ACK>\n' * 3
+    legacy = text.format(*["ISO-8859-2", "8859/2"] * 3).encode("iso8859-2")
+    modern = text.format(*["utf-8", "UNICODE UTF-8"] * 3).encode()
+    assert carried(plan(upstream="iso-8859-2"), modern, sizes=sizes) == legacy
+    dialogue = Dialogue(AutoRelay, plan())
+    for packet in split(legacy, sizes):
+        dialogue.play([(CLIENT, packet), silence])
+    assert dialogue.got(UPSTREAM) == modern

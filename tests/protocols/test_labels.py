@@ -39,6 +39,20 @@ SELF_LABELLED = {
         "cp852",
         "CHARSET=UTF-8",
     ),
+    "two OFX files": (
+        ("OFXHEADER:100\nENCODING:{0}\n\n<OFX>Λ" + "<A>1" * 300 + "</OFX>\n") * 2,
+        "USASCII\nCHARSET:1253",
+        "cp1253",
+        "UTF-8\nCHARSET:NONE",
+    ),
+    "two catalogues": (
+        'msgid ""\nmsgstr ""\n"Language: ru\\n"\n"Content-Type: text/plain; charset={0}\\n"\n\n'
+        'msgid ""\n"Content-Type: text/plain; charset=cp1252\\n"\nmsgstr "Ж"\n' * 2,
+        "ISO-8859-5",
+        "iso8859-5",
+        "utf-8",
+    ),
+    "CSS": ('@charset "{}"; /* Ω */', "cp737", "cp737", "utf-8"),
     "Lisp": ('\n;; -*- coding: {}-unix -*-\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
     "C": ('/* coding: {} */\n"Ω"\n', "cp737", "cp737", "utf-8"),
     "a script": ("#!/bin/ruby\n# encoding: {}\nputs 'ė' # coding: koi8-r\n", "cp775", "cp775", "utf-8"),
@@ -96,8 +110,46 @@ def test_each_property_of_a_long_vcard_has_its_own_label():
     assert streamed(card("KOI8-R", "CP737", ("koi8-r", "cp737"))) == card("UTF-8", "UTF-8")
 
 
+@given(packet_sizes)
+def test_raw_bytes_in_a_quoted_value_are_quoted_and_so_stay_true_to_its_label(sizes):
+    card = "BEGIN:VCARD\r\nN;CHARSET={};QUOTED-PRINTABLE:=31{}=\r\n{}\r\n {}\r\nNOTE;CHARSET={}:Ж\r\n"
+    due = card.format("CP866", "=9F", "=AD", "=A0", "UTF-8").encode()
+    text = card.format("CP866", *"Яна", "CP866")
+    for codec in ("cp866", "utf-8-sig", "utf-16"):
+        assert streamed(text.encode(codec), sizes=sizes) == due
+        assert fetch(b"text/plain", text.encode(codec), sizes=sizes).body.removeprefix(b"\xef\xbb\xbf") == due
+    back = streamed(card.format("UTF-8", *"Яна", "UTF-8").encode(), plan(upstream="koi8-r"), sizes)
+    assert back == card.format("UTF-8", "=D0=AF", "=D0=BD", "=D0=B0", "KOI8-R").encode("koi8-r")
+
+
+def test_a_property_stays_in_the_charset_that_it_was_made_to_name():
+    dialogue = Dialogue(AutoRelay, plan(client="auto", encode_back=True, reverse="encode"))
+    dialogue.play([(UPSTREAM, b"BEGIN:VCARD\r\nN;CHARSET=UTF-8:"), 3])
+    dialogue.play([(CLIENT, "Товар отгружен со склада\n".encode("koi8-r")), 3])
+    dialogue.play([(UPSTREAM, "Ян\r\nFN;CHARSET=UTF-8:Ян\r\n".encode())])
+    due = "BEGIN:VCARD\r\nN;CHARSET=UTF-8:Ян\r\n".encode() + "FN;CHARSET=KOI8-R:Ян\r\n".encode("koi8-r")
+    assert dialogue.got(CLIENT) == due
+
+
+@pytest.mark.parametrize("declaration", ["", '<?xml version="1.0" encoding="{0}"?>'])
+@pytest.mark.parametrize("before", ["", "<a/>" * 3000])
+def test_hl7_in_xml_has_its_msh_18_rewritten(declaration, before):
+    text = declaration + "<ACK>" + before + "<MSH.18>{1}</MSH.18>Plzeň</ACK>"
+    legacy = block(text.format("ISO-8859-2", "8859/2"), "iso8859-2")
+    modern = block(text.format("utf-8", UTF8))
+    assert carry(legacy, plan(client="iso-8859-2")) == modern
+    assert carry(modern, plan(upstream="iso-8859-2")) == legacy
+
+
 @pytest.mark.parametrize(
-    "text", ["# transcoding: started\n", "\n\n# coding: gbk\n", "N;CHARSET=GBK:x\n", "#1 OK"]
+    "text",
+    [
+        "# transcoding: started\n",
+        "\n\n# coding: gbk\n",
+        "N;CHARSET=GBK:x\n",
+        "#1 OK",
+        '#!/bin/sh\ncurl -H "Content-Type: text/plain; charset=koi8-r" "$1"\n',
+    ],
 )
 def test_what_only_looks_like_a_label_stays(text):
     assert streamed(text.encode()) == text.encode()

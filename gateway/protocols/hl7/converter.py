@@ -17,6 +17,7 @@ from ...detection.prior import Label, Trust
 from ...framing.converter import DEAR, OVERHEAD, PIECE, Converter, Work, take_opening
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
+from ...framing.text import relabel as relabel_xml
 from ...stream.readers import to_utf8
 from ...stream.stage import Urgency, drain
 from ...telemetry.stats import Stats
@@ -78,7 +79,10 @@ class MessageConverter(Converter):
             self.held = 2 * len(block)
             pieces = yield from self._plain.in_steps(record, urgency)
             self._plain.held = 0
-            return pieces
+            if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
+                return pieces
+            # It has its MSH.18 even if it has no declaration.
+            return (yield from relabel_xml(pieces, self._label_of_route().charset))
 
         converted: list[bytes] = []
         message: list[bytes] = []

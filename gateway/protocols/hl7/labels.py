@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset, lookup
 from ...charsets.iso2022jp import Iso2022Jp
+from ...detection.declarations import HL7_NAMES
 from ...detection.prior import Trust
 from ..narrowing import narrowed
 
@@ -21,21 +22,6 @@ _ISO_2022 = b"ISO 2022-1994"
 _ASCII = re.compile(r"|us|.*ascii|iso-?ir-?6|ansi.*|.*646.*|.*367")
 #: Names of table 0211 that are no labels of the gateway's, or that mean something else here.
 _OWN_NAMES = {"isoir14": JIS_X_0201, "jisx0202": ISO_2022_JP_1, "jas2020": ISO_2022_JP_1, "unicode": UTF_8}
-#: The MSH-18 of each charset that HL7 has a name for.
-_NAMES = {
-    "UTF-8": b"UNICODE UTF-8",
-    "windows-1252": b"8859/1",
-    "US-ASCII": b"ASCII",
-    **{f"ISO-8859-{part}": b"8859/%d" % part for part in (*range(1, 10), 15)},
-    "ISO-8859-8-I": b"8859/8",
-    "windows-1254": b"8859/9",
-    "gb18030": b"GB 18030-2000",
-    "EUC-KR": b"KS X 1001",
-    "Big5": b"BIG-5",
-    "EUC-TW": b"CNS 11643-1992",
-    "ISO-2022-JP": b"~ISO IR87",
-    "ISO-2022-JP-1": b"~ISO IR87~ISO IR159",
-}
 #: The Windows page for the same languages as each part of ISO 8859.
 _WINDOWS_SISTERS = {
     "ISO-8859-2": "windows-1250",
@@ -74,7 +60,7 @@ class Hl7Label(NamedTuple):
         return narrowed(charset, is_iso_8859)
 
 
-UTF_8_LABEL = Hl7Label(UTF_8, (_NAMES["UTF-8"],))
+UTF_8_LABEL = Hl7Label(UTF_8, (HL7_NAMES["UTF-8"],))
 
 
 def parse_label(field: bytes, repetition: bytes, switching: bytes = b"") -> Hl7Label | None:
@@ -98,7 +84,7 @@ def _parse_label(field: bytes, repetition: bytes, switching: bytes) -> Hl7Label 
 @lru_cache(maxsize=64)
 def label_for(charset: Charset) -> Hl7Label:
     """The label of a route's charset. MSH-18 is empty where HL7 has no name for it."""
-    names = tuple(_NAMES.get(charset.name, b"").split(b"~"))
+    names = tuple(HL7_NAMES.get(charset.name, b"").split(b"~"))
     return Hl7Label(charset, names, _ISO_2022 if isinstance(charset, Iso2022Jp) else b"")
 
 
