@@ -9,8 +9,8 @@ from gateway.charsets import UTF_8, Policy, lookup
 from gateway.framing.converter import PIECE
 from gateway.framing.framer import FramingError, Record
 from gateway.protocols import relay_class
-from gateway.protocols.hl7 import MAX_BLOCK, BareHl7Relay
-from gateway.protocols.hl7.framers import BlockFramer
+from gateway.protocols.hl7 import BareHl7Relay
+from gateway.protocols.hl7.framers import MAX_BLOCK, BlockFramer
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
