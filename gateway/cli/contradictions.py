@@ -7,7 +7,7 @@ Margins are in nats.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import BinaryIO
 
@@ -15,12 +15,15 @@ from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte, Unicode, mark
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..detection.doubt import find_utf8_record, looks_misread
 from ..detection.labelled import TEXT_COST
+from ..detection.prior import Label
 from ..detection.ranking import rank
 from ..detection.sample import sample
 from ..detection.utf8 import is_utf8_record, utf8_margin
 from ..model import text_cost
+from ..stream.labels import SelfLabelled
 from ..stream.options import DecodeOptions
-from ..stream.stage import STEP
+from ..stream.stage import NO_HURRY, STEP, Stage, Untouched, drain
+from ..stream.xml import Documents
 
 #: A line of legacy text can be valid UTF-8 by chance. No two-character name in GBK gains this much by that.
 UTF8_MARGIN = 5.0
@@ -59,13 +62,33 @@ def find_doubt(file: BinaryIO, detected: Charset, decoding: DecodeOptions) -> st
     """What shows that `detected` may not be the charset of all of `file`, in words.
 
     Detection is sure of the best among bad readings too, and notices a second charset some letters late.
+    A file's own label is no guess, but it says nothing of what was appended.
     """
+    stated = _stated_charsets(file, decoding.label)
+    if detected in stated:
+        return _find_other_charset(file, detected, allows_utf8=True, stated=stated)
     if detected.ascii_compatible:
         evidence = b"\n".join(next(filter(None, map(_legacy_lines, _reads(file, detected))), []))
         best = rank(evidence, decoding.candidates, opening=False, languages=decoding.languages)[0]
         if best.cost_per_byte > (TEXT_COST if best.confidence >= SURE else PROSE_COST):
             return "it does not read as text in that"
     return _find_other_charset(file, detected, allows_utf8=True)
+
+
+def _stated_charsets(file: BinaryIO, first: Label | None) -> set[Charset]:
+    """Those that its labels name. Joined documents may each have their own."""
+    labels = {first}
+
+    def note(label: Label | None, offset: int) -> Stage:
+        labels.add(label)
+        return Untouched()
+
+    stages = (Documents(Untouched(), b"", UTF_8, note), SelfLabelled(Untouched(), UTF_8, note))
+    file.seek(0)
+    while first and (data := file.read(STEP)):
+        for stage in stages:
+            drain(stage, data, NO_HURRY)
+    return {label.charset for label in labels if label}
 
 
 def _reads(file: BinaryIO, charset: Charset) -> Iterator[bytes]:
@@ -78,7 +101,10 @@ def _reads(file: BinaryIO, charset: Charset) -> Iterator[bytes]:
             yield data
 
 
-def _find_other_charset(file: BinaryIO, charset: Charset, allows_utf8: bool) -> str | None:
+def _find_other_charset(
+    file: BinaryIO, charset: Charset, allows_utf8: bool, stated: Collection[Charset] = ()
+) -> str | None:
+    """The `stated` charsets are as good as `charset`."""
     seen = bytearray(ASCII_BYTES)
     for data in _reads(file, charset):
         if isinstance(charset, Unicode) and _NARROW_LINE.search(data):
@@ -90,7 +116,9 @@ def _find_other_charset(file: BinaryIO, charset: Charset, allows_utf8: bool) -> 
             other = UTF_8
         else:
             samples = _samples(_legacy_lines(data), charset, seen)
-            other = next(filter(None, (_better_charset(each, charset, False) for each in samples)), None)
+            other = next(
+                filter(None, (_better_than_all(each, stated or [charset]) for each in samples)), None
+            )
         if other:
             return f"before offset {file.tell()}, some of it reads as {other.name}"
     return None
@@ -129,6 +157,11 @@ def _samples(lines: list[bytes], charset: Charset, seen: bytearray) -> Iterator[
         if new := line.translate(None, seen):
             seen.extend(set(new))
             yield line
+
+
+def _better_than_all(data: bytes, charsets: Collection[Charset]) -> Charset | None:
+    better = [_better_charset(data, charset, is_opening=False) for charset in charsets]
+    return better[0] if all(better) else None
 
 
 def _better_charset(data: bytes, named: Charset, is_opening: bool) -> Charset | None:

@@ -116,11 +116,11 @@ class Conversion:
 
     @property
     def detected(self) -> Charset | None:
-        """The last charset other than UTF-8 that it found, if the file is one text with no label."""
+        """The last charset other than UTF-8 that it found, if the file is plain text and none was named."""
         first = self._replays[0]
         decoding = self.plan.reading.decoding
         is_one_text = isinstance(first.relay, TextRelay) and decoding.scope is STREAM
-        if decoding.label or decoding.charset or not is_one_text:
+        if decoding.charset or not is_one_text:
             return None
         found = (first.stats.charset, *reversed(first.stats.detected))
         return next((each for each in found if each is not UTF_8), None)

@@ -143,8 +143,10 @@ def _convert_in_place(plan: Plan, name: str) -> None:
             raise Refused(f"left as it is, since {guess.name} is a guess; name the charset with --charset")
         if is_checked and (detected := conversion.detected):
             with open(name, "rb") as file:
-                if found := find_doubt(file, detected, plan.reading.decoding):
-                    raise Refused(f"left as it is, since {detected.name} is a guess: {found}; {AS_TEXT}")
+                if found := find_doubt(file, detected, conversion.plan.reading.decoding):
+                    raise Refused(
+                        f"left as it is, since it may not all be {detected.name}: {found}; {AS_TEXT}"
+                    )
         after = os.stat(name)
         if any(getattr(before, key) != getattr(after, key) for key in ("st_ino", "st_size", "st_mtime_ns")):
             raise Refused("another program changed it meanwhile, so it is left as it is")

@@ -90,3 +90,25 @@ def test_a_file_that_would_not_change_stays_the_same_file(convert, text, options
     os.link("in", "link")
     assert convert(f"--in-place {options} in") == (0, b"", "")
     assert os.path.samefile("in", "link") and sorted(os.listdir()) == ["in", "link"]
+
+
+@pytest.mark.parametrize("head", ['<?xml version="1.0" encoding="{}"?>', "# coding: {}", "<meta charset={}>"])
+def test_a_label_does_not_vouch_for_what_was_appended(convert, head):
+    text = f"{head}\r\n{GERMAN * 90}"
+    data = text.format("cp1252").encode("cp1252")
+    done = convert("--in-place", data + RUSSIAN.encode("cp1251"))
+    assert (done.status, Path("in").read_bytes()) == (1, data + RUSSIAN.encode("cp1251"))
+    assert "reads as windows-1251" in done.errors
+    assert (
+        convert("--in-place", data) == (0, b"", "")
+        and Path("in").read_bytes() == text.format("utf-8").encode()
+    )
+
+
+def test_joined_documents_may_each_have_their_own_charset(convert):
+    document = '<?xml version="1.0" encoding="{}"?><a>{}</a>\n'
+    parts = [("cp1252", GERMAN), ("koi8-r", RUSSIAN), ("cp1251", RUSSIAN)] * 3
+    assert (
+        convert("--in-place", b"".join(document.format(*part).encode(part[0]) for part in parts)).status == 0
+    )
+    assert Path("in").read_bytes().decode() == "".join(document.format("utf-8", text) for _, text in parts)
