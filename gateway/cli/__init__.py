@@ -8,7 +8,8 @@ opening          fits the plan to a file
 conversion       converts one file, with no I/O
 replay           plays the file to a relay
 documents        files that state their own charset
-contradictions   finds text that is not in the named charset
+captures         files of counted datagrams
+contradictions   finds text that is not in its supposed charset
 reading          reads a file or a pipe
 writing          replaces a file all at once
 """

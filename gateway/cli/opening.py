@@ -38,6 +38,7 @@ _HL7_HEADER = lazy(
 )
 _MSH_18 = lazy(rb"MSH(.) (?> [^\r\n]*? \1 ){16} (?!\1) [^\r\n]", re.VERBOSE)
 _WIDE_HL7 = Sign("HL7 in UTF-16, UTF-32 or EBCDIC, whose MSH-18 is not rewritten")
+_OCTET_COUNT = lazy(rb"[1-9][0-9]* ")
 _MLLP_START = b"\x0b"
 _TOO_LATE = (
     "the input paused, and what had left by then is wrong for the label or the kind of file that followed; "
@@ -109,6 +110,13 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
     is_auto = plan.relay_name == "auto"
     if _is_bare_hl7(plan, opening):
         return replace(plan, relay_name="bare hl7", is_sniffed=is_auto, refuses_utf_16=True)
+    if is_auto and _OCTET_COUNT.match(opening):
+        from .captures import CaptureSpec, is_capture
+
+        if is_capture(name, opening):
+            reading = replace(plan.reading, framing=CaptureSpec())
+            writing = plan.writing and replace(plan.writing, framing=CaptureSpec())
+            return replace(plan, relay_name="framed", reading=reading, writing=writing, is_sniffed=True)
     if not is_auto and plan.relay_name != "text":
         return plan
     decoding = plan.reading.decoding

@@ -1,0 +1,38 @@
+"""The lengths in a capture of datagrams stay true, whatever the datagrams are."""
+
+from pathlib import Path
+
+import pytest
+
+TEXTS = ["<14>Смена открыта", "Смена закрыта\n", "17 чеков", "<14>Касса выключена"]
+GZIP = b"\x1f\x8b\x08\0\xff\n\0"
+
+
+def capture(texts, codec):
+    datagrams = [text if isinstance(text, bytes) else text.encode(codec) for text in texts]
+    return b"".join(b"%d %s" % (len(each), each) for each in datagrams)
+
+
+@pytest.mark.parametrize(
+    "texts", [TEXTS[:2], TEXTS[1:], TEXTS[:1] * 4000 + TEXTS], ids=["after syslog", "three", "late"]
+)
+def test_each_length_is_made_anew(convert, texts):
+    legacy, modern = capture(texts, "cp1251"), capture(texts, "utf-8")
+    assert convert("", legacy) == convert("--charset cp1251", legacy) == (0, modern, "")
+    assert convert("--to cp1251", modern) == (0, legacy, "")
+
+
+def test_one_datagram_is_known_by_the_name_of_its_file(convert):
+    data = "6 чеков\n".encode("cp1251")
+    Path("till.client").write_bytes(data)
+    assert convert("--charset cp1251 till.client").output.decode() == "11 чеков\n"
+    assert convert("--charset cp1251", data * 9).output.decode() == "6 чеков\n" * 9
+
+
+def test_a_datagram_that_is_not_text_stays(convert):
+    done = convert("--charset cp1251", capture([*TEXTS, GZIP, *TEXTS], "cp1251"))
+    assert done[:2] == (0, capture([*TEXTS, GZIP, *TEXTS], "utf-8")) and "gzip" in done.errors
+
+
+def test_a_capture_that_is_cut_short_stops_before_its_last_datagram(convert):
+    assert convert("--charset cp1251", capture(TEXTS, "cp1251")[:-1])[:2] == (1, capture(TEXTS[:-1], "utf-8"))
