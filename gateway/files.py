@@ -58,6 +58,9 @@ def open(
 class _Reader(io.TextIOBase):
     """It decodes a piece at a time, and leaves the lines of that piece to a file in memory, which is C."""
 
+    # A slot is quicker to reach than the dictionary of an `io` class, by a twentieth of a short line's time.
+    __slots__ = ("_whole_lines",)
+
     def __init__(
         self, file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedStats, newline: str | None
     ) -> None:
@@ -65,8 +68,11 @@ class _Reader(io.TextIOBase):
         self._file = file
         self._stats = stats
         self._line_ends = (newline,) if newline else ("\n", "\r")
-        self._pieces = _in_whole_lines(_decoded(file, decoding, stats), newline)
+        self._newline = newline
+        self._texts = _in_whole_lines(_decoded(file, decoding, stats), newline)
         self._piece: TextIO = io.StringIO()
+        #: The same, if it ends with a line. Otherwise this is an empty file.
+        self._whole_lines = self._piece
 
     @property
     def encoding(self) -> str | None:  # type: ignore[override]
@@ -86,6 +92,9 @@ class _Reader(io.TextIOBase):
         return "".join(texts)
 
     def readline(self, size: int = -1) -> str:  # type: ignore[override]
+        return self._whole_lines.readline(size) or self._join_line(size)
+
+    def _join_line(self, size: int) -> str:
         line = self._piece.readline(size)
         while not line.endswith(self._line_ends) and len(line) != size and self._take_piece(bool(line)):
             line += self._piece.readline(size - len(line))
@@ -106,12 +115,13 @@ class _Reader(io.TextIOBase):
 
     def _take_piece(self, has_text: bool) -> bool:
         """Returns whether there was another. A fault waits for the next call if this one `has_text`."""
-        piece = next(self._pieces, None)
-        if piece:
-            self._piece = piece
+        text = next(self._texts, None)
+        if text is not None:
+            self._piece = _in_memory(text, self._newline)
+            self._whole_lines = self._piece if text.endswith(self._line_ends) else io.StringIO()
         elif not has_text:
             self._stats.raise_if_stopped()
-        return piece is not None
+        return text is not None
 
 
 def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedStats) -> Iterator[str]:
@@ -131,7 +141,7 @@ def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedSt
         yield drain(stage, b"", END).decode()
 
 
-def _in_whole_lines(texts: Iterable[str], newline: str | None) -> Iterator[TextIO]:
+def _in_whole_lines(texts: Iterable[str], newline: str | None) -> Iterator[str]:
     """Each piece but the last ends with a line, or has no line end at all. None ends between CR and LF."""
     rest = ""
     for text in texts:
@@ -140,8 +150,8 @@ def _in_whole_lines(texts: Iterable[str], newline: str | None) -> Iterator[TextI
         places = [(text.rfind(mark, 0, limit), mark) for mark in ([newline] if newline else "\n\r")]
         end = max((at + len(mark) for at, mark in places if at >= 0), default=0)
         rest = text[end or limit :]
-        yield _in_memory(text[: end or limit], newline)
-    yield _in_memory(rest, newline)
+        yield text[: end or limit]
+    yield rest
 
 
 def _in_memory(text: str, newline: str | None) -> TextIO:
@@ -152,6 +162,9 @@ def _in_memory(text: str, newline: str | None) -> TextIO:
 
 class _Writer(io.TextIOBase):
     """After a fault, the file has all the text before it, and every later `write` raises too."""
+
+    # Slots are for speed, as in `_Reader`.
+    __slots__ = ("_in_bulk", "_is_at_rest", "_newline", "_write")
 
     def __init__(
         self, file: BinaryIO, charset: Charset, bom: bytes, stats: DetailedStats, newline: str | None
@@ -165,6 +178,8 @@ class _Writer(io.TextIOBase):
         self._drops_bom = drops_bom(charset, bom)
         #: The encoder has nothing that bears on the next text.
         self._is_at_rest = False
+        self._in_bulk = charset.speller.in_bulk
+        self._write = file.write
         if not (file.seekable() and file.tell()):
             file.write(bom)
 
@@ -176,26 +191,27 @@ class _Writer(io.TextIOBase):
         return True
 
     def write(self, text: str) -> int:
-        size = len(text)
+        lines = text if self._newline == "\n" else text.replace("\n", self._newline)
+        # Most writes are whole lines that the charset has, and the encoder would take four times as long.
+        if self._is_at_rest and lines and lines[-1] == "\n" and (data := self._in_bulk(lines)):
+            self._write(data)
+        else:
+            self._write(self._encode(lines))
+            self._stats.raise_if_stopped(self._charset.name)
+        return len(text)
+
+    def _encode(self, text: str) -> bytes:
         if self._drops_bom and text:
             self._drops_bom = False
             text = text.removeprefix("\ufeff")
-        if self._newline != "\n":
-            text = text.replace("\n", self._newline)
-        # Most writes are whole lines that the charset has, and the encoder would take four times as long.
-        is_usual = text[-1:] == "\n" and self._is_at_rest
-        self._file.write((is_usual and self._charset.speller.in_bulk(text)) or self._encode(text))
-        if self._stats.stopped:
-            self._stats.raise_if_stopped(self._charset.name)
-        return size
-
-    def _encode(self, text: str) -> bytes:
         encoder = self._encoder
         data = b"" if self._stats.stopped else encoder.encode(text)
         # The last character waits for its marks. But a line end has none, and a fault belongs to this call.
         if encoder.pending == "\n" or not all(map(self._charset.speller.spell, encoder.pending)):
             data += encoder.flush()
-        self._is_at_rest = not (encoder.pending or self._charset.stateful or self._stats.stopped)
+        self._is_at_rest = not (
+            encoder.pending or self._drops_bom or self._charset.stateful or self._stats.stopped
+        )
         return data
 
     def flush(self) -> None:
