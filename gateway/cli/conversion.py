@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy, Unicode
 from ..detection.prior import STREAM
-from ..framing.spec import FixedSpec
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols.relay import RouteOptions
@@ -74,7 +73,7 @@ class Conversion:
         self.plan = plan
         self._replays = []
         self._reader = self._writer = None
-        has_columns = isinstance(plan.reading.framing, FixedSpec)
+        has_columns = str(plan.reading.framing).startswith("fixed:")
         # Columns of UTF-8 are counted in characters, as on a route's UTF-8 side, so the writer reads those.
         if not (has_columns and plan.writing and plan.reading.decoding.charset is UTF_8):
             self._reader = Replay(plan.reading, plan.relay_name, plan.sign)

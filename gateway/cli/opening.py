@@ -13,7 +13,6 @@ from dataclasses import replace
 
 from ..charsets import UTF_8, Policy, Unicode, marked_by_bom
 from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, declared_label
-from ..framing.spec import LengthSpec
 from ..guard.magic import file_type
 from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign
@@ -167,7 +166,7 @@ def rehearse(plan: Plan, opening: bytes, is_whole: bool) -> tuple[Sign, int] | N
     if plan.relay_name == "text" or plan.reading.on_unsupported == "pass":
         return None
     # A binary length can look like a magic number, and its own framer refuses what it does not fit.
-    if not isinstance(plan.reading.framing, LengthSpec) and (kind := file_type(opening)):
+    if not str(plan.reading.framing).startswith("length:") and (kind := file_type(opening)):
         return Sign.of_binary(kind), 0
     if plan.relay_name != "auto":
         return None

@@ -22,6 +22,9 @@ class Replay:
     def __init__(self, options: RouteOptions, relay_name: str, sign: Sign | None = None) -> None:
         # A file that is cut short has an exit code to say so, and needs no mark in its text.
         options = replace(options, upstream=None, without_reset=(), is_file=True)
+        if options.legacy is CLIENT and options.decoding.charset:
+            # Nothing comes back, and an encoder takes milliseconds to build.
+            options = replace(options, encode_back=False)
         self.stats = DetailedStats(options.on_invalid, options.on_unencodable)
         self.relay = relay_class(relay_name)(options, (self.stats, Stats()), Client())
         if isinstance(self.relay, TextRelay):
