@@ -72,7 +72,7 @@ class _Reader(io.TextIOBase):
         self._texts = _in_whole_lines(_decoded(file, decoding, stats), newline)
         self._piece: TextIO = io.StringIO()
         #: The same, if it ends with a line. Otherwise this is an empty file.
-        self._whole_lines = self._piece
+        self._whole_lines: TextIO = self._piece
 
     @property
     def encoding(self) -> str | None:  # type: ignore[override]
