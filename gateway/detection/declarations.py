@@ -164,27 +164,31 @@ XML = _Certain(
 )
 MSH_18 = _Msh18(rb"\s*+ <", rb"< (?:\w{1,8}+:)? MSH\.18>", rb"[^<\x80-\xff]", 1 << 14)
 CSS = _Certain(rb"@charset", _START + rb"""@charset [ ] ["']""", rb"""[^"';\x80-\xff]""")
+OFX = _OfxHeader(rb"\s*+ OFXHEADER:", rb"OFXHEADER: [^<]{0,999}? ENCODING: [ ]?+", rb"[^<\x80-\xff]")
+VCARD = _VcardParameters(
+    rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )",
+    rb"[\r\n] [-\w.]{1,60}+ ;",
+    rb"(?: [ -9;-~] | \r?\n[ \t] | [\r\n]{1,2}\Z )",  # Up to the colon, over any fold.
+    reach=inf,
+    longest_lead=64,
+)
 _COMMENT = rb"(?:[\#;%]|/[*/]|--)"
 IN_PLAIN_TEXT = (
     CSS,
-    _OfxHeader(rb"\s*+ OFXHEADER:", rb"OFXHEADER: [^<]{0,999}? ENCODING: [ ]?+", rb"[^<\x80-\xff]"),
-    _VcardParameters(
-        rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )",
-        rb"[\r\n] [-\w.]{1,60}+ ;",
-        rb"(?: [ -9;-~] | \r?\n[ \t] | [\r\n]{1,2}\Z )",  # Up to the colon, over any fold.
-        reach=inf,
-        longest_lead=64,
-    ),
+    OFX,
+    VCARD,
     # A comment in the first two lines, as Python, Ruby and Emacs read it.
     _CodingComment(
         rb"\s*+" + _COMMENT,
         rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? coding [:=] [ \t]*+" % _COMMENT,
         rb"[-\w.]",
     ),
+    # Vim has its own, which often stands under that.
+    Declaration(rb"\s*+" + _COMMENT, rb"\A [^\n]*+ \n [^\n]*? vim?: [^\n]*? fileencoding=", rb"[-\w]"),
     # The header of a gettext catalogue is the entry with no name. It may follow a long list of translators.
     Declaration(
         rb"\s*+ (?:[\#]|msgid)",
-        rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ " [^\r\n]*+ ){0,40}?
+        rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ ["\#] [^\r\n]*+ ){0,40}?
              \s*+ "Content-Type: [ ]*+ text/plain; [ ]*+ charset=""",
         rb"[-\w.]",
         reach=1 << 14,

@@ -4,7 +4,7 @@
     reader.convert(Record(b"\\xd6\\xd0"), END)     # "中".encode()
 
 A record is read in the first of these that it has: the charset that its framer found, a byte order mark,
-an XML declaration, the route's charset. A declaration is rewritten to stay true.
+a label such as an XML declaration, the route's charset. A label is rewritten to stay true.
 """
 
 from collections.abc import Callable
@@ -12,12 +12,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
-from ..detection.declarations import MAX_DECLARATION, XML, declared_label
+from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML, declared_label
 from ..detection.prior import Label, Prior, Scope
+from ..stream.labels import SelfLabelled
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
-from ..stream.stage import END, NO_HURRY, Stage, Urgency, drain
+from ..stream.stage import END, NO_HURRY, Stage, Untouched, Urgency, drain
 from ..stream.xml import Documents
 from ..telemetry.stats import Stats
 from .converter import SHORT_TEXT, Converter, Work, is_quick, pieces_of, take_opening
@@ -26,8 +27,9 @@ from .framer import Record
 if TYPE_CHECKING:
     from ..detection.history import SenderHistory
 
-#: How a record with a declaration may start. Looking at this first spares most records the regex.
-_XML_STARTS = (b"<?xml", b"\n", b"\r", b"\t", b" ", UTF_8.bom)
+#: The labels that a record may have, and how it then starts. Looking at that first spares most the regexes.
+_DECLARATIONS = (XML, VCARD, OFX)
+_STARTS = (b"<?xml", b"BEGIN:V", b"begin:v", b"OFXHEADER", b"\n", b"\r", b"\t", b" ", UTF_8.bom)
 
 
 class RecordReader(Converter):
@@ -61,7 +63,7 @@ class RecordReader(Converter):
     def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
         stage = self.route
         text = record.text
-        if record.charset or self._takes_boms or text.startswith(_XML_STARTS):
+        if record.charset or self._takes_boms or text.startswith(_STARTS):
             stage, text = self._stage_for(record, urgency)
         if not isinstance(text, bytes) or len(text) > SHORT_TEXT:
             return self._convert_long(stage, text, urgency)
@@ -70,7 +72,7 @@ class RecordReader(Converter):
     def _convert_long(self, stage: Stage, text: bytes | bytearray, urgency: Urgency) -> Work[list[bytes]]:
         pieces = yield from self.transcode(pieces_of(text), stage, urgency)
         pieces.insert(0, take_opening(pieces, MAX_DECLARATION))
-        return (yield from relabel(pieces, UTF_8)) if XML.opening.match(pieces[0]) else pieces
+        return (yield from relabel(pieces, UTF_8)) if labels_itself(pieces[0]) else pieces
 
     def _stage_for(self, record: Record, urgency: Urgency) -> tuple[Stage, bytes | bytearray]:
         """For a record that may say what it is in: the stage that reads it, and the text to give that."""
@@ -81,7 +83,7 @@ class RecordReader(Converter):
             stage = self._stated or self.named(record.charset)
             self._stated = None if urgency is END else stage
             return stage, text
-        label = declared_label(opening) if urgency is END else None
+        label = declared_label(opening, _DECLARATIONS) if urgency is END else None
         if label and opening.startswith(UTF_8.bom):
             marked = UTF_8
         if marked:
@@ -140,21 +142,29 @@ class RecordWriter(Converter):
     def _encode_long(self, reading: Work[list[bytes]], target: Charset) -> Work[list[bytes]]:
         pieces = yield from reading
         self._reader.held = 0
-        if XML.opening.match(pieces[0]):
+        if labels_itself(pieces[0]):
             yield from relabel(pieces, target)
         return (yield from self.encode(pieces, target))
 
 
+def labels_itself(opening: bytes) -> bool:
+    return opening.startswith(_STARTS) and any(each.opening.match(opening) for each in _DECLARATIONS)
+
+
+def _relabeller(opening: bytes, charset: Charset) -> Stage:
+    is_xml = opening.removeprefix(UTF_8.bom).lstrip().startswith(b"<")
+    return Documents.in_utf8(charset) if is_xml else SelfLabelled(Untouched(), charset, None)
+
+
 def _relabelled(text: bytes, charset: Charset) -> bytes:
     """This comes after decoding, since a declaration in UTF-16 or EBCDIC shows only then."""
-    is_xml = text.startswith(_XML_STARTS) and XML.opening.match(text)
-    return drain(Documents.in_utf8(charset), text) if is_xml else text
+    return drain(_relabeller(text, charset), text) if labels_itself(text) else text
 
 
 def relabel(pieces: list[bytes], charset: Charset) -> Work[list[bytes]]:
-    """Make XML that is in pieces name `charset`, in place."""
-    documents = Documents.in_utf8(charset)
+    """The same for a text that is in pieces, in place."""
+    stage = _relabeller(b"".join(pieces[:1]), charset)
     for index, piece in enumerate(pieces):
-        pieces[index] = documents.feed(piece, END if index == len(pieces) - 1 else NO_HURRY)
+        pieces[index] = stage.feed(piece, END if index == len(pieces) - 1 else NO_HURRY)
         yield len(piece)
     return pieces

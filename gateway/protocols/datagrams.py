@@ -13,13 +13,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..charsets import UTF_8, Charset, Faults
-from ..detection.declarations import MAX_DECLARATION, XML
+from ..detection.declarations import MAX_DECLARATION
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
 from ..framing.converter import Converter
 from ..framing.framer import Record
 from ..framing.syslog import message_record
-from ..framing.text import RecordReader, RecordWriter
+from ..framing.text import RecordReader, RecordWriter, labels_itself
 from ..guard.scanner import Scanner
 from ..guard.starts import PRIORITY
 from ..guard.watch import Watch
@@ -79,7 +79,7 @@ class DatagramReader:
                 raise NotText(sign.seen)
             yield datagram
             return
-        if XML.opening.match(datagram[:MAX_DECLARATION].translate(None, _WIDE_BYTES)):
+        if labels_itself(datagram[:MAX_DECLARATION].translate(None, _WIDE_BYTES)):
             yield from self._document_steps(datagram, stats, history)
             return
         yield from steps(self._stage(self._for_text, stats, history, scanner), datagram, END)
@@ -89,7 +89,7 @@ class DatagramReader:
     def _document_steps(
         self, datagram: bytes, stats: Stats, history: SenderHistory | None
     ) -> Iterator[bytes]:
-        """XML is read by its declaration and relabelled, as in a framed record."""
+        """It is read by its label and relabelled, as in a framed record."""
         options = self._options
         converter: Converter
         if options.legacy is UPSTREAM:

@@ -14,7 +14,7 @@ from ..patterns import Cue, lazy
 from .labels import ReaderFor, Relabelling
 from .stage import Stage, Untouched
 
-_DECLARATION_PATTERN = rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,200}+(?:>|\Z)"
+_DECLARATION_PATTERN = rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,1000}+(?:>|\Z)"
 _DECLARATION = Cue(ord("?"), _DECLARATION_PATTERN, place=1)
 #: This tries every tag, so it is only for text that has HL7's element.
 _DECLARATION_OR_MSH_18 = lazy(
@@ -187,10 +187,7 @@ def _run_of_repeats(match: re.Match[bytes]) -> bytes:
     before = data[match.start() - _LEAD : match.start()]
     lead = before[len(before.rstrip()) - 1 :]
     run = data[match.end() : data.rfind(b"<?")]
-    if (
-        not (before.strip() and lead.isascii())
-        or b"MSH.18>" in run
-        or (b"!" in run and _MAY_QUOTE.search(run))
-    ):
+    has_other_markup = b"MSH.18>" in run or (b"!" in run and _MAY_QUOTE.search(run))
+    if has_other_markup or not (before.strip() and lead.isascii()):
         return b""
     return run if run.count(lead + match[0]) == run.count(b"<?") else b""

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.framing.spec import parse_framing
+from gateway.protocols.framed import FramingOptionRelay
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.text import AutoRelay
 from gateway.telemetry.stats import Advice
@@ -53,6 +55,7 @@ SELF_LABELLED = {
         "utf-8",
     ),
     "CSS": ('@charset "{}"; /* Ω */', "cp737", "cp737", "utf-8"),
+    "Python": ('# coding: {0}\n# vim: set fileencoding={0} :\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
     "Lisp": ('\n;; -*- coding: {}-unix -*-\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
     "C": ('/* coding: {} */\n"Ω"\n', "cp737", "cp737", "utf-8"),
     "a script": ("#!/bin/ruby\n# encoding: {}\nputs 'ė' # coding: koi8-r\n", "cp775", "cp775", "utf-8"),
@@ -90,6 +93,14 @@ def test_such_a_text_in_utf_16_is_relabelled_too(kind, sizes, codec):
     data, due = ("\ufeff" + template.format(label)).encode(codec), template.format(new_label).encode()
     assert streamed(data, sizes=sizes) == due
     assert fetch(b"text/plain", data, sizes=sizes).body == due
+
+
+@pytest.mark.parametrize("kind", ["vCard", "OFX", "two OFX files"])
+def test_so_is_a_framed_record(kind):
+    template, label, codec, new_label = SELF_LABELLED[kind]
+    script = [(CLIENT, template.format(label).encode(codec) + b"\0")]
+    dialogue = replay(FramingOptionRelay, plan(framing=parse_framing("delimited:00")), script)
+    assert dialogue.got(UPSTREAM) == template.format(new_label).encode() + b"\0"
 
 
 def test_the_way_back_states_the_legacy_charset():
