@@ -13,7 +13,6 @@ from dataclasses import replace
 
 from ..charsets import UTF_8, Policy, Unicode, marked_by_bom
 from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, declared_label
-from ..framing.spec import LengthSpec
 from ..guard.magic import file_type
 from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign
@@ -38,6 +37,7 @@ _HL7_HEADER = lazy(
 )
 _MSH_18 = lazy(rb"MSH(.) (?> [^\r\n]*? \1 ){16} (?!\1) [^\r\n]", re.VERBOSE)
 _WIDE_HL7 = Sign("HL7 in UTF-16, UTF-32 or EBCDIC, whose MSH-18 is not rewritten")
+_OCTET_COUNT = lazy(rb"[1-9][0-9]* ")
 _MLLP_START = b"\x0b"
 _TOO_LATE = (
     "the input paused, and what had left by then is wrong for the label or the kind of file that followed; "
@@ -109,6 +109,13 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
     is_auto = plan.relay_name == "auto"
     if _is_bare_hl7(plan, opening):
         return replace(plan, relay_name="bare hl7", is_sniffed=is_auto, refuses_utf_16=True)
+    if is_auto and _OCTET_COUNT.match(opening):
+        from .captures import CaptureSpec, is_capture
+
+        if is_capture(name, opening):
+            reading = replace(plan.reading, framing=CaptureSpec())
+            writing = plan.writing and replace(plan.writing, framing=CaptureSpec())
+            return replace(plan, relay_name="framed", reading=reading, writing=writing, is_sniffed=True)
     if not is_auto and plan.relay_name != "text":
         return plan
     decoding = plan.reading.decoding
@@ -123,7 +130,7 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
 
     kind = None
     label = declared_label(opening, IN_PLAIN_TEXT) if MAY_LABEL_ITSELF.match(opening) else None
-    if text.lstrip().startswith((b"<", b"@")) or "htm" in name.lower():
+    if text.lstrip().startswith(b"<") or "htm" in name.lower():
         from ..protocols.http.content.declarations import own_label
         from .documents import kind_of  # These bring the parsers of HTML with them.
 
@@ -159,7 +166,7 @@ def rehearse(plan: Plan, opening: bytes, is_whole: bool) -> tuple[Sign, int] | N
     if plan.relay_name == "text" or plan.reading.on_unsupported == "pass":
         return None
     # A binary length can look like a magic number, and its own framer refuses what it does not fit.
-    if not isinstance(plan.reading.framing, LengthSpec) and (kind := file_type(opening)):
+    if not str(plan.reading.framing).startswith("length:") and (kind := file_type(opening)):
         return Sign.of_binary(kind), 0
     if plan.relay_name != "auto":
         return None
