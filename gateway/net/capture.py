@@ -5,11 +5,15 @@
 A `Recording` is one side of one connection, or one sender's datagrams. It is cut into numbered parts, so that
 the oldest can be deleted. A part has no gap in it. The loop only ever appends to a list, so no disk can stall
 it.
+
+Most of what a short connection's capture costs is its two files: an open, a write and a close take 13 to 20 µs on
+ext4, with or without `dir_fd`. So writing a part makes no other system call.
 """
 
 import asyncio
 import os
 import re
+import sys
 import threading
 import time
 from collections import defaultdict, deque
@@ -38,7 +42,7 @@ BLOCK = 4096
 #: How long the end of the process waits for the disk.
 LAST_WRITES = 2.0
 
-_PART = re.compile(r"[\w.-]*_[0-9]{8}T[0-9]{6}\.[0-9]{6}Z_[\w.-]*_[0-9]{4,}\.(?:client|upstream)", re.ASCII)
+_PART = re.compile(r"[^.]*_[0-9]{8}T[0-9]{6}\.[0-9]{6}Z_[\w.-]*_[0-9]{4,}\.(?:client|upstream)", re.ASCII)
 _UNSAFE = re.compile(r"[^A-Za-z0-9.]+")
 _APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _CREATE = _APPEND | os.O_CREAT | os.O_EXCL
@@ -56,8 +60,9 @@ def stem_for(route: str, peer: str) -> str:
 
 @lru_cache(maxsize=64)
 def _route_and_time(route: str, second: int) -> str:
-    """The route has no dot, since Windows takes `con.x` for a device."""
-    name = _UNSAFE.sub("-", route).replace(".", "-").strip("-")[:64]
+    """The route keeps its letters, in any script. It has no dot, since Windows takes `con.x` for a device."""
+    codec = sys.getfilesystemencoding()
+    name = "-".join(re.findall(r"[^\W_]+", route)).encode(codec, "ignore")[:64].decode(codec, "ignore")
     return f"{name}_{time.strftime('%Y%m%dT%H%M%S', time.gmtime(second))}"
 
 
@@ -73,39 +78,34 @@ class Recording:
         self._part = 0
         self.size = 0
 
-    def write(self, data: bytes) -> tuple[int, str]:
-        """Returns how many bytes are lost, and why."""
+    def write(self, data: bytes) -> "Loss | None":
+        if not self.size:
+            self._part += 1
+        path = f"{self.folder}{os.sep}{self._stem}_{self._part:04}.{self._side}"
         written = 0
         try:
-            descriptor = self._open()
+            descriptor = os.open(path, _APPEND if self.size else _CREATE, 0o600)
             try:
                 while written < len(data):
                     written += os.write(descriptor, data[written:])
             finally:
                 os.close(descriptor)
         except OSError as error:
-            if not (self.size or written or isinstance(error, FileExistsError)):
-                with suppress(OSError):  # A full disk still takes empty files.
-                    os.unlink(self._path())
+            was_begun = self.size > 0
             self.size = 0
-            return len(data) - written, cause_of(error)
+            if was_begun and isinstance(error, FileNotFoundError):  # It has been deleted as the oldest.
+                return self.write(data[written:])
+            if not (was_begun or written or isinstance(error, FileExistsError)):
+                with suppress(OSError):  # A full disk still takes empty files.
+                    os.unlink(path)
+            return self, len(data) - written, cause_of(error)
         self.size += written
-        return 0, ""
-
-    def _open(self) -> int:
-        if self.size:
-            with suppress(FileNotFoundError):  # It has been deleted as the oldest.
-                return os.open(self._path(), _APPEND)
-        self._part += 1
-        self.size = 0
-        return os.open(self._path(), _CREATE, 0o600)
-
-    def _path(self) -> str:
-        return f"{self.folder}{os.sep}{self._stem}_{self._part:04}.{self._side}"
+        return None
 
 
 #: A recording, its next bytes, and whether a gap comes before them.
 Write = tuple[Recording, bytes, bool]
+#: A recording, how many of its bytes are lost, and why.
 Loss = tuple[Recording, int, str]
 
 
@@ -215,6 +215,7 @@ class _Disk:
         #: How much it may write between two looks for parts to delete, and how much it has.
         self._allowance = 0
         self._unswept = 0
+        self._is_alone = True
         #: Once the folders are full: the next parts to delete, the oldest last, each with its time and size.
         self._oldest: list[tuple[int, str, int]] = []
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -223,6 +224,7 @@ class _Disk:
     def configure(self, folders: set[str], limit: int, workers: int) -> None:
         self._limit = limit
         self._allowance = limit // 16 // workers
+        self._is_alone = workers == 1
         self.batches.put(folders)
 
     def close(self) -> None:
@@ -246,14 +248,14 @@ class _Disk:
             if follows_a_gap or recording.size >= part_size:
                 recording.size = 0
             self._unswept += len(data) if recording.size else max(len(data), BLOCK)
-            lost, cause = recording.write(data)
-            if lost:
-                losses.append((recording, lost, cause))
+            if loss := recording.write(data):
+                losses.append(loss)
             self._folders.add(recording.folder)  # A connection can outlast its route.
             if self._unswept > self._allowance:
-                if not self._delete_oldest(self._unswept):
+                if self._delete_oldest(self._unswept):
+                    self._unswept = 0
+                else:
                     self._sweep()
-                self._unswept = 0
         return losses
 
     def _sweep(self) -> None:
@@ -269,7 +271,9 @@ class _Disk:
         surplus = sum(size for *_, size in parts) - self._limit * 15 // 16
         self._oldest = sorted(parts, reverse=True) if surplus > 0 else []
         self._delete_oldest(surplus)
-        # Looking at every file is dear, so the oldest quarter is remembered for next time.
+        # Looking at every file is dear. So room that no other worker can take is used up before the next
+        # look, and the oldest quarter is remembered.
+        self._unswept = min(surplus, 0) if self._is_alone else 0
         del self._oldest[: len(self._oldest) * 3 // 4]
 
     def _delete_oldest(self, amount: int) -> bool:

@@ -83,6 +83,33 @@ async def test_the_oldest_parts_go_and_no_other_file(tmp_path):
     assert [path.name for path in tmp_path.glob("*.client")] == ["notes.client"]
 
 
+@pytest.mark.parametrize(("route", "start"), [("касса 1", "касса-1_"), ("倉庫" * 99, "倉庫" * 10 + "倉_")])
+async def test_a_route_keeps_its_name_in_any_script_and_its_parts_are_still_deleted(tmp_path, route, start):
+    old = tmp_path / f"{stem_for(route, 'peer')}_0001.client"
+    assert old.name.startswith(start)
+    old.write_bytes(bytes(1 << 18))
+    captures = Captures(lambda *_: None)
+    captures.configure([str(tmp_path)], 1 << 18)
+    await until(lambda: not old.exists())
+    captures.close()
+
+
+@pytest.mark.parametrize(("workers", "looks_again"), [(1, False), (2, True)])
+async def test_a_folder_with_room_is_listed_again_only_if_others_write_there(
+    tmp_path, monkeypatch, workers, looks_again
+):
+    looks = []
+    scandir = os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: looks.append(folder) or scandir(folder))
+    captures = Captures(lambda *_: None)
+    captures.configure([str(tmp_path)], 64 * capture.BLOCK, workers)
+    for _ in range(50):
+        captures.add(Recording(str(tmp_path), stem_for("new", "peer"), "client", Counters("new")), b"x")
+    await until(lambda: len(os.listdir(tmp_path)) == 50)
+    captures.close()
+    assert (len(looks) > 1) == looks_again
+
+
 async def test_a_slow_disk_stalls_no_traffic_and_a_gap_starts_a_new_part(tmp_path, stalled_disk, monkeypatch):
     monkeypatch.setattr(capture, "MAX_WAITING", 1)
     async with running(capture=tmp_path) as gateway:
