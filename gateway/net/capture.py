@@ -6,8 +6,8 @@ A `Recording` is one side of one connection, or one sender's datagrams. It is cu
 the oldest can be deleted. A part has no gap in it. The loop only ever appends to a list, so no disk can stall
 it.
 
-Most of what a short connection's capture costs is its two files: an open, a write and a close take 13 to 20 µs on
-ext4, with or without `dir_fd`. So writing a part makes no other system call.
+The largest cost of capturing a short connection is its two files: an open, a write and a close take 13 to
+20 µs on ext4, with or without `dir_fd`. So writing a part makes no other system call.
 """
 
 import asyncio

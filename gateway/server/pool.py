@@ -11,22 +11,21 @@ import socket
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from ..net.listening import share_of
 from ..net.upstream import Habits, pooled
 from ..system import signals_named
 from ..telemetry.logs import Log
 from ..telemetry.metrics import DEAD_WORKERS, GAUGES, Series
-from . import channel
+from .channel import Channel, Message
 from .proxy import LAST_CALL, HostAndPort, Loaded, Sockets
 from .status import Json
 
-#: A worker that takes no message for so long, or outstays a drain by so long, is killed.
+#: How long a worker has to give its status. One that outstays a drain by so long is killed.
 PATIENCE = 2.0
 #: The pause before replacing a worker that died before it was ready.
 RESTART_DELAY = 1.0
@@ -39,7 +38,7 @@ _BOOTSTRAP = (
 @dataclass
 class _Worker:
     pid: int
-    channel: socket.socket
+    channel: Channel
     #: From 0 up. A worker that replaces another takes its number, and with it its UDP sockets.
     number: int
     ready: bool = False
@@ -90,13 +89,12 @@ class Pool:
 
     def drain(self, timeout: float, resuming: Sequence[str] = ()) -> None:
         for worker in self._workers.values():
-            self._tell(worker, {"drain": timeout, "resuming": resuming})
+            worker.channel.send({"drain": timeout, "resuming": resuming})
         self._stop_within(timeout + LAST_CALL + PATIENCE)
 
     def abort(self) -> None:
         for worker in self._workers.values():
-            with suppress(OSError):
-                worker.channel.shutdown(socket.SHUT_WR)
+            worker.channel.finish()
         self._stop_within(PATIENCE)
 
     def close(self) -> None:
@@ -116,40 +114,43 @@ class Pool:
             if worker.generation:
                 worker.questions[number] = self._loop.create_future()
                 answers.append(worker.questions[number])
-                self._tell(worker, {"describe": wanted, "number": number})
+                worker.channel.send({"describe": wanted, "number": number})
         if answers:
             await asyncio.wait(answers, timeout=PATIENCE)
         return [route for answer in answers if answer.done() for route in answer.result()]
 
     def exited(self, pid: int, status: int) -> None:
         """Takes each child that has been reaped."""
-        if (worker := self._workers.pop(pid, None)) is None:
+        if (worker := self._workers.get(pid)) is None:
             return
         was_ready = worker.ready
-        while self._listen(worker):
-            pass
+        worker.channel.read()
         worker.channel.close()
+        del self._workers[pid]
         for series, value in worker.samples.items():
             self._retired[series] += 0 if series[0] in GAUGES else value
+        # One that is killed during a drain has had no chance to say what it has lost.
+        if status or not self._stopping:
+            self._retired[DEAD_WORKERS, "", ""] += 1
+            self._log("error", "worker died", {"pid": pid, "status": os.waitstatus_to_exitcode(status)})
         if self._stopping:
             self._end_datagrams_if_drained()
-            return self._finish_if_empty()
-        self._retired[DEAD_WORKERS, "", ""] += 1
-        self._log("error", "worker died", {"pid": pid, "status": os.waitstatus_to_exitcode(status)})
-        self._loop.call_later(0 if was_ready else RESTART_DELAY, self._fill)
+            self._finish_if_empty()
+        else:
+            self._loop.call_later(0 if was_ready else RESTART_DELAY, self._fill)
 
     def _fill(self) -> None:
         while self._routes and not self._stopping and len(self._workers) < self._size:
             taken = {worker.number for worker in self._workers.values()}
             try:
-                worker = _spawn(min(set(range(self._size)) - taken))
+                pid, sock = _spawn()
             except OSError as error:
                 self._log("error", "cannot start a worker", {"error": error.strerror})
                 self._loop.call_later(RESTART_DELAY, self._fill)
                 return
-            self._workers[worker.pid] = worker
-            self._loop.add_reader(worker.channel.fileno(), self._listen, worker)
-            self._send_routes(worker)
+            number = min(set(range(self._size)) - taken)
+            self._workers[pid] = _Worker(pid, Channel(sock, partial(self._take_report, pid)), number)
+            self._send_routes(self._workers[pid])
 
     def _send_routes(self, worker: _Worker) -> None:
         assert self._routes
@@ -162,25 +163,12 @@ class Pool:
             "admin": admin,
             "generation": self._generation,
         }
-        self._tell(worker, message, [sock for group in groups for sock in group])
+        worker.channel.send(message, [sock for group in groups for sock in group])
 
-    def _tell(self, worker: _Worker, message: dict[str, Any], sockets: Sequence[socket.socket] = ()) -> None:
-        try:
-            channel.send(worker.channel, message, sockets)
-        except BrokenPipeError:
-            pass  # It is stopping, and has yet to log what that has cost.
-        except OSError:
-            os.kill(worker.pid, signal.SIGKILL)
-
-    def _listen(self, worker: _Worker) -> bool:
-        try:
-            report, _ = channel.receive(worker.channel)
-        except OSError:
-            self._loop.remove_reader(worker.channel.fileno())
-            return False
+    def _take_report(self, pid: int, report: Message, _: list[socket.socket]) -> None:
+        worker = self._workers[pid]
         if "routes" in report:
-            worker.questions.pop(report["number"]).set_result(report["routes"])
-            return True
+            return worker.questions.pop(report["number"]).set_result(report["routes"])
         worker.samples = {tuple(series): value for series, value in report["samples"]}
         worker.habits = {name: Habits(*each) for name, each in report["habits"].items()}
         self._share_habits()
@@ -195,7 +183,6 @@ class Pool:
         if report["failure"]:
             self._failure = report["failure"]
             self.abort()
-        return True
 
     def _share_habits(self) -> None:
         """Whether a client waits out an outage must not depend on which worker has accepted it."""
@@ -207,7 +194,7 @@ class Pool:
         for worker in self._workers.values():
             if worker.generation and worker.told != shared:
                 worker.told = shared
-                self._tell(worker, {"habits": shared})
+                worker.channel.send({"habits": shared})
 
     def _call_if_applied(self) -> None:
         if self._workers and all(each.generation == self._generation for each in self._workers.values()):
@@ -217,7 +204,7 @@ class Pool:
     def _end_datagrams_if_drained(self) -> None:
         if all(worker.drained for worker in self._workers.values()):
             for worker in self._workers.values():
-                self._tell(worker, {"last": True})
+                worker.channel.send({"last": True})
 
     def _stop_within(self, seconds: float) -> None:
         self._stopping = True
@@ -229,12 +216,12 @@ class Pool:
             self.finished.set_result(self._failure)
 
 
-def _spawn(number: int) -> _Worker:
+def _spawn() -> tuple[int, socket.socket]:
+    """A new worker's process, and our end of its channel."""
     ours, theirs = socket.socketpair()
     with theirs:
         theirs.set_inheritable(True)
         root = str(Path(__file__).parents[2])
         arguments = [sys.executable, "-S", "-P", "-c", _BOOTSTRAP, root, str(theirs.fileno())]
         pid = os.posix_spawn(sys.executable, arguments, os.environ, setsigmask=_GROUP_SIGNALS)
-    ours.settimeout(PATIENCE)
-    return _Worker(pid, ours, number)
+    return pid, ours

@@ -2,13 +2,11 @@
 
 import asyncio
 import socket
-from contextlib import suppress
-from typing import Any
 
 from ..config.sources import Sources
 from ..net.output import Logger
 from ..net.upstream import Habits
-from . import channel
+from .channel import Channel, Message
 from .proxy import Proxy, load
 
 REPORT_INTERVAL = 0.1
@@ -16,33 +14,29 @@ REPORT_INTERVAL = 0.1
 
 class Worker:
     def __init__(self, supervisor: socket.socket) -> None:
-        self._supervisor = supervisor
-        self._loop = asyncio.get_running_loop()
         self._logger = Logger("text", "info")
         self._proxy = Proxy(self._logger.log)
         self._proxy.is_alone = False
+        # The channel ends when the supervisor is gone, or wants an end now.
+        self._supervisor = Channel(supervisor, self._obey, on_end=self._proxy.abort)
         self._sockets: list[socket.socket] = []
         self._generation = 0
         self._reported: object = None
         self._describing: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
-        self._loop.add_reader(self._supervisor.fileno(), self._obey)
         while not self._proxy.finished.done():
             await asyncio.wait([self._proxy.finished], timeout=REPORT_INTERVAL)
-            self._report()
+            if not self._supervisor.unsent:
+                self._report()
         self._proxy.close()
         self._report()
         self._logger.close()
+        self._supervisor.close()
 
-    def _obey(self) -> None:
-        try:
-            message, sockets = channel.receive(self._supervisor)
-        except OSError:  # the supervisor is gone, or wants an end now
-            self._loop.remove_reader(self._supervisor.fileno())
-            return self._proxy.abort()
+    def _obey(self, message: Message, sockets: list[socket.socket]) -> None:
         if "describe" in message:
-            task = self._loop.create_task(self._describe_routes(message["describe"], message["number"]))
+            task = asyncio.create_task(self._describe_routes(message["describe"], message["number"]))
             self._describing.add(task)
             task.add_done_callback(self._describing.discard)
         elif "habits" in message:
@@ -60,7 +54,7 @@ class Worker:
                 raise
             self._keep_only(sockets)
 
-    def _apply(self, message: dict[str, Any], sockets: list[socket.socket]) -> None:
+    def _apply(self, message: Message, sockets: list[socket.socket]) -> None:
         loaded = load(Sources(**message["sources"]))
         self._logger.configure(loaded.settings.log_format, loaded.settings.log_level)
         rest = iter(sockets)
@@ -77,9 +71,7 @@ class Worker:
         self._report()
 
     async def _describe_routes(self, wanted: str, number: int) -> None:
-        routes = await self._proxy.describe_routes(wanted)
-        with suppress(OSError):
-            channel.send(self._supervisor, {"routes": routes, "number": number})
+        self._supervisor.send({"routes": await self._proxy.describe_routes(wanted), "number": number})
 
     def _report(self) -> None:
         failure = self._proxy.finished.result() if self._proxy.finished.done() else None
@@ -93,8 +85,7 @@ class Worker:
         }
         if report != self._reported:
             self._reported = report
-            with suppress(OSError):
-                channel.send(self._supervisor, report)
+            self._supervisor.send(report)
 
 
 def main(descriptor: int) -> None:

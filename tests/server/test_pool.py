@@ -1,9 +1,12 @@
 import asyncio
 import socket
+from functools import partial
 
+from gateway.server.channel import Channel
 from gateway.server.pool import Pool, _Worker
 from gateway.server.proxy import Proxy
 from gateway.server.worker import Worker
+from tests.loopback import until
 
 
 async def test_each_question_gets_its_own_answer_though_a_later_one_is_quicker(monkeypatch):
@@ -12,16 +15,35 @@ async def test_each_question_gets_its_own_answer_though_a_later_one_is_quicker(m
         return [wanted]
 
     monkeypatch.setattr(Proxy, "describe_routes", describe_routes)
-    monkeypatch.setattr("os.kill", lambda *_: None)  # The worker has no process of its own.
     ours, theirs = socket.socketpair()
     with ours, theirs:
         pool = Pool(lambda *_: None, 1)
-        pool._workers[0] = _Worker(0, ours, 0, generation=1)
+        channel = Channel(ours, partial(pool._take_report, 0))
+        pool._workers[0] = _Worker(0, channel, 0, generation=1)
         monkeypatch.setattr(Worker, "_report", lambda _: None)
         working = asyncio.create_task(Worker(theirs).run())
-        asyncio.get_running_loop().add_reader(ours, pool._listen, pool._workers[0])
         answers = await asyncio.gather(pool.describe_routes("slow"), pool.describe_routes("quick"))
-        asyncio.get_running_loop().remove_reader(ours)
-        ours.shutdown(socket.SHUT_WR)
+        channel.close()
         await working
     assert answers == [["slow"], ["quick"]]
+
+
+async def test_both_ends_may_send_more_than_the_channel_holds_and_each_socket_stays_with_its_message():
+    def note(heard, message, sockets):
+        heard.append((message, [sock.getsockname() for sock in sockets]))
+        for sock in sockets:
+            sock.close()
+
+    heard = [], []
+    ends = [Channel(sock, partial(note, each)) for sock, each in zip(socket.socketpair(), heard, strict=True)]
+    due = []
+    for number in range(3):
+        message = {"number": number, "text": "я\n" * 200_000}
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            due.append((message, [listener.getsockname()] * number))
+            for end in ends:
+                end.send(message, [listener] * number)
+    await until(lambda: len(heard[0]) == len(heard[1]) == 3)
+    assert heard == (due, due)
+    for end in ends:
+        end.close()

@@ -172,6 +172,17 @@ async def test_counts_survive_a_killed_worker_and_it_is_replaced(network):
         assert await network.carry(gateway.port, b"\xd6\xd0") == ZHONG
 
 
+async def test_a_worker_that_is_killed_during_a_drain_is_logged(network):
+    with Gateway("--upstream", network.upstream, "--workers", 2) as gateway:
+        pid = gateway.logged("worker ready")["pid"]
+        os.kill(pid, signal.SIGSTOP)
+        gateway.process.terminate()
+        gateway.logged("draining")
+        os.kill(pid, signal.SIGKILL)
+        gateway.logged("stopped")
+        assert [each["pid"] for each in gateway.records if each["message"] == "worker died"] == [pid]
+
+
 async def test_the_metrics_suit_prometheus(network):
     with Gateway("--upstream", network.upstream, "--admin", 0, "--name", 'a "b" \\ в') as gateway:
         await network.carry(gateway.port, "Ошибка принтера: закончилась бумага\n".encode("cp1251"))
