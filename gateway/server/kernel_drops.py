@@ -1,4 +1,4 @@
-"""Counts the datagrams that the kernel dropped because a socket's buffer was full.
+"""Counts the datagrams that the kernel dropped because a socket's buffer was full, or drops at the end.
 
 The kernel keeps one count for each socket, and the sockets outlive any worker. So the process that owns
 them does the counting.
@@ -6,7 +6,8 @@ them does the counting.
 
 import asyncio
 import socket
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 
 from ..system import dropped_by_kernel
 from ..telemetry.logs import Log
@@ -14,6 +15,8 @@ from ..telemetry.metrics import DROPPED, Counters, Drop, Series
 from ..telemetry.reporter import count_drops
 
 INTERVAL = 1.0
+#: More datagrams than a buffer holds. It keeps a flood from holding up the end.
+MAX_UNREAD = 1 << 16
 
 
 class KernelDrops:
@@ -31,6 +34,18 @@ class KernelDrops:
         self._routes = routes
         self._counted = {sock: self._counted.get(sock, 0) for sock in routes}
         self._poll()
+
+    def close(self, resuming: Container[socket.socket]) -> None:
+        """Count what nobody has read, unless the next run of the gateway takes the socket over."""
+        for sock, route in self._routes.items():
+            unread = 0
+            with suppress(OSError):
+                while sock not in resuming and unread < MAX_UNREAD:
+                    sock.recv(1 << 16)
+                    unread += 1
+            if unread:
+                count_drops(Counters(route), self._log, Drop.SHUTDOWN, unread)
+        self.watch({})
 
     def total(self, route: str) -> int:
         counters = self._counters.get(route)

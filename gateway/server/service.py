@@ -68,7 +68,7 @@ class _Service:
         finally:
             admin.close()
             engine.close()
-            self._kernel_drops.watch({})
+            self._kernel_drops.close(resuming=self._inherited)
             self._close(self._sockets | admin_sockets)
             self._logger.close()
 

@@ -184,6 +184,26 @@ async def test_a_senders_order_holds_through_a_reload_and_a_drain(workers, tmp_p
     assert (tmp_path / "out").read_text("utf-8").split() == [f"中{number}" for number in range(100)]
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+async def test_datagrams_that_come_after_a_drain_has_stopped_reading_are_counted(workers):
+    with (
+        Network(listening=False) as network,
+        Gateway("--listen", "udp://0", "--upstream", network.upstream, "--workers", workers) as gateway,
+        socket.socket(type=socket.SOCK_DGRAM) as sock,
+    ):
+        sock.sendto(b"early", ("127.0.0.1", gateway.port))
+        gateway.process.terminate()
+        gateway.logged("draining")
+        for _ in range(3):
+            sock.sendto(b"late", ("127.0.0.1", gateway.port))
+        network.origin.listen()
+        delivered, _ = await (await network.accept()).rest()
+        gateway.logged("stopped")
+        assert gateway.log_has_ended()
+        dropped = sum(record["count"] for record in gateway.records if record.get("reason") == "shutdown")
+        assert len(delivered.splitlines()) + dropped == 4
+
+
 async def test_every_datagram_is_received_or_counted_as_the_kernels_drop():
     with Gateway("--listen", "udp://0", "--client-charset", "gbk", "--admin", 0) as gateway:
         gateway.process.send_signal(signal.SIGSTOP)
