@@ -18,6 +18,8 @@ from ..telemetry.logs import FORMATS, LEVELS, Fields
 MAX_BACKLOG = 4 << 20
 #: How long a log line waits for others, in seconds.
 LOG_DELAY = 0.05
+#: The pause before a patient writer tries a failed write again.
+RETRY = 0.25
 #: By file, since stdout and stderr may be one.
 _LOCKS: dict[tuple[int, int], threading.Lock] = {}
 
@@ -25,7 +27,9 @@ _LOCKS: dict[tuple[int, int], threading.Lock] = {}
 class Writer:
     """Gathers what is written in one pass of the loop, then hands it to the thread in one piece."""
 
-    def __init__(self, fd: int, on_written: Callable[[], None]) -> None:
+    def __init__(self, fd: int, on_written: Callable[[], None], is_patient: bool = False) -> None:
+        """One that `is_patient` takes a file that fails, as on a full disk, for one that is blocked."""
+        self._is_patient = is_patient
         #: Bytes accepted and bytes written, in all.
         self.accepted = 0
         self.written = 0
@@ -65,23 +69,26 @@ class Writer:
 
     def _run(self) -> None:
         while (batch := self._batches.get()) is not None:
-            try:
-                with self._lock:
-                    self._write_whole(batch)
-                self.written += len(batch)
-            except OSError as error:
-                self.error = error
+            end = self.written + len(batch)
+            while self.written < end and not self.error:
+                try:
+                    self._write_whole(memoryview(batch)[self.written - end :])
+                except OSError as error:
+                    if self._is_patient:
+                        time.sleep(RETRY)
+                    else:
+                        self.error = error
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(self._on_written)
 
-    def _write_whole(self, batch: bytes) -> None:
+    def _write_whole(self, rest: memoryview) -> None:
         # Workers share the descriptor, and a pipe keeps only 4 KiB together.
-        with locked(self._file.fileno()):
-            rest = memoryview(batch)
+        with self._lock, locked(self._file.fileno()):
             while rest:
                 written = self._file.write(rest)
                 if written is None:  # Someone has made the pipe non-blocking.
                     select.select([], [self._file], [])
+                self.written += written or 0
                 rest = rest[written:]
 
 
@@ -90,7 +97,7 @@ class Logger:
 
     def __init__(self, format: str, level: str) -> None:
         self._loop = asyncio.get_running_loop()
-        self._writer = Writer(2, self._report_dropped)
+        self._writer = Writer(2, self._report_dropped, is_patient=True)
         self._records: list[tuple[int, str, str, Fields]] = []
         self._dropped = 0
         self.configure(format, level)
