@@ -9,6 +9,8 @@ FRAMING_OR_PROTOCOL = "give either --framing or --protocol: with --framing, no p
 
 #: Protocols in which the two ends must answer each other.
 _DIALOGUES = ("http", "telnet", "astm")
+#: The addresses of loopback that these hosts stand for too.
+_LOOPBACK = {"localhost": ("127.0.0.1", "::1"), "::": ("127.0.0.1", "::1"), "0.0.0.0": ("127.0.0.1",)}
 
 
 def first_conflict(route: Route) -> str | None:
@@ -27,6 +29,8 @@ def _of_charsets(route: Route) -> Iterator[str]:
     if route.upstream_charset is not None:
         for name in _given(route, "client-charset", "senders"):
             yield f"give either --{name} or --upstream-charset: only one side is the legacy side"
+    if route.senders and not route.has_client_addresses:
+        yield "--senders needs --accept-proxy on a unix: --listen, whose clients have no address"
     if route.table and len(route.charsets) != 1:
         yield "--table needs one named charset to lie over"
 
@@ -82,8 +86,5 @@ def _of_tls(route: Route) -> Iterator[str]:
 
 
 def _is_own_address(listen: Address, upstream: Address) -> bool:
-    if (upstream.port, upstream.udp) != (listen.port, listen.udp):
-        return False
-    local = {"localhost", "127.0.0.1"}
-    reaching = {"0.0.0.0": local, "::": {*local, "::1"}, "localhost": {*local, "::1"}, "127.0.0.1": local}
-    return upstream.host == listen.host or upstream.host in reaching.get(listen.host, ())
+    ours, theirs = ({each.host, *_LOOPBACK.get(each.host, ())} for each in (listen, upstream))
+    return (upstream.port, upstream.udp) == (listen.port, listen.udp) and not ours.isdisjoint(theirs)

@@ -182,6 +182,11 @@ class Route:
         return None
 
     @property
+    def has_client_addresses(self) -> bool:
+        """The clients of a Unix socket have none, unless a PROXY header gives them."""
+        return self.listen.port is not None or bool(self.accept_proxy)
+
+    @property
     def first_upstream(self) -> Address | None:
         return self.upstream[0] if self.upstream else None
 

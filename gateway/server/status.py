@@ -228,7 +228,9 @@ def _pin(route: Route, side: Side, host: str | None, sender: Sender) -> str | No
     label = usage.charset.name.lower()
     if side is UPSTREAM:
         return None if route.forward_proxy else f"--upstream-charset {label}"
-    return f"--senders {host}={label}" if host else f"--client-charset {label}"
+    if route.has_client_addresses:  # To name the charset of one that has none would name the others' too.
+        return host and f"--senders {host}={label}"
+    return f"--client-charset {label}"
 
 
 def _summed(rows: list[Json]) -> Iterable[Json]:

@@ -46,7 +46,7 @@ def _of_charsets(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
         return {}
     if pinned[0]["side"] == "upstream":
         return {"upstream_charset": values.charsets(pinned[0]["usage"])}
-    if route.listen.port is None:
+    if not route.has_client_addresses:
         return {"client_charset": values.charsets(pinned[0]["usage"])}
     rules = {rule.where: rule for rule in route.senders or ()}
     for row in sorted(pinned, key=lambda row: row["address"]):

@@ -85,3 +85,19 @@ async def test_russian_in_koi8_r_is_pinned():
     async with running(observe="on") as gateway:
         await gateway.carry(RUSSIAN.encode("koi8-r"))
         assert await suggested(gateway) == {"senders": {"127.0.0.1": "KOI8-R"}}
+
+
+async def test_senders_behind_a_balancer_on_a_unix_socket_are_pinned_one_by_one(tmp_path):
+    async with running(listen=f"unix:{tmp_path}/s", accept_proxy="127.0.0.1", observe="on") as gateway:
+        for path, text in (
+            (b"TCP4 10.0.0.1 10.0.0.9 1 2", RUSSIAN.encode("cp1251")),
+            (b"TCP4 10.0.0.2 10.0.0.9 1 2", JAPANESE.encode("cp932")),
+            (b"UNKNOWN", RUSSIAN.encode("koi8-r")),
+        ):
+            client = gateway.network.dial(gateway.name)
+            await client.send(b"PROXY %s\r\n%s" % (path, text))
+            assert await (await gateway.network.accept()).read(len(text)) == text
+        assert await suggested(gateway) == {
+            "accept-proxy": "127.0.0.1/32",
+            "senders": {"10.0.0.1": "windows-1251", "10.0.0.2": "Shift_JIS"},
+        }
