@@ -138,7 +138,7 @@ def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, p
         text = _as_flag(value)
         folder = folder_of(path)
         if option.metavar in ("FILE", "DIR") and text:
-            text = os.path.join(folder, text)
+            text = os.path.join(folder, os.path.expanduser(text))
         elif option.metavar.startswith("ADDR"):
             text = _RELATIVE_SOCKET.sub(r"\g<0>" + folder.replace("\\", "\\\\"), text)
         given[key] = f"{where}: {key}", text

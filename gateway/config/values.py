@@ -192,7 +192,15 @@ def count(text: str) -> int:
 
 
 def networks(text: str) -> tuple[Network, ...]:
-    return tuple(ipaddress.ip_network(part.strip(), strict=False) for part in text.split(","))
+    return tuple(map(_network, text.split(",")))
+
+
+def _network(text: str) -> Network:
+    """Other programs log an IPv4 client as ::ffff:192.0.2.1, but here it goes by its IPv4 address."""
+    network = ipaddress.ip_network(text.strip(), strict=False)
+    if mapped := getattr(network.network_address, "ipv4_mapped", None):
+        return ipaddress.IPv4Network((mapped, network.prefixlen - 96))
+    return network
 
 
 class SenderRule(NamedTuple):
@@ -213,7 +221,7 @@ def senders(text: str) -> tuple[SenderRule, ...]:
         where, equals, labels = entry.partition("=")
         if not equals:
             raise ValueError(f"{entry!r} is not CIDR=CHARSET, such as 10.1.0.0/16=gbk")
-        [network] = networks(where)
+        network = _network(where)
         if network in rules:
             raise ValueError(f"{network} is listed twice")
         rules[network] = charsets(labels.strip())

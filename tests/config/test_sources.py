@@ -88,6 +88,8 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
         ("--upstream http://a:80", None, "is a URL"),
         ("--upstream 9000", None, "would loop"),
         ("--listen 0.0.0.0:80 --upstream localhost:80", None, "would loop"),
+        ("--listen 80 --upstream 0.0.0.0:80", None, "would loop"),
+        ("--listen unix:s --senders 10.0.0.1=gbk", None, "--senders needs --accept-proxy"),
         ("--protocol telnet", None, "--protocol telnet needs --upstream"),
         ("--repair gbk", None, "ACTUAL:MISREAD"),
         ("--accept-proxy 10.0.0.0/33", None, "--accept-proxy: '10.0.0.0/33'"),
@@ -152,3 +154,13 @@ def test_wide_text_cannot_be_framed_as_datagrams_on_a_stream():
     assert settings(flags + "udp://10514").routes
     with pytest.raises(ConfigError, match="framed in ASCII"):
         settings(flags + "10514")
+
+
+def test_an_ipv4_client_may_be_written_as_an_ipv6_listener_logs_it():
+    [route] = settings("--senders ::ffff:10.0.0.1=gbk,::ffff:10.1.0.0/112=big5").routes
+    named = [route.options_for(host).decoding.charset for host in ("10.0.0.1", "10.1.2.3", "10.2.0.1")]
+    assert named == [lookup("gbk"), lookup("big5"), None]
+
+
+def test_a_path_in_the_file_may_start_at_home():
+    assert Path(settings(file=ROUTE + 'capture = "~/kept"').routes[0].capture) == Path.home() / "kept"
