@@ -12,7 +12,7 @@ import asyncio
 import os
 from dataclasses import replace
 
-from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Settings
+from ..config.settings import OPTIONS, Settings
 from ..config.sources import ConfigError, Sources, read_text
 from ..server.proxy import Loaded, load
 from ..server.service import serve
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def load_settings(arguments: argparse.Namespace) -> Loaded:
-    given = {name: getattr(arguments, o.attribute) for name, o in (ROUTE_OPTIONS | PROCESS_OPTIONS).items()}
+    given = {name: getattr(arguments, option.attribute) for name, option in OPTIONS.items()}
     sources = Sources.gather({name: text for name, text in given.items() if text is not None}, os.environ)
     if sources.path is not None:
         sources = replace(sources, file_text=read_text(sources.path))

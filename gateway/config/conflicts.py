@@ -14,10 +14,8 @@ _LOOPBACK = {"localhost": ("127.0.0.1", "::1"), "::": ("127.0.0.1", "::1"), "0.0
 
 
 def first_conflict(route: Route) -> str | None:
-    for check in (_of_charsets, _of_protocols, _of_the_upstream, _of_datagrams, _of_tls):
-        for message in check(route):
-            return message
-    return None
+    checks = (_of_charsets, _of_protocols, _of_the_upstream, _of_datagrams, _of_tls)
+    return next((message for check in checks for message in check(route)), None)
 
 
 def _given(route: Route, *names: str) -> list[str]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..charsets import Charset
 from ..protocols.relay import SIDES, RouteOptions, Side
 from ..telemetry.reporter import SENDERS
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
@@ -26,7 +25,7 @@ def _treatment(options: RouteOptions, sender: Side) -> str:
     if decoding.charset:
         legacy = decoding.charset.name
     elif decoding.candidates:
-        legacy = f"detected among {_names(decoding.candidates, ', ')}"
+        legacy = f"detected among {', '.join(map(str, decoding.candidates))}"
     else:
         legacy = "detected"
     if options.legacy in (None, sender):
@@ -79,9 +78,6 @@ def _assignments(source: Route | Settings, options: dict[str, Option], folder: s
 
 def _plain(name: str, value: Any) -> Any:
     if isinstance(value, tuple) and not isinstance(value, Address):
-        return _names(value, ":" if name == "repair" else ",") or "auto"
+        separator = ":" if name == "repair" else ","
+        return separator.join(map(str, value)) or "auto"
     return value if isinstance(value, int | float) else str(value)
-
-
-def _names(items: tuple[Charset, ...], separator: str) -> str:
-    return separator.join(map(str, items))

@@ -297,3 +297,4 @@ def _declared(kind: type) -> dict[str, Option]:
 
 ROUTE_OPTIONS = _declared(Route)
 PROCESS_OPTIONS = _declared(Settings)
+OPTIONS = ROUTE_OPTIONS | PROCESS_OPTIONS

@@ -9,7 +9,7 @@ from typing import Any
 from ..charsets import with_table
 from ..telemetry.errors import cause_of
 from .conflicts import first_conflict
-from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
+from .settings import OPTIONS, PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 from .values import suggestion
 
 _RELATIVE_SOCKET = re.compile(r"(?i)(?:^|,)\s*unix:(?=[^/])")
@@ -41,10 +41,9 @@ class Sources:
     @classmethod
     def gather(cls, flags: dict[str, str], environment: Mapping[str, str]) -> "Sources":
         """An empty variable counts as unset, as `NAME=${NAME}` in a Compose file means it to."""
-        variables = (option.variable for option in (ROUTE_OPTIONS | PROCESS_OPTIONS).values())
-        return cls(
-            flags, {name: environment[name] for name in variables if environment.get(name, "").strip()}
-        )
+        variables = (option.variable for option in OPTIONS.values())
+        given = {name: environment[name] for name in variables if environment.get(name, "").strip()}
+        return cls(flags, given)
 
     @property
     def path(self) -> str | None:
@@ -60,26 +59,25 @@ class Sources:
 def resolve(sources: Sources) -> Settings:
     import tomllib  # Most commands have no file.
 
+    path = sources.path or ""
     try:
         document = tomllib.loads(sources.file_text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{sources.path}: {error}") from None
+        raise ConfigError(f"{path}: {error}") from None
     tables = document.pop("route", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise ConfigError(f"{sources.path}: each route must begin with [[route]], in double brackets")
+        raise ConfigError(f"{path}: each route must begin with [[route]], in double brackets")
     in_file = {name: option for name, option in PROCESS_OPTIONS.items() if name != "config"}
-    process = _from_table(document, in_file, sources.path or "", sources.path or "")
+    process = _from_table(document, in_file, path, path)
     process |= _parse(sources.given(PROCESS_OPTIONS), PROCESS_OPTIONS)
 
     given = sources.given(ROUTE_OPTIONS)
     if tables and given:
         source = next(iter(given.values()))[0]
-        raise ConfigError(
-            f"{source} cannot be mixed with the routes in {sources.path}; set it in a [[route]]"
-        )
+        raise ConfigError(f"{source} cannot be mixed with the routes in {path}; set it in a [[route]]")
     if sources.path is not None and not tables and not given:
-        raise ConfigError(f"{sources.path} has no [[route]]")
-    routes = [_route_in_file(table, number, sources.path or "") for number, table in enumerate(tables, 1)]
+        raise ConfigError(f"{path} has no [[route]]")
+    routes = [_route_in_file(table, number, path) for number, table in enumerate(tables, 1)]
     routes = routes or [_checked(Route(**_parse(given, ROUTE_OPTIONS)), "", "--")]
     settings = Settings(tuple(with_site_table(route, sources.files) for route in routes), **process)
     _check_distinct(settings)
@@ -132,9 +130,8 @@ def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, p
             raise ConfigError(f"{where}: {_misplaced(key, options)}")
         if type(value) not in (str, *option.types):
             wanted = " or ".join(_TYPE_NAMES[kind] for kind in (*option.types, str))
-            raise ConfigError(
-                f"{where}: {key} must be {wanted}, not {_TYPE_NAMES.get(type(value), 'a date')}"
-            )
+            found = _TYPE_NAMES.get(type(value), "a date")
+            raise ConfigError(f"{where}: {key} must be {wanted}, not {found}")
         text = _as_flag(value)
         folder = folder_of(path)
         if option.metavar in ("FILE", "DIR") and text:
@@ -164,7 +161,7 @@ def _misplaced(key: str, options: dict[str, Option]) -> str:
         return f"{key} belongs in a [[route]]"
     if key in PROCESS_OPTIONS and key != "config":
         return f"{key} belongs at the top of the file, before the first [[route]]"
-    return f"unknown key {key!r}{suggestion(key, ['route', *PROCESS_OPTIONS, *ROUTE_OPTIONS])}"
+    return f"unknown key {key!r}{suggestion(key, ['route', *OPTIONS])}"
 
 
 def _checked(route: Route, where: str, dashes: str) -> Route:
@@ -182,10 +179,8 @@ def _check_distinct(settings: Settings) -> None:
         owners[settings.admin] = "the admin server"
     names = set()
     for route in settings.routes:
-        if route.listen in owners:
-            raise ConfigError(
-                f"{where}route {route.name!r} and {owners[route.listen]} both listen on {route.listen}"
-            )
+        if owner := owners.get(route.listen):
+            raise ConfigError(f"{where}route {route.name!r} and {owner} both listen on {route.listen}")
         if route.name in names:
             raise ConfigError(f"{where}two routes are named {route.name!r}")
         owners[route.listen] = f"route {route.name!r}"

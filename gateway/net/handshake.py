@@ -42,8 +42,15 @@ async def _accept_proxy_header(
         address = ipaddress.ip_address(peer.host)
         if not any(address in network for network in runtime.route.accept_proxy or ()):
             raise HandshakeError(Reason.PROXY_HEADER, "the peer is not one that --accept-proxy trusts")
+    parser = proxy_header.parse()
     try:
-        return await asyncio.wait_for(_read_header(sock), HEADER_TIMEOUT)
+        async with asyncio.timeout(HEADER_TIMEOUT):
+            count = next(parser)
+            while True:
+                count = parser.send(await receive_exactly(sock, count))
+    except StopIteration as stop:
+        path: proxy_header.Path | None = stop.value
+        return path
     except TimeoutError:
         raise HandshakeError(Reason.PROXY_HEADER, f"no PROXY header within {HEADER_TIMEOUT} s") from None
     except proxy_header.ProxyHeaderError as error:
@@ -57,14 +64,3 @@ async def _accept_tls(session: Session, sock: socket.socket) -> None:
         raise HandshakeError(Reason.TLS, f"no TLS handshake within {HANDSHAKE_TIMEOUT} s") from None
     except TlsError as error:
         raise HandshakeError(Reason.TLS, str(error)) from None
-
-
-async def _read_header(sock: socket.socket) -> proxy_header.Path | None:
-    parser = proxy_header.parse()
-    try:
-        count = next(parser)
-        while True:
-            count = parser.send(await receive_exactly(sock, count))
-    except StopIteration as stop:
-        path: proxy_header.Path | None = stop.value
-        return path

@@ -9,7 +9,7 @@
 import os
 import ssl
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,6 @@ from ..config.sources import ConfigError
 from ..telemetry.errors import cause_of
 from .tls import tls_cause
 
-_FILE_OPTIONS = ("tls-cert", "tls-key", "tls-client-ca", "upstream-ca", "upstream-cert", "upstream-key")
 #: Given no password at all, OpenSSL would prompt for that of an encrypted key.
 _NO_PASSWORD = ""
 _VERSIONS = {
@@ -33,8 +32,8 @@ _OLD_CIPHERS = "DEFAULT:!aNULL:!eNULL:@SECLEVEL=0"
 #: Admits a server from before RFC 5746. Renegotiation itself stays off. Python names it only from 3.12 on.
 _LEGACY_SERVER_CONNECT = 0x4
 
-#: For each path that an option gives, the path from which OpenSSL is to load that file.
-_Copies = dict[str | None, str]
+#: Takes an option that is set, and returns the path from which OpenSSL is to load its file.
+_Copy = Callable[[str], str]
 
 
 class Contexts(NamedTuple):
@@ -44,51 +43,45 @@ class Contexts(NamedTuple):
 
 def load_contexts(route: Route, files: dict[str, str]) -> Contexts:
     """Reads into `files` the route's certificates that it lacks, and names the option whose file is wrong."""
+
+    def copy(option: str) -> str:
+        path: str = getattr(route, ROUTE_OPTIONS[option].attribute)
+        if path not in files:
+            with _blaming(route, f"{option} {path}"):
+                files[path] = Path(path).read_text("latin-1")
+        return _in_memory(files[path], stack) or path
+
     with ExitStack() as stack:
-        copies = _copy_files(route, files, stack)
-        contexts = Contexts(_listener_context(route, copies), _upstream_context(route, copies))
+        contexts = Contexts(_listener_context(route, copy), _upstream_context(route, copy))
     for context in filter(None, contexts):
         context.options |= ssl.OP_NO_RENEGOTIATION
     return contexts
 
 
-def _copy_files(route: Route, files: dict[str, str], stack: ExitStack) -> _Copies:
-    copies: _Copies = {}
-    for option in _FILE_OPTIONS:
-        path = getattr(route, ROUTE_OPTIONS[option].attribute)
-        if not path:
-            continue
-        with _blaming(route, f"{option} {path}"):
-            if path not in files:
-                files[path] = Path(path).read_text("latin-1")
-            copies[path] = _in_memory(files[path], stack) or path
-    return copies
-
-
-def _listener_context(route: Route, copies: _Copies) -> ssl.SSLContext | None:
+def _listener_context(route: Route, copy: _Copy) -> ssl.SSLContext | None:
     if not route.tls_cert:
         return None
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     # A client that only writes leaves tickets unread, so its close is a reset that loses data.
     context.num_tickets = 0
     with _blaming(route, f"tls-cert {route.tls_cert} with tls-key {route.tls_key or 'unset'}"):
-        context.load_cert_chain(copies[route.tls_cert], copies.get(route.tls_key), _NO_PASSWORD)
+        context.load_cert_chain(copy("tls-cert"), route.tls_key and copy("tls-key"), _NO_PASSWORD)
     if route.tls_client_ca:
         with _blaming(route, f"tls-client-ca {route.tls_client_ca}"):
-            context.load_verify_locations(copies[route.tls_client_ca])
+            context.load_verify_locations(copy("tls-client-ca"))
         context.verify_mode = ssl.CERT_REQUIRED
     return context
 
 
-def _upstream_context(route: Route, copies: _Copies) -> ssl.SSLContext | None:
+def _upstream_context(route: Route, copy: _Copy) -> ssl.SSLContext | None:
     if not route.dials_tls:
         return None
     with _blaming(route, f"upstream-ca {route.upstream_ca}"):
-        context = _verifying_context(route, copies.get(route.upstream_ca))
+        context = _verifying_context(route, route.upstream_ca and copy("upstream-ca"))
     if route.upstream_cert:
-        options = f"upstream-cert {route.upstream_cert} with upstream-key {route.upstream_key or 'unset'}"
-        with _blaming(route, options):
-            context.load_cert_chain(copies[route.upstream_cert], copies.get(route.upstream_key), _NO_PASSWORD)
+        key = route.upstream_key
+        with _blaming(route, f"upstream-cert {route.upstream_cert} with upstream-key {key or 'unset'}"):
+            context.load_cert_chain(copy("upstream-cert"), key and copy("upstream-key"), _NO_PASSWORD)
     return context
 
 

@@ -16,7 +16,7 @@ MAX_UNWANTED = 1 << 20
 #: For standard output, the copy takes up to this many steps at once, to learn whether a record has ended.
 STEPS_FOR_STDOUT = 8
 #: Stands beside the values of `--framing`, for a connection that has shown that it has none.
-_UNFRAMED = "none"
+UNFRAMED = "none"
 
 
 class Findings:
@@ -29,15 +29,9 @@ class Findings:
 
     @property
     def framings(self) -> set[str]:
-        """The values of `--framing` that would have helped, with "" for data that no value describes."""
-        return {framing for framing in self._all() if framing is not None and framing != _UNFRAMED}
-
-    @property
-    def has_unframed(self) -> bool:
-        return _UNFRAMED in self._all()
-
-    def _all(self) -> set[str | None]:
-        return self.past | {observer.framing() for observer in self.observers}
+        """Each thing that `Observer.framing` has said."""
+        said = self.past | {observer.framing() for observer in self.observers}
+        return {framing for framing in said if framing is not None}
 
 
 class Observer(Relay):
@@ -173,14 +167,14 @@ class Observer(Relay):
         return copy
 
     def framing(self, is_refused: bool = False) -> str | None:
-        """What the connection says of `--framing`: a value, "" if none would do, `_UNFRAMED`, or nothing."""
+        """What the connection says of `--framing`: a value, "" if none would do, `UNFRAMED`, or nothing."""
         copy = self._copy
         if isinstance(copy, TextRelay):
             if (sign := copy.watch.sign) and (sign.framing or is_refused):
                 return sign.framing
             if copy.may_be_framed:
                 return None
-        return _UNFRAMED if self.stats[0].received or self.stats[1].received else None
+        return UNFRAMED if self.stats[0].received or self.stats[1].received else None
 
     # Driving the copy, and letting it go.
 

@@ -24,16 +24,16 @@ MAX_HEAD = 1 << 14
 TIMEOUT = 5
 #: Past this many, the oldest is dropped, so that silent clients cannot make a probe fail.
 MAX_CLIENTS = 16
-_TEXT = "text/plain; charset=utf-8"
 
 
 class Subject(Protocol):
     """What the admin server reports on."""
 
+    settings: Settings
+
     def is_ready(self) -> bool: ...
     def metrics(self) -> str: ...
     async def status(self, wanted: str) -> Json: ...
-    def settings(self) -> Settings: ...
 
 
 class _Request(NamedTuple):
@@ -49,7 +49,7 @@ class _Request(NamedTuple):
 class _Answer(NamedTuple):
     status: HTTPStatus
     body: str
-    media_type: str = _TEXT
+    media_type: str = "text/plain; charset=utf-8"
 
 
 class Admin:
@@ -100,7 +100,7 @@ class Admin:
         return _Answer(HTTPStatus.NOT_FOUND, "try /, /status, /healthz, /readyz or /metrics\n")
 
     async def _answer_with_status(self, request: _Request, path: str, query: dict[str, str]) -> _Answer:
-        settings = self._subject.settings()
+        settings = self._subject.settings
         if not _is_allowed(request.client, settings.admin_allow):
             return _Answer(HTTPStatus.FORBIDDEN, f"{request.client} is not in --admin-allow\n")
         if not all(map(_is_address_or_localhost, request.hosts)):
@@ -126,9 +126,8 @@ async def _read_request(reader: asyncio.StreamReader, peer: object) -> _Request:
     if peer is None:
         raise ConnectionError("the client has gone")
     client = host_of(peer) if isinstance(peer, tuple) else None
-    if len(words) != 3:
-        return _Request("", "", hosts, client)
-    return _Request(words[0], words[1], hosts, client)
+    method, target, _ = words if len(words) == 3 else ("", "", "")
+    return _Request(method, target, hosts, client)
 
 
 def _response(answer: _Answer, with_body: bool) -> bytes:

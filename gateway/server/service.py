@@ -32,7 +32,7 @@ class _Service:
     def __init__(self, settings: Settings, reload: Callable[[], Loaded]) -> None:
         #: The settings at start, of which `admin` and `workers` outlast any reload.
         self._first = settings
-        self._settings = settings
+        self.settings = settings
         self._reread = reload
         self._logger = Logger(settings.log_format, settings.log_level)
         self._log = self._logger.log
@@ -83,7 +83,7 @@ class _Service:
         return exposition([*own, *self._engine.samples(), *self._kernel_drops.samples()])
 
     async def status(self, wanted: str) -> status.Json:
-        document = status.merge(await self._engine.describe_routes(wanted), self._settings, wanted)
+        document = status.merge(await self._engine.describe_routes(wanted), self.settings, wanted)
         for route in document["routes"]:
             route["datagrams_dropped"] += self._kernel_drops.total(route["name"])
         deaths = dict(self._engine.samples()).get((DEAD_WORKERS, "", ""), 0)
@@ -92,9 +92,6 @@ class _Service:
             "workers": self._first.workers,
             "worker_deaths": deaths,
         }
-
-    def settings(self) -> Settings:
-        return self._settings
 
     # Starting, reloading and stopping.
 
@@ -113,7 +110,7 @@ class _Service:
             raise
         known = self._sockets | new
         self._sockets = {route.listen: known.pop(route.listen) for route in settings.routes}
-        self._settings = settings
+        self.settings = settings
         self._logger.configure(settings.log_format, settings.log_level)
         self._engine.apply(loaded, self._sockets, self._admin_addresses)
         datagram_routes = [route for route in settings.routes if route.listen.udp]
@@ -137,20 +134,20 @@ class _Service:
             self._failed_reloads += 1
             return self._log("error", "reload failed", {"error": str(error), "effect": "none"})
         for option in ("admin", "workers"):
-            if getattr(self._settings, option) != getattr(self._first, option):
+            if getattr(self.settings, option) != getattr(self._first, option):
                 self._log("warning", "a restart is needed to change this option", {"option": option})
         self._engine.when_applied(
-            lambda: self._log("info", "reloaded", {"routes": len(self._settings.routes)})
+            lambda: self._log("info", "reloaded", {"routes": len(self.settings.routes)})
         )
 
     def _stop(self) -> None:
         if self._draining:
             return self._engine.abort()
         self._draining = True
-        timeout = self._settings.drain_timeout
+        timeout = self.settings.drain_timeout
         self._log("info", "draining", {"timeout": timeout, "hint": "a second signal stops at once"})
         systemd.notify("STOPPING=1")
-        routes = self._settings.routes
+        routes = self.settings.routes
         resuming = [route.name for route in routes if self._sockets[route.listen][0] in self._inherited]
         self._engine.drain(timeout, resuming)
         streams = [address for address in self._sockets if not address.udp]

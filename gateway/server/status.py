@@ -34,14 +34,7 @@ MAX_SHOWN = 2000
 _SLICE = 500
 FAULTS = ("undelivered", "invalid", "unencodable", "uncertain")
 _SUMMED = ("connections_active", "bytes", *FAULTS)
-_SUMMED_OF_ROUTES = (
-    "connections_active",
-    "datagrams_dropped",
-    "senders",
-    "waiting",
-    "framings",
-    "has_unframed",
-)
+_SUMMED_OF_ROUTES = ("connections_active", "datagrams_dropped", "senders", "waiting", "framings")
 
 
 async def describe(
@@ -81,7 +74,6 @@ async def describe(
         "upstream_error": failure,
         "waiting": waiting,
         "framings": sorted(runtime.findings.framings),
-        "has_unframed": runtime.findings.has_unframed,
         "connections_active": runtime.counters.active,
         "datagrams_dropped": sum(runtime.counters.dropped.values()),
         "senders_known": len(clients),
@@ -129,10 +121,8 @@ def merge(descriptions: Sequence[Json], settings: Settings, wanted: str = "") ->
         if route["upstream_up"]:
             route["upstream_error"] = None
         configured = next((each for each in settings.routes if each.name == route["name"]), None)
-        framings, has_unframed = set(route.pop("framings")), bool(route.pop("has_unframed"))
-        route["suggestion"] = configured and as_table(
-            suggest(configured, rows, framings, has_unframed), settings.config
-        )
+        framings = set(route.pop("framings"))
+        route["suggestion"] = configured and as_table(suggest(configured, rows, framings), settings.config)
         for row in rows:
             del row["usage"], row["language"]
     answers = Counter(description["name"] for description in descriptions)

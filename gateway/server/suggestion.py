@@ -12,28 +12,25 @@ from ..config.settings import Route
 from ..detection.languages import parse_languages
 from ..detection.priors import own_languages
 from ..framing.spec import parse_framing
+from ..protocols.observer import UNFRAMED
 
 Row = dict[str, Any]
 
 
-def suggest(route: Route, senders: Sequence[Row], framings: set[str], has_unframed: bool) -> Route:
-    """`senders` are the rows of the status document, and the rest is what `Findings` has."""
+def suggest(route: Route, senders: Sequence[Row], framings: set[str]) -> Route:
+    """`senders` are the rows of the status document, and `framings` are those of `Findings`."""
     route = replace(route, observe=None)
-    for change in (
-        _of_framing(framings, has_unframed),
-        _of_charsets(route, senders),
-        _of_language(route, senders),
-    ):
+    for change in (_of_framing(framings), _of_charsets(route, senders), _of_language(route, senders)):
         if first_conflict(changed := replace(route, **change)) is None:
             route = changed
     return route
 
 
-def _of_framing(framings: set[str], has_unframed: bool) -> dict[str, Any]:
+def _of_framing(framings: set[str]) -> dict[str, Any]:
     """A framing would refuse every connection that lacks it."""
-    if not framings:
+    if framings <= {UNFRAMED}:
         return {}
-    if len(framings) > 1 or "" in framings or has_unframed:
+    if len(framings) > 1 or "" in framings:
         return {"on_unsupported": "pass"}
     return {"framing": parse_framing(*framings)}
 
@@ -61,12 +58,8 @@ def _of_language(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
     # A sender of Chinese or Japanese records no language, but its charset rules the others out.
     charsets = [lookup(row["usage"]) for row in legacy]  # A sender of several has None.
     is_shared = all(charset and languages <= own_languages(charset).keys() for charset in charsets)
-    if (
-        route.language is None
-        and len(languages) == 1
-        and is_shared
-        and any(row["uncertain"] for row in senders)
-    ):
+    is_needed = route.language is None and any(row["uncertain"] for row in senders)
+    if is_needed and len(languages) == 1 and is_shared:
         with suppress(ValueError):
             return {"language": parse_languages(*languages)}
     return {}

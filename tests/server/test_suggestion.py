@@ -78,7 +78,7 @@ def test_paths_stay_relative_to_the_config_file():
 def test_a_language_is_given_only_if_it_fits_every_legacy_sender(other, due):
     row = {"side": "client", "charset": None, "pin": None, "uncertain": 1}
     senders = [row | {"usage": "windows-1250", "language": "cs"}, row | {"usage": other, "language": ""}]
-    assert suggest(Route(), senders, set(), False).language == due
+    assert suggest(Route(), senders, set()).language == due
 
 
 async def test_russian_in_koi8_r_is_pinned():

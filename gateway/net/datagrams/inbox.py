@@ -34,28 +34,12 @@ MAX_IDLE_FLOWS = 2048
 class _Flow:
     """One sender's datagrams. Its stats run on from one to the next, so that it cannot flood the log."""
 
-    __slots__ = (
-        "datagrams",
-        "host",
-        "pieces",
-        "places",
-        "reader",
-        "recording",
-        "reporter",
-        "size",
-        "stats",
-        "steps",
-    )
-
     def __init__(self, host: str, runtime: RouteRuntime) -> None:
         self.host = host
         self.datagrams: deque[bytes] = deque()
         self.size = 0
         #: How often it stands in the common queue.
         self.places = 0
-        #: The conversion of its first datagram, while that is under way, and the output so far.
-        self.steps: Iterator[bytes] | None = None
-        self.pieces: list[bytes] = []
         self.configure(runtime)
 
     def configure(self, runtime: RouteRuntime) -> None:
@@ -64,8 +48,9 @@ class _Flow:
         self.stats = Stats(route.on_invalid, route.on_unencodable)
         self.reporter = Reporter()
         self.recording: Recording | None = None
-        self.steps = None
-        self.pieces = []
+        #: The conversion of its first datagram, while that is under way, and the output so far.
+        self.steps: Iterator[bytes] | None = None
+        self.pieces: list[bytes] = []
 
 
 class Inbox:
@@ -147,8 +132,7 @@ class Inbox:
         if len(self._flows) >= self._most_flows:
             self._flows = {flow.host: flow for flow in self.queue}
             self._most_flows = len(self._flows) + max(len(self._flows), MAX_IDLE_FLOWS)
-        flow = _Flow(host, self._runtime)
-        self._flows[host] = flow
+        flow = self._flows[host] = _Flow(host, self._runtime)
         return flow
 
     def _remove_first(self, flow: _Flow) -> None:

@@ -71,10 +71,7 @@ class Outbox:
 
     def confirm(self, count: int) -> None:
         """The oldest `count` of the records in flight have arrived."""
-        size = 0
-        for _ in range(count):
-            size += len(self._in_flight.popleft()) + OVERHEAD
-        self._memory.give_back(size)
+        self._memory.give_back(sum(len(self._in_flight.popleft()) + OVERHEAD for _ in range(count)))
         self._on_progress()
 
     def put_back(self) -> None:
