@@ -118,6 +118,19 @@ async def test_a_record_that_meets_a_dead_connection_is_sent_on_the_next_and_onl
         assert await (await gateway.network.accept()).read(9) == "7 <14>中".encode()
 
 
+async def test_a_balancer_that_accepts_and_hangs_up_gets_no_record(monkeypatch):
+    monkeypatch.setattr(stream_outlet, "SHORTEST_PAUSE", 0.5)
+    async with running(**UDP) as gateway:
+        post(gateway.name, b"one")
+        for _ in range(2):
+            balancer = await gateway.network.accept()
+            await asyncio.sleep(0.01)  # It finds that it has no server.
+            balancer.half_close()
+            assert await balancer.rest() == (b"", "close")
+        await gateway.logged("upstream failed; records wait")
+        assert await (await gateway.network.accept()).read(4) == b"one\n"
+
+
 async def test_past_the_memory_limit_the_newest_are_dropped_and_a_drain_delivers_the_rest():
     async with running(Network(listening=False), **UDP, memory_limit=1) as gateway:
         for number in range(40):

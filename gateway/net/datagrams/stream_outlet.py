@@ -23,10 +23,11 @@ WRITE_SIZE = 1 << 15
 POLL = 0.02
 #: How long an upstream that has closed its half has to acknowledge what was on its way.
 LAST_ACKNOWLEDGEMENT = 1.0
-#: In TLS 1.3 a server rejects a client's certificate only after the handshake, and throws away what
-#: follows it. So the first record waits as long again as the dial took, within these bounds.
-SHORTEST_TLS_PAUSE = 0.1
-LONGEST_TLS_PAUSE = 1.0
+#: A balancer with no server accepts and then hangs up, and in TLS 1.3 a server rejects a client's certificate
+#: only after the handshake. Both acknowledge what they are sent meanwhile, and throw it away. So the first
+#: record waits as long again as the dial took, within these bounds.
+SHORTEST_PAUSE = 0.1
+LONGEST_PAUSE = 1.0
 
 
 class StreamOutlet(Outlet):
@@ -103,8 +104,9 @@ class StreamOutlet(Outlet):
             self._end.attach_session(sock, session)
             self._end.keep_alive()
             self._end.read(True)
-            if session:
-                await asyncio.sleep(min(max(monotonic() - began, SHORTEST_TLS_PAUSE), LONGEST_TLS_PAUSE))
+            await asyncio.sleep(min(max(monotonic() - began, SHORTEST_PAUSE), LONGEST_PAUSE))
+            if self._end is None and self.failure is None:
+                self._note_failure(Reason.UPSTREAM_RESET, "it closed the connection at once")
         self._dialling = None
         self.flush()
 
