@@ -20,7 +20,7 @@ from . import status, systemd
 from .admin import Admin
 from .kernel_drops import KernelDrops
 from .pool import Pool
-from .proxy import HostAndPort, Loaded, Proxy, Sockets, cautions
+from .proxy import Loaded, Proxy, Sockets, cautions
 
 
 async def serve(loaded: Loaded, reload: Callable[[], Loaded]) -> None:
@@ -40,7 +40,7 @@ class _Service:
         #: They stay open whatever a reload does, and a Unix socket's path is not ours to remove.
         self._inherited = systemd.inherited_sockets()
         self._sockets: Sockets = {}
-        self._admin_addresses: list[HostAndPort] = []
+        self._admin_sockets: Sockets = {}
         self._kernel_drops = KernelDrops(self._log)
         self._failed_reloads = 0
         self._draining = False
@@ -52,15 +52,13 @@ class _Service:
         on_signals(loop, self._reload, "SIGHUP")
         on_signals(loop, self._reap, "SIGCHLD")
         admin = Admin(self)
-        admin_sockets = {address: self._listen(address) for address in filter(None, [self._first.admin])}
-        for sockets in admin_sockets.values():
-            self._admin_addresses = [(own.host, own.port) for own in map(bound_address, sockets)]
+        if address := self._first.admin:
+            self._admin_sockets[address] = self._listen(address)
         try:
             self._apply(loaded)
-            for sockets in admin_sockets.values():
+            for sockets in self._admin_sockets.values():
                 await admin.start(sockets)
                 self._log("info", "admin listening", {"listen": str(bound_address(sockets[0]))})
-            self._warn_of_unused_sockets(self._sockets | admin_sockets)
             engine.when_applied(lambda: systemd.notify("READY=1"))
             if failure := await engine.finished:
                 raise ServiceError(failure)
@@ -69,7 +67,7 @@ class _Service:
             admin.close()
             engine.close()
             self._kernel_drops.close(resuming=self._inherited)
-            self._close(self._sockets | admin_sockets)
+            self._close(self._sockets | self._admin_sockets)
             self._logger.close()
 
     # What the admin server asks.
@@ -112,7 +110,8 @@ class _Service:
         self._sockets = {route.listen: known.pop(route.listen) for route in settings.routes}
         self.settings = settings
         self._logger.configure(settings.log_format, settings.log_level)
-        self._engine.apply(loaded, self._sockets, self._admin_addresses)
+        admin = [bound_address(sock) for group in self._admin_sockets.values() for sock in group]
+        self._engine.apply(loaded, self._sockets, [(own.host, own.port) for own in admin])
         datagram_routes = [route for route in settings.routes if route.listen.udp]
         self._kernel_drops.watch(
             {sock: route.name for route in datagram_routes for sock in self._sockets[route.listen]}
@@ -124,6 +123,7 @@ class _Service:
             self._log("info", "listening", where | {"protocol": route.protocol} | directions(route))
         for name, caution in cautions(settings):
             self._log("warning", caution, {"route": name})
+        self._warn_of_unused_sockets(self._sockets | self._admin_sockets)
 
     def _reload(self) -> None:
         if self._draining:
@@ -168,6 +168,7 @@ class _Service:
                 stop_listening(address, group)
 
     def _warn_of_unused_sockets(self, used: Sockets) -> None:
+        """Such a socket still takes clients, and they believe that they are served."""
         for sock in self._inherited:
             if not any(sock in group for group in used.values()):
                 where = {"listen": str(bound_address(sock))}

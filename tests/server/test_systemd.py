@@ -15,7 +15,7 @@ from gateway.server.proxy import LAST_CALL
 from gateway.server.systemd import bound_to
 from tests.loopback import Network
 from tests.peers.programs import free_port, program, spawned
-from tests.process import COMMAND, PATIENCE, ROOT
+from tests.process import COMMAND, PATIENCE, ROOT, Gateway
 
 SERVICE, SOCKET = ROOT / "config/utf8-gateway.service", ROOT / "config/utf8-gateway.socket"
 #: What systemd does between fork and exec, for one socket that stays with the test.
@@ -71,6 +71,19 @@ async def test_a_client_that_comes_between_two_runs_is_served_by_the_second(noti
                 assert await (await network.accept()).read(len(line)) == line
                 process.send_signal(signal.SIGTERM)
                 assert (notices.recv(99), process.wait(PATIENCE)) == (b"STOPPING=1", 0)
+
+
+def test_a_reload_that_leaves_an_inherited_socket_unserved_warns(tmp_path, monkeypatch):
+    config = tmp_path / "gateway.toml"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        config.write_text(f"[[route]]\nlisten = {port}")
+        launcher = [sys.executable, "-c", LAUNCHER, str(listener.fileno())]
+        monkeypatch.setattr("tests.process.COMMAND", [*launcher, *COMMAND])
+        with Gateway("--config", config, pass_fds=[listener.fileno()]) as gateway:
+            config.write_text("[[route]]\nlisten = 0")
+            gateway.process.send_signal(signal.SIGHUP)
+            gateway.logged("no route listens on this inherited socket", listen=f"127.0.0.1:{port}")
 
 
 def test_sockets_are_matched_by_host_port_and_kind():
