@@ -118,6 +118,19 @@ async def test_a_record_that_meets_a_dead_connection_is_sent_on_the_next_and_onl
         assert await (await gateway.network.accept()).read(9) == "7 <14>中".encode()
 
 
+async def test_a_balancer_that_accepts_and_hangs_up_gets_no_record(monkeypatch):
+    monkeypatch.setattr(stream_outlet, "SHORTEST_PAUSE", 0.5)
+    async with running(**UDP) as gateway:
+        post(gateway.name, b"one")
+        for _ in range(2):
+            balancer = await gateway.network.accept()
+            await asyncio.sleep(0.01)  # It finds that it has no server.
+            balancer.half_close()
+            assert await balancer.rest() == (b"", "close")
+        await gateway.logged("upstream failed; records wait")
+        assert await (await gateway.network.accept()).read(4) == b"one\n"
+
+
 async def test_past_the_memory_limit_the_newest_are_dropped_and_a_drain_delivers_the_rest():
     async with running(Network(listening=False), **UDP, memory_limit=1) as gateway:
         for number in range(40):
@@ -182,6 +195,26 @@ async def test_a_senders_order_holds_through_a_reload_and_a_drain(workers, tmp_p
         gateway.process.terminate()
         assert gateway.process.wait(PATIENCE) == 0
     assert (tmp_path / "out").read_text("utf-8").split() == [f"中{number}" for number in range(100)]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+async def test_datagrams_that_come_after_a_drain_has_stopped_reading_are_counted(workers):
+    with (
+        Network(listening=False) as network,
+        Gateway("--listen", "udp://0", "--upstream", network.upstream, "--workers", workers) as gateway,
+        socket.socket(type=socket.SOCK_DGRAM) as sock,
+    ):
+        sock.sendto(b"early", ("127.0.0.1", gateway.port))
+        gateway.process.terminate()
+        gateway.logged("draining")
+        for _ in range(3):
+            sock.sendto(b"late", ("127.0.0.1", gateway.port))
+        network.origin.listen()
+        delivered, _ = await (await network.accept()).rest()
+        gateway.logged("stopped")
+        assert gateway.log_has_ended()
+        dropped = sum(record["count"] for record in gateway.records if record.get("reason") == "shutdown")
+        assert len(delivered.splitlines()) + dropped == 4
 
 
 async def test_every_datagram_is_received_or_counted_as_the_kernels_drop():
