@@ -79,6 +79,8 @@ class Gateway:
 
     def _read_log(self):
         for line in self.process.stderr:
+            if not line.endswith(b"\n"):  # SIGKILL has cut it.
+                break
             try:
                 record = json.loads(line)
             except ValueError:

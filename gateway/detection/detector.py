@@ -109,7 +109,7 @@ class Detector:
         """What the sender is likeliest to read, on all that it has sent. None if nothing says."""
         history = self.prior.history
         usage = self._usage
-        if history and history.usage and not history.usage.is_mixed:
+        if history and history.usage and history.usage.speaks_for_ascii:
             usage = history.usage
         if self._legacy_since_utf8 == 0 or (self._legacy_since_utf8 is not None and self._legacy is None):
             return UTF_8
@@ -447,9 +447,9 @@ class Detector:
         if self._recent:
             self._recent.add(alike, verdict.confidence)
 
-    def note_jis(self) -> None:
-        """The text has switched to ISO-2022-JP, which its escape sequence shows without a verdict."""
-        self._note_usage(ISO_2022_JP, "", b"")
+    def note_shown(self, charset: Charset) -> None:
+        """Another stage reads the text from here on, as after a BOM or an escape sequence."""
+        self._note_usage(charset, "", b"")
 
     def _note_usage(self, charset: Charset, language: str, records: bytes) -> None:
         history = self.prior.history

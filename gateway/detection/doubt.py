@@ -21,6 +21,7 @@ from typing import NamedTuple
 from ..charsets import UTF_8, Charset, MultiByte, SingleByte, lookup
 from ..charsets.ascii import HIGH_BYTES
 from ..model.prices import model
+from ..patterns import Cue
 from .priors import own_languages
 from .records import RECORD_ENDS
 
@@ -43,38 +44,43 @@ class Oddity(NamedTuple):
 #: The keys of the oddities that have turned out to be false alarms.
 Cleared = Container[bytes | str]
 
-# A record that could be UTF-8. The search runs over a copy with LF for each record end and `a` for the
-# rest of ASCII, since a regex is several times faster on single bytes than on classes.
-_RECORD_SHAPE = bytes(0x0A if byte in RECORD_ENDS else 0x61 if byte < 0x80 else byte for byte in range(256))
-_UTF8_CHARACTER = rb"""
-    (?: [\xc2-\xdf]                                                   # Unicode 3.9, table 3-7
-      | \xe0[\xa0-\xbf] | [\xe1-\xec\xee\xef][\x80-\xbf] | \xed[\x80-\x9f]
-      | (?: \xf0[\x90-\xbf] | [\xf1-\xf3][\x80-\xbf] | \xf4[\x80-\x8f] ) [\x80-\xbf]
-    ) [\x80-\xbf]
-    a{0,600}+                       # with the ASCII after it, but not so much that a hold would overflow
-"""
+# A record that could be UTF-8. The search runs over a copy of the bytes' shapes, since a regex is several
+# times faster on single bytes than on classes: LF for a record end, `a` for the rest of ASCII, `c` for a
+# continuation, and for a first byte the size of its character.
+_SHAPES = (
+    bytes(0x0A if byte in RECORD_ENDS else ord("a") for byte in range(0x80))
+    + b"c" * 64  # 80 to BF
+    + b"--" + b"2" * 30  # C0 to DF
+    + b"3" * 16  # E0 to EF
+    + b"4" * 5 + b"-" * 11  # F0 to FF
+)  # fmt: skip
+#: With the ASCII after it, but not so much that a hold would overflow.
+_CHARACTER = rb"(?: 2c | 3cc | 4ccc ) a{0,600}+"
 _STARTS_AS_UTF8 = re.compile(
     rb"""
-    \n a*+ (?=[\xc2-\xf4] (?![^\x80-\xbf]))
+    \n a*+ (?=[234])
     (?P<text>
-        (?>(?:%(character)s){0,5})                   # up to five characters, and then
-        (?: [a\n]                                    # the record's end,
-          | %(character)s                            # a sixth, whatever follows it,
-          | (?P<unfinished> (?:[\xc2-\xf4][\x80-\xbf]{0,2})? \Z ) )  # or the end of what has arrived
+        (?>(?:%(character)s){0,5})                # up to five characters, and then
+        (?: [a\n]                                 # the record's end,
+          | %(character)s                         # a sixth, whatever follows it,
+          | (?P<unfinished> (?:2|3c?|4c?c?)? \Z ) )  # or the end of what has arrived
     )
     """
-    % {b"character": _UTF8_CHARACTER},
+    % {b"character": _CHARACTER},
     re.VERBOSE,
 )
+#: Every such record has this, unless it has only begun. Text in most single-byte charsets seldom does.
+_CHARACTER_AFTER_ASCII = Cue(ord("c"), rb"c(?<=[a\n][234]c)")
 
 
 def find_utf8_record(data: bytes, at_record_start: bool) -> tuple[int, bool]:
-    """Where the first record that starts as valid UTF-8 leaves ASCII, or else the length of `data`.
+    """Where the first record that starts as UTF-8 leaves ASCII, or else the length of `data`.
 
     The second value is false if `data` ends too early to tell.
     """
-    before = b"\n" if at_record_start else b"a"
-    match = _STARTS_AS_UTF8.search(before + data.translate(_RECORD_SHAPE))
+    shapes = (b"\n" if at_record_start else b"a") + data.translate(_SHAPES)
+    first = _CHARACTER_AFTER_ASCII.search(shapes)
+    match = _STARTS_AS_UTF8.search(shapes, shapes.rfind(b"\n", 0, first.start() if first else None))
     if match is None:
         return len(data), True
     return match.start("text") - 1, match["unfinished"] is None

@@ -28,6 +28,11 @@ class Usage(NamedTuple):
     is_mixed: bool
 
     @property
+    def speaks_for_ascii(self) -> bool:
+        """Whether a later text of plain ASCII can be taken to be in this charset. It cannot be in UTF-16."""
+        return self.charset.keeps_ascii and not self.is_mixed
+
+    @property
     def certainty(self) -> float:
         """The chance that it is this charset, and not a sister that would have given the same text."""
 

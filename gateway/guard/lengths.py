@@ -26,6 +26,8 @@ PROOF = 3
 WITHIN_A_NUMBER = 0.25
 #: A decimal length with fewer digits than this is too often true by chance to be proof alone.
 TELLING_DIGITS = 3
+#: The size of a binary length that can be told from a character of UTF-16.
+LONG_LENGTH = 4
 #: A larger number is an amount or an ID.
 MAX_LENGTH = 1 << 26
 #: A run of zeros fits every format, and says nothing.
@@ -266,6 +268,11 @@ class Lengths:
     def __init__(self, chains: list[Chain]) -> None:
         self.chains = chains
         self._first_line_end = inf
+
+    @property
+    def may_be_long(self) -> bool:
+        """Whether the stream fits a length of `LONG_LENGTH` bytes, or has yet to show one."""
+        return any(len(chain.first_length) in (0, LONG_LENGTH) for chain in self.chains)
 
     def likeliest(self, offset: int) -> Sign | None:
         """The sign of the format that has fitted the most frames, if any still fitted at `offset`."""

@@ -24,11 +24,14 @@ NOISE_COST_AMONG_CONTROLS, NOISE_VARIETY_AMONG_CONTROLS = 7.0, 20
 def is_noise(held: bytes, cost_per_byte: float) -> bool | None:
     """`cost_per_byte` is that of the best reading. None means that more bytes would tell."""
     cost = cost_per_byte - FIRST_LETTER_COST / len(held)
-    if cost <= TEXT_COST_AMONG_CONTROLS:
+    if cost_per_byte <= TEXT_COST_AMONG_CONTROLS:
         return False
     variety = len(found_in(held, HIGH_BYTES))
     if has_rare_control(held):
-        is_ample = variety >= NOISE_VARIETY_AMONG_CONTROLS or points_of(found_in(held, CONTROLS)) > PROOF / 2
+        has_many_controls = points_of(found_in(held, CONTROLS)) > PROOF / 2
+        if cost <= TEXT_COST_AMONG_CONTROLS and not has_many_controls:
+            return False
+        is_ample = variety >= NOISE_VARIETY_AMONG_CONTROLS or has_many_controls
         return (cost > NOISE_COST_AMONG_CONTROLS and is_ample) or None
     if cost <= TEXT_COST:
         return False

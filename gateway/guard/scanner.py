@@ -19,7 +19,7 @@ from ..detection.declarations import MAY_LABEL_ITSELF
 from ..patterns import Cue, compile_all
 from .checks import LAYOUTS, STX, Tally
 from .controls import BINARY, CONTROLS, Controls
-from .lengths import NO_LENGTH, Lengths, lengths_for
+from .lengths import LONG_LENGTH, NO_LENGTH, Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, find_protocol
@@ -154,7 +154,18 @@ class Scanner(Window):
             self.watch.sign = NOISE
         return None if noise is None else not noise
 
-    def stand_down(self, charset: Charset) -> None:
+    def note_wide_text(self, charset: Charset) -> None:
+        """The stream is read as UTF-16 or UTF-32. Only a length of four bytes before it outranks that."""
+        has_long_length = self._lengths is not None and self._lengths.may_be_long
+        is_text = len(self._opening) >= LONG_LENGTH and self._opens_as_text(charset)
+        if charset is not self._wide_guess and (is_text or not has_long_length):
+            self._stand_down(charset)
+
+    def _opens_as_text(self, charset: Charset) -> bool:
+        """Text has no character NUL in its first four bytes, but a length of that size before UTF-16 has."""
+        return "\0" not in charset.decode(self._opening[:LONG_LENGTH])
+
+    def _stand_down(self, charset: Charset) -> None:
         """The stream is UTF-16 or UTF-32, which is text whatever its bytes look like."""
         self.stop = self.starts = self._lengths = None
         self._is_past_first_change = True
@@ -284,8 +295,7 @@ class Scanner(Window):
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
         best = rank(self._opening[:size], truncated=True)[0].charset
-        # Text has no character NUL in its first four bytes, but a length of that size before UTF-16 has.
-        return best if _is_utf16_or_32(best) and "\0" not in best.decode(self._opening[:4]) else None
+        return best if _is_utf16_or_32(best) and self._opens_as_text(best) else None
 
     def _conclude(self, findings: list[Finding | None]) -> None:
         """Release what no finding holds back, and forget what no rule needs."""
@@ -309,7 +319,7 @@ class Scanner(Window):
                 self.is_waiting = True
             elif wide := self._find_wide():
                 self._set_aside = stop.sign
-                return self.stand_down(wide)
+                return self._stand_down(wide)
         self.released = max(self.released, min(limit, stop.at) if stop else limit)
 
         if self._lengths and not self._lengths.forget_broken():

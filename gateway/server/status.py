@@ -213,7 +213,7 @@ def _row(route: Route, side: Side, host: str | None, sender: Sender) -> Json:
 def _pin(route: Route, side: Side, host: str | None, sender: Sender) -> str | None:
     """The setting that would name the sender's charset, if detection is certain of that."""
     usage = sender.whole_usage
-    if usage is None or usage.is_mixed or usage.charset is UTF_8 or usage.certainty < CONFIDENT:
+    if usage is None or not usage.speaks_for_ascii or usage.charset is UTF_8 or usage.certainty < CONFIDENT:
         return None
     label = usage.charset.name.lower()
     if side is UPSTREAM:

@@ -261,7 +261,6 @@ class Detecting(Stage):
         elif not self._input:
             pass
         elif switches and used == len(data):
-            self.detector.note_jis()
             self._delegate_to(JisRun(self._stats, self._offset), ISO_2022_JP)
         elif not is_all and used:
             self._stride = min(4 * self._stride, MAX_STRIDE)
@@ -457,6 +456,7 @@ class Detecting(Stage):
     def _delegate_to(self, delegate: Stage, charset: Charset, confidence: float = 1.0) -> None:
         """The step ends here, so that a caller learns of a wide charset before any of its text."""
         self._note_charset(charset, confidence)
+        self.detector.note_shown(charset)
         self._delegate = delegate
         self._state = DELEGATING
         self.more = True

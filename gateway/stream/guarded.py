@@ -166,8 +166,8 @@ class TextStream(Stream):
             # Declarations can be seen only once the text is decoded.
             documents = Documents(Untouched(), b"", UTF_8)
             self.stage = Pipe(self.stage, SelfLabelled(documents, UTF_8, None))
-            if isinstance(charset, Unicode):
-                scanner.stand_down(charset)
+        if self._is_wide and isinstance(charset, Unicode):
+            scanner.note_wide_text(charset)
 
     def _follow_bom(self, urgency: Urgency) -> bool:
         """In a text that labels itself, a BOM outranks the named charset. Returns False to wait for more."""

@@ -9,7 +9,7 @@ from functools import reduce
 from operator import xor
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
@@ -176,6 +176,7 @@ def test_no_counted_stream_leaves_changed(length, bodies, route, sizes):
 
 
 @given(st.integers(0, 2**32), st.integers(200, 3000), st.sampled_from(SIDES), packet_sizes)
+@example(72193, 200, CLIENT, [1])
 def test_no_random_bytes_leave_changed(seed, size, sender, sizes):
     data = b"\x12" + random.Random(seed).randbytes(size)
     seen, ending, _ = outcome(plan(), data, sender, sizes)

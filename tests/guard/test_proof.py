@@ -263,6 +263,20 @@ def test_a_length_of_four_bytes_is_not_taken_for_the_utf16_after_it(text, length
     assert ending is RESET
 
 
+@given(st.sampled_from([("utf-16le", "<I"), ("utf-16be", ">I")]), packet_sizes, st.sampled_from([0, 0.1, 1]))
+def test_a_length_of_four_bytes_is_noticed_before_named_utf16_too(form, sizes, silence):
+    charset, length = form
+    body = "Заказ 17 готов".encode(charset)
+    data = struct.pack(length, len(body)) + body
+    assert with_pauses(plan(client=charset), data, sizes, [silence])[1] is RESET
+
+
+@given(st.sampled_from(["1\0Заказ готов\0" * 9, "1", "1\0", "Заказ готов\n"]), packet_sizes)
+def test_named_utf16_that_only_opens_like_such_a_length_is_text(text, sizes):
+    route = plan(client="utf-16le")
+    assert with_pauses(route, text.encode("utf-16le"), sizes, [0]) == (text.encode(), CLOSE)
+
+
 def test_a_sign_stands_if_only_the_opening_reads_as_utf32():
     body = struct.pack(">IIH", 267, 7, 2) + NAME * 3
     data = struct.pack(">I", len(body)) + body

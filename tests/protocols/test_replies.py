@@ -54,6 +54,8 @@ def test_later_text_tells_sisters_apart_and_shows_no_second_charset():
         (["utf-8"], "utf-8"),
         (["cp866", "cp1251"], "utf-8"),
         (["utf-8", "cp866"], "utf-8"),
+        (["cp866", "utf-8-sig"], "utf-8"),
+        (["utf-16"], "utf-8"),
     ],
 )
 def test_memory_answers_an_ascii_question_unless_the_address_has_shown_two_charsets(earlier, codec):

@@ -46,6 +46,15 @@ async def test_an_address_is_pinned_until_it_has_shown_two_charsets(memory):
         assert "senders" not in await suggested(gateway)
 
 
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "utf-16-le"])
+async def test_a_charset_that_shows_in_the_opening_counts_as_a_second_one(codec):
+    async with running(observe="on") as gateway:
+        await gateway.carry(RUSSIAN.encode(codec))
+        assert "senders" not in await suggested(gateway)
+        await gateway.carry(RUSSIAN.encode("cp1251"))
+        assert "senders" not in await suggested(gateway)
+
+
 @pytest.mark.parametrize(
     ("request_codec", "due"), [("utf-8", {"upstream-charset": "Shift_JIS"}), ("cp1251", {})]
 )
