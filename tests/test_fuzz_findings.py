@@ -74,10 +74,10 @@ def test_an_unfinished_astm_frame_does_not_hide_the_start_of_hl7():
     replay(AutoRelay, plan(upstream="gbk"), [*bid, (CLIENT, b"\x0bMSH\x01\x01\x00\x06"), (CLIENT, CLOSE)])
 
 
-def test_a_body_that_turns_binary_after_its_head_has_left_is_cut_or_keeps_its_bytes():
+def test_a_body_that_turns_binary_after_its_head_has_left_is_cut():
     binary = b"\x01\0\0\0\x17\xff"
     plain = b"exit 0\n" + b"\xc3\xa9" * 70
-    assert answered_with(head() + plain, binary).body == plain + binary
+    assert not answered_with(head() + plain, binary).complete
     assert not answered_with(head() + "Заказ принят.\n".encode("cp1251") * 20, binary).complete
 
 

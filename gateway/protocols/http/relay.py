@@ -280,18 +280,20 @@ class HttpRelay(Relay):
             exchange = link.exchange
             assert exchange is not None
             if exchange.own_answer:
-                yield own_response(link, exchange, exchange.own_answer)
+                last = own_response(link, exchange, exchange.own_answer)
             elif exchange.terms.dial.is_tunnel:
-                yield from confirm_tunnel(link)
+                last = yield from confirm_tunnel(link)
             else:
                 try:
-                    yield from forward_response(link, exchange)
+                    last = yield from forward_response(link, exchange)
                 except HttpError as error:
-                    yield answer_for_failed_site(link, exchange, error)
+                    last = answer_for_failed_site(link, exchange, error)
             if state.response is RESPONSE_SWITCHED:
+                yield last
                 yield from tunnel(link, CLIENT)
                 return
             state.move_response(RESPONSE_DONE)
+            yield last
             if not exchange.keep_client:
                 yield from self._after_last_response(exchange)
                 return

@@ -158,10 +158,9 @@ def test_a_tag_comes_back_as_the_server_gave_it(tag, condition):
 
 
 @pytest.mark.parametrize(
-    ("asked", "tag", "charset"),
-    [(b'"a-utf8gw"', '"a-utf8gw"', "utf-8"), (b'"a"', '"a"', "gbk"), (b'"b-utf8gw", W/"a"', '"a"', "gbk")],
+    ("asked", "tag"), [(b'"a-utf8gw"', '"a-utf8gw"'), (b'"a"', '"a"'), (b'"b-utf8gw", W/"a"', '"a"')]
 )
-def test_a_304_describes_the_copy_that_the_client_has(asked, tag, charset):
+def test_a_304_has_the_tag_of_the_copy_that_the_client_has(asked, tag):
     suffix = fetch(GBK_TEXT, TEXT, b"ETag: a").fields["etag"].removeprefix("a")
     asked = asked.replace(b"-utf8gw", suffix.encode())
     tag = tag.replace("-utf8gw", suffix)
@@ -170,7 +169,15 @@ def test_a_304_describes_the_copy_that_the_client_has(asked, tag, charset):
     )
     _, received = exchange(request(b"/", b"If-None-Match: " + asked), unchanged)
     assert (received.fields["etag"], received.framing) == (tag, {})
-    assert received.fields["content-type"].endswith(charset)
+
+
+@pytest.mark.parametrize("typed", [[], [b"Content-Type: " + GBK_TEXT]])
+def test_a_304_overwrites_nothing_that_describes_a_copy_which_may_be_converted(typed):
+    fields = [b"Content-Encoding: gzip", b"Content-MD5: a", b"Vary: Accept-Encoding", b"Expires: 0", *typed]
+    _, received = exchange(
+        request(b"/", b"If-Modified-Since: then"), head(*fields, status=b"304 Not Modified")
+    )
+    assert received.fields.keys() == {"expires", "via"}
 
 
 def partial(media, body, *fields):
@@ -196,6 +203,7 @@ def test_ranges_of_a_binary_pass(answer):
     [
         (partial(GBK_TEXT, b"\xbc\xca"), False),
         (ranges(GBK_TEXT), False),
+        (ranges(b""), False),
         (partial(GBK_TEXT, b"", b"Connection: close"), True),
     ],
 )
@@ -216,6 +224,18 @@ def test_a_range_past_the_end_of_the_original_is_refused_only_if_nothing_is_conv
         [(CLIENT, request(b"/", b"Range: bytes=99-")), (UPSTREAM, past), (UPSTREAM, response(kind, TEXT))]
     )
     assert [(message.start, message.body) for message in responses_of(dialogue)] == [(status, body)]
+
+
+@pytest.mark.parametrize(("asked", "given"), [(b"items=0-24", b"items 0-24/80"), (b"0-24", b"0-24/80")])
+def test_a_range_of_records_is_a_whole_text(asked, given):
+    page = response(GBK_TEXT, TEXT, b"Content-Range: " + given, status=b"206 Partial Content")
+    _, received = exchange(request(b"/", b"Range: " + asked), page)
+    assert (received.start, received.body.decode()) == (206, NOTICE)
+    assert received.fields["content-range"] == given.decode()
+
+
+def test_a_200_loses_a_range_that_counts_its_old_bytes():
+    assert "content-range" not in fetch(GBK_TEXT, TEXT, b"Content-Range: bytes 0-49/50").fields
 
 
 def test_a_part_that_was_not_asked_for_is_not_converted_or_relabelled():

@@ -55,6 +55,8 @@ FILES = {
     "gif": b"GIF89a\1\0\1\0\x80\xff\xff",
     "tar": b"notes.txt".ljust(100, b"\0") + b"0000644\0".ljust(412, b"\0") + NOISE,
     "encrypted": NOISE,
+    "serialized by PHP": b'a:1:{s:4:"news";s:55:"%s";}' % WEATHER.encode("cp1251"),
+    "a tracker's answer": b"d8:completei1e8:intervali1800e5:peers6:\xc0\xa8!E\x1a\xe1e",
     "numbers": b"\1\0\0\0\xe8\3\0\0" * 8,
 }
 
@@ -76,14 +78,36 @@ def test_noise_in_chunks_is_untouched_at_any_split(seed, sizes):
     assert responses_of(dialogue)[0].body == noise or noise.startswith((b"\xff\xfe", b"\xfe\xff"))
 
 
-def in_two_parts(first, second):
-    start = chunked_head(b"text/plain; charset=windows-1251") + chunk(first)
+def in_two_parts(first, second, media=b"text/plain; charset=windows-1251"):
+    start = chunked_head(media) + chunk(first)
     return once([(CLIENT, request()), (UPSTREAM, start), 5, (UPSTREAM, chunk(second) + END)])
 
 
-@pytest.mark.parametrize("payload", [NOISE, gzip.compress(b"ls", mtime=0)])
-def test_a_file_that_turns_binary_before_any_change_keeps_its_bytes(payload):
-    assert responses_of(in_two_parts(SCRIPT, payload))[0].body == SCRIPT + payload
+@pytest.mark.parametrize("payload", [NOISE, gzip.compress(b"ls", mtime=0)], ids=["noise", "gzip"])
+def test_a_stream_that_turns_binary_is_cut_unless_its_label_is_its_own(payload):
+    assert not responses_of(in_two_parts(SCRIPT, payload))[0].complete
+    [received] = responses_of(in_two_parts(SCRIPT, payload, b"text/plain; charset=utf-8"))
+    assert (received.body, received.complete) == (SCRIPT + payload, True)
+
+
+def test_a_long_script_before_an_archive_keeps_its_bytes_and_its_label():
+    installer = SCRIPT * 100 + gzip.compress(NOISE, mtime=0)
+    script = [(CLIENT, post(GBK_TEXT, installer)), (UPSTREAM, response(GBK_TEXT, installer))]
+    dialogue = once([], plan()).play(script, [1400])
+    for message in (*requests_of(dialogue), *responses_of(dialogue)):
+        assert (message.body, message.fields["content-type"]) == (installer, GBK_TEXT.decode())
+
+
+@pytest.mark.parametrize(
+    ("media", "start", "fields"),
+    [
+        (b"text/xml", b'<?xml version="1.0"?>\n<data encoding="raw">', []),
+        (b"text/html", b"<br />\n<b>Warning</b>: late\n", [b"Content-Disposition: attachment"]),
+    ],
+)
+def test_a_file_that_is_led_by_markup_keeps_its_bytes(media, start, fields):
+    received = fetch(media, start + FILES["zip"], *fields)
+    assert (received.body, received.fields["content-type"]) == (start + FILES["zip"], media.decode())
 
 
 @given(packet_sizes)
@@ -123,15 +147,25 @@ def test_a_compressed_file_stays_compressed():
     assert (received.body, received.fields["content-encoding"]) == (packed, "gzip")
 
 
+def long_after_its_head(file, *fields):
+    script = [(UPSTREAM, chunked_head(GBK_TEXT, *fields)), 5, (UPSTREAM, chunk(file) + END)]
+    return responses_of(once([(CLIENT, request()), *script]))[0]
+
+
 @pytest.mark.parametrize("name", FILES)
-def test_a_file_that_comes_long_after_its_head_keeps_its_bytes(name):
-    script = [
-        (CLIENT, request()),
-        (UPSTREAM, chunked_head(GBK_TEXT)),
-        5,
-        (UPSTREAM, chunk(FILES[name]) + END),
-    ]
-    assert responses_of(once(script))[0].body == FILES[name]
+def test_the_head_of_a_download_waits_for_its_body(name):
+    received = long_after_its_head(FILES[name], b"Content-Disposition: attachment")
+    assert (received.body, received.fields["content-type"]) == (FILES[name], GBK_TEXT.decode())
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_under_a_head_that_has_called_it_utf8_does_not_look_whole(name):
+    assert not long_after_its_head(FILES[name]).complete
+
+
+def test_such_a_file_passes_if_it_is_ascii():
+    letter = b"{\\rtf1\\ansi Dear customer}"
+    assert long_after_its_head(letter).body == letter
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from ....detection.ranking import rank
 from ....guard.controls import BINARY_BYTES, find_binary, has_binary_byte
 from ....guard.magic import CONTAINER, FILE_SIGNATURES, LONGEST_MAGIC, PAYLOAD, file_type
 from ....guard.openings import find_labelled_file
-from .media import MediaType
+from .media import PAGES, MediaType
 
 #: The standard's "resource header". After it, only `shows_binary` counts.
 HEADER_SIZE = 1445
@@ -37,11 +37,21 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+# Text whose strings state their length in bytes. Old scripts and trackers serve it as `text/html` or plain.
+_COUNTS_ITS_BYTES = re.compile(
+    rb"""
+    \s*+
+    (?: a: [0-9]++ : \{ [is] : | [OCs] : [0-9]++ : "        # PHP's `serialize`
+      | d [0-9]{1,2} : [a-z][-a-z _]+ (?: i[0-9]+e | [ld]{0,2} [0-9]+ : )     # BitTorrent's bencoding
+    )
+    """,
+    re.VERBOSE,
+)
 
 
 class Nature(Enum):
     TEXT = auto()
-    #: It must keep its bytes. So must text with labels that cannot be kept true, such as mail.
+    #: It must keep its bytes. So must text with labels or lengths that cannot be kept true, such as mail.
     BINARY = auto()
     #: More bytes will tell.
     UNSURE = auto()
@@ -51,20 +61,26 @@ class Nature(Enum):
 TEXT, BINARY, UNSURE = Nature
 
 
-def nature_of(opening: bytes, media: MediaType, is_final: bool) -> Nature:
+def nature_of(opening: bytes, media: MediaType, is_final: bool, is_download: bool = False) -> Nature:
     """With `is_final` no more is to be waited for, so the answer is never UNSURE."""
-    header = opening[:HEADER_SIZE]
-    if is_markup(header):
+    if is_shown_as_a_page(opening, media, is_download):
         return TEXT
+    header = opening[:HEADER_SIZE]
     nature = _nature_of_header(header, media, is_final)
     if nature is TEXT and shows_binary(opening) and not has_own_controls(header, media):
         return BINARY
     return nature
 
 
-def is_markup(opening: bytes) -> bool:
-    """Whether a body starts as a page or as XML, and so is text whatever stray bytes it has."""
-    return _MARKUP.match(opening, 0, HEADER_SIZE) is not None
+def is_shown_as_a_page(opening: bytes, media: MediaType, is_download: bool) -> bool:
+    """Such a body is text whatever stray bytes it has.
+
+    Other markup can lead a binary file, as a script's warning does a download, or an XML header its data.
+    """
+    markup = _MARKUP.match(opening, 0, HEADER_SIZE)
+    if markup is None or is_download:
+        return False
+    return markup["xml"] is None or media.kind in PAGES
 
 
 def shows_binary(data: bytes) -> bool:
@@ -89,13 +105,15 @@ def _nature_of_header(header: bytes, media: MediaType, is_final: bool) -> Nature
     bare = header.removeprefix(UTF_8.bom).lstrip()
     if file_type(header) or find_labelled_file(header) or (len(bare) < len(header) and file_type(bare)):
         return BINARY
+    if _COUNTS_ITS_BYTES.match(header):
+        return BINARY
     is_final = is_final or len(header) == HEADER_SIZE
     if len(bare) < LONGEST_MAGIC and not is_final:
         return UNSURE
     if 0 in header and CONTAINER.match(header):
         return BINARY
     is_labelled_as_wide = media.declared and not media.declared.charset.ascii_compatible
-    if is_labelled_as_wide or marked_by_bom(header):
+    if is_labelled_as_wide or marked_by_bom(header) or _MARKUP.match(header):
         return TEXT
 
     start = plain_length(header)

@@ -1,11 +1,13 @@
 """Watches a body that is being converted, since a binary file can start as text, as an installer does.
 
-    #!/bin/sh LF exit LF 1F 8B 08 00 ...         nothing has changed yet, so all of it passes untouched
-    # C4 E0 LF ... exit LF 1F 8B 08 00 ...       if Да has left as UTF-8 already, the body is cut
+    #!/bin/sh LF exit LF 1F 8B 08 00 ...
 
-A cut is visible to the receiver. A file that was converted to its end would look whole, and be ruined.
+By then the head names a new charset, and some of the text may have changed. The rest passes untouched for as
+long as neither makes the message false. Otherwise the body is cut, which is visible to the receiver. A file
+that went on to its end would look whole and right.
 """
 
+from ....charsets import Charset
 from ....guard.window import REACH
 from ....stream.stage import NO_HURRY, Stage, Urgency, Wrapper
 from ....telemetry.stats import Reason, Stats
@@ -22,12 +24,18 @@ from .sniffing import (
     shows_binary,
 )
 
-_TOO_LATE = "a body that began as text turns out to be binary, after some of it was converted"
+_TOO_LATE = (
+    "a body that was taken for text turns out to be binary; "
+    "a longer --hold, or Cache-Control: no-transform, lets it pass"
+)
 
 
 class UnlessBinary(Wrapper):
-    def __init__(self, inner: Stage, media: MediaType, nature: Nature, stats: Stats) -> None:
-        """`nature` is what the opening has shown. It is UNSURE if the head could wait no longer."""
+    def __init__(self, inner: Stage, media: MediaType, target: Charset, nature: Nature, stats: Stats) -> None:
+        """The body came as `media`, and is now labelled as `target`.
+
+        `nature` is what the opening has shown. It is UNSURE if the head could wait no longer.
+        """
         super().__init__(inner)
         self._media = media
         self._nature = nature
@@ -38,6 +46,7 @@ class UnlessBinary(Wrapper):
         self._recent = b""
         #: What `inner` has been given and has not given back. None once its output differs from its input.
         self._unsent: bytearray | None = bytearray()
+        self._keeps_its_label = media.declared is not None and media.declared.charset is target
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
@@ -79,11 +88,12 @@ class UnlessBinary(Wrapper):
     def _pass_untouched(self) -> bytes:
         self.more = False
         self.held = 0
-        if self._unsent is None:
-            if not self._stats.stopped:
-                self._stats.stop(Reason.PROTOCOL, _TOO_LATE)
-            return b""
-        output = bytes(self._unsent) + self._input
-        self._unsent.clear()
+        output = bytes(self._unsent or b"") + self._input
         self._input = b""
-        return output
+        if self._unsent is not None and (self._keeps_its_label or output.isascii()):
+            self._unsent.clear()
+            return output
+        self._unsent = None
+        if not self._stats.stopped:
+            self._stats.stop(Reason.PROTOCOL, _TOO_LATE)
+        return b""

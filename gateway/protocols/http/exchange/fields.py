@@ -19,6 +19,7 @@ _OF_THE_ORIGINAL_BYTES = _DIGESTS | {b"content-encoding", b"accept-ranges"}
 _NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
 _HTTP2_TOKENS = (b"h2c", b"h2", b"http/2", b"http/2.0")
 _PSEUDONYM = b"utf8-gateway"
+_BYTES_OF_THE_BODY = re.compile(rb"bytes[ =]+[0-9]", re.IGNORECASE)
 
 # The start of a URL that names a host (RFC 3986 §3.2).
 _LOCATION = re.compile(
@@ -106,6 +107,11 @@ def forbids_transforming(fields: Fields) -> bool:
     return b"cache-control" in fields.values and b"no-transform" in fields.tokens(b"cache-control")
 
 
+def counts_records(fields: Fields, name: bytes) -> bool:
+    """Whether a Range or a Content-Range has a unit other than bytes (§14.1), which stays true."""
+    return not fields.values.get(name, b"bytes").lower().startswith(b"bytes")
+
+
 def narrow_accept_encoding(fields: Fields) -> None:
     """Offer only the codings that the gateway can undo."""
     if b"accept-encoding" in fields.values:
@@ -117,6 +123,9 @@ def narrow_accept_encoding(fields: Fields) -> None:
 def relabel(fields: Fields, label: bytes | None) -> None:
     """Describe the converted body, and no longer the original. `label` is its Content-Type, if new."""
     fields.drop(_OF_THE_ORIGINAL_BYTES)
+    # Some servers answer `Range: bytes=0-` with a 200 that has this. The one in a 416 starts with a star.
+    if b"content-range" in fields.values and _BYTES_OF_THE_BODY.match(fields.values[b"content-range"]):
+        fields.drop({b"content-range"})
     if label:
         fields.put(b"Content-Type", label)
 
@@ -136,8 +145,8 @@ def forbids_sniffing(fields: Fields) -> bool:
     return fields.tokens(b"x-content-type-options")[:1] == [b"nosniff"]
 
 
-def has_trailers_once_converted(trailers: Fields | None) -> bool:
-    return trailers is not None and bool(trailers.values.keys() - _NOT_TRAILERS - _DIGESTS)
+def has_trailers_once_converted(trailers: Fields) -> bool:
+    return bool(trailers.values.keys() - _NOT_TRAILERS - _DIGESTS)
 
 
 def clean_trailers(trailers: Fields | None, tag_suffix: bytes | None) -> Fields | None:

@@ -8,6 +8,7 @@ import re
 
 from ...relay import UPSTREAM
 from ..allow_list import REFUSAL
+from ..content.body import Content
 from ..content.media import Kind
 from ..link import Exchange, Link, Steps
 from ..state import ASKED, REQUEST_TO_REPEAT, RESPONSE_AWAITED, RESPONSE_OWES_CONTINUE
@@ -15,6 +16,7 @@ from ..wire.codings import can_inflate, codings_of
 from ..wire.framing import Body, body_of, stated_length
 from ..wire.heads import HttpError, Inbox, ResponseHead
 from . import fields as rules
+from . import names
 
 # Old CGI programs close after a Location, with no blank line. Any other such head may have been cut short.
 _UNENDED_REDIRECT = re.compile(
@@ -35,13 +37,9 @@ class Response:
         self.head = head
         #: Some responses have no body, whatever their fields say (RFC 9112 §6.3).
         self.has_body = head.status not in (101, 204, 304) and exchange.head.method != b"HEAD"
-        if self.has_body:
-            self.body = body_of(fields, head.is_http11, inbox)
-            #: The length that the upstream stated, if that is still true of what the client gets.
-            self.length = self.body.length
-        else:
-            self.body = Body(inbox, 0)
-            self.length = stated_length(fields)
+        body = body_of(fields, head.is_http11, inbox) if self.has_body else Body(inbox, 0)
+        #: The length that the upstream stated, if that is still true of what the client gets.
+        self.length = body.length if self.has_body else stated_length(fields)
 
         connection_options = fields.tokens(b"connection")
         exchange.keep_upstream = rules.is_persistent(connection_options, head.is_http11)
@@ -52,7 +50,10 @@ class Response:
 
         codings = codings_of(fields)
         self.media = rules.media_type(fields, link.options.text_types)
-        self.compressed = bool(codings)
+        self.content = Content(body, bool(codings))
+        self.is_download = b"content-disposition" in fields.values and names.is_attachment(fields)
+        #: It is some of a body's bytes. A range of records, such as `items 0-24/80`, is a whole text.
+        self.is_part = head.status == 206 and not rules.counts_records(fields, b"content-range")
         #: Whether the body is to be converted, provided that it is text.
         self.converts = (
             exchange.terms.converts and can_inflate(codings) and not rules.forbids_transforming(fields)

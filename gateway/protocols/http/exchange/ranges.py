@@ -6,17 +6,18 @@ Offsets into the original mean nothing in the converted text. A server may ignor
     GET /a.txt, Range: bytes=100-    ->    206, text/plain     which is thrown away
     GET /a.txt                       ->    200, text/plain     which is converted
 
-A part of anything else, such as a video, passes as it is.
+A part of anything else, such as a video, passes as it is. So does a range in another unit than bytes.
 """
 
 import re
 
-from ..content.body import Opening, as_it_is
 from ..content.media import Kind, MediaType
 from ..content.sniffing import HEADER_SIZE, TEXT, nature_of
 from ..link import Exchange, Link, Steps
 from ..state import REQUEST_TO_REPEAT
+from ..wire.framing import as_it_is
 from ..wire.heads import MAX_HEAD
+from . import fields as rules
 from .origin import Response, read_final_head
 
 #: An unwanted body up to this size is read to its end, which is cheaper than a new connection.
@@ -35,35 +36,25 @@ _PART_TYPE = re.compile(rb"^content-type:[ \t]*(.*)", re.IGNORECASE | re.MULTILI
 
 def whole_if_text(link: Link, exchange: Exchange, response: Response) -> Steps[Response]:
     """Given a 206 or a 416, returns the response that the client is to get."""
-    asked_for_range = b"range" in exchange.head.fields.values
-    if not (asked_for_range and response.converts and exchange.is_repeatable()):
+    fields = exchange.head.fields
+    asked_for_bytes = b"range" in fields.values and not rules.counts_records(fields, b"range")
+    if not (asked_for_bytes and response.converts and exchange.is_repeatable()):
         return response
     if response.head.status == 416:
         return (yield from _check_unsatisfiable(link, exchange, response))
     if response.media.kind is Kind.BYTE_RANGES:
-        opening = yield from _opening_of(response)
-        if _type_of_parts(opening, link).is_text:
-            return (yield from _ask_for_whole(link, exchange, response))
-    elif response.may_be_text():
-        return (yield from _check_part(link, exchange, response))
-    return response
+        response.media = _type_of_parts((yield from _opening_of(response)), link)
+    if not response.may_be_text():
+        return response
 
-
-def _check_part(link: Link, exchange: Exchange, part: Response) -> Steps[Response]:
-    """Given one part of what may be text, returns the whole if it is, and otherwise a part."""
-    opening = yield from _opening_of(part)
-    is_text = nature_of(opening, part.media, is_final=True) is TEXT
-    starts_the_file = part.head.fields.values.get(b"content-range", b"").startswith(b"bytes 0-")
-    if starts_the_file and not is_text and len(opening) >= HEADER_SIZE:
-        return part
+    is_text = yield from _is_text(response)
+    starts_the_file = response.head.fields.values.get(b"content-range", b"").startswith(b"bytes 0-")
+    if starts_the_file and not is_text and len(response.content.opening) >= HEADER_SIZE:
+        return response
     # The middle of a text does not look like one if it is in UTF-16, or compressed.
-    fields = exchange.head.fields
     asked = {name: fields.values.get(name.lower()) for name in (b"Range", b"If-Range")}
-    whole = yield from _ask_for_whole(link, exchange, part)
-    if is_text or whole.head.status != 200:
-        return whole
-    opening = yield from _opening_of(whole)
-    if nature_of(opening, whole.media, is_final=True) is TEXT:
+    whole = yield from _ask_for_whole(link, exchange, response)
+    if is_text or whole.head.status != 200 or (yield from _is_text(whole)):
         return whole
     # A film that is labelled as text must still be able to seek.
     for name, value in asked.items():
@@ -73,11 +64,14 @@ def _check_part(link: Link, exchange: Exchange, part: Response) -> Steps[Respons
 
 
 def _opening_of(response: Response) -> Steps[bytes]:
-    opening = Opening(response.body, response.compressed)
-    while not opening.extend(HEADER_SIZE):
+    while not (yield from response.content.read_ahead(HEADER_SIZE)):
         yield None
-    opening.put_back()
-    return opening.data
+    return response.content.opening
+
+
+def _is_text(response: Response) -> Steps[bool]:
+    opening = yield from _opening_of(response)
+    return nature_of(opening, response.media, True, response.is_download) is TEXT
 
 
 def _check_unsatisfiable(link: Link, exchange: Exchange, refusal: Response) -> Steps[Response]:
@@ -107,10 +101,10 @@ def _ask_for_whole(link: Link, exchange: Exchange, unwanted: Response) -> Steps[
 
 
 def _ask_again(link: Link, exchange: Exchange, unwanted: Response) -> Steps[Response]:
-    length = unwanted.body.length
-    is_short = length is not None and length <= MAX_SKIPPED
+    body = unwanted.content.body
+    is_short = body.length is not None and body.length <= MAX_SKIPPED
     if exchange.keep_upstream and is_short:
-        for piece in as_it_is(unwanted.body):
+        for piece in as_it_is(body):
             if piece is None:
                 yield None
     else:

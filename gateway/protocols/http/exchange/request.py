@@ -13,15 +13,16 @@ goes in chunks after all.
 from collections import deque
 from math import inf
 
-from ....charsets import UTF_8
+from ....charsets import Charset
 from ....stream.stage import Stage
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
-from ..content.body import Opening, as_it_is, converted
+from ..content.body import Content
+from ..content.decoding import WINDOW
 from ..content.document import Document
 from ..content.encoding import encoded
 from ..content.media import Kind, MediaType
-from ..content.sniffing import BINARY, HEADER_SIZE, UNSURE, is_markup, nature_of
+from ..content.sniffing import BINARY, TEXT, is_shown_as_a_page, nature_of
 from ..content.watching import UnlessBinary
 from ..forms.directions import submission_for
 from ..forms.multipart import Multipart
@@ -92,29 +93,27 @@ def _forward_with_body(
     """The target goes into its new charset last, since a form's values are evidence for it."""
     fields = exchange.head.fields
     media = rules.media_type(fields, link.options.text_types)
-    compressed = bool(codings_of(fields))
-    converter = None
-    if media.is_text and _may_convert(fields):
-        converter = _text_converter(link, fields, media)
-    elif _is_form(media) and _may_convert(fields):
-        submission = submission or submission_for(link, fields)
-        if submission:
-            converter = _form_converter(submission, media)
-
-    # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
-    chunks_may_fail = body.length is None and link.old_upstream
-    if converter or chunks_may_fail:
+    content = Content(body, bool(codings_of(fields)))
+    may_convert = _may_convert(fields)
+    converter: Stage | None = None
+    label = None
+    if may_convert and media.is_text and (target := _target_of_text(link, fields)):
         yield from _ask_for_body(link, fields)
-    if converter and media.is_text:
-        converter = yield from _unless_binary(link, Opening(body, compressed), media, converter)
+        converter = yield from _text_converter(link, content, media, target)
+        label = media.naming(target)
+    elif may_convert and _is_form(media) and (submission := submission or submission_for(link, fields)):
+        submission.declared = media.declared or submission.declared
+        is_multipart = media.kind is Kind.MULTIPART_FORM
+        converter = Multipart(submission, media.boundary) if is_multipart else UrlEncoded(submission)
+        label = submission.relabelled(media)
 
     if converter:
-        pieces = converted(body, converter, compressed, link)
-        _relabel(link, fields, media, submission)
-    else:
-        pieces = as_it_is(body)
+        rules.relabel(fields, label)
+    pieces = content.converted(converter, link) if converter else content.as_it_came()
     length = body.length
-    if converter or chunks_may_fail:
+    # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
+    if converter or (length is None and link.old_upstream):
+        yield from _ask_for_body(link, fields)
         buffer: deque[bytearray] = deque()
         length = yield from _fill(buffer, pieces, link)
         pieces = _buffer_then_rest(buffer, pieces, link)
@@ -142,50 +141,25 @@ def _is_form(media: MediaType) -> bool:
     return media.kind is Kind.FORM or (media.kind is Kind.MULTIPART_FORM and bool(media.boundary))
 
 
-def _form_converter(submission: Submission, media: MediaType) -> Stage:
-    submission.declared = media.declared or submission.declared
-    if media.kind is Kind.FORM:
-        return UrlEncoded(submission)
-    return Multipart(submission, media.boundary)
-
-
-def _text_converter(link: Link, fields: Fields, media: MediaType) -> Stage | None:
-    target = link.target_for(CLIENT)
-    if target is None:
-        return None
+def _target_of_text(link: Link, fields: Fields) -> Charset | None:
     # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
     if link.options.legacy is None and browsers.is_from_a_page(fields):
         return None
-    document = Document(media, link, CLIENT, target=target)
-    if target is UTF_8:
-        return document
-    return encoded(document, media.kind, target, link.stats[CLIENT])
+    return link.target_for(CLIENT)
 
 
-def _unless_binary(link: Link, opening: Opening, media: MediaType, converter: Stage) -> Steps[Stage | None]:
-    """Wait until the opening of a body that is labelled as text shows whether it is. Returns None if not."""
+def _text_converter(link: Link, content: Content, media: MediaType, target: Charset) -> Steps[Stage | None]:
+    """Wait for the opening of a body that is labelled as text. Returns None if that shows it not to be."""
     started = link.now
-    while True:
-        opening.extend(HEADER_SIZE)
-        nature = nature_of(opening.data, media, opening.is_final)
-        if nature is not UNSURE:
-            break
+    while not (yield from content.read_ahead(WINDOW)):
         yield _silence_deadline(link, started)
-    opening.put_back()
-    if nature is BINARY:
+    if nature_of(content.opening, media, is_final=True) is BINARY:
         return None
-    if is_markup(opening.data):
+    stats = link.stats[CLIENT]
+    converter = encoded(Document(media, link, CLIENT, target=target), media.kind, target, stats)
+    if content.is_whole or is_shown_as_a_page(content.opening, media, is_download=False):
         return converter
-    return UnlessBinary(converter, media, nature, link.stats[CLIENT])
-
-
-def _relabel(link: Link, fields: Fields, media: MediaType, submission: Submission | None) -> None:
-    label = None
-    if media.is_text:
-        label = media.naming(link.target_for(CLIENT) or UTF_8)
-    elif submission:
-        label = submission.relabelled(media)
-    rules.relabel(fields, label)
+    return UnlessBinary(converter, media, target, TEXT, stats)
 
 
 # Buffering a body.

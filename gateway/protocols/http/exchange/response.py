@@ -4,15 +4,13 @@
     Content-Length: 2                        ->    Content-Length: 3
     ETag: "7"                                      ETag: "7-utf8gw-5e0c91ab"
 
-The length of a converted body is known only at its end. So the head waits for as much of the body as
-is at hand. If that is all of it, the head states its length, and otherwise the body goes in chunks.
+The length of a converted body is known only at its end. So if all of the body has been read ahead, the head
+waits for its conversion and states its length. Otherwise the body goes in chunks.
 """
 
 from ....charsets import UTF_8
-from ....stream.stage import END, Stage
-from ....telemetry.stats import Reason
+from ....stream.stage import END, Stage, steps
 from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
-from ..content.body import as_it_is, converted
 from ..link import Exchange, Link, Steps
 from ..state import (
     FULLY_SENT,
@@ -22,20 +20,17 @@ from ..state import (
     RESPONSE_SENDING,
     RESPONSE_SWITCHED,
 )
-from ..wire.framing import Body, Pieces, at_hand, chunk, in_chunks, last_chunk
+from ..wire.framing import at_hand, chunk, in_chunks, last_chunk
 from ..wire.heads import Answer, HttpError, ResponseHead
-from . import browsers, names, tags
 from . import fields as rules
+from . import names, tags
 from .origin import Response, read_final_head
 from .ranges import whole_if_text
 from .treatment import choose_converter, note_variants
 
-#: How much converted text is gathered, while more is at hand, before it is left to stream.
-MAX_GATHERED = 256 << 10
 
-
-def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
-    """The steps for the client, from the wait for the upstream's head to the end of the body."""
+def forward_response(link: Link, exchange: Exchange) -> Steps[bytes]:
+    """The steps for the client, from the wait for the upstream's head on. The last bytes are returned."""
     head = yield from read_final_head(link, exchange)
     response = Response(link, exchange, head)
     if head.status in (206, 416) and not link.options.is_observed:
@@ -45,30 +40,50 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[None]:
     _edit_fields(link, exchange, response)
     if head.status == 101:
         link.state.move_response(RESPONSE_SWITCHED)
-        yield bytes(head)
-        return
+        return bytes(head)
     if not response.has_body:
         _describe_absent_body(link, exchange, response)
-        yield _begin_answer(link, exchange, head)
-        return
+        return _begin_answer(link, exchange, head)
 
+    content = response.content
     converter = None
-    # A part of a text cannot be converted.
-    if response.converts and head.status != 206 and response.may_be_text():
+    if response.converts and not response.is_part and response.may_be_text():
         converter = yield from choose_converter(link, exchange, response)
-    if converter is None:
-        pieces = as_it_is(response.body)
-        yield _begin_body(link, exchange, response, at_hand(pieces))
-        yield from _rest_of_body(response, pieces, tag_suffix=None)
-        return
-    # Most bodies have arrived whole, and are converted in the first step.
-    whole = None if response.compressed else response.body.take_whole()
-    text = b"" if whole is None else converter.feed(whole, END)
-    if whole is None or converter.more or link.stats[UPSTREAM].stopped:
-        yield from _send_converted(link, exchange, response, converter, text)
-    else:
+    first = b""
+    if converter and content.is_whole:
+        first = yield from _convert_whole(link, exchange, response, converter)
+        if response.length is not None:
+            return _begin_body(link, exchange, response, first)
+    # A stream that was cut short arrives as far as it got. Any other fault that is known by now gets a 502.
+    is_cut_stream = content.body.length is None and content.body.inbox.ended and content.opening
+    if converter and content.fault and not is_cut_stream:
+        raise content.fault
+
+    pieces = content.converted(converter, link) if converter else content.as_it_came()
+    yield _begin_body(link, exchange, response, first or at_hand(pieces))
+    if b"transfer-encoding" not in head.fields.values:
+        yield from pieces
+        return b""
+    yield from in_chunks(pieces)
+    return last_chunk(rules.clean_trailers(content.body.trailers, link.tag_suffix if converter else None))
+
+
+def _convert_whole(link: Link, exchange: Exchange, response: Response, converter: Stage) -> Steps[bytes]:
+    """Returns the text of a body that has all been read ahead, and notes its length if that can be stated."""
+    content = response.content
+    pieces = []
+    for piece in steps(converter, content.opening, END):
+        pieces.append(piece)
+        if converter.more:
+            yield NO_OUTPUT
+    content.opening = b""
+    text = b"".join(pieces)
+    # Only chunks can carry trailers, or show that a policy of `close` has stopped the text.
+    trailers = content.body.trailers
+    keeps_trailers = trailers and exchange.head.is_http11 and rules.has_trailers_once_converted(trailers)
+    if not keeps_trailers and not link.stats[UPSTREAM].stopped:
         response.length = len(text)
-        yield _begin_body(link, exchange, response, text)
+    return text
 
 
 def own_response(link: Link, exchange: Exchange, answer: Answer) -> bytes:
@@ -111,89 +126,30 @@ def _describe_absent_body(link: Link, exchange: Exchange, response: Response) ->
     """The fields of a 304, or of an answer to HEAD, must be true of what a GET would give."""
     status = response.head.status
     fields = response.head.fields
-    is_converted = response.converts and response.media.is_text and status != 206
     if status == 304 and exchange.terms.converts:
-        is_converted = _describe_cached_copy(link, exchange, response) and is_converted
-    elif is_converted:
+        _describe_cached_copy(link, exchange, response)
+    elif response.converts and response.media.is_text and not response.is_part:
         tags.add_suffix(fields, link.tag_suffix)
-    elif response.converts and response.may_be_text() and status == 200:
-        # Only the body could show whether it is text, and so whether this is its length.
-        response.length = None
-
-    if is_converted:
         rules.relabel(fields, response.media.naming(link.target_for(UPSTREAM) or UTF_8))
         note_variants(fields, response.media)
+    elif response.converts and response.may_be_text() and status == 200:
+        pass  # Only the body could show whether it is text, and so whether this is its length.
     elif response.length is not None and status != 204:
         fields.put(b"Content-Length", b"%d" % response.length)
 
 
-def _describe_cached_copy(link: Link, exchange: Exchange, response: Response) -> bool:
-    """A cache merges a 304's fields into its copy (RFC 9111 §3.2). Returns whether that may be converted."""
+def _describe_cached_copy(link: Link, exchange: Exchange, response: Response) -> None:
+    """A cache merges a 304's fields into its copy (RFC 9111 §3.2).
+
+    Only that copy's bytes showed what became of it. So the fields that describe it are left as it has them.
+    """
     fields = response.head.fields
-    asked_tags = exchange.terms.asked_tags
-    # A 304 need not state the type, and without the type nothing says whether the length is right.
-    response.length = None
-    browsers_suffix = link.tag_suffix + tags.BROWSERS_COPY
-    suffix = tags.validated_suffix(fields, asked_tags, (link.tag_suffix, browsers_suffix))
-    if suffix:
+    current = (link.tag_suffix, link.tag_suffix + tags.BROWSERS_COPY)
+    if suffix := tags.validated_suffix(fields, exchange.terms.asked_tags, current):
         tags.add_suffix(fields, suffix)
+    if response.may_be_text():
         rules.relabel(fields, None)
-    if suffix == browsers_suffix or browsers.code_asked_for(exchange.head, response.media):
-        # The copy is labelled with the charset that its bytes showed, which is not known here.
-        fields.drop({b"content-type"})
-        note_variants(fields, response.media)
-        return False
-    return suffix is not None or not asked_tags
-
-
-def _send_converted(
-    link: Link, exchange: Exchange, response: Response, converter: Stage, text: bytes
-) -> Steps[None]:
-    """`text` is what `converter` has given already."""
-    body = response.body
-    pieces = converted(body, converter, response.compressed, link)
-
-    gathered = [text] if text else []
-    fault = None
-    try:
-        is_whole = yield from _gather(pieces, body, gathered)
-    except HttpError as error:
-        # A policy of `close` delivers what came before the fault, and so does a stream that is cut short.
-        # Any other fault gets a 502.
-        is_cut_stream = body.length is None and body.inbox.ended and bool(gathered)
-        if error.reason not in (Reason.INVALID, Reason.UNENCODABLE) and not is_cut_stream:
-            raise
-        is_whole = False
-        fault = error
-    text = b"".join(gathered)
-    gathered.clear()
-
-    # Only chunks can carry trailers, so a whole body that has some is not given a length.
-    keeps_trailers = exchange.head.is_http11 and rules.has_trailers_once_converted(body.trailers)
-    if is_whole and not keeps_trailers:
-        response.length = len(text)
-    yield _begin_body(link, exchange, response, text)
-    del text  # The rest may stream for hours, and should not hold this memory.
-    if fault:
-        raise fault
-    yield from _rest_of_body(response, pieces, link.tag_suffix)
-
-
-def _gather(pieces: Pieces, body: Body, gathered: list[bytes]) -> Steps[bool]:
-    """Add to `gathered` the text that needs no more input. Returns whether that was the whole body."""
-    size = 0
-    for count, piece in enumerate(pieces):
-        if not isinstance(piece, bytes):
-            return False
-        if piece:
-            gathered.append(piece)
-            size += len(piece)
-        if size > MAX_GATHERED:
-            return False
-        # Other connections may have a turn between pieces, but most bodies are one piece and need none.
-        if count > 0 or not body.done:
-            yield NO_OUTPUT
-    return True
+        fields.drop({b"content-type", b"vary"})
 
 
 def _begin_body(link: Link, exchange: Exchange, response: Response, first: bytes) -> bytes:
@@ -209,15 +165,6 @@ def _begin_body(link: Link, exchange: Exchange, response: Response, first: bytes
     else:
         head.fields.put(b"Content-Length", b"%d" % response.length)
     return _begin_answer(link, exchange, head) + first
-
-
-def _rest_of_body(response: Response, pieces: Pieces, tag_suffix: bytes | None) -> Pieces:
-    """The steps after `_begin_body`. A body that is converted has a `tag_suffix`."""
-    if b"transfer-encoding" in response.head.fields.values:
-        yield from in_chunks(pieces)
-        yield last_chunk(rules.clean_trailers(response.body.trailers, tag_suffix))
-    else:
-        yield from pieces
 
 
 def _begin_answer(link: Link, exchange: Exchange, head: ResponseHead) -> bytes:

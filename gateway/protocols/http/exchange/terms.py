@@ -107,5 +107,5 @@ def _edit_for_conversion(link: Link, head: RequestHead, terms: Terms) -> None:
     if terms.converts:
         rules.narrow_accept_encoding(fields)
         # A request with a body cannot be repeated without its range, so the range goes now.
-        if terms.has_body and head.method == b"GET":
+        if terms.has_body and head.method == b"GET" and not rules.counts_records(fields, b"range"):
             fields.drop({b"range", b"if-range"})

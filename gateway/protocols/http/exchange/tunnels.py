@@ -27,8 +27,8 @@ def open_tunnel(link: Link, exchange: Exchange) -> Steps[None]:
     yield dial
 
 
-def confirm_tunnel(link: Link) -> Steps[None]:
-    """Answer a CONNECT, once its dial has succeeded or failed."""
+def confirm_tunnel(link: Link) -> Steps[bytes]:
+    """Returns the answer to a CONNECT, once its dial has succeeded or failed."""
     inbox = link.inboxes[UPSTREAM]
     while link.state.request is not REQUEST_SENT or not (link.is_connected or inbox.ended):
         yield None
@@ -37,7 +37,7 @@ def confirm_tunnel(link: Link) -> Steps[None]:
     link.stats[CLIENT].note_tunnel()
     link.stats[CLIENT].inform("a CONNECT tunnel is open, and nothing in it is converted")
     link.state.move_response(RESPONSE_SWITCHED)
-    yield b"HTTP/1.1 200 Connection established\r\n\r\n"
+    return b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
 def tunnel(link: Link, side: Side) -> Steps[None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...relay import Side
-from .framing import SLICE
+from .framing import SLICE, Body, as_it_is
 from .heads import Fields, HttpError
 
 INFLATABLE = frozenset((b"gzip", b"x-gzip", b"deflate", b"identity"))
@@ -22,58 +22,57 @@ def can_inflate(codings: list[bytes]) -> bool:
     return not codings or (len(codings) == 1 and codings[0] in INFLATABLE)
 
 
-class Inflater:
-    """The first two bytes tell the format, since servers send gzip, zlib and raw deflate as `deflate`."""
+def inflated(body: Body, taken: bytearray) -> Iterator[bytes | None]:
+    """Slices of what `body` holds, and None to wait for input. A bomb is only a long sequence of them.
 
-    def __init__(self, sender: Side) -> None:
-        self._sender = sender
-        #: The first byte of a stream, while the second has yet to come.
-        self._opening = b""
-        self._stream: zlib._Decompress | None = None
-        #: How many streams have begun.
-        self._streams = 0
-
-    def inflate(self, data: bytes) -> Iterator[bytes]:
-        """Slices of what `data` holds. A bomb is only a long sequence of them."""
-        while True:
-            if self._stream is None:
-                data = self._opening + data
-                self._opening = b""
-                if self._streams:
-                    # gzip(1) and browsers ignore padding after a stream.
-                    data = data.lstrip(b"\0\r\n")
+    What is read of the body is added to `taken`, as it came.
+    """
+    sender = body.inbox.side
+    stream = None
+    is_first = True
+    data = b""
+    for raw in as_it_is(body):
+        if raw is None:
+            yield None
+            continue
+        taken += raw
+        data += raw
+        piece = b""
+        # A full slice may have more behind it, though all the input has been used.
+        while data or (stream and len(piece) == SLICE):
+            if stream is None:
+                # gzip(1) and browsers ignore padding after a stream.
+                data = data if is_first else data.lstrip(b"\0\r\n")
                 if len(data) < 2:
-                    self._opening = data
-                    return
-                self._stream = self._open(data)
-            before = self._stream.copy()
+                    break
+                stream = _open(data, is_first, sender)
+                is_first = False
+            before = stream.copy()
             try:
-                piece = self._stream.decompress(data, SLICE)
+                piece = stream.decompress(data, SLICE)
             except zlib.error:
                 yield _up_to_the_fault(before, data)
-                raise HttpError.of(self._sender, "a compressed body is corrupt") from None
-            if self._stream.eof:
-                data = self._stream.unused_data
-                self._stream = None
-            else:
-                data = self._stream.unconsumed_tail
+                raise HttpError.of(sender, "a compressed body is corrupt") from None
+            data = stream.unconsumed_tail
+            if stream.eof:
+                data = stream.unused_data
+                stream = None
             yield piece
-            if not data and len(piece) < SLICE:
-                return
+        if not piece:
+            yield b""
+    if stream or data:
+        raise HttpError.of(sender, "a compressed body was cut short")
 
-    def _open(self, data: bytes) -> "zlib._Decompress":
-        self._streams += 1
-        if data.startswith(_GZIP_MAGIC):  # a gzip file may have several members (RFC 1952 §2.2)
-            return zlib.decompressobj(16 + zlib.MAX_WBITS)
-        if self._streams > 1:
-            raise HttpError.of(self._sender, "stray bytes follow a compressed body")
-        # Its method is 8, and its first two bytes are a multiple of 31 (RFC 1950 §2.2).
-        has_zlib_header = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
-        return zlib.decompressobj(zlib.MAX_WBITS if has_zlib_header else -zlib.MAX_WBITS)
 
-    def finish(self) -> None:
-        if self._stream or self._opening:
-            raise HttpError.of(self._sender, "a compressed body was cut short")
+def _open(data: bytes, is_first: bool, sender: Side) -> "zlib._Decompress":
+    """The first two bytes tell the format, since servers send gzip, zlib and raw deflate as `deflate`."""
+    if data.startswith(_GZIP_MAGIC):  # a gzip file may have several members (RFC 1952 §2.2)
+        return zlib.decompressobj(16 + zlib.MAX_WBITS)
+    if not is_first:
+        raise HttpError.of(sender, "stray bytes follow a compressed body")
+    # Its method is 8, and its first two bytes are a multiple of 31 (RFC 1950 §2.2).
+    has_zlib_header = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    return zlib.decompressobj(zlib.MAX_WBITS if has_zlib_header else -zlib.MAX_WBITS)
 
 
 def _up_to_the_fault(stream: "zlib._Decompress", data: bytes) -> bytes:

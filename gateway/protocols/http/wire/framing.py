@@ -52,39 +52,9 @@ class Body:
         self._left = length
         self.done = length == 0
         self.trailers: Fields | None = None
-        #: What is to be read once more, and whether the body ends with it.
-        self._put_back = b""
-        self._ends_there = False
-        #: When the last of those bytes came, if they have waited for more.
-        self.silent_since: float | None = None
-
-    @property
-    def has_arrived(self) -> bool:
-        """Whether all of a body with a length has come, or no more of it will."""
-        return self.inbox.ended or (self._left is not None and len(self.inbox.data) >= self._left)
-
-    def put_back(self, data: bytes) -> None:
-        """Undo the latest reads, which gave `data`."""
-        if data:
-            self._put_back = data + self._put_back
-            self._ends_there = self._ends_there or self.done
-            self.done = False
-
-    def take_whole(self) -> bytes | None:
-        """Read all of the body, if that has been put back and is one slice."""
-        is_whole = self._ends_there and len(self._put_back) == self.length
-        return self.read() if is_whole and len(self._put_back) <= SLICE else None
 
     def read(self) -> bytes | None:
         """The next slice, which may be empty, or None to wait for input. Not once it is `done`."""
-        if not self._put_back:
-            return self._read_inbox()
-        data = self._put_back[:SLICE]
-        self._put_back = self._put_back[SLICE:]
-        self.done = self._ends_there and not self._put_back
-        return data
-
-    def _read_inbox(self) -> bytes | None:
         inbox = self.inbox
         if self._left is None:
             data = inbox.take(SLICE)
@@ -111,7 +81,7 @@ class Chunked(Body):
         self._pieces = self._parse()
         self._fault: HttpError | None = None
 
-    def _read_inbox(self) -> bytes | None:
+    def read(self) -> bytes | None:
         if self._fault:
             raise self._fault
         pieces: list[bytes] = []
@@ -237,12 +207,16 @@ def stated_length(fields: Fields) -> int | None:
     return lengths.pop() if len(lengths) == 1 else None
 
 
+def as_it_is(body: Body) -> Iterator[bytes | None]:
+    """Slices of the body, and None whenever it has to wait for input."""
+    while not body.done:
+        yield body.read()
+
+
 def at_hand(pieces: Pieces) -> bytes:
     """The first piece of a body, if it has come, so that it can share a packet with the head."""
     piece = next(pieces, None)
-    if isinstance(piece, bytes):
-        return piece
-    return b""
+    return piece if isinstance(piece, bytes) else b""
 
 
 def in_chunks(pieces: Pieces) -> Pieces:
