@@ -54,6 +54,8 @@ DECOYS = [
     "<!-- <meta charset=gbk> <form> -->",
     "<textarea><meta charset=gbk><form><a href='?中'></textarea >",
     "<script>s = \"<form action='?中'>\" + '<meta charset=' + name + '>'; a<b</SCRIPT>",
+    '<script><!-- w("<script></script><form><script src=//a></script>") //--></script>',
+    "<script><!--><script></script>",
     "<title><form></title>",
     "<p title='><form>'>charset=gbk ?中</p>",
     "<meta name=a content='charset=gbk'>",
@@ -98,7 +100,8 @@ def test_each_alone(page, expected):
 
 
 _SOUP = "< > <!-- --> - ! = ' \" / ? & &#20013; 中 a href= charset=gbk "
-_SOUP += "<style> </style> url( ) <a <link src=// <form <meta <body <script </script <title </title>"
+_SOUP += "<style> </style> url( ) <a <link src=// <form <meta <body <title </title> "
+_SOUP += "<script <script> </script </script>"
 
 
 @given(
@@ -155,6 +158,12 @@ def test_a_page_that_was_unicode_is_not_pinned(media, actual):
 @pytest.mark.parametrize("media", [b"text/html", b"text/html; charset=iso-8859-1"])
 def test_a_form_waits_for_the_text_that_tells_its_charset(media):
     assert converted("<p><form>" + "x " * 2000 + NOTICE, media).startswith('<p><form accept-charset="GBK">')
+
+
+@pytest.mark.parametrize(("meta", "route"), [("<meta charset=gbk>", SITE), ("", plan(upstream="gbk"))])
+def test_a_form_in_plain_ascii_is_not_pinned_to_a_servers_default(meta, route):
+    page = converted(meta + "<form>", b"text/html; charset=iso-8859-1", route=route)
+    assert page.endswith('<form accept-charset="GBK">')
 
 
 def test_a_page_that_names_no_charset_and_needs_none_is_not_pinned():

@@ -142,11 +142,15 @@ class Document(Stage):
         # The document's own label can challenge only a default, so it is seldom worth looking for.
         is_declared = declared is not None and declared.trust is Trust.DECLARED
         prior = self._decoding.prior(None, declared) if is_declared else self._prior_with(body)
+        label = prior.label
+        # Only the detector can say which counts, of a default and a second word on the charset.
+        if label is None or (label.trust is Trust.DEFAULT and prior.fallbacks):
+            return None
         text = decode_if_plain(prior, body)
-        if text is None or prior.label is None:
+        if text is None:
             return None
         self._is_over = True
-        self._charset = prior.label.charset
+        self._charset = label.charset
         self._stats.charset = self._charset
         self._start_editing()
         return text

@@ -34,14 +34,24 @@ _TAGS_IN_A_MOVE = 16
 _SHORT_TAG = 256
 
 _NAME_END = rb"(?=[%s/>])" % SPACE
+#: What a script's text can move the parse to is named by a group. After "<!--", a script may write another
+#: in full, and the end tag of that one ends nothing (the HTML standard's "script data double escaped state").
+_IN_A_SCRIPT = {
+    state: re.compile(pattern % {b"end": _NAME_END}, re.IGNORECASE | re.VERBOSE)
+    for state, pattern in {
+        "script": rb"< (?: /script %(end)s | ! (?=--) (?P<escaped>) )",
+        "escaped": rb"</script %(end)s | <script %(end)s (?P<nested>) | --> (?P<script>)",
+        "nested": rb"</script %(end)s (?P<escaped>) | --> (?P<script>)",
+    }.items()
+}
 #: The elements whose content is not markup, and what ends each.
-_END_TAGS = {
+_END_TAGS = {b"script": _IN_A_SCRIPT["script"]} | {
     name: re.compile(b"</" + name + _NAME_END, re.IGNORECASE)
-    for name in (b"script", b"style", b"textarea", b"title", b"xmp")
+    for name in (b"style", b"textarea", b"title", b"xmp")
 }
 _COMMENT_END = re.compile(rb"--!?>")
 #: The prescan does not know these elements, so it would take a meta tag in one for the declaration.
-_PRESCANNED = (_END_TAGS[b"script"], _END_TAGS[b"style"])
+_PRESCANNED = (*_IN_A_SCRIPT.values(), _END_TAGS[b"style"])
 _META_TAG = re.compile(b"<meta" + _NAME_END, re.IGNORECASE)
 #: A URL in a style element is held and edited as a tag is, under this name.
 _STYLE_URL = b"url("
@@ -276,7 +286,7 @@ class Page:
             self._tag = _STYLE_URL
             self._held = bytearray()
         else:
-            self._closer = None
+            self._closer = _IN_A_SCRIPT.get(end.lastgroup or "")
         return True
 
     def _enter_tag(self, name: bytes) -> None:
