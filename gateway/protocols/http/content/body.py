@@ -1,7 +1,7 @@
 """The path of one body: out of its framing, inflated, and through a `Stream`, in bounded steps.
 
 content = Content(body, compressed=False)
-yield from content.read_ahead(1024)    # `content.opening` now shows what the body is.
+yield from content.read_ahead()    # `content.opening` now shows what the body is.
 for piece in content.converted(document, link):
     ...    # Each is a step for the other side: some bytes, or a wait for input.
 """
@@ -15,7 +15,8 @@ from ...relay import NO_OUTPUT
 from ..link import Link
 from ..wire.codings import inflated
 from ..wire.framing import SLICE, Body, Pieces, as_it_is
-from ..wire.heads import HttpError
+from ..wire.heads import MAX_HEAD, HttpError
+from .decoding import WINDOW
 
 
 class Content:
@@ -36,22 +37,22 @@ class Content:
         #: When the last of the opening came, if it has waited for more.
         self.silent_since: float | None = None
 
-    def read_ahead(self, size: int) -> Generator[bytes, None, bool]:
+    def read_ahead(self, size: int = MAX_HEAD) -> Generator[bytes, None, bool]:
         """Add what is at hand to the opening. Yields nothing but pauses.
 
         Returns whether the opening now has over `size` bytes, or all that it will ever have.
         """
-        if self.is_final or len(self.opening) > size:
+        if self.is_final or self._exceeds(size):
             return True
         try:
             for piece in self._slices:
                 if piece is None:
                     return False
                 self.opening += piece
-                if len(self.opening) > size:
+                if self._exceeds(size):
                     return True
                 # Compressed data can go on for ever and inflate to nothing.
-                if self._packed and len(self._packed) > 2 * (size + SLICE):
+                if self._packed and len(self._packed) > 2 * (max(size, len(self.opening)) + SLICE):
                     break
                 if not (piece and self.body.done):
                     yield NO_OUTPUT
@@ -62,13 +63,17 @@ class Content:
         self.is_final = True
         return True
 
+    def _exceeds(self, size: int) -> bool:
+        # An installer is a script, with a licence and then an archive after it.
+        return len(self.opening) > (WINDOW if self.opening.startswith(b"#!") else size)
+
     def as_it_came(self) -> Iterator[bytes | None]:
         """Slices of the body, and None whenever it has to wait for input."""
         if self._packed is not None:
             self.opening = bytes(self._packed)
             self._packed.clear()
-        while self.opening:
-            yield self._take_slice()
+        if self.opening:
+            yield self._take(len(self.opening))
         yield from as_it_is(self.body)
 
     def converted(self, stage: Stage, link: Link) -> Pieces:
@@ -92,7 +97,7 @@ class Content:
         """Give `stream` the next slice, or the end. Returns that slice, if there was one."""
         data = None
         try:
-            data = self._take_slice() if self.opening else next(self._slices)
+            data = self._take(SLICE) if self.opening else next(self._slices)
         except StopIteration:
             self.is_whole = True
         except HttpError as fault:
@@ -107,7 +112,7 @@ class Content:
             stream.end()
         return data
 
-    def _take_slice(self) -> bytes:
-        data = self.opening[:SLICE]
-        self.opening = self.opening[SLICE:]
+    def _take(self, size: int) -> bytes:
+        data = self.opening[:size]
+        self.opening = self.opening[size:]
         return data

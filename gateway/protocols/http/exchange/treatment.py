@@ -35,13 +35,11 @@ from ..content.sniffing import (
 )
 from ..content.watching import UnlessBinary
 from ..link import Exchange, Link, Steps
-from ..wire.heads import MAX_HEAD, Fields
+from ..wire.heads import Fields
 from . import browsers, names, tags
 from . import fields as rules
 from .origin import Response
 
-#: So much of a page is read ahead. Other text is read further, since it may lead a binary file.
-SHORT_PAGE = MAX_HEAD
 #: A stream that opens with plain ASCII waits only this long for packets that were sent with its first.
 PLAIN_STREAM_WAIT = 0.02
 _EVENTS = Kind.EVENTS
@@ -105,13 +103,12 @@ def _sniff(link: Link, response: Response) -> Steps[Nature]:
     """Read ahead, for `--hold` at most, until the opening shows whether the body is text."""
     content = response.content
     media = response.media
-    size = SHORT_PAGE if media.kind in PAGES else WINDOW
     deadline = link.now + link.options.decoding.hold
     # A file, unlike a stream, is of no use before its end. So it gets all of that wait, and its first
     # word is waited for however long that takes.
     is_file = content.body.length or response.is_download
     while True:
-        has_enough = yield from content.read_ahead(size)
+        has_enough = yield from content.read_ahead()
         is_late = link.now >= deadline
         if is_file and not has_enough and not (is_late and content.opening.strip()):
             yield None if is_late else deadline
