@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import Policy
-from gateway.protocols.http.forms.values import Segment
+from gateway.protocols.http.forms.values import Segment, escaper
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import (
     NOTICE,
@@ -89,6 +89,18 @@ def test_a_form(route, sent, expected):
 )
 def test_a_path(route, sent, expected):
     assert exchange(request(sent), OK, route)[0].start.decode() == expected
+
+
+@pytest.mark.parametrize("template", ['{{"a": "+1 %41&{}"}}', '[ "{}" ]', '\n<a b="1">{}</a>'])
+def test_json_or_xml_that_is_called_a_form_gains_no_escapes(template):
+    text = template.format(NOTICE)
+    assert exchange(post(FORM, text.encode("gbk")), route=plan(client="gbk"))[0].body == text.encode()
+    assert exchange(post(FORM, text.encode()), route=TO_GBK)[0].body == text.encode()
+
+
+@given(st.binary(), st.sampled_from([b"", b"/;"]))
+def test_bytes_are_escaped_as_the_standard_library_does_it(data, bare):
+    assert escaper(bare)(data) == quote(data, safe=bare).encode()
 
 
 def test_a_query_is_judged_with_its_form():

@@ -13,10 +13,9 @@ Only a URL's query is in the page's charset. Its path and its fragment are UTF-8
 import re
 from functools import lru_cache
 from html import unescape
-from urllib.parse import quote_from_bytes
 
 from ....charsets import Charset, Unicode, is_web_label
-from ..forms.values import CharacterReferences
+from ..forms.values import CharacterReferences, escaper
 from .attributes import Attributes, Span, splice
 
 #: The elements that may have a pin.
@@ -149,7 +148,7 @@ def _find_urls(element: bytes, attributes: Attributes) -> list[Span]:
 def _escaped(query: bytes, charset: Charset) -> bytes:
     def escape(run: re.Match[str]) -> str:
         encoded = charset.encoder(CharacterReferences()).encode(run[0], final=True)
-        return quote_from_bytes(encoded, safe="")
+        return escaper(b"")(encoded).decode()
 
     text = _REFERENCE.sub(_resolve_unless_ascii, query.decode())
     return _OUTSIDE_ASCII.sub(escape, text).encode()

@@ -10,6 +10,7 @@ Old servers reject chunks, which is why a converted body is buffered. Only one t
 goes in chunks after all.
 """
 
+import re
 from collections import deque
 from math import inf
 
@@ -18,7 +19,6 @@ from ....stream.stage import Stage
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
 from ..content.body import Content
-from ..content.decoding import WINDOW
 from ..content.document import Document
 from ..content.encoding import encoded
 from ..content.media import Kind, MediaType
@@ -32,7 +32,7 @@ from ..link import Exchange, Link, Steps
 from ..state import REQUEST_SENDING, REQUEST_SENT, RESPONSE_OWES_CONTINUE, RequestState
 from ..wire.codings import can_inflate, codings_of
 from ..wire.framing import SLICE, Body, Pieces, at_hand, chunk, in_chunks, last_chunk
-from ..wire.heads import Fields, HttpError, RequestHead
+from ..wire.heads import MAX_HEAD, Fields, HttpError, RequestHead
 from . import browsers
 from . import fields as rules
 from .origin import upstream_failure
@@ -41,6 +41,10 @@ from .tunnels import open_tunnel
 
 MAX_BUFFERED = 16 << 20
 BODY_TIMEOUT = 60.0
+
+#: How JSON or XML starts, and no form does. That shows within so many bytes.
+_DOCUMENT = re.compile(rb"""\s*+ (?: (?P<xml> < ) | \{ | \[ \s*+ ["{\[] )""", re.VERBOSE)
+_FIRST_BYTES = 32
 
 
 def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
@@ -95,17 +99,23 @@ def _forward_with_body(
     media = rules.media_type(fields, link.options.text_types)
     content = Content(body, bool(codings_of(fields)))
     may_convert = _may_convert(fields)
+    form = None
+    if may_convert and _is_form(media):
+        form = submission = submission or submission_for(link, fields)
+    if form and media.kind is Kind.FORM:
+        yield from _read_ahead(link, fields, content, _FIRST_BYTES)
+        media = _as_it_starts(media, content.opening)
+
     converter: Stage | None = None
     label = None
     if may_convert and media.is_text and (target := _target_of_text(link, fields)):
-        yield from _ask_for_body(link, fields)
-        converter = yield from _text_converter(link, content, media, target)
+        yield from _read_ahead(link, fields, content, MAX_HEAD)
+        converter = _text_converter(link, content, media, target)
         label = media.naming(target)
-    elif may_convert and _is_form(media) and (submission := submission or submission_for(link, fields)):
-        submission.declared = media.declared or submission.declared
-        is_multipart = media.kind is Kind.MULTIPART_FORM
-        converter = Multipart(submission, media.boundary) if is_multipart else UrlEncoded(submission)
-        label = submission.relabelled(media)
+    elif form and not media.is_text:
+        form.declared = media.declared or form.declared
+        converter = UrlEncoded(form) if media.kind is Kind.FORM else Multipart(form, media.boundary)
+        label = form.relabelled(media)
 
     if converter:
         rules.relabel(fields, label)
@@ -141,6 +151,14 @@ def _is_form(media: MediaType) -> bool:
     return media.kind is Kind.FORM or (media.kind is Kind.MULTIPART_FORM and bool(media.boundary))
 
 
+def _as_it_starts(media: MediaType, opening: bytes) -> MediaType:
+    """Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them."""
+    document = _DOCUMENT.match(opening, 0, _FIRST_BYTES)
+    if document is None:
+        return media
+    return media._replace(kind=Kind.XML if document["xml"] else Kind.JSON, is_text=True)
+
+
 def _target_of_text(link: Link, fields: Fields) -> Charset | None:
     # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
     if link.options.legacy is None and browsers.is_from_a_page(fields):
@@ -148,11 +166,8 @@ def _target_of_text(link: Link, fields: Fields) -> Charset | None:
     return link.target_for(CLIENT)
 
 
-def _text_converter(link: Link, content: Content, media: MediaType, target: Charset) -> Steps[Stage | None]:
-    """Wait for the opening of a body that is labelled as text. Returns None if that shows it not to be."""
-    started = link.now
-    while not (yield from content.read_ahead(WINDOW)):
-        yield _silence_deadline(link, started)
+def _text_converter(link: Link, content: Content, media: MediaType, target: Charset) -> Stage | None:
+    """None if the opening shows that the body is not text, whatever its label."""
     if nature_of(content.opening, media, is_final=True) is BINARY:
         return None
     stats = link.stats[CLIENT]
@@ -172,6 +187,13 @@ def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
         link.state.move_response(RESPONSE_OWES_CONTINUE)
         while link.state.response is RESPONSE_OWES_CONTINUE:
             yield None
+
+
+def _read_ahead(link: Link, fields: Fields, content: Content, size: int) -> Steps[None]:
+    yield from _ask_for_body(link, fields)
+    started = link.now
+    while not (yield from content.read_ahead(size)):
+        yield _silence_deadline(link, started)
 
 
 def _silence_deadline(link: Link, started: float) -> float:

@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Iterator
+from itertools import repeat
 
 from ....charsets import ISO_2022_JP_1, UTF_8, UTF_16BE, Charset
 from ....charsets.ascii import ASCII_BYTES
@@ -134,17 +135,18 @@ class FromLegacy(Submission):
 
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         charset = self._charset_of(value)
-        if value.has_unicode_escapes() and (charset or not value.foreign):
-            return self._decoded(value, charset or UTF_8)
+        runs = value.runs()
+        if runs and (charset or not value.foreign):
+            return self._decoded(runs, charset or UTF_8)
         if charset is None:
             return None
         if charset is UTF_8 and value.valid_utf8 and not self._decoding.repair and not value.media:
             return None
-        return self._decoded(value, charset)
+        return self._decoded(zip(value.slices(), repeat(False)), charset)
 
-    def _decoded(self, value: Value, charset: Charset) -> Iterator[bytes]:
+    def _decoded(self, runs: Iterator[tuple[bytes, bool]], charset: Charset) -> Iterator[bytes]:
         stage = with_repair(Named(charset, self._stats), self._decoding, self._stats)
-        for data, is_utf16 in value.runs():
+        for data, is_utf16 in runs:
             if is_utf16:
                 yield from steps(stage, b"", END)
                 yield UTF_16BE.decoder(self._stats).to_utf8(data, final=True)

@@ -59,9 +59,8 @@ class _Name(Value):
         super().__init__(raw)
         self._quoted = quoted
 
-    def slices(self) -> Iterator[bytes]:
-        raw = bytes(self.raw)
-        yield raw.replace(b"%22", b'"') if b"\x1b$" in raw else raw
+    def _unescape(self, data: bytes) -> bytes:
+        return data.replace(b"%22", b'"') if b"\x1b$" in data else data
 
     def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
         escapes_quotes = isinstance(charset, Iso2022Jp) or b"\x1b$" in self.raw or not self._quoted

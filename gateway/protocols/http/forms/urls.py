@@ -7,11 +7,11 @@ They are split first and converted part by part, since a converted byte may look
 
 import re
 from collections.abc import Iterator
-from urllib.parse import quote_from_bytes, unquote_to_bytes
+from urllib.parse import unquote_to_bytes
 
 from ....charsets.ascii import ASCII_BYTES
 from .submission import CHARSET_FIELDS, Form, Queue, Submission, check_value_size
-from .values import LONGEST_LABEL, STEP, Escaped, Segment
+from .values import LONGEST_LABEL, STEP, Escaped, Segment, escaper
 
 # What a part that may need converting has in it.
 _CONCERN = re.compile(
@@ -33,7 +33,7 @@ def needs_converting(data: bytes) -> bool:
 
 
 def escape_raw_bytes(target: bytes) -> bytes:
-    return target if target.isascii() else quote_from_bytes(target, safe=ASCII_BYTES).encode()
+    return target if target.isascii() else escaper(ASCII_BYTES)(target)
 
 
 def submit_target(target: bytes, submission: Submission) -> Iterator[bytes]:

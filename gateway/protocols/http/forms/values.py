@@ -5,18 +5,21 @@ list(value.slices())                          # [b"\\xd6\\xd0 a"]
 value.speller(UTF_8)("中 a".encode())         # b"%E4%B8%AD+a"
 """
 
+import codecs
 import re
-from collections.abc import Callable, Iterator
-from urllib.parse import quote_from_bytes
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from string import ascii_letters, digits
+from urllib.parse import unquote_to_bytes
 
-from ....charsets import UTF_8, Charset, Faults, Policy
+from ....charsets import Charset, Faults
 from ....charsets.ascii import first_high
 from ....charsets.iso2022jp import Iso2022Jp
 from ....detection.prior import Label
 from ....guard.controls import has_binary_byte
 from ..content.media import MediaType
 
-#: Escapes are made in Python, at a few MB/s, so steps are smaller than a body's.
+#: Garbage converts at a few MB/s, and then a step is to take no more than milliseconds.
 STEP = 8 << 10
 #: A label that is longer than this names no charset.
 LONGEST_LABEL = 64
@@ -24,9 +27,10 @@ LONGEST_LABEL = 64
 _SAMPLE = 512
 _LEAD_IN = 32
 
+#: These never need an escape (RFC 3986 §2.3).
+_UNRESERVED = (ascii_letters + digits + "-._~").encode()
 #: JavaScript's `escape` writes these, for units of UTF-16.
 _UNICODE_ESCAPES = re.compile(rb"((?:%u[0-9A-Fa-f]{4})+)")
-_BARE_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _UNFINISHED_ESCAPE = re.compile(
     rb"""
     (?: %u [Dd][89ABab][0-9A-Fa-f]{2} )?    # the first half of a surrogate pair
@@ -56,6 +60,30 @@ class CharacterReferences(Faults):
         return None if self.stopped else self._spell(character)
 
 
+@lru_cache(maxsize=256)
+def escaper(bare: bytes, space: bytes = b"%20") -> Callable[[bytes], bytes]:
+    """What percent-escapes all bytes but the unreserved and the `bare` ones.
+
+    It writes three bytes for each, a column at a time, and then deletes the padding. That is all done in C,
+    and is several times as quick as `quote_from_bytes`.
+    """
+    spellings = [b"%%%02X" % byte for byte in range(256)]
+    spellings[ord(" ")] = space.ljust(3, b"\0")
+    for byte in _UNRESERVED + bare.replace(b"\0", b""):
+        spellings[byte] = bytes((byte, 0, 0))
+    table = b"".join(spellings)
+    first, second, third = table[0::3], table[1::3], table[2::3]
+
+    def escape(data: bytes) -> bytes:
+        padded = bytearray(3 * len(data))
+        padded[0::3] = data.translate(first)
+        padded[1::3] = data.translate(second)
+        padded[2::3] = data.translate(third)
+        return bytes(padded).translate(None, b"\0")
+
+    return escape
+
+
 class Value:
     """One that is not escaped. What is known of its bytes is filled in by `inspect`."""
 
@@ -64,8 +92,9 @@ class Value:
 
     def __init__(self, raw: bytes | bytearray, media: MediaType | None = None) -> None:
         self.raw = raw
-        #: Its own Content-Type, in a multipart form.
+        #: Its own Content-Type, in a multipart form, and the charset that is named there.
         self.media = media
+        self.own_label = media.declared if media else None
         #: What its part, or else the request before it, says of its charset.
         self.declared: Label | None = None
         #: It is more than ASCII, if only by the escapes of ISO-2022-JP.
@@ -76,26 +105,34 @@ class Value:
         #: The part to judge it by, and whether that may end inside a character.
         self.sample = b""
         self.truncated = False
-
-    @property
-    def own_label(self) -> Label | None:
-        return self.media.declared if self.media else None
+        #: Its only slice, which is asked for several times.
+        self._short = b""
 
     def raw_slices(self) -> Iterator[bytes]:
-        for at in range(0, len(self.raw), STEP):
-            yield bytes(self.raw[at : at + STEP])
+        """None ends inside an escape."""
+        raw = self.raw
+        at = 0
+        while at < len(raw):
+            end = at + STEP
+            if end < len(raw):
+                unfinished = _UNFINISHED_ESCAPE.search(raw, end - _LONGEST_ESCAPE, end)
+                end = unfinished.start() if unfinished else end
+            yield bytes(raw[at:end])
+            at = end
 
-    def slices(self) -> Iterator[bytes]:
+    def slices(self) -> Iterable[bytes]:
         """Its bytes, with any escaping undone."""
-        return self.raw_slices()
+        if len(self.raw) > STEP:
+            return map(self._unescape, self.raw_slices())
+        self._short = self._short or self._unescape(bytes(self.raw))
+        return (self._short,)
 
-    def has_unicode_escapes(self) -> bool:
-        return False
+    def runs(self) -> Iterator[tuple[bytes, bool]] | None:
+        """If it has `%uXXXX`: its slices, each with whether it was written so. Those are in UTF-16BE."""
+        return None
 
-    def runs(self) -> Iterator[tuple[bytes, bool]]:
-        """Its slices, each with whether it was written as `%uXXXX`. Those that were are in UTF-16BE."""
-        for data in self.slices():
-            yield data, False
+    def _unescape(self, data: bytes) -> bytes:
+        return data
 
     def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
         """What writes its new bytes, which are in `charset`."""
@@ -107,15 +144,18 @@ class Value:
 
     def inspect(self) -> Iterator[bytes]:
         """Yields nothing but pauses."""
-        as_utf8 = UTF_8.decoder(Faults(Policy.CLOSE))
+        unfinished = b""
         for count, data in enumerate(self.slices()):
             if count:
                 yield b""
             self.binary = self.binary or has_binary_byte(data)
-            self.foreign = self.foreign or b"\x1b" in data or not data.isascii()
+            self.foreign = self.foreign or not data.isascii() or b"\x1b" in data
             self._add_to_sample(data)
-            as_utf8.to_utf8(data)
-        self.valid_utf8 = not (as_utf8.faults.stopped or as_utf8.pending)
+            data = unfinished + data
+            text, used = codecs.utf_8_decode(data, "ignore")
+            self.valid_utf8 = self.valid_utf8 and len(text.encode()) == used
+            unfinished = data[used:]
+        self.valid_utf8 = self.valid_utf8 and not unfinished
 
     def _add_to_sample(self, data: bytes) -> None:
         # UTF-16 cannot be read from the middle, so its sample starts where it does.
@@ -135,25 +175,10 @@ class Escaped(Value):
     #: What a server may split a value at. Each stays bare if that is the only way in which it came.
     _SEPARATORS = b"!$'()*,;:@/?"
 
-    def raw_slices(self) -> Iterator[bytes]:
-        """None ends inside an escape."""
-        raw = self.raw
-        at = 0
-        while at < len(raw):
-            end = at + STEP
-            if end < len(raw):
-                unfinished = _UNFINISHED_ESCAPE.search(raw, end - _LONGEST_ESCAPE, end)
-                end = unfinished.start() if unfinished else end
-            yield bytes(raw[at:end])
-            at = end
+    def runs(self) -> Iterator[tuple[bytes, bool]] | None:
+        return self._runs() if b"u" in self.raw and _UNICODE_ESCAPES.search(self.raw) else None
 
-    def slices(self) -> Iterator[bytes]:
-        return map(self._unescape, self.raw_slices())
-
-    def has_unicode_escapes(self) -> bool:
-        return _UNICODE_ESCAPES.search(self.raw) is not None
-
-    def runs(self) -> Iterator[tuple[bytes, bool]]:
+    def _runs(self) -> Iterator[tuple[bytes, bool]]:
         for data in self.raw_slices():
             # The pattern has one group, so every second part is a run of its escapes.
             for index, part in enumerate(_UNICODE_ESCAPES.split(data)):
@@ -165,23 +190,21 @@ class Escaped(Value):
     def _unescape(self, data: bytes) -> bytes:
         if not self.in_path:
             data = data.replace(b"+", b" ")
-        # Spelt as Python's own escapes, they are undone in C, three times as fast as by `unquote_to_bytes`.
-        data = _BARE_PERCENT.sub(b"%25", data).replace(b"\\", b"%5C").replace(b"%", b"\\x")
-        return data.decode("unicode_escape").encode("latin-1")
+        # Spelt as Python's own escapes, they are undone in C, many times as fast as by `unquote_to_bytes`.
+        spelt = data.replace(b"\\", b"%5C").replace(b"%", b"\\x")
+        try:
+            return spelt.decode("unicode_escape").encode("latin-1")
+        except UnicodeDecodeError:  # Some `%` starts no escape.
+            return unquote_to_bytes(data)
 
     def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
-        bare = self._bare_separators(charset)
-        if self.in_path or b"+" not in self.raw:
-            return lambda data: quote_from_bytes(data, bare).encode()
-        return lambda data: quote_from_bytes(data, bare + b" ").encode().replace(b" ", b"+")
-
-    def _bare_separators(self, charset: Charset) -> bytes:
+        space = b"+" if b"+" in self.raw and not self.in_path else b"%20"
         # In ISO-2022-JP and Johab, a separator's byte can be half a character.
         if isinstance(charset, Iso2022Jp) or charset.name == "johab":
-            return b""
-        opening = bytes(self.raw[:STEP]).upper()
-        present = [byte for byte in self._SEPARATORS if byte in opening]
-        return bytes(byte for byte in present if b"%%%02X" % byte not in opening)
+            return escaper(b"", space)
+        opening = self.raw[:STEP].upper()
+        present = self._SEPARATORS.translate(None, self._SEPARATORS.translate(None, opening))
+        return escaper(bytes([byte for byte in present if b"%%%02X" % byte not in opening]), space)
 
 
 class Segment(Escaped):
