@@ -87,7 +87,7 @@ def _read_as_ascii(name: bytes) -> Label | None:
 
 
 def _meta_labels(opening: bytes) -> Iterator[bytes]:
-    meta = _NEXT_META.match(opening)
+    meta = _NEXT_META.match(opening) if b"charset" in opening.lower() else None
     while meta:
         span = _label_span(meta["attributes"])
         if span:

@@ -12,6 +12,7 @@ The detector makes every choice. This stage only tells it three things that are 
 
 import re
 from collections.abc import Callable
+from itertools import islice
 
 from ....charsets import bom_unfinished, marked_by_bom
 from ....charsets.ascii import first_high
@@ -28,6 +29,8 @@ _FORM = re.compile(rb"<[Ff][Oo][Rr][Mm]")
 #: A character reference may stand in a link's query, which a browser also sends in the page's charset.
 _REFERENCE = re.compile(rb"&(?!(?:amp|lt|gt|quot);)#?[0-9A-Za-z]{2,31};")
 _LONGEST_CUE = 34
+#: Cues matter only until the charset is known, which is mostly soon. So a step searches only this far.
+_STRIDE = 8 << 10
 
 
 class BodyDecoder(Wrapper):
@@ -44,6 +47,8 @@ class BodyDecoder(Wrapper):
         self._prior_with = prior_with
         self._is_pinned = is_pinned
         self._label_is_checked = False
+        #: The detector is holding the text since a cue, so that another reference would ask for nothing new.
+        self._is_waiting = False
         #: The start of the body, until it has been searched for a declaration.
         self._opening = b""
         #: The last bytes that the detector was given, since a cue may be split between packets.
@@ -60,6 +65,7 @@ class BodyDecoder(Wrapper):
         output = self.inner.feed(text, NO_HURRY if self._input else urgency)
         self.more = self.inner.more or (bool(self._input) and size is not None)
         self.held = self.inner.held + len(self._input)
+        self._is_waiting &= self.inner.held > 0
         return output
 
     def _count_ready(self, urgency: Urgency) -> int | None:
@@ -69,9 +75,12 @@ class BodyDecoder(Wrapper):
             self._prior_with = None
         if not self._input:
             return 0
-        cue = self._find_cue()
-        # All but the last byte of a cue may go on.
-        size = cue.end() - len(self._recent) - 1 if cue else len(self._input)
+        size = len(self._input)
+        cue = None
+        if self._is_pinned and self.inner.can_wait_for_charset:
+            cue = self._find_cue()
+            # All but the last byte of a cue may go on.
+            size = cue.end() - len(self._recent) - 1 if cue else min(size, _STRIDE)
         if self._prior_with:
             unlabelled = _NEEDS_A_LABEL.search(self._input, 0, size)
             plain = unlabelled.start() if unlabelled else size
@@ -83,6 +92,7 @@ class BodyDecoder(Wrapper):
         if not size:  # The last byte of a cue is next.
             assert cue
             self.inner.require_charset(is_patient=cue.re is _FORM)
+            self._is_waiting = True
             return 1
         if not self._label_is_checked:
             size = first_high(self._input[:size])
@@ -109,14 +119,10 @@ class BodyDecoder(Wrapper):
 
     def _find_cue(self) -> re.Match[bytes] | None:
         """The next place, in `_recent` and `_input` together, where a page needs its charset to be known."""
-        if not self._is_pinned or not self.inner.can_wait_for_charset:
-            return None
-        window = self._recent + self._input
-        patterns = [_FORM] if self.inner.detector.has_verdict else [_FORM, _REFERENCE]
+        window = self._recent + self._input[:_STRIDE]
+        patterns = [_FORM] if self.inner.detector.has_verdict or self._is_waiting else [_FORM, _REFERENCE]
         cues = []
         for pattern in patterns:
             matches = (match for match in pattern.finditer(window) if match.end() > len(self._recent))
-            cue = next(matches, None)
-            if cue:
-                cues.append(cue)
+            cues += islice(matches, 1)
         return min(cues, key=re.Match.end, default=None)

@@ -28,6 +28,10 @@ from .media import CODE, PAGES, Kind, MediaType
 from .pins import can_pin
 
 _XHTML = Kind.XHTML
+#: Text in a detected charset stops for an audit every few lines. A step that gives so many bytes was one of
+#: those, and several are taken together, since editing each alone would cost as much as decoding it.
+_LIGHT_STEP = range(128, 8 << 10)
+_STEPS_IN_ONE = 8
 
 
 class Document(Stage):
@@ -125,7 +129,12 @@ class Document(Stage):
                     return text
             self._decoder = self._open_decoder()
         assert self._detecting
-        text = self._decoder.feed(data, urgency)
+        text = last = self._decoder.feed(data, urgency)
+        for _ in range(_STEPS_IN_ONE):
+            if not self._decoder.more or self._detecting.can_wait_for_charset or len(last) not in _LIGHT_STEP:
+                break
+            last = self._decoder.feed(b"", urgency)
+            text += last
         self._charset = self._detecting.best_guess or self._charset
         self._is_over = (urgency >= ABORT or self._stats.stopped) and not self._decoder.more
         self.held = self._decoder.held
