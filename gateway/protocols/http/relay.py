@@ -337,18 +337,12 @@ class HttpRelay(Relay):
             wants_body = exchange is None or exchange.head.method != b"HEAD"
             for_client = self._close_client(LINGER, bytes(head) + (answer.body if wants_body else b""))
 
-        if state.request in ASKED:
-            self._end(for_client, Signal.RESET)
-        else:
-            self._end(for_client, Signal.HANG_UP)
+        self._end(for_client, Signal.RESET if state.request in ASKED else Signal.HANG_UP)
 
     def _end(self, for_client: Iterator[Step], for_upstream: Signal) -> None:
         """Stop forwarding, and give each side its last steps. A generator that calls this must return."""
         link = self._link
-        if link.has_upstream:
-            self._steps = (for_client, iter((for_upstream,)))
-        else:
-            self._steps = (for_client, iter(()))
+        self._steps = (for_client, iter([for_upstream] if link.has_upstream else []))
         link.state.close()
         link.give_back()
         for inbox in link.inboxes:

@@ -76,15 +76,39 @@ class Content:
             yield self._take(len(self.opening))
         yield from as_it_is(self.body)
 
+    def slices(self) -> Iterator[bytes | None]:
+        """The same, inflated. What came before a fault is given before the fault is raised."""
+        while self.opening:
+            yield self._take(SLICE)
+        if self.fault:
+            raise self.fault
+        for data in self._slices:
+            if self._packed:
+                self._packed.clear()
+            yield data
+
     def converted(self, stage: Stage, link: Link) -> Pieces:
-        """The same, through `stage`. What came before a fault is given before the fault is raised."""
+        """The same, through `stage`."""
         sender = self.body.inbox.side
         stream = Stream(stage, link.stats[sender], link.options.decoding.hold)
+        slices = self.slices()
         while not stream.is_done:
-            data = self._feed(stream)
-            if data is None and self.silent_since is not None:
+            data = None
+            try:
+                data = next(slices)
+            except StopIteration:
+                stream.end()
+            except HttpError as fault:
+                self.fault = fault
+                stream.abort()
+            if data is not None:
+                stream.keep(data)
+                if self.is_whole and not self.opening:
+                    stream.end()
+            elif self.silent_since is not None:
                 stream.note_waited(self.silent_since)
                 self.silent_since = None
+
             while stream.more or link.now >= (stream.deadline or inf):
                 yield stream.step(link.now)
             if data is None and not stream.is_done:
@@ -92,25 +116,6 @@ class Content:
         link.check_policies(sender)
         if self.fault:
             raise self.fault
-
-    def _feed(self, stream: Stream) -> bytes | None:
-        """Give `stream` the next slice, or the end. Returns that slice, if there was one."""
-        data = None
-        try:
-            data = self._take(SLICE) if self.opening else next(self._slices)
-        except StopIteration:
-            self.is_whole = True
-        except HttpError as fault:
-            self.fault = fault
-        if data is not None:
-            stream.keep(data)
-        if self._packed:
-            self._packed.clear()
-        if self.fault and not self.opening:
-            stream.abort()
-        elif self.is_whole and not self.opening:
-            stream.end()
-        return data
 
     def _take(self, size: int) -> bytes:
         data = self.opening[:size]

@@ -121,7 +121,7 @@ class BodyDecoder(Wrapper):
         """The next place, in `_recent` and `_input` together, where a page needs its charset to be known."""
         window = self._recent + self._input[:_STRIDE]
         patterns = [_FORM] if self.inner.detector.has_verdict or self._is_waiting else [_FORM, _REFERENCE]
-        cues = []
+        cues: list[re.Match[bytes]] = []
         for pattern in patterns:
             matches = (match for match in pattern.finditer(window) if match.end() > len(self._recent))
             cues += islice(matches, 1)

@@ -8,30 +8,42 @@ The text goes through a decoder (decoding.py), then a `Relabeller`, and, if it i
 """
 
 from collections.abc import Generator
+from functools import lru_cache
 
 from ....charsets import UTF_8, Charset
 from ....detection.declarations import Relabeller
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
 from ....stream.detecting import Detecting
+from ....stream.options import DecodeOptions
 from ....stream.readers import with_repair
 from ....stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, steps
 from ....telemetry.stats import Stats
 from ...relay import NO_OUTPUT, UPSTREAM, Side
 from ...sites import Site
 from ..link import Link
+from .body import Content
 from .declarations import PRESCAN, declarations_of, own_label
 from .decoding import WINDOW, BodyDecoder
+from .encoding import encoded
 from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, HebrewOrder
 from .markup import Page
 from .media import CODE, PAGES, Kind, MediaType
 from .pins import can_pin
+from .sniffing import Nature, is_shown_as_a_page
+from .watching import UnlessBinary
 
 _XHTML = Kind.XHTML
 #: Text in a detected charset stops for an audit every few lines. A step that gives so many bytes was one of
 #: those, and several are taken together, since editing each alone would cost as much as decoding it.
 _LIGHT_STEP = range(128, 8 << 10)
 _STEPS_IN_ONE = 8
+
+
+@lru_cache(maxsize=64)
+def _prior_under(decoding: DecodeOptions, declared: Label) -> Prior:
+    """It is the same for every page of a site."""
+    return decoding.prior(None, declared)
 
 
 class Document(Stage):
@@ -87,6 +99,17 @@ class Document(Stage):
         else:
             self.more = self._decoder is not None and self._decoder.more
         return output
+
+    def converter(self, content: Content, nature: Nature, is_download: bool = False) -> Stage:
+        """All that `content` has to go through. `nature` is what its opening has shown."""
+        media = self._media
+        stage: Stage = self
+        if self._target is not UTF_8:
+            stage = encoded(stage, media.kind, self._target, self._stats)
+        is_surely_text = content.is_whole or media.kind is Kind.EVENTS
+        if is_surely_text or is_shown_as_a_page(content.opening, media, is_download):
+            return stage
+        return UnlessBinary(stage, media, self._target, nature, self._stats)
 
     def find_charset(self, opening: bytes, is_whole: bool) -> Generator[bytes, None, Charset | None]:
         """The charset in which it would read `opening`, or None if that is plain ASCII. It yields pauses."""
@@ -150,7 +173,7 @@ class Document(Stage):
         declared = self._media.declared
         # The document's own label can challenge only a default, so it is seldom worth looking for.
         is_declared = declared is not None and declared.trust is Trust.DECLARED
-        prior = self._decoding.prior(None, declared) if is_declared else self._prior_with(body)
+        prior = _prior_under(self._decoding, declared) if is_declared else self._prior_with(body)
         label = prior.label
         # Only the detector can say which counts, of a default and a second word on the charset.
         if label is None or (label.trust is Trust.DEFAULT and prior.fallbacks):

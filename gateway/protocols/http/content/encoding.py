@@ -8,7 +8,7 @@ Where the format has an escape for a character that the charset lacks, nothing i
 
 import json
 
-from ....charsets import UTF_8, Charset
+from ....charsets import Charset
 from ....stream.encoding import EncodeBack
 from ....stream.references import References
 from ....stream.stage import Pipe, Stage
@@ -29,9 +29,7 @@ _ESCAPES = {Kind.JSON: _for_script, Kind.SCRIPT: _for_script, Kind.CSS: _for_sty
 
 
 def encoded(document: Stage, kind: Kind, charset: Charset, stats: Stats) -> Stage:
-    """Encodes the UTF-8 that `document` gives, if `charset` is another."""
-    if charset is UTF_8:
-        return document
+    """Encodes the UTF-8 that `document` gives."""
     if kind in PAGES or kind is Kind.XML:
         document = Pipe(document, References(charset, kind in PAGES, stats))
     faults = CharacterReferences(stats, _ESCAPES[kind]) if kind in _ESCAPES else stats

@@ -15,15 +15,12 @@ from collections import deque
 from math import inf
 
 from ....charsets import Charset
-from ....stream.stage import Stage
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
 from ..content.body import Content
 from ..content.document import Document
-from ..content.encoding import encoded
 from ..content.media import Kind, MediaType
-from ..content.sniffing import BINARY, TEXT, is_shown_as_a_page, nature_of
-from ..content.watching import UnlessBinary
+from ..content.sniffing import TEXT, nature_of
 from ..forms.directions import submission_for
 from ..forms.multipart import Multipart
 from ..forms.submission import Submission
@@ -106,23 +103,23 @@ def _forward_with_body(
         yield from _read_ahead(link, fields, content, _FIRST_BYTES)
         media = _as_it_starts(media, content.opening)
 
-    converter: Stage | None = None
-    label = None
+    converted: Pieces | None = None
     if may_convert and media.is_text and (target := _target_of_text(link, fields)):
         yield from _read_ahead(link, fields, content, MAX_HEAD)
-        converter = _text_converter(link, content, media, target)
-        label = media.naming(target)
+        if nature_of(content.opening, media, is_final=True) is TEXT:
+            document = Document(media, link, CLIENT, target=target)
+            converted = content.converted(document.converter(content, TEXT), link)
+            rules.relabel(fields, media.naming(target))
     elif form and not media.is_text:
         form.declared = media.declared or form.declared
-        converter = UrlEncoded(form) if media.kind is Kind.FORM else Multipart(form, media.boundary)
-        label = form.relabelled(media)
+        parser = UrlEncoded(form) if media.kind is Kind.FORM else Multipart(form, media.boundary)
+        converted = parser.converted(content.slices(), link)
+        rules.relabel(fields, form.relabelled(media))
 
-    if converter:
-        rules.relabel(fields, label)
-    pieces = content.converted(converter, link) if converter else content.as_it_came()
+    pieces = converted or content.as_it_came()
     length = body.length
     # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
-    if converter or (length is None and link.old_upstream):
+    if converted or (length is None and link.old_upstream):
         yield from _ask_for_body(link, fields)
         buffer: deque[bytearray] = deque()
         length = yield from _fill(buffer, pieces, link)
@@ -133,7 +130,7 @@ def _forward_with_body(
     if submission:
         yield from _convert_target(link, exchange.head, submission)
     if length is None:
-        yield from _send_in_chunks(link, exchange, body, pieces, is_converted=converter is not None)
+        yield from _send_in_chunks(link, exchange, body, pieces, is_converted=converted is not None)
     else:
         yield from _send_with_length(link, exchange, length, pieces)
 
@@ -164,17 +161,6 @@ def _target_of_text(link: Link, fields: Fields) -> Charset | None:
     if link.options.legacy is None and browsers.is_from_a_page(fields):
         return None
     return link.target_for(CLIENT)
-
-
-def _text_converter(link: Link, content: Content, media: MediaType, target: Charset) -> Stage | None:
-    """None if the opening shows that the body is not text, whatever its label."""
-    if nature_of(content.opening, media, is_final=True) is BINARY:
-        return None
-    stats = link.stats[CLIENT]
-    converter = encoded(Document(media, link, CLIENT, target=target), media.kind, target, stats)
-    if content.is_whole or is_shown_as_a_page(content.opening, media, is_download=False):
-        return converter
-    return UnlessBinary(converter, media, target, TEXT, stats)
 
 
 # Buffering a body.

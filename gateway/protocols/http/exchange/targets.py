@@ -7,7 +7,6 @@ CONNECT old.example:443 HTTP/1.1      a tunnel, on a forward proxy
 
 import re
 from ipaddress import IPv6Address
-from typing import NamedTuple
 
 from ...relay import Client, Dial, RouteOptions
 from ..allow_list import ascii_host_name
@@ -38,33 +37,26 @@ _ABSOLUTE_TARGET = re.compile(
 )
 
 
-class Target(NamedTuple):
-    #: The host that the client asked for, with any port.
-    host: bytes | None
-    #: The target in origin form.
-    path: bytes
-    #: The scheme in lower case, if the target was absolute.
-    scheme: bytes | None = None
-
-
-def target_of(head: RequestHead) -> Target:
+def host_of(head: RequestHead) -> bytes | None:
+    """The Host field, with any port."""
     host = head.fields.values.get(b"host")
-    target = head.target
     if host is None and head.is_http11:
         raise HttpError(400, "no Host")
     # Several Host lines are joined by ", ", and no host has a space in it.
     if host and not _HOST.fullmatch(host):
         raise HttpError(400, "a Host that is repeated or malformed")
-    if target.startswith(b"/") or (target == b"*" and head.method == b"OPTIONS"):
-        return Target(host, target)
+    return host
 
-    match = _ABSOLUTE_TARGET.fullmatch(target)
+
+def split_url(head: RequestHead) -> tuple[bytes, bytes, bytes]:
+    """Of a target in absolute form: its scheme in lower case, its host, and the target in origin form."""
+    match = _ABSOLUTE_TARGET.fullmatch(head.target)
     if not match or not _HOST.fullmatch(match["host"]):
         raise HttpError(400, "a malformed request target")
     path = b"/" + match["path"].removeprefix(b"/")
     if not match["path"] and head.method == b"OPTIONS":
         path = b"*"
-    return Target(match["host"], path, match["scheme"].lower())
+    return match["scheme"].lower(), match["host"], path
 
 
 def check_is_served(authority: bytes, options: RouteOptions, client: Client) -> None:
@@ -83,12 +75,9 @@ def check_is_served(authority: bytes, options: RouteOptions, client: Client) -> 
         )
 
 
-def dial_for(target: Target) -> Dial:
+def dial_for(scheme: bytes, authority: bytes) -> Dial:
     """The way to the site that a forward proxy is asked for."""
-    if target.scheme is None or target.host is None:
-        raise HttpError(400, "this is a forward proxy, so the target must be a whole URL")
-    address = _address_in(target.host, _DEFAULT_PORTS[target.scheme])
-    return Dial(address, tls=target.scheme == b"https")
+    return Dial(_address_in(authority, _DEFAULT_PORTS[scheme]), tls=scheme == b"https")
 
 
 def dial_for_tunnel(authority: bytes) -> Dial:

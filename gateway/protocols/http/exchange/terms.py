@@ -7,7 +7,7 @@ exchange.terms.converts    # True, unless the client has asked for no transforma
 from ...relay import CLIENT, UPSTREAM
 from ..link import Exchange, Link, Terms
 from ..wire.framing import Body, body_of
-from ..wire.heads import RequestHead
+from ..wire.heads import HttpError, RequestHead
 from . import browsers, tags, targets
 from . import fields as rules
 
@@ -23,29 +23,26 @@ def read_fields(link: Link, exchange: Exchange) -> Body | None:
         exchange.keep_client = precedent.keep_client
         return None
 
-    body = body_of(fields, head.is_http11, link.inboxes[CLIENT])
-    states_length = b"content-length" in fields.values
-    is_plain = body.done and not states_length and head.target.startswith(b"/")
-    terms = Terms()
-    terms.has_body = not body.done
-    exchange.terms = terms
+    # With neither of these fields a request has no body (RFC 9112 §6.3).
+    is_framed = b"content-length" in fields.values or b"transfer-encoding" in fields.values
+    body = body_of(fields, head.is_http11, link.inboxes[CLIENT]) if is_framed else None
+    exchange.terms = terms = Terms(targets.host_of(head))
+    terms.has_body = body is not None and not body.done
+    # A range is dropped from the fields if the request is repeated, so such fields cannot be shared.
+    is_plain = not is_framed and head.target.startswith(b"/") and b"range" not in fields.values
     if b"max-forwards" in fields.values:
         exchange.own_answer = rules.count_hop(head)
         is_plain = False
-    _find_destination(link, exchange)
+    if not is_plain or link.options.forward_proxy:
+        _find_destination(link, exchange)
     _edit_for_next_hop(link, exchange)
     if link.target_for(UPSTREAM):
         _edit_for_conversion(link, head, terms)
-
-    # A range is dropped from the fields if the request is repeated, so such fields cannot be shared.
-    if is_plain and not terms.offers_upgrade and b"range" not in fields.values:
-        link.precedent = exchange
-    else:
-        link.precedent = None
+    link.precedent = exchange if is_plain and not terms.offers_upgrade else None
 
     if terms.has_body:
         return body
-    if states_length:
+    if is_framed:
         fields.put(b"Content-Length", b"0")
     return None
 
@@ -53,16 +50,19 @@ def read_fields(link: Link, exchange: Exchange) -> Body | None:
 def _find_destination(link: Link, exchange: Exchange) -> None:
     """Note whom the request is for, and put its target in origin form."""
     head = exchange.head
-    target = targets.target_of(head)
-    exchange.terms.host = target.host
-    head.target = target.path
-    if exchange.own_answer:
-        return
-    if link.options.forward_proxy:
+    terms = exchange.terms
+    is_forwarded = link.options.forward_proxy and not exchange.own_answer
+    if is_forwarded:
         rules.refuse_loop(head.fields)
-        exchange.terms.dial = targets.dial_for(target)
-    elif target.scheme and target.host:
-        targets.check_is_served(target.host, link.options, link.client)
+    if head.target.startswith(b"/") or (head.target == b"*" and head.method == b"OPTIONS"):
+        if is_forwarded:
+            raise HttpError(400, "this is a forward proxy, so the target must be a whole URL")
+        return
+    scheme, terms.host, head.target = targets.split_url(head)
+    if is_forwarded:
+        terms.dial = targets.dial_for(scheme, terms.host)
+    elif not exchange.own_answer:
+        targets.check_is_served(terms.host, link.options, link.client)
 
 
 def _edit_for_next_hop(link: Link, exchange: Exchange) -> None:

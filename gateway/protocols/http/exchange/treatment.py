@@ -19,21 +19,10 @@ from ..content.body import Content
 from ..content.declarations import declarations_of
 from ..content.decoding import WINDOW
 from ..content.document import Document
-from ..content.encoding import encoded
 from ..content.hebrew import VISUAL_CHARSET
 from ..content.media import CODE, PAGES, Kind, MediaType
 from ..content.pins import browsers_know
-from ..content.sniffing import (
-    BINARY,
-    TEXT,
-    UNSURE,
-    Nature,
-    is_shown_as_a_page,
-    nature_of,
-    seems_plain,
-    sniffed_type,
-)
-from ..content.watching import UnlessBinary
+from ..content.sniffing import BINARY, TEXT, UNSURE, Nature, nature_of, seems_plain, sniffed_type
 from ..link import Exchange, Link, Steps
 from ..wire.heads import Fields
 from . import browsers, names, tags
@@ -50,8 +39,7 @@ def choose_converter(link: Link, exchange: Exchange, response: Response) -> Step
     """Returns the body's converter, or None if it keeps its bytes. The steps are waits."""
     fields = response.head.fields
     content = response.content
-    is_events = response.media.kind is _EVENTS
-    nature = TEXT if is_events else (yield from _sniff(link, response))
+    nature = TEXT if response.media.kind is _EVENTS else (yield from _sniff(link, response))
     is_empty_and_untyped = not (response.media.is_text or content.opening or content.fault)
     if nature is BINARY or is_empty_and_untyped:
         return None
@@ -85,10 +73,7 @@ def choose_converter(link: Link, exchange: Exchange, response: Response) -> Step
         return None
     rules.relabel(fields, media.naming(target))
     response.length = None
-    converter = encoded(document, media.kind, target, link.stats[UPSTREAM])
-    if content.is_whole or is_events or is_shown_as_a_page(content.opening, media, response.is_download):
-        return converter
-    return UnlessBinary(converter, media, target, nature, link.stats[UPSTREAM])
+    return document.converter(content, nature, response.is_download)
 
 
 def note_variants(fields: Fields, media: MediaType) -> None:

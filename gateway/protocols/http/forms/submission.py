@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from ....charsets import Charset
 from ....detection.prior import Label
-from ....stream.stage import END, NO_HURRY, Stage, Urgency
 from ....telemetry.stats import Reason
 from ...relay import CLIENT
 from ..content.media import MediaType
@@ -173,35 +172,38 @@ class Submission(ABC):
         """The value's new bytes, or None if it needs no change."""
 
 
-class Form(Stage):
+class Form(ABC):
     """A form body. Its parser is a generator, which yields an empty piece where others may have a turn."""
 
     def __init__(self, submission: Submission) -> None:
-        super().__init__()
         self._submission = submission
-        self._input = b""
-        self._pieces: Iterator[bytes] | None = None
-        self._is_over = False
 
     @abstractmethod
     def parse(self, data: bytes, final: bool) -> Iterator[bytes]:
         """Take a slice of the form, and yield what is ready of it."""
 
-    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
-        self._input += data
-        if self._pieces is None and not self._is_over and (self._input or urgency is END):
-            self._is_over = urgency is END
-            self._pieces = self.parse(self._input, self._is_over)
-            self._input = b""
-        output = b""
-        for piece in self._pieces or ():
-            output += piece
-            if not piece or len(output) >= _OUTPUT_IN_A_STEP:
-                break
-        else:
-            self._pieces = None
-        self.more = self._pieces is not None or (not self._is_over and (bool(self._input) or urgency is END))
-        return output
+    def converted(self, slices: Iterator[bytes | None], link: Link) -> Iterator[bytes | None]:
+        """The steps that give the new form. Both they and `slices` have None for a wait."""
+        for data in slices:
+            if data is None:
+                yield None
+            else:
+                yield from _joined(self.parse(data, final=False))
+                link.check_policies(CLIENT)
+        yield from _joined(self.parse(b"", final=True))
+        link.check_policies(CLIENT)
+
+
+def _joined(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """A step for each name and each value would cost more than their conversion."""
+    output = b""
+    for piece in pieces:
+        output += piece
+        if not piece or len(output) >= _OUTPUT_IN_A_STEP:
+            yield output
+            output = b""
+    if output:
+        yield output
 
 
 def check_value_size(size: int) -> None:

@@ -164,7 +164,7 @@ class Chunked(Body):
 
 
 def body_of(fields: Fields, is_http11: bool, inbox: Inbox) -> Body:
-    """The body that follows a head which may have one (§6.3)."""
+    """The body of a response that may have one, or of a request that states its framing (§6.3)."""
     sender = inbox.side
     if b"transfer-encoding" in fields.values:
         codings = fields.tokens(b"transfer-encoding")
@@ -174,8 +174,7 @@ def body_of(fields: Fields, is_http11: bool, inbox: Inbox) -> Body:
             _check_codings(codings, fields, is_http11, sender)
             return Chunked(inbox)
     if b"content-length" not in fields.values:
-        # Such a request has no body, and such a response runs until the server closes.
-        return Body(inbox, 0 if sender is CLIENT else None)
+        return Body(inbox, None)  # Such a response runs until the server closes.
     length = stated_length(fields)
     if length is None:
         raise HttpError.of(sender, "a Content-Length that is malformed or conflicts with another")
