@@ -67,10 +67,11 @@ _STYLE_URL_TEXT = re.compile(rb"[^)<]*+")
 
 _TAG_CUE = re.compile(
     rb"""
-    < (?= [!BbFfLlMmSsTtXx] )               # This test is quicker than trying each name.
-    (?i: !-- | meta | body | form | link | script | style | textarea | xmp
-       | title (?! > [^<]*+ </title> )      # A title with no "<" in it may as well be text.
-    )
+    < [!BbFfLlMmSsTtXx]                     # This test is quicker than trying each name.
+    (?<= (?= (?i:                           # Step back over that letter.
+        !-- | meta | body | form | link | script | style | textarea | xmp
+      | title (?! > [^<]*+ </title> )       # A title with no "<" in it may as well be text.
+    )) . )
     """,
     re.VERBOSE,
 )
@@ -83,7 +84,7 @@ _ORDINARY_VALUE = rb"""
 _UP_TO_A_VALUE_CUE = re.compile(
     rb"""
     [^=]*+
-    (?> (?: =" [^"<>?]*+ " [^=]*+           # Most values have no query, and this takes half the time.
+    (?> (?: =" [\x00-!\#-;=@-\xff]*+ " [^=]*+   # Most values have none of `"<>?`. Ranges test that quickest.
           | = \s*+ (?: " %s " | ' %s ' | (?!["']) %s (?=[\s>]) ) [^=]*+
     )* )
     """
@@ -196,36 +197,34 @@ class Page:
         """It goes from cue to cue, and edits each whole tag there that leads back into text."""
         text = self._text
         at = self._at
+        pin = self._pin
+        # The last piece needs no parse beyond its last cue that could lead to an edit.
+        last_query = (text.rfind(b"?") if pin else -1) if final else len(text)
         for _ in range(_TAGS_IN_A_MOVE):
             if self._tag_cue < at:
                 tag = _TAG_CUE.search(text, at)
                 self._tag_cue = tag.start() if tag else len(text)
             cue = self._tag_cue
-            if final and cue == len(text) and (self._pin is None or text.find(b"?", at) < 0):
+            if last_query < at and cue == len(text):
                 return False
             # `find` is ten times as quick as the regex, and many pages have long stretches with no value.
             first_value = text.find(b"=", at, cue)
             if first_value >= 0:
                 ordinary = _UP_TO_A_VALUE_CUE.match(text, first_value, cue)
                 cue = ordinary.end() if ordinary else first_value
-            elif final and cue == len(text):
-                return False
 
             landing = text.rfind(b">", at, cue)
             opener = _OPENER.search(text, landing if landing > at else at)
             if opener is None:
                 return False
-            name, attributes = opener.group("name", "attributes")
+            _, name, attributes, _ = opener.groups()
             if attributes is None or (name := name.lower()) in _TAGS_WITH_A_STATE:
                 return self._enter(opener)
-            at = self._at = opener.end()
-            size = len(attributes)
-            if self._pin and name in PINNED_ELEMENTS and size <= MAX_TAG:
-                edit = _pinned_before if size <= _SHORT_TAG else pinned
-                self._output += (
-                    text[self._copied : at - size],
-                    edit(attributes, name, self._pin, self.is_markup),
-                )
+            start, at = opener.span("attributes")
+            self._at = at
+            if pin and name in PINNED_ELEMENTS and at - start <= MAX_TAG:
+                edit = _pinned_before if at - start <= _SHORT_TAG else pinned
+                self._output += (text[self._copied : start], edit(attributes, name, pin, self.is_markup))
                 self._copied = at
         return True
 

@@ -25,7 +25,7 @@ _FIELD_LINES = re.compile(
     rb"""
     (?> (?:
         %s :                # field-name, with no space before the colon
-        [^\0\n\v\f\r]*+     # field-value, and the white space around it
+        [\x0e-\xff\x01-\t]*+ # field-value and its white space: no NUL, VT, FF or bare CR
         \r? \n              # a lone LF ends a line too (section 2.2)
     )* )
     """
