@@ -9,6 +9,7 @@ from tests.protocols.http.messages import (
     END,
     NOTICE,
     SITE,
+    WEATHER,
     chunk,
     chunked_head,
     fetch,
@@ -164,6 +165,12 @@ def test_a_form_waits_for_the_text_that_tells_its_charset(media):
 def test_a_form_in_plain_ascii_is_not_pinned_to_a_servers_default(meta, route):
     page = converted(meta + "<form>", b"text/html; charset=iso-8859-1", route=route)
     assert page.endswith('<form accept-charset="GBK">')
+
+
+def test_a_utf8_page_with_a_legacy_advertisement_is_not_pinned():
+    page = f"<p>{NOTICE}\n<form><a href='?中'>\n{{}}\n<form>"
+    body = page.encode().replace(b"{}", WEATHER.encode("cp1251") * 3)
+    assert fetch(b"text/html; charset=utf-8", body).body.decode() == page.format(WEATHER * 3)
 
 
 def test_a_page_that_names_no_charset_and_needs_none_is_not_pinned():

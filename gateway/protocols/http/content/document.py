@@ -11,6 +11,7 @@ from collections.abc import Generator
 from functools import lru_cache
 
 from ....charsets import UTF_8, Charset
+from ....charsets.ascii import first_high, is_valid_utf8
 from ....detection.declarations import Relabeller
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
@@ -38,6 +39,8 @@ _XHTML = Kind.XHTML
 #: those, and several are taken together, since editing each alone would cost as much as decoding it.
 _LIGHT_STEP = range(128, 8 << 10)
 _STEPS_IN_ONE = 8
+#: So many bytes of legacy text are seldom valid as UTF-8.
+_WORD = 16
 
 
 @lru_cache(maxsize=64)
@@ -71,6 +74,7 @@ class Document(Stage):
 
         #: The start of the input, where a declaration may be.
         self._opening = b""
+        self._first_word = b""
         #: A body that arrives whole seldom needs a decoder. This is the stage in it that knows the charset.
         self._decoder: Stage | None = None
         self._detecting: Detecting | None = None
@@ -152,16 +156,27 @@ class Document(Stage):
                     return text
             self._decoder = self._open_decoder()
         assert self._detecting
+        detector = self._detecting.detector
         text = last = self._decoder.feed(data, urgency)
         for _ in range(_STEPS_IN_ONE):
-            if not self._decoder.more or self._detecting.can_wait_for_charset or len(last) not in _LIGHT_STEP:
+            if not (self._decoder.more and detector.needs_audits and len(last) in _LIGHT_STEP):
                 break
             last = self._decoder.feed(b"", urgency)
             text += last
         self._charset = self._detecting.best_guess or self._charset
+        # A page that says UTF-8 and starts in it is answered in it, whatever legacy text is pasted in later.
+        if self._starts_in_utf8(data) and detector.prior.label and detector.prior.label.charset is UTF_8:
+            self._charset = UTF_8
         self._is_over = (urgency >= ABORT or self._stats.stopped) and not self._decoder.more
         self.held = self._decoder.held
         return text
+
+    def _starts_in_utf8(self, data: bytes) -> bool:
+        """Whether its first word outside ASCII is valid so far. `data` is the latest input."""
+        if len(self._first_word) < _WORD:
+            start = 0 if self._first_word else first_high(data)
+            self._first_word += data[start : start + _WORD - len(self._first_word)]
+        return bool(self._first_word) and is_valid_utf8(self._first_word, truncated=True)
 
     def _decode_whole(self, body: bytes) -> bytes | None:
         """The common case, of a whole body that is plainly in the charset that it says.
