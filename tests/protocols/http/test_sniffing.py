@@ -240,8 +240,9 @@ def resumed(media, file, *fields):
     return answer.start, answer.body
 
 
-def test_a_film_that_is_labelled_as_text_can_still_seek():
-    assert resumed(b"text/plain", NOISE * 5) == (206, (NOISE * 5)[601:])
+@pytest.mark.parametrize("file", [NOISE * 5, FILES["zip"] + SCRIPT * 2], ids=["film", "archive of text"])
+def test_a_file_that_is_labelled_as_text_can_still_seek(file):
+    assert resumed(b"text/plain", file) == (206, file[601:])
 
 
 @pytest.mark.parametrize("codec", ["gbk", "utf-16", "gzip"])

@@ -47,14 +47,14 @@ def whole_if_text(link: Link, exchange: Exchange, response: Response) -> Steps[R
     if not response.may_be_text():
         return response
 
-    is_text = yield from _is_text(response)
     starts_the_file = response.head.fields.values.get(b"content-range", b"").startswith(b"bytes 0-")
-    if starts_the_file and not is_text and len(response.content.opening) >= HEADER_SIZE:
+    shows_the_start = starts_the_file and len((yield from _opening_of(response))) >= HEADER_SIZE
+    if shows_the_start and not (yield from _is_text(response)):
         return response
-    # The middle of a text does not look like one if it is in UTF-16, or compressed.
+    # Only its start shows what a file is: the middle of UTF-16 looks binary, and that of a tar like text.
     asked = {name: fields.values.get(name.lower()) for name in (b"Range", b"If-Range")}
     whole = yield from _ask_for_whole(link, exchange, response)
-    if is_text or whole.head.status != 200 or (yield from _is_text(whole)):
+    if whole.head.status != 200 or (yield from _is_text(whole)):
         return whole
     # A film that is labelled as text must still be able to seek.
     for name, value in asked.items():
@@ -70,6 +70,8 @@ def _opening_of(response: Response) -> Steps[bytes]:
 
 
 def _is_text(response: Response) -> Steps[bool]:
+    if not response.may_be_text():
+        return False
     opening = yield from _opening_of(response)
     return nature_of(opening, response.media, True, response.is_download) is TEXT
 
@@ -77,7 +79,7 @@ def _is_text(response: Response) -> Steps[bool]:
 def _check_unsatisfiable(link: Link, exchange: Exchange, refusal: Response) -> Steps[Response]:
     """A converted text may be longer than the original, and a 416 tells a resuming client that it is done."""
     whole = yield from _ask_for_whole(link, exchange, refusal)
-    if whole.head.status == 200 and whole.converts and whole.may_be_text():
+    if whole.head.status == 200 and whole.converts and (yield from _is_text(whole)):
         return whole
     # The 416 was right. Its own body is gone by now, and the body of `whole` is left unread.
     exchange.keep_upstream = False
