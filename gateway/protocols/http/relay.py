@@ -294,6 +294,7 @@ class HttpRelay(Relay):
                 return
             state.move_response(RESPONSE_DONE)
             yield last
+            del last  # It may be a whole page, and the connection may now be idle for long.
             if not exchange.keep_client:
                 yield from self._after_last_response(exchange)
                 return

@@ -288,3 +288,10 @@ ALBANIAN = "Nesër në mëngjes do të bëjë ftohtë, prandaj është mirë të
 def test_a_label_is_overruled_from_the_first_line_on_if_it_is_plainly_wrong(label, text, actual):
     body = text[:8] + "\n" + (text + "\n") * 8
     assert fetch(labelled("text/plain", label), body.encode(actual)).body.decode() == body
+
+
+def test_references_in_a_page_with_no_label_do_not_cost_a_step_each():
+    dialogue = once([(CLIENT, request())])
+    dialogue.relay.keep(UPSTREAM, response(b"text/html", b"<p>&nbsp;\n" * 1000), dialogue.now)
+    steps = [dialogue.relay.pull(CLIENT, dialogue.now) for _ in range(50)]
+    assert b"".join(filter(None, steps)).count(b"&nbsp;") == 1000

@@ -37,6 +37,7 @@ from .watching import UnlessBinary
 _XHTML = Kind.XHTML
 #: Text in a detected charset stops for an audit every few lines. A step that gives so many bytes was one of
 #: those, and several are taken together, since editing each alone would cost as much as decoding it.
+#: No step of a repair is light.
 _LIGHT_STEP = range(128, 8 << 10)
 _STEPS_IN_ONE = 8
 #: So many bytes of legacy text are seldom valid as UTF-8.
@@ -74,6 +75,7 @@ class Document(Stage):
 
         #: The start of the input, where a declaration may be.
         self._opening = b""
+        #: The input from its first byte outside ASCII, as far as `_WORD`.
         self._first_word = b""
         #: A body that arrives whole seldom needs a decoder. This is the stage in it that knows the charset.
         self._decoder: Stage | None = None
@@ -158,7 +160,7 @@ class Document(Stage):
         assert self._detecting
         detector = self._detecting.detector
         text = last = self._decoder.feed(data, urgency)
-        for _ in range(_STEPS_IN_ONE):
+        for _ in range(0 if self._decoding.repair else _STEPS_IN_ONE):
             if not (self._decoder.more and detector.needs_audits and len(last) in _LIGHT_STEP):
                 break
             last = self._decoder.feed(b"", urgency)

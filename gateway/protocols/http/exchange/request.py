@@ -96,10 +96,9 @@ def _forward_with_body(
     media = rules.media_type(fields, link.options.text_types)
     content = Content(body, bool(codings_of(fields)))
     may_convert = _may_convert(fields)
-    form = None
     if may_convert and _is_form(media):
-        form = submission = submission or submission_for(link, fields)
-    if form and media.kind is Kind.FORM:
+        submission = submission or submission_for(link, fields)
+    if may_convert and submission and media.kind is Kind.FORM:
         yield from _read_ahead(link, fields, content, _FIRST_BYTES)
         media = _as_it_starts(media, content.opening)
 
@@ -110,11 +109,11 @@ def _forward_with_body(
             document = Document(media, link, CLIENT, target=target)
             converted = content.converted(document.converter(content, TEXT), link)
             rules.relabel(fields, media.naming(target))
-    elif form and not media.is_text:
-        form.declared = media.declared or form.declared
-        parser = UrlEncoded(form) if media.kind is Kind.FORM else Multipart(form, media.boundary)
+    elif may_convert and submission and _is_form(media):
+        submission.declared = media.declared or submission.declared
+        parser = UrlEncoded(submission) if media.kind is Kind.FORM else Multipart(submission, media.boundary)
         converted = parser.converted(content.slices(), link)
-        rules.relabel(fields, form.relabelled(media))
+        rules.relabel(fields, submission.relabelled(media))
 
     pieces = converted or content.as_it_came()
     length = body.length

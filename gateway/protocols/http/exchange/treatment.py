@@ -90,12 +90,12 @@ def _sniff(link: Link, response: Response) -> Steps[Nature]:
     media = response.media
     deadline = link.now + link.options.decoding.hold
     # A file, unlike a stream, is of no use before its end. So it gets all of that wait, and its first
-    # word is waited for however long that takes.
+    # byte is waited for however long that takes.
     is_file = content.body.length or response.is_download
     while True:
         has_enough = yield from content.read_ahead()
         is_late = link.now >= deadline
-        if is_file and not has_enough and not (is_late and content.opening.strip()):
+        if is_file and not has_enough and not (is_late and content.opening):
             yield None if is_late else deadline
             continue
         # With no type to go on, the head needs a decision, and a decision needs a byte.

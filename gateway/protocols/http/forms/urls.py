@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
 from ....charsets.ascii import ASCII_BYTES
-from .submission import CHARSET_FIELDS, Form, Queue, Submission, check_value_size
+from .submission import CHARSET_FIELDS, Form, Submission, check_value_size
 from .values import LONGEST_LABEL, STEP, Escaped, Segment, escaper
 
 # What a part that may need converting has in it.
@@ -49,38 +49,42 @@ def submit_target(target: bytes, submission: Submission) -> Iterator[bytes]:
         if (count + 1) % _PARTS_IN_A_STEP == 0:
             yield b""
     queue.add_bytes(mark)
-    yield from _Pairs(submission, queue).parse(query, final=True)
+    yield from UrlEncoded(submission, is_query=True).add(query, final=True)
 
 
-class _Pairs:
-    """Splits `name=value&name=value`."""
+class UrlEncoded(Form):
+    """Splits `name=value&name=value`, in a query or a body."""
 
-    def __init__(self, submission: Submission, queue: Queue) -> None:
-        self._submission = submission
-        self._queue = queue
+    def __init__(self, submission: Submission, is_query: bool = False) -> None:
+        super().__init__(submission)
+        self._queue = submission.target if is_query else submission.form
         #: The start of a part whose delimiter has not come.
-        self.unfinished = bytearray()
+        self._unfinished = bytearray()
         #: The next part is a name.
         self._starts_pair = True
         #: The next part is the value of the charset field with this name.
         self._charset_field: bytes | None = None
 
     def parse(self, data: bytes, final: bool) -> Iterator[bytes]:
-        """Yields nothing but pauses."""
+        yield from self.add(data, final)
+        yield from self._submission.flush(len(self._unfinished), final)
+
+    def add(self, data: bytes, final: bool) -> Iterator[bytes]:
+        """Put the parts that `data` finishes into the queue. Yields nothing but pauses."""
         for at in range(0, len(data), STEP):
             piece = data[at : at + STEP]
             first = _DELIMITER.search(piece)
             if first is None:
-                self.unfinished += piece
+                self._unfinished += piece
                 continue
-            self.unfinished += piece[: first.start()]
-            yield from self._add(self.unfinished, first[0])
+            self._unfinished += piece[: first.start()]
+            yield from self._add_part(self._unfinished, first[0])
             end = max(piece.rfind(b"&"), piece.rfind(b"=")) + 1
-            self.unfinished = bytearray(piece[end:])
+            self._unfinished = bytearray(piece[end:])
             yield from self._add_whole_parts(piece[first.end() : end])
         if final:
-            yield from self._add(self.unfinished, b"")
-            self.unfinished = bytearray()
+            yield from self._add_part(self._unfinished, b"")
+            self._unfinished = bytearray()
 
     def _add_whole_parts(self, data: bytes) -> Iterator[bytes]:
         """`data` is empty, or ends in a delimiter."""
@@ -89,14 +93,14 @@ class _Pairs:
             parts = pieces[0:-1:2]
             delimiters = pieces[1::2]
             for count, (part, delimiter) in enumerate(zip(parts, delimiters, strict=True), 1):
-                yield from self._add(part, delimiter)
+                yield from self._add_part(part, delimiter)
                 if count % _PARTS_IN_A_STEP == 0:
                     yield b""
         elif data:
             self._queue.add_bytes(data)
             self._starts_pair = data.endswith(b"&")
 
-    def _add(self, part: bytes | bytearray, delimiter: bytes) -> Iterator[bytes]:
+    def _add_part(self, part: bytes | bytearray, delimiter: bytes) -> Iterator[bytes]:
         submission = self._submission
         queue = self._queue
         check_value_size(len(part))
@@ -114,13 +118,3 @@ class _Pairs:
             submission.add_charset_field(queue, charset_field, label, lambda new: (new or old) + delimiter)
         else:
             queue.add_bytes(bytes(part) + delimiter)
-
-
-class UrlEncoded(Form):
-    def __init__(self, submission: Submission) -> None:
-        super().__init__(submission)
-        self._pairs = _Pairs(submission, submission.form)
-
-    def parse(self, data: bytes, final: bool) -> Iterator[bytes]:
-        yield from self._pairs.parse(data, final)
-        yield from self._submission.flush(len(self._pairs.unfinished), final)
