@@ -234,6 +234,11 @@ def test_a_range_of_records_is_a_whole_text(asked, given):
     assert received.fields["content-range"] == given.decode()
 
 
+def test_a_range_of_bytes_is_a_part_though_its_answer_omits_the_unit():
+    part = response(GBK_TEXT, b"\xbc\xca", b"Content-Range: 1-2/50", status=b"206 Partial Content")
+    assert exchange(request(b"/", b"Range: bytes=1-2", method=b"POST"), part)[1].body == b"\xbc\xca"
+
+
 def test_a_200_loses_a_range_that_counts_its_old_bytes():
     assert "content-range" not in fetch(GBK_TEXT, TEXT, b"Content-Range: bytes 0-49/50").fields
 

@@ -53,7 +53,9 @@ class Response:
         self.content = Content(body, bool(codings))
         self.is_download = b"content-disposition" in fields.values and names.is_attachment(fields)
         #: It is some of a body's bytes. A range of records, such as `items 0-24/80`, is a whole text.
-        self.is_part = head.status == 206 and not rules.counts_records(fields, b"content-range")
+        self.is_part = head.status == 206
+        if self.is_part and rules.counts_records(exchange.head.fields, b"range"):
+            self.is_part = not rules.counts_records(fields, b"content-range")
         #: Whether the body is to be converted, provided that it is text.
         self.converts = (
             exchange.terms.converts and can_inflate(codings) and not rules.forbids_transforming(fields)
