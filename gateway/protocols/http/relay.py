@@ -280,18 +280,21 @@ class HttpRelay(Relay):
             exchange = link.exchange
             assert exchange is not None
             if exchange.own_answer:
-                yield own_response(link, exchange, exchange.own_answer)
+                last = own_response(link, exchange, exchange.own_answer)
             elif exchange.terms.dial.is_tunnel:
-                yield from confirm_tunnel(link)
+                last = yield from confirm_tunnel(link)
             else:
                 try:
-                    yield from forward_response(link, exchange)
+                    last = yield from forward_response(link, exchange)
                 except HttpError as error:
-                    yield answer_for_failed_site(link, exchange, error)
+                    last = answer_for_failed_site(link, exchange, error)
             if state.response is RESPONSE_SWITCHED:
+                yield last
                 yield from tunnel(link, CLIENT)
                 return
             state.move_response(RESPONSE_DONE)
+            yield last
+            del last  # It may be a whole page, and the connection may now be idle for long.
             if not exchange.keep_client:
                 yield from self._after_last_response(exchange)
                 return
@@ -335,18 +338,12 @@ class HttpRelay(Relay):
             wants_body = exchange is None or exchange.head.method != b"HEAD"
             for_client = self._close_client(LINGER, bytes(head) + (answer.body if wants_body else b""))
 
-        if state.request in ASKED:
-            self._end(for_client, Signal.RESET)
-        else:
-            self._end(for_client, Signal.HANG_UP)
+        self._end(for_client, Signal.RESET if state.request in ASKED else Signal.HANG_UP)
 
     def _end(self, for_client: Iterator[Step], for_upstream: Signal) -> None:
         """Stop forwarding, and give each side its last steps. A generator that calls this must return."""
         link = self._link
-        if link.has_upstream:
-            self._steps = (for_client, iter((for_upstream,)))
-        else:
-            self._steps = (for_client, iter(()))
+        self._steps = (for_client, iter([for_upstream] if link.has_upstream else []))
         link.state.close()
         link.give_back()
         for inbox in link.inboxes:

@@ -8,26 +8,46 @@ The text goes through a decoder (decoding.py), then a `Relabeller`, and, if it i
 """
 
 from collections.abc import Generator
+from functools import lru_cache
 
 from ....charsets import UTF_8, Charset
+from ....charsets.ascii import first_high, is_valid_utf8
 from ....detection.declarations import Relabeller
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
 from ....stream.detecting import Detecting
+from ....stream.options import DecodeOptions
 from ....stream.readers import with_repair
 from ....stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, steps
 from ....telemetry.stats import Stats
 from ...relay import NO_OUTPUT, UPSTREAM, Side
 from ...sites import Site
 from ..link import Link
+from .body import Content
 from .declarations import PRESCAN, declarations_of, own_label
 from .decoding import WINDOW, BodyDecoder
+from .encoding import encoded
 from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, HebrewOrder
 from .markup import Page
 from .media import CODE, PAGES, Kind, MediaType
 from .pins import can_pin
+from .sniffing import Nature, is_shown_as_a_page
+from .watching import UnlessBinary
 
 _XHTML = Kind.XHTML
+#: Text in a detected charset stops for an audit every few lines. A step that gives so many bytes was one of
+#: those, and several are taken together, since editing each alone would cost as much as decoding it.
+#: No step of a repair is light.
+_LIGHT_STEP = range(128, 8 << 10)
+_STEPS_IN_ONE = 8
+#: So many bytes of legacy text are seldom valid as UTF-8.
+_WORD = 16
+
+
+@lru_cache(maxsize=64)
+def _prior_under(decoding: DecodeOptions, declared: Label) -> Prior:
+    """It is the same for every page of a site."""
+    return decoding.prior(None, declared)
 
 
 class Document(Stage):
@@ -55,6 +75,8 @@ class Document(Stage):
 
         #: The start of the input, where a declaration may be.
         self._opening = b""
+        #: The input from its first byte outside ASCII, as far as `_WORD`.
+        self._first_word = b""
         #: A body that arrives whole seldom needs a decoder. This is the stage in it that knows the charset.
         self._decoder: Stage | None = None
         self._detecting: Detecting | None = None
@@ -83,6 +105,17 @@ class Document(Stage):
         else:
             self.more = self._decoder is not None and self._decoder.more
         return output
+
+    def converter(self, content: Content, nature: Nature, is_download: bool = False) -> Stage:
+        """All that `content` has to go through. `nature` is what its opening has shown."""
+        media = self._media
+        stage: Stage = self
+        if self._target is not UTF_8:
+            stage = encoded(stage, media.kind, self._target, self._stats)
+        is_surely_text = content.is_whole or media.kind is Kind.EVENTS
+        if is_surely_text or is_shown_as_a_page(content.opening, media, is_download):
+            return stage
+        return UnlessBinary(stage, media, self._target, nature, self._stats)
 
     def find_charset(self, opening: bytes, is_whole: bool) -> Generator[bytes, None, Charset | None]:
         """The charset in which it would read `opening`, or None if that is plain ASCII. It yields pauses."""
@@ -125,11 +158,27 @@ class Document(Stage):
                     return text
             self._decoder = self._open_decoder()
         assert self._detecting
-        text = self._decoder.feed(data, urgency)
+        detector = self._detecting.detector
+        text = last = self._decoder.feed(data, urgency)
+        for _ in range(0 if self._decoding.repair else _STEPS_IN_ONE):
+            if not (self._decoder.more and detector.needs_audits and len(last) in _LIGHT_STEP):
+                break
+            last = self._decoder.feed(b"", urgency)
+            text += last
         self._charset = self._detecting.best_guess or self._charset
+        # A page that says UTF-8 and starts in it is answered in it, whatever legacy text is pasted in later.
+        if self._starts_in_utf8(data) and detector.prior.label and detector.prior.label.charset is UTF_8:
+            self._charset = UTF_8
         self._is_over = (urgency >= ABORT or self._stats.stopped) and not self._decoder.more
         self.held = self._decoder.held
         return text
+
+    def _starts_in_utf8(self, data: bytes) -> bool:
+        """Whether its first word outside ASCII is valid so far. `data` is the latest input."""
+        if len(self._first_word) < _WORD:
+            start = 0 if self._first_word else first_high(data)
+            self._first_word += data[start : start + _WORD - len(self._first_word)]
+        return bool(self._first_word) and is_valid_utf8(self._first_word, truncated=True)
 
     def _decode_whole(self, body: bytes) -> bytes | None:
         """The common case, of a whole body that is plainly in the charset that it says.
@@ -141,12 +190,16 @@ class Document(Stage):
         declared = self._media.declared
         # The document's own label can challenge only a default, so it is seldom worth looking for.
         is_declared = declared is not None and declared.trust is Trust.DECLARED
-        prior = self._decoding.prior(None, declared) if is_declared else self._prior_with(body)
+        prior = _prior_under(self._decoding, declared) if is_declared else self._prior_with(body)
+        label = prior.label
+        # Only the detector can say which counts, of a default and a second word on the charset.
+        if label is None or (label.trust is Trust.DEFAULT and prior.fallbacks):
+            return None
         text = decode_if_plain(prior, body)
-        if text is None or prior.label is None:
+        if text is None:
             return None
         self._is_over = True
-        self._charset = prior.label.charset
+        self._charset = label.charset
         self._stats.charset = self._charset
         self._start_editing()
         return text

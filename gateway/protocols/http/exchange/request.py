@@ -10,19 +10,17 @@ Old servers reject chunks, which is why a converted body is buffered. Only one t
 goes in chunks after all.
 """
 
+import re
 from collections import deque
 from math import inf
 
-from ....charsets import UTF_8
-from ....stream.stage import Stage
+from ....charsets import Charset
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
-from ..content.body import Opening, as_it_is, converted
+from ..content.body import Content
 from ..content.document import Document
-from ..content.encoding import encoded
 from ..content.media import Kind, MediaType
-from ..content.sniffing import BINARY, HEADER_SIZE, UNSURE, is_markup, nature_of
-from ..content.watching import UnlessBinary
+from ..content.sniffing import TEXT, nature_of
 from ..forms.directions import submission_for
 from ..forms.multipart import Multipart
 from ..forms.submission import Submission
@@ -31,7 +29,7 @@ from ..link import Exchange, Link, Steps
 from ..state import REQUEST_SENDING, REQUEST_SENT, RESPONSE_OWES_CONTINUE, RequestState
 from ..wire.codings import can_inflate, codings_of
 from ..wire.framing import SLICE, Body, Pieces, at_hand, chunk, in_chunks, last_chunk
-from ..wire.heads import Fields, HttpError, RequestHead
+from ..wire.heads import MAX_HEAD, Fields, HttpError, RequestHead
 from . import browsers
 from . import fields as rules
 from .origin import upstream_failure
@@ -40,6 +38,10 @@ from .tunnels import open_tunnel
 
 MAX_BUFFERED = 16 << 20
 BODY_TIMEOUT = 60.0
+
+#: How JSON or XML starts, and no form does. That shows within so many bytes.
+_DOCUMENT = re.compile(rb"""\s*+ (?: (?P<xml> < ) | \{ | \[ \s*+ ["{\[] )""", re.VERBOSE)
+_FIRST_BYTES = 32
 
 
 def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
@@ -92,29 +94,32 @@ def _forward_with_body(
     """The target goes into its new charset last, since a form's values are evidence for it."""
     fields = exchange.head.fields
     media = rules.media_type(fields, link.options.text_types)
-    compressed = bool(codings_of(fields))
-    converter = None
-    if media.is_text and _may_convert(fields):
-        converter = _text_converter(link, fields, media)
-    elif _is_form(media) and _may_convert(fields):
+    content = Content(body, bool(codings_of(fields)))
+    may_convert = _may_convert(fields)
+    if may_convert and _is_form(media):
         submission = submission or submission_for(link, fields)
-        if submission:
-            converter = _form_converter(submission, media)
+    if may_convert and submission and media.kind is Kind.FORM:
+        yield from _read_ahead(link, fields, content, _FIRST_BYTES)
+        media = _as_it_starts(media, content.opening)
 
-    # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
-    chunks_may_fail = body.length is None and link.old_upstream
-    if converter or chunks_may_fail:
-        yield from _ask_for_body(link, fields)
-    if converter and media.is_text:
-        converter = yield from _unless_binary(link, Opening(body, compressed), media, converter)
+    converted: Pieces | None = None
+    if may_convert and media.is_text and (target := _target_of_text(link, fields)):
+        yield from _read_ahead(link, fields, content, MAX_HEAD)
+        if nature_of(content.opening, media, is_final=True) is TEXT:
+            document = Document(media, link, CLIENT, target=target)
+            converted = content.converted(document.converter(content, TEXT), link)
+            rules.relabel(fields, media.naming(target))
+    elif may_convert and submission and _is_form(media):
+        submission.declared = media.declared or submission.declared
+        parser = UrlEncoded(submission) if media.kind is Kind.FORM else Multipart(submission, media.boundary)
+        converted = parser.converted(content.slices(), link)
+        rules.relabel(fields, submission.relabelled(media))
 
-    if converter:
-        pieces = converted(body, converter, compressed, link)
-        _relabel(link, fields, media, submission)
-    else:
-        pieces = as_it_is(body)
+    pieces = converted or content.as_it_came()
     length = body.length
-    if converter or chunks_may_fail:
+    # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
+    if converted or (length is None and link.old_upstream):
+        yield from _ask_for_body(link, fields)
         buffer: deque[bytearray] = deque()
         length = yield from _fill(buffer, pieces, link)
         pieces = _buffer_then_rest(buffer, pieces, link)
@@ -124,7 +129,7 @@ def _forward_with_body(
     if submission:
         yield from _convert_target(link, exchange.head, submission)
     if length is None:
-        yield from _send_in_chunks(link, exchange, body, pieces, is_converted=converter is not None)
+        yield from _send_in_chunks(link, exchange, body, pieces, is_converted=converted is not None)
     else:
         yield from _send_with_length(link, exchange, length, pieces)
 
@@ -142,50 +147,19 @@ def _is_form(media: MediaType) -> bool:
     return media.kind is Kind.FORM or (media.kind is Kind.MULTIPART_FORM and bool(media.boundary))
 
 
-def _form_converter(submission: Submission, media: MediaType) -> Stage:
-    submission.declared = media.declared or submission.declared
-    if media.kind is Kind.FORM:
-        return UrlEncoded(submission)
-    return Multipart(submission, media.boundary)
+def _as_it_starts(media: MediaType, opening: bytes) -> MediaType:
+    """Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them."""
+    document = _DOCUMENT.match(opening, 0, _FIRST_BYTES)
+    if document is None:
+        return media
+    return media._replace(kind=Kind.XML if document["xml"] else Kind.JSON, is_text=True)
 
 
-def _text_converter(link: Link, fields: Fields, media: MediaType) -> Stage | None:
-    target = link.target_for(CLIENT)
-    if target is None:
-        return None
+def _target_of_text(link: Link, fields: Fields) -> Charset | None:
     # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
     if link.options.legacy is None and browsers.is_from_a_page(fields):
         return None
-    document = Document(media, link, CLIENT, target=target)
-    if target is UTF_8:
-        return document
-    return encoded(document, media.kind, target, link.stats[CLIENT])
-
-
-def _unless_binary(link: Link, opening: Opening, media: MediaType, converter: Stage) -> Steps[Stage | None]:
-    """Wait until the opening of a body that is labelled as text shows whether it is. Returns None if not."""
-    started = link.now
-    while True:
-        opening.extend(HEADER_SIZE)
-        nature = nature_of(opening.data, media, opening.is_final)
-        if nature is not UNSURE:
-            break
-        yield _silence_deadline(link, started)
-    opening.put_back()
-    if nature is BINARY:
-        return None
-    if is_markup(opening.data):
-        return converter
-    return UnlessBinary(converter, media, nature, link.stats[CLIENT])
-
-
-def _relabel(link: Link, fields: Fields, media: MediaType, submission: Submission | None) -> None:
-    label = None
-    if media.is_text:
-        label = media.naming(link.target_for(CLIENT) or UTF_8)
-    elif submission:
-        label = submission.relabelled(media)
-    rules.relabel(fields, label)
+    return link.target_for(CLIENT)
 
 
 # Buffering a body.
@@ -198,6 +172,13 @@ def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
         link.state.move_response(RESPONSE_OWES_CONTINUE)
         while link.state.response is RESPONSE_OWES_CONTINUE:
             yield None
+
+
+def _read_ahead(link: Link, fields: Fields, content: Content, size: int) -> Steps[None]:
+    yield from _ask_for_body(link, fields)
+    started = link.now
+    while not (yield from content.read_ahead(size)):
+        yield _silence_deadline(link, started)
 
 
 def _silence_deadline(link: Link, started: float) -> float:
