@@ -69,8 +69,9 @@ _STARTS_AS_UTF8 = re.compile(
     % {b"character": _CHARACTER},
     re.VERBOSE,
 )
-#: Every such record has this, unless it has only begun. Text in most single-byte charsets seldom does.
-_CHARACTER_AFTER_ASCII = Cue(ord("c"), rb"c(?<=[a\n][234]c)")
+#: Where that search starts. Text in most single-byte charsets has few continuations, and this leaps over
+#: them. Where they come in pairs they are too common for that.
+_FIRST_CANDIDATE = Cue(ord("c"), rb"c (?: (?<=[a\n][234]c) | c )", re.VERBOSE)
 
 
 def find_utf8_record(data: bytes, at_record_start: bool) -> tuple[int, bool]:
@@ -79,7 +80,7 @@ def find_utf8_record(data: bytes, at_record_start: bool) -> tuple[int, bool]:
     The second value is false if `data` ends too early to tell.
     """
     shapes = (b"\n" if at_record_start else b"a") + data.translate(_SHAPES)
-    first = _CHARACTER_AFTER_ASCII.search(shapes)
+    first = _FIRST_CANDIDATE.search(shapes)
     match = _STARTS_AS_UTF8.search(shapes, shapes.rfind(b"\n", 0, first.start() if first else None))
     if match is None:
         return len(data), True

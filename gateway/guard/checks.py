@@ -102,6 +102,10 @@ class Tally:
         #: A change in a record whose check was true, but was no proof at the time.
         self._harm: int | None = None
 
+    def is_concerned(self, found: bytes) -> bool:
+        """Whether a packet needs following. `found` lists the marks that it has."""
+        return self.open_from is not None or self._layout.start.mark in found
+
     def follow(self, window: Window) -> Finding | None:
         data = window.data
         index = window.fresh if self.open_from is None else self.open_from - window.start

@@ -28,10 +28,10 @@ from .starts import CLIENT_OPENING, FTP_OPENING, Starts
 from .watch import Sign, Watch
 from .window import MAX_FOLLOWED, REACH, Finding, Window
 
-_DOLLAR, _QUESTION_MARK, _IAC = b"$?\xff"
+_MARKS = _DOLLAR, _QUESTION_MARK, _IAC = b"$?\xff"
 _CONTROLS = CONTROLS + bytes([ESCAPE])
 #: The bytes with which some rule begins.
-_UNUSUAL = _CONTROLS + b"$?\xff"
+_UNUSUAL = _CONTROLS + _MARKS
 _LAST_BYTES = slice(-REACH, None)
 _ENQ, _ACK = b"\x05", b"\x06"
 
@@ -129,7 +129,7 @@ class Scanner(Window):
         self.at_rest = at_rest
         self.is_over = is_over
         had_documents = self.before_documents is not None
-        findings = self._ask_rules(has_control=not absent.startswith(_CONTROLS))
+        findings = self._ask_rules(unusual=_UNUSUAL.translate(None, absent))
         self._conclude(findings)
         is_news = (self.before_documents is not None) != had_documents or (self.is_bid and self.end == 1)
         return not (self.is_waiting or self.stop or is_news or self.watch.sign or self.may_label_itself)
@@ -233,8 +233,10 @@ class Scanner(Window):
         if expected.match(opening, 0, MAX_FOLLOWED):
             self.starts = Starts(self.watch.protocols, expected)
 
-    def _ask_rules(self, has_control: bool) -> list[Finding | None]:
+    def _ask_rules(self, unusual: bytes) -> list[Finding | None]:
+        """`unusual` lists the bytes of that kind that the latest packet has."""
         data = self.data
+        has_control = unusual.strip(_MARKS) != b""
         findings: list[Finding | None] = []
         change = self._first_change
         if change is None and (self._is_in_opening or self._lengths or not data.isascii()):
@@ -253,17 +255,15 @@ class Scanner(Window):
             is_cp437 = self._charset is not None and self._charset.name == "cp437"
             self._controls = self._controls or Controls(only_pairs=is_cp437)
             findings += self._controls.follow(self)
-        if self._tallies or STX in data or _DOLLAR in data:
+        if self._tallies or STX in unusual or _DOLLAR in unusual:
             self._tallies = self._tallies or tuple(map(Tally, LAYOUTS))
-            findings += [tally.follow(self) for tally in self._tallies]
-        if self.starts or has_control or _IAC in data:
+            findings += [tally.follow(self) for tally in self._tallies if tally.is_concerned(unusual)]
+        if has_control or _IAC in unusual or (self.starts and self.starts.is_under_way):
             self.starts = self.starts or Starts(self.watch.protocols)
-            findings.append(
-                self.starts.follow(
-                    self, self.other is not None and self.other.data.rstrip(b"\r\n").endswith(_ACK)
-                )
-            )
-        if self.before_documents is None and _DECLARATION_BEGUN.search(data, max(self.fresh - 1, 0)):
+            is_acknowledged = self.other is not None and self.other.data.rstrip(b"\r\n").endswith(_ACK)
+            findings.append(self.starts.follow(self, is_acknowledged))
+        may_declare = self.before_documents is None and _QUESTION_MARK in unusual
+        if may_declare and _DECLARATION_BEGUN.search(data, max(self.fresh - 1, 0)):
             self.before_documents = data[: max(self.released - self.start, 0)][-REACH:]
         return findings
 

@@ -118,6 +118,10 @@ class Starts:
     def is_sniffing(self) -> bool:
         return self._opening is not None
 
+    @property
+    def is_under_way(self) -> bool:
+        return self._opening is not None or self.begun is not None
+
     def follow(self, window: Window, is_acknowledged: bool) -> Finding | None:
         """`is_acknowledged` says that the other side's last byte is ACK."""
         data = window.data

@@ -271,7 +271,7 @@ def test_a_length_of_four_bytes_is_noticed_before_named_utf16_too(form, sizes, s
     assert with_pauses(plan(client=charset), data, sizes, [silence])[1] is RESET
 
 
-@given(st.sampled_from(["1\0Заказ готов\0" * 9, "1", "1\0", "Заказ готов\n"]), packet_sizes)
+@given(st.sampled_from(["1\0" + "Your order is ready. " * 9, "1", "1\0", "Заказ готов\0" * 9]), packet_sizes)
 def test_named_utf16_that_only_opens_like_such_a_length_is_text(text, sizes):
     route = plan(client="utf-16le")
     assert with_pauses(route, text.encode("utf-16le"), sizes, [0]) == (text.encode(), CLOSE)
