@@ -230,6 +230,12 @@ def test_a_zmodem_transfer_passes_untouched_and_text_goes_on_after_it(file, endi
     assert dialogue.got(UPSTREAM) == ZRINIT + b"\xe4\xb8\xad" + ZFIN * (ending == ZFIN)
 
 
+def test_a_file_whose_controls_are_escaped_cannot_end_its_transfer():
+    escaped = b"**\x18B0800000000022d\x18M\x18J\xd6\xd0"  # `sz -e` on a file with STX for a header's CAN B
+    dialogue = replay(TelnetRelay, plan(upstream="gbk"), [(UPSTREAM, ZRQINIT + escaped + ZFIN + b"\xd6\xd0")])
+    assert dialogue.got(CLIENT) == ZRQINIT + escaped + ZFIN + "中".encode()
+
+
 def test_a_peer_that_reads_no_answers_is_read_no_further():
     dialogue = Dialogue(TelnetRelay, plan(upstream="gbk"))
     dialogue.blocked.add(UPSTREAM)

@@ -9,7 +9,7 @@ the input was split.
 """
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from ...budget import Reservation
 from ...charsets import Charset
@@ -47,15 +47,24 @@ _BLOCK_TERMINAL = re.compile(rb"\xff\xfa(?:\x18\x00|\x28\x02\x07)(?i:IBM-(?:3[12
 _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
 
+@dataclass
+class Session:
+    """What the two directions share: the reasons for which a connection may carry no text."""
+
+    zmodem: Transfer = field(default_factory=Transfer)
+    #: It is TN3270 or TN5250, whose screens are binary for as long as it lasts.
+    has_block_terminal: bool = False
+
+
 class Direction(Stage):
-    def __init__(self, stats: Stats, options: RouteOptions, side: Side, transfer: Transfer) -> None:
+    def __init__(self, stats: Stats, options: RouteOptions, side: Side, session: Session) -> None:
         super().__init__()
         #: The stage for the text between the commands.
         self.text: Stage = Untouched()
         self.negotiation = Negotiation(options, side)
         self._stats = stats
         self._options = options
-        self._transfer = transfer
+        self._session = session
         #: The peer has agreed on a charset, which counts as named.
         self._agreed = False
         self._buffer = bytearray()
@@ -142,11 +151,14 @@ class Direction(Stage):
         """Deal with the next token. Returns False if none is complete."""
         buffer = self._buffer
         side = self.negotiation.side
+        zmodem = self._session.zmodem
         if not buffer or self._stats.stopped:
             return False
-        if self._transfer.is_under_way(side):
-            self._drain(END)
-            self._ready.append(self._take(self._transfer.watch_transfer(side, bytes(buffer[:MAX_TOKEN]))))
+        if self._session.has_block_terminal:
+            self._pass_untouched(MAX_TOKEN)
+            return True
+        if zmodem.is_under_way(side):
+            self._pass_untouched(zmodem.watch_transfer(side, bytes(buffer[:MAX_TOKEN])))
             return True
         if buffer[0] == ESCAPE and not self._source[-1:].isascii():
             if colour := _COLOUR.match(buffer):
@@ -155,13 +167,17 @@ class Direction(Stage):
             if _COLOUR_BEGUN.fullmatch(buffer):
                 return False
         if text := _TEXT.match(buffer, 0, MAX_TOKEN):
-            size = self._transfer.watch_text(side, bytes(text[0]))
+            size = zmodem.watch_text(side, bytes(text[0]))
             self._convert(self._take(size).replace(b"\xff\xff", b"\xff"))
             return True
         if size := self._command_size():
             self._obey(self._take(size))
             return True
         return False
+
+    def _pass_untouched(self, count: int) -> None:
+        self._drain(END)
+        self._ready.append(self._take(count))
 
     def _take(self, count: int) -> bytes:
         data = bytes(self._buffer[:count])
@@ -200,7 +216,7 @@ class Direction(Stage):
                 self._stats.warn(
                     "a TN3270 or TN5250 session passes unconverted, since its screens are binary"
                 )
-                self._transfer.go_on_for_good()
+                self._session.has_block_terminal = True
             return
         agreed = self.negotiation.answer(command)
         if agreed and self._options.legacy in (None, self.negotiation.side):

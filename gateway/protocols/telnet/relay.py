@@ -8,8 +8,7 @@ from ...stream.readers import to_utf8
 from ...stream.stream import Stream
 from ..relay import OTHER, SIDES, Side, Step
 from ..streams import StreamRelay
-from .direction import Direction
-from .zmodem import Transfer
+from .direction import Direction, Session
 
 #: A peer that asks questions and reads no answers is not read past this backlog.
 MAX_ANSWERS = 1 << 12
@@ -22,8 +21,8 @@ class TelnetRelay(StreamRelay):
         options = self.options
         stats = self.stats
         decoding = replace(options.decoding, ascii_based=True)
-        transfer = Transfer()
-        self._directions = [Direction(stats[side], options, side, transfer) for side in SIDES]
+        session = Session()
+        self._directions = [Direction(stats[side], options, side, session) for side in SIDES]
         for side, direction in zip(SIDES, self._directions, strict=True):
             if options.legacy in (None, side):
                 direction.text = to_utf8(decoding, stats[side], self.client.histories[side])
