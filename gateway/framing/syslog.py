@@ -6,6 +6,7 @@
 The kind of framing may change from one message to the next. Counts are made anew.
 """
 
+import codecs
 import re
 
 from ..charsets import UTF_8
@@ -20,8 +21,9 @@ _HEADER_AND_STRUCTURED_DATA = rb"""
     <[0-9]+> [0-9]+ (?:\x20[^\x20]+){5} \x20            # RFC 5424, section 6: HEADER SP
     (?: -                                               # STRUCTURED-DATA is NILVALUE,
       | (?>(?: \[                                       # or elements in brackets,
-            (?>(?: [^]"]++ | "(?>(?:[^"\\]++|\\.)*)" )*)  # whose quoted values may hold any byte
-        \] )+) )
+            (?>(?: [^]"]++                              # whose quoted values may hold any byte.
+                 | " (?>(?:[^"\\]++|\\.?)*) (?:"|\Z) )*)
+        (?:\]|\Z) )+) )                                 # A pause may leave the last one open.
 """
 _STRUCTURED = re.compile(_HEADER_AND_STRUCTURED_DATA, re.VERBOSE | re.DOTALL)
 _MARKED_AS_UTF8 = re.compile(
@@ -99,13 +101,25 @@ class SyslogFramer(Framer):
         """A message with no count can go as far as it has come, since nothing says how long it is."""
         if not self._in_message and _COUNT_BEGUN.match(buffer):
             return None
-        record = self._as_rest(message_record(bytes(buffer)))
+        size = self._count_decided(bytes(buffer))
+        if buffer and not size:
+            return None
+        record = self._as_rest(message_record(bytes(buffer[:size])))
         is_followed = record.charset or record.text.isascii()
-        self._begun = (self._begun + buffer)[:_MAX_BEGUN] if is_followed else b""
-        buffer.clear()
+        self._begun = (self._begun + buffer[:size])[:_MAX_BEGUN] if is_followed else b""
+        del buffer[:size]
         self._searched = 0
         self._in_message = True
         return record
+
+    def _count_decided(self, part: bytes) -> int:
+        """All of `part`, less the start of a character whose rest would show that it is UTF-8."""
+        size = codecs.utf_8_decode(part, "ignore", False)[1]
+        before = self._begun + part[:size]
+        completed = message_record(before + UTF_8.bom)
+        is_in_structured_data = not completed.text
+        may_be_bom = UTF_8.bom.startswith(part[size:]) and completed.charset and UTF_8.bom not in before
+        return size if is_in_structured_data or may_be_bom else len(part)
 
     def _as_rest(self, record: Record) -> Record:
         """What follows a pause is UTF-8 where the start of its message says so."""

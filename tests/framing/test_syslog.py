@@ -142,11 +142,17 @@ def test_under_close_a_damaged_message_does_not_look_whole(framing, part):
 
 @pytest.mark.parametrize("route", [plan(), plan("cp1251"), plan(upstream="cp1251")])
 @pytest.mark.parametrize("pause", [3, 30])
-def test_a_pause_does_not_make_a_message_forget_its_bom(route, pause):
-    sent = HEAD + "\ufeffПривет мир\n".encode()
-    for at in (12, len(HEAD), *range(len(HEAD) + 3, len(sent))):
+@pytest.mark.parametrize("rest", ["- \ufeffПривет мир\n", '[a b="мир \\"]"][c d="да"] ok\n'])
+def test_a_pause_does_not_make_a_message_forget_that_it_is_utf8(route, pause, rest):
+    sent = HEAD[:-2] + rest.encode()
+    for at in (12, *range(len(HEAD) - 2, len(sent))):
         dialogue = Dialogue(SyslogRelay, route).play([(CLIENT, sent[:at]), pause, (CLIENT, sent[at:])])
         assert dialogue.got(UPSTREAM) == sent
+
+
+def test_a_letter_that_could_start_a_bom_is_a_letter_once_the_next_has_come():
+    dialogue = Dialogue(SyslogRelay, plan("cp1251")).play([(CLIENT, HEAD + b"\xef"), 30, (CLIENT, b"\xee\n")])
+    assert dialogue.got(UPSTREAM) == HEAD + "по\n".encode()
 
 
 @pytest.mark.parametrize("ending", [[12], [3, (CLIENT, CLOSE)]])
