@@ -35,6 +35,11 @@ class Charset:
         """Whether a text of printable ASCII means the same in it. In a *wide* charset it does not."""
         return self.ascii_compatible
 
+    @property
+    def on_a_terminal(self) -> "Charset":
+        """The same charset, as a terminal speaks it. That differs only where ESC is the charset's own."""
+        return self
+
     def decoder(self, faults: Faults) -> "Decoder":
         return Decoder(self, faults)
 
@@ -114,7 +119,7 @@ class Decoder:
     def __init__(self, charset: Charset, faults: Faults) -> None:
         self.charset = charset
         self.faults = faults
-        #: The start of a character whose end has yet to arrive: three bytes at most.
+        #: The start of a character whose end has yet to arrive, or of an escape sequence.
         self.pending = b""
         #: The stream offset of the first byte that is not yet decoded.
         self.position = 0

@@ -6,12 +6,15 @@ CPython's codecs for them raise on some splits, so the escapes are scanned here.
 characters is EUC-JP without the high bits.
 """
 
+import copy
 import re
 from collections.abc import Mapping
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
+from ..patterns import lazy
+from .ascii import ESCAPE
 from .base import Decoder, Stateful
 from .encoder import Encoder, ShiftingEncoder
 from .faults import Faults
@@ -43,60 +46,65 @@ _ROMAN_SPELLINGS = {"¥": b"\x81", "‾": b"\x82"}
 _FROM_ROMAN_SPELLINGS = bytes.maketrans(b"\x81\x82", b"\\~")
 
 
+#: Cuts what the speller wrote into runs. Each group is named for the mode that it needs.
+_SPELT_RUNS = lazy(
+    rb"""(?sx)
+        (?P<ASCII>      [\x00-\x7f]+ )
+      | (?P<ROMAN>      [\x81\x82]+ )
+      | (?P<JIS_X_0212> (?>(?:\x8f..)+) )
+      | (?P<JIS_X_0208> [\xa1-\xfe]+ )
+    """
+)
+
+
+@cache
+def _grammar(mode: Mode, extended: bool, has_controls: bool) -> re.Pattern[bytes]:
+    """Matches the next thing in the bytes. What is in no group is invalid."""
+    escape = rb"\x1b \( [BJI] | \x1b \$ [@B]"
+    unfinished = rb"\x1b [$(]?"
+    rest = rb"."
+    if extended:
+        escape += rb" | \x1b \$ \( D"
+        unfinished += rb" | \x1b \$ \("
+    if mode in (Mode.ASCII, Mode.ROMAN):
+        valid = rb"[^\x0e\x0f\x1b\x80-\xff]+"
+    elif mode is Mode.KATAKANA:
+        valid = rb"[\x21-\x5f]+"
+    else:
+        valid = rb"(?>(?:[!-~][!-~])+)"
+        unfinished += rb" | [!-~]"
+        rest = rb"[!-~] [^\x1b] | ."
+    if has_controls:  # ECMA-48 §5.3 and §5.4
+        unfinished += rb" | \x1b \[ [\x20-?]{0,64}"
+        rest = rb"(?P<control> \x1b (?![$(]) (?: \[ [\x20-?]{0,64} [@-~] | [0-~] )? ) | " + rest
+    template = rb"(?sx) (?P<valid>%s) | (?P<escape>%s) | (?P<unfinished>%s)\Z | %s"
+    return re.compile(template % (valid, escape, unfinished, rest))
+
+
 class Iso2022Jp(Stateful):
     """If `extended`, it has JIS X 0212, and one escape may come straight after another."""
 
     keeps_ascii = True
+    #: Escape sequences that designate no character set, such as colours and arrow keys, are text.
+    has_controls = False
 
     def __init__(self, name: str, extended: bool, euc: MultiByte = EUC_JP) -> None:
         super().__init__(name)
         self.extended = extended
         self.euc = euc
 
+    @cached_property
+    def on_a_terminal(self) -> Self:
+        charset = copy.copy(self)
+        charset.has_controls = True
+        charset.speller = self.speller.with_exceptions({"\x1b": b"\x1b"})
+        return charset
+
     def decoder(self, faults: Faults) -> Decoder:
         return _Decoder(self, faults)
 
     def _new_encoder(self, faults: Faults) -> Encoder:
         return _Encoder(self, faults)
-
-    @cached_property
-    def grammars(self) -> dict[Mode, re.Pattern[bytes]]:
-        """For each mode, a regex that matches the next thing in the bytes."""
-        escape = rb"\x1b \( [BJI] | \x1b \$ [@B]"
-        cut_escape = rb"\x1b [$(]?"
-        if self.extended:
-            escape += rb" | \x1b \$ \( D"
-            cut_escape += rb" | \x1b \$ \("
-
-        def grammar(valid: bytes, unfinished: bytes = cut_escape, invalid: bytes = b".") -> re.Pattern[bytes]:
-            template = rb"(?sx) (?P<valid>%s) | (?P<escape>%s) | (?P<unfinished>%s)\Z | %s"
-            return re.compile(template % (valid, escape, unfinished, invalid))
-
-        single_bytes = grammar(rb"[^\x0e\x0f\x1b\x80-\xff]+")
-        pairs = grammar(
-            valid=rb"(?>(?:[!-~][!-~])+)",
-            unfinished=cut_escape + rb" | [!-~]",
-            invalid=rb"[!-~] [^\x1b] | .",
-        )
-        return {
-            Mode.ASCII: single_bytes,
-            Mode.ROMAN: single_bytes,
-            Mode.KATAKANA: grammar(rb"[\x21-\x5f]+"),
-            Mode.JIS_X_0208: pairs,
-            Mode.JIS_X_0212: pairs,
-        }
-
-    @cached_property
-    def spelt_runs(self) -> re.Pattern[bytes]:
-        """Cuts what the speller wrote into runs. Each group is named for the mode that it needs."""
-        return re.compile(
-            rb"""(?sx)
-                (?P<ASCII>      [\x00-\x7f]+ )
-              | (?P<ROMAN>      [\x81\x82]+ )
-              | (?P<JIS_X_0212> (?>(?:\x8f..)+) )
-              | (?P<JIS_X_0208> [\xa1-\xfe]+ )
-            """
-        )
 
     def _new_speller(self) -> Speller:
         euc = EUC_JP.speller
@@ -133,11 +141,12 @@ class _Decoder(Decoder):
         self._just_switched = False
 
     def decode(self, data: bytes, final: bool = False) -> str:
+        charset = self.charset
         data = self.pending + data
         pieces = []
         at = 0
         while not self.faults.stopped:
-            match = self.charset.grammars[self._mode].match(data, at)
+            match = _grammar(self._mode, charset.extended, charset.has_controls).match(data, at)
             if match is None or (match.lastgroup == "unfinished" and not final):
                 break
             sequence = match[0]
@@ -145,9 +154,13 @@ class _Decoder(Decoder):
                 pieces.append(self._text(sequence, at))
             elif match.lastgroup == "escape":
                 # The Encoding Standard forbids an empty run, which could hide text from a filter.
-                if self._just_switched and not self.charset.extended:
+                if self._just_switched and not (charset.extended or charset.has_controls):
                     pieces.append(self._invalid(sequence, at))
                 self._mode = _MODE_AFTER[sequence]
+            elif (
+                match.lastgroup and charset.has_controls and sequence[0] == ESCAPE
+            ):  # a control, whole or cut
+                pieces.append(sequence.decode())
             else:
                 if match.lastgroup == "unfinished":
                     sequence = sequence[:1]
@@ -196,7 +209,7 @@ class _Encoder(ShiftingEncoder):
 
     def shift(self, spelt: bytes, final: bool) -> bytes:
         output = bytearray()
-        for match in self.charset.spelt_runs.finditer(spelt):
+        for match in _SPELT_RUNS.finditer(spelt):
             run = match[0]
             mode = Mode[str(match.lastgroup)]
             if mode is Mode.ROMAN:

@@ -85,6 +85,7 @@ class Shifted(Stateful):
 
     def with_meanings(self, meanings: Mapping[bytes, str]) -> Self:
         charset = copy.copy(self)
+        vars(charset).pop("on_a_terminal", None)  # It was made from the tables that are replaced here.
         charset.tables = Tables.of({**self.tables.meanings, **meanings})
         return charset
 
@@ -114,6 +115,12 @@ class Iso2022Kr(Shifted):
     pair_bytes = range(0x21, 0x7F)
     line_ends = b"\r\n"
     designation = b"\x1b$)C"
+
+    @cached_property
+    def on_a_terminal(self) -> Self:
+        charset = self.with_meanings({b"\x1b": "\x1b"})
+        charset.speller = self.speller.with_exceptions({"\x1b": b"\x1b"})
+        return charset
 
     def _load(self) -> tuple[dict[bytes, str], dict[str, bytes]]:
         meanings = {character.encode(): character for character in ASCII if character not in "\x0e\x0f\x1b"}
@@ -151,7 +158,10 @@ class _Decoder(Decoder):
         used = len(data)
         if self._shifted_out:
             data = SHIFT_OUT + data
-        data = data.removeprefix(self.charset.designation)
+        designation = self.charset.designation
+        data = data.removeprefix(designation)
+        if designation and designation[0] in data:  # It may start another, or be a terminal's.
+            return None
         shifts = data.translate(None, _ALL_BUT_SHIFTS)
         if not ((SHIFT_OUT + SHIFT_IN) * len(shifts)).startswith(shifts):
             return None

@@ -15,8 +15,9 @@ _LABELLED_SWITCH = re.compile(rb"\x1b(?:(?P<whole>\$[@B]|\$\(D|\([BJI])|(?:\$\(?
 _FOREIGN = re.compile(
     rb"""
       [\x0e\x0f\x80-\xff]                       # a byte that ISO-2022-JP never has
-    | \x1b (?! \([BJI] | \$[@B] | \$\(D )       # or an escape sequence that is not its own,
-      (?P<unfinished> (?: \$\(? | \( )? \Z )?   # which may only be unfinished
+    | \x1b (?=[$(])                             # or the designation of a set
+      (?! \([BJI] | \$[@B] | \$\(D )            # that is not its own,
+      (?P<unfinished> (?: \$\(? | \( ) \Z )?    # which may only be unfinished
     """,
     re.VERBOSE,
 )
@@ -56,7 +57,7 @@ class JisRun(Stage):
     def __init__(self, stats: Stats, offset: int) -> None:
         super().__init__()
         self._stats = stats
-        self._decoder = ISO_2022_JP_1.decoder(stats)
+        self._decoder = ISO_2022_JP_1.on_a_terminal.decoder(stats)
         self._decoder.position = offset
         self._input = b""
         self.over = False

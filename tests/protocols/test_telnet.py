@@ -69,6 +69,17 @@ def test_they_keep_their_places_while_detection_holds_the_text(sample, draw, siz
     assert replay(TelnetRelay, plan(upstream="auto"), [(UPSTREAM, sent), 3], sizes).got(CLIENT) == due
 
 
+def test_a_command_keeps_its_place_in_a_line_that_mixes_two_charsets():
+    before, after = b"\xb6\xb4\x88\xe8\xb0\xe7\x89\xa9\xef\xbc\x8c\xe8n\r\n", b"\xe7\xe0X\xf0\xfb\xff\xff\0"
+    dialogue = replay(TelnetRelay, plan(), [(CLIENT, before + b"\xf0" + WILL + b" " + after), 3], [14])
+    assert dialogue.got(UPSTREAM).endswith(b"\r\n" + WILL + " 痃郮рыя\0".encode())
+
+
+def test_a_command_keeps_its_place_after_a_letter_that_waits_for_a_mark():
+    dialogue = replay(TelnetRelay, plan(upstream="big5-hkscs"), [(CLIENT, "Ê".encode() + NOP + b"ok")])
+    assert dialogue.got(UPSTREAM) == b"\x88\x66" + NOP + b"ok"
+
+
 @given(st.data(), packet_sizes)
 def test_typed_text_is_encoded_and_its_ff_doubled(draw, sizes):
     text, command = draw.draw(text_in(lookup("cp1251"))) + "я", draw.draw(commands)
@@ -115,6 +126,29 @@ def test_a_command_inside_a_character_goes_at_once():
 def test_pressing_enter_twice_is_not_utf16():
     script = [(CLIENT, b"\r\0\r\0"), 1, (CLIENT, b"guest\r\0")]
     assert replay(TelnetRelay, plan(), script).got(UPSTREAM) == b"\r\0\r\0guest\r\0"
+
+
+@pytest.mark.parametrize("label", ["iso-2022-jp", "iso-2022-jp-1", "auto"])
+def test_colours_pass_in_any_mode_of_iso_2022_jp(label):
+    sent = RED + b"\x1b$BF|" + RED + b"K\\\x1b(B\x1b(B\x1b[m\x1b7\x1b(I1\x1b(J\x1b[2~\x1b(B\r\n"
+    dialogue = replay(TelnetRelay, plan(upstream=label), [(UPSTREAM, sent)])
+    assert dialogue.got(CLIENT).decode() == "\x1b[1;31m日\x1b[1;31m本\x1b[m\x1b7ｱ\x1b[2~\r\n"
+
+
+def test_colours_pass_in_iso_2022_kr():
+    dialogue = replay(
+        TelnetRelay, plan(upstream="iso-2022-kr"), [(UPSTREAM, b"\x1b$)C" + RED + b"\x0e0!\x0f")]
+    )
+    assert dialogue.got(CLIENT) == RED + "가".encode()
+
+
+@pytest.mark.parametrize(
+    ("label", "typed"), [("iso-2022-jp", b"\x1b$B0!\x1b(B"), ("iso-2022-kr", b"\x1b$)C\x0ed,\x0f")]
+)
+def test_an_arrow_key_reaches_a_server_whose_charset_has_escapes(label, typed):
+    letter = lookup(label).decode(typed)
+    dialogue = replay(TelnetRelay, plan(upstream=label), [(CLIENT, letter.encode() + b"\x1b[A")])
+    assert dialogue.got(UPSTREAM) == typed + b"\x1b[A"
 
 
 def test_a_lone_escape_key_is_not_held():

@@ -1,17 +1,19 @@
 """Puts commands and colour escapes back where they stood, once the text around them has been converted.
 
-Detection may hold text while commands arrive, and they wait with it. When the text comes out, decoding
-its source again up to each command gives that command's place.
+Detection may hold text while commands arrive, and they wait with it. When the text comes out, it is
+matched with its source, character by character, and that gives each command's place.
 
 A telnet command can also arrive between the two bytes of a character. The gateway forwards the command
 first, then the character. A colour escape in that place goes after the character, as terminals show it.
 """
 
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
-from ...charsets import UTF_8, Decoder, Faults
-from ...detection.records import split_records
+from ...charsets import UTF_8, Charset, Faults, Policy
 from ...telemetry.stats import Stats
+
+_LONGEST_CHARACTER = 4
 
 
 class PendingCommand(NamedTuple):
@@ -23,56 +25,47 @@ class PendingCommand(NamedTuple):
 
 
 def insert_commands(commands: list[PendingCommand], source: bytes, text: bytes, stats: Stats) -> bytes:
-    """`text`, which is the UTF-8 of `source`, with `commands` in it.
+    """`text`, which is the UTF-8 of `source`, with `commands` in it."""
+    in_source, in_text = _character_bounds(source[: commands[-1].offset + _LONGEST_CHARACTER], text, stats)
 
-    If their places are lost, they go at the end of their record.
-    """
-    records = list(zip(split_records(source), split_records(text), strict=False))
-    is_wide = stats.charset is not None and not stats.charset.keeps_ascii
-    if is_wide or sum(len(old) for old, _ in records) < len(source):
-        records = [(source, text)]
-    places: list[int] = []
-    start = size = 0
-    # Each record may have been read in another charset.
-    for old, new in records:
-        due = [each for each in commands[len(places) :] if each.offset <= start + len(old)]
-        if within := [each._replace(offset=each.offset - start) for each in due]:
-            places += [size + place for place in _places(within, old, new, stats)]
-        start += len(old)
-        size += len(new)
+    def place_of(command: PendingCommand) -> int:
+        if command.is_colour:
+            return in_text[min(bisect_left(in_source, command.offset), len(in_text) - 1)]
+        return in_text[bisect_right(in_source, command.offset) - 1]
 
     pieces = []
     start = 0
-    for place, command in sorted(zip(places, commands, strict=True), key=lambda placed: placed[0]):
+    for command in sorted(commands, key=place_of):
+        place = place_of(command)
         pieces += [text[start:place], command.data]
         start = place
     return b"".join(pieces) + text[start:]
 
 
-def _places(commands: list[PendingCommand], source: bytes, text: bytes, stats: Stats) -> list[int]:
-    for charset in (stats.charset or UTF_8, *stats.detected, UTF_8):
-        if text.startswith(charset.decoder(Faults(stats.on_invalid)).to_utf8(source)):
+def _character_bounds(source: bytes, text: bytes, stats: Stats) -> tuple[list[int], list[int]]:
+    """The offsets between characters, in `source` and in `text`, for as far as the two can be matched."""
+    in_source = [0]
+    in_text = [0]
+    latest = stats.charset or UTF_8
+    while in_source[-1] < len(source):
+        ahead = source[in_source[-1] : in_source[-1] + _LONGEST_CHARACTER]
+        # Detection may change its charset at any character.
+        for charset in (latest, *stats.detected, UTF_8):
+            character, size = _first_character(ahead, charset, stats.on_invalid)
+            if character and text.startswith(character, in_text[-1]):
+                break
+        else:
             break
-    else:
-        return [len(text)] * len(commands)
-    decoder = charset.decoder(Faults(stats.on_invalid))
-    places = []
-    read = size = 0
-    for command in commands:
-        size += len(decoder.to_utf8(source[read : command.offset]))
-        read = command.offset
-        place = size
-        if command.is_colour and decoder.pending:
-            place += _size_of_character(decoder, source[read : read + 3])
-        places.append(place)
-    return places
+        latest = charset
+        in_source.append(in_source[-1] + size)
+        in_text.append(in_text[-1] + len(character))
+    return in_source, in_text
 
 
-def _size_of_character(decoder: Decoder, following: bytes) -> int:
-    """The size in UTF-8 of the character that `decoder` has begun, and that `following` ends."""
-    trial = decoder.charset.decoder(Faults(decoder.faults.on_invalid))
-    trial.to_utf8(decoder.pending)
-    for byte in following:
-        if text := trial.to_utf8(bytes([byte])):
-            return len(text)
-    return 0
+def _first_character(data: bytes, charset: Charset, on_invalid: Policy) -> tuple[bytes, int]:
+    """Its UTF-8, and how many bytes of `data` it takes."""
+    for size in range(1, len(data) + 1):
+        character, used = charset.scan(data[:size], False, Faults(on_invalid), 0)
+        if used:
+            return character.encode(), used
+    return b"", 0

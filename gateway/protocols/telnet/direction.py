@@ -14,6 +14,8 @@ from dataclasses import dataclass, field, replace
 from ...budget import Reservation
 from ...charsets import Charset
 from ...charsets.ascii import ESCAPE
+from ...detection.history import SenderHistory
+from ...stream.encoding import EncodeBack
 from ...stream.readers import to_utf8
 from ...stream.stage import ABORT, END, FLUSH, NO_HURRY, Stage, Untouched, Urgency
 from ...telemetry.stats import Reason, Stats
@@ -81,7 +83,15 @@ class Direction(Stage):
     @property
     def reply_charset(self) -> Charset | None:
         """What the way back is encoded into."""
-        return self.text.reply_charset if self._agreed or self._options.encode_back else None
+        charset = self.text.reply_charset if self._agreed or self._options.encode_back else None
+        return charset and charset.on_a_terminal
+
+    def read_as(self, charset: Charset | None, history: SenderHistory | None = None) -> None:
+        """Convert the text from here on into UTF-8. None stands for detection."""
+        decoding = replace(
+            self._options.decoding, charset=charset and charset.on_a_terminal, ascii_based=True
+        )
+        self.text = to_utf8(decoding, self._stats, history)
 
     def note_pause(self) -> None:
         self.text.note_pause()
@@ -134,7 +144,8 @@ class Direction(Stage):
             due = [command for command in self._pending if command.offset <= len(source)]
             later = self._pending[len(due) :]
             self._set_pending([command._replace(offset=command.offset - len(source)) for command in later])
-            text = insert_commands(due, source, text, self._stats)
+            if due:
+                text = insert_commands(due, source, text, self._stats)
         self._ready.append(text)
         if self._pending and not (self.text.more or self.text.held):  # At most half a character is left.
             self._release_commands(colours_too=not self._source)
@@ -221,14 +232,14 @@ class Direction(Stage):
         agreed = self.negotiation.answer(command)
         if agreed and self._options.legacy in (None, self.negotiation.side):
             self._drain(END)
-            self.text = to_utf8(replace(self._options.decoding, charset=agreed), self._stats)
+            self.read_as(agreed)
             self._agreed = True
 
     def _forward(self, command: bytes, is_colour: bool) -> None:
         """Send a command on, or keep it until the text before it has left."""
         overflows = self._pending_size + len(command) > MAX_PENDING
-        # Repair changes a text too much for a place in it to be found again.
-        if overflows or self._options.decoding.repair:
+        # A place can be found again only in text that has been decoded, and no more than that.
+        if overflows or self._options.decoding.repair or isinstance(self.text, EncodeBack):
             self._drain(FLUSH)
         if overflows:
             self._release_commands(colours_too=True)

@@ -1,10 +1,8 @@
 """A telnet connection: a `Direction` for each side, and the answers that the gateway gives itself."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...stream.encoding import EncodeBack
-from ...stream.readers import to_utf8
 from ...stream.stream import Stream
 from ..relay import OTHER, SIDES, Side, Step
 from ..streams import StreamRelay
@@ -20,16 +18,15 @@ class TelnetRelay(StreamRelay):
     def open_streams(self) -> Sequence[Stream]:
         options = self.options
         stats = self.stats
-        decoding = replace(options.decoding, ascii_based=True)
         session = Session()
         self._directions = [Direction(stats[side], options, side, session) for side in SIDES]
         for side, direction in zip(SIDES, self._directions, strict=True):
             if options.legacy in (None, side):
-                direction.text = to_utf8(decoding, stats[side], self.client.histories[side])
+                direction.read_as(options.decoding.charset, self.client.histories[side])
             elif options.reverse != "pass":
                 # The legacy side may yet agree on a charset, and then the way back follows that.
                 direction.text = EncodeBack(self._directions[OTHER[side]], stats[side])
-        return [Stream(self._directions[side], stats[side], decoding.hold) for side in SIDES]
+        return [Stream(self._directions[side], stats[side], options.decoding.hold) for side in SIDES]
 
     def receive(self, side: Side, data: bytes, now: float) -> bytes:
         output = super().receive(side, data, now)
