@@ -15,9 +15,9 @@ _LABELLED_SWITCH = re.compile(rb"\x1b(?:(?P<whole>\$[@B]|\$\(D|\([BJI])|(?:\$\(?
 _FOREIGN = re.compile(
     rb"""
       [\x0e\x0f\x80-\xff]                       # a byte that ISO-2022-JP never has
-    | \x1b (?=[$(])                             # or the designation of a set
+    | \x1b (?=[$(]|\Z)                          # or the designation of a set
       (?! \([BJI] | \$[@B] | \$\(D )            # that is not its own,
-      (?P<unfinished> (?: \$\(? | \( ) \Z )?    # which may only be unfinished
+      (?P<unfinished> (?: \$\(? | \( )? \Z )?   # which may only be unfinished
     """,
     re.VERBOSE,
 )

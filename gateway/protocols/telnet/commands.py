@@ -8,12 +8,15 @@ first, then the character. A colour escape in that place goes after the characte
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from os.path import commonprefix
 from typing import NamedTuple
 
-from ...charsets import UTF_8, Charset, Faults, Policy
+from ...charsets import UTF_8, Charset, Faults
 from ...telemetry.stats import Stats
 
-_LONGEST_CHARACTER = 4
+#: The bytes that show which charset some text was read in. One would not do, since any may give U+FFFD.
+_LOOK_AHEAD = 64
 
 
 class PendingCommand(NamedTuple):
@@ -26,7 +29,13 @@ class PendingCommand(NamedTuple):
 
 def insert_commands(commands: list[PendingCommand], source: bytes, text: bytes, stats: Stats) -> bytes:
     """`text`, which is the UTF-8 of `source`, with `commands` in it."""
-    in_source, in_text = _character_bounds(source[: commands[-1].offset + _LONGEST_CHARACTER], text, stats)
+    in_source = [0]
+    in_text = [0]
+    for read, written in _character_ends(source, text, stats):
+        in_source.append(read)
+        in_text.append(written)
+        if read >= commands[-1].offset:
+            break
 
     def place_of(command: PendingCommand) -> int:
         if command.is_colour:
@@ -42,30 +51,24 @@ def insert_commands(commands: list[PendingCommand], source: bytes, text: bytes, 
     return b"".join(pieces) + text[start:]
 
 
-def _character_bounds(source: bytes, text: bytes, stats: Stats) -> tuple[list[int], list[int]]:
-    """The offsets between characters, in `source` and in `text`, for as far as the two can be matched."""
-    in_source = [0]
-    in_text = [0]
-    latest = stats.charset or UTF_8
-    while in_source[-1] < len(source):
-        ahead = source[in_source[-1] : in_source[-1] + _LONGEST_CHARACTER]
-        # Detection may change its charset at any character.
-        for charset in (latest, *stats.detected, UTF_8):
-            character, size = _first_character(ahead, charset, stats.on_invalid)
-            if character and text.startswith(character, in_text[-1]):
+def _character_ends(source: bytes, text: bytes, stats: Stats) -> Iterator[tuple[int, int]]:
+    """Where each character ends in `source` and in `text`, for as far as the two can be matched."""
+    read = written = 0
+
+    def agreement(charset: Charset) -> int:
+        reading = charset.decoder(Faults(stats.on_invalid)).to_utf8(source[read : read + _LOOK_AHEAD])
+        return len(commonprefix([reading, text[written : written + len(reading)]]))
+
+    # Detection may change its charset at any character, so each turn follows one for as long as it fits.
+    start = None
+    while start != read:
+        start = read
+        charset = max((stats.charset or UTF_8, *stats.detected, UTF_8), key=agreement)
+        for end in range(start + 1, len(source) + 1):
+            characters, used = charset.scan(source[read:end], False, Faults(stats.on_invalid), 0)
+            if not text.startswith(characters.encode(), written):
                 break
-        else:
-            break
-        latest = charset
-        in_source.append(in_source[-1] + size)
-        in_text.append(in_text[-1] + len(character))
-    return in_source, in_text
-
-
-def _first_character(data: bytes, charset: Charset, on_invalid: Policy) -> tuple[bytes, int]:
-    """Its UTF-8, and how many bytes of `data` it takes."""
-    for size in range(1, len(data) + 1):
-        character, used = charset.scan(data[:size], False, Faults(on_invalid), 0)
-        if used:
-            return character.encode(), used
-    return b"", 0
+            if used:
+                read += used
+                written += len(characters.encode())
+                yield read, written
