@@ -33,6 +33,8 @@ _ASCII_LETTER = re.compile("[A-Za-z]")
 _ASCII_WORD = re.compile("[A-Za-z]{2}")
 _ASCII_LETTER_OR_DIGIT = re.compile("[A-Za-z0-9]")
 _STRETCH_OUTSIDE_ASCII = re.compile(r"[^\x00-\x7f]{3,}")
+#: windows-1251 shows the UTF-8 of ± in the same way, so a repair would delete the unit.
+_VOLTS_WITH_A_TOLERANCE = re.compile("[0-9] ?(?P<unit>В)±")
 
 
 def belongs(text: str, place: int) -> bool:
@@ -62,13 +64,13 @@ def belongs(text: str, place: int) -> bool:
     return latin_neighbours == 0
 
 
-def all_in_faces(line: str, places: list[int]) -> bool:
-    """Whether each place is among characters that mirror one another, as in `Ð¸Ð` or `«°Õ¯Õ°»`."""
-    in_faces: set[int] = set()
+def all_look_meant(line: str, places: list[int]) -> bool:
+    """Whether each place is in a figure that people write: a face such as `«°Õ¯Õ°»`, or `220В±10%`."""
+    meant = {match.start("unit") for match in _VOLTS_WITH_A_TOLERANCE.finditer(line)}
     for match in _STRETCH_OUTSIDE_ASCII.finditer(line):
         face = match[0]
         if len(face) >= 5:
             face = face[1:-1]  # which may be its frame
         if len(face) % 2 and face == face[::-1]:
-            in_faces.update(range(*match.span()))
-    return in_faces.issuperset(places)
+            meant.update(range(*match.span()))
+    return meant.issuperset(places)

@@ -16,7 +16,7 @@ from ..model.alphabet import UNITS, UNKNOWN_LETTER
 from .misread_utf8 import Run, sequences
 from .misreading import CONTROLS, CONTROLS_AS_WESTERN, LOST, WESTERN, Pair, Repair
 from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound, is_strange, reads_as_text
-from .spots import all_in_faces, belongs
+from .spots import all_look_meant, belongs
 
 # What each further supposition costs, in nats.
 #: That only part of a line was misread.
@@ -131,7 +131,7 @@ class Supposition:
         if self._named or self._is_another_layer(text):
             return False
 
-        if all_in_faces(self._line, [run.start for run in runs]):
+        if all_look_meant(self._line, [run.start for run in runs]):
             return True
         kinds = {character for run in runs for character in run.text} - {" "}
         is_one_spot = len(kinds) == 1 and not self._is_usual(_COMMONEST_LEAD)
