@@ -6,8 +6,9 @@ the other words hint at the language.
 
 import codecs
 import math
+import re
 
-from ..charsets import UTF_8, Charset, Faults, SingleByte
+from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
 from ..model.alphabet import GAP, UNITS
 from ..model.prices import model
 from .allowances import misfit_cost, price
@@ -34,7 +35,12 @@ UNLIKELY_DAMAGE = 20.0
 #: A run of FF is padding or erased memory, however well яяяя reads. Each such byte adds this many nats to
 #: `cost_per_byte` in every charset, and so leaves the order as it is.
 FILLER_BYTE = 4
+#: What it costs, in nats, that gb18030 reads four bytes as one character which no text has. The model
+#: charges for one character, some 20 nats less than for the four of a size such as Ø8×4 or М8х4.
+FOUR_BYTES_LOST = 30
 
+#: Its other first bytes give the BMP, emoji and rare hanzi.
+_UNUSED_IN_GB18030 = re.compile(rb"[\x85-\x93\x9b-\xfe][0-9][\x81-\xfe][0-9]")
 _FILLER = b"\xff" * 4
 
 
@@ -122,11 +128,14 @@ class _Pricer:
 
 
 def decode(charset: Charset, data: bytes, truncated: bool) -> tuple[str, float]:
-    """The text, and the cost of what is left unfinished."""
+    """The text, and the cost of the bytes that it does not account for."""
     if isinstance(charset, SingleByte):
         return codecs.charmap_decode(data, "strict", charset.table)[0], 0.0
     text, used = charset.scan(data, not truncated, Faults(), 0)
-    return text, (len(data) - used) * UNFINISHED_BYTE
+    cost = (len(data) - used) * UNFINISHED_BYTE
+    if isinstance(charset, MultiByte) and charset.codec == "gb18030":
+        cost += FOUR_BYTES_LOST * len(_UNUSED_IN_GB18030.findall(data))
+    return text, cost
 
 
 def _hint(words: list[str]) -> int:

@@ -120,6 +120,14 @@ def test_a_quote_that_nothing_closes_is_a_letter(text, label):
     assert carried(text, label) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [("Schraube Ø8×40\n", "windows-1252"), ("М8х40 М6х20\n", "windows-1251"), ("😀\n", "gb18030")],
+)
+def test_a_size_is_not_one_character_of_gb18030(text, label):
+    assert carried(text, label) == text
+
+
 def test_a_raised_digit_inside_a_word_is_a_misfit_unless_it_is_in_a_unit():
     assert misfit_cost("Kie³basa") == misfit_cost("M¹ka") > misfit_cost("40 m³h, x³, see¹ below") == 0
 
