@@ -20,7 +20,7 @@ _GREEK_OR_CYRILLIC = re.compile("[\u0370-\u04ff]")
 
 
 def unmasked(text: str) -> str:
-    """`text`, with each word of mixed scripts written in one, where twins alone can do that."""
+    """`text`, with each word of mixed scripts written in one, as far as twins can do that."""
     if not _MIXED.search(text):
         return text
     in_latin = text.translate(_TO_LATIN)
@@ -37,5 +37,4 @@ def _in_one_script(match: re.Match[str]) -> str:
         respelt = word.translate(from_latin)
         if whole_word.fullmatch(respelt):
             return respelt
-    in_latin = word.translate(_TO_LATIN)
-    return word if _GREEK_OR_CYRILLIC.search(in_latin) else in_latin
+    return word.translate(_TO_LATIN)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from ..charsets import UTF_8, SingleByte
 from ..detection.priors import own_languages
 from ..detection.ranking import rank
-from .misreading import CONTROLS, LOST, STAND_IN, Pair, Repair, foreign_to, original_bytes, read_again
+from .misreading import LOST, STAND_IN, Pair, Repair, foreign_to, original_bytes, read_again
 from .pages import Priors, likeliest, pages_for
 from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound
 
@@ -137,8 +137,7 @@ def _samples(line: str, repair: Repair) -> tuple[str, str]:
 
 
 def _gain(before: str, after: str) -> float:
-    has_controls = not set(before).isdisjoint(CONTROLS)
-    if not has_controls and (_is_doubtful_latin(before, after) or _is_doubtful_spot(before, after)):
+    if _is_doubtful_latin(before, after) or _is_doubtful_spot(before, after):
         return 0.0
     return min(cost_as_sound(before), cost_as_ornament(before)) - cost_as_repair(after, before)
 

@@ -91,9 +91,8 @@ class Sequences:
     def split_unfinished(self, line: str) -> tuple[str, str]:
         """`line`, and apart from it the characters at its end that could be the start of a sequence."""
         unfinished = self._unfinished.search(line, max(len(line) - _MAX_UNFINISHED, 0))
-        if unfinished is None:
-            return line, ""
-        return line[: unfinished.start()], unfinished[0]
+        start = unfinished.start() if unfinished else len(line)
+        return line[:start], line[start:]
 
     def _decode(self, sequence: str) -> str:
         """The character, or "" if the sequence is none that text would hold."""

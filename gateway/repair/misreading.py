@@ -153,8 +153,6 @@ def _end_of_damaged(charset: Charset, data: bytes, start: int, lost: int) -> int
     """Where the character ends that begins at `start` and lacks the byte at `lost`."""
     end = lost + 1
     rest = data[end : end + 3]
-    if isinstance(charset, SingleByte):
-        return end
     if charset is UTF_8:
         return end + len(rest) - len(rest.lstrip(CONTINUATIONS))
     character = data[start:lost] + STAND_IN

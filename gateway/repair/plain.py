@@ -15,7 +15,7 @@ from collections.abc import Collection
 
 from ..charsets import UTF_8, MultiByte, SingleByte
 from ..detection.doubt import is_latin
-from ..model.alphabet import LATIN, SCRIPT_OF, UNITS
+from ..model.alphabet import LATIN, SCRIPT_OF
 from ..model.prices import model
 from .misread_utf8 import sequences
 from .misreading import CONTROLS, LOST, Pair, foreign_to, high_bytes, is_windows, one_of
@@ -82,10 +82,8 @@ def line_beyond(pair: Pair) -> str:
 def _one_alphabet(letters: set[str]) -> str:
     """Matches a line whose `letters` all belong to the alphabet of one language."""
     alphabets = []
-    for own, costs in model().letters:
-        usual = {
-            letter for letter, cost in zip(own, costs, strict=True) if ord(cost) < ALPHABET_LIMIT * UNITS
-        }
+    for lane in range(len(model().languages)):
+        usual = model().alphabet(lane, ALPHABET_LIMIT)
         alphabets.append(frozenset(letter for letter in letters if letter.lower()[0] in usual))
     widest = [a for a in dict.fromkeys(alphabets) if a and not any(a < other for other in alphabets)]
     choices = (f"{one_of(a)}{one_of([*letters - a, _LF], negated=True)}*+{_END}" for a in widest)

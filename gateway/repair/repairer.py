@@ -83,7 +83,7 @@ class Repairer:
         start = _start_of_evidence(line)
         text = line[start:]
         steps: list[Repair] = []
-        while not text.isascii() and any(self.suspects(text)):
+        while any(self.suspects(text)):
             step = self._undo_one(text, truncated, damaged=bool(steps))
             if step is None:
                 break

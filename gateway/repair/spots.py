@@ -48,11 +48,8 @@ def belongs(text: str, place: int) -> bool:
         return True
     if character in _EVERYDAY_SIGNS:
         return bool(_ASCII_LETTER_OR_DIGIT.search(surroundings))
-    if not character.isalpha() or character > "\uffff":
+    if not character.isalpha() or character > "\uffff" or is_strange(character):
         return False
-    if is_strange(character):
-        # Latin's further letters and its modifiers, such as ə and ʻ, begin a word or stand inside one.
-        return character <= "\u02ff" and (latin_neighbours == 2 or bool(_ASCII_WORD.match(text, place + 1)))
 
     script = SCRIPT_OF.get(model().class_of(character))
     if script == LATIN:

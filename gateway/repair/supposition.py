@@ -15,7 +15,7 @@ from ..charsets import UTF_8, SingleByte
 from ..model.alphabet import UNITS, UNKNOWN_LETTER
 from .misread_utf8 import Run, sequences
 from .misreading import CONTROLS, CONTROLS_AS_WESTERN, LOST, WESTERN, Pair, Repair
-from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound, is_strange, reads_as_text
+from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound, reads_as_text
 from .spots import all_look_meant, belongs
 
 # What each further supposition costs, in nats.
@@ -108,9 +108,6 @@ class Supposition:
     def cost_of_result(self) -> float:
         """A measure by which pages that each account for all of the line can be compared."""
         text = self.repair.text[:SAMPLE]
-        if self._is_another_layer(text):
-            # The model's price of mojibake means nothing, and no chance reading is mojibake throughout.
-            return self._prior - ANOTHER_LAYER
         return self._prior + cost_as_repair(self._with_controls_mended(text), self._line)
 
     def may_be_an_unknown_language(self) -> bool:
@@ -119,7 +116,9 @@ class Supposition:
         The model would prefer any other page that gives a letter which it knows.
         """
         letters = {character for run in self.runs for character in run.text if character <= "\u02ff"}
-        return self._expected and any(map(_is_unknown_letter, letters))
+        return self._expected and any(
+            each.isalpha() and cost(each) > UNKNOWN_LETTER / UNITS for each in letters
+        )
 
     def _may_be_chance(self, runs: list[Run]) -> bool:
         """Whether the runs could be an accident of sound text, however well they read."""
@@ -176,7 +175,8 @@ class Supposition:
     @cached_property
     def _chosen(self) -> tuple[list[Run], float]:
         """The runs that are the better for being decoded, and what they gain together."""
-        runs = _with_spaces(self._line, list(filter(self._is_worth_pricing, self.runs)))
+        # Sound Ukrainian, Arabic and Thai are full of short runs, inside words or ending in a space.
+        runs = _with_spaces(self._line, [run for run in self.runs if self._expected or self._is_clean(run)])
         chosen = []
         gains: dict[str, float] = {}
         priced = 0
@@ -211,12 +211,6 @@ class Supposition:
     def _is_another_layer(self, text: str) -> bool:
         return _is_all_sequences(text, self._page) or _is_all_sequences(text, WESTERN)
 
-    def _is_worth_pricing(self, run: Run) -> bool:
-        """Sound Ukrainian, Arabic and Thai are full of short runs, inside words or ending in a space."""
-        if self._count_touching(run) and _is_mostly_strange(run.text):
-            return False  # misread legacy text has such runs by chance
-        return self._expected or len(run.text) > 2 or self._is_clean(run)
-
     def _is_clean(self, run: Run) -> bool:
         return not self._damage(run) and not self._count_touching(run)
 
@@ -232,16 +226,6 @@ class Supposition:
     def _damage(self, run: Run) -> float:
         garbled = self._garbled(run)
         return SPACE * garbled.count(" ") + DOUBTFUL_LOSS * garbled.count("?") + LOSS * garbled.count(LOST)
-
-
-def _is_unknown_letter(character: str) -> bool:
-    """Whether no modelled language has it, even if the model knows its script."""
-    return character.isalpha() and (is_strange(character) or cost(character) > UNKNOWN_LETTER / UNITS)
-
-
-def _is_mostly_strange(text: str) -> bool:
-    letters = set(text).difference(CONTROLS)
-    return 2 * sum(map(is_strange, letters)) > len(letters)
 
 
 def _is_all_sequences(line: str, page: SingleByte) -> bool:
