@@ -39,7 +39,7 @@ class Encoder:
 
     def flush(self) -> bytes:
         """Encode what is pending as it stands. The stream goes on."""
-        if not self.pending:
+        if not self.pending:  # This spares building the speller's regex.
             return b""
         return self._encode_in_pieces(self.pending, more_may_follow=False)
 

@@ -51,7 +51,8 @@ class MultiByte(Sequenced):
             return [_CheckedCodec(self._exact_codec, {}, {}), nearest]
         return [nearest]
 
-    def _new_meanings(self) -> Meanings:
+    @cached_property
+    def _meanings(self) -> Meanings:
         listed = load_table(self.name)["decode"]
         differing = {bytes.fromhex(sequence): text for sequence, text in listed.items()}
         return Meanings(differing, self._codecs[-1].unchecked)

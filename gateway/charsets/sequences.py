@@ -56,9 +56,6 @@ class Sequenced(Charset):
 
     @cached_property
     def _meanings(self) -> Meanings:
-        return self._new_meanings()
-
-    def _new_meanings(self) -> Meanings:
         raise NotImplementedError
 
     def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
@@ -92,13 +89,10 @@ class Sequenced(Charset):
     def _invalid(self, sequence: bytes, faults: Faults, offset: int) -> str:
         # An ASCII byte that cuts a sequence short is not part of the error. The digit that ends one of
         # gb18030's four-byte sequences is.
-        if sequence[-1] < 0x80 and not self._owns_its_last_byte(sequence):
+        has_four_bytes = len(sequence) == 4 and sequence[1:2].isdigit()
+        if sequence[-1] < 0x80 and not has_four_bytes:
             return faults.for_invalid(self.name, offset, sequence[:-1]) + chr(sequence[-1])
         return faults.for_invalid(self.name, offset, sequence)
-
-    @staticmethod
-    def _owns_its_last_byte(sequence: bytes) -> bool:
-        return len(sequence) == 4 and sequence[1:2].isdigit()
 
     def meaning(self, code: bytes) -> str | None:
         if code.isascii():
@@ -124,7 +118,8 @@ class EucTw(Sequenced):
         unfinished = rb"\x8e [\xa1-\xb0] [\xa1-\xfe]? | [\x8e\xa1-\xfe]"
         super().__init__("EUC-TW", sequence, unfinished)
 
-    def _new_meanings(self) -> Meanings:
+    @cached_property
+    def _meanings(self) -> Meanings:
         listed = load_rows(self.name, 0xA1)[0]
         long_forms = {self._PLANE_1 + pair: text for pair, text in listed.items() if len(pair) == 2}
         return Meanings(listed | long_forms, lambda sequence: "")

@@ -104,12 +104,9 @@ def _spellings(charset: Charset, entries: dict[bytes, str], changes: dict[bytes,
     taken = {charset.spelling(code) for code in changes}
 
     # Text that was written with bytes that now mean something else can no longer be written so.
-    spellings = {}
-    if taken:
-        displaced = [charset.meaning(code) or "" for code in changes]
-        for text in {*speller.repertoire(), *speller.exceptions, *displaced}:
-            if speller.spell(text) in taken:
-                spellings[text] = b""
+    displaced = [charset.meaning(code) or "" for code in changes]
+    texts = {*speller.repertoire(), *speller.exceptions, *displaced}
+    spellings = {text: b"" for text in texts if speller.spell(text) in taken}
 
     # Of several lines for one text the first is used, unless the charset itself writes one of the others.
     choices: dict[str, list[bytes]] = {}

@@ -101,7 +101,7 @@ def _price_text(charset: Charset, text: str, data: bytes) -> tuple[int, int]:
     if "\x85" in text and is_ebcdic(charset):
         text = text.replace("\x85", "\n")
         extra = NEXT_LINE
-    if charset is not UTF_8:
+    if charset is not UTF_8:  # Without this, UTF-16 in a script that the model lacks loses more often.
         extra += misfit_cost(text)
     shared, lanes = price(text, data)
     return shared + extra * UNITS, lanes

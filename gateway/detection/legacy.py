@@ -13,7 +13,8 @@ from .doubt import CAPITALS_IN_A_ROW
 from .first_stage import is_likeliest
 from .labelled import AMPLE
 from .letters import expected_bytes
-from .screens import ASCII_ONLY, LegacyScreen, MultiByteScreen, Screen, SingleByteScreen
+from .screens import ASCII_ONLY, MultiByteScreen, Screen, SingleByteScreen
+from .usage import are_alike
 from .verdict import Verdict, plausible
 
 #: The bytes of letters outside ASCII that settle a charset.
@@ -49,7 +50,7 @@ class LegacyCharset:
         self._high_bytes = 0
         self._letters = 0
         self._seen = b""
-        self._languages: tuple[str, ...] = ()
+        self._languages: frozenset[str] = frozenset()
         #: The other charsets that the last verdict left plausible, or None if it was not clear.
         self._rivals: tuple[Charset, ...] | None = None
         self._cleared: set[bytes | str] | None = None
@@ -81,12 +82,8 @@ class LegacyCharset:
             self._letters += self._count_letters(high)
         if verdict.guesses:
             self._rivals = plausible(verdict.guesses)
-            self._add_language(verdict.guesses[0].language)
+            self._languages |= {verdict.guesses[0].language}
             self._unlearnt = records
-
-    def _add_language(self, language: str) -> None:
-        if language not in self._languages:
-            self._languages += (language,)
 
     def _count_letters(self, high: bytes) -> int:
         if isinstance(self.charset, SingleByte):
@@ -95,9 +92,7 @@ class LegacyCharset:
 
     def agrees_with(self, other: Charset) -> bool:
         """Whether all that clear verdicts have covered would have read the same in `other`."""
-        if not (self._seen and isinstance(self.charset, SingleByte) and isinstance(other, SingleByte)):
-            return False
-        return self.charset.decode(self._seen) == other.decode(self._seen)
+        return bool(self._seen) and are_alike(self.charset, other, self._seen)
 
     def refine(self, sister: Charset) -> None:
         """Go on in a charset that reads the evidence so far in the same way."""
@@ -118,7 +113,7 @@ class LegacyCharset:
             return ASCII_ONLY
         if self._cleared is None or len(self._cleared) > MAX_CLEARED:
             self._cleared = set()
-        screen: LegacyScreen
+        screen: SingleByteScreen | MultiByteScreen
         if isinstance(self.charset, SingleByte):
             capitals = sum(len(key) == CAPITALS_IN_A_ROW for key in self._cleared)
             trusted = self._trusted_bytes(self.charset, self._rivals)
@@ -126,8 +121,8 @@ class LegacyCharset:
         elif self.is_settled:
             # Tills mix half-width kana with kanji, and the model has them as a language of their own.
             if _HALF_WIDTH_KANA.search(self.charset.decode(self._unlearnt)):
-                self._add_language("ja-kana")
-            screen = MultiByteScreen(self.charset, self._cleared, frozenset(self._languages))
+                self._languages |= {"ja-kana"}
+            screen = MultiByteScreen(self.charset, self._cleared, self._languages)
         else:
             return ASCII_ONLY
         self._cleared.update([oddity.key for oddity in screen.oddities_in(self._unlearnt)])

@@ -62,10 +62,17 @@ class _LanguageCosts:
         own_lanes = [trained.languages.index(language) for language in self.languages]
         joint = trained.lanes.unpack(joint_lanes(charset, False))
         self.of_charset = self.lanes.pack(joint[lane] for lane in own_lanes)
-        self.of_byte = [0] * 256
-        for byte, character in enumerate(charset.table[128:], start=128):
-            if _is_letter(character):
-                self.of_byte[byte] = self.lanes.pack(_letter_cost(character, lane) for lane in own_lanes)
+        letters = {
+            byte: [_letter_cost(character, lane) for lane in own_lanes]
+            for byte, character in enumerate(charset.table[128:], start=128)
+            if trained.class_of(character) in (*SCRIPT_OF, MARK)
+        }
+        self.of_byte = [self.lanes.pack(letters[byte]) if byte in letters else 0 for byte in range(256)]
+        #: For each language, the bytes of the letters that it does not use.
+        self.foreign = [
+            {byte for byte, costs in letters.items() if costs[index] >= _FOREIGN_LETTER}
+            for index in range(len(own_lanes))
+        ]
 
 
 _language_costs = cache(_LanguageCosts)
@@ -81,23 +88,8 @@ def fitting_language(charset: Charset, high_bytes: bytes) -> str | None:
     table = _language_costs(charset)
     distinct = set(high_bytes)
     costs = table.lanes.unpack(sum(map(table.of_byte.__getitem__, distinct), table.of_charset))
-    language = table.languages[costs.index(min(costs))]
-    return language if distinct.isdisjoint(_foreign_bytes(charset, language)) else None
-
-
-@cache
-def _foreign_bytes(charset: SingleByte, language: str) -> frozenset[int]:
-    lane = model().languages.index(language)
-    return frozenset(
-        byte
-        for byte, character in enumerate(charset.table[128:], start=128)
-        if _is_letter(character) and _letter_cost(character, lane) >= _FOREIGN_LETTER
-    )
-
-
-def _is_letter(character: str) -> bool:
-    name = model().class_of(character)
-    return name in SCRIPT_OF or name == MARK
+    best = costs.index(min(costs))
+    return table.languages[best] if distinct.isdisjoint(table.foreign[best]) else None
 
 
 @cache

@@ -152,10 +152,6 @@ class LegacyScreen(Screen):
             return text, faults.first_invalid.offset, True
         return text, used, False
 
-    def oddities_in(self, data: bytes) -> Iterator[Oddity]:
-        """The oddities in some records that have not been cleared yet."""
-        return iter(())
-
 
 class SingleByteScreen(LegacyScreen):
     """Also stops at a byte that is not `trusted`, and at odd letter case."""
@@ -172,6 +168,7 @@ class SingleByteScreen(LegacyScreen):
         self._watches_case = not doubt.is_latin(charset)
 
     def oddities_in(self, data: bytes) -> Iterator[Oddity]:
+        """The oddities in some records that have not been cleared yet."""
         return doubt.find_odd_case(data, data.translate(self._cases), self._capitals_are_usual, self._cleared)
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
@@ -223,7 +220,4 @@ class MultiByteScreen(LegacyScreen):
 
 def _first_from(oddities: Iterator[Oddity], start: int) -> int | None:
     """The offset from `start` of the first oddity that ends there or later."""
-    for oddity in oddities:
-        if oddity.offset >= start:
-            return oddity.offset - start
-    return None
+    return next((oddity.offset - start for oddity in oddities if oddity.offset >= start), None)

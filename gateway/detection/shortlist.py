@@ -46,7 +46,7 @@ def shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[Ch
         if costs.of(_WESTERN) < limit:
             required.append(_WESTERN)
         for charset in _DOUBLE_BYTE:
-            if costs.of(charset) < limit and _decodes(charset, evidence, query.truncated):
+            if costs.of(charset) < limit and not charset.count_faults(evidence, query.truncated):
                 required.append(charset)
     return required, likely
 
@@ -58,10 +58,3 @@ def _legacy_within(beam: float, costs: PairCosts) -> list[Charset]:
         utf8_cost, best_legacy_cost, *_ = sorted(map(costs.of, pair_table().charsets))
         close = costs.within(beam + best_legacy_cost - utf8_cost)
     return [charset for charset in close if charset is not UTF_8]
-
-
-def _decodes(charset: MultiByte, evidence: bytes, truncated: bool) -> bool:
-    # CPython's euc_jp lacks ① and its row.
-    codec = "euc_jis_2004" if charset.codec == "euc_jp" else charset.codec
-    text = evidence.decode(codec, "replace")
-    return "\ufffd" not in (text[:-1] if truncated else text)

@@ -10,7 +10,7 @@ import string
 from functools import cache, lru_cache
 
 from ..charsets import UTF_16BE, UTF_16LE, UTF_32BE, UTF_32LE, Charset, Faults, SingleByte
-from ..model.alphabet import MARK, SCRIPT_OF, UNCOMMON, UNITS
+from ..model.alphabet import MARK, SCRIPT_OF, UNCOMMON
 from ..model.prices import model, text_cost
 
 #: The bytes by which an opening is judged.
@@ -26,8 +26,8 @@ _PADDED_ASCII = re.compile(rb"[ -~]{2,}\x00")
 _EBCDIC_SPACE = 0x40
 # The letters, digits, line ends and commonest marks, which all of the Latin pages have in the same places.
 _EBCDIC_TEXT = (string.ascii_letters + string.digits + "_ .,:/=\r\n\x85-").encode("cp037")
-#: A letter that costs less than this in some language is an everyday one: one in 160,000 letters.
-_EVERYDAY_LETTER = 12 * UNITS
+#: A letter that costs fewer nats than this in some language is an everyday one: one in 160,000 letters.
+_EVERYDAY_LETTER = 12
 #: In nats. A needless hold costs a moment, and a missed one the whole stream.
 _BENEFIT_OF_DOUBT = 4
 #: A text of this many characters can be judged by the model, however rare they are.
@@ -59,12 +59,8 @@ def _reads_better_as_utf16(opening: bytes) -> bool:
 @cache
 def _everyday() -> frozenset[str]:
     """The letters that some language uses often, and the symbols that the model knows."""
-    letters = "".join(
-        letter
-        for own_letters, costs in model().letters
-        for letter, cost in zip(own_letters, costs, strict=True)
-        if ord(cost) < _EVERYDAY_LETTER
-    )
+    lanes = range(len(model().languages))
+    letters = "".join(set().union(*(model().alphabet(lane, _EVERYDAY_LETTER) for lane in lanes)))
     # A character's class stands at the offset of its code point.
     not_symbols = re.escape(UNCOMMON + MARK + "".join(SCRIPT_OF))
     symbols = [chr(found.start()) for found in re.finditer(f"[^{not_symbols}]", model().classes)]

@@ -37,7 +37,7 @@ class Usage(NamedTuple):
                 return math.exp(-costs.get(self.language, STRAY_LANGUAGE))
             return math.exp(-min(costs.values(), default=STRAY_LANGUAGE))
 
-        sisters = {each for each in AUTO if _are_alike(each, self.charset, self.high_bytes)}
+        sisters = {each for each in AUTO if are_alike(each, self.charset, self.high_bytes)}
         return chance(self.charset) / sum(map(chance, {self.charset, *sisters}))
 
 
@@ -51,14 +51,14 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
     language = language if len(high) >= SHOWS_LANGUAGE else ""
     if usage is None:
         return _usage(charset, language, _each_once(high), False)
-    if charset is not usage.charset and _are_alike(charset, usage.charset, high):
+    if charset is not usage.charset and are_alike(charset, usage.charset, high):
         charset = usage.charset
         language = ""
     language = language or usage.language
     if charset is usage.charset and language == usage.language and not high.translate(None, usage.high_bytes):
         return usage
     # A text that tells two sisters apart shows no second charset.
-    if charset is usage.charset or _are_alike(charset, usage.charset, usage.high_bytes):
+    if charset is usage.charset or are_alike(charset, usage.charset, usage.high_bytes):
         return _usage(charset, language, _each_once(usage.high_bytes + high), usage.is_mixed)
     return _usage(charset, language, _each_once(high), True)
 
@@ -67,12 +67,11 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
 def commonest(usage: Usage, candidates: tuple[Charset, ...] | None) -> Charset:
     """Of the charsets that read all that the sender has sent alike."""
     allowed = (each for each in AUTO if each in (candidates or (each,)))
-    return next(
-        (each for each in allowed if _are_alike(each, usage.charset, usage.high_bytes)), usage.charset
-    )
+    return next((each for each in allowed if are_alike(each, usage.charset, usage.high_bytes)), usage.charset)
 
 
-def _are_alike(one: Charset, other: Charset, high_bytes: bytes) -> bool:
+def are_alike(one: Charset, other: Charset, high_bytes: bytes) -> bool:
+    """Whether both are single-byte charsets, and read these bytes in the same way."""
     if not (isinstance(one, SingleByte) and isinstance(other, SingleByte)):
         return False
     return one.decode(high_bytes) == other.decode(high_bytes)

@@ -72,6 +72,11 @@ class Model:
                 chance += _CHANCES[cost - least]
         return least / UNITS - math.log(chance), self.languages[costs.index(least)]
 
+    def alphabet(self, lane: int, limit: float) -> set[str]:
+        """The small letters that cost less than `limit` nats in a language."""
+        letters, costs = self.letters[lane]
+        return {letter for letter, cost in zip(letters, costs, strict=True) if ord(cost) < limit * UNITS}
+
     def class_of(self, character: str) -> str:
         return self.classes[ord(character)]
 

@@ -75,8 +75,8 @@ def test_a_prior_tips_thin_evidence_but_not_a_sentence():
     assert best_text(encoded(FRENCH, "latin1"), prior=prior) == FRENCH
 
 
-def test_a_letter_from_the_wrong_keyboard_does_not_overturn_a_settled_charset():
-    text = "see you next w\u0435\u0435k\n"
+@pytest.mark.parametrize("text", ["see you next w\u0435\u0435k\n", "Micr\u043es\u043eft Wind\u043ews\n"])
+def test_a_letter_from_the_wrong_keyboard_does_not_overturn_a_settled_charset(text):
     assert best_text(encoded(text, "cp1251"), prior={lookup("cp1251"): -16.0}) == text
     assert best_text(encoded("Håkan Måns\n", "cp1252")) == "Håkan Måns\n"
 

@@ -12,7 +12,7 @@ grows, so each side has frame numbers of its own.
 import re
 from enum import Enum, auto
 
-from ...charsets import UTF_8, Charset, Faults
+from ...charsets import UTF_8, Faults
 from ...framing.converter import Converter, Work
 from ...framing.framer import Record
 from ...framing.text import RecordWriter
@@ -136,16 +136,13 @@ class Transfer:
 
     def _next_frame(self, limit: int) -> None:
         assert self._current
-        size = cut_text(self._unsent[: limit + 1], self._receivers_charset(), limit)
+        target = self._converter.target() if isinstance(self._converter, RecordWriter) else None
+        size = cut_text(self._unsent, target or UTF_8, limit)
         text = self._unsent[:size]
         self._unsent = self._unsent[size:]
         self._outgoing = compose(Frame(self._number, text, self._current.is_last and not self._unsent))
         self._tries = 0
         self.state = State.SENDING
-
-    def _receivers_charset(self) -> Charset:
-        target = self._converter.target() if isinstance(self._converter, RecordWriter) else None
-        return target or UTF_8
 
     # The receiver's side.
 

@@ -9,7 +9,6 @@ first, then the character. A colour escape in that place goes after the characte
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 
 from ...charsets import UTF_8, Charset, Faults
@@ -57,7 +56,8 @@ def _character_ends(source: bytes, text: bytes, stats: Stats) -> Iterator[tuple[
 
     def agreement(charset: Charset) -> int:
         reading = charset.decoder(Faults(stats.on_invalid)).to_utf8(source[read : read + _LOOK_AHEAD])
-        return len(commonprefix([reading, text[written : written + len(reading)]]))
+        sizes = range(len(reading) + 1)
+        return bisect_left(sizes, True, key=lambda size: not text.startswith(reading[:size], written))
 
     # Detection may change its charset at any character, so each turn follows one for as long as it fits.
     start = None

@@ -4,8 +4,6 @@ Relaying CHARSET (RFC 2066) would have the ends agree on a charset that the gate
 again. Compression (MCCP) would hide the text.
 """
 
-from typing import NamedTuple
-
 from ...charsets import UTF_8, Charset, lookup
 from ..relay import CLIENT, RouteOptions, Side
 
@@ -36,16 +34,6 @@ _TTABLE = b"[TTABLE]"
 _ASCII_LABELS = (b"us-ascii", b"ascii", b"ansi_x3.4-1968")
 #: Offers beyond this many are not considered.
 MAX_OFFERS = 256
-
-
-class _Offer(NamedTuple):
-    #: As the peer spelt it.
-    name: bytes
-    charset: Charset
-
-    def rank(self) -> tuple[bool, bool]:
-        """UTF-8 is best, and plain ASCII is worst."""
-        return self.charset is not UTF_8, self.name.lower() in _ASCII_LABELS
 
 
 class Negotiation:
@@ -108,19 +96,22 @@ class Negotiation:
 
     def _choose(self, offers: bytes) -> Charset | None:
         """`offers` begins with the byte that separates its names."""
-        suitable = []
+        suitable = {}
         for name in offers.split(offers[:1] or b";", MAX_OFFERS + 1)[1 : MAX_OFFERS + 1]:
             charset = self._look_up(name)
             if charset and self._suits(charset):
-                suitable.append(_Offer(name, charset))
-        best = min(suitable, key=_Offer.rank, default=None)
+                suitable[name] = charset
+        # UTF-8 is best, and plain ASCII is worst.
+        names = sorted(
+            suitable, key=lambda name: (suitable[name] is not UTF_8, name.lower() in _ASCII_LABELS)
+        )
         # When two requests cross, the server's stands (§2), and to the client the gateway is the server.
-        if best is None or (self.side is CLIENT and self._requested not in (None, best.charset)):
+        if not names or (self.side is CLIENT and self._requested not in (None, suitable[names[0]])):
             self._say(REJECTED)
             return None
         self._requested = None
-        self._say(ACCEPTED + best.name)
-        return best.charset
+        self._say(ACCEPTED + names[0])
+        return suitable[names[0]]
 
     def _look_up(self, name: bytes) -> Charset | None:
         charset = lookup(name.decode("latin-1"))

@@ -16,7 +16,7 @@ _START = re.compile(rb"\*\*\x18B0([0189])")  # ZRQINIT, ZRINIT, or a ZFIN or ZRP
 _END = re.compile(rb"(?P<finish>\x18B08[0-9a-f]{12}[\r\x8d])|\x18{5}")
 _LONGEST_MARK = 17
 #: Telnet may pad the CR of a hex header with NUL. The LF after that may have its high bit set.
-_LINE_FEED = b"\n\x8a"
+_REST_OF_LINE_END = b"\0\n\x8a"
 
 
 class Phase(Enum):
@@ -53,7 +53,9 @@ class Transfer:
     def watch_transfer(self, side: Side, data: bytes) -> int:
         """How much of `data` belongs to the transfer."""
         if self._phases[side] is Phase.LAST_LINE_END:
-            return self._watch_line_end(side, data[0])
+            if data[0] != 0:
+                self._phases[side] = Phase.TEXT
+            return 1 if data[0] in _REST_OF_LINE_END else 0
         recent = self._recent[side]
         window = recent + data
         end = _END.search(window)
@@ -66,9 +68,3 @@ class Transfer:
         else:
             self._phases = [Phase.TEXT, Phase.TEXT]
         return max(end.end() - len(recent), 0)
-
-    def _watch_line_end(self, side: Side, byte: int) -> int:
-        if byte in b"\r\0":
-            return 1
-        self._phases[side] = Phase.TEXT
-        return 1 if byte in _LINE_FEED else 0
