@@ -134,11 +134,8 @@ class Iso2022Jp(Stateful):
 
 class _Decoder(Decoder):
     charset: Iso2022Jp
-
-    def __init__(self, charset: Iso2022Jp, faults: Faults) -> None:
-        super().__init__(charset, faults)
-        self._mode = Mode.ASCII
-        self._just_switched = False
+    _mode = Mode.ASCII
+    _just_switched = False
 
     def decode(self, data: bytes, final: bool = False) -> str:
         charset = self.charset

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Self
 
+from ..patterns import lazy
 from .base import Charset
 from .faults import Faults
 from .spelling import ASCII, Speller, table_speller
@@ -42,17 +43,8 @@ class Sequenced(Charset):
 
     def __init__(self, name: str, sequence: bytes, unfinished: bytes) -> None:
         super().__init__(name)
-        self._sequence_source = sequence
-        self._unfinished_source = unfinished
-
-    @cached_property
-    def _grammar(self) -> re.Pattern[bytes]:
-        parts = (self._unfinished_source, self._sequence_source)
-        return re.compile(rb"(?sx) [\x00-\x7f]+ | (?:%s)\Z | %s | ." % parts)
-
-    @cached_property
-    def _unfinished(self) -> re.Pattern[bytes]:
-        return re.compile(self._unfinished_source, re.VERBOSE)
+        self._grammar = lazy(rb"(?sx) [\x00-\x7f]+ | (?:%s)\Z | %s | ." % (unfinished, sequence))
+        self._unfinished = lazy(unfinished, re.VERBOSE)
 
     @cached_property
     def _meanings(self) -> Meanings:

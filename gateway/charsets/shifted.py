@@ -137,10 +137,7 @@ class Iso2022Kr(Shifted):
 
 class _Decoder(Decoder):
     charset: Shifted
-
-    def __init__(self, charset: Shifted, faults: Faults) -> None:
-        super().__init__(charset, faults)
-        self._shifted_out = False
+    _shifted_out = False
 
     def decode(self, data: bytes, final: bool = False) -> str:
         if self.faults.stopped:

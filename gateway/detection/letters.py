@@ -21,28 +21,23 @@ _PUNCTUATION = "[q]'~:_"
 
 
 @cache
-def expected_bytes(charset: SingleByte, language: str) -> frozenset[int]:
+def expected_bytes(charset: SingleByte, language: str) -> bytes:
     """The high bytes that are everyday letters of the language, or everyday punctuation."""
     lane = model().languages.index(language)
-    expected = set()
+    expected = bytearray()
     for byte, character in enumerate(charset.table[128:], start=128):
         is_everyday_letter = character.isalpha() and _letter_cost(character, lane) < _EVERYDAY_LETTER
         if is_everyday_letter or model().class_of(character) in _PUNCTUATION:
-            expected.add(byte)
-    return frozenset(expected)
+            expected.append(byte)
+    return bytes(expected)
 
 
 def usual_language(charset: SingleByte, high_bytes: bytes) -> str | None:
     """The first of the charset's languages in which all of these bytes are everyday ones."""
-    for language, expected in _everyday_bytes(charset):
-        if not high_bytes.translate(None, expected):
+    for language in own_languages(charset):
+        if not high_bytes.translate(None, expected_bytes(charset, language)):
             return language
     return None
-
-
-@cache
-def _everyday_bytes(charset: SingleByte) -> list[tuple[str, bytes]]:
-    return [(language, bytes(expected_bytes(charset, language))) for language in own_languages(charset)]
 
 
 def _letter_cost(character: str, lane: int) -> int:
@@ -92,7 +87,6 @@ def fitting_language(charset: Charset, high_bytes: bytes) -> str | None:
     return table.languages[best] if distinct.isdisjoint(table.foreign[best]) else None
 
 
-@cache
 def main_language(charset: Charset) -> str:
     return next(iter(own_languages(charset)), "en")
 

@@ -7,6 +7,7 @@ read equally well in two charsets.
 {'ru': 1.2, 'bg': 3}
 """
 
+from collections.abc import Mapping
 from functools import cache
 
 from ..charsets import UTF_8, Charset, lookup
@@ -109,7 +110,8 @@ _TWINS = {"gb18030": "GBK", "ISO-8859-8-I": "windows-1255"}
 AUTO: tuple[Charset, ...] = tuple(lookup(name) or UTF_8 for name in (*_UNICODE, *_LEGACY))
 
 
-def own_languages(charset: Charset) -> dict[str, float]:
+@cache
+def own_languages(charset: Charset) -> Mapping[str, float]:
     """The cost of the charset given each language that it is known for: none, if it suits any."""
     groups = _LEGACY.get(_TWINS.get(charset.name, charset.name), {})
     return {language: cost for group, cost in groups.items() for language in group.split()}

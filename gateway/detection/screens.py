@@ -35,9 +35,7 @@ class Stop(Enum):
 
 
 # Globals are quicker to reach than the members of an enum, and these are on the path of every packet.
-EXHAUSTED = Stop.EXHAUSTED
-DOUBT = Stop.DOUBT
-UNSURE = Stop.UNSURE
+EXHAUSTED, DOUBT, UNSURE = Stop
 _CLOSE = Policy.CLOSE
 
 

@@ -143,7 +143,7 @@ class Supposition:
             return True
         if not self._expected:
             return False
-        many = len(self.runs) > 2 or sum(len(run.text) for run in self.runs) > 3
+        many = sum(len(run.text) for run in self.runs) > 2
         return many or any(lead.match(self._line, run.start) for run in self.runs)
 
     def _garbled(self, run: Run) -> str:
