@@ -21,28 +21,23 @@ _PUNCTUATION = "[q]'~:_"
 
 
 @cache
-def expected_bytes(charset: SingleByte, language: str) -> frozenset[int]:
+def expected_bytes(charset: SingleByte, language: str) -> bytes:
     """The high bytes that are everyday letters of the language, or everyday punctuation."""
     lane = model().languages.index(language)
-    expected = set()
+    expected = bytearray()
     for byte, character in enumerate(charset.table[128:], start=128):
         is_everyday_letter = character.isalpha() and _letter_cost(character, lane) < _EVERYDAY_LETTER
         if is_everyday_letter or model().class_of(character) in _PUNCTUATION:
-            expected.add(byte)
-    return frozenset(expected)
+            expected.append(byte)
+    return bytes(expected)
 
 
 def usual_language(charset: SingleByte, high_bytes: bytes) -> str | None:
     """The first of the charset's languages in which all of these bytes are everyday ones."""
-    for language, expected in _everyday_bytes(charset):
-        if not high_bytes.translate(None, expected):
+    for language in own_languages(charset):
+        if not high_bytes.translate(None, expected_bytes(charset, language)):
             return language
     return None
-
-
-@cache
-def _everyday_bytes(charset: SingleByte) -> list[tuple[str, bytes]]:
-    return [(language, bytes(expected_bytes(charset, language))) for language in own_languages(charset)]
 
 
 def _letter_cost(character: str, lane: int) -> int:
@@ -62,10 +57,17 @@ class _LanguageCosts:
         own_lanes = [trained.languages.index(language) for language in self.languages]
         joint = trained.lanes.unpack(joint_lanes(charset, False))
         self.of_charset = self.lanes.pack(joint[lane] for lane in own_lanes)
-        self.of_byte = [0] * 256
-        for byte, character in enumerate(charset.table[128:], start=128):
-            if _is_letter(character):
-                self.of_byte[byte] = self.lanes.pack(_letter_cost(character, lane) for lane in own_lanes)
+        letters = {
+            byte: [_letter_cost(character, lane) for lane in own_lanes]
+            for byte, character in enumerate(charset.table[128:], start=128)
+            if trained.class_of(character) in (*SCRIPT_OF, MARK)
+        }
+        self.of_byte = [self.lanes.pack(letters[byte]) if byte in letters else 0 for byte in range(256)]
+        #: For each language, the bytes of the letters that it does not use.
+        self.foreign = [
+            {byte for byte, costs in letters.items() if costs[index] >= _FOREIGN_LETTER}
+            for index in range(len(own_lanes))
+        ]
 
 
 _language_costs = cache(_LanguageCosts)
@@ -81,26 +83,10 @@ def fitting_language(charset: Charset, high_bytes: bytes) -> str | None:
     table = _language_costs(charset)
     distinct = set(high_bytes)
     costs = table.lanes.unpack(sum(map(table.of_byte.__getitem__, distinct), table.of_charset))
-    language = table.languages[costs.index(min(costs))]
-    return language if distinct.isdisjoint(_foreign_bytes(charset, language)) else None
+    best = costs.index(min(costs))
+    return table.languages[best] if distinct.isdisjoint(table.foreign[best]) else None
 
 
-@cache
-def _foreign_bytes(charset: SingleByte, language: str) -> frozenset[int]:
-    lane = model().languages.index(language)
-    return frozenset(
-        byte
-        for byte, character in enumerate(charset.table[128:], start=128)
-        if _is_letter(character) and _letter_cost(character, lane) >= _FOREIGN_LETTER
-    )
-
-
-def _is_letter(character: str) -> bool:
-    name = model().class_of(character)
-    return name in SCRIPT_OF or name == MARK
-
-
-@cache
 def main_language(charset: Charset) -> str:
     return next(iter(own_languages(charset)), "en")
 

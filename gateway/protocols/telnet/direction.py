@@ -9,11 +9,13 @@ the input was split.
 """
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from ...budget import Reservation
 from ...charsets import Charset
 from ...charsets.ascii import ESCAPE
+from ...detection.history import SenderHistory
+from ...stream.encoding import EncodeBack
 from ...stream.readers import to_utf8
 from ...stream.stage import ABORT, END, FLUSH, NO_HURRY, Stage, Untouched, Urgency
 from ...telemetry.stats import Reason, Stats
@@ -47,15 +49,24 @@ _BLOCK_TERMINAL = re.compile(rb"\xff\xfa(?:\x18\x00|\x28\x02\x07)(?i:IBM-(?:3[12
 _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
 
+@dataclass
+class Session:
+    """What the two directions share: the reasons for which a connection may carry no text."""
+
+    zmodem: Transfer = field(default_factory=Transfer)
+    #: It is TN3270 or TN5250, whose screens are binary for as long as it lasts.
+    has_block_terminal: bool = False
+
+
 class Direction(Stage):
-    def __init__(self, stats: Stats, options: RouteOptions, side: Side, transfer: Transfer) -> None:
+    def __init__(self, stats: Stats, options: RouteOptions, side: Side, session: Session) -> None:
         super().__init__()
         #: The stage for the text between the commands.
         self.text: Stage = Untouched()
         self.negotiation = Negotiation(options, side)
         self._stats = stats
         self._options = options
-        self._transfer = transfer
+        self._session = session
         #: The peer has agreed on a charset, which counts as named.
         self._agreed = False
         self._buffer = bytearray()
@@ -72,7 +83,15 @@ class Direction(Stage):
     @property
     def reply_charset(self) -> Charset | None:
         """What the way back is encoded into."""
-        return self.text.reply_charset if self._agreed or self._options.encode_back else None
+        charset = self.text.reply_charset if self._agreed or self._options.encode_back else None
+        return charset and charset.on_a_terminal
+
+    def read_as(self, charset: Charset | None, history: SenderHistory | None = None) -> None:
+        """Convert the text from here on into UTF-8. None stands for detection."""
+        decoding = replace(
+            self._options.decoding, charset=charset and charset.on_a_terminal, ascii_based=True
+        )
+        self.text = to_utf8(decoding, self._stats, history)
 
     def note_pause(self) -> None:
         self.text.note_pause()
@@ -125,7 +144,8 @@ class Direction(Stage):
             due = [command for command in self._pending if command.offset <= len(source)]
             later = self._pending[len(due) :]
             self._set_pending([command._replace(offset=command.offset - len(source)) for command in later])
-            text = insert_commands(due, source, text, self._stats)
+            if due:
+                text = insert_commands(due, source, text, self._stats)
         self._ready.append(text)
         if self._pending and not (self.text.more or self.text.held):  # At most half a character is left.
             self._release_commands(colours_too=not self._source)
@@ -142,11 +162,14 @@ class Direction(Stage):
         """Deal with the next token. Returns False if none is complete."""
         buffer = self._buffer
         side = self.negotiation.side
+        zmodem = self._session.zmodem
         if not buffer or self._stats.stopped:
             return False
-        if self._transfer.is_under_way(side):
-            self._drain(END)
-            self._ready.append(self._take(self._transfer.watch_transfer(side, bytes(buffer[:MAX_TOKEN]))))
+        if self._session.has_block_terminal:
+            self._pass_untouched(MAX_TOKEN)
+            return True
+        if zmodem.is_under_way(side):
+            self._pass_untouched(zmodem.watch_transfer(side, bytes(buffer[:MAX_TOKEN])))
             return True
         if buffer[0] == ESCAPE and not self._source[-1:].isascii():
             if colour := _COLOUR.match(buffer):
@@ -155,13 +178,17 @@ class Direction(Stage):
             if _COLOUR_BEGUN.fullmatch(buffer):
                 return False
         if text := _TEXT.match(buffer, 0, MAX_TOKEN):
-            size = self._transfer.watch_text(side, bytes(text[0]))
+            size = zmodem.watch_text(side, bytes(text[0]))
             self._convert(self._take(size).replace(b"\xff\xff", b"\xff"))
             return True
         if size := self._command_size():
             self._obey(self._take(size))
             return True
         return False
+
+    def _pass_untouched(self, count: int) -> None:
+        self._drain(END)
+        self._ready.append(self._take(count))
 
     def _take(self, count: int) -> bytes:
         data = bytes(self._buffer[:count])
@@ -200,19 +227,19 @@ class Direction(Stage):
                 self._stats.warn(
                     "a TN3270 or TN5250 session passes unconverted, since its screens are binary"
                 )
-                self._transfer.go_on_for_good()
+                self._session.has_block_terminal = True
             return
         agreed = self.negotiation.answer(command)
         if agreed and self._options.legacy in (None, self.negotiation.side):
             self._drain(END)
-            self.text = to_utf8(replace(self._options.decoding, charset=agreed), self._stats)
+            self.read_as(agreed)
             self._agreed = True
 
     def _forward(self, command: bytes, is_colour: bool) -> None:
         """Send a command on, or keep it until the text before it has left."""
         overflows = self._pending_size + len(command) > MAX_PENDING
-        # Repair changes a text too much for a place in it to be found again.
-        if overflows or self._options.decoding.repair:
+        # A place can be found again only in text that has been decoded, and no more than that.
+        if overflows or self._options.decoding.repair or isinstance(self.text, EncodeBack):
             self._drain(FLUSH)
         if overflows:
             self._release_commands(colours_too=True)
