@@ -96,6 +96,8 @@ _ASTM = Cue(
     """,
     re.VERBOSE | re.DOTALL,
 )
+#: A header record and its four delimiters (ASTM E1394) show the protocol even in a damaged frame.
+_ASTM_HEADER = lazy(rb"1H[!-/:-@\[-`{-~]{4}")
 
 _PAUSED_START = Sign("a protocol that is more than text, and whose sender paused inside its start")
 #: An unfinished start of this size is not matched again until a control comes, which keeps a trickle linear.
@@ -171,7 +173,9 @@ class Starts:
 
 def _find_astm(data: bytes, index: int) -> re.Match[bytes] | None:
     while match := _ASTM.search(data, index):
-        if match["begun"] is not None or sum_check(match["summed"]) == int(match["checksum"], 16):
+        if match["begun"] is not None or _ASTM_HEADER.match(match["summed"]):
+            return match
+        if sum_check(match["summed"]) == int(match["checksum"], 16):
             return match
         index = match.end()
     return None

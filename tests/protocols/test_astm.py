@@ -188,6 +188,16 @@ def test_after_six_naks_the_senders_resend_resumes_where_it_stopped():
     assert [number for number, _, _ in link.deliver(sent)] == [2, 3]
 
 
+@pytest.mark.parametrize("route", [plan(), plan("sjis")])
+def test_a_damaged_first_frame_is_asked_for_again_with_no_protocol_named(route):
+    text = "H|\\^&|||血液分析装置の検査結果を送信します\r"
+    sound = frame(1, text.encode("cp932"))
+    dialogue = Dialogue(relay_class("auto"), route)
+    dialogue.play([(CLIENT, ENQ), (UPSTREAM, ACK), (CLIENT, sound[:-4] + b"00\r\n"), (CLIENT, sound), 1])
+    assert dialogue.got(CLIENT) == ACK + NAK
+    assert dialogue.got(UPSTREAM) == ENQ + frame(1, text.encode())
+
+
 def test_a_repeat_is_acknowledged_and_dropped():
     link = Link(plan())
     link.deliver(frame(1, b"H\r"))
