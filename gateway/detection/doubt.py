@@ -21,7 +21,6 @@ from typing import NamedTuple
 from ..charsets import UTF_8, Charset, MultiByte, SingleByte, lookup
 from ..charsets.ascii import HIGH_BYTES
 from ..model.prices import model
-from ..patterns import Cue
 from .priors import own_languages
 from .records import RECORD_ENDS
 
@@ -58,7 +57,7 @@ _SHAPES = (
 _CHARACTER = rb"(?: 2c | 3cc | 4ccc ) a{0,600}+"
 _STARTS_AS_UTF8 = re.compile(
     rb"""
-    \n a*+ (?=[234])
+    \n a*+ (?=[234] (?![^c]))
     (?P<text>
         (?>(?:%(character)s){0,5})                # up to five characters, and then
         (?: [a\n]                                 # the record's end,
@@ -69,9 +68,6 @@ _STARTS_AS_UTF8 = re.compile(
     % {b"character": _CHARACTER},
     re.VERBOSE,
 )
-#: Where that search starts. Text in most single-byte charsets has few continuations, and this leaps over
-#: them. Where they come in pairs they are too common for that.
-_FIRST_CANDIDATE = Cue(ord("c"), rb"c (?: (?<=[a\n][234]c) | c )", re.VERBOSE)
 
 
 def find_utf8_record(data: bytes, at_record_start: bool) -> tuple[int, bool]:
@@ -80,8 +76,7 @@ def find_utf8_record(data: bytes, at_record_start: bool) -> tuple[int, bool]:
     The second value is false if `data` ends too early to tell.
     """
     shapes = (b"\n" if at_record_start else b"a") + data.translate(_SHAPES)
-    first = _FIRST_CANDIDATE.search(shapes)
-    match = _STARTS_AS_UTF8.search(shapes, shapes.rfind(b"\n", 0, first.start() if first else None))
+    match = _STARTS_AS_UTF8.search(shapes)
     if match is None:
         return len(data), True
     return match.start("text") - 1, match["unfinished"] is None
