@@ -163,6 +163,13 @@ def test_a_file_under_a_head_that_has_called_it_utf8_does_not_look_whole(name):
     assert not long_after_its_head(FILES[name]).complete
 
 
+@pytest.mark.parametrize(("label", "codec"), [(b"HZ-GB-2312", "hz"), (b"utf-7", "utf-7")])
+def test_text_in_a_charset_that_the_gateway_lacks_keeps_its_label(label, codec):
+    media, body = b"text/plain; charset=" + label, "你好".encode(codec)
+    got = fetch(media, body)
+    assert (got.fields["content-type"], got.body) == (media.decode(), body)
+
+
 def test_such_a_file_passes_if_it_is_ascii():
     letter = b"{\\rtf1\\ansi Dear customer}"
     assert long_after_its_head(letter).body == letter

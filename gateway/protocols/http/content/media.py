@@ -59,6 +59,11 @@ PAGES = frozenset((Kind.HTML, Kind.XHTML))
 #: What a page loads and runs, and may check against a hash.
 CODE = frozenset((Kind.SCRIPT, Kind.CSS))
 
+#: Charsets that exist and that the gateway lacks. Unlike a misspelt label, one of these is true.
+_UNSUPPORTED_CHARSET = re.compile(
+    rb"utf-7|hz(?:-gb-2312)?|iso-2022-(?:cn(?:-ext)?|jp-[23])|viscii|armscii-8", re.IGNORECASE
+)
+
 _ESSENCE = re.compile(rb"%s/%s" % (TOKEN, TOKEN))
 # parameter = name "=" ( token / quoted-string )
 _PARAMETER = re.compile(
@@ -147,8 +152,10 @@ def _parse_one(value: bytes) -> MediaType | None:
         if name != b"charset" and b"=" in parameter[0]:
             kept.append(parameter[0])
 
-    kind = _kind_of(essence[0].lower())
     label = parameters.get(b"charset", b"").strip(b"',")
+    kind = _kind_of(essence[0].lower())
+    if kind < Kind.FORM and _UNSUPPORTED_CHARSET.fullmatch(label):
+        kind = Kind.OPAQUE
     return MediaType(
         kind,
         is_text=kind < Kind.FORM,
