@@ -134,7 +134,7 @@ def _by_frequency(language: str) -> str:
 
 @lru_cache(maxsize=32)
 def rare_pattern(charset: Charset, languages: frozenset[str]) -> re.Pattern[str]:
-    """Matches the first of three characters, at most two apart, that none of `languages` uses often."""
+    """Matches up to the first of three characters, at most two apart, that are rare in `languages`."""
     # Korean read as GBK is all fairly common hanzi, so those that its everyday syllables give count as rare.
     misread_korean = set(charset.decode(_EUC_KR.encode(_by_frequency("ko")[:EVERYDAY_SYLLABLES])))
     common: set[str] = set()
@@ -143,14 +143,17 @@ def rare_pattern(charset: Charset, languages: frozenset[str]) -> re.Pattern[str]
         common.update(letters[:VERY_COMMON])
         common.update(set(letters[:COMMONEST]) - misread_korean)
     # Below U+3040 and in the full-width forms are alphabets and punctuation, which any text may have.
-    rare = f"[^\0-\u303f\uff00-\uff60{''.join(sorted(common))}]"
+    usual = "\0-\u303f\uff00-\uff60" + "".join(sorted(common))
     gap = f"[^{RECORD_ENDS.decode()}]{{0,2}}?"
-    return re.compile(f"{rare}(?={gap}{rare}{gap}({rare}))")
+    # To skip the usual characters takes half as long as to search for a rare one.
+    return re.compile(f"(?:[{usual}]*+.)+?(?={gap}[^{usual}]{gap}([^{usual}]))")
 
 
 def find_rare_runs(text: str, pattern: re.Pattern[str], cleared: Cleared) -> Iterator[Oddity]:
-    for match in pattern.finditer(text):
-        key = text[match.start() : match.end(1)]
+    at = 0
+    while match := pattern.match(text, at):
+        at = match.end()
+        key = text[at - 1 : match.end(1)]
         if key not in cleared:
             yield Oddity(match.start(1), key)
 
@@ -172,7 +175,7 @@ def looks_misread(data: bytes, charset: Charset) -> bool:
         if not languages:
             return False
         main_language = min(languages, key=languages.__getitem__)
-        return rare_pattern(charset, frozenset([main_language])).search(charset.decode(data)) is not None
+        return rare_pattern(charset, frozenset([main_language])).match(charset.decode(data)) is not None
     if not isinstance(charset, SingleByte):
         return False
     if is_latin(charset):
