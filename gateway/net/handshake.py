@@ -7,7 +7,6 @@ import socket
 from ..config.values import Address
 from ..telemetry.stats import Reason
 from . import proxy_header
-from .connection import Connection
 from .runtime import RouteRuntime
 from .sockets import receive_exactly
 from .tls import Session, TlsError
@@ -22,8 +21,13 @@ class HandshakeError(Exception):
         self.reason = reason
 
 
-async def shake_hands(runtime: RouteRuntime, sock: socket.socket, peer: Address) -> Connection:
-    """Raises HandshakeError for a client that is refused, and OSError for one that left."""
+async def shake_hands(
+    runtime: RouteRuntime, sock: socket.socket, peer: Address
+) -> tuple[Address, Address | None, Session | None]:
+    """The client's own address, the one that it dialled if a PROXY header gives that, and its TLS session.
+
+    Raises HandshakeError for a client that is refused, and OSError for one that left.
+    """
     source, target = peer, None
     if runtime.route.accept_proxy and (path := await _accept_proxy_header(runtime, sock, peer)):
         source, target = path
@@ -31,7 +35,7 @@ async def shake_hands(runtime: RouteRuntime, sock: socket.socket, peer: Address)
     if runtime.tls:
         session = Session(runtime.tls)
         await _accept_tls(session, sock)
-    return Connection(runtime, sock, source, target, session)
+    return source, target, session
 
 
 async def _accept_proxy_header(

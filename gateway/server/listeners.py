@@ -43,6 +43,8 @@ class Listeners:
         self.connections: set[Connection] = set()
         #: Clients that are accepted, but have yet to finish a PROXY header or a TLS handshake.
         self._handshakes: set[asyncio.Task[None]] = set()
+        #: By the counters, which a route keeps through reloads: the runtime that it had last.
+        self._latest: dict[Counters, RouteRuntime] = {}
         #: By listener: what the last search found, with the connection to close first at the end.
         self._offers: dict[socket.socket, list[Connection]] = {}
         #: Listeners that may have clients which came before the gateway's options were set, and so lack them.
@@ -60,7 +62,8 @@ class Listeners:
         self._stop_accepting(resuming={runtime.route.listen for runtime in runtimes.values()})
         self._has_old_backlog = set(runtimes)
         self._runtimes = runtimes
-        for listener in runtimes:
+        for listener, runtime in runtimes.items():
+            self._latest[runtime.counters] = runtime
             self._watch(listener)
 
     def wind_down(self, resuming: Container[Address]) -> None:
@@ -126,7 +129,9 @@ class Listeners:
     async def _shake_hands(self, runtime: RouteRuntime, sock: socket.socket, peer: Address) -> None:
         who = {"route": runtime.route.name, "peer": str(peer)}
         try:
-            self._start(await shake_hands(runtime, sock, peer))
+            client = await shake_hands(runtime, sock, peer)
+            # A reload may have come meanwhile.
+            self._start(Connection(self._latest[runtime.counters], sock, *client))
             return
         except HandshakeError as error:
             runtime.counters.errors[error.reason] += 1
@@ -150,7 +155,7 @@ class Listeners:
             # Clients in the backlog believe that they are connected, so serve them if nobody else will.
             if runtime.route.listen not in resuming:
                 # Past --max-connections too, or what they have sent would be lost without being counted.
-                self._accept(listener, min(BACKLOG, self._room_for(runtime, is_last_chance=True)))
+                self._accept(listener, min(BACKLOG, self._room_in_process()))
         for listener in self._runtimes:
             self._loop.remove_reader(listener.fileno())
         for timer in self._paused.values():
@@ -161,13 +166,16 @@ class Listeners:
 
     # Limits.
 
-    def _room_for(self, runtime: RouteRuntime, is_last_chance: bool = False) -> int:
-        """How many more clients the route may have."""
-        # Each client needs a second descriptor for its upstream, and would be dropped without one.
+    def _room_in_process(self) -> int:
+        """Each client needs a second descriptor for its upstream, and would be dropped without one."""
         spare_descriptors = self._descriptors - RESERVED_DESCRIPTORS - len(self._runtimes)
-        room = max(spare_descriptors // 2, 1) - self.clients
+        return max(spare_descriptors // 2, 1) - self.clients
+
+    def _room_for(self, runtime: RouteRuntime) -> int:
+        """How many more clients the route may have."""
+        room = self._room_in_process()
         limit = runtime.route.max_connections
-        return room if limit is None or is_last_chance else min(room, limit - runtime.counters.active)
+        return room if limit is None else min(room, limit - runtime.counters.active)
 
     def _make_room(self, listener: socket.socket) -> bool:
         """Close the connection that has offered its slot for longest. Returns whether there is room now."""
@@ -218,11 +226,8 @@ class Listeners:
         self._loop.add_reader(listener.fileno(), self._on_client, listener)
 
 
-def _is_at_its_own_limit(runtime: RouteRuntime) -> bool:
-    limit = runtime.route.max_connections
-    return limit is not None and runtime.counters.active >= limit
-
-
 def _would_help(connection: Connection, runtime: RouteRuntime) -> bool:
     """Any route's connection frees descriptors, but only the route's own frees a place under its limit."""
-    return connection.journal.runtime.counters is runtime.counters or not _is_at_its_own_limit(runtime)
+    limit = runtime.route.max_connections
+    is_under_its_limit = limit is None or runtime.counters.active < limit
+    return is_under_its_limit or connection.journal.runtime.counters is runtime.counters

@@ -156,10 +156,11 @@ class Proxy:
                 self._sweep_interval = min(self._sweep_interval, interval)
         folders = [route.capture for route in settings.routes if route.capture]
         self._captures.configure(folders, settings.capture_limit << 20, settings.workers)
-        self._reach_open_connections(runtimes, loaded.sources.files)
         self._forget_outages(runtimes)
         self._runtimes = runtimes
+        # This accepts the last clients of an address that is given up, so those are open connections too.
         self._listeners.listen(listeners)
+        self._reach_open_connections(loaded.sources.files)
         self._retire_datagram_routes(sockets, settings.drain_timeout)
         self._sweep()
 
@@ -271,18 +272,15 @@ class Proxy:
             release=partial(self._listeners.release, counters),
         )
 
-    def _reach_open_connections(self, runtimes: dict[str, RouteRuntime], files: dict[str, str]) -> None:
-        """Tell those of a route that has changed, or whose site's table has."""
-        changed = {}
-        for name, before in self._runtimes.items():
-            if runtime := runtimes.get(name):
+    def _reach_open_connections(self, files: dict[str, str]) -> None:
+        """Tell those whose route has changed, or whose site's table has."""
+        for connection in self._listeners.connections:
+            before = connection.journal.runtime
+            if runtime := self._runtimes.get(before.counters.route):
                 table = runtime.route.table or ""
                 if before.route != runtime.route or files.get(table) != self._files.get(table):
-                    changed[name] = runtime
+                    connection.reconfigure(runtime)
         self._files = files
-        for connection in self._listeners.connections:
-            if runtime := changed.get(connection.journal.runtime.counters.route):
-                connection.reconfigure(runtime)
 
     def _forget_outages(self, runtimes: dict[str, RouteRuntime]) -> None:
         """Of the routes whose upstreams are gone, if no dial will ever say that the new ones are up."""
