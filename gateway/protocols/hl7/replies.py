@@ -37,19 +37,24 @@ class Unanswered:
 
     def remember(self, control_id: bytes, label: Hl7Label | None) -> None:
         """Senders use their IDs again, so a message with no label displaces an older one too."""
-        key = control_id[:_MAX_ID]
+        key = _key(control_id)
         self._waiting.pop(key, None)
         self._answered.pop(key, None)
         if label:
             _add(self._waiting, key, label, MAX_UNANSWERED)
 
     def answer(self, control_id: bytes) -> Hl7Label | None:
-        key = control_id[:_MAX_ID]
+        key = _key(control_id)
         label = self._waiting.pop(key, None)
         if label is None:
             return self._answered.get(key)
         _add(self._answered, key, label, MAX_ANSWERED)
         return label
+
+
+def _key(control_id: bytes) -> bytes:
+    """Senders pad their IDs with spaces, which a receiver's parser may trim."""
+    return control_id.strip()[:_MAX_ID]
 
 
 def _add(labels: OrderedDict[bytes, Hl7Label], key: bytes, label: Hl7Label, limit: int) -> None:
