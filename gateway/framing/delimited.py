@@ -10,6 +10,7 @@ The byte of a mark such as `|` can also be half a character, as in Shift_JIS's ã
 """
 
 import copy
+import re
 from collections.abc import Callable
 from typing import Self, TypeAlias
 
@@ -25,13 +26,18 @@ from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
 Check: TypeAlias = Callable[[bytes | bytearray], int]
 CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 
-HOLDS_ITS_END = "a record would contain its own end mark once converted"
 _WRONG_CHECK = "a record's check byte is wrong, so the record passes unconverted"
+_OUTSIDE_A_RECORD = "text outside any {} passes unconverted; each needs {} before it and {} after"
+#: A byte outside ASCII, or what may be ISO-2022-JP's switch to kanji.
+_LEGACY_TEXT = re.compile(rb"[\x80-\xff]|\x1b(?:\$|\Z)")
 #: A text of up to this size is copied. A longer one is handed on in the buffer that gathered it.
 _COPIED = 1 << 16
 
 
 class DelimitedFramer(Framer):
+    #: What the log calls one of its records.
+    noun = "record"
+
     def __init__(self, start: bytes, end: bytes, check: Check | None = None, limit: int = MAX_RECORD) -> None:
         self._start = start
         self._end = end
@@ -73,7 +79,13 @@ class DelimitedFramer(Framer):
         sent_check = buffer[size + self._tail_size - 1]
         del buffer[: size + self._tail_size]
         if self._check and self._check(text + self._end) != sent_check:
-            return Passage(b"".join((head, text, self._end, bytes([sent_check]))), _WRONG_CHECK)
+            frame = b"".join((head, text, self._end, bytes([sent_check])))
+            # A sender that gives a record up starts again, and its receiver reads on from the last start.
+            restart = frame.rfind(self._start, len(head), -self._tail_size)
+            if restart >= 0:
+                buffer[:0] = frame[restart:]
+                frame = frame[:restart]
+            return Passage(frame, _WRONG_CHECK)
         return Record(text, head)
 
     def _find_end(self, buffer: bytearray) -> int:
@@ -100,11 +112,12 @@ class DelimitedFramer(Framer):
         size = buffer.find(self._start)
         if size < 0:
             size = len(buffer) - _begun_at_end(buffer, self._start)
-        if size == 0:
-            return None
         between = bytes(buffer[:size])
         del buffer[:size]
-        return Passage(between)
+        if _LEGACY_TEXT.search(between):
+            marks = (mark.hex(" ").upper() for mark in (self._start, self._end))
+            return Passage(between, _OUTSIDE_A_RECORD.format(self.noun, *marks))
+        return Passage(between) if between else None
 
     def split_unfinished(self, buffer: bytearray) -> Passage | None:
         """What looked like the beginning of a start mark may be an answer of its own, such as DLE."""
@@ -117,11 +130,16 @@ class DelimitedFramer(Framer):
 
     def wrap(self, record: Record, text: bytes) -> bytes:
         if self._holds_its_end(text):
-            raise FramingError(HOLDS_ITS_END)
+            raise FramingError("a record would contain its own end mark once converted")
         checked = text + self._end
         if self._check:
             checked += bytes([self._check(checked)])
         return record.head + checked
+
+    def wrap_pieces(self, record: Record, pieces: list[bytes]) -> list[bytes]:
+        if self._check or any(self._end[0] in piece for piece in pieces):
+            return super().wrap_pieces(record, pieces)
+        return [record.head, *pieces, self._end]
 
     def _holds_its_end(self, text: bytes) -> bool:
         return self._end in text + self._end[:-1]

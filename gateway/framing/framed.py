@@ -7,9 +7,9 @@ the records before it.
 from collections import deque
 
 from ..budget import Reservation
-from ..stream.stage import ABORT, END, NO_HURRY, STALE, Stage, Urgency
+from ..stream.stage import END, NO_HURRY, STALE, Stage, Urgency
 from ..telemetry.stats import Reason, Stats
-from .converter import DEAR, OVERHEAD, PIECE, TURN, Converter, Work
+from .converter import DEAR, OVERHEAD, TURN, Converter, Work
 from .framer import Framer, FramingError, Passage, Record
 
 #: Output is joined up to this size, so a frame that is no larger leaves in one piece.
@@ -25,17 +25,15 @@ class Framed(Stage):
         self.records = 0
         self._stats = stats
         self._buffer = bytearray()
-        #: The size of the unfinished record that was thrown away when the input was cut short.
-        self._cut_off = 0
         #: What the converter was last given text with. After any but END, it may be keeping some back.
         self._urgency = END
         self.kept_back = 0
-        #: The conversion of a record that takes several steps, and the size of that record.
-        self._job: Work[list[bytes]] | None = None
-        self._job_size = 0
-        #: The parts of a finished frame that have yet to leave, and their size.
+        #: A record whose conversion takes several steps, and that conversion.
+        self._job: tuple[Record, Work[list[bytes]]] | None = None
+        #: The parts of its finished frame that have yet to leave.
         self._ready: deque[bytes] = deque()
-        self._ready_size = 0
+        #: The size of the record that has been split off and has not left, or of those parts.
+        self._under_way = 0
         self._reservation = Reservation()
 
     def take_charsets_of(self, other: "Framed") -> None:
@@ -51,28 +49,26 @@ class Framed(Stage):
         self._buffer += data
         frames: list[bytes] = []
         self.more = False
-        if not self._stats.stopped:
-            try:
-                self.more = bool(self._ready) or self._convert_records(frames, urgency)
-            except FramingError as error:
-                self._stats.stop(error.reason, str(error))
         if self._ready:
             self._take_ready(frames)
             self.more = True
+        elif not self._stats.stopped:
+            try:
+                self.more = self._convert_records(frames, urgency)
+            except FramingError as error:
+                self._stats.stop(error.reason, str(error))
         self.kept_back = 0 if self._urgency is END else self._converter.pending
         self.held = len(self._buffer) + self.kept_back
 
-        waiting = self.held + self._framer.pending + self._job_size
-        made = self._converter.held + self._converter.remembered + self._ready_size
-        has_room = self._reservation.resize(waiting + made, passing=self._job_size + made)
+        passing = self._under_way + self._converter.held + self._converter.remembered
+        has_room = self._reservation.resize(self.held + self._framer.pending + passing, passing)
         if not has_room and not self._stats.stopped:
             self._stats.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
         return b"".join(frames)
 
     @property
     def pending(self) -> int:
-        unconverted = len(self._buffer) + self._framer.pending + self.kept_back
-        return unconverted + self._job_size + self._ready_size + self._cut_off
+        return len(self._buffer) + self._framer.pending + self.kept_back + self._under_way
 
     def _convert_records(self, frames: list[bytes], urgency: Urgency) -> bool:
         """Add to `frames` for one turn. Returns False if it got as far as a record that is unfinished."""
@@ -82,7 +78,7 @@ class Framed(Stage):
         work = 0
         while work < TURN and not stats.stopped:
             if self._job:
-                work += self._advance(self._job, frames)
+                work += self._advance(*self._job, frames)
                 continue
             record = framer.split(self._buffer) if self._buffer else None
             is_whole = record is not None
@@ -100,13 +96,17 @@ class Framed(Stage):
             self.records += 1
             faults = stats.invalid + stats.unencodable
             self._urgency = END if is_whole else urgency
+            self._under_way = len(record.text)
             text = converter.convert(record, self._urgency)
             if not isinstance(text, bytes):
-                self._job = self._frame_in_steps(record, text)
-                self._job_size = len(record.text)
+                self._job = (record, text)
                 work += OVERHEAD
                 continue
-            frames.append(framer.wrap_damaged(record, text) if stats.stopped else framer.wrap(record, text))
+            if stats.stopped:
+                frames.append(self._wrap_damaged(record, text))
+                break
+            frames.append(framer.wrap(record, text))
+            self._under_way = 0
             is_cheap = stats.invalid + stats.unencodable == faults and (converter.is_cheap or text.isascii())
             work += (len(record.text) + OVERHEAD) * (1 if is_cheap else DEAR)
         return True
@@ -118,51 +118,39 @@ class Framed(Stage):
         is_overdue = urgency > self._urgency and self._converter.pending
         if not (self._buffer or self._framer.pending or is_overdue):
             return None
-        if record := self._framer.split_unfinished(self._buffer):
-            return record
-        if urgency is END:
+        record = self._framer.split_unfinished(self._buffer)
+        if record is None and urgency is END:
             raise FramingError("the stream ends inside a frame, short of its length or its end mark")
-        if urgency is ABORT:
-            self._cut_off += len(self._buffer)
-            self._buffer.clear()
-        return None
+        return record
 
-    def _frame_in_steps(self, record: Record, conversion: Work[list[bytes]]) -> Work[list[bytes]]:
-        pieces = yield from conversion
-        if self._stats.stopped:
-            return [self._framer.wrap_damaged(record, b"".join(pieces))]
-        if len(record.text) <= PIECE:
-            return [self._framer.wrap(record, b"".join(pieces))]
-        parts = []
-        for part in self._framer.wrap_in_steps(record, pieces):
-            parts.append(part)
-            yield len(part)
-        return parts
-
-    def _advance(self, job: Work[list[bytes]], frames: list[bytes]) -> int:
+    def _advance(self, record: Record, conversion: Work[list[bytes]], frames: list[bytes]) -> int:
         """Take one step of the job, and return its cost."""
         try:
-            cost = next(job)
+            cost = next(conversion)
             # What a fault leaves to deliver must be ready in the turn in which the stream stops.
             while self._stats.stopped:
-                next(job)
-        except StopIteration as finished:
-            parts: list[bytes] = finished.value
-        else:
+                next(conversion)
             return cost
+        except StopIteration as finished:
+            pieces: list[bytes] = finished.value
         self._job = None
-        self._job_size = 0
         self._converter.held = 0
-        size = sum(map(len, parts))
-        if size <= MAX_OUTPUT:
-            frames += parts
-            return OVERHEAD
-        self._ready.extend(parts)
-        self._ready_size = size
-        return TURN
+        if self._stats.stopped:
+            frames.append(self._wrap_damaged(record, b"".join(pieces)))
+            return TURN
+        self._ready.extend(self._framer.wrap_pieces(record, pieces))
+        self._under_way = sum(map(len, self._ready))
+        self._take_ready(frames)
+        return TURN if self._ready else OVERHEAD
+
+    def _wrap_damaged(self, record: Record, text: bytes) -> bytes:
+        """What does not leave of it stays `pending`, and so counts as undelivered."""
+        frame = self._framer.wrap_damaged(record, text)
+        self._under_way = max(self._under_way - len(frame), 0)
+        return frame
 
     def _take_ready(self, frames: list[bytes]) -> None:
-        goal = self._ready_size - MAX_OUTPUT
-        while self._ready and self._ready_size > goal:
+        goal = self._under_way - MAX_OUTPUT
+        while self._ready and self._under_way > goal:
             frames.append(self._ready.popleft())
-            self._ready_size -= len(frames[-1])
+            self._under_way -= len(frames[-1])

@@ -6,7 +6,6 @@ framer.wrap(record, "<14>中".encode())            # b"7 <14>\\xe4\\xb8\\xad"
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from ..charsets import Charset
@@ -58,9 +57,9 @@ class Framer(ABC):
         """The frame for `record`, now that its text has become `text`. By default that is the text alone."""
         return text
 
-    def wrap_in_steps(self, record: Record, pieces: list[bytes]) -> Iterator[bytes]:
-        """`wrap` for a long text. The frame comes in parts, and none of it leaves before the last."""
-        yield self.wrap(record, b"".join(pieces))
+    def wrap_pieces(self, record: Record, pieces: list[bytes]) -> list[bytes]:
+        """`wrap` for a text that is in pieces, which a framer of very long records may avoid joining."""
+        return [self.wrap(record, b"".join(pieces))]
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """Take what has come of a record whose sender has stopped, if a part of one can be delivered.

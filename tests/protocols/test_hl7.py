@@ -307,9 +307,41 @@ def test_a_c1_control_gives_the_message_to_the_windows_page(label, text, codec):
 @pytest.mark.parametrize("pieces", [[b"a\x1c\rb"], [b"a\x1c", b"\rb"], [b"a\x1c", b"", b"\r"]])
 def test_a_long_block_never_leaves_with_its_end_mark_inside(pieces):
     with pytest.raises(FramingError, match="its own end mark"):
-        list(BlockFramer().wrap_in_steps(Record(b"", b"\x0b"), pieces))
+        BlockFramer().wrap_pieces(Record(b"", b"\x0b"), pieces)
 
 
 def test_a_label_does_not_reach_the_hex_escapes_of_the_next_message():
     sent = block(message("8859/2", "Jaroš"), "iso8859-2") + block(message("", "Иван \\XDF\\"), "cp1251")
     assert carry(sent, plan("cp1251")).endswith(block(message(UTF8, "Иван \\XD0AF\\")))
+
+
+@pytest.mark.parametrize("kind", [HL7, BareHl7Relay])
+@pytest.mark.parametrize("line", ["MSH-2: zachována", "MSH: zvýšen", "MSH/ACTH š", "MSH------ š"])
+def test_a_line_of_a_report_that_starts_with_msh_starts_no_message(kind, line):
+    wrap = block if kind is HL7 else str.encode
+    text = f"MLH-1: ztráta\n{line}\rNTE|2||š"
+    script = [(CLIENT, wrap(message("8859/2", text), "iso8859-2")), (CLIENT, CLOSE)]
+    assert replay(kind, plan(), script).got(UPSTREAM) == wrap(message(UTF8, text))
+
+
+def test_a_line_of_a_report_that_starts_with_msa_answers_nothing():
+    assert not replay(HL7, plan(), [(CLIENT, block(message(text="Query\nMSA or PSP")))]).relay.is_at_rest()
+
+
+@pytest.mark.parametrize("before", [" ", "\0", "\r\n\t", "MSH|^~\\&|AP\x0b", "FHS|^~\\&|MSH|St MSH|\r"])
+def test_the_header_is_found_after_padding_or_a_false_start(before):
+    sent = block(before + message("8859/2", "Jaroš"), "iso8859-2")
+    assert carry(sent) == block(before + message(UTF8, "Jaroš"))
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"), [("Shift_JIS", "cp932", "表A "), ("~ISO IR87", "iso2022_jp", "本日 ")]
+)
+def test_a_backslash_that_is_half_a_character_hides_no_hex_escape(label, codec, text):
+    sent = message(label, f"{text}\\X{'山'.encode(codec).hex()}\\")
+    assert carry(block(sent, codec)) == block(message(UTF8, f"{text}\\XE5B1B1\\"))
+
+
+def test_a_reply_is_matched_though_the_receiver_has_trimmed_the_id():
+    replies = replies_to(block(message("8859/2", control="7  ")), block(message(UTF8, "š", answers="7")))
+    assert replies == block(message("8859/2", "š", answers="7"), "iso8859-2")

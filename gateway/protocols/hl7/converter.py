@@ -6,11 +6,11 @@
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset
-from ...charsets.ascii import first_high, is_valid_utf8
+from ...charsets.ascii import ESCAPE, first_high, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.labelled import decode_if_plain
 from ...detection.prior import Label, Trust
@@ -18,72 +18,89 @@ from ...framing.converter import DEAR, OVERHEAD, PIECE, Converter, Work, take_op
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
 from ...framing.text import relabel as relabel_xml
+from ...stream.options import DecodeOptions
 from ...stream.readers import to_utf8
 from ...stream.stage import Urgency, drain
 from ...telemetry.stats import Stats
-from .escapes import Sequences, protect_delimiters, sequences_for
+from ..relay import OTHER, Relay, RouteOptions, Side
+from .escapes import Sequences, protect_delimiters, sequences_in
 from .labels import UTF_8_LABEL, Hl7Label, label_for, windows_sister
-from .message import ESCAPE, Header, answered_id, read_header, relabel, split_block, without_jis_roman
+from .message import DELIMITERS, Header, answered_id, read_header, relabel, split_block, without_jis_roman
 from .replies import Unanswered
 
 #: MLLP's commit acknowledgements, and an empty block.
 _NO_TEXT = (b"\x06", b"\x15", b"")
-_ANSWER = re.compile(rb"MSA(?<=[\r\n<]MSA)")
+_ANSWER = re.compile(rb"MSA(?<=[\r\n<]MSA)[^\w\s]")
+_OPENS_AS_HL7 = re.compile(rb"(?: MSH | FHS | BHS )" + DELIMITERS, re.VERBOSE)
+#: What may stand before those letters or among them: padding, MLLP's mark, any BOM, and UTF-16's NULs.
+_FILLERS = b" \t\r\n\x0b\xef\xbb\xbf\xfe\xff\0"
+_IN_UTF_8 = DecodeOptions(UTF_8)
 _SHIFT_OUT = b"\x0e"
 #: Text has none of these in ISO 8859, and the Windows pages keep letters there.
 _C1_CONTROL = re.compile(rb"[\x80-\x9f]")
 #: What it costs to handle a message, whatever its size.
 _MESSAGE_COST = 8 * OVERHEAD
+#: The driver does not see what the plain converter holds, so that is taken to be so many times its input.
+_GROWTH = 2
 #: The first piece of a message, which has its header, cannot grow past this.
 _OPENING = 4 * PIECE
+
+
+def encodes_replies(options: RouteOptions) -> bool:
+    """A declared charset is no guess, so replies go back in it unless the route has said otherwise."""
+    return options.reverse != "pass" and options.upstream is not None
 
 
 class MessageConverter(Converter):
     def __init__(
         self,
-        reader: RecordReader,
+        relay: Relay,
+        side: Side,
         plain: RecordReader | RecordWriter | None,
-        sent: Unanswered,
-        received: Unanswered,
-        encodes_replies: bool,
-        answers_as_read: bool,
+        unanswered: Sequence[Unanswered],
     ) -> None:
-        """`plain` is what the route does to this side's text, and None if it does nothing.
+        """`plain` is what the route does to the text that `side` sends, and None if it does nothing.
 
-        `sent` and `received` are the messages that this side has sent and has been sent. With
-        `answers_as_read`, even a charset that was only detected is used for the reply.
+        `unanswered` has the messages that each side has sent.
         """
-        super().__init__(reader.stats)
-        self._reader = reader
+        super().__init__(relay.stats[side])
+        self._options = relay.options
         self._plain = plain
-        self._sent = sent
-        self._received = received
-        self._encodes_replies = encodes_replies
-        self._answers_as_read = answers_as_read
+        self._reader = plain if isinstance(plain, RecordReader) else RecordReader(_IN_UTF_8, self.stats)
+        self._sent = unanswered[side]
+        self._received = unanswered[OTHER[side]]
 
     @property
     def remembered(self) -> int:
         return self._sent.size
 
-    def convert(self, record: Record, urgency: Urgency) -> Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
         block = record.text
         if block in _NO_TEXT or _ANSWER.search(block, 0, PIECE):
             self._received.count = max(self._received.count - 1, 0)
         else:
             self._sent.count += 1
         if block in _NO_TEXT:
-            return [bytes(block)]
-        start = len(UTF_8.bom) if block.startswith(UTF_8.bom) else 0
-        is_xml = block[start : start + 64].lstrip().startswith(b"<")
-        if is_xml and self._plain:
-            self.held = 2 * len(block)
-            pieces = yield from self._plain.in_steps(record, urgency)
-            self._plain.held = 0
-            if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
-                return pieces
-            # It has its MSH.18 even if it has no declaration.
-            return (yield from relabel_xml(pieces, self._label_of_route().charset))
+            return bytes(block)
+        is_xml = block[:64].removeprefix(UTF_8.bom).lstrip().startswith(b"<")
+        is_wide = 0 in block[:4] and b"MSH" not in block[:64] and self._plain is self._reader
+        if self._plain and (is_xml or is_wide):
+            self.held = _GROWTH * len(block)
+            return self._relabel_text(self._plain.in_steps(record, urgency), is_xml)
+        return self._convert_block(block)
 
+    def _relabel_text(self, conversion: Work[list[bytes]], is_xml: bool) -> Work[list[bytes]]:
+        """XML and UTF-16 are read as any text is, since their MSH-18 cannot be found beforehand."""
+        pieces = yield from conversion
+        if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
+            return pieces
+        if is_xml:  # It has its MSH.18 even if it has no declaration.
+            return (yield from relabel_xml(pieces, self._label_of_route().charset))
+        opening, _ = relabel(take_opening(pieces, _OPENING), UTF_8_LABEL)
+        return [opening, *pieces]
+
+    def _convert_block(self, block: bytes | bytearray) -> Work[list[bytes]]:
+        start = len(UTF_8.bom) if block.startswith(UTF_8.bom) else 0
         converted: list[bytes] = []
         message: list[bytes] = []
         is_plain = True
@@ -108,11 +125,8 @@ class MessageConverter(Converter):
         answered = self._label_of_answered(message[0], header)
         if self._plain is None and answered is None:
             return message
-        sequences = sequences_for(header.escape) if header and header.escape else None
-        switches = False
-        unescaped = b""
-        if sequences and sequences.may_be_in(message):
-            switches, unescaped = yield from _survey(sequences, message)
+        sequences = sequences_in(message, header)
+        switches, unescaped = (yield from _survey(sequences, message)) if sequences else (False, b"")
         if header and (scheme := _unsupported_switching(header, is_plain, switches)):
             self.stats.warn(f"an HL7 message passes unconverted, since it switches charsets by {scheme}")
             return message
@@ -124,6 +138,8 @@ class MessageConverter(Converter):
         read_in = declared.charset if declared else None
         if not is_plain:
             pieces, read_in = yield from self._read(message, stated)
+            if sequences and not unescaped:  # Half a character may have looked like a backslash.
+                _, unescaped = yield from _survey(sequences, pieces)
         elif unescaped:
             read_in = self._charset_of_escapes(unescaped, stated)
             is_plain = read_in is UTF_8
@@ -137,7 +153,7 @@ class MessageConverter(Converter):
             pieces = yield from self._convert_escapes(sequences, pieces, escaped_in, wanted)
         opening, control_id = relabel(take_opening(pieces, _OPENING), wanted if needs_label else None)
         pieces.insert(0, opening)
-        if self._encodes_replies and control_id is not None:
+        if encodes_replies(self._options) and control_id is not None:
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
         if wanted.charset is UTF_8 or (is_plain and wanted.charset.keeps_ascii):
             return pieces
@@ -162,7 +178,7 @@ class MessageConverter(Converter):
     def _label_for_reply(self, stated: Hl7Label | None, read_in: Charset | None) -> Hl7Label | None:
         """A reply goes back in the charset that was read, under the sender's own label."""
         if stated is None or read_in is None:
-            is_detected = self._answers_as_read and self._reader.decoding.charset is None
+            is_detected = self._options.encode_back and self._reader.decoding.charset is None
             return Hl7Label(read_in, (b"",)) if read_in and is_detected and read_in is not UTF_8 else None
         if read_in is UTF_8:
             return stated if stated.charset is UTF_8 else UTF_8_LABEL
@@ -227,6 +243,20 @@ class MessageConverter(Converter):
             converted.append(sequences.with_text_as(piece, spell))
             yield len(piece) * DEAR
         return converted
+
+
+class MessageOrTextConverter(MessageConverter):
+    """For records of any kind. Those that are not HL7 are left to the plain converter."""
+
+    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
+        plain = self._plain
+        if plain is None or _OPENS_AS_HL7.match(record.text[:40].translate(None, _FILLERS)):
+            return super().convert(record, urgency)
+        text = plain.convert(record, urgency)
+        self.is_cheap = plain.is_cheap
+        if not isinstance(text, bytes):
+            self.held = _GROWTH * len(record.text)
+        return text
 
 
 def _survey(sequences: Sequences, message: list[bytes]) -> Work[tuple[bool, bytes]]:

@@ -75,7 +75,13 @@ class Sequences:
         return b"%sX%s%s" % (self._escape, data.hex().upper().encode(), self._escape)
 
 
-sequences_for = lru_cache(maxsize=8)(Sequences)
+_sequences_for = lru_cache(maxsize=8)(Sequences)
+
+
+def sequences_in(message: list[bytes], header: Header | None) -> Sequences | None:
+    """Those of the message's escape character, unless it plainly has none that bear on its charset."""
+    sequences = _sequences_for(header.escape) if header and header.escape else None
+    return sequences if sequences and sequences.may_be_in(message) else None
 
 
 def protect_delimiters(faults: Faults, header: Header | None) -> None:

@@ -12,12 +12,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...charsets import CONTINUATIONS
+from ...charsets.ascii import ESCAPE
 from ...framing.converter import PIECE
 from ...framing.framer import FramingError
 from ...telemetry.stats import Reason
 from .labels import Hl7Label, parse_label
-
-ESCAPE = b"\x1b"
 
 # The index of each field, once MSH is split. MSH-1 is the separator itself, so MSH-2 has index 1.
 _ENCODING_CHARACTERS = 1
@@ -27,18 +26,28 @@ _SWITCHING = 19
 #: Of a header's fields, this many after MSH-18's place may be the true MSH-18, pushed along by trail bytes.
 _MAX_SHIFT = 32
 
+_PUNCTUATION = rb"[!-/:-@\[-`{-~]"
+#: MSH-1 and the start of MSH-2. They tell a header from a line of a report, such as `MSH-2: intact`.
+DELIMITERS = rb"(?: \|\^[^\r\n]{2} | (?P<first>%s) (?: (?!(?P=first)) %s ){3} )" % (
+    _PUNCTUATION,
+    _PUNCTUATION,
+)
+#: A header that starts a segment, or follows a BOM. Looking back from a literal is the quick way.
+MESSAGE_START = re.compile(
+    rb"MSH (?: (?<![^\r\n\x0b]MSH) | (?<=\A\xef\xbb\xbfMSH) )" + DELIMITERS, re.VERBOSE
+)
+START_SIZE = len(b"MSH|^~\\")
+#: A message's own header, of which less is asked, since one is due.
 _MSH = re.compile(
     rb"""
-    MSH (?: (?<![^\r\n\x0b]MSH)         # It starts a segment. Looking back from a literal is the quick way.
-          | (?<=\A\xef\xbb\xbfMSH) )
-    (?P<separator>[!-/:-@\[-`{-~])      # MSH-1 is any punctuation.
-    [^\r\n]*+                           # Segments end at CR, and in files often at LF.
-    """,
+    MSH (?: (?<![^\r\n\x0b]MSH) | (?<![!-~]MSH) (?=%s) )    # It starts a segment, or follows padding.
+    (?P<separator>%s)
+    [^\r\n\x0b]*+                                           # Segments end at CR, and in files often at LF.
+    """
+    % (DELIMITERS, _PUNCTUATION),
     re.VERBOSE,
 )
 _MSA = re.compile(rb"MSA(?<=[\r\n]MSA)[^\r\n]*+")
-#: How far past a cut the regex for MSH must see, to tell that a message starts there.
-_MSH_SIZE = len(b"MSH|")
 
 
 class Header(NamedTuple):
@@ -66,7 +75,7 @@ def split_block(block: bytes | bytearray, start: int = 0) -> Iterator[tuple[byte
             if header.end() > end:
                 raise FramingError("an HL7 message's header is over the limit of 4 KiB", Reason.LIMIT)
             search_from = header.end()
-        following = _MSH.search(block, search_from, end + _MSH_SIZE)
+        following = MESSAGE_START.search(block, search_from, end + START_SIZE)
         if following:
             end = following.start()
         starts_message = following is not None

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 
-from ...charsets import UTF_8
 from ...framing.converter import Converter
 from ...framing.framer import Framer
-from ...framing.text import RecordReader
-from ...stream.options import DecodeOptions
 from ...stream.stage import NO_HURRY, Urgency
 from ...telemetry.stats import Stats
 from ..framed import Followed, FramedRelay, record_converters
 from ..relay import OTHER, SIDES, Client, RouteOptions, Side
-from .converter import MessageConverter
+from .converter import MessageConverter, encodes_replies
 from .framers import BareFramer, BlockFramer
 from .replies import Unanswered
 
@@ -51,22 +48,11 @@ class Hl7Relay(FramedRelay):
         return _Blocks(self._unanswered[sender], self._unanswered[OTHER[sender]])
 
     def open_converters(self) -> Sequence[Converter | None]:
-        # A declared charset is no guess, so replies go back in it unless the route has said otherwise.
-        encodes_replies = self.options.reverse != "pass" and self.options.upstream is not None
-        converters: list[Converter | None] = []
-        for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True):
-            if plain is None and not encodes_replies:
-                converters.append(None)
-                continue
-            if isinstance(plain, RecordReader):
-                reader = plain
-            else:
-                reader = RecordReader(DecodeOptions(UTF_8), self.stats[side])
-            unanswered = (self._unanswered[side], self._unanswered[OTHER[side]])
-            converters.append(
-                MessageConverter(reader, plain, *unanswered, encodes_replies, self.options.encode_back)
-            )
-        return converters
+        is_read = encodes_replies(self.options)
+        return [
+            MessageConverter(self, side, plain, self._unanswered) if plain or is_read else None
+            for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True)
+        ]
 
 
 class BareHl7Relay(Hl7Relay):
