@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from ..charsets import Charset
 from ..detection.prior import Scope
@@ -18,6 +18,11 @@ from ..stream.stage import NO_HURRY, Stage, Urgency
 from ..stream.stream import Stream
 from .relay import CLIENT, OTHER, SIDES, Client, Relay, RouteOptions, Side
 from .streams import StreamRelay
+
+if TYPE_CHECKING:
+    from .hl7.replies import Unanswered
+
+_STAYS_UNTOUCHED = "a reload cannot tell where its records end, so they stay unconverted until it reconnects"
 
 
 def record_converters(
@@ -45,9 +50,9 @@ class Followed(Stage):
     """A direction that passes untouched and at once. It only notes whether it has stopped between records."""
 
     def __init__(self, ends: tuple[bytes, ...]) -> None:
-        """A record is over after any of the `ends`."""
+        """A record is over after any of the `ends`. With none, that cannot be told."""
         super().__init__()
-        self._ends = ends
+        self.ends = ends
         self._tail = b""
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
@@ -56,11 +61,16 @@ class Followed(Stage):
 
     @property
     def is_in_record(self) -> bool:
-        return bool(self._tail) and not self._tail.endswith(self._ends)
+        return bool(self._tail) and not self._tail.endswith(self.ends)
 
 
 def _is_between_records(stream: Stream) -> bool:
     return stream.is_empty and not (isinstance(stream.stage, Followed) and stream.stage.is_in_record)
+
+
+def _is_lost(stream: Stream) -> bool:
+    """Whether it will never be known to be between records, so that it is no use waiting for that."""
+    return isinstance(stream.stage, Followed) and stream.stage.is_in_record and not stream.stage.ends
 
 
 class FramedRelay(StreamRelay):
@@ -97,14 +107,17 @@ class FramedRelay(StreamRelay):
         pairs = list(zip(self.streams, self.open_streams(), strict=True))
         self.options = before
         stays = [
-            keeps_framers and isinstance(old.stage, Framed) == isinstance(new.stage, Framed)
+            _is_lost(old)
+            or (keeps_framers and isinstance(old.stage, Framed) == isinstance(new.stage, Framed))
             for old, new in pairs
         ]
         if not all(stays[side] or _is_between_records(self.streams[side]) for side in SIDES):
             return False
-        for old, new in pairs:
+        for stats, (old, new) in zip(self.stats, pairs, strict=True):
             if isinstance(old.stage, Framed) and isinstance(new.stage, Framed):
                 old.stage.take_charsets_of(new.stage)
+            elif isinstance(new.stage, Framed) and _is_lost(old):
+                stats.warn(_STAYS_UNTOUCHED)
         self.streams = [old if stays[side] else new for side, (old, new) in enumerate(pairs)]
         self.adopt(options, client)
         return True
@@ -137,6 +150,8 @@ class FramingOptionRelay(FramedRelay):
     """Records as `--framing` describes them."""
 
     name = "framed"
+    #: The HL7 messages among each side's records. They outlast a reload.
+    _unanswered: "Sequence[Unanswered]" = ()
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         return has_silent_upstream
@@ -146,9 +161,19 @@ class FramingOptionRelay(FramedRelay):
         return self.options.framing.new_framer(self.options.decoding, self.options.legacy in (sender, None))
 
     def open_converters(self) -> Sequence[Converter | None]:
-        framing = self.options.framing
-        if not isinstance(framing, FixedSpec):
-            return super().open_converters()
+        if isinstance(self.options.framing, FixedSpec):
+            return self._column_converters(self.options.framing)
+        # HL7's own relay is built on this module, so these cannot be imported at its top.
+        from .hl7.converter import MessageOrTextConverter
+        from .hl7.replies import Unanswered
+
+        self._unanswered = self._unanswered or (Unanswered(), Unanswered())
+        return [
+            plain and MessageOrTextConverter(self, side, plain, self._unanswered)
+            for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True)
+        ]
+
+    def _column_converters(self, framing: FixedSpec) -> Sequence[Converter | None]:
         legacy = self.options.legacy
         assert legacy is not None
         decoding = self.record_decoding()

@@ -16,6 +16,7 @@ from gateway.framing.spec import parse_framing
 from gateway.protocols import relay_class
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
+from tests.protocols.test_hl7 import UTF8, message
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
 from tests.wire_bytes import text_in
 
@@ -118,8 +119,8 @@ def test_a_keep_alive_passes_with_or_without_the_skipped_bytes():
 def test_a_wrong_check_stays_wrong_and_is_reported():
     good = framed(LRC, "中".encode("gbk"))
     bad = good[:-1] + b"\x02"
-    dialogue = carry(route(LRC, "gbk"), b"\x05" + bad + b"\xff" + good)
-    assert dialogue.events[UPSTREAM] == [b"\x05" + bad + b"\xff" + framed(LRC, "中".encode()), CLOSE]
+    dialogue = carry(route(LRC, "gbk"), b"\x05" + bad + b"\x15" + good)
+    assert dialogue.events[UPSTREAM] == [b"\x05" + bad + b"\x15" + framed(LRC, "中".encode()), CLOSE]
     assert dialogue.stats[CLIENT].warnings == 1 and "check" in dialogue.stats[CLIENT].last_warning
 
 
@@ -305,3 +306,70 @@ def test_a_mark_inside_detected_iso_2022_jp_is_text(mark):
     text = f"山田です{mark}日本{mark}"
     dialogue = carry(route(f"delimited:{ord(mark):02x}", "auto"), text.encode("iso2022_jp"))
     assert dialogue.got(UPSTREAM) == text.encode()
+
+
+def test_a_record_that_is_sent_again_after_losing_its_end_is_converted():
+    good = framed(LRC, "中".encode("gbk"))
+    dialogue = carry(route(LRC, "gbk"), good[:-2] + good)
+    assert dialogue.events[UPSTREAM] == [good[:-2] + framed(LRC, "中".encode()), CLOSE]
+    assert dialogue.stats[CLIENT].warnings == 1
+
+
+@pytest.mark.parametrize(
+    ("between", "is_text"), [(b"\x06\x1b@\r\n", False), (b"\xd6", True), (b"\x1b$B", True)]
+)
+def test_text_between_records_passes_with_a_warning(between, is_text):
+    dialogue = Dialogue(FRAMED, route(LRC, "gbk")).play([(CLIENT, between)])
+    assert (dialogue.got(UPSTREAM), dialogue.stats[CLIENT].warnings) == (between, is_text)
+
+
+@pytest.mark.parametrize("last", [b"\xd6\xd0" * 30000, b"\xff", b"a" * 2000 + b"\xff"], ids=len)
+def test_a_record_that_is_refused_counts_as_undelivered(last):
+    dialogue = Dialogue(FRAMED, route(U16, "gbk", on_invalid=Policy.CLOSE))
+    dialogue.play([(CLIENT, framed(U16, b"ok", last))])
+    assert dialogue.relay.pending(CLIENT) == len(last)
+
+
+def test_a_short_record_that_outgrows_its_length_counts_as_undelivered():
+    assert carry(route("length:u8", "gbk"), b"\xc8" + b"\xd6\xd0" * 100).relay.pending(CLIENT) == 200
+
+
+def test_replies_that_cannot_be_followed_do_not_keep_a_reload_from_the_records():
+    dialogue = Dialogue(FRAMED, route(U16, "auto")).play([(UPSTREAM, b"\0\2o")])
+    relay = dialogue.relay
+    assert relay.reconfigure(route(U16, "cp1250"), relay.client, 0.0)
+    dialogue.play([(UPSTREAM, b"k"), (CLIENT, framed(U16, b"\xb3"))])
+    assert (dialogue.got(UPSTREAM), dialogue.got(CLIENT)) == (framed(U16, "ł".encode()), framed(U16, b"ok"))
+    assert "until it reconnects" in dialogue.stats[UPSTREAM].last_warning
+
+
+@pytest.mark.parametrize("named", [None, "cp1251"])
+@pytest.mark.parametrize("framing", [U16, LRC])
+@pytest.mark.parametrize("before", ["", "\x0b", "FHS|^~\\&\rBHS|^~\\&\r"])
+def test_hl7_is_read_by_its_label_and_answered_under_it(before, framing, named):
+    sent = (before + message("8859/2", "Jaroš")).encode("iso8859-2")
+    reply = message(UTF8, "š", answers="1").encode()
+    script = [(CLIENT, framed(framing, sent)), (UPSTREAM, framed(framing, reply))]
+    dialogue = replay(FRAMED, route(framing, named), script)
+    assert dialogue.got(UPSTREAM) == framed(framing, (before + message(UTF8, "Jaroš")).encode())
+    assert dialogue.got(CLIENT) == framed(framing, message("8859/2", "š", answers="1").encode("iso8859-2"))
+
+
+def test_hl7_whose_segments_are_the_records_is_relabelled():
+    dialogue = carry(route("delimited:0d", "cp1250"), message("8859/2", "Müller").encode("cp1250"))
+    assert dialogue.got(UPSTREAM) == message(UTF8, "Müller").encode()
+
+
+@pytest.mark.parametrize(
+    ("named", "bom", "codec"),
+    [("utf-16", "", "utf-16-le"), ("utf-16", "\ufeff", "utf-16-be"), ("auto", "\ufeff", "utf-16-le")],
+)
+def test_hl7_in_utf16_is_relabelled(named, bom, codec):
+    dialogue = carry(route(U16, named), framed(U16, (bom + message("UNICODE UTF-16", "š")).encode(codec)))
+    assert dialogue.got(UPSTREAM) == framed(U16, message(UTF8, "š").encode())
+
+
+@pytest.mark.parametrize("text", ["MSH|é|7", 'MSH,"é"', "MSH,,,,é", 'MSH,"",é', "MSH-2 é" * 900], ids=len)
+def test_a_record_that_only_starts_like_hl7_gets_no_label(text):
+    dialogue = carry(route(U16, "cp1252"), framed(U16, text.encode("cp1252")))
+    assert dialogue.got(UPSTREAM) == framed(U16, text.encode())
