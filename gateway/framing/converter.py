@@ -110,12 +110,7 @@ def pieces_of(text: bytes | bytearray, start: int = 0) -> Iterator[bytes]:
 
 def take_opening(pieces: list[bytes], size: int) -> bytes:
     """Remove and join the first pieces, as many as make up `size` bytes."""
-    count = 0
-    for piece in pieces:
-        count += 1
-        size -= len(piece)
-        if size <= 0:
-            break
-    opening = b"".join(pieces[:count])
-    del pieces[:count]
+    opening = b""
+    while pieces and len(opening) < size:
+        opening += pieces.pop(0)
     return opening

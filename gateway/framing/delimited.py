@@ -163,12 +163,6 @@ class PrintableEndFramer(DelimitedFramer):
         self._target = other._target
         self._decoder = None
 
-    def split(self, buffer: bytearray) -> Record | Passage | None:
-        frame = super().split(buffer)
-        if frame:
-            self._decoder = None
-        return frame
-
     def _find_end(self, buffer: bytearray) -> int:
         text = self._gathered
         while (size := buffer.find(self._end)) >= 0:
@@ -177,6 +171,7 @@ class PrintableEndFramer(DelimitedFramer):
             if self._decoder is None and (charset := self._reading.charset or self._guess_charset()):
                 self._decoder = charset.decoder(Faults())
             if not (self._decoder and _goes_on(self._decoder, text, self._end[:1])):
+                self._decoder = None
                 return 0
             text.append(buffer.pop(0))
         return size

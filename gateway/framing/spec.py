@@ -9,12 +9,12 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from ..charsets import UTF_8
 from ..stream.options import DecodeOptions
-from .delimited import CHECKS, DelimitedFramer, PrintableEndFramer
+from .delimited import CHECKS, Check, DelimitedFramer, PrintableEndFramer
 from .fixed import FixedBytesFramer, FixedCharactersFramer
 from .framer import MAX_RECORD, Framer
 from .length import LengthFramer, Order
@@ -33,9 +33,15 @@ LENGTH_FIELDS: dict[str, tuple[int, Order]] = {
 }
 
 
+@dataclass(frozen=True)
 class FramingSpec(ABC):
+    #: The option, in lower case and without spaces.
+    text: str = field(default="", compare=False, kw_only=True)
     #: Whether the two sides are framed differently, so that the route must say which is the legacy one.
     needs_legacy_side: ClassVar[bool] = False
+
+    def __str__(self) -> str:
+        return self.text
 
     @abstractmethod
     def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
@@ -44,33 +50,24 @@ class FramingSpec(ABC):
 
 @dataclass(frozen=True)
 class LengthSpec(FramingSpec):
-    field: str
-    offset: int = 0
-    skip: int = 0
-    adjust: int = 0
-
-    def __str__(self) -> str:
-        settings = {"offset": self.offset, "skip": self.skip, "adjust": self.adjust}
-        given = [f",{name}={value}" for name, value in settings.items() if value]
-        return f"length:{self.field}{''.join(given)}"
+    width: int
+    order: Order
+    offset: int
+    skip: int
+    adjust: int
 
     def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        return LengthFramer(*LENGTH_FIELDS[self.field], self.offset, self.skip, self.adjust)
+        return LengthFramer(self.width, self.order, self.offset, self.skip, self.adjust)
 
 
 @dataclass(frozen=True)
 class DelimitedSpec(FramingSpec):
     start: bytes
     end: bytes
-    check: str = ""
-
-    def __str__(self) -> str:
-        start = f"{self.start.hex()}.." if self.start else ""
-        check = f",check={self.check}" if self.check else ""
-        return f"delimited:{start}{self.end.hex()}{check}"
+    check: Check | None
 
     def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        marks = (self.start, self.end, CHECKS.get(self.check))
+        marks = (self.start, self.end, self.check)
         if self.end[0] <= ord(" "):
             return DelimitedFramer(*marks)
         if from_legacy_side:
@@ -84,9 +81,6 @@ class FixedSpec(FramingSpec):
 
     needs_legacy_side = True
 
-    def __str__(self) -> str:
-        return "fixed:" + ",".join(map(str, self.widths))
-
     def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
         size = sum(self.widths)
         return FixedBytesFramer(size) if from_legacy_side else FixedCharactersFramer(size)
@@ -94,45 +88,40 @@ class FixedSpec(FramingSpec):
 
 def parse_framing(text: str) -> FramingSpec:
     """Raises ValueError with the cause."""
-    kind, _, rest = text.lower().partition(":")
-    items = [item.strip() for item in rest.split(",")]
-    match kind.strip():
-        case "length":
-            return _parse_length(items[0], items[1:])
-        case "delimited":
-            return _parse_delimited(items[0], items[1:])
-        case "fixed":
-            return _parse_fixed(items)
-    raise ValueError("expected length:TYPE, delimited:END, delimited:START..END or fixed:WIDTH,WIDTH")
+    text = re.sub(r"\s*([:,=])\s*", r"\1", text.lower().strip())
+    kind, _, rest = text.partition(":")
+    parse = {"length": _parse_length, "delimited": _parse_delimited, "fixed": _parse_fixed}.get(kind)
+    if parse is None:
+        raise ValueError("expected length:TYPE, delimited:END, delimited:START..END or fixed:WIDTH,WIDTH")
+    first, *items = rest.split(",")
+    return replace(parse(first, items), text=text)
 
 
-def _parse_length(field: str, items: list[str]) -> LengthSpec:
-    if field not in LENGTH_FIELDS:
-        raise ValueError(
-            f"{field!r} is no type of length; expected u8, u16be, u16le, u32be, u32le "
-            "or decimal1 to decimal10"
-        )
+def _parse_length(kind: str, items: list[str]) -> FramingSpec:
+    if kind not in LENGTH_FIELDS:
+        expected = "u8, u16be, u16le, u32be, u32le or decimal1 to decimal10"
+        raise ValueError(f"{kind!r} is no type of length; expected {expected}")
     settings = _parse_settings(items, "offset", "skip", "adjust")
     return LengthSpec(
-        field,
+        *LENGTH_FIELDS[kind],
         offset=_parse_number("offset", settings.get("offset", "0"), least=0),
         skip=_parse_number("skip", settings.get("skip", "0"), least=0),
         adjust=_parse_number("adjust", settings.get("adjust", "0"), least=-MAX_RECORD),
     )
 
 
-def _parse_delimited(marks: str, items: list[str]) -> DelimitedSpec:
+def _parse_delimited(marks: str, items: list[str]) -> FramingSpec:
     start, has_start, end = marks.rpartition("..")
     check = _parse_settings(items, "check").get("check")
     if check is not None and check not in CHECKS:
         raise ValueError(f"{check!r} is no kind of check; expected xor or sum")
     if check and not has_start:
         raise ValueError("a check needs a start mark, as in delimited:02..03,check=xor")
-    return DelimitedSpec(_parse_mark(start) if has_start else b"", _parse_mark(end), check or "")
+    return DelimitedSpec(_parse_mark(start) if has_start else b"", _parse_mark(end), CHECKS.get(check or ""))
 
 
-def _parse_fixed(items: list[str]) -> FixedSpec:
-    widths = tuple(_parse_number("a column's width", item, least=1) for item in items)
+def _parse_fixed(first: str, items: list[str]) -> FramingSpec:
+    widths = tuple(_parse_number("a column's width", item, least=1) for item in (first, *items))
     if sum(widths) > MAX_RECORD:
         raise ValueError("the columns add up to more than the limit of 1 MiB")
     return FixedSpec(widths)
@@ -142,12 +131,11 @@ def _parse_settings(items: list[str], *names: str) -> dict[str, str]:
     settings: dict[str, str] = {}
     for item in items:
         name, _, value = item.partition("=")
-        name = name.strip()
         if name not in names:
             raise ValueError(f"{name!r} is not a setting of this framing, which has {', '.join(names)}")
         if name in settings:
             raise ValueError(f"{name} is given twice")
-        settings[name] = value.strip()
+        settings[name] = value
     return settings
 
 

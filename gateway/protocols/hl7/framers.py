@@ -34,28 +34,21 @@ class BareFramer(Framer):
         return len(self._gathered)
 
     def split(self, buffer: bytearray) -> Record | None:
+        gathered = self._gathered
         while buffer:
-            if record := self._gather(buffer):
-                return record
-        return None
-
-    def _gather(self, buffer: bytearray) -> Record | None:
-        """Take a piece, or less if a message starts in it. Returns the message which that ends."""
-        # The start of a message may lie across two reads, and has a line end or a BOM before it.
-        recent = self._gathered[-2 * START_SIZE :]
-        window = recent + buffer[:PIECE]
-        starts = MESSAGE_START.finditer(window)
-        start = next((start for start in starts if start.end() > len(recent)), None)
-        size = (start.end() if start else len(window)) - len(recent)
-        self._gathered += buffer[:size]
-        del buffer[:size]
-        if len(self._gathered) > MAX_BLOCK + START_SIZE:
-            raise FramingError(f"an HL7 message is over the limit of {MAX_BLOCK >> 20} MiB", Reason.LIMIT)
-        if start and self._has_header:
-            message = bytes(self._gathered[:-START_SIZE])
-            del self._gathered[:-START_SIZE]
-            return Record(message)
-        self._has_header = self._has_header or start is not None
+            # The start of a message may lie across two reads, and has a line end or a BOM before it.
+            recent = gathered[-2 * START_SIZE :]
+            window = recent + buffer[:PIECE]
+            start = MESSAGE_START.search(window, max(len(recent) - START_SIZE + 1, 0))
+            size = (start.end() if start else len(window)) - len(recent)
+            gathered += buffer[:size]
+            del buffer[:size]
+            if len(gathered) > MAX_BLOCK + START_SIZE:
+                raise FramingError(f"an HL7 message is over the limit of {MAX_BLOCK >> 20} MiB", Reason.LIMIT)
+            if start and self._has_header:
+                self._gathered = gathered[-START_SIZE:]
+                return Record(bytes(gathered[:-START_SIZE]))
+            self._has_header |= start is not None
         return None
 
     def split_unfinished(self, buffer: bytearray) -> Record | None:
