@@ -23,9 +23,9 @@ NOISE_COST_AMONG_CONTROLS, NOISE_VARIETY_AMONG_CONTROLS = 7.0, 20
 
 def is_noise(held: bytes, cost_per_byte: float) -> bool | None:
     """`cost_per_byte` is that of the best reading. None means that more bytes would tell."""
-    cost = cost_per_byte - FIRST_LETTER_COST / len(held)
     if cost_per_byte <= TEXT_COST_AMONG_CONTROLS:
         return False
+    cost = cost_per_byte - FIRST_LETTER_COST / len(held)
     variety = len(found_in(held, HIGH_BYTES))
     if has_rare_control(held):
         has_many_controls = points_of(found_in(held, CONTROLS)) > PROOF / 2

@@ -344,9 +344,10 @@ class Detecting(Stage):
 
     def _is_text(self, held: bytes, verdict: Verdict) -> bool | None:
         """The detector has a best guess even for noise. The guard may keep it from acting on one."""
-        if self._scanner and verdict.guesses:
-            return self._scanner.vet(held, verdict.charset, verdict.guesses[0].cost_per_byte)
-        return True
+        if self._scanner is None:
+            return True
+        cost_per_byte = verdict.guesses[0].cost_per_byte if verdict.guesses else 0.0
+        return self._scanner.vet(held, verdict.charset, cost_per_byte)
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""

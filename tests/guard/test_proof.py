@@ -277,6 +277,14 @@ def test_named_utf16_that_only_opens_like_such_a_length_is_text(text, sizes):
     assert with_pauses(route, text.encode("utf-16le"), sizes, [0]) == (text.encode(), CLOSE)
 
 
+@given(packet_sizes)
+def test_a_sign_stands_if_what_opens_like_utf16_is_read_as_utf8(sizes):
+    data = "ене з".encode("utf-16-be") + b"\x0e\x00\x00\x00\x04\x04\xc7\xbe\x00\xe3"
+    seen, ending = with_pauses(plan(), data, sizes, [0])
+    assert data.startswith(seen)
+    assert ending is RESET
+
+
 def test_a_sign_stands_if_only_the_opening_reads_as_utf32():
     body = struct.pack(">IIH", 267, 7, 2) + NAME * 3
     data = struct.pack(">I", len(body)) + body
