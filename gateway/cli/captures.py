@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ..charsets import UTF_8, Charset
 from ..framing.framer import MAX_RECORD, Framer, FramingError, Passage, Record
 from ..framing.spec import FramingSpec
-from ..framing.syslog import message_record
+from ..framing.syslog import SyslogFramer, message_record
 from ..guard.scanner import Scanner
 from ..guard.starts import PRIORITY
 from ..guard.watch import Watch
@@ -23,6 +23,8 @@ _COUNT = re.compile(rb"([1-9][0-9]{0,6})(?: |\Z)")
 _SYSLOG = re.compile(PRIORITY, re.VERBOSE)
 #: A line can start with its own length by chance, and so can each row of a table whose rows are alike.
 _TELLING_COUNTS = 3
+#: The `tail` of a record that is a datagram.
+_DATAGRAM = b"datagram"
 
 
 def is_capture(name: str, opening: bytes) -> bool:
@@ -50,12 +52,20 @@ class CaptureSpec(FramingSpec):
         return _CaptureFramer(decoding.charset if from_legacy_side else UTF_8)
 
 
-class _CaptureFramer(Framer):
+class _CaptureFramer(SyslogFramer):
+    """What opens as a capture of syslog may turn out to be syslog over TCP, by a message with no count."""
+
     def __init__(self, charset: Charset | None) -> None:
+        super().__init__()
         self._charset = charset
+        self._follows_syslog = False
+        self._is_tcp = False
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
         count = _COUNT.match(buffer)
+        self._is_tcp |= count is None and self._follows_syslog
+        if self._is_tcp:
+            return super().split(buffer)
         if count is None or int(count[1]) > MAX_RECORD:
             raise FramingError("a datagram of the capture does not start with its length")
         start = count.end()
@@ -65,15 +75,24 @@ class _CaptureFramer(Framer):
         frame = bytes(buffer[:end])
         del buffer[:end]
         datagram = frame[start:]
-        if _SYSLOG.match(datagram):
-            return message_record(datagram)
+        self._follows_syslog = _SYSLOG.match(datagram) is not None
+        if self._follows_syslog:
+            return message_record(datagram, _DATAGRAM)
         if sign := Scanner(Watch(), self._charset).judge_whole(datagram):
             is_unchanged = count_unchanged(datagram, self._charset or UTF_8) == len(datagram)
             return Passage(
                 frame, "" if is_unchanged else f"a datagram is left as it is, since it is {sign.seen}"
             )
-        return Record(datagram)
+        return Record(datagram, tail=_DATAGRAM)
+
+    def split_unfinished(self, buffer: bytearray) -> Record | None:
+        return super().split_unfinished(buffer) if self._is_tcp else None
+
+    def wrap_damaged(self, record: Record, text: bytes) -> bytes:
+        return b"" if record.tail is _DATAGRAM else super().wrap_damaged(record, text)
 
     def wrap(self, record: Record, text: bytes) -> bytes:
+        if record.tail is not _DATAGRAM:
+            return super().wrap(record, text)
         size = len(record.head) + len(text)
         return b"%d %s%s" % (size, record.head, text) if size else b""

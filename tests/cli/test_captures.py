@@ -36,3 +36,15 @@ def test_a_datagram_that_is_not_text_stays(convert):
 
 def test_a_capture_that_is_cut_short_stops_before_its_last_datagram(convert):
     assert convert("--charset cp1251", capture(TEXTS, "cp1251")[:-1])[:2] == (1, capture(TEXTS[:-1], "utf-8"))
+
+
+@pytest.mark.parametrize("rest", ["<14>Касса\n17 чеков\n", "<14>Касса"])
+def test_counted_syslog_may_go_on_with_no_counts(convert, rest):
+    legacy, modern = (capture(TEXTS[:1] * 4000, codec) + rest.encode(codec) for codec in ("cp1251", "utf-8"))
+    assert convert("--charset cp1251", legacy) == (0, modern, "")
+    assert convert("--to cp1251", modern) == (0, legacy, "")
+
+
+def test_other_datagrams_may_not(convert):
+    done = convert("--charset cp1251", capture(TEXTS[:3] * 2000, "cp1251") + b"more\n")
+    assert done.status == 1 and "does not start with its length" in done.errors
