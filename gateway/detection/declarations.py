@@ -120,15 +120,21 @@ class _OfxHeader(Declaration):
         return b"".join(new) + text[values.end() :]
 
 
-class _Msh18(Declaration):
-    """An element of HL7 in XML. It only repeats what XML's own declaration says."""
+class _Echo(Declaration):
+    """It only repeats what an earlier label says, so it is rewritten but not read."""
 
     def read(self, text: bytes) -> Label | None:
         return None
 
+
+class _Msh18(_Echo):
+    """An element of HL7 in XML. A template's placeholder, such as `${charset}`, stays."""
+
+    _NAME = lazy(rb"\s*+\w[-\w\s/~]*+")
+
     def write(self, text: bytes, charset: Charset) -> bytes:
         names = HL7_NAMES.get(charset.name, b"").strip(b"~").split(b"~")
-        return names[0] if text.strip() else text
+        return names[0] if self._NAME.fullmatch(text) else text
 
 
 class _VcardParameters(Declaration):
@@ -184,11 +190,15 @@ IN_PLAIN_TEXT = (
         rb"[-\w.]",
     ),
     # Vim has its own, which often stands under that.
-    Declaration(rb"\s*+" + _COMMENT, rb"\A [^\n]*+ \n [^\n]*? vim?: [^\n]*? fileencoding=", rb"[-\w]"),
+    _Echo(
+        rb"\s*+" + _COMMENT,
+        rb"\A [^\n]*+ \n [ \t]*+ %s (?> [^\n]*? \b vim?: ) [^\n]*? fileencoding=" % _COMMENT,
+        rb"[-\w]",
+    ),
     # The header of a gettext catalogue is the entry with no name. It may follow a long list of translators.
     Declaration(
         rb"\s*+ (?:[\#]|msgid)",
-        rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ ["\#] [^\r\n]*+ ){0,40}?
+        rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ ["\#] [^\r\n]{0,1000}+ ){0,40}?
              \s*+ "Content-Type: [ ]*+ text/plain; [ ]*+ charset=""",
         rb"[-\w.]",
         reach=1 << 14,

@@ -1,9 +1,12 @@
 """One rule says which charset a text is read in, and each label stays true, on a stream and in HTTP alike."""
 
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.detection.declarations import IN_PLAIN_TEXT, declared_label
 from gateway.framing.spec import parse_framing
 from gateway.protocols.framed import FramingOptionRelay
 from gateway.protocols.relay import CLIENT, UPSTREAM
@@ -281,3 +284,21 @@ def test_the_bom_of_a_text_that_labels_itself_outranks_the_named_charset(kind):
 def test_a_bom_before_other_text_is_read_in_the_named_charset(text):
     dialogue = replay(AutoRelay, plan(client="cp1252"), [(CLIENT, text.encode("cp1252")), 0.25])
     assert dialogue.got(UPSTREAM).decode() == text
+
+
+def test_a_modeline_is_a_comment_and_is_not_read():
+    script = '#!/bin/sh\necho " vim: fileencoding=cp1252" Ян\n'
+    assert streamed(script.encode("koi8-r"), plan(client="koi8-r")).decode() == script
+    module = "# coding: {}\n# vim: fileencoding={}\nЯн\n"
+    assert streamed(module.format("koi8-r", "cp1251").encode("koi8-r")).decode() == module.format(
+        *["utf-8"] * 2
+    )
+
+
+@pytest.mark.parametrize(
+    "line", [b"# " + b"vi:" * 100_000, b'"msgid "" msgstr ' * 60_000], ids=["Vim", "gettext"]
+)
+def test_a_line_of_false_starts_takes_linear_time(line):
+    started = time.process_time()
+    assert declared_label(b"#\n" + line, IN_PLAIN_TEXT) is None
+    assert time.process_time() - started < 2
