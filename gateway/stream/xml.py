@@ -2,10 +2,11 @@
 
     <?xml version="1.0" encoding="GBK"?><a>D6 D0</a>    ->    <?xml version="1.0" encoding="utf-8"?><a>中</a>
 
-A declaration counts where a document may start, and not where CDATA or a comment quotes it.
+A declaration counts where a document may start, and not in a section, which is CDATA or a comment.
 """
 
 import re
+from collections.abc import Iterator
 
 from ..charsets import UTF_8, Charset
 from ..detection.declarations import MSH_18, XML, Declaration, declared_label
@@ -14,29 +15,30 @@ from ..patterns import Cue, lazy
 from .labels import ReaderFor, Relabelling
 from .stage import Stage, Untouched
 
-_DECLARATION_PATTERN = rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,1000}+(?:>|\Z)"
-_DECLARATION = Cue(ord("?"), _DECLARATION_PATTERN, place=1)
-#: This tries every tag, so it is only for text that has HL7's element.
-_DECLARATION_OR_MSH_18 = lazy(
-    _DECLARATION_PATTERN + rb"|(?P<msh_18><(?:\w{1,8}+:)?MSH\.18>[\t\n\r -;=-~]{0,200}+(?:(?=<)|\Z))"
-)
+_DECLARATION = Cue(ord("?"), rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,1000}+(?:>|\Z)", place=1)
+_MSH_18 = lazy(rb"<(?:\w{1,8}+:)?MSH\.18>[\t\n\r -;=-~]{0,200}+(?:(?=<)|\Z)")
 _SECTION_START = lazy(rb"<!(?:\[CDATA\[|--)")
-#: A control that XML forbids ends a section too, since it is the framing after a document that was cut short.
-_SECTION_ENDS = {
-    b"<![CDATA[": lazy(rb"\]\]>|[\0-\x08\x0b\x0c\x1c-\x1f]"),
-    b"<!--": lazy(rb"-->|[\0-\x08\x0b\x0c\x1c-\x1f]"),
-}
-#: Any section but one that plainly ends before the next tag.
-_MAY_QUOTE = lazy(rb"<!(?:\[CDATA\[(?![^]<]*+\]\]>)|--(?![^-<]*+-->))")
+_SECTION_ENDS = {b"<![CDATA[": b"]]>", b"<!--": b"-->"}
+#: A run of whole sections with no `?>` in them. A regex runs far quicker to one byte than to any of a set.
+_HARMLESS_SECTIONS = lazy(
+    rb"""
+    (?> (?: [^!]*+ (?: (?<=<) !\[CDATA\[  [^>]*+ (?: (?<!\]\]) (?<!\?) > [^>]*+ )* (?<=\]\]) >
+                     | (?<=<) !-- (?!-?>) [^>]*+ (?: (?<!--)   (?<!\?) > [^>]*+ )* (?<=--)   >
+                     | (?<!<) ! ) )* )
+    """,
+    re.VERBOSE,
+)
+#: A control that XML forbids is framing. So the section before it belongs to a document that was cut short.
+_AFTER_FRAMING = lazy(rb"[\0-\x08\x0b\x0c\x1c-\x1f][^<]*+\Z")
 #: So many bytes hold the start of any markup, and show what stands before a declaration.
 _LEAD = 30
-#: Before a document come a control, another document, a BOM or a long indent, and then perhaps spaces.
-_BEFORE_A_DOCUMENT = lazy(rb"(?: (?P<bom>\xef\xbb\xbf) \s*+ | (?: [\0-\x1f>] | \A ) [ ]*+ ) \Z", re.VERBOSE)
+#: The end of an element, though the start of a long name may be out of sight.
+_END_TAG = lazy(rb"(?:(?:</|\A)[^<>!\s]*+|/)>\Z")
 #: `encoding` must follow the version.
-_WITHOUT_ENCODING = lazy(rb"""<\?xml\s++version\s*+=\s*+["'][^"'>]*+["'](?P<space>\s*+)(?=[s?])""")
+_WITHOUT_ENCODING = lazy(rb"""<\?xml\s++version\s*+=\s*+["'][^"'>]*+(?P<quote>["'])(?P<space>\s*+)(?=[s?])""")
 _BEFORE_LABEL = lazy(rb"""encoding\s*+=\s*+["']|MSH\.18>""")
-#: Declarations that are closer together than this are worth counting.
-_DENSE = 1 << 10
+#: In more bytes than this, it pays to look for each byte of a mark before the whole.
+_LONG = 1 << 11
 
 
 class Documents(Relabelling):
@@ -55,19 +57,21 @@ class Documents(Relabelling):
         self._searched = _LEAD
         #: A stream is wrapped at its first `<?`. To be the same at any split, it looks little further back.
         self._has_begun = False
-        #: What ends the CDATA or the comment that the stream is in.
-        self._section_end: re.Pattern[bytes] | None = None
+        #: Until a declaration has counted, HL7's element is ordinary text.
+        self._is_xml = False
+        #: What ends the section that the stream is in, if it is in one.
+        self._section_end = b""
         #: The label of the document that the stream is in, and the charset that it leaves in.
         self._labels: tuple[Label | None, Charset | None] | None = None if self._follower else (None, target)
-        #: The last declaration with its BOM, its target, and what it became. Most senders have only one.
-        self._last: tuple[bytes, Charset | None] | None = None
+        #: The last declaration, whether it had a BOM, and its target. Most senders have only one.
+        self._last: tuple[bytes, bool, Charset | None] | None = None
         self._relabelled = b""
 
     @classmethod
     def in_utf8(cls, target: Charset) -> "Documents":
-        """A stage that only relabels, and is given its text from the start."""
+        """A stage that only relabels, and is given a text that is known to be XML, from its start."""
         documents = cls(Untouched(), b"", target)
-        documents._has_begun = True
+        documents._has_begun = documents._is_xml = True
         return documents
 
     def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
@@ -75,28 +79,26 @@ class Documents(Relabelling):
         copied = len(self._before)
         end = len(data)
         pieces: list[bytes] = []
-        previous = -_DENSE
-        may_repeat = True
-        labels = _DECLARATION_OR_MSH_18 if b"MSH.18>" in data else _DECLARATION
-        while match := self._find_label(data, labels):
+        documents = 0
+        for match, lead in self._find_labels(data):
+            old = match[0]
             start = match.start()
-            new = self._rewrite(match, target)
+            self._searched = match.end()
+            new = self._declare(match, lead, target) if lead else self._rewrite_msh_18(match)
             if new is None:
                 if self._next_reader or not is_over:
-                    end = max(start + _label_start(match[0], target), copied)
+                    end = max(start + _label_start(old, target), copied)
                 self._searched = start
                 break
-            if new != match[0]:
+            if new != old:
                 self._has_relabelled = True
                 pieces += (data[copied:start], new[max(copied - start, 0) :])
                 copied = match.end()
-            if start - previous < _DENSE and may_repeat and not match.lastgroup:
-                # Short documents come by the hundred, so a run of them is done at the speed of `replace`.
-                may_repeat = False
-                run = _run_of_repeats(match)
-                pieces += (data[copied : match.end()], run.replace(match[0], new))
-                copied = self._searched = match.end() + len(run)
-            previous = start
+            documents += bool(lead)
+            if lead and documents == 2 and (texts := _between_repeats(match, lead)):
+                # Short documents come by the hundred, so a run of them is done at the speed of `join`.
+                pieces += (data[copied : match.end()], (lead + new).join([*texts[:-1], b""]))
+                copied = self._searched = len(data) - len(texts[-1])
         pieces.append(data[copied:end])
         self._offset += end - len(self._before)
         self._before = data[self._searched - _LEAD : end]
@@ -104,57 +106,120 @@ class Documents(Relabelling):
         self._input = data[end:]
         return b"".join(pieces)
 
-    def _find_label(self, data: bytes, labels: Cue | re.Pattern[bytes]) -> re.Match[bytes] | None:
-        """The next one that is not quoted."""
+    def _find_labels(self, data: bytes) -> Iterator[tuple[re.Match[bytes], bytes]]:
+        """Each declaration that counts, with its lead, and each of HL7's elements, which have none."""
         if not self._has_begun:
-            first = data.find(b"<?")
-            self._has_begun = first >= 0
-            self._searched = max((first if self._has_begun else len(data) - 1) - _LEAD, _LEAD)
-            if not self._has_begun:
-                return None
-            self._follow_sections(data, first)
-            self._searched = first
-        while match := labels.search(data, self._searched):
-            self._follow_sections(data, match.start())
-            if self._section_end is None:
-                self._searched = match.end()
-                return match
-            self._searched = match.start() + 1
-        self._follow_sections(data, len(data))
-        self._searched = max(self._searched, len(data) - _LEAD - 1)
-        return None
+            self._has_begun = _has(data, b"<?")
+            first = data.find(b"<?") if self._has_begun else len(data) - 1
+            self._searched = max(first - _LEAD, _LEAD)
+        while self._has_begun:
+            declaration = _DECLARATION.search(data, self._searched)
+            end = declaration.start() if declaration else len(data)
+            if self._is_xml and _has(data[self._searched : end], b"MSH.18>"):
+                for element in _MSH_18.finditer(data, self._searched, end + 1):
+                    self._follow_sections(data, element.start())
+                    if not self._section_end:
+                        yield element, b""
+            self._follow_sections(data, end)
+            if declaration is None:
+                self._searched = max(self._searched, end - _LEAD - 1)
+                return
+            self._searched = end + 1
+            before = data[end - _LEAD : end]
+            lead = _lead(before)
+            if lead and (not self._section_end or _AFTER_FRAMING.search(before)):
+                self._section_end = b""
+                yield declaration, lead
 
     def _follow_sections(self, data: bytes, end: int) -> None:
-        if self._section_end or data.find(b"!", self._searched, end) >= 0:
-            while mark := (self._section_end or _SECTION_START).search(data, self._searched, end):
-                self._searched = mark.end()
-                self._section_end = _SECTION_ENDS.get(mark[0])
+        while self._section_end or data.find(b"!", self._searched, end) >= 0:
+            if self._section_end:
+                at = data.find(self._section_end, self._searched, end)
+                if at < 0:
+                    return
+                self._searched = at + len(self._section_end)
+                self._section_end = b""
+            self._searched, section = _next_section(data, self._searched, end)
+            if section is None:
+                return
+            self._searched = section.end()
+            self._section_end = _SECTION_ENDS[section[0]]
 
-    def _rewrite(self, match: re.Match[bytes], target: Charset | None) -> bytes | None:
-        """What is to stand for `match`. None means that it is unfinished, or waits for another reader."""
+    def _rewrite_msh_18(self, match: re.Match[bytes]) -> bytes | None:
+        """None means that it is unfinished."""
+        if match.end() == len(match.string):
+            return None
+        return _with_label(match[0], MSH_18, self._target or self.inner.legacy_charset)
+
+    def _declare(self, match: re.Match[bytes], lead: bytes, target: Charset | None) -> bytes | None:
+        """What is to stand for a declaration. It is None if that is unfinished, or needs another reader."""
         old = match[0]
-        start = match.start()
-        if match.lastgroup == "msh_18":
-            charset = self._target or self.inner.legacy_charset
-            return _with_label(old, MSH_18, charset) if match.end() < len(match.string) else None
-        lead = _BEFORE_A_DOCUMENT.search(match.string[start - _LEAD : start])
-        if lead is None:
-            return old
+        has_bom = lead.startswith(UTF_8.bom)
+        if (old, has_bom, target) == self._last:
+            return self._relabelled
         if not old.endswith(b">"):
             return None
-        marked = (lead["bom"] or b"") + old
-        if (marked, target) != self._last:
-            labels = (declared_label(marked) if self._reader_for else None, target)
-            if labels != self._labels:
-                self._labels = labels
-                self._last = None
-                index = start + _label_start(old, target) - len(self._before)
-                self._change_reader(labels[0], self._offset + max(index, 0))
-                if self._next_reader:
-                    return None
-            self._last = (marked, target)
-            self._relabelled = _with_label(_with_encoding(old, target), XML, target)
+        label = Label(UTF_8) if has_bom else declared_label(old)
+        labels = (label if self._reader_for else None, target)
+        if labels != self._labels:
+            self._labels = labels
+            self._last = None
+            index = match.start() + _label_start(old, target) - len(self._before)
+            self._change_reader(label, self._offset + max(index, 0))
+            if self._next_reader:
+                return None
+        self._is_xml = True
+        self._last = (old, has_bom, target)
+        self._relabelled = _with_label(_with_encoding(old, target), XML, target)
         return self._relabelled
+
+
+def _lead(before: bytes) -> bytes:
+    """The end of `before` that shows that a document may start after it. It is empty if none may.
+
+    Logs, mail and manuals put spaces before a declaration that they only mention, as after `->` or in an
+    indent. So spaces count only after the end of a document, a BOM or framing, or at the start.
+    """
+    text = before.rstrip()
+    space = before[len(text) :]
+    if text.endswith(UTF_8.bom):
+        return UTF_8.bom + space
+    if text[-1:] < b" " or (text.endswith(b">") and not space.startswith(b" ")):
+        return text[-1:] + space
+    if tag := _END_TAG.search(text):
+        return tag[0] + space
+    return space[-1:].strip(b" ")
+
+
+def _has(data: bytes, mark: bytes) -> bool:
+    """One byte is found many times as quickly as several, and a text often lacks one of the mark's."""
+    if len(data) > _LONG and not all(byte in data for byte in mark):
+        return False
+    return data.find(mark) >= 0
+
+
+def _next_section(data: bytes, start: int, end: int) -> tuple[int, re.Match[bytes] | None]:
+    """Where the harmless sections end, and the start of the next section, which is open or may quote."""
+    harmless = _HARMLESS_SECTIONS.match(data, start, end)
+    assert harmless
+    return harmless.end(), _SECTION_START.search(data, harmless.end(), end)
+
+
+def _between_repeats(declaration: re.Match[bytes], lead: bytes) -> list[bytes]:
+    """What follows a declaration, split where it recurs after the same lead.
+
+    There is nothing if anything else before the last of them needs a closer look.
+    """
+    data = declaration.string
+    texts = data[declaration.end() :].split(lead + declaration[0])
+    between = b"".join(texts[:-1])
+    if _has(between, b"<?") or _has(between, b"MSH.18>") or not declaration[0].endswith(b"?>"):
+        return []
+    if lead.isspace() and _has(between, UTF_8.bom):  # It may stand before that lead.
+        return []
+    if _has(between, b"<!") and _next_section(data, declaration.end(), len(data) - len(texts[-1]))[1]:
+        return []
+    return texts
 
 
 def _label_start(markup: bytes, target: Charset | None) -> int:
@@ -177,17 +242,7 @@ def _with_encoding(declaration: bytes, charset: Charset | None) -> bytes:
     version = _WITHOUT_ENCODING.match(declaration)
     if version is None or charset is None or charset is UTF_8 or b"encoding" in declaration:
         return declaration
-    form = b'%sencoding="%s" %s' if version["space"] else b'%s encoding="%s"%s'
-    return form % (version[0], charset.name.encode(), declaration[version.end() :])
-
-
-def _run_of_repeats(match: re.Match[bytes]) -> bytes:
-    """What follows a declaration, up to the last one, if each between is the same and follows the same."""
-    data = match.string
-    before = data[match.start() - _LEAD : match.start()]
-    lead = before[len(before.rstrip()) - 1 :]
-    run = data[match.end() : data.rfind(b"<?")]
-    has_other_markup = b"MSH.18>" in run or (b"!" in run and _MAY_QUOTE.search(run))
-    if has_other_markup or not (before.strip() and lead.isascii()):
-        return b""
-    return run if run.count(lead + match[0]) == run.count(b"<?") else b""
+    # The other kind of quotation mark could end a string or a field of CSV that the document stands in.
+    encoding = b"encoding=" + version["quote"] + charset.name.encode() + version["quote"]
+    form = b"%s%s %s" if version["space"] else b"%s %s%s"
+    return form % (version[0], encoding, declaration[version.end() :])

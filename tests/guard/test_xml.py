@@ -6,8 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.charsets import UTF_8
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.text import AutoRelay
+from gateway.stream.stage import NO_HURRY, Untouched, drain
+from gateway.stream.xml import Documents
 from tests.replay import CLOSE, Dialogue, packet_sizes, plan, replay, split
 
 NAMES = {"ISO-8859-2": "Dvořák", "koi8-r": "Ян", "Shift_JIS": "表", "windows-1257": "Šiaulių", "UTF-8": "Zoë"}
@@ -91,6 +94,12 @@ def test_a_quoted_declaration_is_only_text(quote, label, count, sizes):
     assert carried(plan(), data, sizes=sizes).decode() == due
 
 
+@pytest.mark.parametrize("lead", ["12:00 sent -> ", "You wrote:\n> ", "mysql>  ", "Start it with:\n\n    "])
+def test_so_is_one_that_a_log_or_a_manual_mentions(lead):
+    text = f"{lead}{document('cp1252', 'Ян')}<MSH.18>8859/1</MSH.18>\n" * 3
+    assert carried(plan(client="koi8-r"), text.encode("koi8-r")).decode() == text
+
+
 def test_so_is_one_in_a_document_that_has_none_of_its_own():
     text = f"<log>{'.' * 99}<![CDATA[\n{document('cp1252', 'Ян')}]]></log>"
     assert carried(plan(client="koi8-r"), text.encode("koi8-r")).decode() == text
@@ -107,6 +116,44 @@ def test_each_document_that_leaves_utf8_says_so(rest, sizes):
     seen = carried(plan(upstream="koi8-r"), text.encode() * 4, sizes=sizes).splitlines()
     assert len(seen) == 4 and all(each.count(b"encoding") == each.count(b'"KOI8-R"') == 1 for each in seen)
     assert "encoding" in rest or [ElementTree.fromstring(each).text for each in seen] == ["Ян"] * 4
+
+
+def test_a_new_encoding_is_quoted_as_the_version_is():
+    text = "1,\"note\n<?xml version='1.0'{}?><a/>\",2\n"
+    seen = carried(plan(upstream="koi8-r"), text.format("").encode())
+    assert seen.decode() == text.format(" encoding='KOI8-R'")
+
+
+MARKUP = [
+    *("<![CDATA[", "]]>", "<!--", "-->", "<!DOCTYPE a>", "<?php ?>", "<MSH.18>8859/1</MSH.18>", "</a>"),
+    *("\n", " ", "\0", "!", ">", "]", "-", "\ufeff", "x" * 40, document("gbk", "a"), document("big5", "a")),
+    *(f"\n{document('gbk', 'a')}" * count for count in (1, 3, 50)),
+]
+
+
+@given(st.lists(st.sampled_from(MARKUP), max_size=20).map("".join), packet_sizes)
+def test_a_run_of_documents_is_relabelled_as_each_alone_would_be(text, sizes):
+    def relabelled(packets):
+        stage = Documents(Untouched(), b"", UTF_8, lambda label, offset: Marked(label))
+        return b"".join(drain(stage, packet, NO_HURRY) for packet in packets) + drain(stage, b"")
+
+    assert relabelled([text.encode()]) == relabelled(split(text.encode(), sizes))
+
+
+class Marked(Untouched):
+    """A reader that shows which label it was made for."""
+
+    def __init__(self, label):
+        super().__init__()
+        self._name = f"({label.charset.name})".encode() if label else b"()"
+
+    def feed(self, data, urgency=NO_HURRY):
+        return data.replace(b"a", self._name)
+
+
+def test_a_placeholder_in_msh_18_stays():
+    text = b'<?xml version="1.0"?><MSH.18>${charset}</MSH.18>'
+    assert carried(plan(client="koi8-r"), text) == text
 
 
 @pytest.mark.parametrize("reply", [document("UTF-8", "Готово"), '<?xml version="1.0"?><a>Готово</a>'])
