@@ -82,7 +82,7 @@ class Conversion:
             self._writer = Replay(plan.writing, plan.relay_name, plan.sign)
             self._writer.stats.delimiters = plan.delimiters
             self._replays.append(self._writer)
-        self._editor: Stage = Untouched()
+        self._editor: Stage | None = None
         if plan.document:
             from .documents import editor_of
 
@@ -144,7 +144,8 @@ class Conversion:
     def _through_relays(self, data: bytes, now: float, ending: Urgency) -> bytes:
         if self._reader:
             data = self._reader.convert(data, now, ending)
-        data = drain(self._editor, data, END if ending else NO_HURRY)
+        if self._editor:
+            data = drain(self._editor, data, END if ending else NO_HURRY)
         if self._writer:
             data = self._writer.convert(data, now, ABORT if ending and self.stopped else ending)
         first = self._replays[0]

@@ -4,18 +4,20 @@ import ipaddress
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..charsets import Charset, Policy
 from ..detection.languages import parse_languages
 from ..detection.prior import Scope
-from ..framing.spec import FramingSpec, parse_framing
 from ..protocols import RELAYS
-from ..protocols.http.allow_list import AllowList, parse_allow_list
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, RouteOptions, Side
 from ..stream.options import DecodeOptions
 from . import values
 from .values import Address, Network, SenderRule, one_of
+
+if TYPE_CHECKING:
+    from ..framing.spec import FramingSpec
+    from ..protocols.http.allow_list import AllowList
 
 DIAL_TIMEOUT = 5.0
 
@@ -49,6 +51,21 @@ def _choice(default: str | None, help: str, *words: str, types: tuple[type, ...]
 
 def _file(help: str) -> Any:
     return _option(None, values.one_line, "FILE", help)
+
+
+# These two import their modules when they are used, since that is a tenth of a command's start-up.
+
+
+def _framing(text: str) -> "FramingSpec":
+    from ..framing.spec import parse_framing
+
+    return parse_framing(text)
+
+
+def _allow_list(text: str) -> "AllowList":
+    from ..protocols.http.allow_list import parse_allow_list
+
+    return parse_allow_list(text)
 
 
 @dataclass(frozen=True)
@@ -99,18 +116,18 @@ class Route:
         None, values.host_header, "NAME", "the Host for an HTTP upstream, and the name that TLS verifies"
     )
     protocol: str = _choice("auto", "what the connections carry", *RELAYS)
-    framing: FramingSpec | None = _option(
+    framing: "FramingSpec | None" = _option(
         None,
-        parse_framing,
+        _framing,
         "F",
         "records with a length, marks or widths: length:..., delimited:... or fixed:...",
     )
     on_unsupported: Literal["refuse", "pass"] = _choice(
         "refuse", "a stream that is not text", "refuse", "pass"
     )
-    forward_proxy: AllowList | None = _option(
+    forward_proxy: "AllowList | None" = _option(
         None,
-        parse_allow_list,
+        _allow_list,
         "ALLOW[,ALLOW]",
         "serve as an HTTP proxy for these: public, names or networks",
         list,
