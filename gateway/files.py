@@ -9,17 +9,24 @@
 import builtins
 import io
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain
 from typing import BinaryIO, TextIO, cast
 
 from .charsets import Charset, Unicode, marked_by_bom
+from .charsets.search import LAST_OF_BMP, SHORT, ranges
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
 from .stream.stage import END, NO_HURRY, STEP, drain
 from .texts import DetailedStats, Errors, Languages, decode_options, drops_bom, policy_for, target_of
 
 _LONGEST_BOM = 4
+#: The pattern for a plain line takes up to 60 ms to build, which only a long file earns back.
+_MANY_WRITES = 10_000
+#: About as many lines as fill a file's own buffer.
+_MAX_GATHERED = 100
 
 
 def open(
@@ -160,11 +167,20 @@ def _in_memory(text: str, newline: str | None) -> TextIO:
     return io.StringIO(text, newline)
 
 
+@cache
+def _plain_line(charset: Charset) -> re.Pattern[str]:
+    """Matches a short text that ends a line, and in which no character needs more than the bulk function."""
+    speller = charset.speller
+    plain = {each for each in speller.repertoire() if each <= LAST_OF_BMP}
+    plain -= {text[0] for text in speller.exceptions}
+    return re.compile(f"[{ranges(plain)}]{{1,{SHORT}}}+(?<=\n)")
+
+
 class _Writer(io.TextIOBase):
     """After a fault, the file has all the text before it, and every later `write` raises too."""
 
     # Slots are for speed, as in `_Reader`.
-    __slots__ = ("_in_bulk", "_is_at_rest", "_newline", "_write")
+    __slots__ = ("_gathered", "_is_plain")
 
     def __init__(
         self, file: BinaryIO, charset: Charset, bom: bytes, stats: DetailedStats, newline: str | None
@@ -178,8 +194,11 @@ class _Writer(io.TextIOBase):
         self._drops_bom = drops_bom(charset, bom)
         #: The encoder has nothing that bears on the next text.
         self._is_at_rest = False
-        self._in_bulk = charset.speller.in_bulk
-        self._write = file.write
+        #: Lines that are sure to encode wait here, since it costs less to encode many in one call.
+        self._gathered: list[str] = []
+        #: Tells such a line, while the encoder is at rest.
+        self._is_plain: Callable[[str], object] | None = None
+        self._writes = 0
         if not (file.seekable() and file.tell()):
             file.write(bom)
 
@@ -191,14 +210,33 @@ class _Writer(io.TextIOBase):
         return True
 
     def write(self, text: str) -> int:
-        lines = text if self._newline == "\n" else text.replace("\n", self._newline)
-        # Most writes are whole lines that the charset has, and the encoder would take four times as long.
-        if self._is_at_rest and lines and lines[-1] == "\n" and (data := self._in_bulk(lines)):
-            self._write(data)
+        is_plain = self._is_plain
+        if is_plain and is_plain(text):
+            gathered = self._gathered
+            gathered.append(text)
+            if len(gathered) > _MAX_GATHERED:
+                self._write_gathered()
         else:
-            self._write(self._encode(lines))
-            self._stats.raise_if_stopped(self._charset.name)
+            self._write_at_once(text if self._newline == "\n" else text.replace("\n", self._newline))
         return len(text)
+
+    def _write_gathered(self) -> None:
+        text = "".join(self._gathered).replace("\n", self._newline)
+        self._gathered.clear()
+        self._file.write(self._charset.speller.bulk(text)[0])
+
+    def _write_at_once(self, text: str) -> None:
+        if self._gathered:
+            self._write_gathered()
+        self._writes += 1
+        # Most writes are whole lines that the charset has, and the encoder would take four times as long.
+        if self._is_at_rest and text.endswith("\n") and (data := self._charset.speller.in_bulk(text)):
+            self._file.write(data)
+            self._is_plain = _plain_line(self._charset).fullmatch if self._writes > _MANY_WRITES else None
+        else:
+            self._is_plain = None
+            self._file.write(self._encode(text))
+            self._stats.raise_if_stopped(self._charset.name)
 
     def _encode(self, text: str) -> bytes:
         if self._drops_bom and text:
@@ -215,11 +253,14 @@ class _Writer(io.TextIOBase):
         return data
 
     def flush(self) -> None:
+        self._write_gathered()
         self._file.write(self._encoder.flush())
         self._file.flush()
 
     def close(self) -> None:
         if not self.closed:
+            self._is_plain = None
             with self._file:
+                self._write_gathered()
                 self._file.write(self._encoder.encode("", final=True))
                 super().close()

@@ -101,6 +101,29 @@ def test_a_write_raises_its_own_fault_and_keeps_the_text_before_it(path):
     assert path.read_bytes() == "表示".encode("iso2022_jp")
 
 
+@pytest.mark.parametrize("charset", ["shift_jis", "gbk", "big5", "iso-2022-jp", "koi8-r", "cp037", "utf-16"])
+def test_gathered_lines_keep_their_order_and_their_spelling(path, monkeypatch, charset):
+    monkeypatch.setattr(files, "_MANY_WRITES", 1)
+    texts = [*["row\n"] * 150, "髙€😀\n", *["表Ж\n"] * 3, "e", "\u0301\n", "", *["row\n"] * 3]
+    with gateway.open(path, "w", charset=charset, errors="replace", newline="") as file:
+        file.writelines(texts)
+        file.flush()
+        assert path.read_bytes() == gateway.encode("".join(texts), charset, errors="replace")
+        file.writelines(["row\n"] * 3)
+    assert path.read_bytes() == gateway.encode("".join(texts) + "row\n" * 3, charset, errors="replace")
+    with pytest.raises(ValueError):
+        file.write("row\n")
+
+
+def test_a_fault_late_in_a_long_file_is_raised_by_its_own_write(path):
+    with gateway.open(path, "w", charset="shift_jis", newline="") as file:
+        file.writelines(["表\n"] * 12_345)
+        for text in ("示€\n", "表\n"):
+            with pytest.raises(UnicodeEncodeError):
+                file.write(text)
+    assert path.read_text("cp932") == "表\n" * 12_345 + "示"
+
+
 def test_appending_adds_no_second_bom(path):
     for mode, text in (("w", "\ufeffa"), ("at", "b")):
         with gateway.open(path, mode, charset="utf-8-sig") as file:
