@@ -52,20 +52,20 @@ class CaptureSpec(FramingSpec):
         return _CaptureFramer(decoding.charset if from_legacy_side else UTF_8)
 
 
-class _CaptureFramer(SyslogFramer):
+class _CaptureFramer(Framer):
     """What opens as a capture of syslog may turn out to be syslog over TCP, by a message with no count."""
 
     def __init__(self, charset: Charset | None) -> None:
-        super().__init__()
         self._charset = charset
         self._follows_syslog = False
         self._is_tcp = False
+        self._syslog = SyslogFramer()
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
         count = _COUNT.match(buffer)
         self._is_tcp |= count is None and self._follows_syslog
         if self._is_tcp:
-            return super().split(buffer)
+            return self._syslog.split(buffer)
         if count is None or int(count[1]) > MAX_RECORD:
             raise FramingError("a datagram of the capture does not start with its length")
         start = count.end()
@@ -86,13 +86,10 @@ class _CaptureFramer(SyslogFramer):
         return Record(datagram, tail=_DATAGRAM)
 
     def split_unfinished(self, buffer: bytearray) -> Record | None:
-        return super().split_unfinished(buffer) if self._is_tcp else None
-
-    def wrap_damaged(self, record: Record, text: bytes) -> bytes:
-        return b"" if record.tail is _DATAGRAM else super().wrap_damaged(record, text)
+        return self._syslog.split_unfinished(buffer) if self._is_tcp else None
 
     def wrap(self, record: Record, text: bytes) -> bytes:
         if record.tail is not _DATAGRAM:
-            return super().wrap(record, text)
+            return self._syslog.wrap(record, text)
         size = len(record.head) + len(text)
         return b"%d %s%s" % (size, record.head, text) if size else b""
