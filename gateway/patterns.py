@@ -1,11 +1,12 @@
 """Regexes that cost nothing until they are used, and a quick search for those that start with a rare byte."""
 
 import re
+from collections.abc import Container
 from functools import cached_property
 from typing import cast
 
 #: Trying a match at one place costs as much as a regex's own search through so many bytes.
-_BYTES_FOR_A_TRY = 512
+_BYTES_FOR_A_TRY = 256
 
 
 class _Uncompiled:
@@ -42,8 +43,12 @@ def compile_all() -> None:
 class Cue:
     """A pattern that has the byte `mark` at a fixed place. A byte is found 14 times as quickly."""
 
-    def __init__(self, mark: int, pattern: bytes, flags: int = 0, place: int = 0) -> None:
+    def __init__(
+        self, mark: int, pattern: bytes, flags: int = 0, place: int = 0, after: Container[int] = range(256)
+    ) -> None:
+        """`after` has the bytes that can stand before the mark. To test one is quicker than a match."""
         self.mark = mark
+        self._after = after
         self._place = place
         self._pattern = lazy(pattern, flags)
 
@@ -53,12 +58,12 @@ class Cue:
     def search(self, data: bytes, start: int = 0) -> re.Match[bytes] | None:
         """It leaps from mark to mark, unless they turn out to be common."""
         tries = (len(data) - start) // _BYTES_FOR_A_TRY
-        mark, place, match_at = self.mark, self._place, self._pattern.match
+        mark, place, after = self.mark, self._place, self._after
         at = data.find(mark, start + place)
         for _ in range(tries):
             if at < 0:
                 return None
-            if match := match_at(data, at - place):
+            if (not at or data[at - 1] in after) and (match := self._pattern.match(data, at - place)):
                 return match
             at = data.find(mark, at + 1)
         return self._pattern.search(data, at - place) if at >= 0 else None

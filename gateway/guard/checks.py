@@ -69,10 +69,11 @@ class Layout(NamedTuple):
     checks: Callable[[bytes, bool], Checks]
 
 
+_SENTENCE_START = rb"\$ (?<![^\x00-\x1f]\$) (?: [A-Z][A-Z0-9]{2,7}, | [A-Z0-9]{0,8}\Z )"
 LAYOUTS = (
     Layout(Cue(STX, rb"\x02(?![\x02\x03\x17])"), lazy(rb"[\x02\x03\x17]"), b"\x03\x17", _checks_of_block),
     Layout(
-        Cue(ord("$"), rb"\$ (?<![^\x00-\x1f]\$) (?: [A-Z][A-Z0-9]{2,7}, | [A-Z0-9]{0,8}\Z )", re.VERBOSE),
+        Cue(ord("$"), _SENTENCE_START, re.VERBOSE, after=bytes(range(0x20))),
         lazy(rb"[*\r\n]"),
         b"*",
         _checks_of_sentence,

@@ -38,7 +38,7 @@ _ENQ, _ACK = b"\x05", b"\x06"
 #: With this many bytes, a verdict for UTF-16 or UTF-32 stands.
 ENOUGH_FOR_WIDE = 32
 _NOT_WIDE = Sign("data that looked like UTF-16 or UTF-32 when its sender paused, and is not")
-_DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1)
+_DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1, after=b"<")
 _WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or ACK")
 
 

@@ -94,6 +94,9 @@ class SelfLabelled(Relabelling):
     def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
         relabeller = self._relabeller
         data = self._input
+        if not relabeller.declarations:  # Most texts that open with a comment turn out to have no label.
+            self._input = b""
+            return data
         text = relabeller.rewrite_to_next_label(data, is_over, target)
         while relabeller.more and not (self._reader_for or self._follower):
             text += relabeller.rewrite_to_next_label(b"", is_over, target)

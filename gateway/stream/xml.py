@@ -15,7 +15,7 @@ from ..patterns import Cue, lazy
 from .labels import ReaderFor, Relabelling
 from .stage import Stage, Untouched
 
-_DECLARATION = Cue(ord("?"), rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,1000}+(?:>|\Z)", place=1)
+_DECLARATION = Cue(ord("?"), rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,1000}+(?:>|\Z)", place=1, after=b"<")
 _MSH_18 = lazy(rb"<(?:\w{1,8}+:)?MSH\.18>[\t\n\r -;=-~]{0,200}+(?:(?=<)|\Z)")
 _SECTION_START = lazy(rb"<!(?:\[CDATA\[|--)")
 _SECTION_ENDS = {b"<![CDATA[": b"]]>", b"<!--": b"-->"}
