@@ -170,6 +170,12 @@ def test_text_in_a_charset_that_the_gateway_lacks_keeps_its_label(label, codec):
     assert (got.fields["content-type"], got.body) == (media.decode(), body)
 
 
+def test_hl7_in_xml_names_the_charset_that_it_leaves_in():
+    message = "<ADT_A01><MSH><MSH.18>{}</MSH.18></MSH><NTE.3>" + NOTICE + "</NTE.3></ADT_A01>"
+    got = fetch(b"application/hl7-v2+xml; charset=gbk", message.format("GB 18030-2000").encode("gbk"))
+    assert got.body == message.format("UNICODE UTF-8").encode()
+
+
 def test_such_a_file_passes_if_it_is_ascii():
     letter = b"{\\rtf1\\ansi Dear customer}"
     assert long_after_its_head(letter).body == letter

@@ -9,7 +9,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ....charsets import Charset, is_web_label
-from ....detection.declarations import CSS, IN_PLAIN_TEXT, MAY_LABEL_ITSELF, XML, Declaration, declared_label
+from ....detection.declarations import (
+    CSS,
+    IN_PLAIN_TEXT,
+    MAY_LABEL_ITSELF,
+    MSH_18,
+    XML,
+    Declaration,
+    declared_label,
+)
 from ....detection.prior import Label
 from .attributes import ALL_ATTRIBUTES, SPACE, Attributes, Span, splice
 from .media import Kind, label_of
@@ -57,7 +65,7 @@ def in_html(opening: bytes) -> Label | None:
 
 
 #: The declarations that each kind of text can have besides a meta tag.
-_DECLARATIONS = {Kind.HTML: (XML,), Kind.XHTML: (XML,), Kind.XML: (XML,), Kind.CSS: (CSS,)}
+_DECLARATIONS = {Kind.HTML: (XML,), Kind.XHTML: (XML,), Kind.XML: (XML, MSH_18), Kind.CSS: (CSS,)}
 #: A text's first word lies within so many bytes. UTF-16 and UTF-32 add these bytes to its ASCII.
 _FIRST_WORD = 64
 _WIDE_BYTES = b"\x00\xfe\xff"
