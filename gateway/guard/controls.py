@@ -25,7 +25,7 @@ CONTROLS = bytes((*range(0x20), 0x7F)).translate(None, b"\t\n\r\x1b")
 #: The binary data bytes of WHATWG's MIME Sniffing Standard.
 BINARY_BYTES = CONTROLS.translate(None, b"\x0c\x7f")
 #: SO, DLE, DC2, DC4, SYN, CAN, EM and DEL score 2, and the others 1.
-_RARE = b"\x0e\x10\x12\x14\x16\x18\x19\x7f"
+RARE = b"\x0e\x10\x12\x14\x16\x18\x19\x7f"
 #: These frame text, so padding may stand beside them.
 _FRAMING = b"\x01\x02\x03\x04\x05\x06\x0b\x11\x13\x15\x17\x1c\x1d\x1e\x1f"
 #: A small binary number is a control beside NUL. So is a mark that opens a record, if NUL follows it, and
@@ -50,16 +50,12 @@ _LONGEST_HEADER = 6
 
 def points_of(controls: bytes) -> int:
     """For distinct controls, each taken alone."""
-    return 2 * len(controls) - len(controls.translate(None, _RARE))
+    return 2 * len(controls) - len(controls.translate(None, RARE))
 
 
 def has_binary_byte(data: bytes) -> bool:
     """For data that nothing calls text, such as a body with no type, one such byte is enough."""
     return bool(found_in(data, BINARY_BYTES))
-
-
-def has_rare_control(data: bytes) -> bool:
-    return bool(found_in(data, _RARE))
 
 
 def find_binary(data: bytes, start: int = 0, only_pairs: bool = False) -> int | None:

@@ -60,9 +60,7 @@ _COUNTED_IN_BINARY = f"{_COUNTED}, as a binary number"
 _TERMINATORS = ((1, lazy(rb"(?<=[\n\r\x00\x03])")), (2, lazy(rb"(?<=\r\n)")))
 
 
-def _length_field(
-    kind: str, header: bytes, begun: bytes, width: int, textlike: bytes = b""
-) -> list[LengthFormat]:
+def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: bytes = b"") -> Family:
     """The formats of a field that `--framing` knows: as it is, counting itself, and without a line end."""
     parse: Callable[[bytes], int] = int
     if not kind.startswith("decimal"):
@@ -78,7 +76,7 @@ def _length_field(
     return formats
 
 
-def _decimal(width: int) -> list[LengthFormat]:
+def _decimal(width: int) -> Family:
     """A decimal length is zero-padded, or stands before a document.
 
     A number that a separator follows is a record's number or its date.
@@ -128,20 +126,13 @@ def _binary_formats() -> list[Family]:
 
 @cache
 def _text_formats() -> list[Family]:
+    netstring = (rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1)
+    redis = (rb"\$([0-9]{1,9})\r\n", rb"(?:\$[0-9]{0,9}\r?)?", rb"\r\n", 2)
     return [
         # The widest comes first, since 000008 is also 000 and then 008.
         *map(_decimal, range(10, 2, -1)),
-        _named(
-            "netstrings, which state their length", rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1, proof=PROOF
-        ),
-        _named(
-            "Redis's counted strings",
-            rb"\$([0-9]{1,9})\r\n",
-            rb"(?:\$[0-9]{0,9}\r?)?",
-            rb"\r\n",
-            2,
-            proof=PROOF,
-        ),
+        _named("netstrings, which state their length", *netstring, proof=PROOF),
+        _named("Redis's counted strings", *redis, proof=PROOF),
         _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
         _named(
             "FIX messages, which state their length and checksum",
@@ -166,8 +157,7 @@ class Chain:
 
     def __init__(self, length_format: LengthFormat) -> None:
         self.format = length_format
-        self.is_broken = False
-        #: Once it is: the offset up to which the stream did fit.
+        #: Once the supposition has failed: the offset up to which the stream did fit.
         self.fitted_until = inf
         #: The offset of the next header, and the frames that are known to have ended where they said.
         self._next_header = 0
@@ -186,7 +176,7 @@ class Chain:
         """`change` and `first_line_end` are the offsets of the stream's first of each."""
         length_format = self.format
         data = window.data
-        while not self.is_broken:
+        while self.fitted_until == inf:
             index = self._next_header - window.start
             if self._may_be_marked_text and (
                 mark := _RECORD_MARKS.search(data, max(2 - window.start, 0), index)
@@ -216,8 +206,8 @@ class Chain:
             # A first header is judged together with the byte after it.
             if header is None or (header.end() == len(data) and not self.first_length):
                 return self._judge_end(window, change, index, is_in_rows)
-            self.is_broken |= not self._enter_frame(data, header)
-        self.is_broken = True
+            if not self._enter_frame(data, header):
+                break
         self.fitted_until = min(self.fitted_until, self._next_header)
         return None
 
@@ -226,7 +216,8 @@ class Chain:
         is_as_before = header[1] == self.first_length
         if data[header.end() : header.end() + 1].isdigit():
             # Rows may start with serial numbers, whose first digits stay the same.
-            self.is_broken = is_as_before or not header[1].strip(b"0")
+            if is_as_before or not header[1].strip(b"0"):
+                self.fitted_until = self._next_header
             return WITHIN_A_NUMBER
         follows_a_digit = data[header.start() - 1 : header.start()].isdigit()
         return WITHIN_A_NUMBER if follows_a_digit and not is_as_before else 1.0
@@ -281,7 +272,7 @@ class Lengths:
 
     def forget_broken(self) -> bool:
         """Returns whether any format is left."""
-        self.chains = [chain for chain in self.chains if not chain.is_broken]
+        self.chains = [chain for chain in self.chains if chain.fitted_until == inf]
         return bool(self.chains)
 
     def follow(self, window: Window, change: int | None) -> list[Finding | None]:

@@ -6,7 +6,7 @@ cost alone is never enough. There must also be a great variety of bytes, or cont
 """
 
 from ..charsets.ascii import HIGH_BYTES, found_in
-from .controls import CONTROLS, PROOF, has_rare_control, points_of
+from .controls import CONTROLS, PROOF, RARE, points_of
 from .watch import Sign
 
 NOISE = Sign("binary data, which reads as noise in every charset", is_binary=True)
@@ -27,7 +27,7 @@ def is_noise(held: bytes, cost_per_byte: float) -> bool | None:
         return False
     cost = cost_per_byte - FIRST_LETTER_COST / len(held)
     variety = len(found_in(held, HIGH_BYTES))
-    if has_rare_control(held):
+    if found_in(held, RARE):
         has_many_controls = points_of(found_in(held, CONTROLS)) > PROOF / 2
         if cost <= TEXT_COST_AMONG_CONTROLS and not has_many_controls:
             return False

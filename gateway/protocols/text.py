@@ -59,9 +59,8 @@ class TextRelay(StreamRelay):
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         scanner = self.streams[CLIENT].scanner
-        if (
-            scanner and scanner.stop and scanner.stop.protocol
-        ):  # Its relay takes over when there is an upstream.
+        # Another protocol's relay takes over only when there is an upstream.
+        if scanner and scanner.stop and scanner.stop.protocol:
             return scanner.stop.protocol == "syslog"
         return has_silent_upstream and not (scanner and scanner.is_bid)
 
