@@ -17,7 +17,9 @@ from .checksums import crcs, sum_check, xor_check
 from .watch import Sign
 from .window import MAX_FOLLOWED, REACH, Finding, Window
 
-STX = 0x02
+_SOH, STX, _DLE = 0x01, 0x02, b"\x10"
+#: An address or a command of up to this size may stand between SOH and STX, and be checked too (ISO 1745).
+_LONGEST_HEADING = 32
 _ENDS_IN_A_CHECKSUM = "records that end in a checksum"
 #: What a true check adds to a tally and what a false one takes. The tally stays within the limit of zero.
 _FOR_TRUE, _FOR_FALSE, _LIMIT = 2, 1, 8
@@ -32,8 +34,15 @@ _LONGEST_CHECK = 4
 Checks: TypeAlias = dict[bytes, Sign]
 
 _SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
-_BOLD_WORDS = lazy(rb"[ :]\x02[^\x00-\x1f]*+\Z")
-_NMEA = Sign("NMEA sentences, which end in a checksum")
+_NMEA = Sign("NMEA sentences or the like, which end in a checksum")
+#: Matches before an STX that is IRC's mark for bold. IRC's colours are ETX and digits, as a check is.
+_PROSE = lazy(
+    rb"""[ :\[(<] (?: \Z                                                    # It opens a word,
+       | (?: (?<=\x20): | \x02 )                                           # or it follows " :" or another,
+         (?: [^\x00-\x1f] | [\x02\x0f\x16\x1d-\x1f] | \x03[0-9] )*+ \Z )   # with only styled text between.
+    """,
+    re.VERBOSE,
+)
 
 
 def _in_hex(value: int, digits: int) -> tuple[bytes, bytes]:
@@ -41,23 +50,27 @@ def _in_hex(value: int, digits: int) -> tuple[bytes, bytes]:
 
 
 def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
-    """`record` runs from STX to ETX or ETB. A check may cover both marks, the last, or neither."""
+    """`record` runs from SOH or STX to ETX or ETB. A check may cover both marks, the last, or neither.
+
+    A sum may be negated, so that all adds up to zero. A DLE before the last mark may be left out.
+    """
     spellings: list[bytes] = []
-    for covered in (record, record[1:], record[1:-1]):
-        for value in (xor_check(covered), sum_check(covered)):
+    text = record[1:-1].removesuffix(_DLE)
+    for covered in {record, record[1:], record[1:-1], text, text + record[-1:]}:
+        for value in (xor_check(covered), total := sum_check(covered), -total % 256):
             spellings += (bytes([value]), *_in_hex(value, 2))
         for crc in crcs(covered) if with_crcs else ():
             spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), *_in_hex(crc, 4))
     checks = dict.fromkeys(spellings, _SOME_CHECK)
     for name, check in (("sum", sum_check), ("xor", xor_check)):
-        framing = f"delimited:02..{record[-1]:02x},check={name}"
+        framing = f"delimited:{record[0]:02x}..{record[-1]:02x},check={name}"
         checks[bytes([check(record[1:])])] = Sign.of_records(_ENDS_IN_A_CHECKSUM, framing)
     return checks
 
 
 def _checks_of_sentence(record: bytes, with_crcs: bool) -> Checks:
-    """`record` runs from `$` to `*`, and the check is an XOR of what lies between."""
-    return dict.fromkeys(_in_hex(xor_check(record[1:-1]), 2), _NMEA)
+    """`record` runs from `$` to `*`, and NMEA's check is an XOR of what lies between. Trackers sum it all."""
+    return dict.fromkeys(_in_hex(xor_check(record[1:-1]), 2) + _in_hex(sum_check(record), 2), _NMEA)
 
 
 class Layout(NamedTuple):
@@ -69,22 +82,12 @@ class Layout(NamedTuple):
     checks: Callable[[bytes, bool], Checks]
 
 
-_SENTENCE_START = rb"\$ (?<![^\x00-\x1f]\$) (?: [A-Z][A-Z0-9]{2,7}, | [A-Z0-9]{0,8}\Z )"
+#: The first field of a sentence, at the start of a record: `$GPTXT,`, or a tracker's `$$A35,`.
+_SENTENCE = rb"\$(?<![^\0-\x1f]\$)(?:(?:\$[A-z]|[A-Z])[A-Z0-9]{2,15},|(?:\$[A-z]?)?[A-Z0-9]{0,16}\Z)"
 LAYOUTS = (
     Layout(Cue(STX, rb"\x02(?![\x02\x03\x17])"), lazy(rb"[\x02\x03\x17]"), b"\x03\x17", _checks_of_block),
-    Layout(
-        Cue(ord("$"), _SENTENCE_START, re.VERBOSE, after=bytes(range(0x20))),
-        lazy(rb"[*\r\n]"),
-        b"*",
-        _checks_of_sentence,
-    ),
+    Layout(Cue(ord("$"), _SENTENCE, after=bytes(range(0x20))), lazy(rb"[*\r\n]"), b"*", _checks_of_sentence),
 )
-
-
-def _is_within_prose(data: bytes, index: int) -> bool:
-    """IRC turns bold on with STX before a word, and off with another. Its colours are ETX and digits."""
-    beside = data[index - 1 : index] if index else b""
-    return beside in (b" ", b":") or _BOLD_WORDS.search(data, max(index - REACH, 0), index) is not None
 
 
 class Tally:
@@ -116,7 +119,8 @@ class Tally:
             end = self._layout.end.search(data, max(index + 1, self._searched - window.start))
             mark = end.start() if end else len(data)
             self._searched = window.start + mark
-            if mark - index > MAX_FOLLOWED or (self.points <= 0 and _is_within_prose(data, index)):
+            is_prose = self.points <= 0 and _PROSE.search(data, max(index - REACH, 0), index)
+            if is_prose or mark - index > MAX_FOLLOWED:
                 index += 1
             elif end is None:
                 return self._leave_open(window, index, waits=True)
@@ -156,14 +160,12 @@ class Tally:
             # Two line ends in a row are too unlikely a CRC to be worth the work.
             with_crcs = len(after) < 2 or bool(after[:2].strip(_FOLLOWS_TEXT))
             checks = self._layout.checks(data[start : mark + 1], with_crcs)
+            if (heading := data.rfind(_SOH, max(start - _LONGEST_HEADING, 0), start)) >= 0:
+                checks = self._layout.checks(data[heading : mark + 1], with_crcs) | checks
         check = next((after[:size] for size in (4, 2, 1) if after[:size] in checks), None)
         looks_plain = bool(after) and after[0] in _FOLLOWS_TEXT
-        if (
-            check is None
-            and not window.is_over
-            and len(after) < _LONGEST_CHECK
-            and any(each.startswith(after) for each in checks)
-        ):
+        may_grow = len(after) < _LONGEST_CHECK and not window.is_over
+        if check is None and may_grow and any(each.startswith(after) for each in checks):
             return self._leave_open(window, start, waits=not looks_plain)
 
         # An STX starts the next record, unless no text follows it.

@@ -37,7 +37,8 @@ _PAIR_POINTS = 6
 _NOT_CONTROLS = bytes(range(256)).translate(None, CONTROLS)
 _CONTROL = lazy(b"[%s]" % CONTROLS)
 _PAIR = lazy(rb"(?=((?<!\r)\0[%s]|[%s]\0|\0[\x01\x02]\0))" % (_NUMERIC, _NUMERIC + _OPENERS))
-COLOUR = Cue(ESCAPE, rb"\x1b\[[0-9;]{0,24}m")
+#: A screen in one colour has codes that place the cursor and that clear it, and these count as well.
+COLOUR = Cue(ESCAPE, rb"\x1b\[[0-9;]{0,24}[mHJ]")
 
 _LATE_TLS = Sign("TLS that starts after the opening", may_be_wide=True)
 #: Headers that are proof wherever they stand: a TLS handshake with its version (RFC 8446 §5.1), and tar's.
@@ -100,16 +101,16 @@ class Controls:
         #: The offset up to which the last colour code vouches.
         self.art_until = 0
 
-    def follow(self, window: Window) -> list[Finding | None]:
-        findings = [self._find_proof(window)]
+    def follow(self, window: Window, data: bytes) -> list[Finding | None]:
+        """`data` is the window's, with spaces for any controls that another rule has explained."""
+        findings = [self._find_proof(window, data)]
         for cue, sign in _HEADERS:
             if match := cue.search(window.data, max(window.fresh - _LONGEST_HEADER, 0)):
                 is_opening = sign is _LATE_TLS and window.start + match.start() == 0
                 findings.append(Finding(window.start + match.end(), TLS if is_opening else sign))
         return findings
 
-    def _find_proof(self, window: Window) -> Finding | None:
-        data = window.data
+    def _find_proof(self, window: Window, data: bytes) -> Finding | None:
         at = window.fresh
         while at < len(data):
             if window.start + at < self.art_until:

@@ -191,7 +191,8 @@ class Chain:
                 break
 
             header = length_format.header.match(data, index)
-            is_in_rows = length_format.parse is int and first_line_end < self._next_header
+            has_line_end = first_line_end < self._next_header
+            is_in_rows = has_line_end and length_format.parse is int
             if is_in_rows and header and header.end() == len(data) and not window.at_rest:
                 return window.suspect(change)  # The byte after it counts too.
             if self._is_uncounted and (trailer or header):
@@ -205,7 +206,7 @@ class Chain:
                 break
             # A first header is judged together with the byte after it.
             if header is None or (header.end() == len(data) and not self.first_length):
-                return self._judge_end(window, change, index, is_in_rows)
+                return self._judge_end(window, change, index, has_line_end)
             if not self._enter_frame(data, header):
                 break
         self.fitted_until = min(self.fitted_until, self._next_header)
@@ -222,7 +223,7 @@ class Chain:
         follows_a_digit = data[header.start() - 1 : header.start()].isdigit()
         return WITHIN_A_NUMBER if follows_a_digit and not is_as_before else 1.0
 
-    def _judge_end(self, window: Window, change: int | None, index: int, is_in_rows: bool) -> Finding | None:
+    def _judge_end(self, window: Window, change: int | None, index: int, has_lines: bool) -> Finding | None:
         """The bytes so far end at `index`, where a header is due, or inside that header."""
         frames = self.frames + self._is_uncounted
         if not frames or index < len(window.data) or change is None:
@@ -231,6 +232,8 @@ class Chain:
             # Even if no byte can wait any more, a pause here has to be noticed.
             return window.suspect(change) or Finding(window.end)
         has_few_digits = self.format.parse is int and len(self.first_length) < TELLING_DIGITS
+        # A row may start with its number, or with one control for a printer.
+        is_in_rows = has_lines and (self.format.parse is int or len(self.first_length) == 1)
         may_be_chance = is_in_rows or has_few_digits or (self._pauses_after_lines and not window.is_over)
         if may_be_chance and frames < PROOF:
             return None

@@ -1,6 +1,7 @@
-"""ESC/POS print jobs. A receipt in one code page is text, but a job can have two things that are not.
+"""ESC/POS print jobs. A receipt in one code page is text, but a job can have three things that are not.
 
 ESC $ C8 00                         a position, whose C8 is a number
+GS ( k 08 00 1P0 текст              counted data, such as a picture or the text of a QR code
 ESC t 11 текст ESC t 02 façade      text in two code pages, of which one charset can read only one
 """
 
@@ -15,14 +16,26 @@ OPENINGS = (b"\x1b@", b"\x1bt")
 
 _NUMBERS = Sign("ESC/POS printer commands, whose numbers are not text")
 _PAGES = Sign("a print job that switches between code pages with ESC t")
-#: A command with one, two or three bytes of parameters, up to the first of those that is outside ASCII.
+#: A command is followed for this many bytes.
+LONGEST_COMMAND = 1 << 10
+#: A command, up to the first byte of its parameters or its counted data that is outside ASCII.
 _NUMBER = lazy(
-    rb"(?:\x1b[ !3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1b[*p]..??|\x1d\(.|\x1dv0..{0,3}?)"
-    rb"(?=[\x80-\xff])",
+    rb"(?:\x1b[ !3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1bp..??|\x1d\(."
+    rb"|(?:\x1b\*|\x1d(?:\*|v0|[(8]L|\(k...P))[^\x1b\x1d\x80-\xff]{0,1000}+)(?=[\x80-\xff])",
     re.DOTALL,
 )
-_LONGEST_COMMAND = 8
+#: The commands that set a style, feed, cut or open the drawer, as far as they have come. GS begins many.
+_SETTING = lazy(
+    rb"\x1b(?:[ !\-3EGJMRVadrt{].?|[$\\c].{0,2}|p.{0,3})|\x1c[!\-CW].?"
+    rb"|\x1d(?:V[AB]?.?|[!BHbfhw].?|[$LW\\].{0,2}|\(k.{0,2})?",
+    re.DOTALL,
+)
 _PAGE_OR_TEXT = lazy(rb"\x1bt(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
+
+
+def blank_settings(data: bytes) -> bytes:
+    """Put spaces for a receipt's ordinary commands, whose small numbers would pass for binary data."""
+    return _SETTING.sub(lambda command: b" " * len(command[0]), data)
 
 
 class PrintJob:
@@ -35,7 +48,7 @@ class PrintJob:
         self._first_text: int | None = None
 
     def follow(self, window: Window) -> list[Finding | None]:
-        command = _NUMBER.search(window.data, max(window.fresh - _LONGEST_COMMAND, 0))
+        command = _NUMBER.search(window.data, max(window.fresh - LONGEST_COMMAND, 0))
         number = Finding(window.start + command.end(), _NUMBERS) if command else None
         return [number, self._find_second_page(window)]
 

@@ -23,7 +23,7 @@ from .lengths import LONG_LENGTH, NO_LENGTH, Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, find_protocol
-from .printers import OPENINGS, PrintJob
+from .printers import LONGEST_COMMAND, OPENINGS, PrintJob, blank_settings
 from .starts import CLIENT_OPENING, FTP_OPENING, Starts
 from .watch import Sign, Watch
 from .window import MAX_FOLLOWED, REACH, Finding, Window
@@ -254,7 +254,7 @@ class Scanner(Window):
         if has_control or (self._controls and not self.is_calm):
             is_cp437 = self._charset is not None and self._charset.name == "cp437"
             self._controls = self._controls or Controls(only_pairs=is_cp437)
-            findings += self._controls.follow(self)
+            findings += self._controls.follow(self, blank_settings(data) if self._print_job else data)
         if self._tallies or STX in unusual or _DOLLAR in unusual:
             self._tallies = self._tallies or tuple(map(Tally, LAYOUTS))
             findings += [tally.follow(self) for tally in self._tallies if tally.is_concerned(unusual)]
@@ -327,13 +327,15 @@ class Scanner(Window):
         followed = [tally.open_from for tally in self._tallies if tally.open_from is not None]
         if self.starts and self.starts.begun is not None:
             followed.append(self.starts.begun)
+        if self._print_job:
+            followed.append(self.end - LONGEST_COMMAND)
         if stop:
             followed.append(stop.at)
         self.data = self.data[max(min(followed, default=self.end) - REACH - self.start, 0) :]
         self.start = self.end - len(self.data)
         is_at_first_change = self._first_change is not None and not self._is_past_first_change
         is_near_control = self._controls and found_in(self.data[-REACH // 2 :], _CONTROLS)
-        is_following = followed or self._is_in_opening or self._lengths or self._print_job
+        is_following = followed or self._is_in_opening or self._lengths
         self.is_calm = not (is_following or is_at_first_change or is_near_control or self.is_waiting)
 
 
