@@ -2,6 +2,7 @@
 
     STX 张三 ETX 5A             if 5A is a sum, an XOR or a CRC of the record, this is not plain text
     STX 张三 ETX CR LF          plain text in a frame
+    STX 张三 5A ETX             the same, but text ends in digits so often that it takes two records
     $GPTXT,01,张三*3F CR LF     the same question, in NMEA
 
 One byte is a true check by chance now and then, and a damaged record has a false one. So each layout has
@@ -29,6 +30,10 @@ _MIN_GAP, _MAX_GAP = 1 << 9, 1 << 20
 _FOLLOWS_TEXT = b"\x00\x02\x04\x05\x06\n\r"
 #: A CRC in hex digits.
 _LONGEST_CHECK = 4
+#: Each check of one byte, as itself and then in hex digits.
+_SPELLINGS = [(bytes([value]), b"%02X" % value, b"%02x" % value) for value in range(256)]
+#: A check before ETX is proved when so many more records are true to one than are not.
+_INNER_PROOF = 2
 
 #: Each way in which a record's check could be written, with the sign that it gives.
 Checks: TypeAlias = dict[bytes, Sign]
@@ -37,30 +42,30 @@ _SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
 _NMEA = Sign("NMEA sentences or the like, which end in a checksum")
 #: Matches before an STX that is IRC's mark for bold. IRC's colours are ETX and digits, as a check is.
 _PROSE = lazy(
-    rb"""[ :\[(<] (?: \Z                                                    # It opens a word,
-       | (?: (?<=\x20): | \x02 )                                           # or it follows " :" or another,
-         (?: [^\x00-\x1f] | [\x02\x0f\x16\x1d-\x1f] | \x03[0-9] )*+ \Z )   # with only styled text between.
-    """,
+    rb"""[\x20:\[(<] (?: (?: (?<=\x20): | \x02 )    # It opens a word, or follows " :" or such an STX,
+         (?: [^\x00-\x1f] | [\x02\x0f\x16\x1d-\x1f] # with only text, styles and colours between them.
+           | \x03 [0-9] [^\x00-\x1f]*+ (?: \x03 (?![0-9]) )? )*+ )? \Z""",
     re.VERBOSE,
 )
 
 
-def _in_hex(value: int, digits: int) -> tuple[bytes, bytes]:
-    return b"%0*X" % (digits, value), b"%0*x" % (digits, value)
+def _byte_checks(covered: bytes) -> tuple[int, int, int]:
+    """A sum may be negated, so that a record and its check add up to zero."""
+    return xor_check(covered), (total := sum_check(covered)), -total % 256
 
 
 def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
     """`record` runs from SOH or STX to ETX or ETB. A check may cover both marks, the last, or neither.
 
-    A sum may be negated, so that all adds up to zero. A DLE before the last mark may be left out.
+    It may leave out a DLE before the last mark.
     """
     spellings: list[bytes] = []
     text = record[1:-1].removesuffix(_DLE)
     for covered in {record, record[1:], record[1:-1], text, text + record[-1:]}:
-        for value in (xor_check(covered), total := sum_check(covered), -total % 256):
-            spellings += (bytes([value]), *_in_hex(value, 2))
+        for value in _byte_checks(covered):
+            spellings += _SPELLINGS[value]
         for crc in crcs(covered) if with_crcs else ():
-            spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), *_in_hex(crc, 4))
+            spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), b"%04X" % crc, b"%04x" % crc)
     checks = dict.fromkeys(spellings, _SOME_CHECK)
     for name, check in (("sum", sum_check), ("xor", xor_check)):
         framing = f"delimited:{record[0]:02x}..{record[-1]:02x},check={name}"
@@ -70,7 +75,7 @@ def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
 
 def _checks_of_sentence(record: bytes, with_crcs: bool) -> Checks:
     """`record` runs from `$` to `*`, and NMEA's check is an XOR of what lies between. Trackers sum it all."""
-    return dict.fromkeys(_in_hex(xor_check(record[1:-1]), 2) + _in_hex(sum_check(record), 2), _NMEA)
+    return dict.fromkeys(_SPELLINGS[xor_check(record[1:-1])][1:] + _SPELLINGS[sum_check(record)][1:], _NMEA)
 
 
 class Layout(NamedTuple):
@@ -105,6 +110,9 @@ class Tally:
         self._at_limit_since = 0
         #: A change in a record whose check was true, but was no proof at the time.
         self._harm: int | None = None
+        #: The tally for a check before ETX, and the first change in each different record that was true.
+        self._inner_points = 0
+        self._inner_changes: dict[bytes, int | None] = {}
 
     def is_concerned(self, found: bytes) -> bool:
         """Whether a packet needs following. `found` lists the marks that it has."""
@@ -124,10 +132,8 @@ class Tally:
                 index += 1
             elif end is None:
                 return self._leave_open(window, index, waits=True)
-            elif finding := self._judge(window, index, mark):
+            elif (finding := self._judge(window, index, mark)) or self.open_from is not None:
                 return finding
-            elif self.open_from is not None:
-                return None
             else:
                 index = mark
         return None
@@ -138,10 +144,10 @@ class Tally:
         goal = self._due - window.start
         if goal <= index or self.points < 0:
             return max(index, goal)
-        change = window.find_change(index, goal)
-        if change is not None:
+        if (change := window.find_change(index, goal)) is not None:
             goal = change - window.start
-        return max(index, window.data.rfind(self._layout.start.mark, index, goal - _LONGEST_CHECK))
+        # The last end is sought and not the last start, since a sentence can have `$` inside it.
+        return max(index, window.data.rfind(self._layout.marks[0], index, goal - _LONGEST_CHECK))
 
     def _leave_open(self, window: Window, start: int, waits: bool) -> Finding | None:
         self.open_from = window.start + start
@@ -180,17 +186,30 @@ class Tally:
         has_waited = self.points >= 0 and not (looks_plain and len(check or b"") > 1)
         if check is None:
             self._count(-_FOR_FALSE, window.start + end)
-            return None
+            is_block = bool(checks) and data[start] == STX and self._inner_points > -_LIMIT
+            return self._judge_inner(data[start:mark], change, window.start + end) if is_block else None
         if is_lone_stx or (check.strip(_FOLLOWS_TEXT) and check[0] != STX):
             self._count(_FOR_TRUE, window.start + end)
             self._next = window.start + end
-        if self._harm is None and has_waited and change is not None and self.points > 0:
-            return window.prove(checks[check], change, end)
         if self._harm is None:
+            if has_waited and change is not None and self.points > 0:
+                return window.prove(checks[check], change, end)
             self._harm = change
         if self._harm is not None and self.points > 0:
             return Finding(window.start + end, checks[check], self._harm)
         return None
+
+    def _judge_inner(self, record: bytes, change: int | None, end: int) -> Finding | None:
+        """Count a record, from STX up to its ETX, by whether it ends in two hex digits that check it."""
+        check = record[-2:]
+        values = _byte_checks(record[:-2]) + _byte_checks(record[1:-2]) if check.isalnum() else ()
+        if not any(check in _SPELLINGS[value] for value in values):
+            self._inner_points -= 1
+        elif check not in self._inner_changes:  # A scale repeats its record, and with it any coincidence.
+            self._inner_changes[check] = change
+            self._inner_points += 1
+        harm = next(filter(None, self._inner_changes.values()), None)
+        return Finding(end, _SOME_CHECK, harm) if self._inner_points >= _INNER_PROOF else None
 
     def _count(self, points: int, offset: int) -> None:
         before = self.points

@@ -93,12 +93,10 @@ def _between_stx_and_etx(width: int) -> LengthFormat:
     return LengthFormat(sign, header, lazy(between + rb"(?:\x02[0-9]*)?\Z"), int, 1, lazy(rb"(?<=\x03)"))
 
 
-def _named(
-    name: str, header: bytes, begun: bytes, trailer: bytes, trailer_size: int, **traits: Any
-) -> Family:
+def _named(name: str, header: bytes, begun: bytes, trailer: bytes, extra: int, **traits: Any) -> Family:
     """A protocol whose header no text has, unless its `traits` say otherwise."""
     starts = (lazy(header), lazy(rb"(?:%s)\Z" % begun))
-    usual = LengthFormat(Sign(name), *starts, int, trailer_size, lazy(rb"(?<=%s)" % trailer), proof=1)
+    usual = LengthFormat(Sign(name), *starts, int, extra, lazy(rb"(?<=%s)" % trailer), proof=1)
     return [usual._replace(**traits)]
 
 
@@ -108,12 +106,19 @@ _LAYOUT = rb"[\t\n\r]"
 
 
 @cache
+def _long_formats() -> list[Family]:
+    return [
+        _length_field("u32be", rb"(\x00\x00..)", rb"\x00{0,2}|\x00\x00.", LONG_LENGTH),
+        _length_field("u32le", rb"(.[\x00-\x7f]\x00\x00)", rb".?|.[\x00-\x7f]\x00?", LONG_LENGTH),
+    ]
+
+
+@cache
 def _binary_formats() -> list[Family]:
     typed = (rb"[\x01-\x7f](\x00\x00..)", rb"(?:[\x01-\x7f](?:\x00{0,2}|\x00\x00.))?")
     sia = (rb"\n[0-9A-F]{4}(0[0-9A-F]{3})(?=\x22)", rb"(?:\n[0-9A-F]{0,8})?", rb"\r", 1)
     return [
-        _length_field("u32be", rb"(\x00\x00..)", rb"\x00{0,2}|\x00\x00.", 4),
-        _length_field("u32le", rb"(.[\x00-\x7f]\x00\x00)", rb".?|.[\x00-\x7f]\x00?", 4),
+        *_long_formats(),
         _length_field("u16be", rb"(%s.)" % _SMALL, _SMALL + b"?", 2, textlike=_LAYOUT),
         _length_field("u16le", rb"(.%s)" % _SMALL, rb".?", 2, textlike=b"." + _LAYOUT),
         _length_field("u32be,offset=1", *typed, 4),
@@ -126,6 +131,8 @@ def _binary_formats() -> list[Family]:
 
 @cache
 def _text_formats() -> list[Family]:
+    fix = rb"8=FIXT?\.[0-9]\.[0-9]\x019=([0-9]{1,9})\x01"
+    fix_begun = rb"(?:8(?:=[FIXT.0-9]{0,8}(?:\x01(?:9(?:=[0-9]{0,9})?)?)?)?)?"
     netstring = (rb"([0-9]{1,9}):", rb"[0-9]{0,9}", b",", 1)
     redis = (rb"\$([0-9]{1,9})\r\n", rb"(?:\$[0-9]{0,9}\r?)?", rb"\r\n", 2)
     return [
@@ -134,13 +141,7 @@ def _text_formats() -> list[Family]:
         _named("netstrings, which state their length", *netstring, proof=PROOF),
         _named("Redis's counted strings", *redis, proof=PROOF),
         _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
-        _named(
-            "FIX messages, which state their length and checksum",
-            rb"8=FIXT?\.[0-9]\.[0-9]\x019=([0-9]{1,9})\x01",
-            rb"(?:8(?:=[FIXT.0-9]{0,8}(?:\x01(?:9(?:=[0-9]{0,9})?)?)?)?)?",
-            rb"10=[0-9]{3}\x01",
-            7,
-        ),
+        _named("FIX messages, which state their length and checksum", fix, fix_begun, rb"10=[0-9]{3}\x01", 7),
     ]
 
 
@@ -178,9 +179,8 @@ class Chain:
         data = window.data
         while self.fitted_until == inf:
             index = self._next_header - window.start
-            if self._may_be_marked_text and (
-                mark := _RECORD_MARKS.search(data, max(2 - window.start, 0), index)
-            ):
+            mark = self._may_be_marked_text and _RECORD_MARKS.search(data, max(2 - window.start, 0), index)
+            if mark:
                 self.fitted_until = window.start + mark.start()
                 break
             if index > len(data):
@@ -284,11 +284,11 @@ class Lengths:
         return [chain.follow(window, change, self._first_line_end) for chain in self.chains]
 
 
-def lengths_for(opening: bytes) -> Lengths | None:
-    """The rule for a stream that starts so, unless no format fits."""
+def lengths_for(opening: bytes, only_long: bool) -> Lengths | None:
+    """The rule for a stream that starts so, unless no format fits. `only_long` is for UTF-16 and UTF-32."""
     chains: list[Chain] = []
     families = _binary_formats() + _text_formats() if opening[0] in _TEXT_FORMAT_STARTS else _binary_formats()
-    for family in families:
+    for family in _long_formats() if only_long else families:
         first = family[0]
         if header := first.header.match(opening):
             fits = not (first.textlike and first.parse(header[1]) and first.textlike.match(opening))

@@ -149,10 +149,8 @@ def _byte_patterns(signature: str) -> tuple[bytes, ...]:
     for token in signature.split():
         if token.startswith("'"):
             patterns += [re.escape(letter).encode() for letter in token.strip("'")]
-        elif token == "??":
-            patterns.append(b".")
         else:
-            patterns.append(_escaped(token))
+            patterns.append(_escaped(token.replace("??", "[00-ff]")))
     return tuple(patterns)
 
 

@@ -28,6 +28,7 @@ _PROXY = Sign("a PROXY header", "--accept-proxy reads it")
 _REDIS = Sign("Redis's counted strings")
 _MEMCACHED = Sign("memcached's counted values")
 _BEANSTALKD = Sign(f"beanstalkd, {_COUNTS_ITS_BODY}")
+_SMTP = Sign(f"SMTP mail, {_LABELS_ITS_TEXT}")
 _REQUEST_LINE = rb"(?:\r?\n){0,8}[!#-'*+.0-9A-Z^-z|~-]{1,32} [!-~]+ "
 
 _OPENINGS = (
@@ -71,10 +72,8 @@ _OPENINGS = (
         Sign("a header that states the length of its body"),
         rb"(?i:(?:Content-[a-z]+:[ -~]*\r?\n)*Content-Length): ?[0-9]+\r?\n",
     ),
-    Opening(
-        Sign(f"SMTP mail, {_LABELS_ITS_TEXT}"), rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][!-~]+ E?SMTP[ \r\n]"
-    ),
-    Opening(Sign(f"SMTP mail, {_LABELS_ITS_TEXT}"), rb"(?i:HELO) ", greeting=rb"220[ -]"),
+    Opening(_SMTP, rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][!-~]+ E?SMTP[ \r\n]"),
+    Opening(_SMTP, rb"(?i:HELO) ", greeting=rb"220[ -]"),
     Opening(
         Sign(f"POP3 mail, {_LABELS_ITS_TEXT}"),
         rb"(?i:USER|APOP|AUTH (?:PLAIN|LOGIN)|CAPA|STLS)[ \r]",
@@ -91,9 +90,7 @@ _OPENINGS = (
 )
 _ALONE = [opening for opening in _OPENINGS if not opening.greeting]
 _ANY = lazy(b"|".join(opening.pattern for opening in _ALONE))
-_ANSWERS = [
-    (lazy(opening.greeting), lazy(opening.pattern), opening.sign) for opening in _OPENINGS if opening.greeting
-]
+_ANSWERS = [(lazy(each.greeting), lazy(each.pattern), each.sign) for each in _OPENINGS if each.greeting]
 _ANY_GREETING = lazy(b"|".join(opening.greeting for opening in _OPENINGS if opening.greeting))
 #: Matches an opening in which more bytes could give `find_protocol` nothing to find.
 OVER = lazy(

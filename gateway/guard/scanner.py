@@ -66,6 +66,7 @@ class Scanner(Window):
         "is_waiting",
         "may_label_itself",
         "other",
+        "reads_wide",
         "refuses_at_once",
         "starts",
         "stop",
@@ -78,6 +79,8 @@ class Scanner(Window):
         self.watch = watch
         self._charset = charset
         self._is_client = is_client
+        #: The bytes are named as UTF-16 or UTF-32, whose characters would mislead every rule but one.
+        self.reads_wide = False
         #: The other direction's. Some signs depend on what the other side has said.
         self.other: Scanner | None = None
         #: A sign or the start of a protocol. It is final once `released` has reached it.
@@ -201,7 +204,7 @@ class Scanner(Window):
         if self._is_client and starts_with_ascii:
             self._expect_a_protocol(data)
         if not NO_LENGTH.match(data):
-            self._lengths = lengths_for(data)
+            self._lengths = lengths_for(data, only_long=self.reads_wide)
             self.refuses_at_once = self._is_client and data[0] == 0 and self._lengths is not None
             if self.refuses_at_once:
                 self._first_change = 0
@@ -243,6 +246,8 @@ class Scanner(Window):
             change = self._first_change = self.find_change(max(self.fresh - len(b"<?xm"), 0), len(data))
         if self._is_in_opening and data:
             findings += self._follow_opening()
+        if self.reads_wide:
+            return self._lengths.follow(self, change) if self._lengths else []
         if change is not None and not self._is_past_first_change:
             findings.append(find_file(self, change) if change else None)
             if self.end >= change + LONGEST_MAGIC or not (findings[-1] or self.at_rest):
@@ -268,10 +273,8 @@ class Scanner(Window):
         return findings
 
     def _follow_opening(self) -> list[Finding | None]:
-        data = self.data
-        other = self.other
         was_short = len(self._opening) < LONGEST_MAGIC
-        opening = (self._opening + data[self.fresh : self.fresh + MAX_OPENING])[:MAX_OPENING]
+        opening = (self._opening + self.data[self.fresh : self.fresh + MAX_OPENING])[:MAX_OPENING]
         is_short = len(opening) < LONGEST_MAGIC
         self._is_in_opening = is_short or not OVER.match(opening)
         self._opening = opening if self._is_in_opening else opening[:LONGEST_MAGIC]
@@ -283,7 +286,7 @@ class Scanner(Window):
                 self._print_job = PrintJob()
             if self.is_bid and (self.is_over or not is_short) and self._find_wide():
                 findings.append(Finding(self.released, _WIDE_AFTER_ENQ, harm=0))
-        if found := find_protocol(opening, other._opening if other else b""):
+        if found := find_protocol(opening, self.other._opening if self.other else b""):
             sign, end = found
             findings.append(self.prove(sign, self._first_change, end - self.start))
         return findings

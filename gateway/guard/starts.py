@@ -173,9 +173,8 @@ class Starts:
 
 def _find_astm(data: bytes, index: int) -> re.Match[bytes] | None:
     while match := _ASTM.search(data, index):
-        if match["begun"] is not None or _ASTM_HEADER.match(match["summed"]):
-            return match
-        if sum_check(match["summed"]) == int(match["checksum"], 16):
+        needs_no_sum = match["begun"] is not None or _ASTM_HEADER.match(match["summed"])
+        if needs_no_sum or sum_check(match["summed"]) == int(match["checksum"], 16):
             return match
         index = match.end()
     return None

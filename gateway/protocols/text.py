@@ -7,7 +7,7 @@ protocol starts, whose relay then takes over. So every connection under `auto` b
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ..charsets import UTF_8
+from ..charsets import UTF_8, Unicode
 from ..detection.records import RECORD_ENDS, RUN_OF_ENDS
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
@@ -76,9 +76,8 @@ class TextRelay(StreamRelay):
         if self.watch.sign or any(map(_describes_itself, self.streams)):
             return True
         converts_alike = options.converts_like(self.options)
-        is_pause = silence >= self.options.decoding.hold and all(
-            each.is_between_records for each in self.streams
-        )
+        is_between_records = all(each.is_between_records for each in self.streams)
+        is_pause = is_between_records and silence >= self.options.decoding.hold
         if not is_pause and not (converts_alike and options.is_observed == self.options.is_observed):
             return False
         self.adopt(options, client)
@@ -93,6 +92,8 @@ class TextRelay(StreamRelay):
         stats = self.stats[side]
         history = self.client.histories[side]
         scanner = Scanner(self.watch, decoding.charset, side is CLIENT) if self.is_guarded else None
+        if scanner and scanner.wide:
+            scanner.reads_wide = isinstance(decoding.charset, Unicode)
         stream = TextStream(to_utf8(decoding, stats, history, scanner=scanner), stats, decoding.hold, scanner)
         stream.decoding = decoding
         stream.history = history
@@ -103,10 +104,9 @@ class TextRelay(StreamRelay):
         options = self.options
         stats = self.stats[side]
         stage = way_back(options, inward, stats)
-        scanner = (
-            Scanner(self.watch, stage.legacy_charset or UTF_8, side is CLIENT) if self.is_guarded else None
-        )
-        if scanner:
+        scanner = None
+        if self.is_guarded:
+            scanner = Scanner(self.watch, stage.legacy_charset or UTF_8, side is CLIENT)
             scanner.is_converted = options.encode_back
         return TextStream(stage, stats, options.decoding.hold, scanner)
 

@@ -134,9 +134,8 @@ class TextStream(Stream):
         if scanner.before_documents is not None and not (self._wraps_documents or self._is_wide):
             self._wraps_documents = True
             ends = self._ends_of_relabelling(scanner)
-            self.stage = Documents(
-                self.stage, scanner.before_documents, *ends, scanner.end - len(self._input)
-            )
+            offset = scanner.end - len(self._input)
+            self.stage = Documents(self.stage, scanner.before_documents, *ends, offset)
         if scanner.is_bid and scanner.end == 1:
             urgency = max(urgency, PAUSE)
 
@@ -186,9 +185,8 @@ class TextStream(Stream):
         if self.decoding is None:
             return None, None
         decoding = replace(self.decoding, ascii_based=True)
-        return UTF_8, partial(
-            to_utf8, decoding, self._stats, self.history, scanner=None if decoding.charset else scanner
-        )
+        vetter = None if decoding.charset else scanner
+        return UTF_8, partial(to_utf8, decoding, self._stats, self.history, scanner=vetter)
 
     def _mark(self, watch: Watch, harm: int | None) -> bytes:
         """From now on no byte may change. `harm` is the offset of one that must not have."""

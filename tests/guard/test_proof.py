@@ -61,6 +61,10 @@ CHECKED = {
     "CCITT in hex": block(lambda data: b"%04X" % crc_hqx(data, 0xFFFF)),
     "NMEA": lambda text: b"$PMSG,%s*%02X\r\n" % (text, reduce(xor, b"PMSG," + text)),
     "SIA": alarm,
+    "negated sum": block(lambda data: b"%02X" % (-sum(data) % 256)),
+    "with a heading": lambda text: b"\x01R1\x02%s\x03%02X" % (text, reduce(xor, b"R1\x02%s\x03" % text)),
+    "without its DLE": lambda text: b"\x10\x02%s\x10\x03%02X" % (text, sum(text + b"\x03") % 256),
+    "tracker": lambda text: b"$$A35,%s*%02X\r\n" % (text, sum(b"$$A35,%s*" % text) % 256),
 }
 COUNTED = {
     "u16be": lambda text: struct.pack(">H", len(text)) + text,
@@ -175,6 +179,43 @@ def test_a_receipt_in_one_code_page_is_text():
     assert fate(ROUTES[1], receipt) == (in_utf8(receipt), CLOSE)
 
 
+def receipt(body):
+    return b"\x1b@\x1ba\x01\x1bE\x01%s\n\x1bE\0\x1d!\x11%s\n\x1d!\0\x1dVB\0\x1bp\0\x19d" % (NAME, body)
+
+
+def qr_code(text):
+    return b"\x1d(k%s1P0%s\x1d(k\x03\x001Q0" % (struct.pack("<H", len(text) + 3), text)
+
+
+@pytest.mark.parametrize("body", [NAME, qr_code(b"https://shop.example/7") + NAME])
+def test_the_parameters_of_a_receipts_commands_are_not_binary_data(body):
+    assert fate(ROUTES[1], receipt(body) * 20) == (in_utf8(receipt(body) * 20), CLOSE)
+
+
+@pytest.mark.parametrize("body", [qr_code(b"ST00012|" * 20 + NAME), b"\x1b*\0\x28\0" + b"~\xff" * 20])
+def test_counted_data_in_a_receipt_is_not_converted(body):
+    assert fate(ROUTES[1], receipt(body))[1] is RESET
+
+
+def test_a_screen_without_colours_may_be_padded_with_nul():
+    screen = b"\x1b[2J\x1b[3;1H\x0elqqk\x0f\0\0" + NAME + b"\x07\r\0"
+    assert fate(ROUTES[1], screen) == (in_utf8(screen), CLOSE)
+
+
+def test_a_printers_control_before_one_line_is_no_length():
+    for size in range(10, 20):
+        line = b"\x0e%s\r\n" % NAME[:size]
+        assert fate(ROUTES[1], line) == (in_utf8(line), CLOSE)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_check_before_etx_is_proved_by_two_different_records(route):
+    first, second = (b"\x02%s%02X\x03" % (text, sum(text) % 256) for text in (NAME, NAME + b"."))
+    assert fate(route, first * 30) == (in_utf8(first * 30), CLOSE)
+    assert with_pauses(route, first + second, (len(first),), (1,))[1] is RESET
+    assert with_pauses(route, first + second, (999,), (0,))[1] is RESET
+
+
 @pytest.mark.parametrize("sender", SIDES)
 def test_a_lone_enq_goes_at_once(sender):
     assert Dialogue(AutoRelay, plan()).play([(sender, b"\x05")]).got(OTHER[sender]) == b"\x05"
@@ -242,9 +283,12 @@ def test_serial_numbers_are_no_lengths(width):
         assert dialogue.got(UPSTREAM) == in_utf8(rows)
 
 
-def test_ircs_bold_and_colours_are_no_checks():
+@pytest.mark.parametrize(
+    "shape", [b"\x02%s\x02 no %d \x0304now\x03", b"\x0314[\x02%s %d\x0304]", b"\x02\x034a\x03\x02%s%d\x0304"]
+)
+def test_ircs_bold_and_colours_are_no_checks(shape):
     for number in range(300):
-        line = b"PRIVMSG #a :\x02%s\x02 no %d \x0304now\x03\r\n" % (NAME, number)
+        line = b"PRIVMSG #a :%s\r\n" % (shape % (NAME, number))
         assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, line), 1]).got(UPSTREAM) == in_utf8(line)
 
 
@@ -271,10 +315,12 @@ def test_a_length_of_four_bytes_is_noticed_before_named_utf16_too(form, sizes, s
     assert with_pauses(plan(client=charset), data, sizes, [silence])[1] is RESET
 
 
-@given(st.sampled_from(["1\0" + "Your order is ready. " * 9, "1", "1\0", "Заказ готов\0" * 9]), packet_sizes)
-def test_named_utf16_that_only_opens_like_such_a_length_is_text(text, sizes):
-    route = plan(client="utf-16le")
-    assert with_pauses(route, text.encode("utf-16le"), sizes, [0]) == (text.encode(), CLOSE)
+@pytest.mark.parametrize("charset", ["utf-16le", "utf-16be"])
+@pytest.mark.parametrize(
+    "text", ["1\0" + "Ready. " * 9, "1", "1\0", "Заказ готов\0" * 9, "1\0Адрес: Москва\0", "\x02Адрес\x03"]
+)
+def test_named_utf16_that_only_opens_like_such_a_length_is_text(text, charset):
+    assert fate(plan(client=charset), text.encode(charset)) == (text.encode(), CLOSE)
 
 
 @given(packet_sizes)
