@@ -44,7 +44,7 @@ _NMEA = Sign("NMEA sentences or the like, which end in a checksum")
 _PROSE = lazy(
     rb"""[\x20:\[(<] (?: (?: (?<=\x20): | \x02 )    # It opens a word, or follows " :" or such an STX,
          (?: [^\x00-\x1f] | [\x02\x0f\x16\x1d-\x1f] # with only text, styles and colours between them.
-           | \x03 [0-9] [^\x00-\x1f]*+ (?: \x03 (?![0-9]) )? )*+ )? \Z""",
+           | \x03 [0-9] [^\x00-\x1f]*+ (?: \x03 (?![0-9]) )? )* )? \Z""",
     re.VERBOSE,
 )
 
