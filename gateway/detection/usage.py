@@ -76,7 +76,7 @@ def commonest(usage: Usage, candidates: tuple[Charset, ...] | None) -> Charset:
 
 
 def are_alike(one: Charset, other: Charset, high_bytes: bytes) -> bool:
-    """Whether both are single-byte charsets, and read these bytes in the same way."""
+    """Whether both are single-byte charsets, and read ASCII and these bytes in the same way."""
     if not (isinstance(one, SingleByte) and isinstance(other, SingleByte)):
         return False
-    return one.decode(high_bytes) == other.decode(high_bytes)
+    return one.keeps_ascii == other.keeps_ascii and one.decode(high_bytes) == other.decode(high_bytes)
