@@ -46,10 +46,11 @@ _AS_LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxABEKMHOPCTX")
 _BESIDE_LATIN = re.compile(f"[{_LOOK_ALIKES}](?<=[A-Za-z].)[{_LOOK_ALIKES}]*+(?![а-яА-Я])")
 _MISFIT = re.compile(
     r"""
-    [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³]
-    (?: (?<! [”„¹³] )                                   # an invalid or private character
+    [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³╔╚╒╘╠╞]
+    (?: (?<! [”„¹³╔╚╒╘╠╞] )                             # an invalid or private character
       | (?<= [”„] ) (?= [A-Za-z] ) (?! [^“”]* [“”] )    # a quote that nothing closes, for DOS's ö and ä
       | (?<= [A-Za-z] [¹³] ) (?<! m³ ) (?= [a-z] )      # a raised digit inside a word, for Polish ą and ł
+      | (?<= [╔╚╒╘╠╞] ) (?= ═++ (?! .* [─-╬] ) )        # a frame that nothing closes, for Russian ИНН and ФН
     )
     """,
     re.VERBOSE,

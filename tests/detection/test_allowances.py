@@ -128,6 +128,19 @@ def test_a_size_is_not_one_character_of_gb18030(text, label):
     assert carried(text, label) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("ИНН 7701234567\n", "windows-1251"),
+        ("ФН 9280440300\n", "windows-1251"),
+        ("╚══ 12 ══╝\n", "cp437"),
+        ("└── 2024\n", "cp437"),
+    ],
+)
+def test_a_frame_that_nothing_closes_is_a_word(text, label):
+    assert carried(text, label) == text
+
+
 def test_a_raised_digit_inside_a_word_is_a_misfit_unless_it_is_in_a_unit():
     assert misfit_cost("Kie³basa") == misfit_cost("M¹ka") > misfit_cost("40 m³h, x³, see¹ below") == 0
 
