@@ -23,6 +23,8 @@ _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 #: `OK` NUL NUL is also 䭏 in UTF-32, but far more often it is a padded record, unless a wide LF follows.
 _PADDED_ASCII = re.compile(rb"[ -~]{2,}\x00")
+_SHORT_LINE = re.compile(rb"[\x07-\r\x1b -\x7f]{1,2}[\r\n]")
+_WIDE_LINE_FEED = re.compile(rb"\n\x00|\x00\n")
 _EBCDIC_SPACE = 0x40
 # The letters, digits, line ends and commonest marks, which all of the Latin pages have in the same places.
 _EBCDIC_TEXT = (string.ascii_letters + string.digits + "_ .,:/=\r\n\x85-").encode("cp037")
@@ -30,6 +32,8 @@ _EBCDIC_TEXT = (string.ascii_letters + string.digits + "_ .,:/=\r\n\x85-").encod
 _EVERYDAY_LETTER = 12
 #: In nats. A needless hold costs a moment, and a missed one the whole stream.
 _BENEFIT_OF_DOUBT = 4
+#: The same where the ASCII is a whole line, whose sender may be waiting for an answer. At 2, `Y` and LF wait.
+_BENEFIT_AGAINST_A_LINE = 1
 #: A text of this many characters can be judged by the model, however rare they are.
 _LONG_ENOUGH = 16
 _UTF_16_DECODERS = (codecs.utf_16_le_decode, codecs.utf_16_be_decode)
@@ -38,13 +42,25 @@ _UTF_16_DECODERS = (codecs.utf_16_le_decode, codecs.utf_16_be_decode)
 def unlike_ascii(opening: bytes) -> bool | None:
     """Whether a stream's first bytes could be UTF-16, UTF-32 or EBCDIC. None means that more are needed."""
     opening = opening[:OPENING]
+    if (line := _SHORT_LINE.match(opening)) and not _may_start_utf16(line[0]):
+        return False  # A whole short record, such as `ok` and CR, should not wait for a fourth byte.
     if not opening.isascii() or _CONTROL.search(opening):
         return True
-    if b"\n" in opening[1:3]:  # a whole short line should not wait
-        return False
     if len(opening) < OPENING:
         return None
     return _reads_better_as_utf16(opening)
+
+
+@lru_cache(maxsize=1024)
+def _may_start_utf16(line: bytes) -> bool:
+    """Whether a line of two or three bytes reads as well in UTF-16. 不 is `N` and CR in UTF-16BE.
+
+    A third byte that ends a line starts no common character in UTF-16BE, but 上 and 不 in UTF-16LE.
+    """
+    letter = line[:2].decode("utf-16-be" if len(line) == 2 else "utf-16-le")
+    if letter < "\u3040" or letter not in _everyday():  # Kana are the first of the East Asian letters.
+        return False
+    return text_cost(letter + line[2:].decode()) < text_cost(line.decode()) + _BENEFIT_AGAINST_A_LINE
 
 
 @lru_cache(maxsize=1024)
@@ -107,7 +123,7 @@ def _is_pattern(head: bytes, text: str) -> bool:
     if 3 * head.count(0) > len(head) and len(head) >= OPENING:  # Latin text in UTF-16, or any in UTF-32
         return max(text) < "\U00020000"
     # One character and a line end may as well be two letters, a line end and a NUL.
-    if len(text.partition("\n")[0]) < 2:
+    if max(map(len, text.split("\n"))) < 2:
         return False
     has_few_controls = len(_CONTROL.findall(head)) < max(2, len(text) // 2)
     if has_few_controls and "\n" not in text:
@@ -123,12 +139,18 @@ def may_turn_out_wide(head: bytes) -> bool:
     """Whether more bytes may show `head` to be UTF-16 or UTF-32: its last 0A may be half a character."""
     if len(head) % 2 and _CONTROL.search(head) and wide_readings(head + b"\0", True, is_utf8=True):
         return True
+    # A first line of one character or none makes no pattern, so the second line must show it.
+    if len(head) < 2 * OPENING and _WIDE_LINE_FEED.search(head, 0, OPENING):
+        return True
     return (len(head) < OPENING and head.isascii()) or _reads_as_east_asian(head)
 
 
 def could_be_ebcdic(head: bytes) -> bool:
     """Its space is 0x40 and its line ends are 0x15 and 0x25; ASCII's are controls that it does not use."""
     if b" " in head or b"\n" in head or head.isascii():
+        return False
+    # One character of another charset is often a digit or two in EBCDIC, which would then hold for good.
+    if len(head) <= 2 and min(head) >= 0x80:
         return False
     unusual_count = len(head.translate(None, _EBCDIC_TEXT))
     return _EBCDIC_SPACE in head or unusual_count <= len(head) / 4

@@ -27,10 +27,7 @@ def looks_wide(opening: bytes, detector: Detector, ascii_based: bool) -> bool | 
             return False in listed
     if ascii_based:
         return False
-    # A whole short record, such as `ok` and CR, should not wait for a fourth byte.
-    opening = opening.replace(b"\r", b"\n")
-    line_end = opening.find(b"\n", 1, 3)
-    return unlike_ascii(opening if line_end < 0 else opening[: line_end + 1])
+    return unlike_ascii(opening)
 
 
 def is_true_record_end(held: bytes, charset: Charset) -> bool:
