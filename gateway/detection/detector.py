@@ -285,13 +285,14 @@ class Detector:
             return Verdict(label.charset, clear=-margin >= utf8.UTF8_MARGIN)
         if rivals:
             margin, rival = utf8.utf8_margin(records, rivals, truncated)
-            margin -= self._habit(rival)
-            if margin >= 0:
-                return Verdict(UTF_8, clear=margin >= utf8.UTF8_MARGIN)
-            return Verdict(rival, clear=-margin >= utf8.UTF8_MARGIN)
+            return utf8.verdict_by_margin(margin - self._habit(rival), rival)
         if self._legacy_since_utf8 is not None or utf8.is_surely_utf8(records):
             return Verdict(UTF_8, clear=True)
-        return utf8.judge_from_stranger(records, self.prior.candidates, truncated)
+        verdict = utf8.judge_from_stranger(records, self.prior.candidates, truncated)
+        usage = self.prior.history.usage if self.prior.history else None
+        if verdict.charset is UTF_8 and usage and usage.speaks_for_ascii and usage.charset is not UTF_8:
+            return utf8.doubt_by_memory(verdict, records, usage.charset, truncated)
+        return verdict
 
     def _rivals_of_utf8(self) -> tuple[Charset, ...]:
         """The legacy charsets that this sender is known to use. Its history does not count here."""

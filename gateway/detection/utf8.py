@@ -10,6 +10,7 @@ import re
 from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte, lookup
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..model import text_cost
+from .guess import TEMPERATURE
 from .ranking import rank
 from .records import ENDS_AS_LINE_FEEDS, RECORD_ENDS, is_one_record, split_records
 from .verdict import Verdict, margin_of
@@ -119,17 +120,39 @@ def best_word_margin(valid: bytes, rival: Charset, truncated: bool) -> float:
 def judge_from_stranger(records: bytes, candidates: tuple[Charset, ...] | None, truncated: bool) -> Verdict:
     """Valid UTF-8 from a stranger leaves as it came, unless it is plainly a word of GBK.
 
-    If it reads well in some legacy charset too, it waits for a later record to show which it is.
+    If it reads well in some legacy charset too, it waits for a later record to show which it is. If none
+    comes, the verdict has the ranking's confidence, so that a choice against the ranking is reported.
     """
     guesses = rank(records, candidates, truncated=truncated, opening=False, prior={UTF_8: 0.0})
-    best = guesses[0]
     as_utf8 = next((guess for guess in guesses if guess.charset is UTF_8), None)
-    if best.charset is UTF_8 or as_utf8 is None:
-        return Verdict(UTF_8, clear=as_utf8 is None or margin_of(guesses) >= UTF8_MARGIN)
+    if as_utf8 is None or (guesses[0] is as_utf8 and margin_of(guesses) >= UTF8_MARGIN):
+        return Verdict(UTF_8, clear=True)
     as_gbk = next((guess for guess in guesses if guess.charset is GBK), as_utf8)
     if as_utf8.cost - as_gbk.cost >= GBK_MARGIN and reads_as_chinese_words(records):
         return Verdict(GBK, clear=False, confidence=as_gbk.confidence)
-    return Verdict(UTF_8, clear=False)
+    return Verdict(UTF_8, clear=False, confidence=as_utf8.confidence)
+
+
+def verdict_by_margin(margin: float, rival: Charset) -> Verdict:
+    """The verdict on valid UTF-8 that is `margin` better as that than in `rival`, or worse if negative."""
+    charset = UTF_8 if margin >= 0 else rival
+    if abs(margin) >= UTF8_MARGIN:
+        return Verdict(charset, clear=True)
+    return Verdict(charset, clear=False, confidence=_chance(abs(margin)))
+
+
+def doubt_by_memory(verdict: Verdict, records: bytes, usual: Charset, truncated: bool) -> Verdict:
+    """A `verdict` for UTF-8, made unsure if the sender's `usual` charset explains the records better.
+
+    Devices can share an address, so the text stays. But 陆 from a GBK device must not leave as ½ in silence.
+    """
+    margin = utf8_margin(records, (usual,), truncated)[0] - habit_of(usual)
+    return verdict if margin >= 0 else Verdict(UTF_8, clear=False, confidence=_chance(margin))
+
+
+def _chance(margin: float) -> float:
+    """The chance of a reading that is `margin` ahead of its only rival. Unlike exp, tanh cannot overflow."""
+    return (1 + math.tanh(margin / TEMPERATURE / 2)) / 2
 
 
 def reads_as_chinese_words(valid: bytes) -> bool:

@@ -398,6 +398,8 @@ class Detecting(Stage):
         self.more = True
         if is_jis(verdict.charset) and held.isascii() and ESCAPE in held:
             return b""  # Passing finds the switch, if it is one.
+        if verdict.confidence < CONFIDENT:
+            self._stats.note_uncertain()
         if not verdict.charset.keeps_ascii:
             wide = Named(verdict.charset, self._stats, bom=False, offset=self._offset)
             self._delegate_to(wide, verdict.charset, verdict.confidence)
@@ -409,8 +411,6 @@ class Detecting(Stage):
         for charset, run in self.detector.accept(verdict, before + held, truncated, is_last):
             output += self._decode_run(charset, run, len(before), final, verdict.confidence)
             before = before[len(run) :]
-        if verdict.confidence < CONFIDENT:
-            self._stats.note_uncertain()
         self._advise_if_overruled(verdict.charset)
         self._schedule_audits()
         self.more = bool(self._input)
