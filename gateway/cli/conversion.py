@@ -107,11 +107,12 @@ class Conversion:
 
     @property
     def guess(self) -> Charset | None:
-        """The charset that it has read, if that may well be wrong."""
+        """The charset that it has read, if that may well be wrong. UTF-8 that stays so comes to no harm."""
         stats = self._replays[0].stats
         # A wide charset is chosen by the opening alone, and the host pages differ in a few signs or a script.
         is_host_page = any(not (each.keeps_ascii or isinstance(each, Unicode)) for each in stats.detected)
-        return stats.charset if stats.uncertain or is_host_page else None
+        is_kept = stats.charset is UTF_8 and self._writer is None and len(stats.detected) < 2
+        return stats.charset if (stats.uncertain and not is_kept) or is_host_page else None
 
     @property
     def detected(self) -> Charset | None:

@@ -88,10 +88,17 @@ class Layout(NamedTuple):
 
 
 #: The first field of a sentence, at the start of a record: `$GPTXT,`, or a tracker's `$$A35,`.
-_SENTENCE = rb"\$(?<![^\0-\x1f]\$)(?:(?:\$[A-z]|[A-Z])[A-Z0-9]{2,15},|(?:\$[A-z]?)?[A-Z0-9]{0,16}\Z)"
+_SENTENCE = rb"""
+    \$ (?<! [^\0-\x1f] \$ )
+    (?: (?: \$[A-z] | [A-Z] ) [A-Z0-9]{2,15} ,      # It is whole,
+      | (?: \$[A-z]? )? [A-Z0-9]{0,16} \Z )         # or the bytes end inside it.
+"""
+_CONTROLS = bytes(range(0x20))
 LAYOUTS = (
     Layout(Cue(STX, rb"\x02(?![\x02\x03\x17])"), lazy(rb"[\x02\x03\x17]"), b"\x03\x17", _checks_of_block),
-    Layout(Cue(ord("$"), _SENTENCE, after=bytes(range(0x20))), lazy(rb"[*\r\n]"), b"*", _checks_of_sentence),
+    Layout(
+        Cue(ord("$"), _SENTENCE, re.VERBOSE, after=_CONTROLS), lazy(rb"[*\r\n]"), b"*", _checks_of_sentence
+    ),
 )
 
 
