@@ -34,6 +34,11 @@ def test_a_second_run_changes_nothing(convert, text, source, target):
     assert Path("in").read_bytes() == text.encode(target) and os.listdir() == ["in"]
 
 
+def test_utf8_that_is_only_a_guess_is_no_failure(convert):
+    assert convert("--in-place", "үй\n".encode()).status == 0
+    assert Path("in").read_bytes() == "үй\n".encode()
+
+
 @pytest.mark.parametrize(
     ("data", "options", "words"),
     [

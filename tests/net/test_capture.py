@@ -141,9 +141,11 @@ async def test_what_a_cut_leaves_unread_is_counted(tmp_path):
     sent = b"<13>Mar  4 05:06:07 till pos: up\n" * 2000
     async with running(Network(listening=False), capture=tmp_path, connect_timeout=0.1) as gateway:
         await gateway.network.dial(gateway.name).send(sent)
-        assert (await gateway.logged("a capture has a gap"))["error"] == "its connection was cut"
-    [kept] = parts(tmp_path)
+        await gateway.logged("connection ended")
+    kept = b"".join(parts(tmp_path))
     assert sent.startswith(kept) and len(kept) + gateway.metric("capture_dropped_bytes_total") == len(sent)
+    if kept != sent:  # How much is read before the cut depends on timing.
+        assert (await gateway.logged("a capture has a gap"))["error"] == "its connection was cut"
 
 
 async def test_a_disk_that_hangs_does_not_hold_up_the_end_and_the_log_says_so(tmp_path, stalled_disk):
