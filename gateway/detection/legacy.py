@@ -50,7 +50,7 @@ class LegacyCharset:
         self._high_bytes = 0
         self._letters = 0
         self._seen = b""
-        self._languages: frozenset[str] = frozenset()
+        self._languages: tuple[str, ...] = ()  # A set would take 200 bytes more of an idle connection.
         #: The other charsets that the last verdict left plausible, or None if it was not clear.
         self._rivals: tuple[Charset, ...] | None = None
         self._cleared: set[bytes | str] | None = None
@@ -82,8 +82,12 @@ class LegacyCharset:
             self._letters += self._count_letters(high)
         if verdict.guesses:
             self._rivals = plausible(verdict.guesses)
-            self._languages |= {verdict.guesses[0].language}
+            self._add_language(verdict.guesses[0].language)
             self._unlearnt = records
+
+    def _add_language(self, language: str) -> None:
+        if language not in self._languages:
+            self._languages += (language,)
 
     def _count_letters(self, high: bytes) -> int:
         if isinstance(self.charset, SingleByte):
@@ -121,8 +125,8 @@ class LegacyCharset:
         elif self.is_settled:
             # Tills mix half-width kana with kanji, and the model has them as a language of their own.
             if _HALF_WIDTH_KANA.search(self.charset.decode(self._unlearnt)):
-                self._languages |= {"ja-kana"}
-            screen = MultiByteScreen(self.charset, self._cleared, self._languages)
+                self._add_language("ja-kana")
+            screen = MultiByteScreen(self.charset, self._cleared, frozenset(self._languages))
         else:
             return ASCII_ONLY
         self._cleared.update([oddity.key for oddity in screen.oddities_in(self._unlearnt)])

@@ -37,8 +37,11 @@ _END_TAG = lazy(rb"(?:(?:</|\A)[^<>!\s]*+|/)>\Z")
 #: `encoding` must follow the version.
 _WITHOUT_ENCODING = lazy(rb"""<\?xml\s++version\s*+=\s*+["'][^"'>]*+(?P<quote>["'])(?P<space>\s*+)(?=[s?])""")
 _BEFORE_LABEL = lazy(rb"""encoding\s*+=\s*+["']|MSH\.18>""")
-#: In more bytes than this, it pays to look for each byte of a mark before the whole.
-_LONG = 1 << 11
+#: Each of these is found by its rarest byte, which is several times quicker than `in`.
+_ANY_INSTRUCTION = Cue(ord("?"), rb"<\?", place=1, after=b"<")
+_ANY_SECTION = Cue(ord("!"), rb"<!", place=1, after=b"<")
+_ANY_MSH_18 = Cue(ord("H"), rb"MSH\.18>", place=2, after=b"S")
+_ANY_BOM = Cue(UTF_8.bom[1], UTF_8.bom, place=1, after=UTF_8.bom[:1])
 
 
 class Documents(Relabelling):
@@ -109,13 +112,14 @@ class Documents(Relabelling):
     def _find_labels(self, data: bytes) -> Iterator[tuple[re.Match[bytes], bytes]]:
         """Each declaration that counts, with its lead, and each of HL7's elements, which have none."""
         if not self._has_begun:
-            self._has_begun = _has(data, b"<?")
-            first = data.find(b"<?") if self._has_begun else len(data) - 1
+            instruction = _ANY_INSTRUCTION.search(data)
+            self._has_begun = instruction is not None
+            first = instruction.start() if instruction else len(data) - 1
             self._searched = max(first - _LEAD, _LEAD)
         while self._has_begun:
             declaration = _DECLARATION.search(data, self._searched)
             end = declaration.start() if declaration else len(data)
-            if self._is_xml and _has(data[self._searched : end], b"MSH.18>"):
+            if self._is_xml and _ANY_MSH_18.search(data[self._searched : end]):
                 for element in _MSH_18.finditer(data, self._searched, end + 1):
                     self._follow_sections(data, element.start())
                     if not self._section_end:
@@ -191,13 +195,6 @@ def _lead(before: bytes) -> bytes:
     return space[-1:].strip(b" ")
 
 
-def _has(data: bytes, mark: bytes) -> bool:
-    """One byte is found many times as quickly as several, and a text often lacks one of the mark's."""
-    if len(data) > _LONG and not all(byte in data for byte in mark):
-        return False
-    return data.find(mark) >= 0
-
-
 def _next_section(data: bytes, start: int, end: int) -> tuple[int, re.Match[bytes] | None]:
     """Where the harmless sections end, and the start of the next section, which is open or may quote."""
     harmless = _HARMLESS_SECTIONS.match(data, start, end)
@@ -213,11 +210,12 @@ def _between_repeats(declaration: re.Match[bytes], lead: bytes) -> list[bytes]:
     data = declaration.string
     texts = data[declaration.end() :].split(lead + declaration[0])
     between = b"".join(texts[:-1])
-    if _has(between, b"<?") or _has(between, b"MSH.18>") or not declaration[0].endswith(b"?>"):
+    if _ANY_INSTRUCTION.search(between) or _ANY_MSH_18.search(between) or not declaration[0].endswith(b"?>"):
         return []
-    if lead.isspace() and _has(between, UTF_8.bom):  # It may stand before that lead.
+    if lead.isspace() and _ANY_BOM.search(between):  # It may stand before that lead.
         return []
-    if _has(between, b"<!") and _next_section(data, declaration.end(), len(data) - len(texts[-1]))[1]:
+    last = len(data) - len(texts[-1])
+    if _ANY_SECTION.search(between) and _next_section(data, declaration.end(), last)[1]:
         return []
     return texts
 
