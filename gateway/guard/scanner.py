@@ -38,7 +38,7 @@ _ENQ, _ACK = b"\x05", b"\x06"
 #: With this many bytes, a verdict for UTF-16 or UTF-32 stands.
 ENOUGH_FOR_WIDE = 32
 _NOT_WIDE = Sign("data that looked like UTF-16 or UTF-32 when its sender paused, and is not")
-_DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1, after=b"<")
+DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1, after=b"<")
 _WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or ACK")
 
 
@@ -268,7 +268,7 @@ class Scanner(Window):
             is_acknowledged = self.other is not None and self.other.data.rstrip(b"\r\n").endswith(_ACK)
             findings.append(self.starts.follow(self, is_acknowledged))
         may_declare = self.before_documents is None and _QUESTION_MARK in unusual
-        if may_declare and _DECLARATION_BEGUN.search(data, max(self.fresh - 1, 0)):
+        if may_declare and DECLARATION_BEGUN.search(data, max(self.fresh - 1, 0)):
             self.before_documents = data[: max(self.released - self.start, 0)][-REACH:]
         return findings
 

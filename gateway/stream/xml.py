@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from ..charsets import UTF_8, Charset
 from ..detection.declarations import MSH_18, XML, Declaration, declared_label
 from ..detection.prior import Label
+from ..guard.scanner import DECLARATION_BEGUN
 from ..patterns import Cue, lazy
 from .labels import ReaderFor, Relabelling
 from .stage import Stage, Untouched
@@ -38,7 +39,6 @@ _END_TAG = lazy(rb"(?:(?:</|\A)[^<>!\s]*+|/)>\Z")
 _WITHOUT_ENCODING = lazy(rb"""<\?xml\s++version\s*+=\s*+["'][^"'>]*+(?P<quote>["'])(?P<space>\s*+)(?=[s?])""")
 _BEFORE_LABEL = lazy(rb"""encoding\s*+=\s*+["']|MSH\.18>""")
 #: Each of these is found by its rarest byte, which is several times quicker than `in`.
-_ANY_INSTRUCTION = Cue(ord("?"), rb"<\?", place=1, after=b"<")
 _ANY_SECTION = Cue(ord("!"), rb"<!", place=1, after=b"<")
 _ANY_MSH_18 = Cue(ord("H"), rb"MSH\.18>", place=2, after=b"S")
 _ANY_BOM = Cue(UTF_8.bom[1], UTF_8.bom, place=1, after=UTF_8.bom[:1])
@@ -112,7 +112,7 @@ class Documents(Relabelling):
     def _find_labels(self, data: bytes) -> Iterator[tuple[re.Match[bytes], bytes]]:
         """Each declaration that counts, with its lead, and each of HL7's elements, which have none."""
         if not self._has_begun:
-            instruction = _ANY_INSTRUCTION.search(data)
+            instruction = DECLARATION_BEGUN.search(data)
             self._has_begun = instruction is not None
             first = instruction.start() if instruction else len(data) - 1
             self._searched = max(first - _LEAD, _LEAD)
@@ -210,7 +210,7 @@ def _between_repeats(declaration: re.Match[bytes], lead: bytes) -> list[bytes]:
     data = declaration.string
     texts = data[declaration.end() :].split(lead + declaration[0])
     between = b"".join(texts[:-1])
-    if _ANY_INSTRUCTION.search(between) or _ANY_MSH_18.search(between) or not declaration[0].endswith(b"?>"):
+    if DECLARATION_BEGUN.search(between) or _ANY_MSH_18.search(between) or not declaration[0].endswith(b"?>"):
         return []
     if lead.isspace() and _ANY_BOM.search(between):  # It may stand before that lead.
         return []
