@@ -2,7 +2,7 @@
 
 A packet from the client goes this way:
 
-    SocketEndpoint reads it, and calls     Connection.received
+    the Poller reads it, and calls         Connection.received
     which hands it to                      Relay.receive
     and gives what comes back to           Endpoint.send
 
@@ -32,9 +32,10 @@ from ..telemetry.stats import Reason
 from . import proxy_header
 from .attendant import Attendant
 from .dial import DialError, ForwardDialler
-from .endpoint import MIN_READ, Endpoint, SocketEndpoint
+from .endpoint import Endpoint, SocketEndpoint
 from .holdings import UNCOUNTED, Holdings, trim_heap_if_due
 from .journal import Journal
+from .poller import LARGE_PACKET
 from .runtime import RouteRuntime
 from .scheduler import CHEAP, TURN
 from .sockets import address_of
@@ -146,43 +147,42 @@ class Connection:
         stats.received += size
         self._received[side] += size
         target = self._ends[OTHER[side]]
-        relay = self._relay
-        attendant = self._attendant
         BUDGET.current = self
-        # A packet that fills a read may be part of a flood.
-        if (self._is_dear or size >= MIN_READ) and self._runtime.scheduler.is_busy:
-            self._wait_for_turn(target.side, is_brief=size < MIN_READ)
-        output = b""
         try:
-            if attendant:
-                relay = self._relay = attendant.see(relay, side, data, now)
-            if target.blocked or self._next_first is not None:
-                relay.keep(side, data, now)
-                relay.more = True
-            elif output := relay.receive(side, data, now):
+            if self._attendant:
+                self._relay = self._attendant.see(self._relay, side, data, now)
+            may_be_dear = self._is_dear or size >= LARGE_PACKET
+            if (may_be_dear and self._must_queue(target.side, size)) or target.blocked:
+                self._relay.keep(side, data, now)
+                self._relay.more = True
+                output = b""
+            elif output := self._relay.receive(side, data, now):
                 target.send(output)
         except Exception as error:
             self._crash(error)
             return
         if target.error is None:  # Bytes that go nowhere are no progress.
             self.active = now
-        if relay.more or stats.stopped or target.blocked or target.error is not None:
-            if relay.more and stats.received > UNCOUNTED:
+        if self._relay.more or stats.stopped or target.blocked or target.error:
+            if self._relay.more and stats.received > UNCOUNTED:
                 self._counted().note_input(side, size, len(output))
             self.advance(now, target.side)
-        elif attendant and attendant.follows_up:
+        elif self._attendant and self._attendant.follows_up:
             self.advance(now, target.side)
         elif stats.news:
             self.journal.post_news()
-        cost = monotonic() - now
-        if cost > CHEAP or self._is_dear:
-            self._note_cost(cost)
 
-    def _note_cost(self, cost: float) -> None:
-        if self._next_first is None:
-            self._is_dear = cost > CHEAP
-            if self._is_dear:
-                self._runtime.scheduler.note_dear_work(cost)
+    def _must_queue(self, first: Side, size: int) -> bool:
+        """Whether a packet that may take long is to wait for a turn."""
+        if self._runtime.scheduler.is_busy:
+            self._wait_for_turn(first, is_brief=size < LARGE_PACKET)
+        self._is_dear = self._next_first is not None
+        return self._is_dear
+
+    def note_cost(self, seconds: float) -> None:
+        if seconds > CHEAP and self._next_first is None:
+            self._is_dear = True
+            self._runtime.scheduler.note_dear_work(seconds)
 
     def ended(self, side: Side, error: str | None) -> None:
         self.active = monotonic()

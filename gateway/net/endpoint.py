@@ -21,11 +21,11 @@ from ..budget import PROCESS as BUDGET
 from ..protocols.relay import OTHER, Side
 from ..system import AF_UNIX, has_sent_nearly_all, unacknowledged, unread
 from ..telemetry.errors import cause_of
-from .poller import Poller
+from .poller import LARGE_PACKET, Poller, Receiver
 from .sockets import check_for_error, finish_on_close, keep_alive
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
-MIN_READ = 2 << 10
+MIN_READ = LARGE_PACKET
 FIRST_READ = 16 << 10
 MAX_READ = 64 << 10
 SLOW_READ = 0.002
@@ -45,10 +45,6 @@ LONGEST_POLL = 0.1
 _AFTER_A_RESET = (errno.EPIPE, errno.ENOTCONN)
 
 
-class Receiver(Protocol):
-    def received(self, side: Side, data: bytes, now: float) -> None: ...
-
-
 class Owner(Receiver, Protocol):
     """What an endpoint needs of its `Connection`."""
 
@@ -56,6 +52,7 @@ class Owner(Receiver, Protocol):
     #: When bytes last moved.
     active: float
 
+    def note_cost(self, seconds: float) -> None: ...
     def ended(self, side: Side, error: str | None) -> None: ...
     def advance(self, now: float, first: Side = ...) -> None: ...
 
@@ -124,8 +121,6 @@ class SocketEndpoint(Endpoint):
     """It may be made before its dial has finished. Until `attach`, it keeps one step of output."""
 
     __slots__ = (
-        "_decrypter",
-        "_discarded",
         "_dropped",
         "_finished",
         "_input_over",
@@ -133,7 +128,9 @@ class SocketEndpoint(Endpoint):
         "_is_shut_down",
         "_resetting",
         "_unsent",
+        "discarded",
         "read_size",
+        "receiver",
         "sock",
     )
 
@@ -145,7 +142,7 @@ class SocketEndpoint(Endpoint):
         self._unsent: bytes | memoryview = b""
         #: How much it has thrown away of what it was sent, and of what its peer sent.
         self._dropped = 0
-        self._discarded = 0
+        self.discarded = 0
         self.read_size = FIRST_READ
         #: The peer has closed its half, or a read has failed.
         self._input_over = False
@@ -154,8 +151,7 @@ class SocketEndpoint(Endpoint):
         #: The owner has called `reset`, and is told of no more input. The reset follows the last byte.
         self._resetting = False
         self._is_kept_alive = False
-        #: What takes its input before the owner does.
-        self._decrypter: Receiver | None = None
+        self.receiver: Receiver | None = owner
 
     # What the owner calls.
 
@@ -193,7 +189,9 @@ class SocketEndpoint(Endpoint):
         if self.error or self.done:
             self._dropped += len(data)
             return
-        self._unsent = data = bytes(self._unsent) + data if self._unsent else data
+        if self._unsent:
+            data = bytes(self._unsent) + data
+        self._unsent = data
         due = self.owner.poller.due
         if self.sock is None:
             self.blocked = True
@@ -217,6 +215,7 @@ class SocketEndpoint(Endpoint):
             return
         self._resetting = True
         self.blocked = True
+        self.receiver = None
         # A peer that is stuck in a write might never read, so its input is read and thrown away.
         if self.sock and not self._input_over:
             self.owner.poller.add_reader(self.sock.fileno(), self)
@@ -228,13 +227,13 @@ class SocketEndpoint(Endpoint):
         sock = self.sock
         if not cleanly:
             self._dropped = self.in_flight()
-            self._discarded = self.unread()
+            self.discarded = self.unread()
         if sock is not None:
             # Without `finish_on_close`, closing one of the gateway's sockets sends a reset.
             if cleanly and not self._unsent:
                 finish_on_close(sock)
             self.owner.poller.close(sock)
-        self.sock = None
+        self.sock = self.receiver = None
         self._unsent = b""
         self.done = True
         self.blocked = self._resetting
@@ -259,27 +258,14 @@ class SocketEndpoint(Endpoint):
         return self._dropped + len(self._unsent) + max(with_the_kernel - self._is_shut_down, 0)
 
     def unread(self) -> int:
-        return self._discarded + (unread(self.sock) if self.sock else 0)
+        return self.discarded + (unread(self.sock) if self.sock else 0)
 
     # Reading.
 
-    def on_input(self, data: bytes | OSError) -> None:
-        if self.sock is None:
+    def note_cost(self, size: int, seconds: float) -> None:
+        self.owner.note_cost(seconds)
+        if size < MIN_READ:
             return
-        if not isinstance(data, bytes):
-            if not isinstance(data, BlockingIOError):
-                self._input_ended(cause_of(data))
-        elif not data:
-            self._input_ended(self.error)  # If a write failed earlier, this is the time to say so.
-        elif self._resetting:
-            self._discarded += len(data)
-        else:
-            now = monotonic()
-            (self._decrypter or self.owner).received(self.side, data, now)
-            if len(data) >= MIN_READ:
-                self._adapt_read_size(len(data), monotonic() - now)
-
-    def _adapt_read_size(self, size: int, seconds: float) -> None:
         if seconds > SLOW_READ:
             self.read_size = max(size // 2, MIN_READ)
         elif BUDGET.is_tight:
@@ -287,10 +273,11 @@ class SocketEndpoint(Endpoint):
         else:
             self.read_size = min(2 * self.read_size, MAX_READ)
 
-    def _input_ended(self, error: str | None) -> None:
-        assert self.sock
+    def on_end(self) -> None:
+        if self.sock is None:
+            return
         self._input_over = True
-        self.error = error
+        error = self.error  # If a write failed earlier, this is the time to say so.
         output_over = self._finished and not self._unsent and not self._resetting
         if error:
             self.drop()

@@ -10,12 +10,23 @@ another quarter off: the interpreter stays in the processor's caches, and a peer
 import asyncio
 import select
 import socket
+from time import monotonic
 from typing import Any, Protocol
 
+from ..protocols.relay import Side
+from ..telemetry.errors import cause_of
+from .scheduler import CHEAP
+
+#: A packet of this size may be part of a flood.
+LARGE_PACKET = 2 << 10
 #: Events handled before the loop's timers, signals and listeners have a turn.
 BATCH = 256
 #: Sockets that are read before any of their input is handled.
 READS_IN_A_ROW = 16
+
+
+class Receiver(Protocol):
+    def received(self, side: Side, data: bytes, now: float) -> None: ...
 
 
 class Watched(Protocol):
@@ -23,9 +34,19 @@ class Watched(Protocol):
 
     #: It is not None while it is watched.
     sock: Any
+    side: Side
     read_size: int
+    #: What takes its input. While there is none, its input is only counted as `discarded`.
+    receiver: Receiver | None
+    discarded: int
+    error: str | None
 
-    def on_input(self, data: bytes | OSError) -> None: ...
+    def note_cost(self, size: int, seconds: float) -> None:
+        """A packet was large, or took long to handle."""
+
+    def on_end(self) -> None:
+        """Its peer has closed, or else a read has met its `error`."""
+
     def on_writable(self) -> None: ...
 
 
@@ -61,10 +82,24 @@ def _read(readable: list[Watched]) -> None:
     for watched in readable:
         try:
             inputs.append((watched, watched.sock.recv(watched.read_size)))
+        except BlockingIOError:
+            pass
         except OSError as error:
-            inputs.append((watched, error))
+            watched.error = cause_of(error)
+            inputs.append((watched, b""))
+    now = monotonic()
     for watched, data in inputs:
-        watched.on_input(data)
+        if not data:
+            watched.on_end()
+            now = monotonic()
+        elif watched.receiver is None:
+            watched.discarded += len(data)
+        else:
+            began = now
+            watched.receiver.received(watched.side, data, now)
+            now = monotonic()
+            if now - began > CHEAP or len(data) >= LARGE_PACKET:
+                watched.note_cost(len(data), now - began)
 
 
 def poller_for(loop: asyncio.AbstractEventLoop) -> Poller:

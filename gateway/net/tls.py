@@ -78,7 +78,7 @@ class TlsEndpoint(SocketEndpoint):
             if self._finished:
                 unsent += session.close_notify()
             self._unsent = unsent
-            self._decrypter = self
+            self.receiver = None if self._resetting else self
         #: How many bytes it has had for the peer, once they are encrypted.
         self.sent = len(self._unsent)
         self.attach(sock)
@@ -108,7 +108,6 @@ class TlsEndpoint(SocketEndpoint):
         self._session.incoming.write(data[:end])
         pieces = []
         more = False
-        error = None
         try:
             while piece := self._session.engine.read(_RECORD):
                 pieces.append(piece)
@@ -117,8 +116,7 @@ class TlsEndpoint(SocketEndpoint):
         except ssl.SSLZeroReturnError:
             pass
         except ssl.SSLError as failure:
-            error = f"TLS: {tls_cause(failure)}"
-            self.error = error
+            error = self.error = f"TLS: {tls_cause(failure)}"
             # In TLS 1.3 a server rejects our certificate after the handshake, and reads nothing that follows.
             if "alert" in error and ("certificate" in error or "unknown ca" in error):
                 self._dropped += self.sent
@@ -126,19 +124,15 @@ class TlsEndpoint(SocketEndpoint):
             self.owner.received(side, b"".join(pieces), now)
         if not more and self.sock:
             self._partial = b""
-            self._input_ended(error or self.error)
+            self.on_end()
 
     def unread(self) -> int:
-        return super().unread() + (len(self._partial) if self._decrypter else 0)
+        return super().unread() + (len(self._partial) if self.receiver is self else 0)
 
-    def drop(self, cleanly: bool = False) -> None:
-        super().drop(cleanly)
-        self._decrypter = None  # It is a cycle of references.
-
-    def _input_ended(self, error: str | None) -> None:
-        if self._partial and not error:
-            error = "TLS: the stream ends inside a record"
-        super()._input_ended(error)
+    def on_end(self) -> None:
+        if self.sock and self._partial and not self.error:
+            self.error = "TLS: the stream ends inside a record"
+        super().on_end()
 
 
 def _end_of_whole_records(data: bytes) -> int:

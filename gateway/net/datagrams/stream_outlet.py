@@ -76,6 +76,9 @@ class StreamOutlet(Outlet):
     def received(self, side: Side, data: bytes, now: float) -> None:
         """Datagrams go one way, so an answer is thrown away."""
 
+    def note_cost(self, seconds: float) -> None:
+        """That takes no time to speak of."""
+
     def ended(self, side: Side, error: str | None) -> None:
         if error is None:
             self._closed_at = monotonic()
