@@ -52,12 +52,13 @@ class Journal:
                 self._reporters = (reporter, of_upstream) if side is CLIENT else (of_client, reporter)
                 reporter.post(stats, side, self.sender(side), runtime.counters, runtime.log, self.peer)
 
-    def note_activity(self, now: float) -> None:
+    def note_activity(self, when: float) -> None:
         """Keep the senders of a long connection from being forgotten."""
-        senders = self.runtime.senders
-        senders.touch(self._client, now)
-        if self.stats[UPSTREAM].received:
-            senders.touch(senders.upstream, now)
+        upstream = self.runtime.senders.upstream
+        if when > self._client.last_seen:
+            self._client.last_seen = when
+        if when > upstream.last_seen and self.stats[UPSTREAM].received:
+            upstream.last_seen = when
 
     def note_crash(self, error: Exception) -> None:
         self.runtime.log("error", "internal error", {"peer": self.peer, "at": origin_of(error)})
@@ -66,7 +67,8 @@ class Journal:
         """`lost` is how much of what the client sent has not reached the upstream."""
         now = monotonic()
         self.note_activity(now)
-        for stats, sender in zip(self.stats, (self._client, self.runtime.senders.upstream), strict=True):
+        of_client, of_upstream = self.stats
+        for stats, sender in ((of_client, self._client), (of_upstream, self.runtime.senders.upstream)):
             sender.received += stats.received
             sender.note_charset(stats)
         fields: dict[str, object] = {
@@ -79,6 +81,6 @@ class Journal:
             fields["undelivered_bytes"] = lost
             self.runtime.counters.undelivered += lost
             self._client.undelivered += lost
-            cause = self.stats[UPSTREAM].error or self.stats[CLIENT].error
+            cause = of_upstream.error or of_client.error
             self._client.note_error(cause[1] if cause else "")
         log_summary(self.runtime.log, fields, self.stats)

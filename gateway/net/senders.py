@@ -118,9 +118,6 @@ class Senders:
         self._memory = route.sender_memory
         # A forward proxy's upstream is another site each time.
         self._remembers_upstream = bool(self._memory and route.upstream)
-        #: Senders that are seen at nearly the same time share one float.
-        self._tick = 0.0
-        self._tick_length = min(self._memory / 100, 1.0) or 1.0
 
     def client(self, host: str | None, now: float) -> Sender:
         """The sender at `host`, which is being heard from."""
@@ -132,7 +129,7 @@ class Senders:
             self.clients[host] = sender
         elif now - sender.last_seen > self._memory:
             sender.forget_history()
-        self.touch(sender, now)
+        sender.last_seen = now
         return sender
 
     def histories(self, host: str | None, client: Sender, now: float) -> tuple[Sender | None, Sender | None]:
@@ -142,25 +139,11 @@ class Senders:
             return of_client, None
         if now - self.upstream.last_seen > self._memory:
             self.upstream.forget_history()
-            self.touch(self.upstream, now)
+            self.upstream.last_seen = now
         return of_client, self.upstream
-
-    def touch(self, sender: Sender, when: float) -> None:
-        """Note that the sender was heard from at that time."""
-        if when - self._tick > self._tick_length:
-            self._tick = when
-        if when > sender.last_seen:
-            sender.last_seen = min(when, self._tick)
 
     def _drop_least_recently_seen(self) -> None:
         clients = self.clients
-        times = [sender.last_seen for sender in clients.values()]
-        cutoff = sorted(times)[DROPPED_AT_ONCE]
-        kept = {host: sender for host, sender in clients.items() if sender.last_seen >= cutoff}
-        # Among those that were seen at the same time, the first to have come go first.
-        surplus = len(kept) - (MAX_SENDERS - DROPPED_AT_ONCE)
-        tied = [host for host, sender in kept.items() if sender.last_seen == cutoff]
-        for host in tied[:surplus]:
-            del kept[host]
-        # A dictionary that has had many keys deleted would soon double in size. Its copy does not.
-        self.clients = dict(kept.items()) if surplus else kept
+        kept = sorted(clients, key=lambda host: clients[host].last_seen)[DROPPED_AT_ONCE:]
+        # A dictionary that has had many keys deleted would soon double in size. A new one does not.
+        self.clients = {host: clients[host] for host in kept}
