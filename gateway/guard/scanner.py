@@ -12,6 +12,8 @@ The offset `released` only grows, and never passes that of `stop`. The stream co
 reached `stop`, the stream marks the `Watch` with that sign or hands over to that protocol, and scans no more.
 """
 
+from dataclasses import dataclass
+
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import ESCAPE, found_in
 from ..charsets.unicode import BOMS
@@ -46,71 +48,40 @@ def _is_utf16_or_32(charset: Charset) -> bool:
     return isinstance(charset, Unicode) and charset is not UTF_8
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Scanner(Window):
-    __slots__ = (
-        "_charset",
-        "_controls",
-        "_first_change",
-        "_is_client",
-        "_is_in_opening",
-        "_is_past_first_change",
-        "_lengths",
-        "_opening",
-        "_print_job",
-        "_set_aside",
-        "_tallies",
-        "_wide_guess",
-        "before_documents",
-        "is_bid",
-        "is_calm",
-        "is_waiting",
-        "may_label_itself",
-        "other",
-        "reads_wide",
-        "refuses_at_once",
-        "starts",
-        "stop",
-        "watch",
-    )
-
-    def __init__(self, watch: Watch, charset: Charset | None, is_client: bool = False) -> None:
-        """`charset` is that of the direction's legacy end, or None if it is detected."""
-        Window.__init__(self, charset is not None and not charset.keeps_ascii)
-        self.watch = watch
-        self._charset = charset
-        self._is_client = is_client
-        #: The bytes are named as UTF-16 or UTF-32, whose characters would mislead every rule but one.
-        self.reads_wide = False
-        #: The other direction's. Some signs depend on what the other side has said.
-        self.other: Scanner | None = None
-        #: A sign or the start of a protocol. It is final once `released` has reached it.
-        self.stop: Finding | None = None
-        #: A rule needs more bytes, or to be told of a pause.
-        self.is_waiting = False
-        #: The stream has opened with a lone ENQ, or with the ACK for one, which its peer is waiting for.
-        self.is_bid = False
-        #: The client has opened with NUL. If that is part of a length, none of the stream is to leave.
-        self.refuses_at_once = False
-        #: Once it has had what may be an XML declaration: the last bytes that had been released by then.
-        self.before_documents: bytes | None = None
-        #: It may have opened as a text that states its own charset, and the stream has yet to act on that.
-        self.may_label_itself = False
-        #: The first change gets a closer look, since a file may follow a command.
-        self._is_past_first_change = False
-        #: No rule is in the middle of anything.
-        self.is_calm = False
-        self._is_in_opening = True
-        self._opening = b""
-        self._first_change: int | None = None
-        self.starts: Starts | None = None
-        self._controls: Controls | None = None
-        self._lengths: Lengths | None = None
-        self._print_job: PrintJob | None = None
-        self._tallies: tuple[Tally, ...] = ()
-        #: The form of UTF-16 or UTF-32 that the stream is in, once it is known to be in one.
-        self._wide_guess: Charset | None = None
-        #: A sign that UTF-16 or UTF-32 would explain. It stands if the detector reads another charset.
-        self._set_aside: Sign | None = None
+    #: The bytes are named as UTF-16 or UTF-32, whose characters would mislead every rule but one.
+    reads_wide: bool = False
+    #: The other direction's. Some signs depend on what the other side has said.
+    other: "Scanner | None" = None
+    #: A sign or the start of a protocol. It is final once `released` has reached it.
+    stop: Finding | None = None
+    #: A rule needs more bytes, or to be told of a pause.
+    is_waiting: bool = False
+    #: The stream has opened with a lone ENQ, or with the ACK for one, which its peer is waiting for.
+    is_bid: bool = False
+    #: The client has opened with NUL. If that is part of a length, none of the stream is to leave.
+    refuses_at_once: bool = False
+    #: Once it has had what may be an XML declaration: the last bytes that had been released by then.
+    before_documents: bytes | None = None
+    #: It may have opened as a text that states its own charset, and the stream has yet to act on that.
+    may_label_itself: bool = False
+    #: The first change gets a closer look, since a file may follow a command.
+    _is_past_first_change: bool = False
+    #: No rule is in the middle of anything.
+    is_calm: bool = False
+    _is_in_opening: bool = True
+    _opening: bytes = b""
+    _first_change: int | None = None
+    starts: Starts | None = None
+    _controls: Controls | None = None
+    _lengths: Lengths | None = None
+    _print_job: PrintJob | None = None
+    _tallies: tuple[Tally, ...] = ()
+    #: The form of UTF-16 or UTF-32 that the stream is in, once it is known to be in one.
+    _wide_guess: Charset | None = None
+    #: A sign that UTF-16 or UTF-32 would explain. It stands if the detector reads another charset.
+    _set_aside: Sign | None = None
 
     def scan(self, data: bytes, at_rest: bool = False, is_over: bool = False) -> bool:
         """Take the next bytes. Returns whether they, and all before them, can simply be converted."""
@@ -176,7 +147,7 @@ class Scanner(Window):
         self.is_waiting = False
         # A pause may have forced the verdict on a few bytes, such as a binary length.
         # Then it is checked later.
-        self.is_calm = self._charset is not None or self.end >= ENOUGH_FOR_WIDE or self.data.startswith(BOMS)
+        self.is_calm = self.charset is not None or self.end >= ENOUGH_FOR_WIDE or self.data.startswith(BOMS)
         self._opening = self.data
         self._wide_guess = charset
 
@@ -201,11 +172,11 @@ class Scanner(Window):
             self.may_label_itself = MAY_LABEL_ITSELF.match(data) is not None
         if len(data) == 1:
             self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)
-        if self._is_client and starts_with_ascii:
+        if self.is_client and starts_with_ascii:
             self._expect_a_protocol(data)
         if not NO_LENGTH.match(data):
             self._lengths = lengths_for(data, only_long=self.reads_wide)
-            self.refuses_at_once = self._is_client and data[0] == 0 and self._lengths is not None
+            self.refuses_at_once = self.is_client and data[0] == 0 and self._lengths is not None
             if self.refuses_at_once:
                 self._first_change = 0
         if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or data[0] == ESCAPE:
@@ -257,7 +228,7 @@ class Scanner(Window):
         if self._print_job:
             findings += self._print_job.follow(self)
         if has_control or (self._controls and not self.is_calm):
-            is_cp437 = self._charset is not None and self._charset.name == "cp437"
+            is_cp437 = self.charset is not None and self.charset.name == "cp437"
             self._controls = self._controls or Controls(only_pairs=is_cp437)
             findings += self._controls.follow(self, blank_settings(data) if self._print_job else data)
         if self._tallies or STX in unusual or _DOLLAR in unusual:
@@ -293,7 +264,7 @@ class Scanner(Window):
 
     def _find_wide(self, size: int = LONGEST_MAGIC) -> Charset | None:
         """The form of UTF-16 or UTF-32 that a detected stream opens in, if it does."""
-        if self._charset is not None:
+        if self.charset is not None:
             return None
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
@@ -316,7 +287,7 @@ class Scanner(Window):
             # A binary length has controls in it. Knowing its format is of more help, and shows earlier harm.
             stop = stop._replace(sign=sign, harm=self._first_change)
         self.stop = stop
-        if stop and stop.sign and stop.sign.may_be_wide and self._charset is None:
+        if stop and stop.sign and stop.sign.may_be_wide and self.charset is None:
             if len(self._opening) < LONGEST_MAGIC and not self.at_rest:
                 limit = min(limit, stop.at - 1)
                 self.is_waiting = True

@@ -5,12 +5,13 @@ conversion could alter. Every rule depends on bytes and offsets alone, so any sp
 """
 
 import codecs
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..charsets import UTF_8, Charset
 from ..charsets.ascii import first_high
 from ..patterns import Cue
-from .watch import Sign
+from .watch import Sign, Watch
 
 #: The window always has this many bytes from before the latest packet.
 REACH = 64
@@ -35,24 +36,29 @@ class Finding(NamedTuple):
     protocol: str = ""
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Window:
-    __slots__ = ("at_rest", "data", "end", "fresh", "is_converted", "is_over", "released", "start", "wide")
+    watch: Watch
+    #: That of the direction's legacy end, or None if it is detected.
+    charset: Charset | None
+    is_client: bool = False
+    #: Unless it is, no byte is a change, and the direction is followed only for what it says of the other.
+    is_converted: bool = True
+    data: bytes = b""
+    #: The offsets of its first byte and of its end, and the index at which the latest packet starts.
+    start: int = 0
+    end: int = 0
+    fresh: int = 0
+    #: The bytes before this offset have been let go as text.
+    released: int = 0
+    #: The sender has paused or finished, so nothing is to be waited for; and it has finished.
+    at_rest: bool = False
+    is_over: bool = False
 
-    def __init__(self, wide: bool) -> None:
-        #: The direction is converted from or to a wide charset, so that every byte is a change.
-        self.wide = wide
-        #: If not, no byte is a change, and the direction is followed only for what it says of the other.
-        self.is_converted = True
-        self.data = b""
-        #: The offsets of its first byte and of its end, and the index at which the latest packet starts.
-        self.start = 0
-        self.end = 0
-        self.fresh = 0
-        #: The bytes before this offset have been let go as text.
-        self.released = 0
-        #: The sender has paused or finished, so nothing is to be waited for; and it has finished.
-        self.at_rest = False
-        self.is_over = False
+    @property
+    def wide(self) -> bool:
+        """Whether the direction is converted from or to a wide charset, so that every byte is a change."""
+        return self.charset is not None and not self.charset.keeps_ascii
 
     def find_change(self, start: int, end: int) -> int | None:
         """The offset of the first change between two indexes."""

@@ -15,6 +15,7 @@ reloads and drains are the business of `attendant.py`, and waiting for an upstre
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
+from dataclasses import InitVar, dataclass, field
 from functools import partial
 from math import inf
 from time import monotonic
@@ -28,14 +29,14 @@ from ..protocols import relay_class
 from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
 from ..telemetry.reporter import SENDERS
-from ..telemetry.stats import Reason
+from ..telemetry.stats import Reason, Stats
 from . import proxy_header
 from .attendant import Attendant
 from .dial import DialError, ForwardDialler
 from .endpoint import Endpoint, SocketEndpoint
 from .holdings import UNCOUNTED, Holdings, trim_heap_if_due
 from .journal import Journal
-from .poller import LARGE_PACKET
+from .poller import LARGE_PACKET, Poller
 from .runtime import RouteRuntime
 from .scheduler import CHEAP, TURN
 from .sockets import address_of
@@ -50,75 +51,57 @@ _RESET_REASONS = (Reason.CLIENT_RESET, Reason.UPSTREAM_RESET)
 _CLOSE: Final = Signal.CLOSE
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Connection:
     """One client, and whichever upstream connection its relay has at the moment."""
 
-    __slots__ = (
-        "_alarm",
-        "_attendant",
-        "_dialling",
-        "_ends",
-        "_has_client_closed",
-        "_has_connected",
-        "_has_upstream",
-        "_holdings",
-        "_is_cut",
-        "_is_dear",
-        "_next_first",
-        "_origin",
-        "_received",
-        "_relay",
-        "_runtime",
-        "_stats",
-        "_timer",
-        "_undelivered",
-        "active",
-        "journal",
-        "poller",
-        "served_until",
-    )
+    _runtime: RouteRuntime
+    _sock: socket.socket
+    _source: Address
+    #: The address that the client dialled, if a PROXY header gave it.
+    _target: Address | None = None
+    session: InitVar[Session | None] = None
 
-    def __init__(
-        self,
-        runtime: RouteRuntime,
-        sock: socket.socket,
-        source: Address,
-        target: Address | None = None,
-        session: Session | None = None,
-    ) -> None:
-        """`target` is the address that the client dialled, if a PROXY header gave it."""
+    poller: Poller = field(init=False)
+    journal: Journal = field(init=False)
+    _relay: Relay = field(init=False)
+    #: These three are by side. The list of ends is empty once the connection is over.
+    _ends: list[Endpoint] = field(init=False)
+    _stats: tuple[Stats, Stats] = field(init=False)
+    _received: list[int] = field(init=False)
+    #: When bytes last moved.
+    active: float = 0.0
+    #: Made once there is more to count than any connection may have.
+    _holdings: Holdings | None = None
+    _attendant: Attendant | None = None
+    #: Its last input took long to convert, so its next waits for a turn if the scheduler is busy.
+    _is_dear: bool = False
+    #: While it waits for a turn: the side to pull for first.
+    _next_first: Side | None = None
+    served_until: float = 0.0
+    #: Both sides are to be reset once the relay has nothing more for them.
+    _is_cut: bool = False
+    #: It rings when the relay is next to be asked without input.
+    _timer: asyncio.TimerHandle | None = None
+    #: How many bytes were on their way at the last check of progress.
+    _undelivered: int | None = None
+    #: The relay has dialled, and has not hung up since.
+    _has_upstream: bool = False
+    _has_connected: bool = False
+    _has_client_closed: bool = False
+    _dialling: asyncio.Task[None] | None = None
+
+    def __post_init__(self, session: Session | None) -> None:
+        runtime = self._runtime
         route = runtime.route
+        sock = self._sock
         self.poller = runtime.poller
-        self._runtime = runtime
-        #: When bytes last moved.
         self.active = monotonic()
-        self.journal = Journal(runtime, source, self.active)
+        self.journal = Journal(runtime, self._source, self.active)
         self._stats = self.journal.stats
         self._received = runtime.counters.received
-        #: Made once there is more to count than any connection may have.
-        self._holdings: Holdings | None = None
-        #: Its last input took long to convert, so its next waits for a turn if the scheduler is busy.
-        self._is_dear = False
-        #: While it waits for a turn: the side to pull for first.
-        self._next_first: Side | None = None
-        self.served_until = 0.0
-        #: Both sides are to be reset once the relay has nothing more for them.
-        self._is_cut = False
-        #: When the relay is next asked without input, and the timer that sees to it.
-        self._alarm = inf
-        self._timer: asyncio.TimerHandle | None = None
-        #: How many bytes were on their way at the last check of progress.
-        self._undelivered: int | None = None
-        #: The relay has dialled, and has not hung up since.
-        self._has_upstream = False
-        self._has_connected = False
-        self._has_client_closed = False
-        self._dialling: asyncio.Task[None] | None = None
-        self._attendant: Attendant | None = None
-        #: What a PROXY header is made from.
         if route.send_proxy:
-            target = target or address_of(sock.getsockname())
-        self._origin = (source, target, sock)
+            self._target = self._target or address_of(sock.getsockname())
 
         host = self.journal.host
         # A bound method takes a quarter of the memory of a closure.
@@ -136,8 +119,7 @@ class Connection:
         else:
             client = SocketEndpoint(self, CLIENT)
             client.attach(sock)
-        #: By side. The list is empty once the connection is over.
-        self._ends: list[Endpoint] = [client]
+        self._ends = [client]
 
     # What the endpoints call.
 
@@ -409,15 +391,13 @@ class Connection:
 
     def _set_alarm(self, when: float, first: Side) -> None:
         # An earlier alarm stays. When it rings, the relay names the later time again.
-        if when >= self._alarm:
+        if when >= (self._timer.when() if self._timer else inf):
             return
         if self._timer:
             self._timer.cancel()
-        self._alarm = when
         self._timer = asyncio.get_running_loop().call_at(when, self._ring, first)
 
     def _ring(self, first: Side) -> None:
-        self._alarm = inf
         self._timer = None
         # A hold that expires ends in a verdict, and the holds of a crowd can expire together.
         if self._runtime.scheduler.is_busy:
@@ -485,10 +465,10 @@ class Connection:
     def _proxy_header(self, route: Route) -> bytes:
         if not route.send_proxy:
             return b""
-        source, target, sock = self._origin
+        sock = self._sock
         # A reload may have turned it on, after the client has reset and its socket has been closed.
-        target = target or (route.listen if sock.fileno() < 0 else address_of(sock.getsockname()))
-        return proxy_header.compose(route.send_proxy, (source, target))
+        target = self._target or (route.listen if sock.fileno() < 0 else address_of(sock.getsockname()))
+        return proxy_header.compose(route.send_proxy, (self._source, target))
 
     def _is_one_way(self, upstream: Upstream) -> bool:
         """A client that has left without a word, as a balancer's check does, has nothing to wait for."""

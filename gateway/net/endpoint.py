@@ -14,6 +14,7 @@ import asyncio
 import errno
 import socket
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from time import monotonic
 from typing import Protocol
 
@@ -57,22 +58,20 @@ class Owner(Receiver, Protocol):
     def advance(self, now: float, first: Side = ...) -> None: ...
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Endpoint(ABC):
     """It calls `Owner.advance` after each event of its own, and never from within the owner's calls."""
 
-    __slots__ = ("blocked", "done", "error", "owner", "reading", "side")
-
-    def __init__(self, owner: Owner, side: Side) -> None:
-        self.owner = owner
-        self.side = side
-        #: It takes no more for now, or, after a reset, for good.
-        self.blocked = False
-        #: The owner wants input from it.
-        self.reading = False
-        #: It holds no socket and has nothing to deliver.
-        self.done = False
-        #: Why it failed. What is sent to it after that is thrown away.
-        self.error: str | None = None
+    owner: Owner
+    side: Side
+    #: It takes no more for now, or, after a reset, for good.
+    blocked: bool = False
+    #: The owner wants input from it.
+    reading: bool = False
+    #: It holds no socket and has nothing to deliver.
+    done: bool = False
+    #: Why it failed. What is sent to it after that is thrown away.
+    error: str | None = None
 
     @abstractmethod
     def send(self, data: bytes) -> None:
@@ -117,47 +116,36 @@ class Endpoint(ABC):
         return 0
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class SocketEndpoint(Endpoint):
     """It may be made before its dial has finished. Until `attach`, it keeps one step of output."""
 
-    __slots__ = (
-        "_dropped",
-        "_finished",
-        "_input_over",
-        "_is_kept_alive",
-        "_is_shut_down",
-        "_resetting",
-        "_unsent",
-        "discarded",
-        "read_size",
-        "receiver",
-        "sock",
-    )
-
-    def __init__(self, owner: Owner, side: Side) -> None:
-        Endpoint.__init__(self, owner, side)
-        self.sock: socket.socket | None = None
-        #: What the kernel has not taken yet. While there is any, the socket is watched for
-        #: writing or is due at the end of the batch.
-        self._unsent: bytes | memoryview = b""
-        #: How much it has thrown away of what it was sent, and of what its peer sent.
-        self._dropped = 0
-        self.discarded = 0
-        self.read_size = FIRST_READ
-        #: The peer has closed its half, or a read has failed.
-        self._input_over = False
-        #: The owner has called `finish`. The half-close follows the last unsent byte.
-        self._finished = self._is_shut_down = False
-        #: The owner has called `reset`, and is told of no more input. The reset follows the last byte.
-        self._resetting = False
-        self._is_kept_alive = False
-        self.receiver: Receiver | None = owner
+    #: What takes its input, while it has a socket and is not resetting.
+    receiver: Receiver | None = None
+    sock: socket.socket | None = None
+    #: What the kernel has not taken yet. While there is any, the socket is watched for
+    #: writing or is due at the end of the batch.
+    _unsent: bytes | memoryview = b""
+    #: How much it has thrown away of what it was sent, and of what its peer sent.
+    _dropped: int = 0
+    discarded: int = 0
+    read_size: int = FIRST_READ
+    #: The peer has closed its half, or a read has failed.
+    _input_over: bool = False
+    #: The owner has called `finish`. The half-close follows the last unsent byte.
+    _finished: bool = False
+    _is_shut_down: bool = False
+    #: The owner has called `reset`, and is told of no more input. The reset follows the last byte.
+    _resetting: bool = False
+    _is_kept_alive: bool = False
 
     # What the owner calls.
 
-    def attach(self, sock: socket.socket) -> None:
+    def attach(self, sock: socket.socket, receiver: Receiver | None = None) -> None:
         """Take a connected socket, and do what was asked for while there was none."""
         self.sock = sock
+        if not self._resetting:
+            self.receiver = receiver or self.owner
         if self.reading or self._resetting:
             self.owner.poller.add_reader(sock.fileno(), self)
         if self._unsent:

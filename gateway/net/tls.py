@@ -78,10 +78,9 @@ class TlsEndpoint(SocketEndpoint):
             if self._finished:
                 unsent += session.close_notify()
             self._unsent = unsent
-            self.receiver = None if self._resetting else self
         #: How many bytes it has had for the peer, once they are encrypted.
         self.sent = len(self._unsent)
-        self.attach(sock)
+        self.attach(sock, self if session else None)
 
     def send(self, data: bytes) -> None:
         if self.sock and not self.error:

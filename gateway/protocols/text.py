@@ -92,9 +92,12 @@ class TextRelay(StreamRelay):
         stats = self.stats[side]
         history = self.client.histories[side]
         scanner = Scanner(self.watch, decoding.charset, side is CLIENT) if self.is_guarded else None
+        stream = TextStream(to_utf8(decoding, stats, history, scanner=scanner), stats, decoding.hold, scanner)
         if scanner and scanner.wide:
             scanner.reads_wide = isinstance(decoding.charset, Unicode)
-        stream = TextStream(to_utf8(decoding, stats, history, scanner=scanner), stats, decoding.hold, scanner)
+            stream.is_idle = (
+                False  # A wide charset is noticed in a step, which the first packet must not skip.
+            )
         stream.decoding = decoding
         stream.history = history
         stream.marks_a_cut = OTHER[side] in self.options.without_reset

@@ -8,7 +8,7 @@ can happen:
     a label, as in an XML declaration   the stage is wrapped in one that obeys and rewrites labels
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -51,33 +51,20 @@ MAX_GATHERED = 1 << 14
 _CUT_SHORT = "\ufffd".encode()
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class TextStream(Stream):
-    __slots__ = (
-        "_gathered",
-        "_is_wide",
-        "_wraps_documents",
-        "decoding",
-        "has_given_way",
-        "history",
-        "marks_a_cut",
-    )
-
-    def __init__(self, stage: Stage, stats: Stats, silence: float, scanner: Scanner | None) -> None:
-        Stream.__init__(self, stage, stats, silence, scanner)
-        #: How its sender is read. It is None for text that is bound for the legacy side.
-        self.decoding: DecodeOptions | None = None
-        self.history: SenderHistory | None = None
-        #: Its reader cannot be reset, so `amount=12`, cut from `amount=1200`, would look whole. A text that
-        #: stops inside a record then ends in U+FFFD.
-        self.marks_a_cut = False
-        #: Another protocol has begun, and all the text before that has left.
-        self.has_given_way = False
-        #: Output that waits for the rest of its record. Many programs read once, and take that for a message.
-        self._gathered = b""
-        self._wraps_documents = False
-        self._is_wide = False
-        # A named wide charset is noticed in the first step, so the first packet must not skip that.
-        self.is_idle = scanner is None or not scanner.wide
+    #: How its sender is read. It is None for text that is bound for the legacy side.
+    decoding: DecodeOptions | None = None
+    history: "SenderHistory | None" = None
+    #: Its reader cannot be reset, so `amount=12`, cut from `amount=1200`, would look whole. A text that
+    #: stops inside a record then ends in U+FFFD.
+    marks_a_cut: bool = False
+    #: Another protocol has begun, and all the text before that has left.
+    has_given_way: bool = False
+    #: Output that waits for the rest of its record. Many programs read once, and take that for a message.
+    _gathered: bytes = b""
+    _wraps_documents: bool = False
+    _is_wide: bool = False
 
     def end(self) -> None:
         stage = self.stage
@@ -116,7 +103,7 @@ class TextStream(Stream):
     def _advance(self, urgency: Urgency) -> bytes:
         scanner = self.scanner
         if scanner is None:
-            return super()._advance(urgency)
+            return Stream._advance(self, urgency)
         watch = scanner.watch
         if watch.sign:
             return self._mark(watch, harm=None)
@@ -223,7 +210,7 @@ class TextStream(Stream):
 
     def _conclude(self, output: bytes, now: float) -> bytes:
         scanner = self.scanner
-        output = self._gathered + super()._conclude(output, now)
+        output = self._gathered + Stream._conclude(self, output, now)
         if scanner and scanner.watch.sign:  # The detector has found noise.
             self.more = True
         self.is_idle &= not self.has_given_way

@@ -9,6 +9,7 @@ It has no I/O, and callers say what time it is. After a fault that stops the str
 under `--on-invalid close`, it gives out what came before the fault, and its stats say why it is done.
 """
 
+from dataclasses import dataclass
 from math import inf
 
 from ..charsets import Charset
@@ -18,50 +19,32 @@ from .hold import Hold
 from .stage import ABORT, END, NO_HURRY, STEP, Stage, Urgency
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Stream:
-    __slots__ = (
-        "_ending",
-        "_heard",
-        "_hold",
-        "_ignored",
-        "_input",
-        "_last_byte",
-        "_received",
-        "_silence",
-        "_stats",
-        "_urgency",
-        "deadline",
-        "is_idle",
-        "more",
-        "scanner",
-        "stage",
-    )
-
-    def __init__(self, stage: Stage, stats: Stats, silence: float, scanner: Scanner | None = None) -> None:
-        """`silence` is the value of `--hold`."""
-        self.stage = stage
-        #: The guard, which is shown each byte first. Only a `TextStream` has one.
-        self.scanner = scanner
-        self._stats = stats
-        self._silence = silence
-        #: It holds nothing, and has nothing to do.
-        self.is_idle = True
-        #: It has work left that needs no more input.
-        self.more = False
-        #: When what it holds will stop waiting for more.
-        self.deadline: float | None = None
-        #: What the stage has not been given yet.
-        self._input = b""
-        self._hold: Hold | None = None
-        self._urgency = NO_HURRY
-        #: END or ABORT, once the input is over.
-        self._ending = NO_HURRY
-        #: How much has come after that.
-        self._ignored = 0
-        #: The hold's count of the input, when the latest of that came, and the latest byte of output.
-        self._received = 0
-        self._heard = 0.0
-        self._last_byte = 0
+    stage: Stage
+    _stats: Stats
+    #: The value of `--hold`.
+    _silence: float
+    #: The guard, which is shown each byte first. Only a `TextStream` has one.
+    scanner: Scanner | None = None
+    #: It holds nothing, and has nothing to do.
+    is_idle: bool = True
+    #: It has work left that needs no more input.
+    more: bool = False
+    #: When what it holds will stop waiting for more.
+    deadline: float | None = None
+    #: What the stage has not been given yet.
+    _input: bytes = b""
+    _hold: Hold | None = None
+    _urgency: Urgency = NO_HURRY
+    #: END or ABORT, once the input is over.
+    _ending: Urgency = NO_HURRY
+    #: How much has come after that.
+    _ignored: int = 0
+    #: The hold's count of the input, when the latest of that came, and the latest byte of output.
+    _received: int = 0
+    _heard: float = 0.0
+    _last_byte: int = 0
 
     def receive(self, data: bytes, now: float) -> bytes:
         """Take input, and return what one bounded step makes of it."""
