@@ -28,11 +28,11 @@ _FOR_TRUE, _FOR_FALSE, _LIMIT = 2, 1, 8
 _MIN_GAP, _MAX_GAP = 1 << 9, 1 << 20
 #: These follow a record in plain text, so a check that is made of them shows nothing.
 _FOLLOWS_TEXT = b"\x00\x02\x04\x05\x06\n\r"
-#: A CRC in hex digits.
+#: A CRC or a long sum in hex digits.
 _LONGEST_CHECK = 4
 #: Each check of one byte, as itself and then in hex digits.
 _SPELLINGS = [(bytes([value]), b"%02X" % value, b"%02x" % value) for value in range(256)]
-#: A check before ETX is proved when so many more records are true to one than are not.
+#: So many points prove a check before ETX. Each pair of true digits adds one, and a false check takes one.
 _INNER_PROOF = 2
 
 #: Each way in which a record's check could be written, with the sign that it gives.
@@ -54,6 +54,11 @@ def _byte_checks(covered: bytes) -> tuple[int, int, int]:
     return xor_check(covered), (total := sum_check(covered)), -total % 256
 
 
+def _long_sums(covered: bytes) -> tuple[int, int]:
+    total = sum_check(covered, 1 << 16)
+    return total, -total % (1 << 16)
+
+
 def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
     """`record` runs from SOH or STX to ETX or ETB. A check may cover both marks, the last, or neither.
 
@@ -66,6 +71,9 @@ def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
             spellings += _SPELLINGS[value]
         for crc in crcs(covered) if with_crcs else ():
             spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), b"%04X" % crc, b"%04x" % crc)
+        # As bytes, a long sum's high byte would too often be the line end that follows plain text.
+        for value in _long_sums(covered) if with_crcs else ():
+            spellings += (b"%04X" % value, b"%04x" % value)
     checks = dict.fromkeys(spellings, _SOME_CHECK)
     for name, check in (("sum", sum_check), ("xor", xor_check)):
         framing = f"delimited:{record[0]:02x}..{record[-1]:02x},check={name}"
@@ -76,6 +84,19 @@ def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
 def _checks_of_sentence(record: bytes, with_crcs: bool) -> Checks:
     """`record` runs from `$` to `*`, and NMEA's check is an XOR of what lies between. Trackers sum it all."""
     return dict.fromkeys(_SPELLINGS[xor_check(record[1:-1])][1:] + _SPELLINGS[sum_check(record)][1:], _NMEA)
+
+
+def _inner_check(record: bytes) -> bytes:
+    """The hex digits at the end of `record` that check the rest, with or without its STX, if any do."""
+    text, digits = record[:-4], record[-4:]
+    if digits.isalnum():
+        # Some tills put a mark before the digits, and do not cover it.
+        for covered in {text, text[1:], text[1:].rstrip(b"#*")} - {b""}:
+            if any(b"%04X" % value == digits.upper() for value in crcs(covered) + _long_sums(covered)):
+                return digits
+    text, digits = record[:-2], record[-2:]
+    values = _byte_checks(text) + _byte_checks(text[1:]) if digits.isalnum() else ()
+    return digits if any(digits in _SPELLINGS[value] for value in values) else b""
 
 
 class Layout(NamedTuple):
@@ -207,14 +228,13 @@ class Tally:
         return None
 
     def _judge_inner(self, record: bytes, change: int | None, end: int) -> Finding | None:
-        """Count a record, from STX up to its ETX, by whether it ends in two hex digits that check it."""
-        check = record[-2:]
-        values = _byte_checks(record[:-2]) + _byte_checks(record[1:-2]) if check.isalnum() else ()
-        if not any(check in _SPELLINGS[value] for value in values):
+        """Count a record, from STX up to its ETX, by whether it ends in hex digits that check it."""
+        check = _inner_check(record)
+        if not check:
             self._inner_points -= 1
         elif check not in self._inner_changes:  # A scale repeats its record, and with it any coincidence.
             self._inner_changes[check] = change
-            self._inner_points += 1
+            self._inner_points += len(check) // 2
         harm = next(filter(None, self._inner_changes.values()), None)
         return Finding(end, _SOME_CHECK, harm) if self._inner_points >= _INNER_PROOF else None
 

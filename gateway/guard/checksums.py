@@ -18,9 +18,9 @@ def xor_check(data: bytes | bytearray) -> int:
     return number
 
 
-def sum_check(data: bytes | bytearray) -> int:
+def sum_check(data: bytes | bytearray, modulus: int = 256) -> int:
     """The low half of an Adler-32 is the sum of the bytes modulo 65,521, which 256 of them cannot reach."""
-    return sum([adler32(data[start : start + 256], 0) for start in range(0, len(data), 256)]) % 256
+    return sum([adler32(data[start : start + 256], 0) for start in range(0, len(data), 256)]) % modulus
 
 
 def crcs(data: bytes) -> tuple[int, ...]:

@@ -49,6 +49,8 @@ class LengthFormat(NamedTuple):
     textlike: re.Pattern[bytes] | None = None
     #: How many frames prove it. One does if no text has such a header.
     proof: int = PROOF
+    #: The length is written in digits, so a row's number can look like it.
+    is_in_digits: bool = True
 
 
 #: Formats that have the same header.
@@ -56,14 +58,17 @@ Family: TypeAlias = list[LengthFormat]
 
 _COUNTED = "records that start with their length"
 _COUNTED_IN_BINARY = f"{_COUNTED}, as a binary number"
+_COUNTED_IN_HEX = Sign(f"{_COUNTED}, in hex digits")
+_from_hex = partial(int, base=16)
 #: The size of each terminator that a length may leave out, and a pattern that looks back for it.
 _TERMINATORS = ((1, lazy(rb"(?<=[\n\r\x00\x03])")), (2, lazy(rb"(?<=\r\n)")))
 
 
 def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: bytes = b"") -> Family:
-    """The formats of a field that `--framing` knows: as it is, counting itself, and without a line end."""
-    parse: Callable[[bytes], int] = int
-    if not kind.startswith("decimal"):
+    """The formats of a field: as it is, counting itself, and without a line end."""
+    is_binary = kind.startswith("u")
+    parse: Callable[[bytes], int] = _from_hex if kind == "hex" else int
+    if is_binary:
         parse = partial(int.from_bytes, byteorder="little" if "le" in kind else "big")
     whole = lazy(header, re.DOTALL)
     start = lazy(rb"(?:%s)\Z" % begun, re.DOTALL)
@@ -71,18 +76,20 @@ def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: 
     formats = []
     for extra, trailer in ((0, None), (-width, None), *_TERMINATORS):
         option = f"{kind},adjust={extra}" if extra else kind
-        sign = Sign.of_records(_COUNTED if parse is int else _COUNTED_IN_BINARY, f"length:{option}")
-        formats.append(LengthFormat(sign, whole, start, parse, extra, trailer, text))
+        sign = Sign.of_records(_COUNTED_IN_BINARY if is_binary else _COUNTED, f"length:{option}")
+        sign = _COUNTED_IN_HEX if kind == "hex" else sign
+        formats.append(LengthFormat(sign, whole, start, parse, extra, trailer, text, PROOF, not is_binary))
     return formats
 
 
-def _decimal(width: int) -> Family:
-    """A decimal length is zero-padded, or stands before a document.
+def _digits(kind: str, digit: bytes, width: int) -> Family:
+    """A length in digits is zero-padded, or stands before a document.
 
     A number that a separator follows is a record's number or its date.
     """
-    textlike = rb"(?![0-9]{%d}[<{])[1-9]|[0-9]{%d}[\t\n\r ,./:;|-]" % (width, width)
-    return _length_field(f"decimal{width}", rb"([0-9]{%d})" % width, rb"[0-9]*", width, textlike)
+    number = rb"%s{%d}" % (digit, width)
+    textlike = rb"(?!%s[<{])[^0]|%s[\t\n\r ,./:;|-]" % (number, number)
+    return _length_field(kind, rb"(%s)" % number, digit + b"*", width, textlike)
 
 
 def _between_stx_and_etx(width: int) -> LengthFormat:
@@ -125,7 +132,9 @@ def _binary_formats() -> list[Family]:
         # SI, NAK, ETB, SUB, ESC and the separators start text.
         _length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0f\x15\x17\x1a-\x1f]"),
         *([_between_stx_and_etx(width)] for width in range(6, 1, -1)),
-        _named("SIA DC-09 alarms, which state their length and CRC", *sia, parse=partial(int, base=16)),
+        _named(
+            "SIA DC-09 alarms, which state their length and CRC", *sia, parse=_from_hex, is_in_digits=False
+        ),
     ]
 
 
@@ -137,7 +146,8 @@ def _text_formats() -> list[Family]:
     redis = (rb"\$([0-9]{1,9})\r\n", rb"(?:\$[0-9]{0,9}\r?)?", rb"\r\n", 2)
     return [
         # The widest comes first, since 000008 is also 000 and then 008.
-        *map(_decimal, range(10, 2, -1)),
+        *(_digits(f"decimal{width}", b"[0-9]", width) for width in range(10, 2, -1)),
+        *(_digits("hex", b"[0-9A-Fa-f]", width) for width in (8, 6, 4)),
         _named("netstrings, which state their length", *netstring, proof=PROOF),
         _named("Redis's counted strings", *redis, proof=PROOF),
         _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
@@ -192,7 +202,7 @@ class Chain:
 
             header = length_format.header.match(data, index)
             has_line_end = first_line_end < self._next_header
-            is_in_rows = has_line_end and length_format.parse is int
+            is_in_rows = has_line_end and length_format.is_in_digits
             if is_in_rows and header and header.end() == len(data) and not window.at_rest:
                 return window.suspect(change)  # The byte after it counts too.
             if self._is_uncounted and (trailer or header):
@@ -231,11 +241,12 @@ class Chain:
         if not window.at_rest:
             # Even if no byte can wait any more, a pause here has to be noticed.
             return window.suspect(change) or Finding(window.end)
-        has_few_digits = self.format.parse is int and len(self.first_length) < TELLING_DIGITS
+        has_few_digits = self.format.is_in_digits and len(self.first_length) < TELLING_DIGITS
+        is_only_a_number = self.format.sign is _COUNTED_IN_HEX and self.first_length.isdigit()
         # A row may start with its number, or with one control for a printer.
-        is_in_rows = has_lines and (self.format.parse is int or len(self.first_length) == 1)
-        may_be_chance = is_in_rows or has_few_digits or (self._pauses_after_lines and not window.is_over)
-        if may_be_chance and frames < PROOF:
+        is_in_rows = has_lines and (self.format.is_in_digits or len(self.first_length) == 1)
+        is_after_a_line = self._pauses_after_lines and not window.is_over
+        if (is_in_rows or has_few_digits or is_only_a_number or is_after_a_line) and frames < PROOF:
             return None
         return window.prove(self.format.sign, change, index)
 

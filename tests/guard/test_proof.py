@@ -59,6 +59,10 @@ CHECKED = {
     "sum in hex": block(lambda data: b"%02x\r\n" % (sum(data) % 256)),
     "MODBUS": block(lambda data: struct.pack("<H", crcs(data)[1])),
     "CCITT in hex": block(lambda data: b"%04X" % crc_hqx(data, 0xFFFF)),
+    "CRC before ETX": lambda text: b"\x02%s%04X\x03" % (text, crc_hqx(text, 0)),
+    "marked CRC before ETX": lambda text: b"\x02%s\t#%04X\x03" % (text, crc_hqx(text + b"\t", 0)),
+    "long sum": block(lambda data: b"%04X" % sum(b"\x02" + data)),
+    "long sum before ETX": lambda text: b"\x02%s%04x\x03" % (text, -sum(text) % 65536),
     "NMEA": lambda text: b"$PMSG,%s*%02X\r\n" % (text, reduce(xor, b"PMSG," + text)),
     "SIA": alarm,
     "negated sum": block(lambda data: b"%02X" % (-sum(data) % 256)),
@@ -163,6 +167,8 @@ FEW_CONTROLS = {
     "ISO 8583 with a letter in its bitmap": b"0200723C048008C08000" + b"164000000000000002" + NAME,
     "MARC": b"00087nam  2200037   4500245004900000\x1e10\x1fa" + NAME + b"\x1e\x1d",
     "FinTS": b"HNHBK:1:3+000000000084+300+0+1'HIRMG:2:2+0010::" + NAME + b"'",
+    "SIP2": b"9900302.00AY1AZFCA5\r23000|AA%s|AY2AZE1F0\r" % NAME,
+    "a fiscal printer": b"\x01$ J\x050093\x03\x01<!6%s\x0515:?\x03" % NAME,
     "a Redis dump": b"REDIS0003\xfe\x00\x00\x04name\x18" + NAME + b"\xff",
     "two code pages": b"\x1b@\x1bt\x2e" + NAME + b"\n\x1bt\x02fa\x87ade\n",
 }
@@ -275,7 +281,18 @@ def test_frames_with_lines_in_them_that_end_in_a_digit_are_counted():
     assert fate(ROUTES[1], b"%04d%s" % (len(body), body) * 21)[1] is RESET
 
 
-@pytest.mark.parametrize("width", [5, 7, 9])
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("spelling", [b"%04X", b"%04x", b"%06X", b"%08x"])
+def test_a_length_in_hex_is_proved_by_three_frames_or_by_one_with_a_letter(spelling, route):
+    def frame(text):
+        return spelling % len(text) + text
+
+    assert fate(route, frame(NAME) * 3)[1] is RESET
+    assert fate(route, frame(NAME + b"..."))[1] is RESET
+    assert fate(route, frame(NAME)) == (in_utf8(frame(NAME)), CLOSE)
+
+
+@pytest.mark.parametrize("width", [4, 5, 6, 7, 8, 9])
 def test_serial_numbers_are_no_lengths(width):
     for first in range(0, 700, 10):
         rows = b"".join(b"%0*d,%s\r\n" % (width, first + number, NAME) for number in range(12))
