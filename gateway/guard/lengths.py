@@ -7,6 +7,8 @@ that ends where the sender pauses or closes, unless its length is as common in t
     0004张三                a true length
     0006张三 CR LF          perhaps a row of a table, so it takes three
     0012 张三，欢迎光临     a number, and then text
+
+So much text opens like that last one that nothing waits for it. It takes four frames of changing lengths.
 """
 
 import re
@@ -31,7 +33,7 @@ LONG_LENGTH = 4
 #: A larger number is an amount or an ID.
 MAX_LENGTH = 1 << 26
 #: A run of zeros fits every format, and says nothing.
-MAX_EMPTY_FRAMES = 16
+MAX_IDLE_FRAMES = 16
 
 
 class LengthFormat(NamedTuple):
@@ -51,6 +53,8 @@ class LengthFormat(NamedTuple):
     proof: int = PROOF
     #: The length is written in digits, so a row's number can look like it.
     is_in_digits: bool = True
+    #: Text often opens so. No byte waits for its proof, and a length that stays the same says nothing.
+    is_unlikely: bool = False
 
 
 #: Formats that have the same header.
@@ -90,6 +94,15 @@ def _digits(kind: str, digit: bytes, width: int) -> Family:
     number = rb"%s{%d}" % (digit, width)
     textlike = rb"(?!%s[<{])[^0]|%s[\t\n\r ,./:;|-]" % (number, number)
     return _length_field(kind, rb"(%s)" % number, digit + b"*", width, textlike)
+
+
+def _any_number() -> Family:
+    """A number of any width, with spaces around it or a separator after it, and then no other number."""
+    number = rb"(?<![-+.,/:;|#\t 0-9]) {0,9}+(0{0,9}+[0-9]{0,5}+)(?: {1,9}+|\r?\n|[\t#,:;|])?+"
+    header = lazy(rb"(?= *[0-9])%s(?=[^-+.,/:;|#\s0-9])" % number)
+    begun = lazy(number + rb"\r?\Z")
+    usual = LengthFormat(Sign(_COUNTED), header, begun, int, proof=PROOF + 1, is_unlikely=True)
+    return [usual, *(usual._replace(extra=extra, trailer=trailer) for extra, trailer in _TERMINATORS)]
 
 
 def _between_stx_and_etx(width: int) -> LengthFormat:
@@ -148,6 +161,7 @@ def _text_formats() -> list[Family]:
         # The widest comes first, since 000008 is also 000 and then 008.
         *(_digits(f"decimal{width}", b"[0-9]", width) for width in range(10, 2, -1)),
         *(_digits("hex", b"[0-9A-Fa-f]", width) for width in (8, 6, 4)),
+        _any_number(),
         _named("netstrings, which state their length", *netstring, proof=PROOF),
         _named("Redis's counted strings", *redis, proof=PROOF),
         _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
@@ -155,9 +169,9 @@ def _text_formats() -> list[Family]:
     ]
 
 
-_TEXT_FORMAT_STARTS = b"#$0123456789"
+_TEXT_FORMAT_STARTS = b" #$0123456789"
 #: An opening that no format above can have. Most text is of this kind.
-NO_LENGTH = lazy(rb"[^\x00-\x1f#$0-9][^\x00-\x08\x0b\x0c\x0e-\x10][^\x00]")
+NO_LENGTH = lazy(rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f#$][^\x00-\x08\x0b\x0c\x0e-\x10][^\x00]")
 #: What a first frame has if STX, ENQ or the like began it as a record, and not as half of a length.
 _RECORD_MARKS = lazy(rb"[\x01-\x06]")
 _LINE_END = lazy(rb"[\r\n]")
@@ -173,11 +187,12 @@ class Chain:
         #: The offset of the next header, and the frames that are known to have ended where they said.
         self._next_header = 0
         self.frames = 0.0
-        self._empty_frames = 0
+        self._idle_frames = 0
         #: The frame before that header is not empty, and has yet to be counted.
         self._is_uncounted = False
         #: The length in the first header of a frame that is not empty, as it was written.
         self.first_length = b""
+        self._last_length = 0
         #: That header may only be a record's opening mark, with a letter beside it.
         self._may_be_marked_text = False
         #: A sender of lines pauses after each, and sooner or later one ends where a frame would.
@@ -262,9 +277,10 @@ class Chain:
         is_short_opening = is_first and not self._next_header and len(header[0]) == 2
         self._may_be_marked_text = is_short_opening and _RECORD_MARKS.search(header[0]) is not None
         self._next_header += len(header[0]) + length
-        self._is_uncounted = length > 0
-        self._empty_frames = self._empty_frames + 1 if length == 0 else 0
-        return 0 <= length <= MAX_LENGTH and self._empty_frames <= MAX_EMPTY_FRAMES
+        self._is_uncounted = length > 0 and not (length_format.is_unlikely and length == self._last_length)
+        self._last_length = length
+        self._idle_frames = 0 if self._is_uncounted else self._idle_frames + 1
+        return 0 <= length <= MAX_LENGTH and self._idle_frames <= MAX_IDLE_FRAMES
 
 
 class Lengths:
@@ -281,7 +297,8 @@ class Lengths:
 
     def likeliest(self, offset: int) -> Sign | None:
         """The sign of the format that has fitted the most frames, if any still fitted at `offset`."""
-        begun = [chain for chain in self.chains if chain.first_length and chain.fitted_until >= offset]
+        likely = (chain for chain in self.chains if not chain.format.is_unlikely)
+        begun = [chain for chain in likely if chain.first_length and chain.fitted_until >= offset]
         return max(begun, key=lambda chain: chain.frames).format.sign if begun else None
 
     def forget_broken(self) -> bool:
@@ -292,7 +309,13 @@ class Lengths:
     def follow(self, window: Window, change: int | None) -> list[Finding | None]:
         if self._first_line_end == inf and (line_end := _LINE_END.search(window.data, window.fresh)):
             self._first_line_end = window.start + line_end.start()
-        return [chain.follow(window, change, self._first_line_end) for chain in self.chains]
+        findings = []
+        for chain in self.chains:
+            if not chain.format.is_unlikely:
+                findings.append(chain.follow(window, change, self._first_line_end))
+            elif proof := chain.follow(window, None, self._first_line_end):
+                findings.append(proof._replace(harm=change))
+        return findings
 
 
 def lengths_for(opening: bytes, only_long: bool) -> Lengths | None:

@@ -29,6 +29,10 @@ _REDIS = Sign("Redis's counted strings")
 _MEMCACHED = Sign("memcached's counted values")
 _BEANSTALKD = Sign(f"beanstalkd, {_COUNTS_ITS_BODY}")
 _SMTP = Sign(f"SMTP mail, {_LABELS_ITS_TEXT}")
+_SERIALISED = Opening(
+    Sign("serialised PHP or bencode, whose strings state their length"),
+    rb'a:[0-9]+:\{[is]:[0-9]|[Os]:[0-9]+:"|d[1-9][0-9]?:[-a-z_ ]+(?:[dl]*[1-9][0-9]*:|i[0-9]+e)',
+)
 _REQUEST_LINE = rb"(?:\r?\n){0,8}[!#-'*+.0-9A-Z^-z|~-]{1,32} [!-~]+ "
 
 _OPENINGS = (
@@ -67,6 +71,8 @@ _OPENINGS = (
     Opening(
         Sign("a fiscal printer's frames, with a length and a sum"), rb"\x01[\t\n -~]{3,}\x05[0-?]{4}\x03"
     ),
+    Opening(Sign(f"LPD, {_COUNTS_ITS_BODY}"), rb"\x02[!-~]+\n[\x02\x03][0-9]+ [cd]f[A-Za-z]"),
+    _SERIALISED,
     Opening(Sign(f"FinTS, {_COUNTS_ITS_BODY}"), rb"HNHBK:1:[0-9]\+[0-9]{12}\+"),
     Opening(Sign(f"NATS, {_COUNTS_ITS_BODY}"), rb'INFO \{"server_|CONNECT \{"'),
     Opening(Sign(f"STOMP, {_COUNTS_ITS_BODY}"), rb"(?:CONNECT|STOMP)\r?\n(?:[a-z-]+:|\r?\n\x00)"),
@@ -103,7 +109,7 @@ _ANY_GREETING = lazy(b"|".join(opening.greeting for opening in _OPENINGS if open
 OVER = lazy(
     rb"""
       [ ->@-~]*+ (?P<change> [\x80-\xff] )  # It ends at a change in its first record,
-    | (?! [\r\n] | \*[0-9] | CONNECT\r?\n | STOMP | (?i:Content-) )
+    | (?! [\r\n] | \*[0-9] | CONNECT\r?\n | STOMP | \x02[!-~]+\n | (?i:Content-) )
       [^\n]*+ \n                            # or with a first line that no pattern goes on from,
     | [^\x80-\xff]*+ [\x80-\xff]            # or at any other byte outside ASCII,
     | .{%d}                                 # or at its limit.
@@ -126,8 +132,9 @@ def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | No
     return None
 
 
-#: Files whose labels cannot be kept true, since they also cover escapes and encoded parts.
+#: Files whose lengths or labels cannot be kept true. These labels also cover escapes and encoded parts.
 _LABELLED_FILES = (
+    (_SERIALISED.sign, lazy(_SERIALISED.pattern)),
     (Sign(f"RTF, {_LABELS_ITS_TEXT}"), lazy(rb"\s*\{\\rtf[0-9\\]")),
     (
         Sign(f"EDIFACT, {_LABELS_ITS_TEXT}"),

@@ -169,6 +169,9 @@ FEW_CONTROLS = {
     "FinTS": b"HNHBK:1:3+000000000084+300+0+1'HIRMG:2:2+0010::" + NAME + b"'",
     "SIP2": b"9900302.00AY1AZFCA5\r23000|AA%s|AY2AZE1F0\r" % NAME,
     "a fiscal printer": b"\x01$ J\x050093\x03\x01<!6%s\x0515:?\x03" % NAME,
+    "PHP": b'a:1:{s:4:"name";s:24:"%s";}' % NAME,
+    "bencode": b"d4:name24:%se" % NAME,
+    "LPD": b"\x02lp\n\x0324 dfA001till\n%s\0" % NAME,
     "a Redis dump": b"REDIS0003\xfe\x00\x00\x04name\x18" + NAME + b"\xff",
     "two code pages": b"\x1b@\x1bt\x2e" + NAME + b"\n\x1bt\x02fa\x87ade\n",
 }
@@ -290,6 +293,29 @@ def test_a_length_in_hex_is_proved_by_three_frames_or_by_one_with_a_letter(spell
     assert fate(route, frame(NAME) * 3)[1] is RESET
     assert fate(route, frame(NAME + b"..."))[1] is RESET
     assert fate(route, frame(NAME)) == (in_utf8(frame(NAME)), CLOSE)
+
+
+ANY_NUMBER = [b"%d\n%s", b"%d\r\n%s\r\n", b"%d %s\n", b"%d#%s", b"%04d|%s", b"%6d%s", b"%-8d%s", b"%02d%s"]
+
+
+@pytest.mark.parametrize("shape", ANY_NUMBER)
+@given(routes, packet_sizes, pauses)
+def test_four_true_lengths_prove_a_number_of_any_shape(shape, route, sizes, silences):
+    data = b"".join(shape % (size, NAME[:size]) for size in (24, 12, 20, 20, 13, 22))
+    assert with_pauses(route, data, sizes, silences)[1] is RESET
+
+
+@pytest.mark.parametrize("shape", ANY_NUMBER[:-1])
+def test_polls_that_prove_such_a_number_keep_the_first_text_from_leaving(shape):
+    polls = b"".join(shape % (size, b"P" * size) for size in range(4, 9))
+    seen, ending = fate(ROUTES[1], polls + shape % (len(NAME), NAME))
+    assert seen.isascii() and ending is RESET
+
+
+@pytest.mark.parametrize("row", [b"24|%s\n" % NAME, b"10023 %s\r\n" % NAME, b"  24%s" % NAME])
+def test_rows_that_all_start_with_one_number_are_text_and_do_not_wait(row):
+    dialogue = Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, row)] * 40)
+    assert dialogue.got(UPSTREAM) == in_utf8(row * 40)
 
 
 @pytest.mark.parametrize("width", [4, 5, 6, 7, 8, 9])
