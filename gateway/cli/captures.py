@@ -85,8 +85,11 @@ class _CaptureFramer(Framer):
             )
         return Record(datagram, tail=_DATAGRAM)
 
-    def split_unfinished(self, buffer: bytearray) -> Record | None:
-        return self._syslog.split_unfinished(buffer) if self._is_tcp else None
+    def heeds_a_pause(self, buffer: bytearray) -> bool:
+        return self._is_tcp
+
+    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | None:
+        return self._syslog.split_unfinished(buffer, is_over) if self._is_tcp else None
 
     def wrap(self, record: Record, text: bytes) -> bytes:
         if record.tail is not _DATAGRAM:

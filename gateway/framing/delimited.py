@@ -20,7 +20,7 @@ from ..guard.checksums import sum_check, xor_check
 from ..stream.jis import find_switch
 from ..stream.options import DecodeOptions
 from ..telemetry.stats import Reason
-from .framer import MAX_RECORD, Framer, FramingError, Passage, Record
+from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 
 #: Gives the check byte for the bytes that it covers.
 Check: TypeAlias = Callable[[bytes | bytearray], int]
@@ -30,8 +30,6 @@ _WRONG_CHECK = "a record's check byte is wrong, so the record passes unconverted
 _OUTSIDE_A_RECORD = "text outside any {} passes unconverted; each needs {} before it and {} after"
 #: A byte outside ASCII, or what may be ISO-2022-JP's switch to kanji.
 _LEGACY_TEXT = re.compile(rb"[\x80-\xff]|\x1b(?:\$|\Z)")
-#: A text of up to this size is copied. A longer one is handed on in the buffer that gathered it.
-_COPIED = 1 << 16
 
 
 class DelimitedFramer(Framer):
@@ -44,94 +42,67 @@ class DelimitedFramer(Framer):
         self._check = check
         self._limit = limit
         self._tail_size = len(end) + (1 if check else 0)
-        #: The start mark of the record that has begun, or None between records.
-        self._head: bytes | None = None
-        #: Its text so far, which is known to hold no end mark.
-        self._gathered = bytearray()
-        #: The first bytes of a start mark, which have been passed on because nothing followed them.
-        self._passed = b""
-
-    @property
-    def pending(self) -> int:
-        return len(self._head or b"") + len(self._gathered)
+        #: The start mark, less any beginning of it that has been passed on because nothing followed.
+        self._due = start
+        #: How much of the current record's text is known to hold no end mark.
+        self._searched = 0
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
-        if self._head is None:
-            if self._passed or not buffer.startswith(self._start):
-                return self._split_between_records(buffer)
-            self._head = self._start
-            del buffer[: len(self._start)]
-
-        size = self._find_end(buffer)
-        is_whole = 0 <= size <= len(buffer) - self._tail_size
-        if size < 0:
-            size = len(buffer) - _begun_at_end(buffer, self._end)
-        if len(self._gathered) + size > self._limit:
+        head = self._due
+        if not buffer.startswith(head):
+            return self._split_between_records(buffer)
+        end = self._find_end(buffer, len(head) + self._searched)
+        if end < 0:
+            end = len(buffer) - len(self._end) + 1
+        if end - len(head) > self._limit:
             raise FramingError(f"a record is over the limit of {self._limit >> 20} MiB", Reason.LIMIT)
-        if not is_whole:
-            self._gathered += buffer[:size]
-            del buffer[:size]
+        size = end + self._tail_size
+        if size > len(buffer):
+            self._searched = max(end - len(head), self._searched)
             return None
 
-        text = self._with_gathered(buffer[:size])
-        head = self._head
-        self._head = None
-        sent_check = buffer[size + self._tail_size - 1]
-        del buffer[: size + self._tail_size]
-        if self._check and self._check(text + self._end) != sent_check:
-            frame = b"".join((head, text, self._end, bytes([sent_check])))
+        self._due = self._start
+        self._searched = 0
+        text = memoryview(buffer)[len(head) : end].tobytes()  # A slice would be one more copy of megabytes.
+        if self._check and self._check(text + self._end) != buffer[size - 1]:
             # A sender that gives a record up starts again, and its receiver reads on from the last start.
-            restart = frame.rfind(self._start, len(head), -self._tail_size)
-            if restart >= 0:
-                buffer[:0] = frame[restart:]
-                frame = frame[:restart]
-            return Passage(frame, _WRONG_CHECK)
-        return Record(text, head)
+            restart = buffer.rfind(self._start, len(head), end)
+            return Passage(take(buffer, size if restart < 0 else restart), _WRONG_CHECK)
+        del buffer[:size]
+        return Record(text, head, self._end)
 
-    def _find_end(self, buffer: bytearray) -> int:
-        return buffer.find(self._end)
-
-    def _with_gathered(self, rest: bytearray) -> bytes | bytearray:
-        if not self._gathered:
-            return bytes(rest)
-        text = self._gathered
-        self._gathered = bytearray()
-        text += rest
-        return bytes(text) if len(text) <= _COPIED else text
+    def _find_end(self, buffer: bytearray, start: int) -> int:
+        return buffer.find(self._end, start)
 
     def _split_between_records(self, buffer: bytearray) -> Record | Passage | None:
-        if self._passed:
-            rest = self._start.removeprefix(self._passed)
-            if buffer.startswith(rest):
-                self._head = rest
-                del buffer[: len(rest)]
-            elif rest.startswith(buffer):
-                return None
-            self._passed = b""
+        if self._due.startswith(buffer):
+            return None
+        if self._due != self._start:
+            self._due = self._start
             return self.split(buffer)
         size = buffer.find(self._start)
         if size < 0:
             size = len(buffer) - _begun_at_end(buffer, self._start)
-        between = bytes(buffer[:size])
-        del buffer[:size]
+        between = take(buffer, size)
         if _LEGACY_TEXT.search(between):
             marks = (mark.hex(" ").upper() for mark in (self._start, self._end))
             return Passage(between, _OUTSIDE_A_RECORD.format(self.noun, *marks))
-        return Passage(between) if between else None
-
-    def split_unfinished(self, buffer: bytearray) -> Passage | None:
-        """What looked like the beginning of a start mark may be an answer of its own, such as DLE."""
-        if self._head is not None:
-            return None
-        between = bytes(buffer)
-        buffer.clear()
-        self._passed += between
         return Passage(between)
+
+    def heeds_a_pause(self, buffer: bytearray) -> bool:
+        return not buffer.startswith(self._due)
+
+    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | Passage | None:
+        """What looked like the beginning of a start mark may be an answer of its own, such as DLE."""
+        if buffer.startswith(self._due):
+            return None
+        self._due = self._due.removeprefix(buffer)
+        return Passage(take(buffer, len(buffer)))
 
     def wrap(self, record: Record, text: bytes) -> bytes:
         if self._holds_its_end(text):
             raise FramingError("a record would contain its own end mark once converted")
-        checked = text + self._end
+        checked = text + record.tail
         if self._check:
             checked += bytes([self._check(checked)])
         return record.head + checked
@@ -139,7 +110,7 @@ class DelimitedFramer(Framer):
     def wrap_pieces(self, record: Record, pieces: list[bytes]) -> list[bytes]:
         if self._check or any(self._end[0] in piece for piece in pieces):
             return super().wrap_pieces(record, pieces)
-        return [record.head, *pieces, self._end]
+        return [record.head, *pieces, record.tail]
 
     def _holds_its_end(self, text: bytes) -> bool:
         return self._end in text + self._end[:-1]
@@ -163,23 +134,25 @@ class PrintableEndFramer(DelimitedFramer):
         self._target = other._target
         self._decoder = None
 
-    def _find_end(self, buffer: bytearray) -> int:
-        text = self._gathered
-        while (size := buffer.find(self._end)) >= 0:
-            text += buffer[:size]
-            del buffer[:size]
-            if self._decoder is None and (charset := self._reading.charset or self._guess_charset()):
+    def _find_end(self, buffer: bytearray, start: int) -> int:
+        text_start = len(self._due)
+        while (end := buffer.find(self._end, start)) >= 0:
+            if self._decoder is None and (
+                charset := self._reading.charset or self._guess(buffer[text_start:end])
+            ):
                 self._decoder = charset.decoder(Faults())
-            if not (self._decoder and _goes_on(self._decoder, text, self._end[:1])):
+                self._decoder.position = text_start
+            if not (self._decoder and _is_inside_a_character(self._decoder, buffer, end)):
                 self._decoder = None
-                return 0
-            text.append(buffer.pop(0))
-        return size
+                break
+            start = end + 1
+            self._searched = start - text_start
+        return end
 
-    def _guess_charset(self) -> Charset | None:
+    def _guess(self, gathered: bytearray) -> Charset | None:
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
-        text = bytes(self._gathered)
+        text = bytes(gathered)
         reading = self._reading
         switch = ESCAPE in text and find_switch(text, len(text), labelled=False)
         if switch and switch[1] and ISO_2022_JP in (reading.candidates or [ISO_2022_JP]):
@@ -193,19 +166,19 @@ class PrintableEndFramer(DelimitedFramer):
         decoder = self._target and self._target.decoder(Faults())
         marked = text + self._end
         at = marked.find(self._end)
-        while decoder and at < len(text) and _goes_on(decoder, memoryview(text)[:at], self._end[:1]):
+        while decoder and at < len(text) and _is_inside_a_character(decoder, text, at):
             at = marked.find(self._end, at + 1)
         return at < len(text)
 
 
-def _goes_on(decoder: Decoder, text: bytearray | memoryview, byte: bytes) -> bool:
-    """Whether `byte`, after `text`, is part of a longer character. `decoder` may have had some of it."""
+def _is_inside_a_character(decoder: Decoder, data: bytes | bytearray, at: int) -> bool:
+    """Whether the byte `at` is part of a longer character. `decoder` may have had some of `data`."""
     if isinstance(decoder.charset, SingleByte | Unicode):
         return False
-    decoder.decode(bytes(text[decoder.position + len(decoder.pending) :]))
+    decoder.decode(bytes(data[decoder.position + len(decoder.pending) : at]))
     trial = copy.copy(decoder)
     trial.faults = Faults()
-    trial.decode(byte)
+    trial.decode(bytes(data[at : at + 1]))
     return not trial.faults.invalid and bool(decoder.pending or (trial.pending and trial.charset.stateful))
 
 

@@ -7,7 +7,7 @@ UTF-8. The framers here only count. The columns are the business of columns.py.
 import codecs
 
 from ..charsets import UTF_8
-from .framer import Framer, Passage, Record
+from .framer import Framer, Passage, Record, take
 
 _LONGEST_CHARACTER = 4
 
@@ -17,11 +17,7 @@ class FixedBytesFramer(Framer):
         self._size = size
 
     def split(self, buffer: bytearray) -> Record | None:
-        if len(buffer) < self._size:
-            return None
-        text = bytes(buffer[: self._size])
-        del buffer[: self._size]
-        return Record(text)
+        return Record(take(buffer, self._size)) if len(buffer) >= self._size else None
 
 
 class FixedCharactersFramer(Framer):
@@ -42,14 +38,12 @@ class FixedCharactersFramer(Framer):
             return Passage(b"")
         window = buffer[self._counted : self._counted + self._missing * _LONGEST_CHARACTER]
         characters = codecs.utf_8_decode(window, "surrogateescape", False)[0][: self._missing]
-        if characters:
-            self._at_start = False
         self._counted += len(characters.encode(errors="surrogateescape"))
         self._missing -= len(characters)
         if self._missing:
             return None
-        text = bytes(buffer[: self._counted])
-        del buffer[: self._counted]
+        record = Record(take(buffer, self._counted))
         self._counted = 0
         self._missing = self._size
-        return Record(text)
+        self._at_start = False
+        return record

@@ -6,6 +6,7 @@ framer.wrap(record, "<14>中".encode())            # b"7 <14>\\xe4\\xb8\\xad"
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ..charsets import Charset
@@ -15,9 +16,10 @@ from ..telemetry.stats import Reason
 MAX_RECORD = 1 << 20
 
 
-class Record(NamedTuple):
+@dataclass(slots=True)  # A named tuple takes twice as long to make.
+class Record:
     #: The bytes to convert.
-    text: bytes | bytearray
+    text: bytes
     #: Bytes before and after the text, for `wrap` to use.
     head: bytes = b""
     tail: bytes = b""
@@ -44,27 +46,26 @@ class FramingError(Exception):
 class Framer(ABC):
     """Serves one direction of one connection."""
 
-    @property
-    def pending(self) -> int:
-        """How many bytes of an unfinished record it has moved out of the buffer."""
-        return 0
-
     @abstractmethod
     def split(self, buffer: bytearray) -> Record | Passage | None:
         """Take the next whole record off the front of `buffer`, or return None to wait for more."""
 
     def wrap(self, record: Record, text: bytes) -> bytes:
-        """The frame for `record`, now that its text has become `text`. By default that is the text alone."""
-        return text
+        """The frame for `record`, now that its text has become `text`."""
+        return record.head + text + record.tail
 
     def wrap_pieces(self, record: Record, pieces: list[bytes]) -> list[bytes]:
         """`wrap` for a text that is in pieces, which a framer of very long records may avoid joining."""
         return [self.wrap(record, b"".join(pieces))]
 
-    def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
-        """Take what has come of a record whose sender has stopped, if a part of one can be delivered.
+    def heeds_a_pause(self, buffer: bytearray) -> bool:
+        """Whether it is worth timing the sender's silence, for `split_unfinished`."""
+        return False
 
-        Usually none can, since a new length or checksum would make the part look whole.
+    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | Passage | None:
+        """Take what has come of a record whose sender has paused, or whose stream `is_over`.
+
+        Usually no part can be delivered, since a new length or checksum would make it look whole.
         """
         return None
 
@@ -74,3 +75,9 @@ class Framer(ABC):
 
     def take_charsets_of(self, other: Self) -> None:  # noqa: B027 - most framers need no charset
         """After a reload: go on with the current record, in the charsets that `other` was made for."""
+
+
+def take(buffer: bytearray, size: int) -> bytes:
+    taken = bytes(buffer[:size])
+    del buffer[:size]
+    return taken

@@ -8,9 +8,7 @@
 """
 
 import re
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from dataclasses import dataclass, field
 
 from ..charsets import UTF_8
 from ..stream.options import DecodeOptions
@@ -34,100 +32,79 @@ LENGTH_FIELDS: dict[str, tuple[int, Order]] = {
 
 
 @dataclass(frozen=True)
-class FramingSpec(ABC):
+class FramingSpec:
+    """It has one of `length`, `marks` and `widths`."""
+
     #: The option, in lower case and without spaces.
-    text: str = field(default="", compare=False, kw_only=True)
-    #: Whether the two sides are framed differently, so that the route must say which is the legacy one.
-    needs_legacy_side: ClassVar[bool] = False
+    text: str = field(default="", compare=False)
+    #: It has no state, so it serves every connection.
+    length: LengthFramer | None = None
+    #: The start, the end and the check.
+    marks: tuple[bytes, bytes, Check | None] | None = None
+    widths: tuple[int, ...] = ()
 
     def __str__(self) -> str:
         return self.text
 
-    @abstractmethod
+    @property
+    def needs_legacy_side(self) -> bool:
+        """Whether the two sides are framed differently, so that the route must name the legacy one."""
+        return bool(self.widths)
+
     def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
         """A framer for one direction. `decoding` is how a legacy side is read."""
-
-
-@dataclass(frozen=True)
-class LengthSpec(FramingSpec):
-    width: int
-    order: Order
-    offset: int
-    skip: int
-    adjust: int
-
-    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        return LengthFramer(self.width, self.order, self.offset, self.skip, self.adjust)
-
-
-@dataclass(frozen=True)
-class DelimitedSpec(FramingSpec):
-    start: bytes
-    end: bytes
-    check: Check | None
-
-    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        marks = (self.start, self.end, self.check)
-        if self.end[0] <= ord(" "):
-            return DelimitedFramer(*marks)
+        if self.length:
+            return self.length
+        if self.marks is None:
+            size = sum(self.widths)
+            return FixedBytesFramer(size) if from_legacy_side else FixedCharactersFramer(size)
+        start, end, check = self.marks
+        if end[0] <= ord(" "):
+            return DelimitedFramer(start, end, check)
         if from_legacy_side:
-            return PrintableEndFramer(*marks, decoding, None)
-        return PrintableEndFramer(*marks, DecodeOptions(UTF_8), decoding.charset)
-
-
-@dataclass(frozen=True)
-class FixedSpec(FramingSpec):
-    widths: tuple[int, ...]
-
-    needs_legacy_side = True
-
-    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        size = sum(self.widths)
-        return FixedBytesFramer(size) if from_legacy_side else FixedCharactersFramer(size)
+            return PrintableEndFramer(start, end, check, decoding, None)
+        return PrintableEndFramer(start, end, check, DecodeOptions(UTF_8), decoding.charset)
 
 
 def parse_framing(text: str) -> FramingSpec:
     """Raises ValueError with the cause."""
     text = re.sub(r"\s*([:,=])\s*", r"\1", text.lower().strip())
     kind, _, rest = text.partition(":")
-    parse = {"length": _parse_length, "delimited": _parse_delimited, "fixed": _parse_fixed}.get(kind)
-    if parse is None:
+    items = rest.split(",")
+    if kind == "length":
+        return FramingSpec(text, length=_parse_length(*items))
+    if kind == "delimited":
+        return FramingSpec(text, marks=_parse_marks(*items))
+    if kind != "fixed":
         raise ValueError("expected length:TYPE, delimited:END, delimited:START..END or fixed:WIDTH,WIDTH")
-    first, *items = rest.split(",")
-    return replace(parse(first, items), text=text)
+    widths = tuple(_parse_number("a column's width", item, least=1) for item in items)
+    if sum(widths) > MAX_RECORD:
+        raise ValueError("the columns add up to more than the limit of 1 MiB")
+    return FramingSpec(text, widths=widths)
 
 
-def _parse_length(kind: str, items: list[str]) -> FramingSpec:
+def _parse_length(kind: str, *items: str) -> LengthFramer:
     if kind not in LENGTH_FIELDS:
         expected = "u8, u16be, u16le, u32be, u32le or decimal1 to decimal10"
         raise ValueError(f"{kind!r} is no type of length; expected {expected}")
-    settings = _parse_settings(items, "offset", "skip", "adjust")
-    return LengthSpec(
-        *LENGTH_FIELDS[kind],
-        offset=_parse_number("offset", settings.get("offset", "0"), least=0),
-        skip=_parse_number("skip", settings.get("skip", "0"), least=0),
-        adjust=_parse_number("adjust", settings.get("adjust", "0"), least=-MAX_RECORD),
-    )
+    least = {"offset": 0, "skip": 0, "adjust": -MAX_RECORD}
+    settings = _parse_settings(items, *least)
+    numbers = {name: _parse_number(name, value, least[name]) for name, value in settings.items()}
+    width, order = LENGTH_FIELDS[kind]
+    return LengthFramer(width, order, **numbers)
 
 
-def _parse_delimited(marks: str, items: list[str]) -> FramingSpec:
+def _parse_marks(marks: str, *items: str) -> tuple[bytes, bytes, Check | None]:
     start, has_start, end = marks.rpartition("..")
     check = _parse_settings(items, "check").get("check")
     if check is not None and check not in CHECKS:
         raise ValueError(f"{check!r} is no kind of check; expected xor or sum")
     if check and not has_start:
         raise ValueError("a check needs a start mark, as in delimited:02..03,check=xor")
-    return DelimitedSpec(_parse_mark(start) if has_start else b"", _parse_mark(end), CHECKS.get(check or ""))
+    return _parse_mark(start) if has_start else b"", _parse_mark(end), CHECKS.get(check or "")
 
 
-def _parse_fixed(first: str, items: list[str]) -> FramingSpec:
-    widths = tuple(_parse_number("a column's width", item, least=1) for item in (first, *items))
-    if sum(widths) > MAX_RECORD:
-        raise ValueError("the columns add up to more than the limit of 1 MiB")
-    return FixedSpec(widths)
-
-
-def _parse_settings(items: list[str], *names: str) -> dict[str, str]:
+def _parse_settings(items: tuple[str, ...], *names: str) -> dict[str, str]:
     settings: dict[str, str] = {}
     for item in items:
         name, _, value = item.partition("=")

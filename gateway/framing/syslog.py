@@ -97,9 +97,12 @@ class SyslogFramer(Framer):
         del buffer[:end]
         return message_record(message, _COUNTED)
 
-    def split_unfinished(self, buffer: bytearray) -> Record | None:
+    def heeds_a_pause(self, buffer: bytearray) -> bool:
+        return self._in_message or not _COUNT_BEGUN.match(buffer)
+
+    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
-        if not self._in_message and _COUNT_BEGUN.match(buffer):
+        if not self.heeds_a_pause(buffer):
             return None
         size = self._count_decided(bytes(buffer))
         if buffer and not size:

@@ -1,14 +1,15 @@
 """The converters for records of plain text or XML: into UTF-8, and back.
 
     reader = RecordReader(DecodeOptions(lookup("gbk")), stats)
-    reader.convert(Record(b"\\xd6\\xd0"), END)     # "中".encode()
+    reader.convert(Record(b"\\xd6\\xd0"), END)     # ["中".encode()]
 
 A record is read in the first of these that it has: the charset that its framer found, a byte order mark,
 a label such as an XML declaration, the route's charset. A label is rewritten to stay true.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
@@ -18,15 +19,17 @@ from ..stream.labels import SelfLabelled
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
-from ..stream.stage import END, NO_HURRY, Stage, Untouched, Urgency, drain
+from ..stream.stage import END, Stage, Untouched, Urgency, drain, steps
 from ..stream.xml import Documents
 from ..telemetry.stats import Stats
-from .converter import SHORT_TEXT, Converter, Work, is_quick, pieces_of, take_opening
+from .converter import Converter, encoded, is_quick, take_opening, transcoded
 from .framer import Record
 
 if TYPE_CHECKING:
     from ..detection.history import SenderHistory
 
+#: A text of up to this size is converted in one step.
+SHORT_TEXT = 1 << 10
 #: The labels that a record may have, and how it then starts. Looking at that first spares most the regexes.
 _DECLARATIONS = (XML, VCARD, OFX)
 _STARTS = (b"<?xml", b"BEGIN:V", b"begin:v", b"OFXHEADER", b"\n", b"\r", b"\t", b" ", UTF_8.bom)
@@ -45,7 +48,7 @@ class RecordReader(Converter):
             self.route = with_repair(Named(decoding.charset, stats, bom=False), decoding, stats)
         else:
             self.route = to_utf8(decoding, stats, history)
-        self.is_cheap = is_quick(decoding.charset) and not decoding.repair
+        self.is_cheap = self._is_quick = is_quick(decoding.charset) and not decoding.repair
         #: Under a UTF label each record may have a BOM. This is what the last one's said.
         self._takes_boms = isinstance(decoding.charset, Unicode)
         self._marked: Charset | None = None
@@ -60,24 +63,21 @@ class RecordReader(Converter):
     def reply_charset(self) -> Charset | None:
         return self._marked or self.route.reply_charset
 
-    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         stage = self.route
         text = record.text
+        self.is_cheap = self._is_quick
         if record.charset or self._takes_boms or text.startswith(_STARTS):
             stage, text = self._stage_for(record, urgency)
-        if not isinstance(text, bytes) or len(text) > SHORT_TEXT:
-            return self._convert_long(stage, text, urgency)
-        return _relabelled(drain(stage, text, urgency), UTF_8)
+        if len(text) > SHORT_TEXT:
+            return _relabelled(steps(stage, text, urgency), UTF_8)
+        text = drain(stage, text, urgency)
+        return _relabelled([text], UTF_8) if labels_itself(text) else [text]
 
-    def _convert_long(self, stage: Stage, text: bytes | bytearray, urgency: Urgency) -> Work[list[bytes]]:
-        pieces = yield from self.transcode(pieces_of(text), stage, urgency)
-        pieces.insert(0, take_opening(pieces, MAX_DECLARATION))
-        return (yield from relabel(pieces, UTF_8)) if labels_itself(pieces[0]) else pieces
-
-    def _stage_for(self, record: Record, urgency: Urgency) -> tuple[Stage, bytes | bytearray]:
+    def _stage_for(self, record: Record, urgency: Urgency) -> tuple[Stage, bytes]:
         """For a record that may say what it is in: the stage that reads it, and the text to give that."""
         text = record.text
-        opening = bytes(text[:MAX_DECLARATION])
+        opening = text[:MAX_DECLARATION]
         self._marked = marked = marked_by_bom(opening) if self._takes_boms else None
         if record.charset:
             stage = self._stated or self.named(record.charset)
@@ -90,6 +90,7 @@ class RecordReader(Converter):
             return self.named(marked), text[len(marked.bom) :]
         if label is None:
             return self.route, text
+        self.is_cheap = False
         return self.labelled(self.prior_with(label)), text
 
     def named(self, charset: Charset) -> Stage:
@@ -123,48 +124,34 @@ class RecordWriter(Converter):
     def pending(self) -> int:
         return self._reader.pending
 
-    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         target = self.target()
         if target is None:
-            return bytes(record.text)
-        text = self._reader.convert(record, urgency)
+            return [record.text]
+        pieces = self._reader.convert(record, urgency)
         if record.charset:  # The record says that it is in this charset, and nothing here can unsay that.
-            return text
-        if not isinstance(text, bytes):
-            self.held = len(record.text)
-            return self._encode_long(text, target)
+            return pieces
         if self._encoder is None or self._encoded_into is not target:
             self._encoder = target.encoder(self.stats, compose=True)
             self._encoded_into = target
             self.is_cheap = is_quick(target)
-        return self._encoder.encode(_relabelled(text, target).decode(), final=True)
-
-    def _encode_long(self, reading: Work[list[bytes]], target: Charset) -> Work[list[bytes]]:
-        pieces = yield from reading
-        self._reader.held = 0
-        if labels_itself(pieces[0]):
-            yield from relabel(pieces, target)
-        return (yield from self.encode(pieces, target))
+        if isinstance(pieces, list):  # It is short, and has no label.
+            return [self._encoder.encode(pieces[0].decode(), final=True)]
+        return encoded(_relabelled(pieces, target), self._encoder)
 
 
 def labels_itself(opening: bytes) -> bool:
     return opening.startswith(_STARTS) and any(each.opening.match(opening) for each in _DECLARATIONS)
 
 
-def _relabeller(opening: bytes, charset: Charset) -> Stage:
-    is_xml = opening.removeprefix(UTF_8.bom).lstrip().startswith(b"<")
-    return Documents.in_utf8(charset) if is_xml else SelfLabelled(Untouched(), charset, None)
-
-
-def _relabelled(text: bytes, charset: Charset) -> bytes:
+def _relabelled(text: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
     """This comes after decoding, since a declaration in UTF-16 or EBCDIC shows only then."""
-    return drain(_relabeller(text, charset), text) if labels_itself(text) else text
-
-
-def relabel(pieces: list[bytes], charset: Charset) -> Work[list[bytes]]:
-    """The same for a text that is in pieces, in place."""
-    stage = _relabeller(b"".join(pieces[:1]), charset)
-    for index, piece in enumerate(pieces):
-        pieces[index] = stage.feed(piece, END if index == len(pieces) - 1 else NO_HURRY)
-        yield len(piece)
-    return pieces
+    rest = iter(text)
+    opening = yield from take_opening(rest, MAX_DECLARATION)
+    pieces = chain([opening], rest)
+    if not labels_itself(opening):
+        yield from pieces
+    elif opening.removeprefix(UTF_8.bom).lstrip().startswith(b"<"):
+        yield from transcoded(pieces, Documents.in_utf8(charset))
+    else:
+        yield from transcoded(pieces, SelfLabelled(Untouched(), charset, None))

@@ -67,7 +67,7 @@ class DatagramReader:
             else:
                 stage = self._stage(self._for_syslog, stats, history)
             yield record.head
-            yield from steps(stage, bytes(record.text), END)
+            yield from steps(stage, record.text, END)
             return
 
         charset = (
@@ -80,29 +80,18 @@ class DatagramReader:
             yield datagram
             return
         if labels_itself(datagram[:MAX_DECLARATION].translate(None, _WIDE_BYTES)):
-            yield from self._document_steps(datagram, stats, history)
+            # It is read by its label and relabelled, as a framed record is.
+            yield from self._converter(stats, history).convert(Record(datagram), END)
             return
         yield from steps(self._stage(self._for_text, stats, history, scanner), datagram, END)
         if scanner and scanner.watch.sign:
             raise NotText(scanner.watch.sign.seen)
 
-    def _document_steps(
-        self, datagram: bytes, stats: Stats, history: SenderHistory | None
-    ) -> Iterator[bytes]:
-        """It is read by its label and relabelled, as in a framed record."""
+    def _converter(self, stats: Stats, history: SenderHistory | None) -> Converter:
         options = self._options
-        converter: Converter
         if options.legacy is UPSTREAM:
-            converter = RecordWriter(lambda: options.decoding.charset if options.encode_back else None, stats)
-        else:
-            converter = RecordReader(self._for_text, stats, history)
-        work = converter.in_steps(Record(datagram), END)
-        try:
-            while True:
-                next(work)
-                yield b""
-        except StopIteration as finished:
-            yield b"".join(finished.value)
+            return RecordWriter(lambda: options.decoding.charset if options.encode_back else None, stats)
+        return RecordReader(self._for_text, stats, history)
 
     def _stage(
         self,

@@ -11,7 +11,6 @@ from ..framing.columns import ColumnReader, ColumnWriter
 from ..framing.converter import Converter
 from ..framing.framed import Framed
 from ..framing.framer import Framer
-from ..framing.spec import FixedSpec
 from ..framing.text import RecordReader, RecordWriter
 from ..stream.options import DecodeOptions
 from ..stream.stage import NO_HURRY, Stage, Urgency
@@ -68,11 +67,6 @@ def _is_between_records(stream: Stream) -> bool:
     return stream.is_empty and not (isinstance(stream.stage, Followed) and stream.stage.is_in_record)
 
 
-def _is_lost(stream: Stream) -> bool:
-    """Whether it will never be known to be between records, so that it is no use waiting for that."""
-    return isinstance(stream.stage, Followed) and stream.stage.is_in_record and not stream.stage.ends
-
-
 class FramedRelay(StreamRelay):
     #: Whether the records are sure to agree with ASCII, so that none is UTF-16 or EBCDIC.
     ascii_based: ClassVar[bool] = False
@@ -96,30 +90,33 @@ class FramedRelay(StreamRelay):
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
         """A converter can be replaced whenever it is empty, and a whole stream only between records."""
-        before = self.options
-        if options.converts_like(before):
-            self.adopt(options, client)
-            return True
+        if not (options.converts_like(self.options) or self._change_charsets(options, client)):
+            return False
+        self.adopt(options, client)
+        return True
+
+    def _change_charsets(self, options: RouteOptions, client: Client) -> bool:
         if any(isinstance(each.stage, Framed) and each.stage.kept_back for each in self.streams):
             return False
-        keeps_framers = options.legacy is before.legacy or not isinstance(options.framing, FixedSpec)
+        before = self.options
         self.options, self.client = options, client
-        pairs = list(zip(self.streams, self.open_streams(), strict=True))
+        fresh = self.open_streams()
         self.options = before
-        stays = [
-            _is_lost(old)
-            or (keeps_framers and isinstance(old.stage, Framed) == isinstance(new.stage, Framed))
-            for old, new in pairs
-        ]
-        if not all(stays[side] or _is_between_records(self.streams[side]) for side in SIDES):
-            return False
-        for stats, (old, new) in zip(self.stats, pairs, strict=True):
-            if isinstance(old.stage, Framed) and isinstance(new.stage, Framed):
-                old.stage.take_charsets_of(new.stage)
-            elif isinstance(new.stage, Framed) and _is_lost(old):
+        changes_framers = options.legacy is not before.legacy and options.framing and options.framing.widths
+        streams = []
+        for old, new in zip(self.streams, fresh, strict=True):
+            # It will never be known to be between records, so it is no use waiting for that.
+            is_lost = isinstance(old.stage, Followed) and old.stage.is_in_record and not old.stage.ends
+            stays = is_lost or (type(old.stage) is type(new.stage) and not changes_framers)
+            if not (stays or _is_between_records(old)):
+                return False
+            streams.append(old if stays else new)
+        for stats, stream, new in zip(self.stats, streams, fresh, strict=True):
+            if isinstance(stream.stage, Framed) and isinstance(new.stage, Framed):
+                stream.stage.take_charsets_of(new.stage)
+            elif isinstance(new.stage, Framed):
                 stats.warn(_STAYS_UNTOUCHED)
-        self.streams = [old if stays[side] else new for side, (old, new) in enumerate(pairs)]
-        self.adopt(options, client)
+        self.streams = streams
         return True
 
     def is_between_records(self) -> bool:
@@ -161,8 +158,8 @@ class FramingOptionRelay(FramedRelay):
         return self.options.framing.new_framer(self.options.decoding, self.options.legacy in (sender, None))
 
     def open_converters(self) -> Sequence[Converter | None]:
-        if isinstance(self.options.framing, FixedSpec):
-            return self._column_converters(self.options.framing)
+        if self.options.framing and self.options.framing.widths:
+            return self._column_converters(self.options.framing.widths)
         # HL7's own relay is built on this module, so these cannot be imported at its top.
         from .hl7.converter import MessageOrTextConverter
         from .hl7.replies import Unanswered
@@ -173,12 +170,12 @@ class FramingOptionRelay(FramedRelay):
             for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True)
         ]
 
-    def _column_converters(self, framing: FixedSpec) -> Sequence[Converter | None]:
+    def _column_converters(self, widths: tuple[int, ...]) -> Sequence[Converter | None]:
         legacy = self.options.legacy
         assert legacy is not None
         decoding = self.record_decoding()
-        reader = ColumnReader(framing.widths, decoding, self.stats[legacy], self.client.histories[legacy])
+        reader = ColumnReader(widths, decoding, self.stats[legacy], self.client.histories[legacy])
         writer = None
         if self.options.encode_back and decoding.charset:
-            writer = ColumnWriter(framing.widths, decoding.charset, self.stats[OTHER[legacy]])
+            writer = ColumnWriter(widths, decoding.charset, self.stats[OTHER[legacy]])
         return [reader if side is legacy else writer for side in SIDES]

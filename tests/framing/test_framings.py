@@ -369,6 +369,21 @@ def test_hl7_in_utf16_is_relabelled(named, bom, codec):
     assert dialogue.got(UPSTREAM) == framed(U16, message(UTF8, "š").encode())
 
 
+@pytest.mark.parametrize("codec", ["cp037", "cp500"])
+def test_hl7_in_ebcdic_is_relabelled(codec):
+    dialogue = carry(
+        route(U16, codec), framed(U16, message("8859/1", "é").encode(codec), "MSH,é".encode(codec))
+    )
+    assert dialogue.got(UPSTREAM) == framed(U16, message(UTF8, "é").encode(), "MSH,é".encode())
+
+
+def test_a_character_survives_the_steps_of_a_long_document_on_the_way_back():
+    framing, text = "delimited:0d0a", "x" + "Ш" * 70_000
+    script = [(UPSTREAM, framed(framing, document("utf-8", text, "utf-8")))]
+    dialogue = Dialogue(FRAMED, route(framing, "cp1251")).play(script)
+    assert dialogue.got(CLIENT) == framed(framing, document("windows-1251", text, "cp1251"))
+
+
 @pytest.mark.parametrize("text", ["MSH|é|7", 'MSH,"é"', "MSH,,,,é", 'MSH,"",é', "MSH-2 é" * 900], ids=len)
 def test_a_record_that_only_starts_like_hl7_gets_no_label(text):
     dialogue = carry(route(U16, "cp1252"), framed(U16, text.encode("cp1252")))

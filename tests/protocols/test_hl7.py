@@ -253,6 +253,20 @@ def test_a_bad_block_resets_after_the_good_ones(bad, reason):
     assert dialogue.stats[CLIENT].error[0] is reason
 
 
+@pytest.mark.parametrize("late", [b"", b"\r"])
+def test_a_block_that_lacks_its_last_cr_leaves_without_it_after_a_silence(late):
+    sent, arrived = block(message("8859/2", "š"), "iso8859-2"), block(message(UTF8, "š"))
+    assert replay(HL7, plan(), [(CLIENT, sent[:-1]), 3]).got(UPSTREAM) == arrived[:-1]
+    dialogue = replay(HL7, plan(), [(CLIENT, sent[:-1]), 3, (CLIENT, late + sent)])
+    assert dialogue.got(UPSTREAM) == arrived[:-1] + late + arrived
+
+
+def test_a_silence_inside_a_character_of_utf16_ends_no_block():
+    first, mark, rest = block(message("", "Мария"), "utf-16-le").partition(b"\x1c")
+    dialogue = replay(HL7, plan("utf-16le"), [(CLIENT, first + mark), 3, (CLIENT, rest)])
+    assert dialogue.got(UPSTREAM) == block(message(UTF8, "Мария"))
+
+
 def test_under_close_no_message_of_a_damaged_batch_leaves():
     sent = b"\x0b" + (message() + message(text="\xff")).encode("latin-1") + b"\x1c\r"
     dialogue = replay(HL7, plan("sjis", on_invalid=Policy.CLOSE), [(CLIENT, sent)])

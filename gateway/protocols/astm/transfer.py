@@ -10,10 +10,12 @@ grows, so each side has frame numbers of its own.
 """
 
 import re
+from collections.abc import Generator, Iterator
 from enum import Enum, auto
+from itertools import count
 
 from ...charsets import UTF_8, Faults
-from ...framing.converter import Converter, Work
+from ...framing.converter import Converter
 from ...framing.framer import Record
 from ...framing.text import RecordWriter
 from ...stream.stage import END, FLUSH, PAUSE
@@ -31,14 +33,14 @@ _HEADER = re.compile(
 class State(Enum):
     IDLE = auto()
     CONVERTING = auto()
-    #: A frame for the receiver is ready, and has not left yet.
+    #: A frame for the receiver is `outgoing`, and has not left yet.
     SENDING = auto()
     WAITING = auto()
     REFUSED = auto()
 
 
 class Transfer:
-    """Its methods return the answer that the sender is now due, if there is one."""
+    """`offer` and `answer` return the answer that the sender is now due, if there is one."""
 
     def __init__(self, converter: Converter | None, limit: int) -> None:
         """`limit` is the most text that the receiver is known to take in a frame."""
@@ -47,15 +49,13 @@ class Transfer:
         self.state = State.IDLE
         #: The sender's last acknowledged frame, and the one that is being passed on.
         self._accepted: Frame | None = None
-        self._current: Frame | None = None
+        self.current: Frame | None = None
         #: Whether any of the current frame has gone to the receiver.
         self.has_left = False
-        self._job: Work[bytes] | None = None
         #: The receiver's frame, its number, and the converted text that comes after it.
-        self._outgoing = b""
+        self.outgoing = b""
         self._number = 0
         self._unsent = b""
-        self._tries = 0
         #: The receiver has asked the sender to stop, and the sender has not been told yet.
         self._is_interrupted = False
 
@@ -71,87 +71,24 @@ class Transfer:
     @property
     def is_inside_record(self) -> bool:
         """Whether stopping now would leave the receiver with a part of what the sender has begun."""
-        return self._current is not None or (self._accepted is not None and not self._accepted.is_last)
+        return self.current is not None or (self._accepted is not None and not self._accepted.is_last)
 
     @property
     def size(self) -> int:
         """The bytes that it holds."""
-        frames = sum(len(frame.text) for frame in (self._accepted, self._current) if frame)
-        converted = self._converter.held if self._converter else 0
-        return frames + converted + len(self._outgoing) + len(self._unsent)
-
-    # The sender's side.
-
-    def is_passing_on(self, frame: Frame) -> bool:
-        return self.is_busy and frame == self._current
+        frames = sum(len(frame.text) for frame in (self._accepted, self.current) if frame)
+        return frames + len(self.outgoing) + len(self._unsent)
 
     def offer(self, frame: Frame) -> Control | None:
-        """Take a sound frame, while not `is_busy`."""
+        """Take a sound frame from the sender, while not `is_busy`."""
         if frame == self._accepted:  # The sender has missed its ACK.
             return Control.ACK
-        if self.state is State.REFUSED:
-            if frame != self._current:
-                return Control.NAK
-            self._tries = 0
-            self.state = State.SENDING
-            return None
-        if self._accepted is None:
-            # It should be 1. If it is not, the receiver is the one to say so.
-            self._number = frame.number
-        else:
-            # So is a jump in the numbers, which some analysers make and their receivers take.
-            self._number = (self._number + frame.number - self._accepted.number - 1) % NUMBERS
-        self._current = frame
-        self.has_left = False
-        self._job = self._convert(frame)
-        self.state = State.CONVERTING
+        if self.state is State.IDLE:
+            self._states = self._pass_on(frame)
+        elif frame != self.current:
+            return Control.NAK
+        self.advance()
         return None
-
-    def _convert(self, frame: Frame) -> Work[bytes]:
-        converter = self._converter
-        if converter is None:
-            return frame.text
-        _protect_delimiters(converter.stats, frame.text)
-        if frame.is_last:
-            return b"".join((yield from converter.in_steps(Record(frame.text), END)))
-        # Whole records leave now. The start of the next may end inside a character, which then waits.
-        records, record_end, rest = frame.text.rpartition(b"\r")
-        pieces = yield from converter.in_steps(Record(records + record_end), FLUSH)
-        pieces += yield from converter.in_steps(Record(rest), PAUSE)
-        return b"".join(pieces)
-
-    def convert_some(self) -> None:
-        """Take one bounded step, while CONVERTING."""
-        assert self._job and self._current
-        try:
-            next(self._job)
-        except StopIteration as finished:
-            self._unsent = finished.value
-            self._job = None
-            if self._converter:
-                self._converter.held = 0
-            # A frame that has not changed would have reached the receiver at this size anyway.
-            is_unchanged = self._unsent == self._current.text
-            self._next_frame(len(self._unsent) if is_unchanged else self._limit)
-
-    def _next_frame(self, limit: int) -> None:
-        assert self._current
-        target = self._converter.target() if isinstance(self._converter, RecordWriter) else None
-        size = cut_text(self._unsent, target or UTF_8, limit)
-        text = self._unsent[:size]
-        self._unsent = self._unsent[size:]
-        self._outgoing = compose(Frame(self._number, text, self._current.is_last and not self._unsent))
-        self._tries = 0
-        self.state = State.SENDING
-
-    # The receiver's side.
-
-    def send(self) -> bytes:
-        """The frame for the receiver, while SENDING."""
-        self._tries += 1
-        self.has_left = True
-        self.state = State.WAITING
-        return self._outgoing
 
     def answer(self, answer: Control) -> Control | None:
         """Take the receiver's ACK, NAK or EOT. EOT accepts a frame, and asks the sender to stop."""
@@ -159,22 +96,60 @@ class Transfer:
         if self.state is not State.WAITING:
             # It answers no frame. Passed on, it could be taken for the answer to the next.
             return None
-        if answer is Control.NAK:
-            if self._tries < MAX_TRIES:
-                self.state = State.SENDING
-                return None
-            self.state = State.REFUSED
-            return Control.NAK
-        self._number = (self._number + 1) % NUMBERS
-        if self._unsent:
-            self._next_frame(self._limit)
+        self.advance(answer)
+        if self.is_busy:
             return None
-        self._accepted = self._current
-        self._current = None
-        self.state = State.IDLE
+        if self.current:
+            return Control.NAK
         due = Control.EOT if self._is_interrupted else Control.ACK
         self._is_interrupted = False
         return due
+
+    def advance(self, answer: Control | None = None) -> None:
+        """On to the next state: after a bounded step of CONVERTING, or once `outgoing` has left."""
+        self.state = self._states.send(answer)
+
+    def _pass_on(self, frame: Frame) -> Generator[State, Control | None, None]:
+        # A first number that is not 1, or a jump, is for the receiver to judge. Some analysers make them.
+        jump = frame.number - self._accepted.number - 1 if self._accepted else frame.number
+        self._number += jump
+        self.current = frame
+        self.has_left = False
+        yield State.CONVERTING
+        pieces = []
+        for piece in _convert(frame, self._converter) if self._converter else [frame.text]:
+            pieces.append(piece)
+            yield State.CONVERTING
+        self._unsent = b"".join(pieces)
+        # A frame that has not changed would have reached the receiver at this size anyway.
+        limit = len(frame.text) if self._unsent == frame.text else self._limit
+        while self._unsent or not self.has_left:
+            target = self._converter.target() if isinstance(self._converter, RecordWriter) else None
+            size = cut_text(self._unsent, target or UTF_8, limit)
+            text, self._unsent = self._unsent[:size], self._unsent[size:]
+            self.outgoing = compose(Frame(self._number % NUMBERS, text, frame.is_last and not self._unsent))
+            for tries in count(1):
+                yield State.SENDING
+                self.has_left = True
+                if (yield State.WAITING) is not Control.NAK:
+                    break
+                if tries % MAX_TRIES == 0:
+                    yield State.REFUSED
+            self._number += 1
+        self._accepted = frame
+        self.current = None
+        yield State.IDLE
+
+
+def _convert(frame: Frame, converter: Converter) -> Iterator[bytes]:
+    _protect_delimiters(converter.stats, frame.text)
+    if frame.is_last:
+        yield from converter.convert(Record(frame.text), END)
+    else:
+        # Whole records leave now. The start of the next may end inside a character, which then waits.
+        records, record_end, rest = frame.text.rpartition(b"\r")
+        yield from converter.convert(Record(records + record_end), FLUSH)
+        yield from converter.convert(Record(rest), PAUSE)
 
 
 def _protect_delimiters(faults: Faults, text: bytes) -> None:

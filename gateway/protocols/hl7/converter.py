@@ -6,21 +6,22 @@
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset
 from ...charsets.ascii import ESCAPE, first_high, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.labelled import decode_if_plain
 from ...detection.prior import Label, Trust
-from ...framing.converter import DEAR, OVERHEAD, PIECE, Converter, Work, take_opening
+from ...framing.converter import PIECE, Converter, Work, encoded, is_quick, take_opening, transcoded
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
-from ...framing.text import relabel as relabel_xml
 from ...stream.options import DecodeOptions
 from ...stream.readers import to_utf8
 from ...stream.stage import Urgency, drain
+from ...stream.xml import Documents
 from ...telemetry.stats import Stats
 from ..relay import OTHER, Relay, RouteOptions, Side
 from .escapes import Sequences, protect_delimiters, sequences_in
@@ -34,14 +35,16 @@ _ANSWER = re.compile(rb"MSA(?<=[\r\n<]MSA)[^\w\s]")
 _OPENS_AS_HL7 = re.compile(rb"(?: MSH | FHS | BHS )" + DELIMITERS, re.VERBOSE)
 #: What may stand before those letters or among them: padding, MLLP's mark, any BOM, and UTF-16's NULs.
 _FILLERS = b" \t\r\n\x0b\xef\xbb\xbf\xfe\xff\0"
+#: The same letters in EBCDIC. Its pages agree on them, though not on the delimiters.
+_IN_EBCDIC = tuple(name.encode("cp037") for name in ("MSH", "FHS", "BHS"))
 _IN_UTF_8 = DecodeOptions(UTF_8)
 _SHIFT_OUT = b"\x0e"
 #: Text has none of these in ISO 8859, and the Windows pages keep letters there.
 _C1_CONTROL = re.compile(rb"[\x80-\x9f]")
-#: What it costs to handle a message, whatever its size.
-_MESSAGE_COST = 8 * OVERHEAD
-#: The driver does not see what the plain converter holds, so that is taken to be so many times its input.
-_GROWTH = 2
+#: A step looks for the end of a message in so many pieces.
+_PIECES_IN_A_STEP = 16
+#: So much of the ASCII before a hex escape is evidence of its charset.
+_CONTEXT = 128
 #: The first piece of a message, which has its header, cannot grow past this.
 _OPENING = 4 * PIECE
 
@@ -70,66 +73,59 @@ class MessageConverter(Converter):
         self._sent = unanswered[side]
         self._received = unanswered[OTHER[side]]
 
-    @property
-    def remembered(self) -> int:
-        return self._sent.size
-
-    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         block = record.text
         if block in _NO_TEXT or _ANSWER.search(block, 0, PIECE):
             self._received.count = max(self._received.count - 1, 0)
         else:
             self._sent.count += 1
         if block in _NO_TEXT:
-            return bytes(block)
-        is_xml = block[:64].removeprefix(UTF_8.bom).lstrip().startswith(b"<")
-        is_wide = 0 in block[:4] and b"MSH" not in block[:64] and self._plain is self._reader
-        if self._plain and (is_xml or is_wide):
-            self.held = _GROWTH * len(block)
-            return self._relabel_text(self._plain.in_steps(record, urgency), is_xml)
+            return [block]
+        # XML and UTF-16 are read as any text is, since their MSH-18 cannot be found beforehand.
+        self.is_cheap = False
+        if self._plain and block[:64].removeprefix(UTF_8.bom).lstrip().startswith(b"<"):
+            pieces = self._plain.convert(record, urgency)
+            if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
+                return pieces
+            # It has its MSH.18 even if it has no declaration.
+            return transcoded(pieces, Documents.in_utf8(self._label_of_route().charset))
+        if 0 in block[:4] and b"MSH" not in block[:64] and self._plain is self._reader:
+            return _labelled_as_utf8(iter(self._reader.convert(record, urgency)))
         return self._convert_block(block)
 
-    def _relabel_text(self, conversion: Work[list[bytes]], is_xml: bool) -> Work[list[bytes]]:
-        """XML and UTF-16 are read as any text is, since their MSH-18 cannot be found beforehand."""
-        pieces = yield from conversion
-        if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
-            return pieces
-        if is_xml:  # It has its MSH.18 even if it has no declaration.
-            return (yield from relabel_xml(pieces, self._label_of_route().charset))
-        opening, _ = relabel(take_opening(pieces, _OPENING), UTF_8_LABEL)
-        return [opening, *pieces]
-
-    def _convert_block(self, block: bytes | bytearray) -> Work[list[bytes]]:
+    def _convert_block(self, block: bytes) -> Iterator[bytes]:
         start = len(UTF_8.bom) if block.startswith(UTF_8.bom) else 0
-        converted: list[bytes] = []
         message: list[bytes] = []
         is_plain = True
         for piece, ends_message in split_block(block, start):
             message.append(piece)
-            self.held += len(piece)
+            self.gathered += len(piece)
             is_plain = is_plain and piece.isascii() and ESCAPE not in piece and _SHIFT_OUT not in piece
-            yield _MESSAGE_COST + len(piece) // 4
+            if len(message) % _PIECES_IN_A_STEP == 0:
+                yield b""
             if ends_message:
-                converted += yield from self._convert(message, is_plain, has_bom=start > 0)
+                yield from self._convert(message, is_plain, has_bom=start > 0)
                 if self.stats.stopped:
-                    return []
+                    return
                 message = []
                 is_plain = True
-        return converted
 
-    def _convert(self, message: list[bytes], is_plain: bool, has_bom: bool) -> Work[list[bytes]]:
+    def _convert(self, message: list[bytes], is_plain: bool, has_bom: bool) -> Iterator[bytes]:
         """One message. It `is_plain` if it is ASCII that switches to nothing else."""
+        self.is_cheap = True
         header = read_header(message[0])
         if header is None:  # It is no HL7, so the route's charset may give even ASCII another meaning.
             is_plain = False
         answered = self._label_of_answered(message[0], header)
         if self._plain is None and answered is None:
-            return message
+            yield from message
+            return
         sequences = sequences_in(message, header)
         switches, unescaped = (yield from _survey(sequences, message)) if sequences else (False, b"")
         if header and (scheme := _unsupported_switching(header, is_plain, switches)):
             self.stats.warn(f"an HL7 message passes unconverted, since it switches charsets by {scheme}")
-            return message
+            yield from message
+            return
 
         declared = self._with_site_table(header.label) if header and header.label else None
         stated = UTF_8_LABEL if has_bom else declared
@@ -150,14 +146,20 @@ class MessageConverter(Converter):
         if declared and read_in is UTF_8 and not is_valid_utf8(unescaped, truncated=True):
             escaped_in = declared.charset  # Its text has been converted before, but not its escapes.
         if sequences and unescaped and escaped_in and escaped_in.name != wanted.charset.name:
-            pieces = yield from self._convert_escapes(sequences, pieces, escaped_in, wanted)
-        opening, control_id = relabel(take_opening(pieces, _OPENING), wanted if needs_label else None)
-        pieces.insert(0, opening)
+            pieces = yield from self.gather(
+                sequences.converted(pieces, escaped_in, wanted.for_writing(), self.stats)
+            )
+        rest = iter(pieces)
+        opening = yield from take_opening(rest, _OPENING)
+        opening, control_id = relabel(opening, wanted if needs_label else None)
         if encodes_replies(self._options) and control_id is not None:
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
+            self.remembered = self._sent.size
         if wanted.charset is UTF_8 or (is_plain and wanted.charset.keeps_ascii):
-            return pieces
-        return (yield from self.encode(pieces, wanted.for_writing()))
+            yield from chain([opening], rest)
+        else:
+            self.is_cheap &= is_quick(wanted.charset)
+            yield from encoded(chain([opening], rest), wanted.for_writing().encoder(self.stats, compose=True))
 
     def _label_of_answered(self, opening: bytes, header: Header | None) -> Hl7Label | None:
         if header is None or not self._received.size:
@@ -204,7 +206,8 @@ class MessageConverter(Converter):
                 return [text], prior.label and prior.label.charset
             is_seven_bit = stated.charset.stateful and all(map(bytes.isascii, message))
             stage = reader.named(stated.charset) if is_seven_bit else reader.labelled(prior)
-        pieces = yield from self.transcode(source, stage)
+        self.is_cheap = reader.is_cheap and not stated
+        pieces = yield from self.gather(transcoded(source, stage))
         return pieces, self.stats.charset
 
     def _trusted(self, stated: Hl7Label, message: list[bytes]) -> Label:
@@ -226,37 +229,27 @@ class MessageConverter(Converter):
         drain(to_utf8(replace(self._reader.decoding, ascii_based=True), stats, label=label), unescaped)
         return stats.charset
 
-    def _convert_escapes(
-        self, sequences: Sequences, pieces: list[bytes], charset: Charset, wanted: Hl7Label
-    ) -> Work[list[bytes]]:
-        target = wanted.for_writing()
-
-        def spell(data: bytes) -> bytes | None:
-            if charset.count_faults(data, truncated=False):
-                return None
-            return sequences.in_hex(
-                target.encoder(self.stats, compose=True).encode(charset.decode(data), True)
-            )
-
-        converted = []
-        for piece in sequences.realigned(pieces):
-            converted.append(sequences.with_text_as(piece, spell))
-            yield len(piece) * DEAR
-        return converted
-
 
 class MessageOrTextConverter(MessageConverter):
     """For records of any kind. Those that are not HL7 are left to the plain converter."""
 
-    def convert(self, record: Record, urgency: Urgency) -> bytes | Work[list[bytes]]:
+    def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         plain = self._plain
-        if plain is None or _OPENS_AS_HL7.match(record.text[:40].translate(None, _FILLERS)):
+        opening = record.text[:40]
+        if opening.startswith(_IN_EBCDIC):
+            named = self._reader.decoding.charset
+            opening = (named.decode(opening) if named else opening.decode("cp037")).encode()
+        if plain is None or _OPENS_AS_HL7.match(opening.translate(None, _FILLERS)):
             return super().convert(record, urgency)
-        text = plain.convert(record, urgency)
+        pieces = plain.convert(record, urgency)
         self.is_cheap = plain.is_cheap
-        if not isinstance(text, bytes):
-            self.held = _GROWTH * len(record.text)
-        return text
+        return pieces
+
+
+def _labelled_as_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    opening = yield from take_opening(pieces, _OPENING)
+    yield relabel(opening, UTF_8_LABEL)[0]
+    yield from pieces
 
 
 def _survey(sequences: Sequences, message: list[bytes]) -> Work[tuple[bool, bytes]]:
@@ -266,8 +259,8 @@ def _survey(sequences: Sequences, message: list[bytes]) -> Work[tuple[bool, byte
         if sequences.switches_charsets(piece):
             return True, b""
         if not unescaped and (undone := sequences.with_text_as(piece, bytes)) != piece:
-            unescaped = undone[max(first_high(undone) - OVERHEAD, 0) :][:PIECE]
-        yield len(piece) * DEAR
+            unescaped = undone[max(first_high(undone) - _CONTEXT, 0) :][:PIECE]
+        yield b""
     return False, unescaped
 
 

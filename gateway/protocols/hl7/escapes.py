@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from ...charsets import Faults
+from ...charsets import Charset, Faults
 from ...guard.controls import has_binary_byte
 from .message import Header
 
@@ -71,8 +71,18 @@ class Sequences:
 
         return self._sequence.sub(replace, piece)
 
-    def in_hex(self, data: bytes) -> bytes:
-        return b"%sX%s%s" % (self._escape, data.hex().upper().encode(), self._escape)
+    def converted(
+        self, pieces: list[bytes], source: Charset, target: Charset, faults: Faults
+    ) -> Iterator[bytes]:
+        """With the hex sequences that are text in `source` spelt in `target`."""
+
+        def spell(data: bytes) -> bytes | None:
+            if source.count_faults(data, truncated=False):
+                return None
+            spelt = target.encoder(faults, compose=True).encode(source.decode(data), final=True)
+            return b"%sX%s%s" % (self._escape, spelt.hex().upper().encode(), self._escape)
+
+        return (self.with_text_as(piece, spell) for piece in self.realigned(pieces))
 
 
 _sequences_for = lru_cache(maxsize=8)(Sequences)

@@ -4,9 +4,8 @@
 MSH|... CR PID|... CR MSH|...           in a file, each ends where the next begins
 """
 
-from ...framing.converter import PIECE
 from ...framing.delimited import DelimitedFramer
-from ...framing.framer import Framer, FramingError, Record
+from ...framing.framer import Framer, FramingError, Passage, Record, take
 from ...telemetry.stats import Reason
 from .message import MESSAGE_START, START_SIZE
 
@@ -20,39 +19,41 @@ class BlockFramer(DelimitedFramer):
     def __init__(self) -> None:
         super().__init__(b"\x0b", b"\x1c\r", limit=MAX_BLOCK)
 
+    def heeds_a_pause(self, buffer: bytearray) -> bool:
+        """Anywhere but after a segment, 1C may be half a character of UTF-16."""
+        return buffer.endswith((b"\r\x1c", b"\n\x1c"))
+
+    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | Passage | None:
+        """Some senders leave out the last CR, and wait for their answer. The block leaves without it too."""
+        if is_over or not self.heeds_a_pause(buffer):
+            return None
+        buffer += b"\r"
+        block = self.split(buffer)
+        assert isinstance(block, Record)
+        block.tail = b"\x1c"
+        return block
+
 
 class BareFramer(Framer):
     """A record is one message. What precedes the first, such as FHS and BHS, goes with it."""
 
     def __init__(self) -> None:
-        # The unfinished message is kept out of the buffer, so that a pause does not seem to end it.
-        self._gathered = bytearray()
+        #: How much of the buffer is known to hold no start of another message.
+        self._searched = 0
         self._has_header = False
 
-    @property
-    def pending(self) -> int:
-        return len(self._gathered)
-
     def split(self, buffer: bytearray) -> Record | None:
-        gathered = self._gathered
-        while buffer:
-            # The start of a message may lie across two reads, and has a line end or a BOM before it.
-            recent = gathered[-2 * START_SIZE :]
-            window = recent + buffer[:PIECE]
-            start = MESSAGE_START.search(window, max(len(recent) - START_SIZE + 1, 0))
-            size = (start.end() if start else len(window)) - len(recent)
-            gathered += buffer[:size]
-            del buffer[:size]
-            if len(gathered) > MAX_BLOCK + START_SIZE:
-                raise FramingError(f"an HL7 message is over the limit of {MAX_BLOCK >> 20} MiB", Reason.LIMIT)
-            if start and self._has_header:
-                self._gathered = gathered[-START_SIZE:]
-                return Record(bytes(gathered[:-START_SIZE]))
-            self._has_header |= start is not None
-        return None
+        start = MESSAGE_START.search(buffer, self._searched)
+        if start and not self._has_header:
+            self._has_header = True
+            self._searched = start.end()
+            return self.split(buffer)
+        size = start.start() if start else len(buffer) - START_SIZE + 1
+        if size > MAX_BLOCK:
+            raise FramingError(f"an HL7 message is over the limit of {MAX_BLOCK >> 20} MiB", Reason.LIMIT)
+        self._searched = START_SIZE if start else max(size, self._searched)
+        return Record(take(buffer, size)) if start else None
 
-    def split_unfinished(self, buffer: bytearray) -> Record | None:
+    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | None:
         """The last message ends with the file."""
-        message = bytes(self._gathered)
-        self._gathered.clear()
-        return Record(message)
+        return Record(take(buffer, len(buffer)))

@@ -61,7 +61,7 @@ class Header(NamedTuple):
     delimiters: bytes
 
 
-def split_block(block: bytes | bytearray, start: int = 0) -> Iterator[tuple[bytes, bool]]:
+def split_block(block: bytes, start: int = 0) -> Iterator[tuple[bytes, bool]]:
     """The block in small pieces, each with whether it ends a message.
 
     The first piece of a message has its whole MSH. A batch's FHS and BHS have no label of their own, so they
@@ -79,11 +79,11 @@ def split_block(block: bytes | bytearray, start: int = 0) -> Iterator[tuple[byte
         if following:
             end = following.start()
         starts_message = following is not None
-        yield bytes(block[start:end]), starts_message or end == len(block)
+        yield block[start:end], starts_message or end == len(block)
         start = end
 
 
-def _end_of_piece(block: bytes | bytearray, start: int) -> int:
+def _end_of_piece(block: bytes, start: int) -> int:
     """After a segment if there is one in reach, and never inside a UTF-8 character or an escape sequence."""
     end = start + PIECE
     if end >= len(block):
