@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.charsets import lookup, with_table
+from gateway.charsets import Policy, lookup, with_table
 from gateway.protocols.relay import CLIENT, SIDES, UPSTREAM
 from gateway.protocols.telnet.direction import MAX_SUBNEGOTIATION
 from gateway.protocols.telnet.relay import TelnetRelay
@@ -293,3 +293,9 @@ def test_a_mainframes_screens_pass_untouched(naming, sizes):
 def test_an_ascii_terminal_from_ibm_gets_text():
     script = [(CLIENT, SB + b"\x18\x00IBM-3151" + SE), (UPSTREAM, BOARD.encode("big5"))]
     assert replay(TelnetRelay, plan(upstream="big5"), script).got(CLIENT) == BOARD.encode()
+
+
+def test_half_a_command_is_not_delivered_because_the_other_side_starts_a_transfer():
+    script = [(UPSTREAM, b"\xff"), (CLIENT, b"\x91**\x18B00")]
+    dialogue = replay(TelnetRelay, plan("sjis", on_invalid=Policy.CLOSE), script)
+    assert dialogue.events[CLIENT] == [RESET]

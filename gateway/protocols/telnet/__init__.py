@@ -4,5 +4,5 @@ relay          the two directions, and the gateway's own answers
 direction      parts the commands from the text, and joins them again
 commands       puts commands back into text that was held
 negotiation    the options that the gateway answers itself
-zmodem         file transfers, which pass untouched
+binary         file transfers and screens, which pass untouched
 """

@@ -9,20 +9,21 @@ the input was split.
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ...budget import Reservation
 from ...charsets import Charset
 from ...charsets.ascii import ESCAPE
 from ...detection.history import SenderHistory
+from ...framing.framer import take
 from ...stream.encoding import EncodeBack
 from ...stream.readers import to_utf8
 from ...stream.stage import ABORT, END, FLUSH, NO_HURRY, Stage, Untouched, Urgency
 from ...telemetry.stats import Reason, Stats
 from ..relay import RouteOptions, Side
+from .binary import BinarySpans
 from .commands import PendingCommand, insert_commands
 from .negotiation import EOR, GA, IAC, SB, SE, WILL, Negotiation
-from .zmodem import Transfer
 
 MAX_SUBNEGOTIATION = 1 << 20
 #: Past this many bytes, commands no longer wait for the text before them.
@@ -46,27 +47,19 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}m")  # SGR, ECMA-48 §8.3.117
 #: A terminal of IBM's 3270 or 5250 family names itself (RFC 1576, RFC 2355, RFC 1205). The 3101, 3151 and
 #: 3161 are ASCII terminals.
 _BLOCK_TERMINAL = re.compile(rb"\xff\xfa(?:\x18\x00|\x28\x02\x07)(?i:IBM-(?:3[124][789]|3812|5[25]|DYNAMIC))")
+_SCREENS_PASS = "a TN3270 or TN5250 session passes unconverted, since its screens are binary"
 _COLOUR_BEGUN = re.compile(rb"\x1b(?:\[[0-9;:]{0,64})?")
 
 
-@dataclass
-class Session:
-    """What the two directions share: the reasons for which a connection may carry no text."""
-
-    zmodem: Transfer = field(default_factory=Transfer)
-    #: It is TN3270 or TN5250, whose screens are binary for as long as it lasts.
-    has_block_terminal: bool = False
-
-
 class Direction(Stage):
-    def __init__(self, stats: Stats, options: RouteOptions, side: Side, session: Session) -> None:
+    def __init__(self, stats: Stats, options: RouteOptions, side: Side, binary: BinarySpans) -> None:
         super().__init__()
         #: The stage for the text between the commands.
         self.text: Stage = Untouched()
         self.negotiation = Negotiation(options, side)
         self._stats = stats
         self._options = options
-        self._session = session
+        self._binary = binary
         #: The peer has agreed on a charset, which counts as named.
         self._agreed = False
         self._buffer = bytearray()
@@ -88,9 +81,8 @@ class Direction(Stage):
 
     def read_as(self, charset: Charset | None, history: SenderHistory | None = None) -> None:
         """Convert the text from here on into UTF-8. None stands for detection."""
-        decoding = replace(
-            self._options.decoding, charset=charset and charset.on_a_terminal, ascii_based=True
-        )
+        charset = charset and charset.on_a_terminal
+        decoding = replace(self._options.decoding, charset=charset, ascii_based=True)
         self.text = to_utf8(decoding, self._stats, history)
 
     def note_pause(self) -> None:
@@ -100,6 +92,8 @@ class Direction(Stage):
         self._reservation.resize(0)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        # A token that is unfinished stays so until its own sender goes on, whatever the other side does.
+        has_input = self.more or bool(data)
         self._buffer += data
         if self.text.more:
             self._convert(b"")
@@ -107,7 +101,7 @@ class Direction(Stage):
         for _ in range(TOKENS_IN_A_STEP):
             if self.text.more:  # It has had a verdict, which is a step's work.
                 break
-            if not self._take_token():
+            if not (has_input and self._take_token()):
                 if urgency:
                     self._give_up_waiting(urgency)
                 self.more = False
@@ -125,7 +119,7 @@ class Direction(Stage):
             return
         self._release_commands(colours_too=True)
         if urgency is END and self._buffer and not self._stats.stopped:
-            rest = self._take(len(self._buffer))
+            rest = take(self._buffer, len(self._buffer))
             if rest[0] == ESCAPE:
                 self._convert(rest)
                 self._drain(END)
@@ -162,38 +156,26 @@ class Direction(Stage):
         """Deal with the next token. Returns False if none is complete."""
         buffer = self._buffer
         side = self.negotiation.side
-        zmodem = self._session.zmodem
         if not buffer or self._stats.stopped:
             return False
-        if self._session.has_block_terminal:
-            self._pass_untouched(MAX_TOKEN)
-            return True
-        if zmodem.is_under_way(side):
-            self._pass_untouched(zmodem.watch_transfer(side, bytes(buffer[:MAX_TOKEN])))
+        if self._binary.is_under_way(side):
+            self._drain(END)
+            self._ready.append(take(buffer, self._binary.watch_span(side, bytes(buffer[:MAX_TOKEN]))))
             return True
         if buffer[0] == ESCAPE and not self._source[-1:].isascii():
             if colour := _COLOUR.match(buffer):
-                self._forward(self._take(colour.end()), is_colour=True)
+                self._forward(take(buffer, colour.end()), is_colour=True)
                 return True
             if _COLOUR_BEGUN.fullmatch(buffer):
                 return False
         if text := _TEXT.match(buffer, 0, MAX_TOKEN):
-            size = zmodem.watch_text(side, bytes(text[0]))
-            self._convert(self._take(size).replace(b"\xff\xff", b"\xff"))
+            size = self._binary.watch_text(side, bytes(text[0]))
+            self._convert(take(buffer, size).replace(b"\xff\xff", b"\xff"))
             return True
         if size := self._command_size():
-            self._obey(self._take(size))
+            self._obey(take(buffer, size))
             return True
         return False
-
-    def _pass_untouched(self, count: int) -> None:
-        self._drain(END)
-        self._ready.append(self._take(count))
-
-    def _take(self, count: int) -> bytes:
-        data = bytes(self._buffer[:count])
-        del self._buffer[:count]
-        return data
 
     def _command_size(self) -> int:
         """The size of the command that the buffer begins with, or 0 if it is not complete."""
@@ -224,10 +206,8 @@ class Direction(Stage):
                 self._drain(FLUSH)
             self._forward(command, is_colour=False)
             if _BLOCK_TERMINAL.match(command):
-                self._stats.warn(
-                    "a TN3270 or TN5250 session passes unconverted, since its screens are binary"
-                )
-                self._session.has_block_terminal = True
+                self._stats.warn(_SCREENS_PASS)
+                self._binary.begin_screens()
             return
         agreed = self.negotiation.answer(command)
         if agreed and self._options.legacy in (None, self.negotiation.side):

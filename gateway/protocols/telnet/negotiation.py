@@ -48,11 +48,6 @@ class Negotiation:
         self._enabled: set[int] = set()
         self._requested: Charset | None = None
 
-    def take_answers(self) -> bytes:
-        answers = bytes(self.answers)
-        self.answers.clear()
-        return answers
-
     @staticmethod
     def is_local(command: bytes) -> bool:
         return len(command) > 2 and (command[2] == CHARSET or command[2] in COMPRESSION)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from ...framing.framer import take
 from ...stream.encoding import EncodeBack
 from ...stream.stream import Stream
 from ..relay import OTHER, SIDES, Side, Step
 from ..streams import StreamRelay
-from .direction import Direction, Session
+from .binary import BinarySpans
+from .direction import Direction
 
 #: A peer that asks questions and reads no answers is not read past this backlog.
 MAX_ANSWERS = 1 << 12
@@ -18,8 +20,8 @@ class TelnetRelay(StreamRelay):
     def open_streams(self) -> Sequence[Stream]:
         options = self.options
         stats = self.stats
-        session = Session()
-        self._directions = [Direction(stats[side], options, side, session) for side in SIDES]
+        binary = BinarySpans()
+        self._directions = [Direction(stats[side], options, side, binary) for side in SIDES]
         for side, direction in zip(SIDES, self._directions, strict=True):
             if options.legacy in (None, side):
                 direction.read_as(options.decoding.charset, self.client.histories[side])
@@ -37,6 +39,7 @@ class TelnetRelay(StreamRelay):
         return super().wants(side) and len(self._directions[side].negotiation.answers) < MAX_ANSWERS
 
     def pull(self, side: Side, now: float) -> Step:
-        if answers := self._directions[side].negotiation.take_answers():
+        if waiting := self._directions[side].negotiation.answers:
+            answers = take(waiting, len(waiting))
             return b"" if side in self._closed else answers
         return super().pull(side, now)

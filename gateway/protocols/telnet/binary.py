@@ -1,8 +1,9 @@
-"""Finds where a ZMODEM file transfer starts and ends, so that it can pass through telnet untouched.
+"""Finds the spans of a connection that pass untouched: ZMODEM file transfers, and a block terminal's screens.
 
-Both ends start with a hex header, which is `**`, CAN, `B`, fourteen hex digits and a line end. Each ends with
-the hex header ZFIN, and either can cancel with five CANs in a row. A file cannot imitate either mark. Its
-CANs are always escaped, and a sender that escapes STX as CAN `B`, as `sz -e` does, escapes CR too.
+Both ends of a transfer start with a hex header, which is `**`, CAN, `B`, fourteen hex digits and a line end.
+Each ends with the hex header ZFIN, and either can cancel with five CANs in a row. A file cannot imitate
+either mark. Its CANs are always escaped, and a sender that escapes STX as CAN `B`, as `sz -e` does, escapes
+CR too.
 """
 
 import re
@@ -24,10 +25,12 @@ class Phase(Enum):
     TRANSFER = auto()
     #: The side has sent its ZFIN, all but the line feed.
     LAST_LINE_END = auto()
+    #: These last as long as the connection.
+    SCREENS = auto()
 
 
-class Transfer:
-    """What the two directions of a connection know of a transfer."""
+class BinarySpans:
+    """The two directions of a connection share it."""
 
     def __init__(self) -> None:
         self._phases = [Phase.TEXT, Phase.TEXT]
@@ -36,6 +39,9 @@ class Transfer:
 
     def is_under_way(self, side: Side) -> bool:
         return self._phases[side] is not Phase.TEXT
+
+    def begin_screens(self) -> None:
+        self._phases = [Phase.SCREENS, Phase.SCREENS]
 
     def watch_text(self, side: Side, data: bytes) -> int:
         """How much of `data` is text. If a transfer starts, that is up to the middle of its first header."""
@@ -50,15 +56,15 @@ class Transfer:
         self._recent[side] = start[0]
         return start.end() - len(recent)
 
-    def watch_transfer(self, side: Side, data: bytes) -> int:
-        """How much of `data` belongs to the transfer."""
+    def watch_span(self, side: Side, data: bytes) -> int:
+        """How much of `data` belongs to the span that is under way."""
         if self._phases[side] is Phase.LAST_LINE_END:
             if data[0] != 0:
                 self._phases[side] = Phase.TEXT
             return 1 if data[0] in _REST_OF_LINE_END else 0
         recent = self._recent[side]
         window = recent + data
-        end = _END.search(window)
+        end = _END.search(window) if self._phases[side] is Phase.TRANSFER else None
         if end is None:
             self._recent[side] = window[-_LONGEST_MARK:]
             return len(data)
