@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from typing import TypeAlias, TypeVar
 
-from ..charsets import UTF_8, Charset, Encoder, Faults, MultiByte, SingleByte, Unicode
+from ..charsets import Charset, Encoder, MultiByte, SingleByte, Unicode
 from ..stream.stage import END, NO_HURRY, Stage, Urgency, steps
 from ..telemetry.stats import Stats
 from .framer import Record
@@ -61,24 +61,29 @@ class Converter(ABC):
         return pieces
 
 
-def transcoded(pieces: Iterable[bytes], stage: Stage) -> Iterator[bytes]:
-    """All that `stage` makes of a whole text."""
+def in_steps(stage: Stage, text: bytes, urgency: Urgency = END) -> Iterator[bytes]:
+    """All that `stage` makes of `text`. A stage's own steps can be too long: 64 KiB of noise takes 40 ms."""
+    if len(text) <= PIECE:
+        return steps(stage, text, urgency)
+    return transcoded((text[at : at + PIECE] for at in range(0, len(text), PIECE)), stage, urgency)
+
+
+def transcoded(pieces: Iterable[bytes], stage: Stage, urgency: Urgency = END) -> Iterator[bytes]:
+    """The same for a text that is in pieces already."""
     rest = iter(pieces)
     piece = next(rest, b"")
     for following in rest:
         yield from steps(stage, piece, NO_HURRY)
         piece = following
-    yield from steps(stage, piece, END)
+    yield from steps(stage, piece, urgency)
 
 
 def encoded(pieces: Iterable[bytes], encoder: Encoder) -> Iterator[bytes]:
-    """The pieces make up valid UTF-8."""
-    decoder = UTF_8.decoder(Faults())
+    """Each piece is valid UTF-8."""
     for piece in pieces:
-        for start in range(0, len(piece) or 1, PIECE):
-            yield encoder.encode(decoder.decode(piece[start : start + PIECE]))
-            if encoder.faults.stopped:
-                return
+        yield encoder.encode(piece.decode())
+        if encoder.faults.stopped:
+            return
     if rest := encoder.encode("", final=True):
         yield rest
 

@@ -112,9 +112,8 @@ class Framed(Stage):
                 pieces.append(piece)
                 size = len(piece)
                 self._converted += size
-                is_cheap = stats.invalid + stats.unencodable == faults and (
-                    converter.is_cheap or piece.isascii()
-                )
+                is_sound = stats.invalid + stats.unencodable == faults
+                is_cheap = is_sound and (converter.is_cheap or piece.isascii())
                 work += (OVERHEAD + size) * (1 if is_cheap else DEAR)
                 if record.text and not piece:  # It was spent on a verdict or a search.
                     work += TURN // 4

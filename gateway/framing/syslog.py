@@ -12,7 +12,7 @@ import re
 from ..charsets import UTF_8
 from ..charsets.ascii import is_valid_utf8
 from ..telemetry.stats import Reason
-from .framer import MAX_RECORD, Framer, FramingError, Record
+from .framer import MAX_RECORD, Framer, FramingError, Record, take
 
 _COUNT = re.compile(rb"([0-9]{1,100}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: <| ?\Z)")
@@ -79,9 +79,9 @@ class SyslogFramer(Framer):
         if self._in_message:
             record = self._as_rest(record)
             self._begun = b""
+            self._in_message = False
         del buffer[: length + 1]
         self._searched = 0
-        self._in_message = False
         return record
 
     def _split_counted(self, buffer: bytearray, start: int, length: int) -> Record | None:
@@ -104,13 +104,12 @@ class SyslogFramer(Framer):
         """A message with no count can go as far as it has come, since nothing says how long it is."""
         if not self.heeds_a_pause(buffer):
             return None
-        size = self._count_decided(bytes(buffer))
-        if buffer and not size:
+        part = take(buffer, self._count_decided(bytes(buffer)))
+        if buffer and not part:
             return None
-        record = self._as_rest(message_record(bytes(buffer[:size])))
+        record = self._as_rest(message_record(part))
         is_followed = record.charset or record.text.isascii()
-        self._begun = (self._begun + buffer[:size])[:_MAX_BEGUN] if is_followed else b""
-        del buffer[:size]
+        self._begun = (self._begun + part)[:_MAX_BEGUN] if is_followed else b""
         self._searched = 0
         self._in_message = True
         return record

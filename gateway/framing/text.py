@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
 from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML, declared_label
-from ..detection.prior import Label, Prior, Scope
+from ..detection.prior import Prior, Scope
 from ..stream.labels import SelfLabelled
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
-from ..stream.stage import END, Stage, Untouched, Urgency, drain, steps
+from ..stream.stage import END, Stage, Untouched, Urgency, drain
 from ..stream.xml import Documents
 from ..telemetry.stats import Stats
-from .converter import Converter, encoded, is_quick, take_opening, transcoded
+from .converter import Converter, encoded, in_steps, is_quick, take_opening, transcoded
 from .framer import Record
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class RecordReader(Converter):
     def __init__(self, decoding: DecodeOptions, stats: Stats, history: "SenderHistory | None" = None) -> None:
         super().__init__(stats)
         self.decoding = decoding
-        self._history = history
+        self.history = history
         #: Reads the records that say nothing of their charset.
         self.route: Stage
         if decoding.charset:
@@ -70,7 +70,7 @@ class RecordReader(Converter):
         if record.charset or self._takes_boms or text.startswith(_STARTS):
             stage, text = self._stage_for(record, urgency)
         if len(text) > SHORT_TEXT:
-            return _relabelled(steps(stage, text, urgency), UTF_8)
+            return _relabelled(in_steps(stage, text, urgency), UTF_8)
         text = drain(stage, text, urgency)
         return _relabelled([text], UTF_8) if labels_itself(text) else [text]
 
@@ -91,7 +91,7 @@ class RecordReader(Converter):
         if label is None:
             return self.route, text
         self.is_cheap = False
-        return self.labelled(self.prior_with(label)), text
+        return self.labelled(self.decoding.prior(self.history, label)), text
 
     def named(self, charset: Charset) -> Stage:
         """For a text whose charset is beyond doubt. The stream's own charset stays the one in the log."""
@@ -104,10 +104,6 @@ class RecordReader(Converter):
         """For one text with a label, which its bytes may yet overrule."""
         decoding = replace(self.decoding, scope=Scope.STREAM)
         return with_repair(detecting()(decoding, self.stats, prior), decoding, self.stats)
-
-    def prior_with(self, label: Label) -> Prior:
-        """What is known of a text that has this label."""
-        return self.decoding.prior(self._history, label)
 
 
 class RecordWriter(Converter):

@@ -24,10 +24,9 @@ MAX_FRAME = LONG_TEXT + 7
 #: Frame numbers run from 1 to 7, and then from 0.
 NUMBERS = 8
 
-_STX = 0x02
 _ETX = b"\x03"
 _ETB = b"\x17"
-_TRAILER_SIZE = len(b"E5\r\n")
+_TRAILER_SIZE = len(b"\x03E5\r\n")
 
 
 class Control(bytes, Enum):
@@ -88,7 +87,7 @@ class Scanner:
     def peek(self) -> Token | None:
         """The next token, or None until more bytes come."""
         if self.token is None and self.buffer:
-            self._scan()
+            self.token, self._size = self._scan()
         return self.token
 
     def take(self) -> None:
@@ -98,34 +97,22 @@ class Scanner:
 
     def give_up_frame(self) -> None:
         """The unfinished frame at the front will never get its end."""
-        self._found(Damaged(is_finished=True), len(self.buffer))
+        self.token, self._size = Damaged(is_finished=True), len(self.buffer)
 
-    def _found(self, token: Token, size: int) -> None:
-        self.token = token
-        self._size = size
-
-    def _scan(self) -> None:
+    def _scan(self) -> tuple[Token | None, int]:
         buffer = self.buffer
-        if buffer[0] == _STX:
-            self._scan_frame()
-        elif noise := _NOISE.match(buffer):
-            self._found(Noise(bytes(noise[0])), noise.end())
-        else:
-            self._found(_CONTROLS[buffer[0]], 1)
-
-    def _scan_frame(self) -> None:
-        buffer = self.buffer
+        if buffer[0] in _CONTROLS:
+            return _CONTROLS[buffer[0]], 1
+        if noise := _NOISE.match(buffer):
+            return Noise(bytes(noise[0])), noise.end()
         mark = _END_OF_TEXT.search(buffer, self._searched)
         self._searched = mark.start() if mark else len(buffer)
         if self._searched > LONG_TEXT + 2:
             raise FramingError(f"an ASTM frame is over the limit of {LONG_TEXT} bytes of text", Reason.LIMIT)
-        if mark is None:
-            return
-        end = mark.end() + _TRAILER_SIZE
-        if fresh_start := _FRESH_START.search(buffer, mark.start(), end):
-            self._found(Damaged(is_finished=False), fresh_start.start())
-        elif end <= len(buffer):
-            self._found(_parse(bytes(buffer[:end])), end)
+        end = self._searched + _TRAILER_SIZE
+        if fresh_start := _FRESH_START.search(buffer, self._searched, end):
+            return Damaged(is_finished=False), fresh_start.start()
+        return (_parse(bytes(buffer[:end])), end) if end <= len(buffer) else (None, 0)
 
 
 def _parse(data: bytes) -> Frame | Damaged:

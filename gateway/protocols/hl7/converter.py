@@ -35,14 +35,14 @@ _ANSWER = re.compile(rb"MSA(?<=[\r\n<]MSA)[^\w\s]")
 _OPENS_AS_HL7 = re.compile(rb"(?: MSH | FHS | BHS )" + DELIMITERS, re.VERBOSE)
 #: What may stand before those letters or among them: padding, MLLP's mark, any BOM, and UTF-16's NULs.
 _FILLERS = b" \t\r\n\x0b\xef\xbb\xbf\xfe\xff\0"
-#: The same letters in EBCDIC. Its pages agree on them, though not on the delimiters.
+#: Each of the three names has this letter, and looking for it first spares most records the regex.
+_H = ord("H")
+#: The names in EBCDIC. Its pages agree on them, though not on the delimiters.
 _IN_EBCDIC = tuple(name.encode("cp037") for name in ("MSH", "FHS", "BHS"))
 _IN_UTF_8 = DecodeOptions(UTF_8)
-_SHIFT_OUT = b"\x0e"
+_SHIFT_OUT = 0x0E
 #: Text has none of these in ISO 8859, and the Windows pages keep letters there.
 _C1_CONTROL = re.compile(rb"[\x80-\x9f]")
-#: A step looks for the end of a message in so many pieces.
-_PIECES_IN_A_STEP = 16
 #: So much of the ASCII before a hex escape is evidence of its charset.
 _CONTEXT = 128
 #: The first piece of a message, which has its header, cannot grow past this.
@@ -72,6 +72,7 @@ class MessageConverter(Converter):
         self._reader = plain if isinstance(plain, RecordReader) else RecordReader(_IN_UTF_8, self.stats)
         self._sent = unanswered[side]
         self._received = unanswered[OTHER[side]]
+        self.remembered = self._sent.size
 
     def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         block = record.text
@@ -81,8 +82,8 @@ class MessageConverter(Converter):
             self._sent.count += 1
         if block in _NO_TEXT:
             return [block]
-        # XML and UTF-16 are read as any text is, since their MSH-18 cannot be found beforehand.
         self.is_cheap = False
+        # XML and UTF-16 are read as any text is, since their MSH-18 cannot be found beforehand.
         if self._plain and block[:64].removeprefix(UTF_8.bom).lstrip().startswith(b"<"):
             pieces = self._plain.convert(record, urgency)
             if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
@@ -94,28 +95,18 @@ class MessageConverter(Converter):
         return self._convert_block(block)
 
     def _convert_block(self, block: bytes) -> Iterator[bytes]:
-        start = len(UTF_8.bom) if block.startswith(UTF_8.bom) else 0
-        message: list[bytes] = []
-        is_plain = True
-        for piece, ends_message in split_block(block, start):
-            message.append(piece)
-            self.gathered += len(piece)
-            is_plain = is_plain and piece.isascii() and ESCAPE not in piece and _SHIFT_OUT not in piece
-            if len(message) % _PIECES_IN_A_STEP == 0:
-                yield b""
-            if ends_message:
-                yield from self._convert(message, is_plain, has_bom=start > 0)
-                if self.stats.stopped:
-                    return
-                message = []
-                is_plain = True
+        has_bom = block.startswith(UTF_8.bom)
+        self.gathered = len(block)
+        for message in split_block(block, len(UTF_8.bom) if has_bom else 0):
+            yield from self._convert(message, has_bom) if message else [b""]
+            if self.stats.stopped:
+                return
 
-    def _convert(self, message: list[bytes], is_plain: bool, has_bom: bool) -> Iterator[bytes]:
-        """One message. It `is_plain` if it is ASCII that switches to nothing else."""
+    def _convert(self, message: list[bytes], has_bom: bool) -> Iterator[bytes]:
         self.is_cheap = True
         header = read_header(message[0])
-        if header is None:  # It is no HL7, so the route's charset may give even ASCII another meaning.
-            is_plain = False
+        # With no header it is no HL7, so the route's charset may give even ASCII another meaning.
+        is_plain = header is not None and all(map(_is_plain, message))
         answered = self._label_of_answered(message[0], header)
         if self._plain is None and answered is None:
             yield from message
@@ -146,9 +137,8 @@ class MessageConverter(Converter):
         if declared and read_in is UTF_8 and not is_valid_utf8(unescaped, truncated=True):
             escaped_in = declared.charset  # Its text has been converted before, but not its escapes.
         if sequences and unescaped and escaped_in and escaped_in.name != wanted.charset.name:
-            pieces = yield from self.gather(
-                sequences.converted(pieces, escaped_in, wanted.for_writing(), self.stats)
-            )
+            conversion = sequences.converted(pieces, escaped_in, wanted.for_writing(), self.stats)
+            pieces = yield from self.gather(conversion)
         rest = iter(pieces)
         opening = yield from take_opening(rest, _OPENING)
         opening, control_id = relabel(opening, wanted if needs_label else None)
@@ -200,7 +190,7 @@ class MessageConverter(Converter):
         stage = reader.route
         self.stats.charset = charset or self.stats.charset  # The last message may have had another label.
         if stated:
-            prior = reader.prior_with(self._trusted(stated, message))
+            prior = reader.decoding.prior(reader.history, self._trusted(stated, message))
             may_be_plain = len(message) == 1 and not reader.decoding.repair
             if may_be_plain and (text := decode_if_plain(prior, message[0])):
                 return [text], prior.label and prior.label.charset
@@ -239,7 +229,7 @@ class MessageOrTextConverter(MessageConverter):
         if opening.startswith(_IN_EBCDIC):
             named = self._reader.decoding.charset
             opening = (named.decode(opening) if named else opening.decode("cp037")).encode()
-        if plain is None or _OPENS_AS_HL7.match(opening.translate(None, _FILLERS)):
+        if plain is None or (_H in opening and _OPENS_AS_HL7.match(opening.translate(None, _FILLERS))):
             return super().convert(record, urgency)
         pieces = plain.convert(record, urgency)
         self.is_cheap = plain.is_cheap
@@ -262,6 +252,11 @@ def _survey(sequences: Sequences, message: list[bytes]) -> Work[tuple[bool, byte
             unescaped = undone[max(first_high(undone) - _CONTEXT, 0) :][:PIECE]
         yield b""
     return False, unescaped
+
+
+def _is_plain(piece: bytes) -> bool:
+    """Whether it is ASCII that switches to nothing else."""
+    return piece.isascii() and ESCAPE not in piece and _SHIFT_OUT not in piece
 
 
 def _has_c1_control(piece: bytes) -> bool:

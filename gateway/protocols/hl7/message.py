@@ -25,6 +25,7 @@ _CHARSET = 17
 _SWITCHING = 19
 #: Of a header's fields, this many after MSH-18's place may be the true MSH-18, pushed along by trail bytes.
 _MAX_SHIFT = 32
+_PIECES_IN_A_STEP = 16
 
 _PUNCTUATION = rb"[!-/:-@\[-`{-~]"
 #: MSH-1 and the start of MSH-2. They tell a header from a line of a report, such as `MSH-2: intact`.
@@ -61,26 +62,29 @@ class Header(NamedTuple):
     delimiters: bytes
 
 
-def split_block(block: bytes, start: int = 0) -> Iterator[tuple[bytes, bool]]:
-    """The block in small pieces, each with whether it ends a message.
+def split_block(block: bytes, start: int) -> Iterator[list[bytes]]:
+    """Each message of the block, in small pieces. An empty list is a step that has found no end yet.
 
     The first piece of a message has its whole MSH. A batch's FHS and BHS have no label of their own, so they
     go with its first message.
     """
-    starts_message = True
+    message: list[bytes] = []
     while start < len(block):
         end = _end_of_piece(block, start)
         search_from = start + 1
-        if starts_message and (header := _MSH.search(block, start, start + PIECE + 1)):
+        if not message and (header := _MSH.search(block, start, start + PIECE + 1)):
             if header.end() > end:
                 raise FramingError("an HL7 message's header is over the limit of 4 KiB", Reason.LIMIT)
             search_from = header.end()
         following = MESSAGE_START.search(block, search_from, end + START_SIZE)
-        if following:
-            end = following.start()
-        starts_message = following is not None
-        yield block[start:end], starts_message or end == len(block)
+        end = following.start() if following else end
+        message.append(block[start:end])
         start = end
+        if following or end == len(block):
+            yield message
+            message = []
+        elif len(message) % _PIECES_IN_A_STEP == 0:
+            yield []
 
 
 def _end_of_piece(block: bytes, start: int) -> int:
