@@ -8,14 +8,18 @@ A `Charset` is shared and keeps no stream's state. A family supplies `scan` and 
 between packets and the error policies are layered above them.
 """
 
+import copy
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
-from .encoder import ComposingEncoder, Encoder
+from .encoder import Encoder
 from .faults import Faults
 from .spelling import Speller
+
+#: The text, the number of bytes used, and the state after them.
+Scanned = tuple[str, int, Any]
 
 
 class Charset:
@@ -44,9 +48,8 @@ class Charset:
         return Decoder(self, faults)
 
     def encoder(self, faults: Faults, compose: bool = False) -> Encoder:
-        """Ask for `compose` where the text's end is known, as `ComposingEncoder` explains."""
-        encoder = self._new_encoder(faults)
-        return ComposingEncoder(encoder) if compose else encoder
+        """Ask for `compose` where the text's end is known, as `Encoder` explains."""
+        return Encoder(self.speller, faults, compose)
 
     def decode(self, data: bytes) -> str:
         """A whole text, with U+FFFD for each invalid sequence."""
@@ -63,15 +66,18 @@ class Charset:
         Returns the text and the number of bytes used: all but an unfinished last character.
         """
 
+    def count_faults(self, data: bytes, truncated: bool) -> int:
+        """The invalid sequences in `data`. If it is `truncated`, half a character at its end is not one."""
+        faults = Faults()
+        self.scan(data, not truncated, faults, 0)
+        return faults.invalid
+
     @cached_property
     def speller(self) -> Speller:
         return self._new_speller()
 
     @abstractmethod
     def _new_speller(self) -> Speller: ...
-
-    def _new_encoder(self, faults: Faults) -> Encoder:
-        return Encoder(self.speller, faults)
 
     # A site's own table is laid over a charset by the methods below.
 
@@ -87,28 +93,18 @@ class Charset:
         """One character's bytes, in the form that the speller gives."""
         return code
 
-    def count_faults(self, data: bytes, truncated: bool) -> int:
-        """The invalid sequences in `data`. If it is `truncated`, half a character at its end is not one."""
-        faults = Faults()
-        self.scan(data, not truncated, faults, 0)
-        return faults.invalid
+    def variant(self, meanings: Mapping[bytes, str], spellings: Mapping[str, bytes]) -> Self:
+        """A copy that decodes these codes differently, and encodes these texts differently."""
+        charset = copy.copy(self)
+        vars(charset).pop("on_a_terminal", None)  # That is a variant of the original.
+        charset.speller = self.speller.with_exceptions(spellings)
+        if meanings:
+            charset._overlay(meanings)
+        return charset
 
-    def with_meanings(self, meanings: Mapping[bytes, str]) -> Self:
-        """A copy that decodes these codes differently."""
+    def _overlay(self, meanings: Mapping[bytes, str]) -> None:
+        """Give this copy new tables for decoding. Its old ones are still the original's."""
         raise NotImplementedError
-
-
-class Stateful(Charset):
-    """A charset whose modes its decoder keeps. `scan` starts in the first mode."""
-
-    ascii_compatible = False
-    stateful = True
-
-    def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
-        decoder = self.decoder(faults)
-        decoder.position = position
-        text = decoder.decode(data, final)
-        return text, decoder.position - position
 
 
 class Decoder:
@@ -145,3 +141,62 @@ class Decoder:
         self.pending = data[used:]
         self.position += used
         return text.encode()
+
+
+class Stateful(Charset):
+    """A charset with modes. Its methods take a stream's state, and return what that has become.
+
+    Only the family knows what a state is. At the start of a text it is None.
+    """
+
+    ascii_compatible = False
+    stateful = True
+
+    def decoder(self, faults: Faults) -> Decoder:
+        return _StatefulDecoder(self, faults)
+
+    def encoder(self, faults: Faults, compose: bool = False) -> Encoder:
+        return _StatefulEncoder(self, faults, compose)
+
+    def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
+        return self.scan_from(None, data, final, faults, position)[:2]
+
+    @abstractmethod
+    def scan_from(self, state: Any, data: bytes, final: bool, faults: Faults, position: int) -> Scanned: ...
+
+    @abstractmethod
+    def shift(self, state: Any, spelt: bytes, final: bool) -> tuple[bytes, Any]:
+        """The bytes to send for `spelt`, which the speller writes in a form that has no modes.
+
+        If `final`, they end in the first mode.
+        """
+
+
+class _StatefulDecoder(Decoder):
+    charset: Stateful
+    _state: Any = None
+
+    def decode(self, data: bytes, final: bool = False) -> str:
+        if self.faults.stopped:
+            return ""
+        data = self.pending + data
+        text, used, state = self.charset.scan_from(self._state, data, final, self.faults, self.position)
+        self._state = None if final else state
+        self.pending = b"" if self.faults.stopped else data[used:]
+        self.position += used
+        return text
+
+
+class _StatefulEncoder(Encoder):
+    def __init__(self, charset: Stateful, faults: Faults, compose: bool) -> None:
+        super().__init__(charset.speller, faults, compose)
+        self._shift = charset.shift
+        self._state = None
+
+    def encode(self, text: str, final: bool = False) -> bytes:
+        data, self._state = self._shift(self._state, super().encode(text, final), final)
+        return data
+
+    def flush(self) -> bytes:
+        data, self._state = self._shift(self._state, super().flush(), False)
+        return data

@@ -20,33 +20,39 @@ MAX_MARKS = 30
 
 
 class Encoder:
-    """Encodes one stream. After `final` it is ready for another."""
+    """Encodes one stream. After `final` it is ready for another.
 
-    __slots__ = ("_speller", "faults", "pending")
+    With `compose`, a character is composed with its marks where only the composed form can be encoded. The
+    last character then always waits for marks that may follow, so that suits text whose end is known: a
+    record, a value or a file. Text that can be encoded as it stands is never normalised.
+    """
 
-    def __init__(self, speller: Speller, faults: Faults) -> None:
+    __slots__ = ("_compose", "_speller", "faults", "pending")
+
+    def __init__(self, speller: Speller, faults: Faults, compose: bool) -> None:
         self.faults = faults
-        #: Text that waits because it could be the start of a cluster. Most charsets have no clusters.
+        #: Text that waits for its marks, or because it could be the start of a cluster.
         self.pending = ""
         self._speller = speller
+        self._compose = compose
 
     def encode(self, text: str, final: bool = False) -> bytes:
-        if not self.pending:
-            data = self._speller.in_bulk(text)
-            if data is not None:
-                return data
-        return self._encode_in_pieces(self.pending + text, more_may_follow=not final)
+        if self.pending:
+            text, self.pending = self.pending + text, ""
+        if self._compose:
+            end = len(text) if final else start_of_last_character(text)
+            self.pending = "" if self.faults.stopped else text[end:]
+            text = composed(text[:end], self._speller)
+        data = self._speller.in_bulk(text)
+        return self._encode_in_pieces(text, more_may_follow=not final) if data is None else data
 
     def flush(self) -> bytes:
         """Encode what is pending as it stands. The stream goes on."""
-        if not self.pending:  # This spares building the speller's regex.
-            return b""
-        return self._encode_in_pieces(self.pending, more_may_follow=False)
+        return Encoder.encode(self, "", final=True)  # To a subclass, `final` means more than this.
 
     def _encode_in_pieces(self, text: str, more_may_follow: bool) -> bytes:
         """Spell the unusual characters one by one, and the text between them in bulk."""
         speller = self._speller
-        self.pending = ""
         output = bytearray()
         spellings: dict[str, bytes] = {}
         at = 0
@@ -56,12 +62,13 @@ class Encoder:
             while at < end:
                 unit = speller.unit_at(text, at, more_may_follow)
                 if not unit:
-                    self.pending = text[at:]
+                    self.pending = text[at:] + self.pending
                     return bytes(output)
                 if unit not in spellings:
                     spellings[unit] = speller.spell(unit)
                 data = spellings[unit] or self._stand_in(unit)
                 if data is None:
+                    self.pending = ""
                     return bytes(output)
                 output += data
                 at += len(unit)
@@ -76,49 +83,6 @@ class Encoder:
         # The Arabic host page has no backslash, so even an escape may need a stand-in.
         spell = self._speller.spell
         return self._speller.in_bulk(marker) or b"".join(spell(c) or spell("?") for c in marker)
-
-
-class ShiftingEncoder(Encoder):
-    """For a charset with modes. Its speller writes a form with no state, and `shift` adds the state."""
-
-    def encode(self, text: str, final: bool = False) -> bytes:
-        return self.shift(super().encode(text, final), final)
-
-    def flush(self) -> bytes:
-        return self.shift(super().flush(), final=False)
-
-    def shift(self, spelt: bytes, final: bool) -> bytes:
-        """The bytes to send for `spelt`. If `final`, they end in the charset's first mode."""
-        raise NotImplementedError
-
-
-class ComposingEncoder(Encoder):
-    """Composes a character with its marks where only the composed form can be encoded.
-
-    The last character always waits for marks that may follow, so this suits text whose end is known: a
-    record, a value or a file. Text that can be encoded as it stands is never normalised.
-    """
-
-    def __init__(self, inner: Encoder) -> None:
-        super().__init__(inner._speller, inner.faults)
-        self._inner = inner
-        self._unfinished = ""
-
-    def encode(self, text: str, final: bool = False) -> bytes:
-        text = self._unfinished + text
-        end = len(text) if final else start_of_last_character(text)
-        self._unfinished = text[end:]
-        data = self._inner.encode(composed(text[:end], self._speller), final)
-        if self.faults.stopped:
-            self._unfinished = ""
-        self.pending = self._inner.pending + self._unfinished
-        return data
-
-    def flush(self) -> bytes:
-        data = self._inner.encode(composed(self._unfinished, self._speller))
-        self._unfinished = ""
-        self.pending = ""
-        return data + self._inner.flush()
 
 
 def composed(text: str, speller: Speller) -> str:
@@ -152,10 +116,6 @@ def _marked_character() -> re.Pattern[str]:
 
 def start_of_last_character(text: str) -> int:
     """Where the last character of `text` starts, counting its marks as part of it."""
-    start = max(len(text) - 1, 0)
     ends_in_a_mark = _marked_character().fullmatch(text[-2:])
-    if ends_in_a_mark:
-        for match in _marked_character().finditer(text):
-            if match.end() == len(text):
-                start = match.start()
-    return start
+    matches = _marked_character().finditer(text) if ends_in_a_mark else ()
+    return next((match.start() for match in matches if match.end() == len(text)), max(len(text) - 1, 0))

@@ -6,7 +6,6 @@ CPython's codecs for them raise on some splits, so the escapes are scanned here.
 characters is EUC-JP without the high bits.
 """
 
-import copy
 import re
 from collections.abc import Mapping
 from enum import Enum
@@ -15,10 +14,9 @@ from typing import Self
 
 from ..patterns import lazy
 from .ascii import ESCAPE
-from .base import Decoder, Stateful
-from .encoder import Encoder, ShiftingEncoder
+from .base import Scanned, Stateful
 from .faults import Faults
-from .multi_byte import EUC_JP, MultiByte
+from .multi_byte import EUC_JP
 from .spelling import Speller
 from .stored import HOLE, load_table
 
@@ -33,10 +31,16 @@ class Mode(bytes, Enum):
     JIS_X_0212 = b"\x1b$(D"
 
 
+#: A decoder's mode, and whether the last thing that it read was an escape. An encoder's state is its mode.
+_State = tuple[Mode, bool] | None
+
 _MODE_AFTER = {mode.value: mode for mode in Mode} | {b"\x1b$@": Mode.JIS_X_0208}
-_ROMAN_LETTERS = {0x5C: "¥", 0x7E: "‾"}
 _FIRST_HALF_WIDTH_KANA = 0xFF61
-_KATAKANA_LETTERS = {byte: _FIRST_HALF_WIDTH_KANA + byte - 0x21 for byte in range(0x21, 0x60)}
+#: For `str.translate`: where the other modes of single bytes differ from ASCII.
+_LETTERS = {
+    Mode.ROMAN: str.maketrans("\\~", "¥‾"),
+    Mode.KATAKANA: {byte: _FIRST_HALF_WIDTH_KANA + byte - 0x21 for byte in range(0x21, 0x60)},
+}
 _FLIP_HIGH_BIT = bytes(byte ^ 0x80 for byte in range(256))
 
 # The speller writes EUC-JP, where this byte precedes each pair of JIS X 0212. It adds two bytes of its
@@ -87,24 +91,60 @@ class Iso2022Jp(Stateful):
     keeps_ascii = True
     #: Escape sequences that designate no character set, such as colours and arrow keys, are text.
     has_controls = False
+    euc = EUC_JP
 
-    def __init__(self, name: str, extended: bool, euc: MultiByte = EUC_JP) -> None:
+    def __init__(self, name: str, extended: bool) -> None:
         super().__init__(name)
         self.extended = extended
-        self.euc = euc
 
     @cached_property
     def on_a_terminal(self) -> Self:
-        charset = copy.copy(self)
+        charset = self.variant({}, {"\x1b": b"\x1b"})
         charset.has_controls = True
-        charset.speller = self.speller.with_exceptions({"\x1b": b"\x1b"})
         return charset
 
-    def decoder(self, faults: Faults) -> Decoder:
-        return _Decoder(self, faults)
+    def scan_from(self, state: _State, data: bytes, final: bool, faults: Faults, position: int) -> Scanned:
+        mode, just_switched = state or (Mode.ASCII, False)
+        pieces = []
+        at = 0
+        while not faults.stopped:
+            match = _grammar(mode, self.extended, self.has_controls).match(data, at)
+            if match is None or (match.lastgroup == "unfinished" and not final):
+                break
+            kind, sequence = match.lastgroup, match[0]
+            if kind == "valid":
+                pieces.append(self._text(mode, sequence, faults, position + at))
+            elif kind == "escape":
+                # The Encoding Standard forbids an empty run, which could hide text from a filter.
+                if just_switched and not (self.extended or self.has_controls):
+                    pieces.append(faults.for_invalid(self.name, position + at, sequence))
+                mode = _MODE_AFTER[sequence]
+            elif kind and self.has_controls and sequence[0] == ESCAPE:  # a control, whole or cut
+                pieces.append(sequence.decode())
+            else:
+                sequence = sequence[:1] if kind == "unfinished" else sequence
+                pieces.append(faults.for_invalid(self.name, position + at, sequence))
+            just_switched = kind == "escape"
+            at += len(sequence)
+        return "".join(pieces), at, (mode, just_switched)
 
-    def _new_encoder(self, faults: Faults) -> Encoder:
-        return _Encoder(self, faults)
+    def _text(self, mode: Mode, run: bytes, faults: Faults, position: int) -> str:
+        if mode is Mode.ASCII:
+            return run.decode()
+        if mode in _LETTERS:
+            return run.decode().translate(_LETTERS[mode])
+
+        in_euc = run.translate(_FLIP_HIGH_BIT)
+        if mode is Mode.JIS_X_0208 and HOLE not in (text := self.euc.scan(in_euc, True, Faults(), 0)[0]):
+            return text
+        prefix = _SUPPLEMENT if mode is Mode.JIS_X_0212 else b""
+        pieces = []
+        for at in range(0, len(run), 2):
+            if faults.stopped:
+                break
+            meaning = self.euc.meaning(prefix + in_euc[at : at + 2])
+            pieces.append(meaning or faults.for_invalid(self.name, position + at, run[at : at + 2]))
+        return "".join(pieces)
 
     def _new_speller(self) -> Speller:
         euc = EUC_JP.speller
@@ -118,6 +158,28 @@ class Iso2022Jp(Stateful):
                     exceptions[character] = b""
         return euc.with_exceptions(exceptions)
 
+    def shift(self, state: Mode | None, spelt: bytes, final: bool) -> tuple[bytes, Mode]:
+        current = state or Mode.ASCII
+        output = bytearray()
+        for match in _SPELT_RUNS.finditer(spelt):
+            run = match[0]
+            mode = Mode[str(match.lastgroup)]
+            if mode is Mode.ROMAN:
+                run = run.translate(_FROM_ROMAN_SPELLINGS)
+            elif mode is not Mode.ASCII:
+                run = run.translate(_FLIP_HIGH_BIT, delete=_SUPPLEMENT)
+            elif current is Mode.ROMAN and not self.extended:
+                # The Encoding Standard stays in the Roman mode for as long as that agrees with ASCII.
+                shared = re.split(rb"[\\~]", run, maxsplit=1)[0]
+                output += shared
+                run = run.removeprefix(shared)
+            if run:
+                output += run if mode is current else mode + run
+                current = mode
+        if final and current is not Mode.ASCII:
+            return bytes(output + Mode.ASCII), Mode.ASCII
+        return bytes(output), current
+
     def meaning(self, code: bytes) -> str | None:
         """A site's table gives a character of JIS X 0208 as its two bytes, with no escape."""
         if len(code) == 2 and all(0x21 <= byte <= 0x7E for byte in code):
@@ -127,108 +189,8 @@ class Iso2022Jp(Stateful):
     def spelling(self, code: bytes) -> bytes:
         return code.translate(_FLIP_HIGH_BIT) if len(code) == 2 else code
 
-    def with_meanings(self, meanings: Mapping[bytes, str]) -> Self:
-        in_euc = {self.spelling(code): text for code, text in meanings.items()}
-        return type(self)(self.name, self.extended, self.euc.with_meanings(in_euc))
-
-
-class _Decoder(Decoder):
-    charset: Iso2022Jp
-    _mode = Mode.ASCII
-    _just_switched = False
-
-    def decode(self, data: bytes, final: bool = False) -> str:
-        charset = self.charset
-        data = self.pending + data
-        pieces = []
-        at = 0
-        while not self.faults.stopped:
-            match = _grammar(self._mode, charset.extended, charset.has_controls).match(data, at)
-            if match is None or (match.lastgroup == "unfinished" and not final):
-                break
-            sequence = match[0]
-            if match.lastgroup == "valid":
-                pieces.append(self._text(sequence, at))
-            elif match.lastgroup == "escape":
-                # The Encoding Standard forbids an empty run, which could hide text from a filter.
-                if self._just_switched and not (charset.extended or charset.has_controls):
-                    pieces.append(self._invalid(sequence, at))
-                self._mode = _MODE_AFTER[sequence]
-            elif (
-                match.lastgroup and charset.has_controls and sequence[0] == ESCAPE
-            ):  # a control, whole or cut
-                pieces.append(sequence.decode())
-            else:
-                if match.lastgroup == "unfinished":
-                    sequence = sequence[:1]
-                pieces.append(self._invalid(sequence, at))
-            self._just_switched = match.lastgroup == "escape"
-            at += len(sequence)
-
-        self.pending = b"" if self.faults.stopped else data[at:]
-        self.position += at
-        if final:
-            self._mode = Mode.ASCII
-            self._just_switched = False
-        return "".join(pieces)
-
-    def _text(self, run: bytes, at: int) -> str:
-        if self._mode is Mode.ASCII:
-            return run.decode()
-        if self._mode is Mode.ROMAN:
-            return run.decode().translate(_ROMAN_LETTERS)
-        if self._mode is Mode.KATAKANA:
-            return run.decode().translate(_KATAKANA_LETTERS)
-
-        in_euc = run.translate(_FLIP_HIGH_BIT)
-        if self._mode is Mode.JIS_X_0208:
-            text = self.charset.euc.scan(in_euc, True, Faults(), 0)[0]
-            if HOLE not in text:
-                return text
-        prefix = _SUPPLEMENT if self._mode is Mode.JIS_X_0212 else b""
-        pieces = []
-        for start in range(0, len(run), 2):
-            if self.faults.stopped:
-                break
-            meaning = self.charset.euc.meaning(prefix + in_euc[start : start + 2])
-            pieces.append(meaning or self._invalid(run[start : start + 2], at + start))
-        return "".join(pieces)
-
-    def _invalid(self, sequence: bytes, at: int) -> str:
-        return self.faults.for_invalid(self.charset.name, self.position + at, sequence)
-
-
-class _Encoder(ShiftingEncoder):
-    def __init__(self, charset: Iso2022Jp, faults: Faults) -> None:
-        super().__init__(charset.speller, faults)
-        self.charset = charset
-        self._mode = Mode.ASCII
-
-    def shift(self, spelt: bytes, final: bool) -> bytes:
-        output = bytearray()
-        for match in _SPELT_RUNS.finditer(spelt):
-            run = match[0]
-            mode = Mode[str(match.lastgroup)]
-            if mode is Mode.ROMAN:
-                run = run.translate(_FROM_ROMAN_SPELLINGS)
-            elif mode is not Mode.ASCII:
-                run = run.translate(_FLIP_HIGH_BIT, delete=_SUPPLEMENT)
-            elif self._mode is Mode.ROMAN and not self.charset.extended:
-                # The Encoding Standard stays in the Roman mode for as long as that agrees with ASCII.
-                shared = re.split(rb"[\\~]", run, maxsplit=1)[0]
-                output += shared
-                run = run.removeprefix(shared)
-            if run:
-                output += self._switch(mode) + run
-        if final:
-            output += self._switch(Mode.ASCII)
-        return bytes(output)
-
-    def _switch(self, mode: Mode) -> bytes:
-        if mode is self._mode:
-            return b""
-        self._mode = mode
-        return mode.value
+    def _overlay(self, meanings: Mapping[bytes, str]) -> None:
+        self.euc = self.euc.variant({self.spelling(code): text for code, text in meanings.items()}, {})
 
 
 ISO_2022_JP = Iso2022Jp("ISO-2022-JP", extended=False)

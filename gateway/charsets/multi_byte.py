@@ -12,95 +12,77 @@ import codecs
 import copy
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Self
 
 from .faults import Faults
-from .search import SHORT, Finder, any_of, finder
-from .sequences import Meanings, Sequenced
+from .search import SHORT, any_of
+from .sequences import Grammar, Meanings, Sequenced
 from .spelling import Speller, codec_speller
 from .stored import from_hex, load_table
 
 #: Each resumption copies the rest of the chunk into an exception. Past this many, the grammar is cheaper.
 MAX_RESUMPTIONS = 24
+#: To look for each of so many characters in a long text costs less than one regex for them all.
+_FEW = 32
+#: A codec that has no wrong mapping, for the commoner characters of one that has.
+_EXACT_SUBSETS = {"gb18030": "gbk"}
 
 
 class MultiByte(Sequenced):
-    """`codec` and `encode_codec` are CPython's nearest. `exact_codec` is a subset with no wrong mapping."""
+    """`codec` is CPython's nearest. So is `encode_codec`, where another is nearer for encoding."""
 
-    def __init__(
-        self,
-        name: str,
-        sequence: bytes,
-        unfinished: bytes,
-        codec: str,
-        encode_codec: str = "",
-        exact_codec: str = "",
-    ) -> None:
-        super().__init__(name, sequence, unfinished)
+    def __init__(self, name: str, grammar: Grammar, codec: str, encode_codec: str = "") -> None:
+        super().__init__(name, grammar)
         self.codec = codec
         self._encode_codec = encode_codec or codec
-        self._exact_codec = exact_codec
 
     @cached_property
     def _codecs(self) -> list["_CheckedCodec"]:
         """The C codecs to try, the cheapest first."""
         table = load_table(self.name)
-        collisions = {bytes.fromhex(sequence): text for sequence, text in table["collisions"].items()}
-        nearest = _CheckedCodec(self.codec, table["corrections"], collisions)
-        if self._exact_codec:
-            return [_CheckedCodec(self._exact_codec, {}, {}), nearest]
-        return [nearest]
+        nearest = _CheckedCodec(self.codec, table["corrections"], _by_sequence(table["collisions"]))
+        subset = _EXACT_SUBSETS.get(self.codec)
+        return [_CheckedCodec(subset, {}, {}), nearest] if subset else [nearest]
 
     @cached_property
     def _meanings(self) -> Meanings:
-        listed = load_table(self.name)["decode"]
-        differing = {bytes.fromhex(sequence): text for sequence, text in listed.items()}
-        return Meanings(differing, self._codecs[-1].unchecked)
+        return Meanings(_by_sequence(load_table(self.name)["decode"]), self._codecs[-1].unchecked)
 
     def _new_speller(self) -> Speller:
         return codec_speller(self._encode_codec, from_hex(load_table(self.name)["encode"]))
 
     def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
+        """Take turns between the C codec and the grammar."""
         decoded = self._codecs[0].decode(data)
         if decoded and decoded[1] == len(data):
             return decoded
-        return self._scan_onwards(data, decoded, final, faults, position)
-
-    def _scan_onwards(
-        self, data: bytes, decoded: tuple[str, int] | None, final: bool, faults: Faults, position: int
-    ) -> tuple[str, int]:
-        """Take turns between the grammar and the C codec, whose first result is `decoded`."""
-        pieces = []
-        at = 0
-        for _ in range(MAX_RESUMPTIONS):
-            if decoded is None:
-                break
-            pieces.append(decoded[0])
+        text = ""
+        at = resumptions = 0
+        while decoded and resumptions < MAX_RESUMPTIONS:
+            text += decoded[0]
             at += decoded[1]
             rejected = self._grammar.match(data, at)
-            if rejected is None:
-                return "".join(pieces), at
-            is_last = rejected.end() == len(data)
-            text, used = self._decode_sequences([rejected[0]], is_last, final, faults, position + at)
-            pieces.append(text)
+            if rejected is None or rejected.end() == len(data):
+                break
+            piece, used = super().scan(rejected[0], True, faults, position + at)
+            text += piece
             at += used
-            if is_last or faults.stopped:
-                return "".join(pieces), at
+            if faults.stopped:
+                return text, at
             decoded = self._codecs[-1].decode(data[at:])
-        text, used = super().scan(data[at:], final, faults, position + at)
-        return "".join(pieces) + text, at + used
+            resumptions += 1
+        rest, used = super().scan(data[at:], final, faults, position + at)
+        return text + rest, at + used
 
-    def with_meanings(self, meanings: Mapping[bytes, str]) -> Self:
-        charset = super().with_meanings(meanings)
-        charset._codecs = [codec.without(meanings) for codec in self._codecs]
-        return charset
+    def _overlay(self, meanings: Mapping[bytes, str]) -> None:
+        super()._overlay(meanings)
+        self._codecs = [codec.without(meanings) for codec in self._codecs]
 
 
 class _CheckedCodec:
     """One of CPython's decoders, and what is known of its mistakes.
 
-    `corrections` has characters that only one sequence yields, each with the right text, which is empty
-    if the sequence is invalid. `collisions` has sequences for which it gives another's character.
+    `corrections` has characters that it may give wrongly, each with the right text, which is empty if only
+    the grammar can tell. `collisions` has sequences for which it gives another's character.
     """
 
     def __init__(self, codec: str, corrections: dict[str, str], collisions: dict[bytes, str]) -> None:
@@ -108,18 +90,18 @@ class _CheckedCodec:
         self._new_decoder = codecs.getincrementaldecoder(codec)
         self._corrections = corrections
         self._collisions = collisions
-        self._last_bytes = {wrong: wrong.encode(codec, "ignore")[-1:] for wrong in corrections}
-        suspects = [*corrections, *collisions.values()]
-        self._find_suspect = any_of(suspects).search if suspects else None
-        #: What the codec gives for the sequences that a site's table has taken over.
-        self._displaced: set[str] = set()
-        self._find_displaced: Finder | None = None
+        #: Each suspect character, with a byte that it is never given without. That is quicker to look for.
+        self._clues = {wrong: wrong.encode(codec, "ignore")[-1:] for wrong in corrections}
+        self._clues |= {wrong: sequence[-1:] for sequence, wrong in collisions.items()}
+        self._find_suspects = any_of(self._clues).findall if self._clues else None
 
     def without(self, sequences: Iterable[bytes]) -> "_CheckedCodec":
         """A copy that leaves a text to the grammar if it may hold one of `sequences`."""
+        displaced = {text[-1] for text in map(self.unchecked, sequences) if text}
         codec = copy.copy(self)
-        codec._displaced = self._displaced | {self.unchecked(sequence)[-1:] for sequence in sequences} - {""}
-        codec._find_displaced = finder(codec._displaced)
+        codec._corrections = self._corrections | dict.fromkeys(displaced, "")
+        codec._clues = self._clues | dict.fromkeys(displaced, b"")
+        codec._find_suspects = any_of(codec._clues).findall if codec._clues else None
         return codec
 
     def unchecked(self, sequence: bytes) -> str:
@@ -143,60 +125,53 @@ class _CheckedCodec:
                 used = len(data) - len(decoder.getstate()[0])
         except UnicodeDecodeError as error:
             text, used = self._decode_whole(data[: error.start])
-        if self._find_displaced and self._find_displaced(text):
-            return None
-        if self._find_suspect and (used > SHORT or self._find_suspect(text)):
-            return self._corrected(data, text, used)
-        return text, used
+        if self._find_suspects is None:
+            return text, used
+        if used <= SHORT or len(self._clues) > _FEW:
+            suspects = self._find_suspects(text)
+        else:
+            suspects = [wrong for wrong, clue in self._clues.items() if clue in data and wrong in text]
+        return self._corrected(data, text, used, set(suspects)) if suspects else (text, used)
 
-    def _corrected(self, data: bytes, text: str, used: int) -> tuple[str, int] | None:
+    def _corrected(self, data: bytes, text: str, used: int, suspects: set[str]) -> tuple[str, int] | None:
         for sequence, character in self._collisions.items():
-            if character in text:
-                at = data.find(sequence, 0, used)
-                if at >= 0:
-                    return self.decode(data[:at])
-        # A search for a byte is several times quicker than one for a character, so it goes first.
-        suspects = (wrong for wrong, last_byte in self._last_bytes.items() if last_byte in data)
-        found = {wrong: self._corrections[wrong] for wrong in suspects if wrong in text}
-        for wrong, right in found.items():
-            accepted_an_invalid_byte = not right
-            must_swap_two = right in found
-            if accepted_an_invalid_byte or must_swap_two:
+            if character in suspects and (at := data.find(sequence, 0, used)) >= 0:
+                return self.decode(data[:at])
+        for wrong in suspects.intersection(self._corrections):
+            right = self._corrections[wrong]
+            must_swap_two = right in suspects and right in self._corrections
+            if not right or must_swap_two:
                 return None
             text = text.replace(wrong, right)
         return text, used
 
 
-def _pairs(name: str, leads: bytes, codec: str, encode_codec: str = "") -> MultiByte:
-    return MultiByte(name, b"[%s] ." % leads, b"[%s]" % leads, codec, encode_codec)
+def _by_sequence(texts: dict[str, str]) -> dict[bytes, str]:
+    return {bytes.fromhex(sequence): text for sequence, text in texts.items()}
 
 
-def _gb(name: str, encode_codec: str) -> MultiByte:
-    sequence = rb"""
-        [\x81-\xfe] [0-9] [\x81-\xfe] [0-9]  # four bytes
-      | [\x81-\xfe] [^0-9]                   # two bytes
-    """
-    unfinished = rb"[\x81-\xfe] (?: [0-9] [\x81-\xfe]? )?"
-    return MultiByte(name, sequence, unfinished, "gb18030", encode_codec, exact_codec="gbk")
+def _pairs(leads: bytes) -> Grammar:
+    return b"[%s] ." % leads, b"[%s]" % leads
 
 
-EUC_JP = MultiByte(
-    "EUC-JP",
-    sequence=rb"""
-        \x8f [\xa1-\xfe] .     # JIS X 0212
-      | [\x8e\x8f\xa1-\xfe] .  # half-width kana, or JIS X 0208
-    """,
-    unfinished=rb"\x8f [\xa1-\xfe] | [\x8e\x8f\xa1-\xfe]",
-    codec="euc_jp",
+_DOUBLE_BYTE = _pairs(rb"\x81-\xfe")
+#: Four bytes, or two.
+_GB = (
+    rb"[\x81-\xfe] (?: [0-9] [\x81-\xfe] [0-9] | [^0-9] )",
+    rb"[\x81-\xfe] (?: [0-9] [\x81-\xfe]? )?",
 )
-EUC_KR = _pairs("EUC-KR", rb"\x81-\xfe", "cp949")
+#: JIS X 0212, or else half-width kana and JIS X 0208.
+_EUC = (rb"\x8f [\xa1-\xfe] . | [\x8e\x8f\xa1-\xfe] .", rb"\x8f [\xa1-\xfe] | [\x8e\x8f\xa1-\xfe]")
+
+EUC_JP = MultiByte("EUC-JP", _EUC, "euc_jp")
+EUC_KR = MultiByte("EUC-KR", _DOUBLE_BYTE, "cp949")
 MULTI_BYTE = (
-    _pairs("Shift_JIS", rb"\x81-\x9f\xe0-\xfc", "cp932"),
+    MultiByte("Shift_JIS", _pairs(rb"\x81-\x9f\xe0-\xfc"), "cp932"),
     EUC_JP,
-    _gb("GBK", "gbk"),
-    _gb("gb18030", "gb18030"),
-    _pairs("Big5", rb"\x81-\xfe", "big5hkscs", "cp950"),
-    _pairs("Big5-HKSCS", rb"\x81-\xfe", "big5hkscs"),
+    MultiByte("GBK", _GB, "gb18030", encode_codec="gbk"),
+    MultiByte("gb18030", _GB, "gb18030"),
+    MultiByte("Big5", _DOUBLE_BYTE, "big5hkscs", encode_codec="cp950"),
+    MultiByte("Big5-HKSCS", _DOUBLE_BYTE, "big5hkscs"),
     EUC_KR,
-    _pairs("johab", rb"\x84-\xd3\xd8-\xde\xe0-\xf9", "johab"),
+    MultiByte("johab", _pairs(rb"\x84-\xd3\xd8-\xde\xe0-\xf9"), "johab"),
 )

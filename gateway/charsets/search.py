@@ -50,9 +50,5 @@ def ranges(characters: set[str]) -> str:
     codes = set(map(ord, characters))
     firsts = sorted(code for code in codes if code - 1 not in codes)
     lasts = sorted(code for code in codes if code + 1 not in codes)
-    pieces = []
-    for first, last in zip(firsts, lasts, strict=True):
-        pieces.append(re.escape(chr(first)))
-        if last > first:
-            pieces.append("-" + re.escape(chr(last)))
-    return "".join(pieces)
+    bounds = zip(firsts, lasts, strict=True)
+    return "".join(f"{re.escape(chr(first))}-{re.escape(chr(last))}" for first, last in bounds)

@@ -6,17 +6,18 @@ included, and it needs no codec. EUC-TW has nothing else. `multi_byte` puts CPyt
     EUC_TW.decode(b"\\xea\\xd7\\xc5\\xb7 \\xc4")    # two characters, a space and U+FFFD
 """
 
-import copy
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Self
 
 from ..patterns import lazy
 from .base import Charset
 from .faults import Faults
 from .spelling import ASCII, Speller, table_speller
 from .stored import load_rows
+
+#: Two verbose regexes: for the bytes that are taken together, valid or not, and for a start that needs more.
+Grammar = tuple[bytes, bytes]
 
 
 class Meanings(dict[bytes, str]):
@@ -36,13 +37,9 @@ class Meanings(dict[bytes, str]):
 
 
 class Sequenced(Charset):
-    """`sequence` is a verbose regex for the bytes that are taken together, valid or not.
-
-    `unfinished` is one for a start that needs more bytes.
-    """
-
-    def __init__(self, name: str, sequence: bytes, unfinished: bytes) -> None:
+    def __init__(self, name: str, grammar: Grammar) -> None:
         super().__init__(name)
+        sequence, unfinished = grammar
         self._grammar = lazy(rb"(?sx) [\x00-\x7f]+ | (?:%s)\Z | %s | ." % (unfinished, sequence))
         self._unfinished = lazy(unfinished, re.VERBOSE)
 
@@ -52,20 +49,9 @@ class Sequenced(Charset):
 
     def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
         sequences = self._grammar.findall(data)
-        return self._decode_sequences(sequences, True, final, faults, position)
-
-    def _decode_sequences(
-        self, sequences: list[bytes], reach_the_end: bool, final: bool, faults: Faults, position: int
-    ) -> tuple[str, int]:
-        """Decode consecutive sequences, of which the first is at stream offset `position`."""
-        unfinished = b""
-        if reach_the_end and sequences and self._unfinished.fullmatch(sequences[-1]):
-            unfinished = sequences.pop()
-
+        unfinished = sequences.pop() if sequences and self._unfinished.fullmatch(sequences[-1]) else b""
         texts = list(map(self._meanings.__getitem__, sequences))
-        if all(texts):
-            used = sum(map(len, sequences))
-        else:
+        if not all(texts):
             used = 0
             for index, sequence in enumerate(sequences):
                 texts[index] = texts[index] or self._invalid(sequence, faults, position + used)
@@ -73,9 +59,9 @@ class Sequenced(Charset):
                 if faults.stopped:
                     return "".join(texts[:index]), used
 
+        used = len(data) - len(unfinished)
         if unfinished and final:
-            texts.append(faults.for_invalid(self.name, position + used, unfinished))
-            used += len(unfinished)
+            return "".join(texts) + faults.for_invalid(self.name, position + used, unfinished), len(data)
         return "".join(texts), used
 
     def _invalid(self, sequence: bytes, faults: Faults, offset: int) -> str:
@@ -94,31 +80,24 @@ class Sequenced(Charset):
         # No charset has a control, a space or ASCII's commonest punctuation as part of a character.
         return self._meanings[code] if min(code) >= 0x30 else None
 
-    def with_meanings(self, meanings: Mapping[bytes, str]) -> Self:
-        charset = copy.copy(self)
-        charset._meanings = Meanings({**self._meanings, **meanings}, self._meanings.fallback)
-        return charset
+    def _overlay(self, meanings: Mapping[bytes, str]) -> None:
+        self._meanings = Meanings({**self._meanings, **meanings}, self._meanings.fallback)
 
 
 class EucTw(Sequenced):
     """CNS 11643 in EUC. Plane 1 takes two bytes, and any plane takes four: 8E, the plane, and those two."""
 
-    _PLANE_1 = b"\x8e\xa1"
-
-    def __init__(self) -> None:
-        sequence = rb"\x8e [\xa1-\xb0] [\xa1-\xfe] . | \x8e [\xa1-\xb0] . | [\x8e\xa1-\xfe] ."
-        unfinished = rb"\x8e [\xa1-\xb0] [\xa1-\xfe]? | [\x8e\xa1-\xfe]"
-        super().__init__("EUC-TW", sequence, unfinished)
-
     @cached_property
     def _meanings(self) -> Meanings:
         listed = load_rows(self.name, 0xA1)[0]
-        long_forms = {self._PLANE_1 + pair: text for pair, text in listed.items() if len(pair) == 2}
-        return Meanings(listed | long_forms, lambda sequence: "")
+        plane_1_in_full = {b"\x8e\xa1" + pair: text for pair, text in listed.items() if len(pair) == 2}
+        return Meanings(listed | plane_1_in_full, lambda sequence: "")
 
     def _new_speller(self) -> Speller:
         ascii_spellings = {character: character.encode() for character in ASCII}
         return table_speller(load_rows(self.name, 0xA1)[1] | ascii_spellings)
 
 
-EUC_TW = EucTw()
+_SEQUENCE = rb"\x8e [\xa1-\xb0] [\xa1-\xfe] . | \x8e [\xa1-\xb0] . | [\x8e\xa1-\xfe] ."
+_UNFINISHED = rb"\x8e [\xa1-\xb0] [\xa1-\xfe]? | [\x8e\xa1-\xfe]"
+EUC_TW = EucTw("EUC-TW", (_SEQUENCE, _UNFINISHED))

@@ -8,7 +8,7 @@ import importlib
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from .base import Charset
 from .faults import Faults, Policy
@@ -29,8 +29,6 @@ class SingleByte(Charset):
         self.ascii_compatible = ascii_compatible
         if table:
             self.table = table
-        #: What a site's table puts in place of the page's own characters.
-        self._overlay: dict[int, str] = {}
 
     @cached_property
     def table(self) -> str:
@@ -43,16 +41,13 @@ class SingleByte(Charset):
         return str(load_table("host")[self.name])
 
     @cached_property
-    def _meanings(self) -> list[str]:
-        return [self._overlay.get(byte, character) for byte, character in enumerate(self.table)]
+    def _meanings(self) -> Sequence[str]:
+        """The same, but that a site's table may give a byte several characters."""
+        return self.table
 
     @cached_property
     def _strict_table(self) -> str:
         return strict_table(self._meanings)
-
-    @cached_property
-    def _hole_marks(self) -> bytes:
-        return bytes(meaning == HOLE for meaning in self._meanings)
 
     def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
         try:
@@ -61,11 +56,11 @@ class SingleByte(Charset):
             return self._decode_with_holes(data, faults, position), len(data)
 
     def _decode_with_holes(self, data: bytes, faults: Faults, position: int) -> str:
-        meanings: Any = self._meanings if self._overlay else self.table
-        marks = data.translate(self._hole_marks)
-        first = marks.find(1)
+        meanings: Any = self._meanings
+        characters = codecs.charmap_decode(data, "strict", self.table)[0]
+        first = characters.find(HOLE)
         if first >= 0:
-            count = 1 if faults.on_invalid is Policy.CLOSE else marks.count(1)
+            count = 1 if faults.on_invalid is Policy.CLOSE else characters.count(HOLE)
             faults.note_invalid(self.name, position + first, data[first : first + 1], count)
             if faults.on_invalid is Policy.CLOSE:
                 data = data[:first]
@@ -77,10 +72,7 @@ class SingleByte(Charset):
         # Of two bytes for one character the first is used, so that ASCII stays ASCII. Thai's page 838
         # is the exception: IBM writes the later of its two bytes for each tone mark.
         find = self.table.rindex if self.name == "cp838" else self.table.index
-        characters = set(self.table) - {HOLE}
-        written = [
-            c if c in characters and find(c) == byte else _UNDEFINED for byte, c in enumerate(self.table)
-        ]
+        written = [c if c != HOLE and find(c) == byte else _UNDEFINED for byte, c in enumerate(self.table)]
         encoding_map = codecs.charmap_build("".join(written))
 
         def bulk(text: str) -> tuple[bytes, int]:
@@ -88,16 +80,15 @@ class SingleByte(Charset):
 
         # If a page is too scattered for a compact map, CPython takes its mark of a hole for a character.
         exceptions = {_UNDEFINED: b""} if isinstance(encoding_map, dict) else {}
-        return Speller(bulk, lambda: characters, exceptions)
+        return Speller(bulk, lambda: set(self.table) - {HOLE}, exceptions)
 
     def meaning(self, code: bytes) -> str | None:
         return self._meanings[code[0]].replace(HOLE, "") if len(code) == 1 else None
 
-    def with_meanings(self, meanings: Mapping[bytes, str]) -> Self:
-        page = type(self)(self.name, self._codec, self.ascii_compatible, self.table)
-        page._overlay = self._overlay | {code[0]: text for code, text in meanings.items()}
-        page.table = "".join(text[0] for text in page._meanings)
-        return page
+    def _overlay(self, meanings: Mapping[bytes, str]) -> None:
+        self._meanings = [meanings.get(bytes([byte]), text) for byte, text in enumerate(self._meanings)]
+        self._strict_table = strict_table(self._meanings)
+        self.table = "".join(text[0] for text in self._meanings)
 
 
 def strict_table(meanings: Sequence[str]) -> str:
@@ -121,7 +112,7 @@ class Western(SingleByte):
         return 1 not in opening.translate(self._NOT_LATIN_1) and 1 not in data.translate(self._NOT_LATIN_1)
 
     def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
-        if len(data) >= self._WORTH_LOOKING and not self._overlay and self._is_latin_1(data):
+        if len(data) >= self._WORTH_LOOKING and self._meanings is self.table and self._is_latin_1(data):
             return data.decode("latin-1"), len(data)
         return SingleByte.scan(self, data, final, faults, position)
 

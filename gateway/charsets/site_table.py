@@ -32,30 +32,19 @@ def with_table(charset: Charset, text: str) -> Charset:
     if not entries:
         raise ValueError("the table has no entries; each is a line such as 0xF040 0x20BB7")
     changes = {code: meaning for code, meaning in entries.items() if meaning != charset.meaning(code)}
-    overlaid = charset.with_meanings(changes)
-    overlaid.speller = charset.speller.with_exceptions(_spellings(charset, entries, changes))
-    return overlaid
+    return charset.variant(changes, _spellings(charset, entries, changes))
 
 
 def _read_entries(charset: Charset, text: str) -> dict[bytes, str]:
-    grammar = re.compile(_ENTRY)
     entries: dict[bytes, str] = {}
     first_lines: dict[bytes, int] = {}
     for number, line in enumerate(re.split("\r\n|\r|\n", text), 1):
         # Unicode's own files end with DOS's end-of-file mark.
         content = line.partition("#")[0].replace("\x1a", "").strip()
-        if not content:
-            continue
-        match = grammar.fullmatch(content)
-        if match is None and re.fullmatch(_NO_ENTRY, line):
+        if not content or re.fullmatch(_NO_ENTRY, line):
             continue
         try:
-            if match is None:
-                raise ValueError(
-                    f"expected bytes and code points, such as 0xF040 0x20BB7, not {content[:40]!r}"
-                )
-            code = _read_code(match["code"])
-            meaning = "".join(_read_character(number) for number in match["text"].split("+"))
+            code, meaning = _read_entry(content)
             _check_entry(charset, code, meaning)
             if entries.setdefault(code, meaning) != meaning:
                 raise ValueError(f"{_show(code)} has another meaning on line {first_lines[code]}")
@@ -65,11 +54,16 @@ def _read_entries(charset: Charset, text: str) -> dict[bytes, str]:
     return entries
 
 
-def _read_code(digits: str) -> bytes:
+def _read_entry(content: str) -> tuple[bytes, str]:
+    match = re.fullmatch(_ENTRY, content)
+    if match is None:
+        raise ValueError(f"expected bytes and code points, such as 0xF040 0x20BB7, not {content[:40]!r}")
+    digits = match["code"]
     if len(digits) % 2 or len(digits) > 8:
         raise ValueError(f"0x{digits[:40]} is not one to four whole bytes")
     # Some files pad every code to four digits.
-    return bytes.fromhex(digits).lstrip(b"\0") or b"\0"
+    code = bytes.fromhex(digits).lstrip(b"\0") or b"\0"
+    return code, "".join(map(_read_character, match["text"].split("+")))
 
 
 def _read_character(number: str) -> str:
