@@ -1,6 +1,6 @@
 """Labels, exact incremental decoders and encoders, and the error policies. Start at `base.py`.
 
-base         what every charset offers
+base         what every charset offers, and what those with modes share
 labels       every charset, and the labels that name it
 faults       what becomes of invalid bytes and unencodable characters, with `translit`
 exact        the charsets that are read widely, but written as themselves

@@ -4,8 +4,9 @@
     decoder.decode(b"\\x95")    # "", and the byte is pending
     decoder.decode(b"\\x5c")    # "表"
 
-A `Charset` is shared and keeps no stream's state. A family supplies `scan` and a `speller`. The carry
-between packets and the error policies are layered above them.
+A `Charset` is shared and keeps no stream's state. A family supplies `scan` and a `speller`, or if it
+has modes, `scan_from` and `shift` in place of `scan`. The carry between packets and the error policies are
+layered above them.
 """
 
 import copy

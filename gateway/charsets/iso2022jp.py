@@ -195,3 +195,4 @@ class Iso2022Jp(Stateful):
 
 ISO_2022_JP = Iso2022Jp("ISO-2022-JP", extended=False)
 ISO_2022_JP_1 = Iso2022Jp("ISO-2022-JP-1", extended=True)
+JIS = (ISO_2022_JP, ISO_2022_JP_1)

@@ -8,33 +8,21 @@ not text, and which caches every unknown name that a peer sends.
 """
 
 import re
-from typing import Any
 
 from .base import Charset
-from .iso2022jp import ISO_2022_JP, ISO_2022_JP_1
+from .iso2022jp import JIS
 from .multi_byte import MULTI_BYTE
 from .sequences import EUC_TW
 from .shifted import SHIFTED
-from .single_byte import SingleByte, Vietnamese, Western
+from .single_byte import WINDOWS_1252, WINDOWS_1258, SingleByte
 from .stored import load_table
 from .unicode import UNICODE
 
 _TABLE = load_table("labels")
-_SPECIAL = (
-    *UNICODE,
-    *MULTI_BYTE,
-    *SHIFTED,
-    EUC_TW,
-    ISO_2022_JP,
-    ISO_2022_JP_1,
-    Western("windows-1252"),
-    Vietnamese("windows-1258"),
-)
-_SPECIAL_BY_NAME = {charset.name: charset for charset in _SPECIAL}
-
-
-def _charset(name: str, row: dict[str, Any]) -> Charset:
-    return _SPECIAL_BY_NAME.get(name) or SingleByte(name, row.get("codec"), row.get("ascii", True))
+#: Each name in the table that is not here is that of a plain single-byte page.
+_SPECIAL = (*UNICODE, *MULTI_BYTE, *SHIFTED, *JIS, EUC_TW, WINDOWS_1252, WINDOWS_1258)
+_PAGES = {name: SingleByte(name, row.get("codec"), row.get("ascii", True)) for name, row in _TABLE.items()}
+_BY_NAME: dict[str, Charset] = _PAGES | {charset.name: charset for charset in _SPECIAL}
 
 
 def _fold(label: str) -> str:
@@ -42,15 +30,13 @@ def _fold(label: str) -> str:
 
 
 #: Each charset with its labels, in the standard's order.
-LABELS: dict[Charset, list[str]] = {_charset(name, row): row["labels"] for name, row in _TABLE.items()}
+LABELS: dict[Charset, list[str]] = {_BY_NAME[name]: row["labels"] for name, row in _TABLE.items()}
 CHARSETS = tuple(LABELS)
 
 _BY_LABEL = {_fold(label): charset for charset, labels in LABELS.items() for label in labels}
 _ON_THE_WEB = {_fold(label) for row in _TABLE.values() for label in row["labels"][: row.get("web", 0)]}
 #: Some of HL7's names have spaces, which senders put in and leave out at will.
-_BY_SPACELESS_LABEL = {
-    label.replace(" ", ""): charset for label, charset in _BY_LABEL.items() if " " in label
-}
+_SPACELESS = {label.replace(" ", ""): charset for label, charset in _BY_LABEL.items() if " " in label}
 
 
 def lookup(label: str) -> Charset | None:
@@ -58,7 +44,7 @@ def lookup(label: str) -> Charset | None:
     if not label.isascii():
         return None
     folded = _fold(label)
-    return _BY_LABEL.get(folded) or _BY_SPACELESS_LABEL.get(folded.replace(" ", ""))
+    return _BY_LABEL.get(folded) or _SPACELESS.get(folded.replace(" ", ""))
 
 
 def is_web_label(label: str) -> bool:

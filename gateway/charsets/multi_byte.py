@@ -26,6 +26,9 @@ _FEW = 32
 #: A codec that has no wrong mapping, for the commoner characters of one that has.
 _EXACT_SUBSETS = {"gb18030": "gbk"}
 
+#: A text and the number of bytes that it took, or None if it has a mistake that cannot be located.
+_Decoded = tuple[str, int] | None
+
 
 class MultiByte(Sequenced):
     """`codec` is CPython's nearest. So is `encode_codec`, where another is nearer for encoding."""
@@ -61,8 +64,8 @@ class MultiByte(Sequenced):
             text += decoded[0]
             at += decoded[1]
             rejected = self._grammar.match(data, at)
-            if rejected is None or rejected.end() == len(data):
-                break
+            if rejected is None or (not final and self._unfinished.fullmatch(data, at)):
+                return text, at
             piece, used = super().scan(rejected[0], True, faults, position + at)
             text += piece
             at += used
@@ -93,7 +96,7 @@ class _CheckedCodec:
         #: Each suspect character, with a byte that it is never given without. That is quicker to look for.
         self._clues = {wrong: wrong.encode(codec, "ignore")[-1:] for wrong in corrections}
         self._clues |= {wrong: sequence[-1:] for sequence, wrong in collisions.items()}
-        self._find_suspects = any_of(self._clues).findall if self._clues else None
+        self._suspects = any_of(self._clues)
 
     def without(self, sequences: Iterable[bytes]) -> "_CheckedCodec":
         """A copy that leaves a text to the grammar if it may hold one of `sequences`."""
@@ -101,7 +104,7 @@ class _CheckedCodec:
         codec = copy.copy(self)
         codec._corrections = self._corrections | dict.fromkeys(displaced, "")
         codec._clues = self._clues | dict.fromkeys(displaced, b"")
-        codec._find_suspects = any_of(codec._clues).findall if codec._clues else None
+        codec._suspects = any_of(codec._clues)
         return codec
 
     def unchecked(self, sequence: bytes) -> str:
@@ -110,11 +113,8 @@ class _CheckedCodec:
         except UnicodeDecodeError:
             return ""
 
-    def decode(self, data: bytes) -> tuple[str, int] | None:
-        """The text up to the first sequence that the codec rejects, and the number of bytes that it took.
-
-        The result is None if the text has a mistake that cannot be located.
-        """
+    def decode(self, data: bytes) -> _Decoded:
+        """Decode up to the first sequence that the codec rejects."""
         try:
             if len(data) <= SHORT:
                 text, used = self._decode_whole(data)
@@ -125,15 +125,15 @@ class _CheckedCodec:
                 used = len(data) - len(decoder.getstate()[0])
         except UnicodeDecodeError as error:
             text, used = self._decode_whole(data[: error.start])
-        if self._find_suspects is None:
-            return text, used
-        if used <= SHORT or len(self._clues) > _FEW:
-            suspects = self._find_suspects(text)
-        else:
-            suspects = [wrong for wrong, clue in self._clues.items() if clue in data and wrong in text]
-        return self._corrected(data, text, used, set(suspects)) if suspects else (text, used)
+        if self._clues and (used > SHORT or self._suspects.search(text)):
+            return self._corrected(data, text, used)
+        return text, used
 
-    def _corrected(self, data: bytes, text: str, used: int, suspects: set[str]) -> tuple[str, int] | None:
+    def _corrected(self, data: bytes, text: str, used: int) -> _Decoded:
+        if used <= SHORT or len(self._clues) > _FEW:
+            suspects = set(self._suspects.findall(text))
+        else:
+            suspects = {wrong for wrong, clue in self._clues.items() if clue in data and wrong in text}
         for sequence, character in self._collisions.items():
             if character in suspects and (at := data.find(sequence, 0, used)) >= 0:
                 return self.decode(data[:at])

@@ -66,6 +66,8 @@ class SingleByte(Charset):
                 data = data[:first]
             elif faults.on_invalid is Policy.ESCAPE:
                 meanings = [text.replace(HOLE, faults.escaped(byte)) for byte, text in enumerate(meanings)]
+        if meanings is self.table:
+            return characters[: len(data)]
         return codecs.charmap_decode(data, "strict", meanings)[0]
 
     def _new_speller(self) -> Speller:
@@ -143,6 +145,8 @@ class Vietnamese(SingleByte):
         return plain.with_exceptions(toned_vowels)
 
 
+WINDOWS_1252 = Western("windows-1252")
+WINDOWS_1258 = Vietnamese("windows-1258")
 _HALF_WIDTH_KANA = "".join(map(chr, range(0xFF61, 0xFFA0)))
 #: ASCII, and half-width kana. Only HL7 asks for it, so it has no label.
 JIS_X_0201 = SingleByte("JIS_X0201", table=ASCII + HOLE * 0x21 + _HALF_WIDTH_KANA + HOLE * 0x20)

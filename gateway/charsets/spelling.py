@@ -15,9 +15,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
-from .search import LAST_OF_BMP, finder, ranges
+from .search import LAST_OF_BMP, SHORT, any_of, ranges
 
 ASCII = bytes(range(128)).decode()
+#: The most calls of `memchr` that are cheaper than a regex on a long text.
+_FEW = 12
 
 #: An encoding function as `codecs` has them. It raises UnicodeEncodeError, or returns bytes and a length.
 Bulk = Callable[[str], tuple[bytes, int]]
@@ -39,7 +41,7 @@ class Speller:
         # The bulk function cannot know that these characters are not for it, so they are looked for first.
         first_characters = {text[0] for text in exceptions}
         self._overruled = {c for c in first_characters if c in self._cluster_starts or self._try_bulk(c)}
-        self._find_overruled = finder(self._overruled)
+        self._find_overruled = any_of(self._overruled).search
         self._ascii_is_itself = self._overruled.isdisjoint(ASCII) and self._try_bulk(ASCII) == ASCII.encode()
 
     def with_exceptions(self, exceptions: Mapping[str, bytes]) -> "Speller":
@@ -49,12 +51,17 @@ class Speller:
         """The bytes of `text`, or None if any of it needs `spell`."""
         if self._ascii_is_itself and text.isascii():
             return text.encode()
-        if self._find_overruled and self._find_overruled(text):
+        if self._overruled and self._has_overruled(text):
             return None
         try:
             return self.bulk(text)[0]
         except UnicodeEncodeError:
             return None
+
+    def _has_overruled(self, text: str) -> bool:
+        if len(text) > SHORT and len(self._overruled) <= _FEW:
+            return any(map(text.__contains__, self._overruled))
+        return self._find_overruled(text) is not None
 
     def spell(self, unit: str) -> bytes:
         """The bytes of one character or cluster. They are empty if the charset lacks it."""
