@@ -114,10 +114,7 @@ def _reads_well(line: str, margin: float) -> bool:
 def _reread(line: str, pair: Pair, truncated: bool) -> Repair | None:
     """None if the bytes do not fit, or if the reading is the same or has nothing in it but losses."""
     pieces = original_bytes(line, pair.misread)
-    if not pieces:
-        return None
-    reading = read_again(pieces, pair.actual, truncated)
-    if not reading:
+    if not pieces or not (reading := read_again(pieces, pair.actual, truncated)):
         return None
     text, left_over = reading
     if _ESCAPED.search(line) and text.count("\\") < line.count("\\"):

@@ -62,21 +62,11 @@ class Repairer:
         else:
             cost(pair.actual.decode(pair.misread.encode("é")))
             sound_line = line_beyond(pair)
-        self._sound_lines = re.compile(f"(?>(?:(?!\\Z)(?:{sound_line}))*)")
+        self._next_suspect = re.compile(rf"(?>(?:(?!\Z)(?:{sound_line}))*)(?P<line>.*)\n?")
 
     def suspects(self, text: str) -> Iterator[tuple[int, int]]:
         """The start and end of each line that `repair` might change, without its line feed."""
-        at = 0
-        while True:
-            passed_over = self._sound_lines.match(text, at)
-            if passed_over is None or passed_over.end() >= len(text):
-                return
-            start = passed_over.end()
-            end = text.find("\n", start)
-            if end < 0:
-                end = len(text)
-            yield start, end
-            at = end + 1
+        return (found.span("line") for found in self._next_suspect.finditer(text) if found["line"])
 
     def repair(self, line: str, truncated: bool = False) -> Repair | None:
         """The repair of one line, which needs no further repair. `truncated` says that the line may go on."""
@@ -134,9 +124,8 @@ def _undo_controls(line: str) -> list[Repair]:
     if not _CONTROL.search(line):
         return []
     text = line.translate(CONTROLS_AS_WESTERN)
-    if _CONTROL_BY_A_LETTER.search(line) and not reads_as_text(text):
-        return []
-    if cost(line) - cost(text) <= CONTROLS_MARGIN:
+    is_another_misreading = _CONTROL_BY_A_LETTER.search(line) and not reads_as_text(text)
+    if is_another_misreading or cost(line) - cost(text) <= CONTROLS_MARGIN:
         return []
     return [Repair(text, Pair(WESTERN, WESTERN))]
 
@@ -153,10 +142,8 @@ def diagnose(text: str) -> Diagnosis | None:
     auto = repairer("auto")
     repairs = []
     for start, end in islice(auto.suspects(text), _MAX_LINES):
-        line = text[start:end]
-        evidence = line[_start_of_evidence(line) :]
-        repair = auto.repair(evidence[:_MAX_LINE], truncated=len(evidence) > _MAX_LINE)
-        if repair:
+        start += _start_of_evidence(text[start:end])
+        if repair := auto.repair(text[start:end][:_MAX_LINE], truncated=end - start > _MAX_LINE):
             repairs.append(repair)
     if not repairs:
         return None

@@ -29,9 +29,7 @@ def undo_utf8(line: str, pages: Priors, margin: float, truncated: bool) -> list[
         if strays:
             # Each page mends its own part of the line, so only their gains can be compared.
             return [max(weighed, key=lambda rival: rival.gain).repair]
-        if len(rivals) == 1:
-            return [rivals[0].repair]
-        return _likeliest_of(rivals)
+        return _likeliest_of(rivals) if len(rivals) > 1 else [rivals[0].repair]
     return []
 
 

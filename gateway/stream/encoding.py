@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from ..charsets import CONTINUATIONS, UTF_8, Charset, Encoder, Faults
+from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults
 from ..telemetry.stats import Stats
 from .stage import END, NO_HURRY, SHORT_STEP, Sliced, Stage, Untouched, Urgency
 
@@ -33,27 +33,22 @@ class EncodeBack(Sliced):
         self._compose = compose
         self._faults = faults or stats
         self._decoder = UTF_8.decoder(stats)
-        self._reader: Reader | None = None
-        self._charset: Charset | None = None
-        self._encoder: Encoder | None = None
-        if isinstance(target, Charset):
-            self._charset = target
-            self._encoder = target.encoder(self._faults, compose)
-        else:
-            self._reader = target
+        self._reader = None if isinstance(target, Charset) else target
+        self._charset = target if isinstance(target, Charset) else None
+        self._encoder = self._charset.encoder(self._faults, compose) if self._charset else None
         stats.charset = stats.charset or UTF_8
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         if self.more or len(data) > SHORT_STEP:
             data = self._next_slice(data)
         output = b""
-        if self._reader is not None and data:
-            output, data = self._follow_reader(data)
+        if self._reader and data and (charset := self._reader.reply_charset) and charset is not self._charset:
+            output, data = self._change_to(charset, data)
         decoder = self._decoder
         encoder = self._encoder
         if encoder is None:
-            decoder.position += len(output)
-            return output
+            decoder.position += len(data)
+            return data
         final = urgency is END and not self.more
         at_start = not decoder.position
         text = decoder.decode(data, final)
@@ -79,22 +74,17 @@ class EncodeBack(Sliced):
         stage._decoder.position = offset
         return stage
 
-    def _follow_reader(self, data: bytes) -> tuple[bytes, bytes]:
-        """Take up the reader's charset. Returns what leaves before that, and the input to encode."""
-        charset = self.legacy_charset
-        if charset is None:
-            return data, b""
+    def _change_to(self, charset: Charset, data: bytes) -> tuple[bytes, bytes]:
+        """Returns what leaves before the change, and the rest of `data`."""
         before = b""
-        if charset is self._charset:
-            return before, data
         if self._encoder:
             before = self._encoder.encode("", final=True)
         elif self._decoder.position:
             # The start of a character may have passed as UTF-8, and then so must its end.
             rest = data.lstrip(CONTINUATIONS)
-            before, data = data[: len(data) - len(rest)], rest
-            if not data:
-                return before, b""
+            if not rest:
+                return b"", data
+            before, data = data.removesuffix(rest), rest
             self._decoder.position += len(before)
         self._charset = charset
         self._encoder = charset.encoder(self._faults, self._compose)
@@ -114,9 +104,9 @@ class EncodeBack(Sliced):
 
     def unread(self) -> bytes:
         unread = self._decoder.pending + self._input
-        if self._charset and self._encoder and self._encoder.pending:
+        if self._encoder:
             unread = self._encoder.pending.encode() + unread
-            self._encoder = self._charset.encoder(self._faults, self._compose)
+            self._encoder.pending = ""
         self._decoder.pending = self._input = b""
         self.held = 0
         return unread

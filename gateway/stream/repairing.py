@@ -6,7 +6,7 @@ are kept as evidence. From the first other character, text is held until the rec
 
 from ..charsets import SingleByte
 from ..charsets.ascii import ASCII_BYTES, first_high
-from ..detection.records import ENDS_AS_LINE_FEEDS, RECORD_END, RECORD_ENDS, last_record_start
+from ..detection.records import ENDS_AS_LINE_FEEDS, RECORD_ENDS, last_record_start
 from ..repair.repairer import LEAD, Repairer
 from ..telemetry.stats import Stats
 from .stage import END, MAX_HELD, NO_HURRY, PAUSE, STALE, STEP, Stage, Urgency, Wrapper
@@ -39,7 +39,8 @@ class Repairing(Wrapper):
             unconverted = inner.pending + len(data)
             self._text += inner.feed(data, urgency)
             self._source_size += unconverted - inner.pending
-        output = self._take_ascii() + self._take_whole_records()
+        ascii_size = len(self._text) if self._text.isascii() else first_high(self._text[:STEP])
+        output = self._take(ascii_size) + self._take_whole_records()
         self.more = is_behind or inner.more or self._has_whole_records() or bool(output and self._text)
         if urgency and self._text and not self.more:
             output += self._take_unfinished_record(urgency)
@@ -65,19 +66,13 @@ class Repairing(Wrapper):
     def _has_whole_records(self) -> bool:
         return len(self._text) >= MAX_HELD or b"\n" in self._as_lines(self._text)
 
-    def _take_ascii(self) -> bytes:
-        size = len(self._text) if self._text.isascii() else first_high(self._text[:STEP])
-        plain = self._text[:size]
-        self._text = self._text[size:]
-        return self._note_passed(plain)
-
     def _take_whole_records(self) -> bytes:
         """Deliver whole records, or a piece of one that is over the limit."""
         window = self._text[:MAX_HELD]
         if window[:1].isascii():
             return b""
         if size := self._as_lines(window).rfind(b"\n") + 1:
-            return self._repair_records(window[:size])
+            return self._repair_records(size)
         if len(window) == MAX_HELD:
             whole_characters = len(window.decode(errors="ignore").encode())
             return self._repair_piece(whole_characters, truncated=True)
@@ -87,10 +82,7 @@ class Repairing(Wrapper):
         if urgency is PAUSE and self._may_end_inside_character():
             return b""
         text = self._repair_piece(len(self._text), truncated=urgency is not END or self._stats.stopped)
-        if urgency >= STALE:
-            text += self._note_passed(self._text)
-            self._text = b""
-        return text
+        return text + self._take(len(self._text)) if urgency >= STALE else text
 
     def _may_end_inside_character(self) -> bool:
         """In the charset that the text arrives in, or in the one that it was in before it was misread."""
@@ -104,58 +96,44 @@ class Repairing(Wrapper):
             text = text.replace(_NEXT_LINE.encode(), b"\n\n")
         return text.translate(ENDS_AS_LINE_FEEDS)
 
-    def _repair_records(self, records: bytes) -> bytes:
-        """Deliver `records`, which come next, or as many of them as one step can judge."""
-        source = self._lead + records
-        lines = self._as_lines(source).decode()
-        pieces = []
-        copied = len(self._lead)
-        line_start = end_offset = judged = 0
-        stop = len(source)
+    def _repair_records(self, size: int) -> bytes:
+        """Deliver the next `size` bytes, which are whole records, or as many as one step can judge."""
+        lines = self._as_lines(self._lead + self._text[:size]).decode()
+        beyond = len(self._text) - size
+        output = b""
+        at = len(self._lead)
+        judged = 0
         for start, end in self._repairer.suspects(lines):
-            line = lines[start:end]
-            start_offset = end_offset + len(lines[line_start:start].encode())
-            end_offset = start_offset + len(line.encode())
-            line_start = end
-            if repair := self._repairer.repair(line):
-                self._counted = self._counted and start == 0
-                self._count()
-                pieces.append(source[copied:start_offset])
-                pieces.append(repair.text.encode()[max(copied - start_offset, 0) :])
-                copied = end_offset
-            judged += len(line) + 16
-            if judged >= JUDGED_IN_A_STEP and source[end_offset] in RECORD_ENDS:
-                stop = end_offset + 1
-                break
-        pieces.append(source[copied:stop])
-        self._text = self._text[stop - len(self._lead) :]
-        self._lead = b""
-        self._counted = False
-        return b"".join(pieces)
+            output += self._take(len(lines[at:start].encode()))
+            output += self._repair_piece(len(lines[max(at, start) : end].encode()), truncated=False)
+            at = end
+            judged += end - start + 16
+            if judged >= JUDGED_IN_A_STEP and self._text[0] in RECORD_ENDS:
+                return output + self._take(1)
+        return output + self._take(len(self._text) - beyond)
 
     def _repair_piece(self, size: int, truncated: bool) -> bytes:
         """Deliver the next `size` bytes, which end no record, less the start of a misread character."""
-        piece = self._text[:size]
-        unfinished = b""
-        line = (self._lead + piece).decode()
-        if any(self._repairer.suspects(line)) and (repair := self._repairer.repair(line, truncated)):
-            self._count()
-            piece = repair.text[len(self._lead) :].encode()
-            unfinished = repair.unfinished.encode()
-        self._text = unfinished + self._text[size:]
-        return self._note_passed(piece)
-
-    def _count(self) -> None:
+        repair = self._repairer.repair((self._lead + self._text[:size]).decode(), truncated)
+        if repair is None:
+            return self._take(size)
         if not self._counted:
             self._stats.note_repair()
         self._counted = True
+        output = self._take(size, repair.text[len(self._lead) :].encode())
+        self._text = repair.unfinished.encode() + self._text
+        return output
 
-    def _note_passed(self, text: bytes) -> bytes:
-        """Note that `text` leaves, and return it."""
+    def _take(self, size: int, repaired: bytes | None = None) -> bytes:
+        """Deliver the next `size` bytes as they are, or as they have been `repaired`."""
+        if not size:
+            return b""
+        text = self._text[:size] if repaired is None else repaired
+        self._text = self._text[size:]
         lead = (self._lead + text[-LEAD:])[-LEAD:]
         if not lead.isascii():
             lead = lead[len(lead.rstrip(ASCII_BYTES)) :]
         self._lead = lead[last_record_start(lead) :]
-        if self._counted and RECORD_END.search(text):
+        if self._counted and b"\n" in self._as_lines(text):
             self._counted = False
         return text
