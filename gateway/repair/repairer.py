@@ -62,11 +62,15 @@ class Repairer:
         else:
             cost(pair.actual.decode(pair.misread.encode("é")))
             sound_line = line_beyond(pair)
-        self._next_suspect = re.compile(rf"(?>(?:(?!\Z)(?:{sound_line}))*)(?P<line>.*)\n?")
+        self._sound_lines = re.compile(rf"(?>(?:(?!\Z)(?:{sound_line}))*)")
 
     def suspects(self, text: str) -> Iterator[tuple[int, int]]:
         """The start and end of each line that `repair` might change, without its line feed."""
-        return (found.span("line") for found in self._next_suspect.finditer(text) if found["line"])
+        end = -1
+        while (sound := self._sound_lines.match(text, end + 1)) and sound.end() < len(text):
+            end = text.find("\n", sound.end())
+            end = len(text) if end < 0 else end
+            yield sound.end(), end
 
     def repair(self, line: str, truncated: bool = False) -> Repair | None:
         """The repair of one line, which needs no further repair. `truncated` says that the line may go on."""
