@@ -51,17 +51,15 @@ class Speller:
         """The bytes of `text`, or None if any of it needs `spell`."""
         if self._ascii_is_itself and text.isascii():
             return text.encode()
-        if self._overruled and self._has_overruled(text):
+        if len(text) <= SHORT or len(self._overruled) > _FEW:
+            if self._overruled and self._find_overruled(text):
+                return None
+        elif any(map(text.__contains__, self._overruled)):
             return None
         try:
             return self.bulk(text)[0]
         except UnicodeEncodeError:
             return None
-
-    def _has_overruled(self, text: str) -> bool:
-        if len(text) > SHORT and len(self._overruled) <= _FEW:
-            return any(map(text.__contains__, self._overruled))
-        return self._find_overruled(text) is not None
 
     def spell(self, unit: str) -> bytes:
         """The bytes of one character or cluster. They are empty if the charset lacks it."""
