@@ -10,8 +10,10 @@ Once the text is in another charset, its declaration must say so.
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
+from functools import lru_cache
 from math import inf
+from typing import TypeAlias
 
 from ..charsets import UTF_8, Charset, lookup
 from ..patterns import lazy
@@ -19,6 +21,8 @@ from .prior import Label
 
 #: What says which kind of text it is lies within this many bytes of its start.
 MAX_DECLARATION = 1024
+#: A label that may follow a long preamble starts within this many.
+_FAR = 1 << 14
 #: The MSH-18 of each charset that HL7 has a name for.
 HL7_NAMES = {
     "UTF-8": b"UNICODE UTF-8",
@@ -36,31 +40,28 @@ HL7_NAMES = {
 }
 
 
+#: The start and the end of some bytes of a text, and what is to stand for them. With None, they must wait.
+Edit: TypeAlias = tuple[int, int, bytes | None]
+
+
 class Declaration:
     """A label that is one word. Unless it names a charset it may be something else, and so it stays."""
 
-    def __init__(
-        self,
-        opening: bytes,
-        lead: bytes,
-        label: bytes,
-        reach: float = MAX_DECLARATION,
-        longest_lead: int = MAX_DECLARATION,
-    ) -> None:
-        """In a text that starts with `opening`, it follows `lead`, and is a run of what `label` matches.
+    #: How far before the label its lead may start.
+    longest_lead = 1 << 12
 
-        The patterns are verbose. The first starts within `reach` bytes. Others may then follow anywhere, as
-        when files are joined, unless `lead` is anchored.
+    def __init__(
+        self, opening: bytes, lead: bytes, label: bytes, tail: bytes = b"", reach: float = MAX_DECLARATION
+    ) -> None:
+        """In a text that starts with `opening`, it lies between `lead` and `tail`. All four are verbose.
+
+        The first starts within `reach` bytes. Others may then follow anywhere, as when files are joined,
+        unless `lead` is anchored. One whose match ends where the bytes do is unfinished.
         """
         self.opening = lazy(rb"(?:\xef\xbb\xbf)?" + opening, re.VERBOSE)
-        self.pattern = lazy(rb"%s (?P<label> %s{1,400} )" % (lead, label), re.VERBOSE)
+        self.pattern = lazy(rb"%s (?P<label> %s ) %s" % (lead, label, tail), re.VERBOSE)
         self.reach = reach
-        self.longest_lead = longest_lead
         self.recurs = not lead.startswith(rb"\A")
-
-    def read_quoted(self, text: bytes) -> Label | None:
-        """The label, if it is over a value in quoted-printable."""
-        return None
 
     def read(self, text: bytes) -> Label | None:
         return Label.found_in_ascii(text)
@@ -76,25 +77,17 @@ class _Certain(Declaration):
         return _naming(charset, text)
 
 
-class _CodingComment(Declaration):
-    """Emacs adds the kind of line end, as in `latin-1-unix`."""
-
-    _LINE_END = lazy(rb"(?=-(?:unix|dos|mac)\Z)")
+class _Echo(Declaration):
+    """It only repeats what an earlier label says, so it is rewritten but not read."""
 
     def read(self, text: bytes) -> Label | None:
-        return super().read(self._LINE_END.split(text)[0])
-
-    def write(self, text: bytes, charset: Charset) -> bytes:
-        name, *line_end = self._LINE_END.split(text)
-        return b"".join([super().write(name, charset), *line_end])
+        return None
 
 
 class _OfxHeader(Declaration):
     """The rest of OFX 1's header, from the value of ENCODING. Then comes CHARSET, which is a code page."""
 
-    _VALUES = lazy(
-        rb"(?P<encoding>[-\w]+?)(?P<between>\s*CHARSET:[ ]?)(?P<charset>[-\w]+?)(?=\s|COMPRESSION|\Z)"
-    )
+    _VALUES = lazy(rb"(?P<encoding>[-\w]+?)(?P<between>\s*CHARSET: ?)(?P<page>[-\w]+?)(?=\s|COMPRESSION|\Z)")
 
     def read(self, text: bytes) -> Label | None:
         values = self._VALUES.match(text)
@@ -102,7 +95,7 @@ class _OfxHeader(Declaration):
             return None
         if values["encoding"].upper() in (b"UTF-8", b"UNICODE"):
             return Label(UTF_8)
-        page = values["charset"]
+        page = values["page"]
         if page in (b"1252", b"8859-1"):  # Programs write these whatever they send.
             return Label.parse(b"iso-8859-1")
         return Label.found_in_ascii(b"cp" + page if page.isdigit() else page)
@@ -112,24 +105,14 @@ class _OfxHeader(Declaration):
         if values is None or self.read(text) == Label(charset):
             return text
         page = charset.name.removeprefix("windows-").encode()
-        new = (
-            (b"UTF-8", values["between"], b"NONE")
-            if charset is UTF_8
-            else (b"USASCII", values["between"], page)
-        )
-        return b"".join(new) + text[values.end() :]
-
-
-class _Echo(Declaration):
-    """It only repeats what an earlier label says, so it is rewritten but not read."""
-
-    def read(self, text: bytes) -> Label | None:
-        return None
+        new = (b"UTF-8", b"NONE") if charset is UTF_8 else (b"USASCII", page)
+        return values["between"].join(new) + text[values.end() :]
 
 
 class _Msh18(_Echo):
     """An element of HL7 in XML. A template's placeholder, such as `${charset}`, stays."""
 
+    longest_lead = 64
     _NAME = lazy(rb"\s*+\w[-\w\s/~]*+")
 
     def write(self, text: bytes, charset: Charset) -> bytes:
@@ -140,8 +123,8 @@ class _Msh18(_Echo):
 class _VcardParameters(Declaration):
     """The parameters of one property. A value that is spelt in ASCII keeps its bytes, and so its label."""
 
-    _CHARSET = lazy(rb"(?is)(?!.*(?:QUOTED-PRINTABLE|BASE64|ENCODING=B\b))(?:.*; *)?CHARSET=\x22?([-\w]+)")
-    _QUOTED = lazy(rb"(?is)(?=.*QUOTED-PRINTABLE)(?:.*; *)?CHARSET=\x22?([-\w]+)")
+    longest_lead = 64
+    _CHARSET = lazy(rb"(?is)(?!.*(?:BASE64|ENCODING=B\b))(?:.*; *)?CHARSET=\x22?([-\w]+)")
     #: A long line goes on after a line end and a space, which may stand anywhere (RFC 6350 §3.2).
     _FOLD = lazy(rb"\r?\n[ \t]")
 
@@ -149,62 +132,56 @@ class _VcardParameters(Declaration):
         found = self._CHARSET.match(self._FOLD.sub(b"", text))
         return Label.found_in_ascii(found[1]) if found else None
 
-    def read_quoted(self, text: bytes) -> Label | None:
-        found = self._QUOTED.match(self._FOLD.sub(b"", text))
-        return Label.found_in_ascii(found[1]) if found else None
+    def is_quoted(self, text: bytes) -> bool:
+        """Whether the value is in quoted-printable, and so the label says nothing of the text around it."""
+        return b"QUOTED-PRINTABLE" in self._FOLD.sub(b"", text).upper()
 
     def write(self, text: bytes, charset: Charset) -> bytes:
-        unfolded = self._FOLD.sub(b"", text)
-        found = self._CHARSET.match(unfolded)
-        if found is None or (name := _naming(charset, found[1])) == found[1]:
+        found = self._CHARSET.match(self._FOLD.sub(b"", text))
+        if found is None or self.is_quoted(text) or (name := _naming(charset, found[1])) == found[1]:
             return text
-        return unfolded[: found.start(1)] + name.upper() + unfolded[found.end(1) :]
+        return found.string[: found.start(1)] + name.upper() + found.string[found.end(1) :]
 
 
 _START = rb"\A (?:\xef\xbb\xbf)?"
+_COMMENT = rb"(?:[\#;%]|/[*/]|--)"
 # XML allows no space before its declaration, but templates leave some and parsers skip it.
 XML = _Certain(
     rb"\s*+ <\?xml",
     _START + rb"""\s*+ <\?xml \s [^>]*? encoding \s*+ = \s*+ ["']""",
-    rb"""[^"'>\x80-\xff]""",
+    rb"""[^"'>\x80-\xff]{1,400}""",
 )
-MSH_18 = _Msh18(rb"\s*+ <", rb"< (?:\w{1,8}+:)? MSH\.18>", rb"[^<\x80-\xff]", 1 << 14)
-CSS = _Certain(rb"@charset", _START + rb"""@charset [ ] ["']""", rb"""[^"';\x80-\xff]""")
-OFX = _OfxHeader(rb"\s*+ OFXHEADER:", rb"OFXHEADER: [^<]{0,999}? ENCODING: [ ]?+", rb"[^<\x80-\xff]")
+MSH_18 = _Msh18(rb"\s*+ <", rb"<(?:\w{1,8}+:)?MSH\.18>", rb"[\t\n\r -;=-~]{1,400}+", rb"(?=<|\Z)", _FAR)
+CSS = _Certain(rb"@charset", _START + rb"""@charset [ ] ["']""", rb"""[^"';\x80-\xff]{1,400}""")
+OFX = _OfxHeader(rb"\s*+ OFXHEADER:", rb"OFXHEADER: [^<]{0,999}? ENCODING: [ ]?+", rb"[^<\x80-\xff]{1,400}")
 VCARD = _VcardParameters(
     rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )",
     rb"[\r\n] [-\w.]{1,60}+ ;",
-    rb"(?: [ -9;-~] | \r?\n[ \t] | [\r\n]{1,2}\Z )",  # Up to the colon, over any fold.
+    rb"(?: [ -9;-~] | \r?\n[ \t] | [\r\n]{1,2}\Z ){1,400}",  # Up to the colon, over any fold.
     reach=inf,
-    longest_lead=64,
 )
-_COMMENT = rb"(?:[\#;%]|/[*/]|--)"
-IN_PLAIN_TEXT = (
-    CSS,
-    OFX,
-    VCARD,
-    # A comment in the first two lines, as Python, Ruby and Emacs read it.
-    _CodingComment(
-        rb"\s*+" + _COMMENT,
-        rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? coding [:=] [ \t]*+" % _COMMENT,
-        rb"[-\w.]",
-    ),
-    # Vim has its own, which often stands under that.
-    _Echo(
-        rb"\s*+" + _COMMENT,
-        rb"\A [^\n]*+ \n [ \t]*+ %s (?> [^\n]*? \b vim?: ) [^\n]*? fileencoding=" % _COMMENT,
-        rb"[-\w]",
-    ),
-    # The header of a gettext catalogue is the entry with no name. It may follow a long list of translators.
-    Declaration(
-        rb"\s*+ (?:[\#]|msgid)",
-        rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ ["\#] [^\r\n]{0,1000}+ ){0,40}?
-             \s*+ "Content-Type: [ ]*+ text/plain; [ ]*+ charset=""",
-        rb"[-\w.]",
-        reach=1 << 14,
-        longest_lead=1 << 12,
-    ),
+#: A comment in the first two lines, as Python, Ruby and Emacs read it. Emacs adds the kind of line end.
+_CODING = Declaration(
+    rb"\s*+" + _COMMENT,
+    rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? coding [:=] [ \t]*+" % _COMMENT,
+    rb"[-\w.]{1,400}?",
+    rb"(?: -unix | -dos | -mac )? (?![-\w.])",
 )
+#: Vim has its own, which often stands under that.
+_VIM = _Echo(
+    rb"\s*+" + _COMMENT,
+    rb"\A [^\n]*+ \n [ \t]*+ %s (?> [^\n]*? \b vim?: ) [^\n]*? fileencoding=" % _COMMENT,
+    rb"[-\w]{1,400}",
+)
+#: The header of a gettext catalogue is the entry with no name. It may follow a long list of translators.
+_GETTEXT = Declaration(
+    rb"\s*+ (?:[\#]|msgid)",
+    rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ ["\#] [^\r\n]{0,1000}+ ){0,40}?
+         \s*+ "Content-Type: [ ]*+ text/plain; [ ]*+ charset=""",
+    rb"[-\w.]{1,400}",
+    reach=_FAR,
+)
+IN_PLAIN_TEXT = (CSS, OFX, VCARD, _CODING, _VIM, _GETTEXT)
 #: Matches the first packet of a text that may be one of those, or XML with a BOM.
 MAY_LABEL_ITSELF = lazy(
     rb"""
@@ -218,8 +195,10 @@ MAY_LABEL_ITSELF = lazy(
 )
 #: A value in quoted-printable ends where a line starts, but for a fold or after a soft line break.
 _AFTER_QUOTED = lazy(rb"(?<=[\r\n])(?<!=[\r\n])(?<!=\r\n)\S")
-#: What conversion could change, and quoted-printable should not have.
-_UNQUOTED = lazy(rb"[\x1b\x80-\xff]+")
+#: What conversion could change, and quoted-printable should not have: a character of UTF-8, or one byte.
+_UNQUOTED = lazy(
+    rb"(?:[\xc0-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf7][\x80-\xbf]{2})[\x80-\xbf]|[\x1b\x80-\xff]"
+)
 
 
 def _naming(charset: Charset, label: bytes) -> bytes:
@@ -230,8 +209,10 @@ def _naming(charset: Charset, label: bytes) -> bytes:
     return b"utf-8" if charset is UTF_8 else charset.name.encode()
 
 
-def _quoted(data: bytes) -> bytes:
-    return b"=" + data.hex("=").upper().encode()
+@lru_cache(maxsize=64)  # A sender has few labels, and may repeat them on every line.
+def restated(declaration: Declaration, text: bytes, charset: Charset | None) -> tuple[Label | None, bytes]:
+    """What the text of a label says, and that text once it names `charset`, if there is one."""
+    return declaration.read(text), declaration.write(text, charset) if charset else text
 
 
 def declared_label(opening: bytes, declarations: Sequence[Declaration] = (XML,)) -> Label | None:
@@ -239,8 +220,8 @@ def declared_label(opening: bytes, declarations: Sequence[Declaration] = (XML,))
     if opening.startswith(UTF_8.bom):
         return Label(UTF_8) if any(each.opening.match(opening) for each in declarations) else None
     relabeller = Relabeller(declarations, is_utf8=False)
-    relabeller.rewrite_to_next_label(opening, False, None)
-    return relabeller.label
+    relabeller.take(opening, False, None, stops=True)
+    return relabeller.under[0] or relabeller.label_of_raw_bytes
 
 
 class Relabeller:
@@ -251,111 +232,116 @@ class Relabeller:
         #: Those that may yet be found, each with the offset before which it must start.
         self.declarations = {each: each.reach for each in declarations}
         #: The label that the text is under from here on, and the charset that it was made to name.
-        self.label: Label | None = None
-        self._written: Charset | None = None
-        #: What it has not given back, and whether more of that can be had with no more input.
-        self.waiting = b""
-        self.more = False
-        #: The last of what it has given back, as that came, and the offset at which that starts.
+        self.under: tuple[Label | None, Charset | None] = (None, UTF_8)
+        #: The label of the first value in quoted-printable that has bytes outside ASCII.
+        self.label_of_raw_bytes: Label | None = None
+        self._is_utf8 = is_utf8
+        #: The last of what it has taken, as that came, and the offset at which that starts.
         self._before = b""
         self._offset = 0
-        self._is_utf8 = is_utf8
+        self._waiting = b""
         #: The label of the value in quoted-printable that the text is in.
         self._quoted: Label | None = None
 
     def rewrite(self, data: bytes, final: bool, charset: Charset) -> bytes:
-        pieces = [self.rewrite_to_next_label(data, final, charset)]
-        while self.more:
-            pieces.append(self.rewrite_to_next_label(b"", final, charset))
-        return b"".join(pieces)
+        output, self._waiting = self.take(self._waiting + data, final, charset, stops=False)
+        return output
 
-    def rewrite_to_next_label(self, data: bytes, final: bool, charset: Charset | None) -> bytes:
-        """It stops after a label that differs from the last, as it came or as it leaves.
+    def take(self, data: bytes, final: bool, charset: Charset | None, stops: bool) -> tuple[bytes, bytes]:
+        """Returns the start of `data` with its labels naming `charset`, and the rest, to be given again.
 
-        With no `charset`, it rewrites nothing.
+        If it `stops`, it goes no further than a label that changes what the text is `under`.
         """
-        text = self._before + self.waiting + data
+        text = self._before + data
         copied = len(self._before)
         end = len(text)
+        was_under = self.under
         pieces: list[bytes] = []
-        self.more = False
-        self._is_utf8 |= not self._offset and text.startswith(UTF_8.bom)
-        while not self.more and (found := self._find(text, copied)):
-            declaration, match = found
-            if match.end() == len(text) and not final:
-                end = match.start("label")
+        for start, stop, new in self._edits(text, copied, final, charset):
+            if new is None:
+                end = max(start, copied)
                 break
-            old = match["label"]
-            pieces.append(self._between_labels(text, copied, match.start("label"), charset))
-            pieces.append(declaration.write(old, charset) if charset else old)
-            copied = match.end()
+            # The start of a long declaration may have left already, where that was sure not to change.
+            pieces += (text[copied:start], new) if start >= copied else (new[copied - start :],)
+            copied = stop
+            if stops and self.under != was_under:
+                end = stop
+                break
+        pieces.append(text[copied:end])
+        forgotten = self._forget(text, end)
+        self._before = text[forgotten:end]
+        self._offset += forgotten
+        return b"".join(pieces), text[end:]
+
+    def _edits(self, text: bytes, at: int, final: bool, charset: Charset | None) -> Iterator[Edit]:
+        """Those from `at` on, in order. Any may be the last to be asked for, and one that waits is."""
+        self._is_utf8 |= not self._offset and text.startswith(UTF_8.bom)
+        while True:
+            if self._quoted:
+                at = yield from self._quote_value(text, at, final, self._quoted, charset)
+            found = self._find(text, at)
+            if found is None:
+                return
+            declaration, match = found
+            start, at = match.span("label")
+            if match.end() == len(text) and not final:
+                yield start, at, None
             self.declarations[declaration] = inf if declaration.recurs else 0
-            self._quoted = declaration.read_quoted(old) or self._quoted
-            if label := declaration.read(old):
-                label = Label(UTF_8) if self._is_utf8 else label
-                self.more = (label, charset) != (self.label, self._written)
-                self.label, self._written = label, charset
-        if self.more:
-            end = copied
-        elif self._quoted and self._is_utf8:  # Half a character cannot be quoted yet.
-            end = copied + codecs.utf_8_decode(text[copied:end], "replace", final)[1]
-        pieces.append(self._between_labels(text, copied, end, charset))
-        self.waiting = text[end:]
-        self._forget(text, end)
-        return b"".join(pieces)
+            label, new = restated(declaration, match["label"], charset)
+            if label and declaration is VCARD and VCARD.is_quoted(match["label"]):
+                self._quoted = label
+            elif label:
+                self._enter(label, charset)
+            yield start, at, new
 
-    def _between_labels(self, text: bytes, start: int, end: int, charset: Charset | None) -> bytes:
-        """A quoted value keeps its label, so its raw bytes are quoted too, which no conversion changes."""
-        label = self._quoted
-        if label is None:
-            return text[start:end]
-        after = _AFTER_QUOTED.search(text, start, end)
-        value = text[start : after.start() if after else end]
-        if after:
-            self._quoted = None
-        if charset:
-            quoted = _UNQUOTED.sub(lambda raw: self._quote(raw[0], label.charset), value)
-            return quoted + text[start + len(value) : end]
-        if not value.isascii():
-            self.label = self.label or label
-        return text[start:end]
-
-    def _quote(self, raw: bytes, charset: Charset) -> bytes:
-        if not self._is_utf8:
-            return _quoted(raw)
-        pieces = []
-        for character in raw.decode(errors="surrogateescape"):
-            if charset.speller.spell(character):
-                pieces.append(_quoted(charset.encode(character)))
-            else:
-                pieces.append(character.encode(errors="surrogateescape"))
-        return b"".join(pieces)
+    def _enter(self, label: Label | None, charset: Charset | None) -> None:
+        self.under = (Label(UTF_8) if self._is_utf8 else label, charset)
 
     def _find(self, text: bytes, start: int) -> tuple[Declaration, re.Match[bytes]] | None:
         """The first declaration whose label starts at `start` or later."""
         found = []
         first = 1 if self._offset else 0  # An anchor must not take what is kept for the start of the text.
-        for declaration, reach in self.declarations.items():
-            if self._offset + start < reach and self._opens_as(declaration, text):
-                matches = declaration.pattern.finditer(text, max(start - declaration.longest_lead, first))
-                match = next((match for match in matches if match.start("label") >= start), None)
-                if match and self._offset + match.start("label") < reach:
-                    found.append((declaration, match))
+        for declaration, reach in self._possible(text, start).items():
+            matches = declaration.pattern.finditer(text, max(start - declaration.longest_lead, first))
+            match = next((match for match in matches if match.start("label") >= start), None)
+            if match and self._offset + match.start("label") < reach:
+                found.append((declaration, match))
         return min(found, key=lambda pair: pair[1].start("label"), default=None)
 
-    def _opens_as(self, declaration: Declaration, text: bytes) -> bool:
-        """Once the opening is forgotten, only the declarations that fitted it are left."""
-        return bool(self._offset or declaration.opening.match(text, 0, MAX_DECLARATION))
+    def _possible(self, text: bytes, start: int) -> dict[Declaration, float]:
+        """Those still within reach. Once the opening is forgotten, only those that fitted it are left."""
+        return {
+            each: reach
+            for each, reach in self.declarations.items()
+            if self._offset + start < reach and (self._offset or each.opening.match(text, 0, MAX_DECLARATION))
+        }
 
-    def _forget(self, text: bytes, end: int) -> None:
-        """Keep of `text[:end]` only what a later declaration could start in."""
-        start = 0
-        if self._offset + end >= MAX_DECLARATION:
-            self.declarations = {
-                each: reach
-                for each, reach in self.declarations.items()
-                if self._offset + end < reach and self._opens_as(each, text)
-            }
-            start = max(end - 1 - max((each.longest_lead for each in self.declarations), default=0), 0)
-        self._before = text[start:end]
-        self._offset += start
+    def _quote_value(
+        self, text: bytes, start: int, final: bool, label: Label, charset: Charset | None
+    ) -> Generator[Edit, None, int]:
+        """A quoted value keeps its label, so its raw bytes are quoted too, which no conversion changes.
+
+        Returns where the value ends.
+        """
+        after = _AFTER_QUOTED.search(text, start)
+        end = whole = after.start() if after else len(text)
+        if after:
+            self._quoted = None
+        elif self._is_utf8:  # Half a character cannot be quoted yet.
+            whole = start + codecs.utf_8_decode(text[start:], "replace", final)[1]
+        for raw in _UNQUOTED.finditer(text, start, whole):
+            self.label_of_raw_bytes = self.label_of_raw_bytes or label
+            character = raw[0].decode(errors="surrogateescape")
+            if charset and (not self._is_utf8 or label.charset.speller.spell(character)):
+                data = label.charset.encode(character) if self._is_utf8 else raw[0]
+                yield *raw.span(), b"=" + data.hex("=").upper().encode()
+        if whole < end:
+            yield whole, end, None
+        return end
+
+    def _forget(self, text: bytes, end: int) -> int:
+        """How much of `text[:end]` no later declaration could start in."""
+        if self._offset + end < MAX_DECLARATION:
+            return 0
+        self.declarations = self._possible(text, end)
+        return max(end - 1 - max((each.longest_lead for each in self.declarations), default=0), 0)

@@ -10,14 +10,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..charsets import (
-    UTF_8,
-    UTF_16BE,
-    UTF_16LE,
-    Charset,
-    SingleByte,
-    marked_by_bom,
-)
+from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, SingleByte, marked_by_bom
 from ..charsets.ascii import ASCII_BYTES, ESCAPE, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from ..model import text_cost
@@ -73,10 +66,9 @@ def is_jis(charset: Charset) -> bool:
 
 def passes_unquestioned(prior: Prior, label: Label, data: bytes, truncated: bool) -> bool:
     """Whether `data`, which is not valid UTF-8, is read under its label without asking the model."""
-    if _is_questioned(prior, label, data) or label.charset.count_faults(data, truncated):
+    if _is_questioned(prior, label, data, is_whole=False) or label.charset.count_faults(data, truncated):
         return False
-    starts_as_utf8 = find_utf8_record(data, at_record_start=True)[0] < len(data)
-    return not starts_as_utf8 and (_is_vouched_for(prior, label) or not _looks_wrong(data, label.charset))
+    return find_utf8_record(data, at_record_start=True)[0] == len(data)
 
 
 def decode_if_plain(prior: Prior, text: bytes) -> bytes | None:
@@ -91,14 +83,24 @@ def decode_if_plain(prior: Prior, text: bytes) -> bytes | None:
         return text
     if label.charset is UTF_8:
         return text if is_valid_utf8(text) else None
-    if _is_questioned(prior, label, text):
+    if _is_questioned(prior, label, text, is_whole=True):
         return None
-    if not _is_vouched_for(prior, label):
-        start = _AMPLE_START.match(text)
-        if start is None or _looks_wrong(start[0], label.charset):
-            return None
     converted, used, _ = LegacyScreen(label.charset).convert(text, Lead(), final=True)
     return converted if used == len(text) else None
+
+
+def _is_questioned(prior: Prior, label: Label, data: bytes, is_whole: bool) -> bool:
+    """Whether the model must be asked about valid text. One that `is_whole` is checked by its start."""
+    named = prior.named
+    if label.trust is Trust.DEFAULT:
+        return True
+    if named is label.charset:
+        return False
+    # A name that differs may still agree: GBK reads nearly all that is labelled GB 18030 as that does.
+    if named and named.decode(data) != label.charset.decode(data):
+        return True
+    start = _AMPLE_START.match(data) if is_whole else None
+    return _looks_wrong(start[0] if start else data, label.charset)
 
 
 def _looks_wrong(data: bytes, charset: Charset) -> bool:
@@ -143,24 +145,6 @@ def _letter_costs(charset: SingleByte) -> list[tuple[bytes, float]]:
             table.append(round(UNITS * cost))
         tables.append((bytes(table), usual))
     return tables
-
-
-def _is_questioned(prior: Prior, label: Label, data: bytes) -> bool:
-    """Whether the label is only a default, or the operator has named a charset that reads `data` otherwise.
-
-    GBK, say, reads nearly all that is labelled GB 18030 as that does.
-    """
-    if label.trust is Trust.DEFAULT:
-        return True
-    named = prior.named
-    return (
-        named is not None and named is not label.charset and named.decode(data) != label.charset.decode(data)
-    )
-
-
-def _is_vouched_for(prior: Prior, label: Label) -> bool:
-    """Whether the operator has named the label's charset."""
-    return label.charset is prior.named
 
 
 def weights_of(prior: Prior, label: Label) -> Weights:

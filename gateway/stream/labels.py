@@ -7,7 +7,6 @@ character does, however long that takes. On the way back, the text under a label
 label was made to name, even if the legacy side's charset is learnt meanwhile.
 """
 
-from abc import abstractmethod
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -27,8 +26,9 @@ class Relabelling(Wrapper):
     def __init__(
         self,
         inner: Stage,
-        target: Charset | None = None,
-        reader_for: ReaderFor | None = None,
+        relabeller: Relabeller,
+        target: Charset | None,
+        reader_for: ReaderFor | None,
         offset: int = 0,
     ) -> None:
         """Labels will name `target`, or else the charset that `inner` encodes into.
@@ -36,40 +36,22 @@ class Relabelling(Wrapper):
         `offset` is how much of the stream `inner` has had.
         """
         super().__init__(inner)
+        self._relabeller = relabeller
         self._target = target
         self._reader_for = reader_for
         self._offset = offset
         #: The reader that is to take over.
         self._next_reader: Stage | None = None
         self._has_relabelled = False
-        while isinstance(inner, Relabelling):
-            inner = inner._follower or inner.inner
-        #: The encoder, if its charset is still being learnt.
-        self._follower: EncodeBack | None = None
-        if isinstance(inner, EncodeBack) and inner.follows_a_reader:
-            self._follower = inner
-
-    @abstractmethod
-    def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
-        """The input, relabelled, up to a label that is unfinished or that needs another reader."""
-
-    def _change_reader(self, label: Label | None, offset: int) -> None:
-        """The text from `offset` on is under another label."""
-        if self._reader_for:
-            self._next_reader = self._reader_for(label, offset)
-        elif self._follower:
-            self._next_reader = self._follower.fixed(offset)
+        #: The stage that knows the target, if none is given.
+        self._encoder: Stage = inner._encoder if isinstance(inner, Relabelling) else inner
+        if isinstance(encoder := self._encoder, EncodeBack) and encoder.follows_a_reader:
+            self._reader_for = lambda label, offset: encoder.fixed(offset)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
-        text = b""
         is_behind = self.inner.more and bool(self._input)
-        if not self.inner.more:
-            if self._next_reader:
-                self.inner = self._next_reader
-                self._next_reader = None
-            target = self._target or (self._follower or self.inner).legacy_charset
-            text = self._take_text(target, is_over=urgency >= ABORT)
+        text = b"" if self.inner.more else self._take_text(is_over=urgency >= ABORT)
         if self._next_reader:
             urgency = END  # The text under the last label is over.
         elif is_behind:
@@ -78,6 +60,23 @@ class Relabelling(Wrapper):
         self.more = self.inner.more or is_behind or self._next_reader is not None
         self.held = self.inner.held
         return output
+
+    def _take_text(self, is_over: bool) -> bytes:
+        """The input, relabelled, as far as a label that is unfinished or that needs another reader."""
+        self.inner = self._next_reader or self.inner
+        self._next_reader = None
+        relabeller = self._relabeller
+        was_under = relabeller.under
+        data, self._input = self._input, b""
+        if not relabeller.declarations:  # Most texts that open with a comment turn out to have no label.
+            return data
+        target = self._target or self._encoder.legacy_charset
+        text, self._input = relabeller.take(data, is_over, target, stops=self._reader_for is not None)
+        self._has_relabelled |= not data.startswith(text)
+        self._offset += len(data) - len(self._input)
+        if self._reader_for and relabeller.under != was_under:
+            self._next_reader = self._reader_for(relabeller.under[0], self._offset)
+        return text
 
     @property
     def has_changed(self) -> bool:
@@ -88,22 +87,4 @@ class SelfLabelled(Relabelling):
     """A stream that may have opened as one of the texts `IN_PLAIN_TEXT`, such as a vCard."""
 
     def __init__(self, inner: Stage, target: Charset | None, reader_for: ReaderFor | None) -> None:
-        super().__init__(inner, target, reader_for)
-        self._relabeller = Relabeller(IN_PLAIN_TEXT, is_utf8=reader_for is None)
-
-    def _take_text(self, target: Charset | None, is_over: bool) -> bytes:
-        relabeller = self._relabeller
-        data = self._input
-        if not relabeller.declarations:  # Most texts that open with a comment turn out to have no label.
-            self._input = b""
-            return data
-        text = relabeller.rewrite_to_next_label(data, is_over, target)
-        while relabeller.more and not (self._reader_for or self._follower):
-            text += relabeller.rewrite_to_next_label(b"", is_over, target)
-        self._input = relabeller.waiting
-        relabeller.waiting = b""
-        self._has_relabelled |= not data.startswith(text)
-        self._offset += len(data) - len(self._input)
-        if relabeller.more:
-            self._change_reader(relabeller.label, self._offset)
-        return text
+        super().__init__(inner, Relabeller(IN_PLAIN_TEXT, is_utf8=reader_for is None), target, reader_for)

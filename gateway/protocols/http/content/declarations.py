@@ -6,7 +6,7 @@ The other kinds of declaration are in `detection/declarations.py`.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ....charsets import Charset, is_web_label
 from ....detection.declarations import (
@@ -56,8 +56,15 @@ _LABEL_IN_CONTENT = re.compile(
 def in_html(opening: bytes) -> Label | None:
     """A label that no browser knows, such as cp850, counts only if no other is found."""
     unknown_on_the_web = None
-    for name in _meta_labels(opening[:PRESCAN]):
-        label = _read_as_ascii(name)
+    at = 0
+    may_have_one = b"charset" in opening[:PRESCAN].lower()
+    while may_have_one and (meta := _NEXT_META.match(opening, at, PRESCAN)):
+        at = meta.end()
+        start, end = _label_span(meta["attributes"]) or (0, 0)
+        name = meta["attributes"][start:end]
+        label = Label.found_in_ascii(name) if name else None
+        if label and label.charset.name == "x-user-defined":
+            return Label.parse(b"windows-1252")
         if label and is_web_label(name.decode("latin-1")):
             return label
         unknown_on_the_web = unknown_on_the_web or label
@@ -87,23 +94,6 @@ def own_label(kind: Kind, opening: bytes) -> Label | None:
     return label or (in_html(opening) if kind is Kind.XHTML else None)
 
 
-def _read_as_ascii(name: bytes) -> Label | None:
-    label = Label.found_in_ascii(name)
-    if label and label.charset.name == "x-user-defined":
-        return Label.parse(b"windows-1252")
-    return label
-
-
-def _meta_labels(opening: bytes) -> Iterator[bytes]:
-    meta = _NEXT_META.match(opening) if b"charset" in opening.lower() else None
-    while meta:
-        span = _label_span(meta["attributes"])
-        if span:
-            start, end = span
-            yield meta["attributes"][start:end]
-        meta = _NEXT_META.match(opening, meta.end())
-
-
 def _label_span(text: bytes) -> Span | None:
     """Where the label lies among a meta tag's attributes, if they declare a charset."""
     if b"charset" not in text.lower():
@@ -124,9 +114,6 @@ def relabelled_meta(attributes: bytes, charset: Charset) -> tuple[bytes, bool]:
     if span is None:
         return attributes, False
     start, end = span
-    old = attributes[start:end]
-    new = label_of(charset)
+    old, new = attributes[start:end], label_of(charset)
     # A label that names the charset already keeps its spelling.
-    if old.lower() != new:
-        attributes = splice(attributes, span, new)
-    return attributes, Label.parse(old) is not None
+    return splice(attributes, span, old if old.lower() == new else new), Label.parse(old) is not None
