@@ -12,7 +12,8 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, TypeAlias
 
 from .charsets import Policy
 from .stream.encoding import EncodeBack
@@ -47,7 +48,7 @@ async def open_connection(
     The reader gives UTF-8. The writer takes UTF-8 and encodes it into a named charset, and under `auto` or
     a list sends it untouched. `hold` is the silence, in seconds, after which detection stops waiting.
     """
-    protocol = _Protocol(_Settings.parse(charset, language, errors, hold, limit))
+    protocol = _protocols(charset, language, errors, hold, limit, None)()
     loop = asyncio.get_running_loop()
     transport, _ = await loop.create_connection(lambda: protocol, host, port, **keywords)  # type: ignore[arg-type]
     return protocol.reader, _Writer(transport, protocol)
@@ -69,24 +70,19 @@ async def start_server(
 
     Each client's charset is detected on its own.
     """
-    settings = _Settings.parse(charset, language, errors, hold, limit)
-    loop = asyncio.get_running_loop()
-    return await loop.create_server(lambda: _Protocol(settings, callback), host, port, **keywords)  # type: ignore[arg-type]
+    protocols = _protocols(charset, language, errors, hold, limit, callback)
+    return await asyncio.get_running_loop().create_server(protocols, host, port, **keywords)  # type: ignore[arg-type]
 
 
-class _Settings(NamedTuple):
-    decoding: DecodeOptions
-    policy: Policy
-    limit: int
-
-    @staticmethod
-    def parse(charset: str, language: Languages, errors: str, hold: float, limit: int) -> "_Settings":
-        """A mistake shows before there is a socket, and no peer waits for a table or the model to load."""
-        if not 0 <= hold < float("inf"):
-            raise ValueError(f"hold must be a number of seconds, not {hold!r}")
-        settings = _Settings(replace(decode_options(charset, language), hold=hold), policy_for(errors), limit)
-        prepare(settings.decoding)
-        return settings
+def _protocols(
+    charset: str, language: Languages, errors: str, hold: float, limit: int, callback: Callback | None
+) -> "Callable[[], _Protocol]":
+    """A mistake shows before there is a socket, and no peer waits for a table or the model to load."""
+    if not 0 <= hold < float("inf"):
+        raise ValueError(f"hold must be a number of seconds, not {hold!r}")
+    decoding = replace(decode_options(charset, language), hold=hold)
+    prepare(decoding)
+    return partial(_Protocol, decoding, policy_for(errors), limit, callback)
 
 
 class _Direction:
@@ -132,16 +128,19 @@ class _Reader(asyncio.StreamReader):
 
     def end_with(self, fault: BaseException) -> None:
         self._fault = self._fault or fault
-        self.feed_eof()
+        self._wakeup_waiter()  # type: ignore[attr-defined]
 
-    def at_eof(self) -> bool:
-        return self._fault is None and super().at_eof()
+    def feed_eof(self) -> None:
+        if self._fault is None:
+            super().feed_eof()
 
-    async def read(self, n: int = -1) -> bytes:
-        data = await super().read(n)
-        if self._fault and (n < 0 or (n and not data)):
+    async def _wait_for_data(self, func_name: str) -> None:
+        """Every way to read comes here when the buffer has too little, and leaves that in the buffer."""
+        size = len(self._buffer)
+        if self._fault is None:
+            await super()._wait_for_data(func_name)  # type: ignore[misc]
+        if self._fault and len(self._buffer) == size:
             raise self._fault
-        return data
 
     async def readline(self) -> bytes:
         try:
@@ -149,30 +148,21 @@ class _Reader(asyncio.StreamReader):
         except UnicodeDecodeError:
             return await self.read(sys.maxsize)
 
-    async def readuntil(self, separator: Any = b"\n") -> bytes:
-        return await self._unless_faulty(super().readuntil(separator))
-
-    async def readexactly(self, n: int) -> bytes:
-        return await self._unless_faulty(super().readexactly(n))
-
-    async def _unless_faulty(self, reading: Awaitable[bytes]) -> bytes:
-        try:
-            return await reading
-        except asyncio.IncompleteReadError as error:
-            if self._fault is None:
-                raise
-            self._buffer[:0] = error.partial  # It can still be read.
-            raise self._fault from None
-
 
 class _Protocol(asyncio.StreamReaderProtocol):
     """Converts what arrives, before the reader sees it."""
 
-    def __init__(self, settings: _Settings, callback: Callback | None = None) -> None:
-        self.settings = settings
-        self.reader = _Reader(settings.limit)
-        stats = DetailedStats(settings.policy)
-        self.incoming = _Direction(to_utf8(settings.decoding, stats), stats, settings.decoding.hold)
+    def __init__(
+        self, decoding: DecodeOptions, policy: Policy, limit: int, callback: Callback | None
+    ) -> None:
+        self.reader = _Reader(limit)
+        stats = DetailedStats(policy)
+        self.incoming = _Direction(to_utf8(decoding, stats), stats, decoding.hold)
+        stats = DetailedStats(policy, policy)
+        # Under a UTF label, the peer's BOM may pick the encoding.
+        target = decoding.fixed_charset or self.incoming.stream
+        stage = EncodeBack(target, stats) if decoding.charset else Untouched()
+        self.outgoing = _Direction(stage, stats, decoding.hold)
         self._callback = callback
         self._wire: Any = None
         self._has_ended = False
@@ -230,14 +220,8 @@ class _Writer(asyncio.StreamWriter):
 
     def __init__(self, transport: asyncio.WriteTransport, protocol: _Protocol) -> None:
         super().__init__(transport, protocol, protocol.reader, asyncio.get_running_loop())
-        decoding, policy, _ = protocol.settings
         self._incoming = protocol.incoming
-        stats = DetailedStats(policy, policy)
-        stage: Stage = Untouched()
-        if decoding.charset:
-            # Under a UTF label, the peer's BOM may pick the encoding.
-            stage = EncodeBack(decoding.fixed_charset or self._incoming.stream, stats)
-        self._outgoing = _Direction(stage, stats, decoding.hold)
+        self._outgoing = protocol.outgoing
         self._has_ended = False
 
     def get_extra_info(self, name: str, default: Any = None) -> Any:

@@ -6,7 +6,6 @@ are the parts of `convert`:
 plans            its options, and the plan that they give
 opening          fits the plan to a file
 conversion       converts one file, with no I/O
-replay           plays the file to a relay
 documents        files that state their own charset
 captures         files of counted datagrams
 contradictions   finds text that is not in its supposed charset

@@ -1,13 +1,11 @@
 """Looks through a whole file for text that is clearly not in its supposed charset, before it is replaced.
 
-    find_contradiction(BytesIO("Müller".encode()), lookup("cp1252"))    # "it is UTF-8 already"
-
 Most charsets decode anything, so a wrong name or a second run would otherwise ruin a file without a fault.
-Margins are in nats.
+`--protocol text` turns the checks off. Margins are in nats.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import BinaryIO
 
@@ -15,15 +13,17 @@ from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte, Unicode, mark
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..detection.doubt import find_utf8_record, looks_misread
 from ..detection.labelled import TEXT_COST
-from ..detection.prior import Label
+from ..detection.prior import STREAM, Label
 from ..detection.ranking import rank
 from ..detection.sample import sample
 from ..detection.utf8 import is_utf8_record, utf8_margin
 from ..model import text_cost
+from ..protocols.text import TextRelay
 from ..stream.labels import SelfLabelled
 from ..stream.options import DecodeOptions
 from ..stream.stage import NO_HURRY, STEP, Stage, Untouched, drain
 from ..stream.xml import Documents
+from .conversion import AS_TEXT, Conversion, Plan, Refused
 
 #: A line of legacy text can be valid UTF-8 by chance. No two-character name in GBK gains this much by that.
 UTF8_MARGIN = 5.0
@@ -43,7 +43,37 @@ _FIELDS_AS_LINES = bytes.maketrans(b",;\t", b"\n\n\n")
 _DRAWN_LINE = re.compile(rb"([\x80-\xff])\1{2,}")
 
 
-def find_contradiction(file: BinaryIO, named: Charset) -> str | None:
+def check_named(name: str, plan: Plan) -> None:
+    """Raises Refused if the file contradicts `--charset`."""
+    if plan.relay_name != "text" and (named := plan.options.decoding.charset):
+        with open(name, "rb") as file:
+            if found := _find_contradiction(file, named):
+                raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
+
+
+def check_detected(name: str, conversion: Conversion) -> None:
+    """Raises Refused if the file may well have been misread."""
+    plan = conversion.plan
+    if plan.relay_name == "text":
+        return
+    stats = conversion.passes[0].stats
+    # A wide charset is chosen by the opening alone, and the host pages differ in a few signs or a script.
+    is_host_page = any(not (each.keeps_ascii or isinstance(each, Unicode)) for each in stats.detected)
+    comes_to_no_harm = stats.charset is UTF_8 and plan.target is UTF_8 and len(stats.detected) < 2
+    if stats.charset and (is_host_page or (stats.uncertain and not comes_to_no_harm)):
+        raise Refused(
+            f"left as it is, since {stats.charset.name} is a guess; name the charset with --charset"
+        )
+    decoding = plan.options.decoding
+    is_one_text = isinstance(conversion.passes[0].relay, TextRelay) and decoding.scope is STREAM
+    last = next((each for each in (stats.charset, *reversed(stats.detected)) if each is not UTF_8), None)
+    if last and is_one_text and not decoding.charset:
+        with open(name, "rb") as file:
+            if found := _find_doubt(file, last, decoding):
+                raise Refused(f"left as it is, since it may not all be {last.name}: {found}; {AS_TEXT}")
+
+
+def _find_contradiction(file: BinaryIO, named: Charset) -> str | None:
     """What shows that `file` is not in `named`, in words."""
     opening = file.read(_SAMPLE)
     marked = marked_by_bom(opening)
@@ -53,12 +83,12 @@ def find_contradiction(file: BinaryIO, named: Charset) -> str | None:
     named = marked or named
     if named is not UTF_8 and named.keeps_ascii and _is_utf8(file):
         return "it is UTF-8 already"
-    if (best := _better_charset(opening, named, is_opening=True)) and not best.keeps_ascii:
+    if (best := _better_charset([opening], {named}, are_openings=True)) and not best.keeps_ascii:
         return f"it reads as {best.name}"
-    return None if named is UTF_8 else _find_other_charset(file, named, allows_utf8=False)
+    return None if named is UTF_8 else _find_other_charset(file, named, {named}, allows_utf8=False)
 
 
-def find_doubt(file: BinaryIO, detected: Charset, decoding: DecodeOptions) -> str | None:
+def _find_doubt(file: BinaryIO, detected: Charset, decoding: DecodeOptions) -> str | None:
     """What shows that `detected` may not be the charset of all of `file`, in words.
 
     Detection is sure of the best among bad readings too, and notices a second charset some letters late.
@@ -66,13 +96,13 @@ def find_doubt(file: BinaryIO, detected: Charset, decoding: DecodeOptions) -> st
     """
     stated = _stated_charsets(file, decoding.label)
     if detected in stated:
-        return _find_other_charset(file, detected, allows_utf8=True, stated=stated)
+        return _find_other_charset(file, detected, stated, allows_utf8=True)
     if detected.ascii_compatible:
         evidence = b"\n".join(next(filter(None, map(_legacy_lines, _reads(file, detected))), []))
         best = rank(evidence, decoding.candidates, opening=False, languages=decoding.languages)[0]
         if best.cost_per_byte > (TEXT_COST if best.confidence >= SURE else PROSE_COST):
             return "it does not read as text in that"
-    return _find_other_charset(file, detected, allows_utf8=True)
+    return _find_other_charset(file, detected, {detected}, allows_utf8=True)
 
 
 def _stated_charsets(file: BinaryIO, first: Label | None) -> set[Charset]:
@@ -101,24 +131,19 @@ def _reads(file: BinaryIO, charset: Charset) -> Iterator[bytes]:
             yield data
 
 
-def _find_other_charset(
-    file: BinaryIO, charset: Charset, allows_utf8: bool, stated: Collection[Charset] = ()
-) -> str | None:
-    """The `stated` charsets are as good as `charset`."""
+def _find_other_charset(file: BinaryIO, charset: Charset, own: set[Charset], allows_utf8: bool) -> str | None:
+    """`charset` is one of the file's `own`, and the others are as good."""
     seen = bytearray(ASCII_BYTES)
     for data in _reads(file, charset):
         if isinstance(charset, Unicode) and _NARROW_LINE.search(data):
             return f"before offset {file.tell()}, a line has one byte for each character"
         if not charset.ascii_compatible:  # It has no lines to go by. What was appended shows at the end.
-            end = data[-_SAMPLE - len(data) % 4 :]
-            other = _better_charset(data[:_SAMPLE], charset, True) or _better_charset(end, charset, True)
+            ends = (data[:_SAMPLE], data[-_SAMPLE - len(data) % 4 :])
+            other = _better_charset(ends, {charset}, are_openings=True)
         elif not allows_utf8 and _has_utf8_field(data, charset):
             other = UTF_8
         else:
-            samples = _samples(_legacy_lines(data), charset, seen)
-            other = next(
-                filter(None, (_better_than_all(each, stated or [charset]) for each in samples)), None
-            )
+            other = _better_charset(_samples(_legacy_lines(data), charset, seen), own, are_openings=False)
         if other:
             return f"before offset {file.tell()}, some of it reads as {other.name}"
     return None
@@ -159,18 +184,14 @@ def _samples(lines: list[bytes], charset: Charset, seen: bytearray) -> Iterator[
             yield line
 
 
-def _better_than_all(data: bytes, charsets: Collection[Charset]) -> Charset | None:
-    better = [_better_charset(data, charset, is_opening=False) for charset in charsets]
-    return better[0] if all(better) else None
-
-
-def _better_charset(data: bytes, named: Charset, is_opening: bool) -> Charset | None:
-    """The charset in which a sample of `data` reads clearly better than in `named`, if there is one."""
-    if not is_opening:
-        data = sample(_DRAWN_LINE.sub(b"", data)).evidence
-    best = rank(data, truncated=True, opening=is_opening)[0].charset
-    own_text, other_text = (each.scan(data, False, Faults(), 0)[0] for each in (named, best))
-    if own_text == other_text:
-        return None
-    cost = text_cost(other_text)
-    return best if cost <= min(text_cost(own_text) - OTHER_MARGIN, PROSE_COST * len(data)) else None
+def _better_charset(samples: Iterable[bytes], own: set[Charset], are_openings: bool) -> Charset | None:
+    """A charset in which one of the samples reads clearly better than in any of its `own`."""
+    for data in samples:
+        data = data if are_openings else sample(_DRAWN_LINE.sub(b"", data)).evidence
+        best = rank(data, truncated=True, opening=are_openings)[0].charset
+        text, *own_texts = (each.scan(data, False, Faults(), 0)[0] for each in (best, *own))
+        if text in own_texts:
+            continue
+        if text_cost(text) <= min(min(map(text_cost, own_texts)) - OTHER_MARGIN, PROSE_COST * len(data)):
+            return best
+    return None

@@ -7,18 +7,22 @@ It has no I/O, and callers say what time it is.
 
 import re
 from bisect import bisect_left
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy, Unicode
-from ..detection.prior import STREAM
+from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy
 from ..guard.watch import Sign
 from ..patterns import Cue
-from ..protocols.relay import RouteOptions
+from ..protocols import relay_class
+from ..protocols.relay import CLIENT, UPSTREAM, Client, Relay, RouteOptions, Signal
+from ..protocols.streams import StreamRelay
 from ..protocols.text import TextRelay
 from ..stream.labels import SelfLabelled
-from ..stream.stage import ABORT, END, NO_HURRY, Stage, Untouched, Urgency, drain
-from .replay import Replay
+from ..stream.options import DecodeOptions
+from ..stream.stage import ABORT, END, NO_HURRY, STEP, Stage, Untouched, Urgency, drain
+from ..telemetry.stats import Stats
+from ..texts import DetailedStats
 
 if TYPE_CHECKING:
     from ..protocols.http.content.media import Kind
@@ -38,15 +42,18 @@ _UTF_16 = Cue(
 _LONGEST_SIGN = 16
 
 
-@dataclass(frozen=True)
-class Plan:
+class Refused(Exception):
+    """A file is not converted. The message, if there is one, is for the user."""
+
+
+class Plan(NamedTuple):
     """What is to be done to each file."""
 
     #: The key in `RELAYS` of the relay that a file starts with.
     relay_name: str
-    reading: RouteOptions
-    #: None if UTF-8 is wanted.
-    writing: RouteOptions | None = None
+    #: Those of a route whose client is the file.
+    options: RouteOptions
+    target: Charset = UTF_8
     #: What the output starts with.
     bom: bytes = b""
 
@@ -63,79 +70,102 @@ class Plan:
     #: What a near spelling must not have in it.
     delimiters: str = ""
 
+
+class _Pass:
+    """Plays text to a relay as its client, where the proxy would have `net/connection.py`."""
+
+    def __init__(self, plan: Plan, options: RouteOptions) -> None:
+        # A file that is cut short has an exit code to say so, and needs no mark in its text.
+        options = replace(options, upstream=None, without_reset=(), is_file=True)
+        self.stats = DetailedStats(options.on_invalid, options.on_unencodable)
+        self.stats.delimiters = plan.delimiters
+        self.relay = relay_class(plan.relay_name)(options, (self.stats, Stats()), Client())
+        if isinstance(self.relay, TextRelay):
+            self.relay.watch.sign = plan.sign
+        #: How far into the input it has come.
+        self.offset = 0
+        #: When held bytes will stop waiting for more, if any are held.
+        self.deadline: float | None = None
+
     @property
-    def target(self) -> Charset:
-        return (self.writing and self.writing.decoding.charset) or UTF_8
+    def sign(self) -> Sign | None:
+        """What has shown that the input is not plain text, if anything has."""
+        return self.relay.watch.sign if isinstance(self.relay, TextRelay) else None
+
+    def convert(self, data: bytes, now: float, ending: Urgency) -> bytes:
+        """All that can leave by `now`. `ending` is END or ABORT if no more input will come."""
+        self.stats.received += len(data)
+        pieces = []
+        for start in range(0, len(data), STEP):
+            pieces += [self.relay.receive(CLIENT, data[start : start + STEP], now), *self._pull(now)]
+        if ending:
+            self.relay.ended(CLIENT, None if ending is END else "cut short", now)
+        pieces += self._pull(now)
+        if isinstance(self.relay, StreamRelay):
+            self.offset = self.stats.received - self.relay.streams[CLIENT].pending
+        if ending:
+            self.relay.closed()
+        return b"".join(pieces)
+
+    def _pull(self, now: float) -> Iterator[bytes]:
+        while True:
+            while isinstance(step := self.relay.pull(UPSTREAM, now), bytes):
+                yield step
+            self.deadline = step if isinstance(step, float) else None
+            if not isinstance(step, Relay | Signal):
+                # Nothing is sent back, but a relay gives way to another only once both sides were asked.
+                step = self.relay.pull(CLIENT, now)
+            if not isinstance(step, Relay):
+                return
+            self.relay = step
 
 
 class Conversion:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._replays = []
+        options = plan.options
+        is_encoded = plan.target is not UTF_8
         self._reader = self._writer = None
-        has_columns = str(plan.reading.framing).startswith("fixed:")
-        # Columns of UTF-8 are counted in characters, as on a route's UTF-8 side, so the writer reads those.
-        if not (has_columns and plan.writing and plan.reading.decoding.charset is UTF_8):
-            self._reader = Replay(plan.reading, plan.relay_name, plan.sign)
-            self._replays.append(self._reader)
-        if plan.writing:
-            self._writer = Replay(plan.writing, plan.relay_name, plan.sign)
-            self._writer.stats.delimiters = plan.delimiters
-            self._replays.append(self._writer)
+        # Where UTF-8 is framed otherwise, as columns are counted in characters, the writer reads it itself.
+        is_framed_apart = options.framing and options.framing.needs_legacy_side
+        if not (is_encoded and is_framed_apart and options.decoding.charset is UTF_8):
+            # Nothing comes back, and a named charset's encoder takes milliseconds to build.
+            encode_back = options.encode_back and not options.decoding.charset
+            self._reader = _Pass(plan, replace(options, encode_back=encode_back))
+        if is_encoded:  # The file is the client again, so the legacy side is then the upstream.
+            decoding = DecodeOptions(plan.target, hold=options.decoding.hold)
+            back = replace(options, legacy=UPSTREAM, decoding=decoding, encode_back=True, reverse="encode")
+            self._writer = _Pass(plan, back)
+        self.passes = [each for each in (self._reader, self._writer) if each]
         self._editor: Stage | None = None
         if plan.document:
             from .documents import editor_of
 
-            self._editor = editor_of(plan.document, plan.target, self._replays[-1].stats)
+            self._editor = editor_of(plan.document, plan.target, self.passes[-1].stats)
         elif plan.relay_name == "text":  # Under `auto` the relay does this, once its guard has seen a label.
             self._editor = SelfLabelled(Untouched(), plan.target, None)
         #: The last two reads, in which a fault is looked for once it is known, and the offset after them.
         self._recent = (b"", b"")
-        self._received = 0
+        self.received = 0
         #: Where the first fault of each kind is, in words.
         self._invalid_place = self._unencodable_place = self._utf_16_place = ""
 
     @property
     def deadline(self) -> float | None:
         """When to call `convert` again, even if no more input has come."""
-        return min((replay.deadline for replay in self._replays if replay.deadline is not None), default=None)
+        return min((each.deadline for each in self.passes if each.deadline is not None), default=None)
 
     @property
     def stopped(self) -> bool:
         """Whether a fault has ended the output early."""
-        return bool(self._utf_16_place) or any(replay.stats.stopped for replay in self._replays)
-
-    @property
-    def guess(self) -> Charset | None:
-        """The charset that it has read, if that may well be wrong. UTF-8 that stays so comes to no harm."""
-        stats = self._replays[0].stats
-        # A wide charset is chosen by the opening alone, and the host pages differ in a few signs or a script.
-        is_host_page = any(not (each.keeps_ascii or isinstance(each, Unicode)) for each in stats.detected)
-        is_kept = stats.charset is UTF_8 and self._writer is None and len(stats.detected) < 2
-        return stats.charset if (stats.uncertain and not is_kept) or is_host_page else None
-
-    @property
-    def detected(self) -> Charset | None:
-        """The last charset other than UTF-8 that it found, if the file is plain text and none was named."""
-        first = self._replays[0]
-        decoding = self.plan.reading.decoding
-        is_one_text = isinstance(first.relay, TextRelay) and decoding.scope is STREAM
-        if decoding.charset or not is_one_text:
-            return None
-        found = (first.stats.charset, *reversed(first.stats.detected))
-        return next((each for each in found if each is not UTF_8), None)
-
-    @property
-    def marked(self) -> Replay | None:
-        """The replay whose `sign` shows that the file is not plain text, if there is one."""
-        return next((replay for replay in self._replays if replay.sign), None)
+        return bool(self._utf_16_place) or any(each.stats.stopped for each in self.passes)
 
     def convert(self, data: bytes, now: float, final: bool = False) -> bytes:
         """All that can leave by `now`. It is over after `final`, or once it has `stopped`."""
         if self.plan.refuses_utf_16:
             data = self._up_to_utf_16(data)
         if data:
-            self._received += len(data)
+            self.received += len(data)
             self._recent = (self._recent[1], data)
         output = self._through_relays(data, now, NO_HURRY)
         if final or self.stopped:
@@ -149,11 +179,10 @@ class Conversion:
             data = drain(self._editor, data, END if ending else NO_HURRY)
         if self._writer:
             data = self._writer.convert(data, now, ABORT if ending and self.stopped else ending)
-        first = self._replays[0]
-        if first.stats.first_invalid and not self._invalid_place:
-            self._invalid_place = self._place_invalid(first, first.stats.first_invalid)
-        if self._writer and self._writer.stats.first_unencodable and not self._unencodable_place:
-            self._unencodable_place = self._place_character(self._writer.stats.first_unencodable)
+        if invalid := self.passes[0].stats.first_invalid:
+            self._invalid_place = self._invalid_place or self._place_invalid(invalid)
+        if character := self.passes[-1].stats.first_unencodable:
+            self._unencodable_place = self._unencodable_place or self._place_character(character)
         return data
 
     def _up_to_utf_16(self, data: bytes) -> bytes:
@@ -163,23 +192,23 @@ class Conversion:
         if found is None:
             return data
         size = data.rfind(b"\n", 0, max(found.start() - len(before), 0)) + 1
-        self._utf_16_place = f"near offset {self._received + size}"
+        self._utf_16_place = f"near offset {self.received + size}"
         return data[:size]
 
     # Telling the user what went wrong, and where.
 
-    def _place_invalid(self, replay: Replay, invalid: InvalidSequence) -> str:
-        if isinstance(replay.relay, TextRelay):
+    def _place_invalid(self, invalid: InvalidSequence) -> str:
+        if isinstance(self.passes[0].relay, TextRelay):
             return f"at offset {invalid.offset}"
         # Among records, a decoder sees only their text, so its own offset is not the file's.
         recent = b"".join(self._recent)
         if recent.count(invalid.data) == 1:
-            return f"at offset {self._received - len(recent) + recent.index(invalid.data)}"
-        return f"before offset {replay.offset}"
+            return f"at offset {self.received - len(recent) + recent.index(invalid.data)}"
+        return f"before offset {self.passes[0].offset}"
 
     def _place_character(self, character: str) -> str:
         """An encoder sees only text, so the character is found by decoding ever more of the last reads."""
-        charset = self._replays[0].stats.charset or UTF_8
+        charset = self.passes[0].stats.charset or UTF_8
         recent = b"".join(self._recent)
 
         def scan(size: int) -> tuple[str, int]:
@@ -188,14 +217,14 @@ class Conversion:
         end = bisect_left(range(len(recent) + 1), True, key=lambda size: character in scan(size)[0])
         # In a document, an earlier one may have become a reference.
         if end > len(recent) or (self.plan.document and scan(len(recent))[0].count(character) > 1):
-            return f"before offset {self._received}"
-        return f"at offset {self._received - len(recent) + scan(end - 1)[1]}"
+            return f"before offset {self.received}"
+        return f"at offset {self.received - len(recent) + scan(end - 1)[1]}"
 
     def problems(self) -> list[str]:
         """One line for each thing that the user should know. If it has `stopped`, one of them says why."""
         lines = []
-        for replay in self._replays:
-            stats = replay.stats
+        for each in self.passes:
+            stats = each.stats
             if invalid := stats.first_invalid:
                 fault = f"invalid {invalid.charset} {self._invalid_place} (bytes {invalid.data.hex(' ')})"
                 lines.append(f"{fault}; {_outcome(stats.on_invalid, stats.invalid)}")
@@ -208,12 +237,12 @@ class Conversion:
             if stats.warnings:
                 lines.append(f"{stats.last_warning}; {stats.warnings} in all")
             lines += [*(stats.advice or {}).values(), *stats.notices]
-            if stats.error and replay.sign:
-                lines.append(refusal(replay.sign, replay.offset))
+            if stats.error and each.sign:
+                lines.append(refusal(each.sign, each.offset))
             elif stats.error:
                 is_sniffed = self.plan.relay_name == "auto" or self.plan.is_sniffed
-                advice = f"; it was read as {replay.relay.name}, and {AS_TEXT}" if is_sniffed else ""
-                lines.append(f"stopped near offset {replay.offset}: {stats.error[1]}{advice}")
+                advice = f"; it was read as {each.relay.name}, and {AS_TEXT}" if is_sniffed else ""
+                lines.append(f"stopped near offset {each.offset}: {stats.error[1]}{advice}")
         if self._utf_16_place:
             advice = "convert that part on its own, with --charset utf-16"
             lines.append(f"stopped {self._utf_16_place}, where the text turns into UTF-16; {advice}")

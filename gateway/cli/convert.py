@@ -17,35 +17,25 @@ import errno
 import os
 import stat
 import sys
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, BinaryIO
+from contextlib import AbstractContextManager, closing, nullcontext
+from typing import BinaryIO
 
 from ..config.sources import ConfigError
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import printable
-from .conversion import AS_TEXT, Conversion, Plan
-from .opening import FittedConversion, Refused
-from .options import add_flags
+from .conversion import Conversion, Plan, Refused
+from .opening import FittedConversion
+from .options import Once, add_flags
 from .plans import OPTIONS, plan_from
-from .reading import Progress, Source, input_names, open_input, shown_name
-
-
-class _Files(argparse.Action):
-    """A bare `--repair` takes the file after it for its value, and that file must keep its place."""
-
-    def __call__(
-        self, parser: object, arguments: argparse.Namespace, names: Any, flag: object = None
-    ) -> None:
-        arguments.files = names
-        arguments.files_before_repair = 0 if arguments.repair else len(names)
+from .reading import Source, input_names, open_input, shown_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="*", action=_Files, metavar="FILE", help="- or none for standard input"
+        "files", nargs="*", action="extend", metavar="FILE", help="- or none for standard input"
     )
     output = parser.add_argument_group("output (default: standard output)").add_mutually_exclusive_group()
-    output.add_argument("-o", "--output", action="append", metavar="FILE", help="write to this file")
+    output.add_argument("-o", "--output", action=Once, metavar="FILE", help="write to this file")
     output.add_argument("--in-place", action="store_true", help="replace each file, and keep its mode")
     parser.add_argument("--bom", action="store_true", help="start with a byte order mark, as Excel needs")
     add_flags(parser, "conversion", OPTIONS)
@@ -54,12 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     plan = plan_from(arguments)
     names = input_names(arguments.files)
-    _tune_memory()
+    # glibc maps each block over 128 KiB afresh, until it has seen a larger one freed. The page faults of
+    # that would be a tenth of the time for a large file.
+    bytes(1 << 22)
     if arguments.in_place:
         return _convert_each_in_place(plan, names)
-    output_name, *others = arguments.output or ["-"]
-    if others:
-        raise ConfigError("--output is given twice")
+    output_name = "-" if arguments.output is None else arguments.output
     _check_is_no_input(output_name, names)
     try:
         with _open_output(output_name) as output:
@@ -69,12 +59,6 @@ def run(arguments: argparse.Namespace) -> int:
         _tell(name, *refused.args)
         return 1
     return 0
-
-
-def _tune_memory() -> None:
-    # glibc maps each block over 128 KiB afresh, until it has seen a larger one freed. The page faults of
-    # that would be a tenth of the time for a large file.
-    bytes(1 << 22)
 
 
 def _open_output(name: str) -> AbstractContextManager[BinaryIO]:
@@ -126,49 +110,32 @@ def _convert_each_in_place(plan: Plan, names: list[str]) -> int:
 
 
 def _convert_in_place(plan: Plan, name: str) -> None:
-    from .contradictions import find_contradiction, find_doubt  # Otherwise a named charset needs no model.
+    from .contradictions import check_detected, check_named  # Otherwise a named charset needs no model.
     from .writing import replacing
 
     before = os.stat(name)
     if not stat.S_ISREG(before.st_mode):
         raise Refused("is not a regular file")
-    is_checked = plan.relay_name != "text"
-    if is_checked and (named := plan.reading.decoding.charset):
-        with open(name, "rb") as file:
-            if found := find_contradiction(file, named):
-                raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
+    check_named(name, plan)
     with replacing(name, unless_same=True) as output:
-        conversion = _convert(plan, name, output, plan.bom)
-        if is_checked and (guess := conversion.guess):
-            raise Refused(f"left as it is, since {guess.name} is a guess; name the charset with --charset")
-        if is_checked and (detected := conversion.detected):
-            with open(name, "rb") as file:
-                if found := find_doubt(file, detected, conversion.plan.reading.decoding):
-                    raise Refused(
-                        f"left as it is, since it may not all be {detected.name}: {found}; {AS_TEXT}"
-                    )
+        check_detected(name, _convert(plan, name, output, plan.bom))
         after = os.stat(name)
         if any(getattr(before, key) != getattr(after, key) for key in ("st_ino", "st_size", "st_mtime_ns")):
             raise Refused("another program changed it meanwhile, so it is left as it is")
 
 
 def _convert(plan: Plan, name: str, output: BinaryIO, bom: bytes) -> Conversion:
-    with open_input(name) as file:
-        source = Source(file)
-        fitted = FittedConversion(plan, name)
-        progress = Progress(shown_name(name), source, sys.stderr.isatty() and not output.isatty())
-        try:
-            # The BOM waits for the first bytes, since a file that is refused must leave nothing.
-            opening = source.read_opening(plan.reading.decoding.hold)
-            output.write(bom + fitted.convert(opening, source.now, source.has_ended).removeprefix(plan.bom))
-            while not (source.has_ended or fitted.conversion.stopped):
-                if source.size is None:  # Someone may be watching what a pipe brings.
-                    output.flush()
-                progress.update()
-                data = source.read(fitted.conversion.deadline)
-                output.write(fitted.convert(data, source.now, source.has_ended))
-        finally:
-            progress.erase()
+    fitted = FittedConversion(plan, name)
+    title = shown_name(name) if sys.stderr.isatty() and not output.isatty() else ""
+    with open_input(name, buffering=0) as file, closing(Source(file, title)) as source:
+        # The BOM waits for the first bytes, since a file that is refused must leave nothing.
+        opening = source.read_opening(plan.options.decoding.hold)
+        output.write(bom + fitted.convert(opening, source.now, source.has_ended).removeprefix(plan.bom))
+        while not (source.has_ended or fitted.conversion.stopped):
+            if source.size is None:  # Someone may be watching what a pipe brings.
+                output.flush()
+            data = source.read(fitted.conversion.deadline)
+            output.write(fitted.convert(data, source.now, source.has_ended))
     output.flush()
     _tell(name, *fitted.conversion.problems())
     if fitted.conversion.stopped:

@@ -22,12 +22,12 @@ from ..config.sources import parse_value
 from ..detection.guess import Guess
 from ..detection.ranking import rank
 from ..guard.watch import Sign
-from ..repair.repairer import diagnose
+from ..repair.repairer import Diagnosis, diagnose
 from ..telemetry.logs import printable
-from .conversion import Plan, advice_for
-from .opening import OPENING, rehearse
+from .conversion import Conversion, Plan, advice_for
+from .opening import OPENING, NotText, convert_opening
 from .options import add_flags
-from .reading import input_names, shown_name
+from .reading import input_names, open_input, shown_name
 
 _LANGUAGE = ROUTE_OPTIONS["language"]
 
@@ -54,42 +54,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    languages: tuple[str, ...] = ()
-    if arguments.language is not None:
-        languages = parse_value(_LANGUAGE, "--language", arguments.language)
-    plan = Plan("auto", Route(client_charset=(), language=languages).options)
+    languages = () if arguments.language is None else parse_value(_LANGUAGE, "--language", arguments.language)
     for name in input_names(arguments.files):
-        with open(0 if name == "-" else name, "rb", closefd=name != "-") as source:
-            data = source.read(MAX_READ)
-        sign, _ = rehearse(plan, data[:OPENING], is_whole=len(data) <= OPENING) or (None, 0)
-        if sign and sign.is_binary:
-            _report_binary(name, sign, arguments.json)
+        with open_input(name) as file:
+            data = file.read(MAX_READ)
+        sign = _find_sign(data, languages)
+        is_binary = sign is not None and sign.is_binary
+        found = [] if is_binary else candidates(data, len(data) == MAX_READ, languages)
+        damage = diagnose((lookup(found[0]["charset"]) or UTF_8).decode(data)) if found else None
+        if arguments.json:
+            best = {key: found[0].get(key) if found else None for key in ("charset", "confidence")}
+            repair = damage and {"pair": str(damage.pair), "preview": damage.preview}
+            kind = {"binary": is_binary, "seen": sign and sign.seen}
+            print(json.dumps({"file": name, **best, "candidates": found, "repair": repair, **kind}))
+        elif sign and is_binary:
+            print(f"{shown_name(name)}: binary")
+            print(f"  It is not text but {sign.seen.removesuffix(', which is binary')}.")
         else:
-            _report_text(name, data, languages, sign, arguments.json)
+            print(f"{shown_name(name)}: {found[0]['charset']}")
+            _print_readings(data, found, damage, sign)
     return 0
 
 
-def _report_binary(name: str, sign: Sign, as_json: bool) -> None:
-    if as_json:
-        nothing: dict[str, object] = {"charset": None, "confidence": None, "candidates": [], "repair": None}
-        print(json.dumps({"file": name, **nothing, "binary": True, "seen": sign.seen}))
-    else:
-        print(f"{shown_name(name)}: binary")
-        print(f"  It is not text but {sign.seen.removesuffix(', which is binary')}.")
+def _find_sign(data: bytes, languages: tuple[str, ...]) -> Sign | None:
+    """What `convert` would refuse the file for."""
+    conversion = Conversion(Plan("auto", Route(client_charset=(), language=languages).options))
+    try:
+        convert_opening(conversion, data[:OPENING], 0.0, len(data) <= OPENING)
+    except NotText as refused:
+        return refused.sign
+    return None
 
 
-def _report_text(
-    name: str, data: bytes, languages: tuple[str, ...], sign: Sign | None, as_json: bool
-) -> None:
-    found = candidates(data, truncated=len(data) == MAX_READ, languages=languages)
-    damage = diagnose((lookup(found[0]["charset"]) or UTF_8).decode(data))
-    if as_json:
-        best = {"charset": found[0]["charset"], "confidence": found[0]["confidence"]}
-        repair = damage and {"pair": str(damage.pair), "preview": damage.preview}
-        kind = {"binary": False, "seen": sign.seen if sign else None}
-        print(json.dumps({"file": name, **best, "candidates": found, "repair": repair, **kind}))
-        return
-    _print_table(name, found)
+def _print_readings(data: bytes, found: list[Candidate], damage: Diagnosis | None, sign: Sign | None) -> None:
+    for entry in found:
+        also = f"  (also {', '.join(entry['same_text'][:3])})" if entry["same_text"] else ""
+        print(f"  {entry['confidence']:6.1%}  {entry['charset']:14}  {printable(entry['preview'])}{also}")
     if found[0]["charset"] != UTF_8.name and not data.isascii() and is_valid_utf8(data):
         print("  These bytes are valid UTF-8 too, so name the charset to be sure that they are converted.")
     if damage:
@@ -128,10 +128,3 @@ def _start_of_preview(texts: list[str]) -> int:
     place = next(places, 0)
     line_start = best.rfind("\n", 0, place) + 1
     return max(place - BEFORE_DIFFERENCE, line_start)
-
-
-def _print_table(name: str, found: list[Candidate]) -> None:
-    print(f"{shown_name(name)}: {found[0]['charset']}")
-    for entry in found:
-        also = f"  (also {', '.join(entry['same_text'][:3])})" if entry["same_text"] else ""
-        print(f"  {entry['confidence']:6.1%}  {entry['charset']:14}  {printable(entry['preview'])}{also}")

@@ -11,15 +11,16 @@ show that another plan was due. Then the conversion starts again, and skips what
 import re
 from dataclasses import replace
 
-from ..charsets import UTF_8, Policy, Unicode, marked_by_bom
+from ..charsets import UTF_8, Unicode, marked_by_bom
 from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, declared_label
 from ..guard.magic import file_type
 from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign
 from ..patterns import lazy
-from ..stream.stage import END, STEP
-from .conversion import Conversion, Plan, refusal
-from .replay import Replay
+from ..stream.readers import to_utf8
+from ..stream.stage import STEP, drain
+from ..telemetry.stats import Stats
+from .conversion import Conversion, Plan, Refused, refusal
 
 #: The size of an opening.
 OPENING = STEP
@@ -45,8 +46,10 @@ _TOO_LATE = (
 )
 
 
-class Refused(Exception):
-    """A file is not converted. The message, if there is one, is for the user."""
+class NotText(Refused):
+    def __init__(self, sign: Sign, offset: int) -> None:
+        super().__init__(refusal(sign, offset))
+        self.sign = sign
 
 
 class FittedConversion:
@@ -57,48 +60,40 @@ class FittedConversion:
     def __init__(self, plan: Plan, name: str) -> None:
         self._plan = plan
         self._name = name
-        self._fitted: Plan | None = None
         #: The input and the output so far, until the opening is over.
-        self._opening = b""
-        self._output = b""
+        self._opening = self._output = b""
         #: Input that the conversion has not had, and output that it has yet to repeat.
-        self._waiting = b""
-        self._owed = b""
+        self._waiting = self._owed = b""
 
     def convert(self, data: bytes, now: float, final: bool) -> bytes:
         self._waiting += data
+        is_first = not self._opening
         is_in_opening = len(self._opening) < OPENING
-        if is_in_opening and (data or self._fitted is None):
+        if is_in_opening and (data or is_first):
             self._opening += data
-            self._fit(final)
+            plan = _fitted(self._plan, self._name, self._opening[:OPENING])
+            if is_first or plan != self.conversion.plan:
+                self.conversion = Conversion(plan)
+                self._waiting, self._owed = self._opening, self._output
         data = b"" if not final and self._awaits_meta_tag() else self._waiting
         self._waiting = self._waiting[len(data) :]
-        output = self.conversion.convert(data, now, final)
+        if self.conversion.received:
+            output = self.conversion.convert(data, now, final)
+        else:
+            output = convert_opening(self.conversion, data, now, final)
 
         owed = self._owed
         if not (output.startswith(owed) or (owed.startswith(output) and not final)):
             raise Refused(_TOO_LATE)
         self._owed = owed[len(output) :]
-        output = output[len(owed) :]
         if is_in_opening:
-            self._output += output
-        return output
-
-    def _fit(self, is_whole: bool) -> None:
-        plan = _fitted(self._plan, self._name, self._opening[:OPENING])
-        if plan == self._fitted:
-            return
-        if found := rehearse(plan, self._opening, is_whole):
-            raise Refused(refusal(*found))
-        self._fitted = plan
-        self.conversion = Conversion(plan)
-        self._waiting = self._opening
-        self._owed = self._output
+            self._output += output[len(owed) :]
+        return output[len(owed) :]
 
     def _awaits_meta_tag(self) -> bool:
         """A page's title often comes before its label, and is too short to guess by."""
         plan = self.conversion.plan
-        if not plan.document or plan.reading.decoding.label or len(self._opening) >= MAX_DECLARATION:
+        if not plan.document or plan.options.decoding.label or len(self._opening) >= MAX_DECLARATION:
             return False
         head = self._opening.lower()
         return b"<title" in head and b"<body" not in head and not head.isascii()
@@ -108,25 +103,24 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
     """The plan for a file that may state its own charset. Records have their relay to see to that."""
     is_auto = plan.relay_name == "auto"
     if _is_bare_hl7(plan, opening):
-        return replace(plan, relay_name="bare hl7", is_sniffed=is_auto, refuses_utf_16=True)
+        return plan._replace(relay_name="bare hl7", is_sniffed=is_auto, refuses_utf_16=True)
     if is_auto and _OCTET_COUNT.match(opening):
         from .captures import CaptureSpec, is_capture
 
         if is_capture(name, opening):
-            reading = replace(plan.reading, framing=CaptureSpec())
-            writing = plan.writing and replace(plan.writing, framing=CaptureSpec())
-            return replace(plan, relay_name="framed", reading=reading, writing=writing, is_sniffed=True)
+            options = replace(plan.options, framing=CaptureSpec())
+            return plan._replace(relay_name="framed", options=options, is_sniffed=True)
     if not is_auto and plan.relay_name != "text":
         return plan
-    decoding = plan.reading.decoding
+    decoding = plan.options.decoding
     marked = marked_by_bom(opening)
     is_overruled = not is_auto and decoding.charset is not None
     if marked and decoding.fixed_charset and not is_overruled:
         decoding = replace(decoding, charset=marked)
     # In UTF-16 or EBCDIC, not even the first tag can be seen before the text is decoded.
-    trial = Replay(replace(plan.reading, decoding=decoding, on_invalid=Policy.REPLACE), "text")
-    text = trial.convert(opening[:_FIRST_TAG_WITHIN], 0.0, END)
-    is_wide = isinstance(trial.stats.charset, Unicode) and trial.stats.charset is not UTF_8
+    trial = Stats()
+    text = drain(to_utf8(decoding, trial), opening[:_FIRST_TAG_WITHIN])
+    is_wide = isinstance(trial.charset, Unicode) and trial.charset is not UTF_8
 
     kind = None
     label = declared_label(opening, IN_PLAIN_TEXT) if MAY_LABEL_ITSELF.match(opening) else None
@@ -140,9 +134,8 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
         decoding = replace(decoding, label=label)
     # HL7 that shows only once it is decoded is out of its relay's reach.
     sign = _WIDE_HL7 if _is_bare_hl7(plan, text) and _MSH_18.search(text) else find_labelled_file(text)
-    return replace(
-        plan,
-        reading=replace(plan.reading, decoding=decoding),
+    return plan._replace(
+        options=replace(plan.options, decoding=decoding),
         document=kind,
         sign=sign if is_auto else None,
         refuses_utf_16=is_auto and not is_wide,
@@ -161,21 +154,22 @@ def _is_bare_hl7(plan: Plan, opening: bytes) -> bool:
     return plan.relay_name == "hl7" or not opening[: header.start()].removeprefix(UTF_8.bom).strip()
 
 
-def rehearse(plan: Plan, opening: bytes, is_whole: bool) -> tuple[Sign, int] | None:
-    """Try the plan on an opening. Returns why the file must be refused, and at which offset that shows."""
-    if plan.relay_name == "text" or plan.reading.on_unsupported == "pass":
-        return None
-    # A binary length can look like a magic number, and its own framer refuses what it does not fit.
-    if not str(plan.reading.framing).startswith("length:") and (kind := file_type(opening)):
-        return Sign.of_binary(kind), 0
-    if plan.relay_name != "auto":
-        return None
-    trial = Conversion(plan)
-    trial.convert(opening, 0.0, is_whole)
-    marked = trial.marked
-    if marked is None or marked.sign is None:
-        return None
-    if marked.stats.error:
-        return marked.sign, marked.offset
-    # The guard lets a binary file pass if no byte of it would change, as in an archive of English texts.
-    return (marked.sign, opening.index(0)) if marked.sign.is_binary and 0 in opening else None
+def convert_opening(conversion: Conversion, opening: bytes, now: float, final: bool) -> bytes:
+    """The first output of a conversion. Raises NotText if the file is to be refused before that leaves."""
+    plan = conversion.plan
+    if plan.relay_name == "text" or plan.options.on_unsupported == "pass":
+        return conversion.convert(opening, now, final)
+    if kind := file_type(opening):
+        from ..framing.spec import LengthSpec
+
+        # A binary length can look like a magic number, and its own framer refuses what it does not fit.
+        if not isinstance(plan.options.framing, LengthSpec):
+            raise NotText(Sign.of_binary(kind), 0)
+    output = conversion.convert(opening, now, final)
+    for each in conversion.passes:
+        if each.sign and each.stats.error:
+            raise NotText(each.sign, each.offset)
+        # The guard lets a binary file pass if no byte of it would change, as in an archive of English texts.
+        if each.sign and each.sign.is_binary and 0 in opening:
+            raise NotText(each.sign, opening.index(0))
+    return output

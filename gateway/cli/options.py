@@ -1,7 +1,9 @@
 """Flags made from the declared options."""
 
 import argparse
+import os
 from collections.abc import Iterable
+from typing import Any
 
 from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option
 from ..config.sources import ConfigError
@@ -10,21 +12,19 @@ from ..config.sources import ConfigError
 _BARE = {"repair": "auto", "observe": "on"}
 
 
-class _Once(argparse.Action):
+class Once(argparse.Action):
     """By default the last of two flags would win, and the first would be lost without a word."""
 
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        arguments: argparse.Namespace,
-        value: object,
-        flag: str | None = None,
-    ) -> None:
+    def __call__(self, _: object, arguments: argparse.Namespace, value: Any, flag: object = None) -> None:
         before = getattr(arguments, self.dest)
         if before is not None and self.dest == "senders":  # The status page's pins are pasted together.
             value = f"{before},{value}"
         elif before is not None:
-            raise ConfigError(f"{flag} is given twice")
+            raise ConfigError(f"{self.option_strings[-1]} is given twice")
+        elif self.dest == "repair" and "files" in arguments and value != "auto" and os.path.exists(value):
+            # The flag was bare, and took the next file for its value.
+            arguments.files = [*(arguments.files or ()), value]
+            value = "auto"
         setattr(arguments, self.dest, value)
 
 
@@ -33,7 +33,7 @@ def add_flags(parser: argparse.ArgumentParser, title: str, options: Iterable[Opt
     for option in options:
         group.add_argument(
             f"--{option.name}",
-            action=_Once,
+            action=Once,
             metavar=option.metavar,
             help=f"{option.help} (default: {option.default})" if option.default else option.help,
             nargs="?" if option.name in _BARE else None,

@@ -1,7 +1,6 @@
 """The options of `convert`, and the `Plan` that they give. Most are a route's, and mean the same."""
 
 import argparse
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -57,16 +56,17 @@ OPTIONS = [
 
 
 def plan_from(arguments: argparse.Namespace) -> Plan:
-    if arguments.repair and os.path.exists(arguments.repair) and arguments.repair != "auto":
-        arguments.files.insert(arguments.files_before_repair, arguments.repair)
-        arguments.repair = "auto"
-    given = _given_flags(arguments)
-
+    given: dict[str, Any] = {}
+    for option in OPTIONS:
+        if (text := getattr(arguments, option.attribute)) is not None:
+            given[option.attribute] = parse_value(option, f"--{option.name}", text)
     route = _route_in_file(given.pop("config", None), given.pop("route", None))
     target: Charset = given.pop("to", UTF_8)
     source: tuple[Charset, ...] = given.pop("charset", route.charsets if target is UTF_8 else (UTF_8,))
-    if arguments.in_place:
-        route = _without_loss(route)
+    for policy in ("on_invalid", "on_unencodable"):
+        # In place, what is replaced is gone for good. So only a flag can allow that.
+        if arguments.in_place and getattr(route, policy) is Policy.REPLACE:
+            given.setdefault(policy, Policy.CLOSE)
     route = _with_flags(route, given)
     if "table" in given:
         route = with_site_table(_reading(route, (_under_table(source, target),)), {})
@@ -76,25 +76,10 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
         if not isinstance(target, Unicode):
             raise ConfigError(f"--bom is for UTF-8, UTF-16 and UTF-32, and {target.name} has none")
         bom = target.bom
-    writing = None
-    if target is not UTF_8:
-        # The file is the client in both directions, so the legacy side is then the upstream.
-        back = replace(_reading(route, None), upstream_charset=(target,), reverse="encode", repair=None)
-        writing = back.options
-    return Plan(route.relay_name, _reading(route, source).options, writing, bom)
+    return Plan(route.relay_name, _reading(route, source).options, target.as_named(route.site_charset), bom)
 
 
-def _given_flags(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The parsed value of each flag that was given, by its attribute's name."""
-    given = {}
-    for option in OPTIONS:
-        text = getattr(arguments, option.attribute)
-        if text is not None:
-            given[option.attribute] = parse_value(option, f"--{option.name}", text)
-    return given
-
-
-def _reading(route: Route, charsets: tuple[Charset, ...] | None) -> Route:
+def _reading(route: Route, charsets: tuple[Charset, ...]) -> Route:
     """The route with the file as its client, whichever side the file was captured from."""
     return replace(route, client_charset=charsets, upstream_charset=None, senders=None)
 
@@ -113,15 +98,6 @@ def _route_in_file(path: str | None, name: str | None) -> Route:
     if name not in routes:
         raise ConfigError(f"{path} has no route {name!r}{suggestion(name, routes) or f'; it has {names}'}")
     return routes[name]
-
-
-def _without_loss(route: Route) -> Route:
-    """In place, what is replaced is gone for good. So only a flag can allow that."""
-    if route.on_invalid is Policy.REPLACE:
-        route = replace(route, on_invalid=Policy.CLOSE)
-    if route.on_unencodable is Policy.REPLACE:
-        route = replace(route, on_unencodable=Policy.CLOSE)
-    return route
 
 
 def _with_flags(route: Route, given: dict[str, Any]) -> Route:

@@ -25,9 +25,9 @@ def input_names(given: list[str]) -> list[str]:
     return [match for name in given for match in files_matching(name)]
 
 
-def open_input(name: str) -> BinaryIO:
+def open_input(name: str, buffering: int = -1) -> BinaryIO:
     """`-` is standard input."""
-    return open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-")
+    return open(0 if name == "-" else name, "rb", buffering, closefd=name != "-")
 
 
 def shown_name(name: str) -> str:
@@ -37,21 +37,27 @@ def shown_name(name: str) -> str:
 class Source:
     """Its clock runs only while the input is silent, so a file converts the same on any machine."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, title: str) -> None:
+        """With a `title`, long work shows its progress in one line on standard error, until `close`."""
         status = os.fstat(file.fileno())
         #: The size of a regular file. A pipe has none.
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
         self._file = _selectable(file) if self.size is None else file
-        self.offset = 0
+        self._offset = 0
         self.now = 0.0
         self.has_ended = False
+        self._title = title
+        self._progress_due = monotonic() + _LONG_WORK
+        self._shows_progress = False
 
     def read(self, deadline: float | None, size: int = STEP) -> bytes:
         """The next bytes. There are none at the end, or if `deadline` comes first."""
+        if self._title and monotonic() >= self._progress_due:
+            self._show_progress()
         if self.size is None and not self._wait(deadline):
             return b""
         data = self._file.read(size)
-        self.offset += len(data)
+        self._offset += len(data)
         self.has_ended = not data
         return data
 
@@ -75,6 +81,19 @@ class Source:
         self.now += monotonic() - started
         return is_ready
 
+    def _show_progress(self) -> None:
+        done = f"{self._offset / 1e6:,.0f} MB"
+        if self.size:
+            done += f" of {self.size / 1e6:,.0f} ({self._offset / self.size:.0%})"
+        # A line that wrapped could not be erased.
+        print(f"{_ERASE_LINE}{self._title[-24:]}: {done}", end="", file=sys.stderr, flush=True)
+        self._shows_progress = True
+        self._progress_due = monotonic() + _REDRAW
+
+    def close(self) -> None:
+        if self._shows_progress:
+            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+
 
 def _selectable(pipe: BinaryIO) -> BinaryIO:
     try:
@@ -84,30 +103,3 @@ def _selectable(pipe: BinaryIO) -> BinaryIO:
 
         return through_a_socket(pipe)
     return pipe
-
-
-class Progress:
-    """One line on standard error, which is erased when the work is done."""
-
-    def __init__(self, name: str, source: Source, is_wanted: bool) -> None:
-        self._name = name
-        self._source = source
-        self._is_wanted = is_wanted
-        self._due = monotonic() + _LONG_WORK
-        self._is_shown = False
-
-    def update(self) -> None:
-        if not self._is_wanted or monotonic() < self._due:
-            return
-        source = self._source
-        done = f"{source.offset / 1e6:,.0f} MB"
-        if source.size:
-            done += f" of {source.size / 1e6:,.0f} ({source.offset / source.size:.0%})"
-        # A line that wrapped could not be erased.
-        print(f"{_ERASE_LINE}{self._name[-24:]}: {done}", end="", file=sys.stderr, flush=True)
-        self._is_shown = True
-        self._due = monotonic() + _REDRAW
-
-    def erase(self) -> None:
-        if self._is_shown:
-            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)

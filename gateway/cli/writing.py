@@ -13,28 +13,39 @@ import signal
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 from ..system import copy_owner, signals_named
+
+_HIDDEN = ".utf8-gateway-"
 
 
 @contextmanager
 def replacing(name: str, unless_same: bool = False) -> Iterator[BinaryIO]:
     """A symbolic link is followed, and stays a link."""
     path = os.path.realpath(name)
-    with _unwinding_on_signals():
-        with _blaming(name):
-            descriptor, temporary = tempfile.mkstemp(prefix=".utf8-gateway-", dir=os.path.dirname(path))
+    with ExitStack() as undo:
+        # By default these signals end the process on the spot, which would leave the hidden file behind.
+        for each in signals_named("SIGTERM", "SIGHUP"):
+            if signal.getsignal(each) is signal.SIG_DFL:
+                signal.signal(each, lambda number, frame: sys.exit(128 + number))
+                undo.callback(signal.signal, each, signal.SIG_DFL)
+        temporary = ""
         try:
-            with _blaming(name, unless_named=True), open(descriptor, "wb") as file:
+            descriptor, temporary = tempfile.mkstemp(prefix=_HIDDEN, dir=os.path.dirname(path))
+            with open(descriptor, "wb") as file:
                 yield file
                 file.flush()
                 os.fsync(descriptor)
-            with _blaming(name):
-                if not (unless_same and filecmp.cmp(path, temporary, shallow=False)):
-                    _copy_permissions(path, temporary)
-                    os.replace(temporary, path)
+            if not (unless_same and filecmp.cmp(path, temporary, shallow=False)):
+                _copy_permissions(path, temporary)
+                os.replace(temporary, path)
+        except OSError as error:
+            # A failed write names no file, and the hidden one would mean nothing to the user.
+            if error.filename in (None, path) or _HIDDEN in str(error.filename):
+                error.filename = name
+            raise
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(temporary)
@@ -49,27 +60,3 @@ def _copy_permissions(old: str, new: str) -> None:
     copy_owner(os.stat(old), new)
     shutil.copystat(old, new)  # This brings extended attributes, and so access lists, too.
     os.utime(new)
-
-
-@contextmanager
-def _blaming(name: str, unless_named: bool = False) -> Iterator[None]:
-    """An error names the user's file. A failed write names none, and the hidden file would mean nothing."""
-    try:
-        yield
-    except OSError as error:
-        if not (unless_named and error.filename):
-            error.filename = name
-        raise
-
-
-@contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
-    """By default these signals end the process on the spot, which would leave the hidden file behind."""
-    fatal = [each for each in signals_named("SIGTERM", "SIGHUP") if signal.getsignal(each) is signal.SIG_DFL]
-    for each in fatal:
-        signal.signal(each, lambda number, frame: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        for each in fatal:
-            signal.signal(each, signal.SIG_DFL)

@@ -174,7 +174,9 @@ def weigh_label(
         overruled = best.charset in prior.fallbacks or _reads_as_text(best, high, label)
     if overruled:
         return Verdict(best.charset, margin_of(guesses) >= CLEAR_MARGIN, best.confidence, guesses)
-    return Verdict(label.charset, clear=len(high) >= AMPLE)
+    # A default that stands only for want of a better reading is a guess.
+    confidence = own.confidence if own and label.trust is Trust.DEFAULT else 1.0
+    return Verdict(label.charset, len(high) >= AMPLE, confidence)
 
 
 def _is_overwhelming(best: Guess, own: Guess, data: bytes) -> bool:

@@ -281,8 +281,7 @@ def test_a_meta_tag_counts_only_in_a_page(convert, text):
 @given(st.text("aカガ\u3099表😀\n", max_size=30), packet_sizes)
 def test_reads_may_end_anywhere(text, sizes):
     source = Route(client_charset=values.charsets("utf-8")).options
-    target = Route(upstream_charset=values.charsets("sjis")).options
-    conversion = Conversion(Plan("auto", source, target))
+    conversion = Conversion(Plan("auto", source, values.charset("sjis")))
     output = b"".join(conversion.convert(piece, 0.0) for piece in split(text.encode(), sizes))
     assert output + conversion.convert(b"", 0.0, final=True) == unicodedata.normalize("NFC", text).encode(
         "cp932", "replace"

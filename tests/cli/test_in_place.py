@@ -117,3 +117,9 @@ def test_joined_documents_may_each_have_their_own_charset(convert):
         convert("--in-place", b"".join(document.format(*part).encode(part[0]) for part in parts)).status == 0
     )
     assert Path("in").read_bytes().decode() == "".join(document.format("utf-8", text) for _, text in parts)
+
+
+def test_a_default_label_that_stands_for_want_of_a_better_reading_is_a_guess(convert):
+    data = "# coding: latin-1\nну\n".encode("koi8-r")
+    done = convert("--in-place", data)
+    assert (done.status, Path("in").read_bytes()) == (1, data) and "is a guess" in done.errors

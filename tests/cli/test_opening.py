@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.cli import convert
-from gateway.cli.opening import FittedConversion, Refused
+from gateway.cli.conversion import Refused
+from gateway.cli.opening import FittedConversion
 from gateway.cli.plans import plan_from
 from tests.process import COMMAND, PATIENCE, ROOT
 from tests.replay import packet_sizes, split
