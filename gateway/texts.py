@@ -167,10 +167,8 @@ class Decoder(codecs.IncrementalDecoder):
 
     def _convert(self, data: bytes, urgency: Urgency) -> str:
         self._stats.on_invalid = policy_for(self.errors)  # `codecs` lets a caller change it at any time.
-        if not self._stats.stopped:
-            self._stats.first_invalid = (
-                None  # Only the first fault stops it, so one that was replaced must go.
-            )
+        if not self._stats.stopped:  # Only the first fault stops it, so one that was replaced must go.
+            self._stats.first_invalid = None
         self._stats.received += len(data)
         return drain(self._stage, data, urgency).decode()
 
@@ -241,9 +239,7 @@ def _languages(language: Languages) -> tuple[str, ...]:
 class DetailedStats(Stats):
     """Also keeps the first unencodable character. The proxy's own do not, since they are logged."""
 
-    def __init__(self, on_invalid: Policy = Policy.REPLACE, on_unencodable: Policy = Policy.REPLACE) -> None:
-        super().__init__(on_invalid, on_unencodable)
-        self.first_unencodable = ""
+    first_unencodable = ""
 
     def for_unencodable(self, character: str) -> str | None:
         self.first_unencodable = self.first_unencodable or character

@@ -2,7 +2,7 @@
 
     file ─▶ the relay, from the legacy side ─▶ [the editor] ─▶ [the relay, to the legacy side] ─▶ output
 
-It has no I/O, and callers say what time it is.
+Each relay is driven by a `_Pass`. It has no I/O, and callers say what time it is.
 """
 
 import re

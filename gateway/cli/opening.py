@@ -62,21 +62,20 @@ class FittedConversion:
         self._name = name
         #: The input and the output so far, until the opening is over.
         self._opening = self._output = b""
-        #: Input that the conversion has not had, and output that it has yet to repeat.
-        self._waiting = self._owed = b""
+        #: Output that the conversion has yet to repeat.
+        self._owed = b""
 
     def convert(self, data: bytes, now: float, final: bool) -> bytes:
-        self._waiting += data
-        is_first = not self._opening
         is_in_opening = len(self._opening) < OPENING
-        if is_in_opening and (data or is_first):
+        if is_in_opening:
+            is_first = not self._opening
             self._opening += data
-            plan = _fitted(self._plan, self._name, self._opening[:OPENING])
-            if is_first or plan != self.conversion.plan:
-                self.conversion = Conversion(plan)
-                self._waiting, self._owed = self._opening, self._output
-        data = b"" if not final and self._awaits_meta_tag() else self._waiting
-        self._waiting = self._waiting[len(data) :]
+            if data or is_first:
+                plan = _fitted(self._plan, self._name, self._opening[:OPENING])
+                if is_first or plan != self.conversion.plan:
+                    self.conversion = Conversion(plan)
+                    self._owed = self._output
+            data = b"" if not final and self._awaits_meta_tag() else self._opening[self.conversion.received :]
         if self.conversion.received:
             output = self.conversion.convert(data, now, final)
         else:

@@ -197,7 +197,7 @@ MAY_LABEL_ITSELF = lazy(
 _AFTER_QUOTED = lazy(rb"(?<=[\r\n])(?<!=[\r\n])(?<!=\r\n)\S")
 #: What conversion could change, and quoted-printable should not have: a character of UTF-8, or one byte.
 _UNQUOTED = lazy(
-    rb"(?:[\xc0-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf7][\x80-\xbf]{2})[\x80-\xbf]|[\x1b\x80-\xff]"
+    rb"[\xc0-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf7][\x80-\xbf]{3}|[\x1b\x80-\xff]"
 )
 
 
@@ -274,7 +274,7 @@ class Relabeller:
         return b"".join(pieces), text[end:]
 
     def _edits(self, text: bytes, at: int, final: bool, charset: Charset | None) -> Iterator[Edit]:
-        """Those from `at` on, in order. Any may be the last to be asked for, and one that waits is."""
+        """Those from `at` on, in order. Any may be the last to be asked for, so each is noted first."""
         self._is_utf8 |= not self._offset and text.startswith(UTF_8.bom)
         while True:
             if self._quoted:
@@ -286,6 +286,7 @@ class Relabeller:
             start, at = match.span("label")
             if match.end() == len(text) and not final:
                 yield start, at, None
+                return
             self.declarations[declaration] = inf if declaration.recurs else 0
             label, new = restated(declaration, match["label"], charset)
             if label and declaration is VCARD and VCARD.is_quoted(match["label"]):

@@ -259,6 +259,7 @@ def test_a_file_goes_by_its_bom_then_its_label_then_the_flag(convert):
 def test_a_file_whose_labels_cannot_be_kept_true_is_refused_in_place_of_a_change(convert):
     status, output, errors = convert("", b"{\\rtf1\\ansi caf\xe9 au lait}")
     assert (status, output, "RTF" in errors) == (1, b"", True)
+    assert convert("--to latin1", "{\\rtf1\\ansi café au lait}".encode())[:2] == (1, b"")
     assert convert("", b"{\\rtf1\\ansi tea}") == (0, b"{\\rtf1\\ansi tea}", "")
 
 
