@@ -259,6 +259,7 @@ def test_a_file_goes_by_its_bom_then_its_label_then_the_flag(convert):
 def test_a_file_whose_labels_cannot_be_kept_true_is_refused_in_place_of_a_change(convert):
     status, output, errors = convert("", b"{\\rtf1\\ansi caf\xe9 au lait}")
     assert (status, output, "RTF" in errors) == (1, b"", True)
+    assert convert("--to latin1", "{\\rtf1\\ansi café au lait}".encode())[:2] == (1, b"")
     assert convert("", b"{\\rtf1\\ansi tea}") == (0, b"{\\rtf1\\ansi tea}", "")
 
 
@@ -281,8 +282,7 @@ def test_a_meta_tag_counts_only_in_a_page(convert, text):
 @given(st.text("aカガ\u3099表😀\n", max_size=30), packet_sizes)
 def test_reads_may_end_anywhere(text, sizes):
     source = Route(client_charset=values.charsets("utf-8")).options
-    target = Route(upstream_charset=values.charsets("sjis")).options
-    conversion = Conversion(Plan("auto", source, target))
+    conversion = Conversion(Plan("auto", source, values.charset("sjis")))
     output = b"".join(conversion.convert(piece, 0.0) for piece in split(text.encode(), sizes))
     assert output + conversion.convert(b"", 0.0, final=True) == unicodedata.normalize("NFC", text).encode(
         "cp932", "replace"
