@@ -128,25 +128,37 @@ class _Reader(asyncio.StreamReader):
 
     def end_with(self, fault: BaseException) -> None:
         self._fault = self._fault or fault
-        self._wakeup_waiter()  # type: ignore[attr-defined]
+        self.feed_eof()
 
-    def feed_eof(self) -> None:
-        if self._fault is None:
-            super().feed_eof()
+    def at_eof(self) -> bool:
+        return self._fault is None and super().at_eof()
 
-    async def _wait_for_data(self, func_name: str) -> None:
-        """Every way to read comes here when the buffer has too little, and leaves that in the buffer."""
-        size = len(self._buffer)
-        if self._fault is None:
-            await super()._wait_for_data(func_name)  # type: ignore[misc]
-        if self._fault and len(self._buffer) == size:
+    async def read(self, n: int = -1) -> bytes:
+        data = await super().read(n)
+        if self._fault and (n < 0 or (n and not data)):
             raise self._fault
+        return data
 
     async def readline(self) -> bytes:
         try:
             return await super().readline()
         except UnicodeDecodeError:
             return await self.read(sys.maxsize)
+
+    async def readuntil(self, separator: Any = b"\n") -> bytes:
+        return await self._unless_faulty(super().readuntil(separator))
+
+    async def readexactly(self, n: int) -> bytes:
+        return await self._unless_faulty(super().readexactly(n))
+
+    async def _unless_faulty(self, reading: Awaitable[bytes]) -> bytes:
+        try:
+            return await reading
+        except asyncio.IncompleteReadError as error:
+            if self._fault is None:
+                raise
+            self._buffer[:0] = error.partial  # It can still be read.
+            raise self._fault from None
 
 
 class _Protocol(asyncio.StreamReaderProtocol):

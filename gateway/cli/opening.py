@@ -158,12 +158,10 @@ def convert_opening(conversion: Conversion, opening: bytes, now: float, final: b
     plan = conversion.plan
     if plan.relay_name == "text" or plan.options.on_unsupported == "pass":
         return conversion.convert(opening, now, final)
-    if kind := file_type(opening):
-        from ..framing.spec import LengthSpec
-
-        # A binary length can look like a magic number, and its own framer refuses what it does not fit.
-        if not isinstance(plan.options.framing, LengthSpec):
-            raise NotText(Sign.of_binary(kind), 0)
+    # A binary length can look like a magic number, and its own framer refuses what it does not fit.
+    has_lengths = plan.options.framing and plan.options.framing.length
+    if not has_lengths and (kind := file_type(opening)):
+        raise NotText(Sign.of_binary(kind), 0)
     output = conversion.convert(opening, now, final)
     for each in conversion.passes:
         if each.sign and each.stats.error:

@@ -26,6 +26,12 @@ class Trust(Enum):
     NAMED = auto()
 
 
+def trust_in(charset: Charset, name: bytes) -> Trust:
+    """`iso-8859-1`, `us-ascii` and HL7's `8859/1` mean windows-1252 too, and software comes with them."""
+    is_default = charset.name == "windows-1252" and b"1252" not in name
+    return Trust.DEFAULT if is_default else Trust.DECLARED
+
+
 class Label(NamedTuple):
     charset: Charset
     trust: Trust = Trust.DECLARED
@@ -36,11 +42,7 @@ class Label(NamedTuple):
     def parse(name: bytes) -> "Label | None":
         """The label that a peer gave, or None if it names no known charset."""
         charset = lookup(name.decode("latin-1"))
-        if charset is None:
-            return None
-        # `iso-8859-1` and `us-ascii` mean windows-1252 too, and they are the defaults of web servers.
-        is_default = charset.name == "windows-1252" and b"1252" not in name
-        return Label(charset, Trust.DEFAULT if is_default else Trust.DECLARED)
+        return Label(charset, trust_in(charset, name)) if charset else None
 
     @staticmethod
     def found_in_ascii(name: bytes) -> "Label | None":

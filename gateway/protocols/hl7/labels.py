@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset, lookup
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.declarations import HL7_NAMES
-from ...detection.prior import Trust
+from ...detection.prior import Trust, trust_in
 from ..narrowing import narrowed
 
 #: A longer MSH-18 or MSH-20 is no label. This bounds what is cached and remembered.
@@ -46,9 +46,7 @@ class Hl7Label(NamedTuple):
 
     @property
     def trust(self) -> Trust:
-        """Senders leave `8859/1` as it came with their software."""
-        is_default = self.charset.name == "windows-1252" and b"1252" not in self.names[0]
-        return Trust.DEFAULT if is_default else Trust.DECLARED
+        return trust_in(self.charset, self.names[0])
 
     def for_writing(self) -> Charset:
         """A label is read as its usual superset, but only what it promises is written under it."""
