@@ -8,7 +8,7 @@ import pytest
 
 from gateway.budget import PROCESS as BUDGET
 from gateway.net import capture
-from gateway.net.capture import Captures, Recording, stem_for
+from gateway.net.capture import Captures, Recording, spelt, stem_for
 from gateway.telemetry.metrics import Counters
 from tests.loopback import Network, running, until
 from tests.net.test_attendant import passes
@@ -66,7 +66,7 @@ async def test_a_reload_starts_and_stops_the_capture_of_an_open_connection(tmp_p
 
 
 async def test_the_oldest_parts_go_and_no_other_file(tmp_path):
-    earlier = tmp_path / f"{stem_for('old', 'peer')}_0001.client"
+    earlier = tmp_path / f"{spelt(stem_for('old', 'peer'))}_0001.client"
     for path in (earlier, tmp_path / "notes.client"):
         path.write_bytes(b"old")
         os.utime(path, (1, 1))
@@ -85,7 +85,7 @@ async def test_the_oldest_parts_go_and_no_other_file(tmp_path):
 
 @pytest.mark.parametrize(("route", "start"), [("касса 1", "касса-1_"), ("倉庫" * 99, "倉庫" * 10 + "倉_")])
 async def test_a_route_keeps_its_name_in_any_script_and_its_parts_are_still_deleted(tmp_path, route, start):
-    old = tmp_path / f"{stem_for(route, 'peer')}_0001.client"
+    old = tmp_path / f"{spelt(stem_for(route, 'peer'))}_0001.client"
     assert old.name.startswith(start)
     old.write_bytes(bytes(1 << 18))
     captures = Captures(lambda *_: None)
@@ -160,7 +160,9 @@ async def test_a_batch_leaves_the_memory_account_with_the_connection_that_filled
     captures = Captures(lambda *_: None)
     captures.configure([str(tmp_path)], 1 << 30)
     BUDGET.current = holder = object()
-    captures.add(Recording(str(tmp_path), "stem", "client", Counters("any")), bytes(capture.BATCH))
+    captures.add(
+        Recording(str(tmp_path), stem_for("any", ""), "client", Counters("any")), bytes(capture.BATCH)
+    )
     assert BUDGET.current is holder and not BUDGET.held_by(holder)
     captures.close()
 
