@@ -1,7 +1,7 @@
 """Every option, declared once. The flags, variables, file keys, help and `check` all derive from this."""
 
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +13,7 @@ from ..protocols import RELAYS
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, RouteOptions, Side
 from ..stream.options import DecodeOptions
 from . import values
-from .values import Address, Network, SenderRule, one_of
+from .values import Address, Network, SenderRule
 
 if TYPE_CHECKING:
     from ..framing.spec import FramingSpec
@@ -45,12 +45,26 @@ def _option(default: Any, parse: Callable[[str], Any], metavar: str, help: str, 
     return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help, "types": types})
 
 
-def _choice(default: str | None, help: str, *words: str, types: tuple[type, ...] = ()) -> Any:
-    return _option(default, one_of(*words), "|".join(words), help, *types)
+def _choice(default: str | None, help: str, words: Iterable[str], *types: type) -> Any:
+    """The words are as the help shows them, or else the values themselves."""
+    words = words.split("|") if isinstance(words, str) else words
+    return _option(default, values.one_of(*words), "|".join(words), help, *types)
 
 
-def _file(help: str) -> Any:
-    return _option(None, values.one_line, "FILE", help)
+def _list(parse: Callable[[str], Any], metavar: str, help: str, *types: type) -> Any:
+    return _option(None, parse, metavar, help, *types, list)
+
+
+def _seconds(default: float | None, parse: Callable[[str], Any], help: str, *types: type) -> Any:
+    return _option(default, parse, "SECONDS", help, int, float, *types)
+
+
+def _count(default: int | None, metavar: str, help: str) -> Any:
+    return _option(default, values.count, metavar, help, int)
+
+
+def _text(metavar: str, help: str) -> Any:
+    return _option(None, values.one_line, metavar, help)
 
 
 # These two import their modules when they are used, since that is a tenth of a command's start-up.
@@ -78,112 +92,89 @@ class Route:
         "PORT, HOST:PORT, [V6]:PORT, unix:PATH or udp://[HOST:]PORT",
         int,
     )
-    upstream: tuple[Address, ...] | None = _option(
-        None,
+    upstream: tuple[Address, ...] | None = _list(
         values.upstream_addresses,
         "ADDR[,ADDR]",
         "the same forms, or tls://HOST:PORT; several fail over in order (default: stdout)",
         int,
-        list,
     )
     upstream_framing: Literal["count", "line"] | None = _choice(
         None,
         "how every datagram leaves on a stream (default: syslog counted, the rest as lines)",
-        "count",
-        "line",
+        "count|line",
     )
     observe: bool | None = _option(
         None, values.switch, "on|off", "change nothing, and report what is seen", bool
     )
-    capture: str | None = _option(None, values.one_line, "DIR", "keep the bytes that arrive in this folder")
-    client_charset: tuple[Charset, ...] | None = _option(
-        None, values.charsets, "C", "the client is the legacy side: a label, auto, or a comma list", list
+    capture: str | None = _text("DIR", "keep the bytes that arrive in this folder")
+    client_charset: tuple[Charset, ...] | None = _list(
+        values.charsets, "C", "the client is the legacy side: a label, auto, or a comma list"
     )
-    upstream_charset: tuple[Charset, ...] | None = _option(
-        None, values.charsets, "C", "the upstream is the legacy side (with neither, both are detected)", list
+    upstream_charset: tuple[Charset, ...] | None = _list(
+        values.charsets, "C", "the upstream is the legacy side (with neither, both are detected)"
     )
     senders: tuple[SenderRule, ...] | None = _option(
         None, values.senders, "CIDR=C[,CIDR=C]", "a label or auto for each network of clients", dict
     )
-    language: tuple[str, ...] | None = _option(
-        None, parse_languages, "L[,L]", "the languages to expect, such as pl or zh-Hans", list
+    language: tuple[str, ...] | None = _list(
+        parse_languages, "L[,L]", "the languages to expect, such as pl or zh-Hans"
     )
-    sender_memory: float = _option(
-        3600, values.seconds_or_zero, "SECONDS", "how long a sender's charset is remembered", int, float, bool
+    sender_memory: float = _seconds(
+        3600, values.seconds_or_zero, "how long a sender's charset is remembered", bool
     )
-    table: str | None = _file("the site's own characters, laid over the named charset")
+    table: str | None = _text("FILE", "the site's own characters, laid over the named charset")
     upstream_host: str | None = _option(
         None, values.host_header, "NAME", "the Host for an HTTP upstream, and the name that TLS verifies"
     )
-    protocol: str = _choice("auto", "what the connections carry", *RELAYS)
+    protocol: str = _choice("auto", "what the connections carry", RELAYS)
     framing: "FramingSpec | None" = _option(
-        None,
-        _framing,
-        "F",
-        "records with a length, marks or widths: length:..., delimited:... or fixed:...",
+        None, _framing, "F", "records with a length, marks or widths: length:..., delimited:... or fixed:..."
     )
-    on_unsupported: Literal["refuse", "pass"] = _choice(
-        "refuse", "a stream that is not text", "refuse", "pass"
+    on_unsupported: Literal["refuse", "pass"] = _choice("refuse", "a stream that is not text", "refuse|pass")
+    forward_proxy: "AllowList | None" = _list(
+        _allow_list, "ALLOW[,ALLOW]", "serve as an HTTP proxy for these: public, names or networks"
     )
-    forward_proxy: "AllowList | None" = _option(
-        None,
-        _allow_list,
-        "ALLOW[,ALLOW]",
-        "serve as an HTTP proxy for these: public, names or networks",
-        list,
-    )
-    text_types: tuple[str, ...] | None = _option(
-        None, values.media_types, "TYPE[,TYPE]", "further HTTP media types to convert as text", list
+    text_types: tuple[str, ...] | None = _list(
+        values.media_types, "TYPE[,TYPE]", "further HTTP media types to convert as text"
     )
     reverse: Literal["encode", "pass"] | None = _choice(
-        None, "text for the legacy side (default: encode for a label, else pass)", "encode", "pass"
+        None, "text for the legacy side (default: encode for a label, else pass)", "encode|pass"
     )
     on_invalid: Policy = _choice(
-        Policy.REPLACE, "bytes that do not decode", Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE
+        Policy.REPLACE, "bytes that do not decode", (Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE)
     )
-    on_unencodable: Policy = _choice(Policy.REPLACE, "characters that the legacy charset lacks", *Policy)
+    on_unencodable: Policy = _choice(Policy.REPLACE, "characters that the legacy charset lacks", Policy)
     detect: Literal["stream", "line"] | None = _choice(
-        None, "settle on a charset, or judge every line (default: stream; line for syslog)", "stream", "line"
+        None, "settle on a charset, or judge every line (default: stream; line for syslog)", "stream|line"
     )
-    hold: float = _option(
-        0.25, values.seconds, "SECONDS", "the silence after which detection stops waiting", int, float
-    )
+    hold: float = _seconds(0.25, values.seconds, "the silence after which detection stops waiting")
     repair: tuple[Charset, Charset] | Literal["auto"] | None = _option(
         None, values.repair, "auto|ACTUAL:MISREAD", "undo an earlier wrong decoding", bool
     )
-    max_connections: int | None = _option(
-        None, values.count, "N", "for each worker (default: what the descriptor limit allows)", int
+    max_connections: int | None = _count(
+        None, "N", "for each worker (default: what the descriptor limit allows)"
     )
-    connect_timeout: float | None = _option(
+    connect_timeout: float | None = _seconds(
         None,
         values.positive_seconds,
-        "SECONDS",
         "how long any client waits for the upstream (default: 5, and no limit for one-way traffic)",
-        int,
-        float,
     )
-    idle_timeout: float | None = _option(
-        None, values.seconds_or_off, "SECONDS", "reset a connection that is silent so long", int, float, bool
+    idle_timeout: float | None = _seconds(
+        None, values.seconds_or_off, "reset a connection that is silent so long", bool
     )
-    tls_cert: str | None = _file("serve TLS with this PEM certificate chain")
-    tls_key: str | None = _file("its private key, if the certificate's file lacks it")
-    tls_client_ca: str | None = _file("require client certificates from this CA")
-    upstream_ca: str | None = _file("the trust for a tls:// upstream (default: the system's)")
-    upstream_cert: str | None = _file("present this PEM certificate chain to a tls:// upstream")
-    upstream_key: str | None = _file("its private key, if the certificate's file lacks it")
+    tls_cert: str | None = _text("FILE", "serve TLS with this PEM certificate chain")
+    tls_key: str | None = _text("FILE", "its private key, if the certificate's file lacks it")
+    tls_client_ca: str | None = _text("FILE", "require client certificates from this CA")
+    upstream_ca: str | None = _text("FILE", "the trust for a tls:// upstream (default: the system's)")
+    upstream_cert: str | None = _text("FILE", "present this PEM certificate chain to a tls:// upstream")
+    upstream_key: str | None = _text("FILE", "its private key, if the certificate's file lacks it")
     upstream_tls_min: str | None = _choice(
-        None,
-        "the oldest TLS that an upstream may speak (default: 1.2)",
-        "1.0",
-        "1.1",
-        "1.2",
-        "1.3",
-        types=(float,),
+        None, "the oldest TLS that an upstream may speak (default: 1.2)", "1.0|1.1|1.2|1.3", float
     )
-    accept_proxy: tuple[Network, ...] | None = _option(
-        None, values.networks, "CIDR[,CIDR]", "require a PROXY header, and only from these peers", list
+    accept_proxy: tuple[Network, ...] | None = _list(
+        values.networks, "CIDR[,CIDR]", "require a PROXY header, and only from these peers"
     )
-    send_proxy: Literal["v1", "v2"] | None = _choice(None, "send a PROXY header to the upstream", "v1", "v2")
+    send_proxy: Literal["v1", "v2"] | None = _choice(None, "send a PROXY header to the upstream", "v1|v2")
 
     #: The named charset with `table` laid over it, once that file has been read. Each load makes a new one,
     #: whether or not the file has changed, so it is not compared.
@@ -288,23 +279,19 @@ def _has_reset(address: Address | None) -> bool:
 @dataclass(frozen=True)
 class Settings:
     routes: tuple[Route, ...]
-    config: str | None = _file("TOML, with any number of routes")
+    config: str | None = _text("FILE", "TOML, with any number of routes")
     admin: Address | None = _option(
         None, values.stream_address, "ADDR", "serve the status page, /healthz, /readyz and /metrics", int
     )
-    admin_allow: tuple[Network, ...] | None = _option(
-        None, values.networks, "CIDR[,CIDR]", "who may see the status page (default: loopback)", list
+    admin_allow: tuple[Network, ...] | None = _list(
+        values.networks, "CIDR[,CIDR]", "who may see the status page (default: loopback)"
     )
-    memory_limit: int = _option(256, values.count, "MIB", "all buffered bytes, in each worker", int)
-    capture_limit: int = _option(
-        1024, values.count, "MIB", "all that --capture keeps; the oldest goes first", int
-    )
-    workers: int = _option(1, values.count, "N", "processes that share the listening sockets", int)
-    drain_timeout: float = _option(
-        25, values.seconds, "SECONDS", "how long open connections may go on after SIGTERM", int, float
-    )
-    log_format: str = _choice("text", "of the log on stderr", "text", "json")
-    log_level: str = _choice("info", "the least that is logged", "debug", "info", "warning", "error")
+    memory_limit: int = _count(256, "MIB", "all buffered bytes, in each worker")
+    capture_limit: int = _count(1024, "MIB", "all that --capture keeps; the oldest goes first")
+    workers: int = _count(1, "N", "processes that share the listening sockets")
+    drain_timeout: float = _seconds(25, values.seconds, "how long open connections may go on after SIGTERM")
+    log_format: str = _choice("text", "of the log on stderr", "text|json")
+    log_level: str = _choice("info", "the least that is logged", "debug|info|warning|error")
 
 
 def _declared(kind: type) -> dict[str, Option]:

@@ -27,27 +27,29 @@ BUFFERED = "buffered_bytes"
 DROPPED = "datagrams_dropped_total"
 FAILED_RELOADS = "reload_failures_total"
 DEAD_WORKERS = "worker_deaths_total"
+UNDELIVERED = "undelivered_bytes_total"
 UP = "upstream_up"
 GAUGES = (ACTIVE, BUFFERED, UP)
+#: Each has the attribute of `Counters` that holds it, if one does, its other label, and its meaning.
 _METRICS = {
-    "connections_total": ("", "Connections accepted."),
-    ACTIVE: ("", "Connections open now."),
-    "bytes_total": ("from", "Bytes received, by the side that sent them."),
-    "invalid_sequences_total": ("", "Byte sequences that did not decode."),
-    "unencodable_characters_total": ("", "Characters that the legacy charset lacked."),
-    "detections_total": ("charset", "Verdicts of charset detection."),
-    "uncertain_verdicts_total": ("", "Times that text left on a verdict of under 95%."),
-    "repairs_total": ("", "Lines in which an earlier wrong decoding was undone."),
-    "tunnels_total": ("", "CONNECT tunnels of a forward proxy, in which nothing is converted."),
-    "errors_total": ("reason", "Failures and faults, by cause."),
-    UP: ("", "0 from a dial that failed on every upstream until one succeeds."),
-    "undelivered_bytes_total": ("", "Bytes that clients sent, and that never reached the upstream."),
-    "capture_dropped_bytes_total": ("", "Bytes that are missing from a capture."),
-    "datagrams_total": ("", "Datagrams received."),
-    DROPPED: ("reason", "Datagrams that were not delivered, by cause."),
-    BUFFERED: ("", "Bytes that count towards the memory limit now."),
-    FAILED_RELOADS: ("", "Reloads that failed, and so changed nothing."),
-    DEAD_WORKERS: ("", "Workers that died."),
+    "connections_total": ("connections", "", "Connections accepted."),
+    ACTIVE: ("active", "", "Connections open now."),
+    "bytes_total": ("received_from", "from", "Bytes received, by the side that sent them."),
+    "invalid_sequences_total": ("invalid", "", "Byte sequences that did not decode."),
+    "unencodable_characters_total": ("unencodable", "", "Characters that the legacy charset lacked."),
+    "detections_total": ("detections", "charset", "Verdicts of charset detection."),
+    "uncertain_verdicts_total": ("uncertain", "", "Times that text left on a verdict of under 95%."),
+    "repairs_total": ("repairs", "", "Lines in which an earlier wrong decoding was undone."),
+    "tunnels_total": ("tunnels", "", "CONNECT tunnels of a forward proxy, in which nothing is converted."),
+    "errors_total": ("errors", "reason", "Failures and faults, by cause."),
+    UP: ("last_dial", "", "0 from a dial that failed on every upstream until one succeeds."),
+    UNDELIVERED: ("undelivered", "", "Bytes that clients sent, and that never reached the upstream."),
+    "capture_dropped_bytes_total": ("uncaptured", "", "Bytes that are missing from a capture."),
+    "datagrams_total": ("datagrams", "", "Datagrams received."),
+    DROPPED: ("dropped", "reason", "Datagrams that were not delivered, by cause."),
+    BUFFERED: ("", "", "Bytes that count towards the memory limit now."),
+    FAILED_RELOADS: ("", "", "Reloads that failed, and so changed nothing."),
+    DEAD_WORKERS: ("", "", "Workers that died."),
 }
 
 
@@ -74,26 +76,16 @@ class Counters:
         self.errors = dict.fromkeys(Reason, 0)
         self.dropped = dict.fromkeys(Drop, 0)
 
+    @property
+    def received_from(self) -> dict[str, int]:
+        return dict(zip(("client", "upstream"), self.received, strict=True))
+
     def samples(self) -> Iterator[tuple[Series, int]]:
-        by_label: dict[str, Iterable[tuple[str, int]]] = {
-            "connections_total": [("", self.connections)],
-            ACTIVE: [("", self.active)],
-            "bytes_total": zip(("client", "upstream"), self.received, strict=True),
-            "invalid_sequences_total": [("", self.invalid)],
-            "unencodable_characters_total": [("", self.unencodable)],
-            "detections_total": self.detections.items(),
-            "repairs_total": [("", self.repairs)],
-            "tunnels_total": [("", self.tunnels)],
-            "errors_total": self.errors.items(),
-            "uncertain_verdicts_total": [("", self.uncertain)],
-            UP: [("", round(1000 * self.last_dial))],
-            "undelivered_bytes_total": [("", self.undelivered)],
-            "capture_dropped_bytes_total": [("", self.uncaptured)],
-            "datagrams_total": [("", self.datagrams)],
-            DROPPED: self.dropped.items(),
-        }
-        for metric, values in by_label.items():
-            yield from (((metric, self.route, str(label)), value) for label, value in values)
+        for metric, (attribute, label, _) in _METRICS.items():
+            if attribute:
+                held = getattr(self, attribute)
+                for kind, value in held.items() if label else [("", held)]:
+                    yield (metric, self.route, str(kind)), value
 
 
 def exposition(samples: Iterable[tuple[Series, int]]) -> str:
@@ -102,7 +94,7 @@ def exposition(samples: Iterable[tuple[Series, int]]) -> str:
     for series, value in samples:
         totals[series] = max(totals[series], value, key=abs) if series[0] == UP else totals[series] + value
     lines = []
-    for metric, (label, meaning) in _METRICS.items():
+    for metric, (_, label, meaning) in _METRICS.items():
         name = f"utf8_gateway_{metric}"
         lines += [f"# HELP {name} {meaning}", f"# TYPE {name} {'gauge' if metric in GAUGES else 'counter'}"]
         for series in sorted(series for series in totals if series[0] == metric):
