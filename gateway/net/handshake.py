@@ -3,6 +3,9 @@
 import asyncio
 import ipaddress
 import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
 
 from ..config.values import Address
 from ..telemetry.stats import Reason
@@ -28,43 +31,27 @@ async def shake_hands(
 
     Raises HandshakeError for a client that is refused, and OSError for one that left.
     """
-    source, target = peer, None
-    if runtime.route.accept_proxy and (path := await _accept_proxy_header(runtime, sock, peer)):
-        source, target = path
-    session = None
+    path = session = None
+    if networks := runtime.route.accept_proxy:
+        # On a Unix socket, the file's permissions say who is trusted.
+        if peer.port is not None and not any(ipaddress.ip_address(peer.host) in each for each in networks):
+            raise HandshakeError(Reason.PROXY_HEADER, "the peer is not one that --accept-proxy trusts")
+        async with _awaiting("PROXY header", HEADER_TIMEOUT, Reason.PROXY_HEADER):
+            path = await proxy_header.read(partial(receive_exactly, sock))
     if runtime.tls:
         session = Session(runtime.tls)
-        await _accept_tls(session, sock)
+        async with _awaiting("TLS handshake", HANDSHAKE_TIMEOUT, Reason.TLS):
+            await session.shake_hands(sock)
+    source, target = path or (peer, None)
     return source, target, session
 
 
-async def _accept_proxy_header(
-    runtime: RouteRuntime, sock: socket.socket, peer: Address
-) -> proxy_header.Path | None:
-    # On a Unix socket, the file's permissions say who is trusted.
-    if peer.port is not None:
-        address = ipaddress.ip_address(peer.host)
-        if not any(address in network for network in runtime.route.accept_proxy or ()):
-            raise HandshakeError(Reason.PROXY_HEADER, "the peer is not one that --accept-proxy trusts")
-    parser = proxy_header.parse()
+@asynccontextmanager
+async def _awaiting(what: str, seconds: float, reason: Reason) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(HEADER_TIMEOUT):
-            count = next(parser)
-            while True:
-                count = parser.send(await receive_exactly(sock, count))
-    except StopIteration as stop:
-        path: proxy_header.Path | None = stop.value
-        return path
+        async with asyncio.timeout(seconds):
+            yield
     except TimeoutError:
-        raise HandshakeError(Reason.PROXY_HEADER, f"no PROXY header within {HEADER_TIMEOUT} s") from None
-    except proxy_header.ProxyHeaderError as error:
-        raise HandshakeError(Reason.PROXY_HEADER, str(error)) from None
-
-
-async def _accept_tls(session: Session, sock: socket.socket) -> None:
-    try:
-        await asyncio.wait_for(session.shake_hands(sock), HANDSHAKE_TIMEOUT)
-    except TimeoutError:
-        raise HandshakeError(Reason.TLS, f"no TLS handshake within {HANDSHAKE_TIMEOUT} s") from None
-    except TlsError as error:
-        raise HandshakeError(Reason.TLS, str(error)) from None
+        raise HandshakeError(reason, f"no {what} within {seconds} s") from None
+    except (proxy_header.ProxyHeaderError, TlsError) as error:
+        raise HandshakeError(reason, str(error)) from None

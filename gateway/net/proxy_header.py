@@ -3,7 +3,7 @@
 import ipaddress
 import re
 import struct
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ..config.values import Address
@@ -38,20 +38,22 @@ class ProxyHeaderError(Exception):
     pass
 
 
-def parse() -> Generator[int, bytes, Path | None]:
-    """Yields how many bytes it needs next, and is sent them. So it takes nothing past the header.
+async def read(receive: Callable[[int], Awaitable[bytes]]) -> Path | None:
+    """`receive` gives exactly so many bytes. It is asked for nothing past the header.
 
     Returns None for a header that carries no addresses, as a health check's does.
     """
-    start = yield 1
-    if start == b"P":
-        return (yield from _parse_v1(start))
-    if start != _SIGNATURE[:1] or start + (yield len(_SIGNATURE) - 1) != _SIGNATURE:
+    start = await receive(1)
+    while b"PROXY ".startswith(start[:6]):
+        if start.endswith(b"\n") or len(start) >= _V1_LIMIT:
+            return _parse_v1(start)
+        start += await receive(1)
+    if start != _SIGNATURE[:1] or start + await receive(len(_SIGNATURE) - 1) != _SIGNATURE:
         raise ProxyHeaderError("the connection does not begin with a PROXY header")
-    command, family, length = struct.unpack("!BBH", (yield 4))
+    command, family, length = struct.unpack("!BBH", await receive(4))
     if command not in (_LOCAL, _PROXY):
         raise ProxyHeaderError("a PROXY header has an unknown version or command")
-    body = yield length
+    body = await receive(length)
     if command == _LOCAL or family in _OTHER_FAMILIES:
         return None
     size = _ADDRESS_SIZES.get(family)
@@ -61,26 +63,16 @@ def parse() -> Generator[int, bytes, Path | None]:
     return _address(source, source_port), _address(target, target_port)
 
 
-def _parse_v1(line: bytes) -> Generator[int, bytes, Path | None]:
-    while not line.endswith(b"\n") and len(line) < _V1_LIMIT:
-        line += yield 1
-        if not b"PROXY ".startswith(line[:6]):
-            raise ProxyHeaderError("the connection does not begin with a PROXY header")
+def _parse_v1(line: bytes) -> Path | None:
     if line.startswith(b"PROXY UNKNOWN") and line.endswith(b"\r\n"):
         return None
     match = _V1.fullmatch(line)
-    if match:
+    if match and max(int(match[4]), int(match[5])) <= 65535:
+        kind = ipaddress.IPv4Address if match[1] == b"4" else ipaddress.IPv6Address
         with suppress(ValueError):
-            return _v1_address(match[1], match[2], match[4]), _v1_address(match[1], match[3], match[5])
+            source, target = (kind(host.decode()).packed for host in match.group(2, 3))
+            return _address(source, int(match[4])), _address(target, int(match[5]))
     raise ProxyHeaderError("a version 1 PROXY header is malformed")
-
-
-def _v1_address(family: bytes, host: bytes, port: bytes) -> Address:
-    """Raises ValueError unless the host is an address of that family, and the port is in range."""
-    if int(port) > 65535:
-        raise ValueError("the port is out of range")
-    kind = ipaddress.IPv4Address if family == b"4" else ipaddress.IPv6Address
-    return _address(kind(host.decode()).packed, int(port))
 
 
 def _address(packed: bytes, port: int) -> Address:
@@ -95,12 +87,8 @@ def compose(version: str, path: Path) -> bytes:
     hosts = [address.host.partition("%")[0] for address in path]  # without an IPv6 zone
     is_ipv6 = any(":" in host for host in hosts)
     # A header has one family, so an IPv4 address beside an IPv6 one is mapped.
-    packed = [
-        ipaddress.ip_address(f"::ffff:{host}" if is_ipv6 and ":" not in host else host).packed
-        for host in hosts
-    ]
+    ends = [ipaddress.ip_address(f"::ffff:{host}" if is_ipv6 and ":" not in host else host) for host in hosts]
     if version == "v1":
-        names = " ".join(str(ipaddress.ip_address(address)) for address in packed)
-        return f"PROXY TCP{6 if is_ipv6 else 4} {names} {source.port} {target.port}\r\n".encode()
-    body = b"".join(packed) + struct.pack("!HH", source.port, target.port)
+        return f"PROXY TCP{ends[0].version} {ends[0]} {ends[1]} {source.port} {target.port}\r\n".encode()
+    body = ends[0].packed + ends[1].packed + struct.pack("!HH", source.port, target.port)
     return _SIGNATURE + struct.pack("!BBH", _PROXY, _TCP6 if is_ipv6 else _TCP4, len(body)) + body

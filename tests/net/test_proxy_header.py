@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.config.values import Address
-from gateway.net import handshake
-from gateway.net.proxy_header import ProxyHeaderError, compose, parse
+from gateway.net import handshake, proxy_header
+from gateway.net.proxy_header import ProxyHeaderError, compose
 from tests.loopback import running
 from tests.replay import packet_sizes, split
 
@@ -31,15 +31,18 @@ paths = st.sampled_from([4, 6]).flatmap(
 
 def read(data):
     """The header's path, and the bytes after it."""
-    parser = parse()
+
+    async def receive(count):
+        nonlocal data
+        if count > len(data):
+            raise EOFError
+        piece, data = data[:count], data[count:]
+        return piece
+
     try:
-        count = next(parser)
-        while count <= len(data):
-            piece, data = data[:count], data[count:]
-            count = parser.send(piece)
+        proxy_header.read(receive).send(None)
     except StopIteration as stop:
         return stop.value, data
-    raise EOFError
 
 
 def test_both_versions_as_the_specification_lays_them_out():

@@ -14,15 +14,20 @@ OPTIONS = ROUTE_OPTIONS | PROCESS_OPTIONS
 
 def _read_header(data: bytes) -> proxy_header.Path | None:
     """None also for a header that is not complete."""
-    parser = proxy_header.parse()
+
+    async def receive(count: int) -> bytes:
+        nonlocal data
+        if count > len(data):
+            raise EOFError
+        piece, data = data[:count], data[count:]
+        return piece
+
     try:
-        wanted = next(parser)
-        while wanted <= len(data):
-            piece = data[:wanted]
-            data = data[wanted:]
-            wanted = parser.send(piece)
+        proxy_header.read(receive).send(None)
     except StopIteration as end:
         return end.value
+    except EOFError:
+        pass
     return None
 
 
