@@ -8,14 +8,12 @@ import asyncio
 import ipaddress
 import json
 import socket
-from collections.abc import Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple, Protocol
 from urllib.parse import parse_qsl, urlsplit
 
 from ..config.settings import Settings
-from ..config.values import Network
 from ..net.sockets import finish_on_close, host_of
 from . import status_page
 from .status import Json
@@ -36,16 +34,6 @@ class Subject(Protocol):
     async def status(self, wanted: str) -> Json: ...
 
 
-class _Request(NamedTuple):
-    #: It is empty if the request is not HTTP.
-    method: str
-    target: str
-    #: The values of its Host fields.
-    hosts: list[str]
-    #: The client's IP address, or None on a Unix socket.
-    client: str | None
-
-
 class _Answer(NamedTuple):
     status: HTTPStatus
     body: str
@@ -55,17 +43,11 @@ class _Answer(NamedTuple):
 class Admin:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._servers: list[asyncio.Server] = []
         self._clients: list[asyncio.StreamWriter] = []
 
-    async def start(self, sockets: list[socket.socket]) -> None:
-        for sock in sockets:
-            finish_on_close(sock)
-            self._servers.append(await asyncio.start_server(self._serve, sock=sock.dup(), limit=MAX_HEAD))
-
-    def close(self) -> None:
-        for server in self._servers:
-            server.close()
+    async def start(self, sock: socket.socket) -> asyncio.Server:
+        finish_on_close(sock)
+        return await asyncio.start_server(self._serve, sock=sock.dup(), limit=MAX_HEAD)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._clients.append(writer)
@@ -75,19 +57,33 @@ class Admin:
             # Cancellation comes only at exit, where some Python versions would log it as an error.
             with suppress(OSError, EOFError, asyncio.LimitOverrunError, asyncio.CancelledError):
                 async with asyncio.timeout(TIMEOUT):
-                    request = await _read_request(reader, writer.get_extra_info("peername"))
-                    writer.write(_response(await self._answer(request), request.method != "HEAD"))
+                    method, target, hosts = await _read_request(reader)
+                    refusal = self._refusal(writer.get_extra_info("peername"), hosts)
+                    writer.write(_response(await self._answer(method, target, refusal), method != "HEAD"))
                     writer.close()
                     await writer.wait_closed()
         finally:
             writer.transport.abort()
             self._clients.remove(writer)
 
-    async def _answer(self, request: _Request) -> _Answer:
-        path, _, query = request.target.partition("?")
-        if not request.method:
+    def _refusal(self, peer: object, hosts: list[str]) -> str | None:
+        """Why this client may not see the status. On a Unix socket, the file's permissions say who may."""
+        if peer is None:
+            raise ConnectionError("the client has gone")
+        if isinstance(peer, tuple):
+            client = ipaddress.ip_address(host_of(peer))
+            networks = self._subject.settings.admin_allow
+            if not (any(client in each for each in networks) if networks else client.is_loopback):
+                return f"{client} is not in --admin-allow\n"
+        if not all(map(_is_address_or_localhost, hosts)):
+            return "ask for this page by IP address, or as localhost\n"
+        return None
+
+    async def _answer(self, method: str, target: str, refusal: str | None) -> _Answer:
+        path, _, query = target.partition("?")
+        if not method:
             return _Answer(HTTPStatus.BAD_REQUEST, "not an HTTP request\n")
-        if request.method not in ("GET", "HEAD"):
+        if method not in ("GET", "HEAD"):
             return _Answer(HTTPStatus.METHOD_NOT_ALLOWED, "use GET\n")
         if path == "/healthz" or (path == "/readyz" and self._subject.is_ready()):
             return _Answer(HTTPStatus.OK, "ok\n")
@@ -95,24 +91,22 @@ class Admin:
             return _Answer(HTTPStatus.SERVICE_UNAVAILABLE, "starting or draining\n")
         if path == "/metrics":
             return _Answer(HTTPStatus.OK, self._subject.metrics(), "text/plain; version=0.0.4; charset=utf-8")
-        if path in ("/", "/status"):
-            return await self._answer_with_status(request, path, dict(parse_qsl(query)))
-        return _Answer(HTTPStatus.NOT_FOUND, "try /, /status, /healthz, /readyz or /metrics\n")
-
-    async def _answer_with_status(self, request: _Request, path: str, query: dict[str, str]) -> _Answer:
-        settings = self._subject.settings
-        if not _is_allowed(request.client, settings.admin_allow):
-            return _Answer(HTTPStatus.FORBIDDEN, f"{request.client} is not in --admin-allow\n")
-        if not all(map(_is_address_or_localhost, request.hosts)):
-            return _Answer(HTTPStatus.FORBIDDEN, "ask for this page by IP address, or as localhost\n")
-        status = await self._subject.status(query.get("filter", ""))
+        if path not in ("/", "/status"):
+            return _Answer(HTTPStatus.NOT_FOUND, "try /, /status, /healthz, /readyz or /metrics\n")
+        if refusal:
+            return _Answer(HTTPStatus.FORBIDDEN, refusal)
+        fields = dict(parse_qsl(query))
+        status = await self._subject.status(fields.get("filter", ""))
         if path == "/status":
             return _Answer(HTTPStatus.OK, json.dumps(status) + "\n", "application/json")
-        page = status_page.render(status, settings, query.get("filter", ""), query.get("route"))
+        page = status_page.render(
+            status, self._subject.settings, fields.get("filter", ""), fields.get("route")
+        )
         return _Answer(HTTPStatus.OK, page, "text/html; charset=utf-8")
 
 
-async def _read_request(reader: asyncio.StreamReader, peer: object) -> _Request:
+async def _read_request(reader: asyncio.StreamReader) -> tuple[str, str, list[str]]:
+    """Its method, which is empty if it is not HTTP, its target, and the values of its Host fields."""
     words = (await reader.readuntil(b"\n")).decode("latin-1").split()
     hosts = []
     size = 0
@@ -123,11 +117,7 @@ async def _read_request(reader: asyncio.StreamReader, peer: object) -> _Request:
         name, _, value = line.partition(":")
         if name.strip().lower() == "host":
             hosts.append(value.strip())
-    if peer is None:
-        raise ConnectionError("the client has gone")
-    client = host_of(peer) if isinstance(peer, tuple) else None
-    method, target, _ = words if len(words) == 3 else ("", "", "")
-    return _Request(method, target, hosts, client)
+    return (words[0], words[1], hosts) if len(words) == 3 else ("", "", hosts)
 
 
 def _response(answer: _Answer, with_body: bool) -> bytes:
@@ -143,16 +133,6 @@ def _response(answer: _Answer, with_body: bool) -> bytes:
         "Connection: close\r\n\r\n"
     ).encode()
     return head + body if with_body else head
-
-
-def _is_allowed(client: str | None, networks: Sequence[Network] | None) -> bool:
-    # On a Unix socket, the file's permissions say who is trusted.
-    if client is None:
-        return True
-    address = ipaddress.ip_address(client)
-    if networks is None:
-        return address.is_loopback
-    return any(address in network for network in networks)
 
 
 def _is_address_or_localhost(host: str) -> bool:

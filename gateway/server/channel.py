@@ -1,4 +1,6 @@
-"""Messages between the supervisor and a worker: lines of JSON with sockets attached, on a Unix socket pair.
+"""Calls between the supervisor and a worker: lines of JSON with sockets attached, on a Unix socket pair.
+
+    channel.call("drain", 25.0)    # The other end runs `receiver.drain(25.0)`, and no result comes back.
 
 Neither end waits for the other, since both may at once send a message that is larger than the pair's buffer.
 """
@@ -7,46 +9,40 @@ import asyncio
 import json
 import socket
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
-Message = dict[str, Any]
 _READ_SIZE = 1 << 18
+#: It stands in the JSON for the next of the sockets, which travel ahead of their line.
+_SOCKET = {"socket": None}
 
 
 class Channel:
-    def __init__(
-        self,
-        sock: socket.socket,
-        on_message: Callable[[Message, list[socket.socket]], None],
-        on_end: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, sock: socket.socket, receiver: object, on_end: Callable[[], None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._sock = sock
-        self._on_message = on_message
+        self._receiver = receiver
         self._on_end = on_end
         self.unsent: deque[bytes | socket.socket] = deque()
         #: What has come of the next message.
         self._line = b""
-        self._sockets: list[socket.socket] = []
+        self._sockets: deque[socket.socket] = deque()
         sock.setblocking(False)
         self._loop.add_reader(sock.fileno(), self.read)
 
-    def send(self, message: Message, sockets: Sequence[socket.socket] = ()) -> None:
-        """The caller may close its sockets at once."""
-        self.unsent.extend(sock.dup() for sock in sockets)
-        self.unsent.append(json.dumps([message, len(sockets)]).encode() + b"\n")
+    def call(self, method: str, *arguments: object) -> None:
+        """The arguments may hold sockets, which the caller may close at once."""
+        self.unsent.append(json.dumps([method, arguments], default=self._attach).encode() + b"\n")
         self._write()
 
     def read(self) -> None:
-        """Pass on each message that has arrived."""
+        """Run each call that has arrived."""
         with suppress(BlockingIOError):
             while data := self._receive():
                 *lines, self._line = (self._line + data).split(b"\n")
-                for message, count in map(json.loads, lines):
-                    sockets, self._sockets = self._sockets[:count], self._sockets[count:]
-                    self._on_message(message, sockets)
+                for line in lines:
+                    method, arguments = json.loads(line, object_hook=self._detach)
+                    getattr(self._receiver, method)(*arguments)
             self._loop.remove_reader(self._sock.fileno())
             self._on_end()
 
@@ -61,6 +57,13 @@ class Channel:
         self._write()
         self._loop.remove_reader(self._sock.fileno())
         self._sock.close()
+
+    def _attach(self, sock: socket.socket) -> object:
+        self.unsent.append(sock.dup())
+        return _SOCKET
+
+    def _detach(self, table: object) -> object:
+        return self._sockets.popleft() if table == _SOCKET else table
 
     def _receive(self) -> bytes:
         """Nothing, at the end. A socket that was lost on the way is the end too."""

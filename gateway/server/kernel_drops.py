@@ -6,7 +6,7 @@ them does the counting.
 
 import asyncio
 import socket
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from contextlib import suppress
 
 from ..system import dropped_by_kernel
@@ -47,14 +47,11 @@ class KernelDrops:
                 count_drops(Counters(route), self._log, Drop.SHUTDOWN, unread)
         self.watch({})
 
-    def total(self, route: str) -> int:
-        counters = self._counters.get(route)
-        return counters.dropped[Drop.KERNEL] if counters else 0
-
-    def samples(self) -> Iterator[tuple[Series, int]]:
+    def samples(self) -> dict[Series, int]:
         self._poll()
-        for route in self._counters:
-            yield (DROPPED, route, Drop.KERNEL), self.total(route)
+        return {
+            (DROPPED, name, Drop.KERNEL): each.dropped[Drop.KERNEL] for name, each in self._counters.items()
+        }
 
     def _poll(self) -> None:
         if self._timer:
@@ -64,7 +61,6 @@ class KernelDrops:
         for sock, route in self._routes.items():
             total = dropped_by_kernel(sock)
             # The kernel's count has 32 bits, and wraps around.
-            count = (total - self._counted[sock]) % (1 << 32)
-            self._counted[sock] = total
-            if count:
+            if count := (total - self._counted[sock]) % (1 << 32):
+                self._counted[sock] = total
                 count_drops(self._counters.setdefault(route, Counters(route)), self._log, Drop.KERNEL, count)

@@ -28,6 +28,8 @@ ACCEPTS_PER_TURN = 16
 LIMIT_WARNING_INTERVAL = 60.0
 #: While a client waits, how often a slot is looked for. No event says that a connection has offered one.
 SEARCH_INTERVAL = 0.1
+#: The pause when the system has run out of something. No event will say when it has more.
+BACK_OFF = 1.0
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
@@ -91,13 +93,17 @@ class Listeners:
         runtime = self._runtimes[listener]
         if self._room_for(runtime) > 0 or self._make_room(listener):
             self._accept(listener, min(ACCEPTS_PER_TURN, self._room_for(runtime)))
-        else:
-            self._warn_of_limit(runtime)
-            self._pause(listener, SEARCH_INTERVAL)
+            return
+        if monotonic() >= self._next_limit_warning:
+            self._next_limit_warning = monotonic() + LIMIT_WARNING_INTERVAL
+            fields = {"route": runtime.route.name, "connections": runtime.counters.active}
+            self._log("warning", "at the connection limit; further clients wait", fields)
+        self._pause(listener, SEARCH_INTERVAL)
 
     def _accept(self, listener: socket.socket, most: int) -> None:
         """Each kind of work is done for all the clients in turn, which suits the processor's caches."""
         runtime = self._runtimes[listener]
+        route = runtime.route
         clients = []
         for _ in range(most):
             try:
@@ -110,11 +116,11 @@ class Listeners:
             except OSError as error:
                 # Any other error means that this client has left already.
                 if error.errno in _OUT_OF_RESOURCES:
-                    self._back_off(listener, error)
+                    self._log("error", "cannot accept", {"route": route.name, "error": cause_of(error)})
+                    self._pause(listener, BACK_OFF)
                     break
         runtime.counters.connections += len(clients)
         runtime.counters.active += len(clients)
-        route = runtime.route
         connections = []
         for sock, name in clients:
             # The client of a Unix socket has no name, so it goes by the listener's.
@@ -156,12 +162,8 @@ class Listeners:
             if runtime.route.listen not in resuming:
                 # Past --max-connections too, or what they have sent would be lost without being counted.
                 self._accept(listener, min(BACKLOG, self._room_in_process()))
-        for listener in self._runtimes:
-            self._loop.remove_reader(listener.fileno())
-        for timer in self._paused.values():
-            timer.cancel()
+            self._unwatch(listener)
         self._runtimes = {}
-        self._paused = {}
         self._offers = {}
 
     # Limits.
@@ -181,53 +183,39 @@ class Listeners:
         """Close the connection that has offered its slot for longest. Returns whether there is room now."""
         runtime = self._runtimes[listener]
         now = monotonic()
+        offers = self._offers.setdefault(listener, [])
         # One search serves many clients, so that a crowd at the limit does not cost quadratic time.
-        offers = self._offers.get(listener) or self._find_offers(runtime, now)
-        self._offers[listener] = offers
+        if not offers:
+            offers += [each for each in self.connections if _would_help(each, runtime, now)]
+            offers.sort(key=Connection.gives_way_at, reverse=True)
         while offers:
             connection = offers.pop()
-            if _would_help(connection, runtime) and connection.gives_way_at() <= now:
+            if _would_help(connection, runtime, now):
                 connection.give_way(now)
                 break
         return self._room_for(runtime) > 0
-
-    def _find_offers(self, runtime: RouteRuntime, now: float) -> list[Connection]:
-        times = {each: each.gives_way_at() for each in self.connections if _would_help(each, runtime)}
-        offers = [connection for connection, time in times.items() if time <= now]
-        return sorted(offers, key=times.__getitem__, reverse=True)
 
     def forget_offers(self) -> None:
         """They would keep connections that are over in memory."""
         self._offers = {}
 
-    def _warn_of_limit(self, runtime: RouteRuntime) -> None:
-        now = monotonic()
-        if now < self._next_limit_warning:
-            return
-        self._next_limit_warning = now + LIMIT_WARNING_INTERVAL
-        fields = {"route": runtime.route.name, "connections": runtime.counters.active}
-        self._log("warning", "at the connection limit; further clients wait", fields)
-
-    def _back_off(self, listener: socket.socket, error: OSError) -> None:
-        """The system has run out of something, and no event will say when it has more. Try in a second."""
-        route = self._runtimes[listener].route
-        self._log("error", "cannot accept", {"route": route.name, "error": cause_of(error)})
-        self._pause(listener, 1.0)
-
     def _pause(self, listener: socket.socket, seconds: float) -> None:
-        self._loop.remove_reader(listener.fileno())
-        if listener not in self._paused:
-            self._paused[listener] = self._loop.call_later(seconds, self._watch, listener)
+        self._unwatch(listener)
+        self._paused[listener] = self._loop.call_later(seconds, self._watch, listener)
 
     def _watch(self, listener: socket.socket) -> None:
-        timer = self._paused.pop(listener, None)
-        if timer:
-            timer.cancel()
+        self._unwatch(listener)
         self._loop.add_reader(listener.fileno(), self._on_client, listener)
 
+    def _unwatch(self, listener: socket.socket) -> None:
+        self._loop.remove_reader(listener.fileno())
+        if timer := self._paused.pop(listener, None):
+            timer.cancel()
 
-def _would_help(connection: Connection, runtime: RouteRuntime) -> bool:
+
+def _would_help(connection: Connection, runtime: RouteRuntime, now: float) -> bool:
     """Any route's connection frees descriptors, but only the route's own frees a place under its limit."""
     limit = runtime.route.max_connections
     is_under_its_limit = limit is None or runtime.counters.active < limit
-    return is_under_its_limit or connection.journal.runtime.counters is runtime.counters
+    is_its_own = connection.journal.runtime.counters is runtime.counters
+    return (is_under_its_limit or is_its_own) and connection.gives_way_at() <= now

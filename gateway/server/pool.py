@@ -11,19 +11,20 @@ import socket
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
-from itertools import count
 from pathlib import Path
+from typing import Any
 
 from ..net.listening import share_of
 from ..net.upstream import Habits, pooled
 from ..system import signals_named
 from ..telemetry.logs import Log
 from ..telemetry.metrics import DEAD_WORKERS, GAUGES, Series
-from .channel import Channel, Message
+from .channel import Channel
 from .proxy import LAST_CALL, HostAndPort, Loaded, Sockets
 from .status import Json
+from .worker import Report
 
 #: How long a worker has to give its status. One that outstays a drain by so long is killed.
 PATIENCE = 2.0
@@ -35,23 +36,31 @@ _BOOTSTRAP = (
 )
 
 
-@dataclass
 class _Worker:
-    pid: int
-    channel: Channel
-    #: From 0 up. A worker that replaces another takes its number, and with it its UDP sockets.
-    number: int
-    ready: bool = False
-    #: It is draining, and its last connection has ended.
-    drained: bool = False
-    #: Which of the routes sent so far it serves.
-    generation: int = 0
-    samples: dict[Series, int] = field(default_factory=dict)
-    #: By route: what it has seen of the upstream, and what it was last told of that.
-    habits: dict[str, Habits] = field(default_factory=dict)
-    told: dict[str, Habits] = field(default_factory=dict)
-    #: The requests for its status that it has yet to answer, by number. It answers the quickest first.
-    questions: dict[int, asyncio.Future[list[Json]]] = field(default_factory=dict)
+    """The supervisor's end of a worker's channel."""
+
+    def __init__(self, sock: socket.socket, number: int, on_report: Callable[[Report], None]) -> None:
+        """`on_report` is given the report that a new one has replaced."""
+        self.channel = Channel(sock, self, on_end=lambda: None)
+        #: From 0 up. A worker that replaces another takes its number, and with it its UDP sockets.
+        self.number = number
+        self.report = Report()
+        self._on_report = on_report
+        #: The requests for its status that it has yet to answer, by number. It answers the quickest first.
+        self._questions: dict[int, asyncio.Future[list[Json]]] = {}
+
+    def ask(self, wanted: str) -> asyncio.Future[list[Json]]:
+        answer = asyncio.get_running_loop().create_future()
+        self._questions[id(answer)] = answer
+        self.channel.call("describe", id(answer), wanted)
+        return answer
+
+    def take_answer(self, number: int, routes: list[Json]) -> None:
+        self._questions.pop(number).set_result(routes)
+
+    def take_report(self, *fields: Any) -> None:
+        before, self.report = self.report, Report(*fields)
+        self._on_report(before)
 
 
 class Pool:
@@ -67,14 +76,13 @@ class Pool:
         self._retired: Counter[Series] = Counter()
         self._routes: tuple[Loaded, Sockets, Sequence[HostAndPort]] | None = None
         self._generation = 0
-        self._question_numbers = count()
         self._on_applied: list[Callable[[], None]] = []
         self._stopping = False
         self._failure: str | None = None
 
     @property
     def ready(self) -> bool:
-        return any(worker.ready for worker in self._workers.values())
+        return any(worker.report.ready for worker in self._workers.values())
 
     def apply(self, loaded: Loaded, sockets: Sockets, admin: Sequence[HostAndPort] = ()) -> None:
         self._generation += 1
@@ -85,11 +93,10 @@ class Pool:
 
     def when_applied(self, callback: Callable[[], None]) -> None:
         self._on_applied.append(callback)
-        self._call_if_applied()
+        self._review()
 
     def drain(self, timeout: float, resuming: Sequence[str] = ()) -> None:
-        for worker in self._workers.values():
-            worker.channel.send({"drain": timeout, "resuming": resuming})
+        self._tell_all("drain", timeout, resuming)
         self._stop_within(timeout + LAST_CALL + PATIENCE)
 
     def abort(self) -> None:
@@ -98,23 +105,17 @@ class Pool:
         self._stop_within(PATIENCE)
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            os.kill(worker.pid, signal.SIGKILL)
+        for pid in self._workers:
+            os.kill(pid, signal.SIGKILL)
 
     def samples(self) -> Iterator[tuple[Series, int]]:
         yield from self._retired.items()
         for worker in self._workers.values():
-            yield from worker.samples.items()
+            yield from ((tuple(series), value) for series, value in worker.report.samples)
 
     async def describe_routes(self, wanted: str) -> list[Json]:
         """Each worker's description of each route. One that is starting, or does not answer, is left out."""
-        number = next(self._question_numbers)
-        answers = []
-        for worker in self._workers.values():
-            if worker.generation:
-                worker.questions[number] = self._loop.create_future()
-                answers.append(worker.questions[number])
-                worker.channel.send({"describe": wanted, "number": number})
+        answers = [worker.ask(wanted) for worker in self._workers.values() if worker.report.generation]
         if answers:
             await asyncio.wait(answers, timeout=PATIENCE)
         return [route for answer in answers if answer.done() for route in answer.result()]
@@ -123,19 +124,18 @@ class Pool:
         """Takes each child that has been reaped."""
         if (worker := self._workers.get(pid)) is None:
             return
-        was_ready = worker.ready
+        was_ready = worker.report.ready
         worker.channel.read()
         worker.channel.close()
         del self._workers[pid]
-        for series, value in worker.samples.items():
-            self._retired[series] += 0 if series[0] in GAUGES else value
+        for series, value in worker.report.samples:
+            self._retired[tuple(series)] += 0 if series[0] in GAUGES else value
         # One that is killed during a drain has had no chance to say what it has lost.
         if status or not self._stopping:
             self._retired[DEAD_WORKERS, "", ""] += 1
             self._log("error", "worker died", {"pid": pid, "status": os.waitstatus_to_exitcode(status)})
         if self._stopping:
-            self._end_datagrams_if_drained()
-            self._finish_if_empty()
+            self._review()
         else:
             self._loop.call_later(0 if was_ready else RESTART_DELAY, self._fill)
 
@@ -149,7 +149,7 @@ class Pool:
                 self._loop.call_later(RESTART_DELAY, self._fill)
                 return
             number = min(set(range(self._size)) - taken)
-            self._workers[pid] = _Worker(pid, Channel(sock, partial(self._take_report, pid)), number)
+            self._workers[pid] = _Worker(sock, number, partial(self._on_report, pid))
             self._send_routes(self._workers[pid])
 
     def _send_routes(self, worker: _Worker) -> None:
@@ -157,62 +157,44 @@ class Pool:
         loaded, sockets, admin = self._routes
         addresses = [route.listen for route in loaded.settings.routes]
         groups = [share_of(address, sockets[address], worker.number, self._size) for address in addresses]
-        message = {
-            "sources": asdict(loaded.sources),
-            "counts": [len(group) for group in groups],
-            "admin": admin,
-            "generation": self._generation,
-        }
-        worker.channel.send(message, [sock for group in groups for sock in group])
+        worker.channel.call("take_routes", asdict(loaded.sources), groups, admin, self._generation)
 
-    def _take_report(self, pid: int, report: Message, _: list[socket.socket]) -> None:
-        worker = self._workers[pid]
-        if "routes" in report:
-            return worker.questions.pop(report["number"]).set_result(report["routes"])
-        worker.samples = {tuple(series): value for series, value in report["samples"]}
-        worker.habits = {name: Habits(*each) for name, each in report["habits"].items()}
-        self._share_habits()
-        if report["ready"] and not worker.ready:
-            self._log("info", "worker ready", {"pid": worker.pid})
-        worker.ready = report["ready"]
-        worker.generation = report["generation"]
-        if report["drained"] and not worker.drained:
-            worker.drained = True
-            self._end_datagrams_if_drained()
-        self._call_if_applied()
-        if report["failure"]:
-            self._failure = report["failure"]
+    def _tell_all(self, method: str, *arguments: object) -> None:
+        for worker in self._workers.values():
+            worker.channel.call(method, *arguments)
+
+    def _on_report(self, pid: int, before: Report) -> None:
+        report = self._workers[pid].report
+        if report.habits != before.habits:
+            self._share_habits()
+        if report.ready and not before.ready:
+            self._log("info", "worker ready", {"pid": pid})
+        self._review()
+        if report.failure:
+            self._failure = report.failure
             self.abort()
 
     def _share_habits(self) -> None:
         """Whether a client waits out an outage must not depend on which worker has accepted it."""
         seen: defaultdict[str, list[Habits]] = defaultdict(list)
         for worker in self._workers.values():
-            for name, habits in worker.habits.items():
-                seen[name].append(habits)
-        shared = {name: pooled(habits) for name, habits in seen.items()}
-        for worker in self._workers.values():
-            if worker.generation and worker.told != shared:
-                worker.told = shared
-                worker.channel.send({"habits": shared})
-
-    def _call_if_applied(self) -> None:
-        if self._workers and all(each.generation == self._generation for each in self._workers.values()):
-            while self._on_applied:
-                self._on_applied.pop(0)()
-
-    def _end_datagrams_if_drained(self) -> None:
-        if all(worker.drained for worker in self._workers.values()):
-            for worker in self._workers.values():
-                worker.channel.send({"last": True})
+            for name, habits in worker.report.habits:
+                seen[name].append(Habits(*habits))
+        self._tell_all("learn", {name: pooled(habits) for name, habits in seen.items()})
 
     def _stop_within(self, seconds: float) -> None:
         self._stopping = True
         self._loop.call_later(seconds, self.close)
-        self._finish_if_empty()
+        self._review()
 
-    def _finish_if_empty(self) -> None:
-        if not self._workers and not self.finished.done():
+    def _review(self) -> None:
+        """Do what has waited for all the workers."""
+        reports = [worker.report for worker in self._workers.values()]
+        while self._on_applied and {report.generation for report in reports} == {self._generation}:
+            self._on_applied.pop(0)()
+        if all(report.drained for report in reports):
+            self._tell_all("stop_reading_datagrams")
+        if self._stopping and not reports and not self.finished.done():
             self.finished.set_result(self._failure)
 
 

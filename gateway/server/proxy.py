@@ -34,7 +34,7 @@ from ..net.senders import Senders
 from ..net.sockets import bound_address
 from ..net.stdout import Stdout
 from ..net.tls_contexts import Contexts, load_contexts
-from ..net.upstream import Habits, Upstream
+from ..net.upstream import Upstream
 from ..protocols import RELAYS, relay_class
 from ..protocols.observer import Findings
 from ..stream.readers import prepare
@@ -96,6 +96,9 @@ def _prepare(route: Route) -> None:
 
 
 class Proxy:
+    #: In a worker, it is the supervisor that knows when the last connection of all has ended.
+    is_alone = True
+
     def __init__(self, log: Log) -> None:
         self._loop = asyncio.get_running_loop()
         self._log = log
@@ -103,7 +106,7 @@ class Proxy:
         self.finished: asyncio.Future[str | None] = self._loop.create_future()
         self._poller = poller_for(self._loop)
         self._scheduler = Scheduler()
-        #: By the route's name. They outlast a reload.
+        #: By the route's name. They outlast a reload, and even their route.
         self._counters: dict[str, Counters] = {}
         self._upstreams: dict[str, Upstream] = {}
         #: By the route's name: the routes that new clients get.
@@ -116,8 +119,6 @@ class Proxy:
         self._captures = Captures(log)
         #: The text of each file that the routes were loaded with.
         self._files: dict[str, str] = {}
-        #: In a worker, it is the supervisor that knows when the last connection of all has ended.
-        self.is_alone = True
         self._draining = False
         self._sweep_interval = SWEEP_INTERVAL
         self._sweeper = self._loop.call_soon(self._sweep)
@@ -143,14 +144,14 @@ class Proxy:
         listeners: dict[socket.socket, RouteRuntime] = {}
         for route in settings.routes:
             group = sockets[route.listen]
-            bound = bound_address(group[0]) if group else route.listen
-            runtime = self._runtime(route, loaded.contexts[route.name], bound)
-            runtimes[route.name] = runtime
-            if route.listen.udp:
-                self._listen_for_datagrams(runtime, group)
-            else:
+            runtime = runtimes[route.name] = self._runtime(route, loaded.contexts[route.name], group)
+            if not route.listen.udp:
                 listeners |= dict.fromkeys(group, runtime)
                 self._own_addresses += [(own.host, own.port) for own in map(bound_address, group)]
+            elif route.listen in self._datagram_routes:
+                self._datagram_routes[route.listen].listen(runtime, group)
+            else:
+                self._datagram_routes[route.listen] = DatagramRoute(runtime, group, self._forget_datagrams)
             if route.idle_timeout:
                 interval = max(route.idle_timeout / 10, MIN_SWEEP_INTERVAL)
                 self._sweep_interval = min(self._sweep_interval, interval)
@@ -161,7 +162,9 @@ class Proxy:
         # This accepts the last clients of an address that is given up, so those are open connections too.
         self._listeners.listen(listeners)
         self._reach_open_connections(loaded.sources.files)
-        self._retire_datagram_routes(sockets, settings.drain_timeout)
+        # Those that a reload has removed get as long to deliver as a drain would give them.
+        for address in self._datagram_routes.keys() - sockets.keys():
+            self._datagram_routes[address].stop_listening(settings.drain_timeout)
         self._sweep()
 
     def when_applied(self, callback: Callable[[], None]) -> None:
@@ -182,22 +185,22 @@ class Proxy:
         self._finish_if_drained()
 
     @property
-    def has_only_datagrams_left(self) -> bool:
+    def is_drained(self) -> bool:
+        """Of connections. Datagrams may be left."""
         return self._draining and not self._listeners.clients
 
     def stop_reading_datagrams(self) -> None:
         """A drain reads them for as long as it can, since no sender of one hears of a refusal."""
         for datagram_route in self._datagram_routes.values():
-            if datagram_route.is_listening:
-                datagram_route.stop_listening()
+            datagram_route.stop_listening()
 
     def abort(self) -> None:
         """Reset every connection now."""
         self._draining = True
         for connection in list(self._listeners.connections):
             connection.abort(Reason.SHUTDOWN, "the gateway stopped")
-        while self._datagram_routes:
-            self._datagram_routes.popitem()[1].close()
+        for datagram_route in list(self._datagram_routes.values()):
+            datagram_route.close()
         self._finish(None)
 
     def close(self) -> None:
@@ -207,8 +210,7 @@ class Proxy:
         self._captures.close()
         if self._stdout:
             self._stdout.writer.close(patience=1)
-            lost = self._stdout.writer.backlog
-            if lost:
+            if lost := self._stdout.writer.backlog:
                 self._log("error", "stdout did not take the last lines", {"bytes_at_most": lost})
 
     def samples(self) -> Iterator[tuple[Series, int]]:
@@ -216,22 +218,10 @@ class Proxy:
             yield from counters.samples()
         yield (BUFFERED, "", ""), BUDGET.used
 
-    def habits(self) -> dict[str, Habits]:
-        """Of each route's upstream."""
-        return {name: upstream.habits for name, upstream in self._upstreams.items()}
-
-    def learn(self, habits: dict[str, Habits]) -> None:
-        for name in habits.keys() & self._upstreams.keys():
-            self._upstreams[name].learn(habits[name])
-
     async def describe_routes(self, wanted: str = "") -> list[status.Json]:
         connections = list(self._listeners.connections)
-        return [
-            await status.describe(
-                runtime, connections, self._datagram_routes.get(runtime.route.listen), wanted
-            )
-            for runtime in self._runtimes.values()
-        ]
+        routes = [(each, self._datagram_routes.get(each.route.listen)) for each in self._runtimes.values()]
+        return [await status.describe(*route, connections, wanted) for route in routes]
 
     # Setting a route up.
 
@@ -243,14 +233,14 @@ class Proxy:
             if route.listen in gone and route.name not in self._counters:
                 old = gone[route.listen]
                 self._runtimes[route.name] = self._runtimes.pop(old)
+                self._upstreams[route.name] = self._upstreams.pop(old)
                 self._counters[route.name] = self._counters.pop(old)
                 self._counters[route.name].route = route.name
-                if old in self._upstreams:
-                    self._upstreams[route.name] = self._upstreams.pop(old)
 
-    def _runtime(self, route: Route, contexts: Contexts, bound: Address) -> RouteRuntime:
+    def _runtime(self, route: Route, contexts: Contexts, sockets: list[socket.socket]) -> RouteRuntime:
         _prepare(route)
         counters = self._counters.setdefault(route.name, Counters(route.name))
+        self._upstreams.setdefault(route.name, Upstream(counters, self._log))
         before = self._runtimes.get(route.name)
         # What was learnt under other options may no longer hold.
         if before and before.route == route:
@@ -259,7 +249,9 @@ class Proxy:
             senders, findings = Senders(route), Findings()
         return RouteRuntime(
             route=route,
-            bound=str(bound if bound.port is not None else route.listen),
+            bound=str(
+                bound_address(sockets[0]) if sockets and route.listen.port is not None else route.listen
+            ),
             poller=self._poller,
             scheduler=self._scheduler,
             log=self._log,
@@ -288,47 +280,21 @@ class Proxy:
             upstreams = runtimes[name].route.upstream if name in runtimes else None
             if upstreams != before.route.upstream and (not upstreams or upstreams[0].udp):
                 before.counters.last_dial = monotonic()
-                if name in self._upstreams:
-                    self._upstreams[name].retire()
+                self._upstreams[name].retire()
 
     def _upstream_of(self, route: Route, contexts: Contexts) -> Upstream | ForwardDialler | Stdout:
         if route.forward_proxy:
             return ForwardDialler(route, contexts.upstream, lambda: self._own_addresses)
         if route.upstream:
-            if route.name not in self._upstreams:
-                self._upstreams[route.name] = Upstream(self._counters[route.name], self._log)
             if not route.upstream[0].udp:
                 self._upstreams[route.name].configure(route, contexts.upstream)
             return self._upstreams[route.name]
         # Routes share one writer, so that their lines never mix.
-        if self._stdout is None:
-            self._stdout = Stdout(self._finish, self._finish_if_drained)
+        self._stdout = self._stdout or Stdout(self._finish, self._finish_if_drained)
         return self._stdout
 
-    def _listen_for_datagrams(self, runtime: RouteRuntime, sockets: list[socket.socket]) -> None:
-        address = runtime.route.listen
-        if address not in self._datagram_routes:
-            self._datagram_routes[address] = DatagramRoute(runtime, self._close_idle_datagram_routes)
-        self._datagram_routes[address].listen(runtime, sockets)
-
-    def _retire_datagram_routes(self, kept: Sockets, timeout: float) -> None:
-        """Those that a reload has removed get as long to deliver as a drain would give them."""
-        for address, datagram_route in self._datagram_routes.items():
-            if address not in kept:
-                datagram_route.stop_listening()
-                self._loop.call_later(timeout, self._give_up_on, address, datagram_route.runtime)
-
-    def _give_up_on(self, address: Address, runtime: RouteRuntime) -> None:
-        datagram_route = self._datagram_routes.get(address)
-        # If its runtime is another, a later reload has brought it back.
-        if datagram_route and datagram_route.runtime is runtime:
-            self._datagram_routes.pop(address).close()
-            self._finish_if_drained()
-
-    def _close_idle_datagram_routes(self) -> None:
-        for address, datagram_route in list(self._datagram_routes.items()):
-            if datagram_route.is_idle:
-                self._datagram_routes.pop(address).close()
+    def _forget_datagrams(self, address: Address) -> None:
+        del self._datagram_routes[address]
         self._finish_if_drained()
 
     # Timeouts and draining.
@@ -352,7 +318,7 @@ class Proxy:
             connection.cut(Reason.SHUTDOWN, "still open at the end of --drain-timeout")
 
     def _finish_if_drained(self) -> None:
-        if not self.has_only_datagrams_left:
+        if not self.is_drained:
             return
         if self.is_alone:
             self.stop_reading_datagrams()

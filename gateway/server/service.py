@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 
 from ..config.describe import directions
 from ..config.settings import Settings
@@ -15,7 +15,7 @@ from ..net.output import Logger
 from ..net.sockets import bound_address
 from ..system import on_signals
 from ..telemetry.errors import ServiceError, cause_of
-from ..telemetry.metrics import DEAD_WORKERS, FAILED_RELOADS, exposition
+from ..telemetry.metrics import DEAD_WORKERS, DROPPED, FAILED_RELOADS, Drop, exposition
 from . import status, systemd
 from .admin import Admin
 from .kernel_drops import KernelDrops
@@ -40,7 +40,7 @@ class _Service:
         #: They stay open whatever a reload does, and a Unix socket's path is not ours to remove.
         self._inherited = systemd.inherited_sockets()
         self._sockets: Sockets = {}
-        self._admin_sockets: Sockets = {}
+        self._admin_sockets: list[socket.socket] = []
         self._kernel_drops = KernelDrops(self._log)
         self._failed_reloads = 0
         self._draining = False
@@ -51,24 +51,24 @@ class _Service:
         on_signals(loop, self._stop, "SIGTERM", "SIGINT", "SIGBREAK")
         on_signals(loop, self._reload, "SIGHUP")
         on_signals(loop, self._reap, "SIGCHLD")
-        admin = Admin(self)
-        if address := self._first.admin:
-            self._admin_sockets[address] = self._listen(address)
-        try:
+        with ExitStack() as stack:
+            stack.callback(self._logger.close)
+            if address := self._first.admin:
+                self._admin_sockets = self._listen(address)
+                stack.callback(self._close, {address: self._admin_sockets})
+            stack.callback(lambda: self._close(self._sockets))
+            stack.callback(self._kernel_drops.close, resuming=self._inherited)
+            stack.callback(engine.close)
             self._apply(loaded)
-            for sockets in self._admin_sockets.values():
-                await admin.start(sockets)
-                self._log("info", "admin listening", {"listen": str(bound_address(sockets[0]))})
+            admin = Admin(self)
+            for sock in self._admin_sockets:
+                stack.enter_context(closing(await admin.start(sock)))
+            for sock in self._admin_sockets[:1]:
+                self._log("info", "admin listening", {"listen": str(bound_address(sock))})
             engine.when_applied(lambda: systemd.notify("READY=1"))
             if failure := await engine.finished:
                 raise ServiceError(failure)
             self._log("info", "stopped", {})
-        finally:
-            admin.close()
-            engine.close()
-            self._kernel_drops.close(resuming=self._inherited)
-            self._close(self._sockets | self._admin_sockets)
-            self._logger.close()
 
     # What the admin server asks.
 
@@ -78,12 +78,13 @@ class _Service:
     def metrics(self) -> str:
         # Both are there from the start, so that `increase()` sees the first failure.
         own = [((FAILED_RELOADS, "", ""), self._failed_reloads), ((DEAD_WORKERS, "", ""), 0)]
-        return exposition([*own, *self._engine.samples(), *self._kernel_drops.samples()])
+        return exposition([*own, *self._engine.samples(), *self._kernel_drops.samples().items()])
 
     async def status(self, wanted: str) -> status.Json:
         document = status.merge(await self._engine.describe_routes(wanted), self.settings, wanted)
+        kernel_drops = self._kernel_drops.samples()
         for route in document["routes"]:
-            route["datagrams_dropped"] += self._kernel_drops.total(route["name"])
+            route["datagrams_dropped"] += kernel_drops.get((DROPPED, route["name"], Drop.KERNEL), 0)
         deaths = dict(self._engine.samples()).get((DEAD_WORKERS, "", ""), 0)
         return document | {
             "draining": self._draining,
@@ -110,11 +111,11 @@ class _Service:
         self._sockets = {route.listen: known.pop(route.listen) for route in settings.routes}
         self.settings = settings
         self._logger.configure(settings.log_format, settings.log_level)
-        admin = [bound_address(sock) for group in self._admin_sockets.values() for sock in group]
-        self._engine.apply(loaded, self._sockets, [(own.host, own.port) for own in admin])
-        datagram_routes = [route for route in settings.routes if route.listen.udp]
+        admin = [(own.host, own.port) for own in map(bound_address, self._admin_sockets)]
+        self._engine.apply(loaded, self._sockets, admin)
+        names = {sock: route.name for route in settings.routes for sock in self._sockets[route.listen]}
         self._kernel_drops.watch(
-            {sock: route.name for route in datagram_routes for sock in self._sockets[route.listen]}
+            {sock: name for sock, name in names.items() if sock.type == socket.SOCK_DGRAM}
         )
         self._close(known)  # What is left of them belonged to the routes that are gone.
         for route in settings.routes:
@@ -123,7 +124,11 @@ class _Service:
             self._log("info", "listening", where | {"protocol": route.protocol} | directions(route))
         for name, caution in cautions(settings):
             self._log("warning", caution, {"route": name})
-        self._warn_of_unused_sockets(self._sockets | self._admin_sockets)
+        # Such a socket still takes clients, and they believe that they are served.
+        for sock in self._inherited:
+            if sock not in names and sock not in self._admin_sockets:
+                where = {"listen": str(bound_address(sock))}
+                self._log("warning", "no route listens on this inherited socket", where)
 
     def _reload(self) -> None:
         if self._draining:
@@ -136,9 +141,8 @@ class _Service:
         for option in ("admin", "workers"):
             if getattr(self.settings, option) != getattr(self._first, option):
                 self._log("warning", "a restart is needed to change this option", {"option": option})
-        self._engine.when_applied(
-            lambda: self._log("info", "reloaded", {"routes": len(self.settings.routes)})
-        )
+        fields = {"routes": len(self.settings.routes)}
+        self._engine.when_applied(lambda: self._log("info", "reloaded", fields))
 
     def _stop(self) -> None:
         if self._draining:
@@ -166,13 +170,6 @@ class _Service:
         for address, group in sockets.items():
             if group[0] not in self._inherited:
                 stop_listening(address, group)
-
-    def _warn_of_unused_sockets(self, used: Sockets) -> None:
-        """Such a socket still takes clients, and they believe that they are served."""
-        for sock in self._inherited:
-            if not any(sock in group for group in used.values()):
-                where = {"listen": str(bound_address(sock))}
-                self._log("warning", "no route listens on this inherited socket", where)
 
 
 def _make_folder(path: str) -> None:

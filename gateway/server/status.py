@@ -38,32 +38,35 @@ _SUMMED_OF_ROUTES = ("connections_active", "datagrams_dropped", "senders", "wait
 
 
 async def describe(
-    runtime: RouteRuntime, connections: Sequence[Connection], datagrams: DatagramRoute | None, wanted: str
+    runtime: RouteRuntime, datagrams: DatagramRoute | None, connections: Sequence[Connection], wanted: str
 ) -> Json:
     """One route in this process. `connections` are those of all routes, and `wanted` is a filter."""
     route = runtime.route
     senders = runtime.senders
-    live = _Live()
+    live = []
     async for connection in _in_turns(connections):
-        if connection.is_open and connection.journal.runtime.counters is runtime.counters:
-            live.add(connection)
+        journal = connection.journal
+        if connection.is_open and journal.runtime.counters is runtime.counters:
+            journal.note_activity(connection.active)
+            for side in SIDES:
+                journal.sender(side).note_charset(journal.stats[side])
+            live.append(connection)
     # A sender that is connected may have been dropped from a full table, or from one before a reload.
-    clients = live.clients | senders.clients
+    clients = {each.journal.host: each.journal.sender(CLIENT) for each in live} | senders.clients
     # The filter only adds senders here. `merge` applies it, once it has summed each over the processes.
     shown = await _most_notable(route, clients, "")
     if wanted and len(clients) > MAX_SHOWN:
         shown |= await _most_notable(route, clients, wanted)
-    rows = []
-    async for host in _in_turns(shown):
-        row = _row(route, CLIENT, host, clients[host])
-        row["connections_active"] = live.connections[host]
-        row["bytes"] += live.received[host]
-        rows.append(row)
-    upstream = _row(route, UPSTREAM, None, senders.upstream)
-    upstream["connections_active"] = runtime.counters.active
-    upstream["bytes"] += live.from_upstream
-    if upstream["bytes"]:
-        rows.append(upstream)
+    rows = {host: _row(route, CLIENT, host, clients[host]) async for host in _in_turns(shown)}
+    upstream = _row(route, UPSTREAM, None, senders.upstream) | {"connections_active": runtime.counters.active}
+    # A connection adds its bytes to its senders only when it ends.
+    async for connection in _in_turns(live):
+        journal = connection.journal
+        if connection.is_open:
+            upstream["bytes"] += journal.stats[UPSTREAM].received
+            if row := rows.get(journal.host):
+                row["connections_active"] += 1
+                row["bytes"] += journal.stats[CLIENT].received
     failure, waiting = _outage(runtime, datagrams)
     return {
         "name": route.name,
@@ -77,7 +80,7 @@ async def describe(
         "connections_active": runtime.counters.active,
         "datagrams_dropped": sum(runtime.counters.dropped.values()),
         "senders_known": len(clients),
-        "senders": rows,
+        "senders": [*rows.values(), upstream] if upstream["bytes"] else [*rows.values()],
     }
 
 
@@ -85,10 +88,8 @@ def _outage(runtime: RouteRuntime, datagrams: DatagramRoute | None) -> tuple[str
     """Why the upstream is down, if it is, and how many records or connections wait for it."""
     upstream = runtime.upstream
     if isinstance(upstream, Upstream) and upstream.failure:
-        return str(upstream.failure), datagrams.waiting if datagrams else upstream.waiting
-    if datagrams:
-        return datagrams.failure, datagrams.waiting
-    return None, 0
+        return str(upstream.failure), len(datagrams.outbox) if datagrams else upstream.waiting
+    return (datagrams.outlet.failure, len(datagrams.outbox)) if datagrams else (None, 0)
 
 
 def upstream_of(route: Route) -> str:
@@ -127,26 +128,6 @@ def merge(descriptions: Sequence[Json], settings: Settings, wanted: str = "") ->
             del row["usage"], row["language"]
     answers = Counter(description["name"] for description in descriptions)
     return {"routes": list(routes.values()), "workers_answering": max(answers.values(), default=0)}
-
-
-class _Live:
-    """What a route's open connections have not added to their senders yet."""
-
-    def __init__(self) -> None:
-        self.clients: dict[str | None, Sender] = {}
-        self.connections: Counter[str | None] = Counter()
-        self.received: Counter[str | None] = Counter()
-        self.from_upstream = 0
-
-    def add(self, connection: Connection) -> None:
-        journal = connection.journal
-        journal.note_activity(connection.active)
-        for side in SIDES:
-            journal.sender(side).note_charset(journal.stats[side])
-        self.clients[journal.host] = journal.sender(CLIENT)
-        self.connections[journal.host] += 1
-        self.received[journal.host] += journal.stats[CLIENT].received
-        self.from_upstream += journal.stats[UPSTREAM].received
 
 
 async def _most_notable(route: Route, clients: dict[str | None, Sender], wanted: str) -> set[str | None]:

@@ -35,9 +35,8 @@ def bound_to(address: Address, sockets: list[socket.socket]) -> list[socket.sock
             hosts |= {str(found[-1][0]) for found in socket.getaddrinfo(address.host, address.port)}
     if hosts & _WILDCARDS:  # `ListenStream=514` gives one socket for IPv4 and IPv6.
         hosts |= _WILDCARDS
-    return [
-        sock for sock in sockets if bound_address(sock) in {address._replace(host=host) for host in hosts}
-    ]
+    addresses = {address._replace(host=host) for host in hosts}
+    return [sock for sock in sockets if bound_address(sock) in addresses]
 
 
 def notify(state: str) -> None:

@@ -2,66 +2,85 @@
 
 import asyncio
 import socket
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
 
 from ..config.sources import Sources
 from ..net.output import Logger
 from ..net.upstream import Habits
-from .channel import Channel, Message
-from .proxy import Proxy, load
+from .channel import Channel
+from .proxy import HostAndPort, Proxy, load
 
 REPORT_INTERVAL = 0.1
 
 
-class Worker:
+class Report(NamedTuple):
+    """What a worker says of itself, whenever that changes."""
+
+    #: Each is a series and its value.
+    samples: Sequence[tuple[Any, int]] = ()
+    #: Each is a route's name and the `Habits` of its upstream.
+    habits: Sequence[tuple[str, Any]] = ()
+    #: Which of the routes sent so far it serves.
+    generation: int = 0
+    ready: bool = False
+    #: It is draining, and its last connection has ended.
+    drained: bool = False
+    failure: str | None = None
+
+
+class Worker(Proxy):
+    is_alone = False
+
     def __init__(self, supervisor: socket.socket) -> None:
         self._logger = Logger("text", "info")
-        self._proxy = Proxy(self._logger.log)
-        self._proxy.is_alone = False
+        super().__init__(self._logger.log)
         # The channel ends when the supervisor is gone, or wants an end now.
-        self._supervisor = Channel(supervisor, self._obey, on_end=self._proxy.abort)
+        self._supervisor = Channel(supervisor, self, on_end=self.abort)
         self._sockets: list[socket.socket] = []
         self._generation = 0
-        self._reported: object = None
-        self._describing: set[asyncio.Task[None]] = set()
+        self._reported = Report()
 
     async def run(self) -> None:
-        while not self._proxy.finished.done():
-            await asyncio.wait([self._proxy.finished], timeout=REPORT_INTERVAL)
+        while not self.finished.done():
+            await asyncio.wait([self.finished], timeout=REPORT_INTERVAL)
             if not self._supervisor.unsent:
                 self._report()
-        self._proxy.close()
+        self.close()
         self._report()
         self._logger.close()
         self._supervisor.close()
 
-    def _obey(self, message: Message, sockets: list[socket.socket]) -> None:
-        if "describe" in message:
-            task = asyncio.create_task(self._describe_routes(message["describe"], message["number"]))
-            self._describing.add(task)
-            task.add_done_callback(self._describing.discard)
-        elif "habits" in message:
-            self._proxy.learn({name: Habits(*each) for name, each in message["habits"].items()})
-        elif "last" in message:
-            self._proxy.stop_reading_datagrams()
-        elif "drain" in message:
-            self._proxy.drain(message["drain"], message["resuming"])
-            self._keep_only([sock for sock in self._sockets if sock.type == socket.SOCK_DGRAM])
-        else:
-            try:
-                self._apply(message, sockets)
-            except Exception:  # it is logged, and the supervisor starts another worker
-                self._proxy.abort()
-                raise
-            self._keep_only(sockets)
+    # What the supervisor calls, besides `stop_reading_datagrams`.
 
-    def _apply(self, message: Message, sockets: list[socket.socket]) -> None:
-        loaded = load(Sources(**message["sources"]))
-        self._logger.configure(loaded.settings.log_format, loaded.settings.log_level)
-        rest = iter(sockets)
-        routes = zip(loaded.settings.routes, message["counts"], strict=True)
-        groups = {route.listen: [next(rest) for _ in range(count)] for route, count in routes}
-        self._proxy.apply(loaded, groups, message["admin"])
-        self._generation = message["generation"]
+    def take_routes(
+        self, sources: dict[str, Any], groups: list[list[socket.socket]], admin: list[HostAndPort], count: int
+    ) -> None:
+        """`groups` has each route's sockets, and `count` says which generation of routes these are."""
+        try:
+            loaded = load(Sources(**sources))
+            self._logger.configure(loaded.settings.log_format, loaded.settings.log_level)
+            addresses = [route.listen for route in loaded.settings.routes]
+            self.apply(loaded, dict(zip(addresses, groups, strict=True)), admin)
+        except Exception:  # It is logged, and the supervisor starts another worker.
+            self.abort()
+            raise
+        self._generation = count
+        self._keep_only([sock for group in groups for sock in group])
+
+    def drain(self, timeout: float, resuming: Container[str] = ()) -> None:
+        super().drain(timeout, resuming)
+        self._keep_only([sock for sock in self._sockets if sock.type == socket.SOCK_DGRAM])
+
+    def learn(self, habits: dict[str, list[Any]]) -> None:
+        for name in habits.keys() & self._upstreams.keys():
+            self._upstreams[name].learn(Habits(*habits[name]))
+
+    def describe(self, number: int, wanted: str) -> None:
+        async def answer() -> None:
+            self._supervisor.call("take_answer", number, await self.describe_routes(wanted))
+
+        self._loop.create_task(answer())  # It only ever yields its turn, so the loop keeps it.
 
     def _keep_only(self, sockets: list[socket.socket]) -> None:
         """Close the other listeners, and only then let the supervisor know of the change."""
@@ -70,22 +89,13 @@ class Worker:
         self._sockets = sockets
         self._report()
 
-    async def _describe_routes(self, wanted: str, number: int) -> None:
-        self._supervisor.send({"routes": await self._proxy.describe_routes(wanted), "number": number})
-
     def _report(self) -> None:
-        failure = self._proxy.finished.result() if self._proxy.finished.done() else None
-        report = {
-            "samples": list(self._proxy.samples()),
-            "habits": self._proxy.habits(),
-            "ready": self._proxy.ready,
-            "drained": self._proxy.has_only_datagrams_left,
-            "failure": failure,
-            "generation": self._generation,
-        }
+        habits = [(name, upstream.habits) for name, upstream in self._upstreams.items()]
+        failure = self.finished.result() if self.finished.done() else None
+        report = Report(list(self.samples()), habits, self._generation, self.ready, self.is_drained, failure)
         if report != self._reported:
             self._reported = report
-            self._supervisor.send(report)
+            self._supervisor.call("take_report", *report)
 
 
 def main(descriptor: int) -> None:

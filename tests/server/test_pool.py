@@ -1,11 +1,12 @@
 import asyncio
 import socket
 from functools import partial
+from types import SimpleNamespace
 
 from gateway.server.channel import Channel
 from gateway.server.pool import Pool, _Worker
 from gateway.server.proxy import Proxy
-from gateway.server.worker import Worker
+from gateway.server.worker import Report, Worker
 from tests.loopback import until
 
 
@@ -18,12 +19,12 @@ async def test_each_question_gets_its_own_answer_though_a_later_one_is_quicker(m
     ours, theirs = socket.socketpair()
     with ours, theirs:
         pool = Pool(lambda *_: None, 1)
-        channel = Channel(ours, partial(pool._take_report, 0))
-        pool._workers[0] = _Worker(0, channel, 0, generation=1)
+        worker = pool._workers[0] = _Worker(ours, 0, lambda _: None)
+        worker.report = Report(generation=1)
         monkeypatch.setattr(Worker, "_report", lambda _: None)
         working = asyncio.create_task(Worker(theirs).run())
         answers = await asyncio.gather(pool.describe_routes("slow"), pool.describe_routes("quick"))
-        channel.close()
+        worker.channel.close()
         await working
     assert answers == [["slow"], ["quick"]]
 
@@ -35,14 +36,15 @@ async def test_both_ends_may_send_more_than_the_channel_holds_and_each_socket_st
             sock.close()
 
     heard = [], []
-    ends = [Channel(sock, partial(note, each)) for sock, each in zip(socket.socketpair(), heard, strict=True)]
+    receivers = [SimpleNamespace(note=partial(note, each)) for each in heard]
+    ends = [Channel(*end, lambda: None) for end in zip(socket.socketpair(), receivers, strict=True)]
     due = []
     for number in range(3):
         message = {"number": number, "text": "я\n" * 200_000}
         with socket.create_server(("127.0.0.1", 0)) as listener:
             due.append((message, [listener.getsockname()] * number))
             for end in ends:
-                end.send(message, [listener] * number)
+                end.call("note", message, [listener] * number)
     await until(lambda: len(heard[0]) == len(heard[1]) == 3)
     assert heard == (due, due)
     for end in ends:

@@ -7,7 +7,6 @@ steps. So a sender of noise delays itself, and hardly anyone else.
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
 
 from ...budget import PROCESS as BUDGET
 from ...protocols.datagrams import DatagramReader, NotText, as_frame
@@ -48,14 +47,12 @@ class _Flow:
         self.stats = Stats(route.on_invalid, route.on_unencodable)
         self.reporter = Reporter()
         self.recording: Recording | None = None
-        #: The conversion of its first datagram, while that is under way, and the output so far.
-        self.steps: Iterator[bytes] | None = None
-        self.pieces: list[bytes] = []
+        #: The conversion of its first datagram, while that is under way.
+        self.work: Iterator[bool] | None = None
 
 
 class Inbox:
-    def __init__(self, runtime: RouteRuntime, outbox: Outbox) -> None:
-        self._runtime = runtime
+    def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
         self._flows: dict[str, _Flow] = {}
         self._most_flows = MAX_IDLE_FLOWS
@@ -63,37 +60,34 @@ class Inbox:
         self.queue: deque[_Flow] = deque()
         self._memory = QueueMemory()
 
-    def configure(self, runtime: RouteRuntime) -> None:
-        """After a reload. What has not been converted yet follows the new options."""
-        has_changed = runtime.senders is not self._runtime.senders
+    def follow_reload(self, before: RouteRuntime) -> None:
+        """What has not been converted yet follows the new options."""
+        runtime = self._outbox.runtime
         # An observed datagram leaves as it arrives, and only its copy waits here.
-        if self._runtime.route.observe and not runtime.route.observe:
+        if before.route.observe and not runtime.route.observe:
             self.discard_all()
-        elif runtime.route.observe and not self._runtime.route.observe:
-            for flow in self._flows.values():
+        for flow in self._flows.values():
+            if runtime.route.observe and not before.route.observe:
                 for datagram in flow.datagrams:
                     self._outbox.add(datagram)
-        self._runtime = runtime
-        if has_changed or runtime.route.table:
-            for flow in self._flows.values():
+            if runtime.senders is not before.senders or runtime.route.table:
                 flow.configure(runtime)
 
     def add(self, host: str, datagram: bytes) -> None:
         flow = self._flows.get(host) or self._new_flow(host)
-        route = self._runtime.route
+        runtime = self._outbox.runtime
+        route = runtime.route
         if route.capture and datagram:
             if flow.recording is None:
                 stem = stem_for(route.name, host)
-                flow.recording = Recording(route.capture, stem, "client", self._runtime.counters)
-            self._runtime.captures.add(flow.recording, as_frame(datagram, "count"))
+                flow.recording = Recording(route.capture, stem, "client", runtime.counters)
+            runtime.captures.add(flow.recording, as_frame(datagram, "count"))
         if route.observe:
             self._outbox.add(datagram)
         size = len(datagram) + OVERHEAD
         needed = size if flow.datagrams else size + FLOW_OVERHEAD
-        has_had_its_share = flow.size > BUDGET.limit * SHARE_OF_MEMORY
-        if has_had_its_share or not self._memory.take(needed):
-            self._drop(Drop.MEMORY)
-            return
+        if flow.size > BUDGET.limit * SHARE_OF_MEMORY or not self._memory.take(needed):
+            return self._drop(Drop.MEMORY)
         flow.datagrams.append(datagram)
         flow.size += size
         if flow.places < PLACES_FOR_EACH_SENDER:
@@ -103,82 +97,69 @@ class Inbox:
     def step(self, now: float) -> None:
         """Serve the first place in the queue."""
         flow = self.queue.popleft()
+        work = flow.work or self._convert(flow, now)
         try:
-            self._convert(flow, now)
+            flow.work = work if next(work, False) else None
         except Exception as error:
             # A fault of ours must cost this datagram, visibly, and no other.
-            self._runtime.log("error", "internal error", {"peer": flow.host, "at": origin_of(error)})
+            self._outbox.runtime.log("error", "internal error", {"peer": flow.host, "at": origin_of(error)})
             self._drop(Drop.INTERNAL)
-            flow.configure(self._runtime)
-        if flow.steps is None:
-            self._remove_first(flow)
+            flow.configure(self._outbox.runtime)
+        if flow.work is None:
+            size = len(flow.datagrams.popleft()) + OVERHEAD
+            flow.size -= size
+            self._memory.give_back(size if flow.datagrams else size + FLOW_OVERHEAD)
         if len(flow.datagrams) >= flow.places:
             self.queue.append(flow)
         else:
             flow.places -= 1
 
     def discard_all(self) -> int:
-        """Returns how many datagrams there were."""
-        count = 0
-        for flow in self._flows.values():
-            while flow.datagrams:
-                self._remove_first(flow)
-                count += 1
+        """Returns how many datagrams that loses."""
+        count = sum(len(flow.datagrams) for flow in self._flows.values())
         self._flows = {}
         self.queue.clear()
-        return 0 if self._runtime.route.observe else count
+        self._memory.give_back(self._memory.size)
+        return 0 if self._outbox.runtime.route.observe else count
 
     def _new_flow(self, host: str) -> _Flow:
         if len(self._flows) >= self._most_flows:
             self._flows = {flow.host: flow for flow in self.queue}
             self._most_flows = len(self._flows) + max(len(self._flows), MAX_IDLE_FLOWS)
-        flow = self._flows[host] = _Flow(host, self._runtime)
+        flow = self._flows[host] = _Flow(host, self._outbox.runtime)
         return flow
 
-    def _remove_first(self, flow: _Flow) -> None:
-        size = len(flow.datagrams.popleft()) + OVERHEAD
-        flow.size -= size
-        self._memory.give_back(size if flow.datagrams else size + FLOW_OVERHEAD)
-
-    def _convert(self, flow: _Flow, now: float) -> None:
-        """Take one step with the flow's first datagram. `flow.steps` is None once that is finished."""
-        runtime = self._runtime
+    def _convert(self, flow: _Flow, now: float) -> Iterator[bool]:
+        """Pass on the flow's first datagram. It yields True whenever it needs another place."""
+        runtime = self._outbox.runtime
+        route = runtime.route
         stats = flow.stats
-        is_dropped = False
+        datagram = flow.datagrams[0]
+        stats.start_datagram(len(datagram))
         sender = runtime.senders.client(flow.host, now)
-        if flow.steps is None:
-            datagram = flow.datagrams[0]
-            stats.start_datagram(len(datagram))
-            sender.received += len(datagram)
-            history = sender if runtime.route.sender_memory else None
-            flow.steps = flow.reader.steps(datagram, stats, history)
+        sender.received += len(datagram)
+        pieces = []
+        is_dropped = False
         try:
-            pieces = list(islice(flow.steps, STEPS_FOR_A_PLACE))
+            for piece in flow.reader.steps(datagram, stats, sender if route.sender_memory else None):
+                pieces.append(piece)
+                if len(pieces) % STEPS_FOR_A_PLACE == 0:
+                    yield True
         except NotText as sign:
-            upstream = runtime.route.first_upstream
-            is_dropped = not (runtime.route.observe or (upstream and upstream.udp))
+            is_dropped = not (route.observe or (route.upstream and route.upstream[0].udp))
             fate = "is dropped" if is_dropped else "passes untouched"
             stats.warn(f"a datagram is not plain text, so it {fate}: {sign}; --protocol text converts it")
-            flow.pieces = []
-            pieces = [flow.datagrams[0]]
-        flow.pieces += pieces
-        if len(pieces) == STEPS_FOR_A_PLACE:
-            return
-        record = b"".join(flow.pieces)
-        flow.steps = None
-        flow.pieces = []
+            pieces = [datagram]
 
         if stats.news:
             flow.reporter.post(stats, CLIENT, sender, runtime.counters, runtime.log, flow.host)
         elif stats.charset is not sender.charset:
             sender.note_charset(stats)
-        if is_dropped:
-            self._drop(Drop.PROTOCOL)
-        elif stats.stopped:
-            self._drop(Drop.INVALID)
-        elif not runtime.route.observe:
-            self._outbox.add(record)
+        if is_dropped or stats.stopped:
+            self._drop(Drop.PROTOCOL if is_dropped else Drop.INVALID)
+        elif not route.observe:
+            self._outbox.add(b"".join(pieces))
 
     def _drop(self, reason: Drop) -> None:
-        if not self._runtime.route.observe:  # There it is only a copy.
+        if not self._outbox.runtime.route.observe:  # There it is only a copy.
             self._outbox.count_drops(reason)

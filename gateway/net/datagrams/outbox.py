@@ -20,7 +20,7 @@ class QueueMemory:
         """`drop_newest` returns whether there was anything to drop."""
         self._drop_newest = drop_newest
         self._reservation = Reservation(is_optional=True)
-        self._size = 0
+        self.size = 0
 
     def evict(self) -> None:
         if not self._drop_newest():  # What is left is about to leave. If it grows, it is counted again.
@@ -29,27 +29,25 @@ class QueueMemory:
 
     def take(self, size: int) -> bool:
         BUDGET.current = self
-        if not self._reservation.resize(self._size + size):
+        if not self._reservation.resize(self.size + size):
             return False
-        self._size += size
+        self.size += size
         return True
 
     def give_back(self, size: int) -> None:
-        self._size -= size
+        self.size -= size
         if BUDGET.held_by(self):
-            self._reservation.resize(self._size)
-        if not self._size:
+            self._reservation.resize(self.size)
+        if not self.size:
             BUDGET.close_account(self)
 
 
 class Outbox:
     """A record is waiting, then in flight, and then either delivered or waiting again."""
 
-    def __init__(self, runtime: RouteRuntime, on_progress: Callable[[], None]) -> None:
-        """`on_progress` is called after records have left it."""
+    def __init__(self, runtime: RouteRuntime) -> None:
         #: A reload replaces it.
         self.runtime = runtime
-        self._on_progress = on_progress
         self.waiting: deque[bytes] = deque()
         self._in_flight: deque[bytes] = deque()
         self._memory = QueueMemory(self._drop_newest)
@@ -69,10 +67,11 @@ class Outbox:
         self._in_flight.append(record)
         return record
 
-    def confirm(self, count: int) -> None:
-        """The oldest `count` of the records in flight have arrived."""
-        self._memory.give_back(sum(len(self._in_flight.popleft()) + OVERHEAD for _ in range(count)))
-        self._on_progress()
+    def confirm(self, count: int) -> list[bytes]:
+        """The oldest `count` of the records in flight have arrived. Returns them."""
+        records = [self._in_flight.popleft() for _ in range(count)]
+        self._memory.give_back(sum(map(len, records)) + count * OVERHEAD)
+        return records
 
     def put_back(self) -> None:
         """The records in flight have not arrived, so they go first next time."""
@@ -81,11 +80,9 @@ class Outbox:
 
     def discard_all(self) -> int:
         """Returns how many records there were."""
-        count = len(self)
-        self._in_flight.extend(self.waiting)
-        self.waiting.clear()
-        self.confirm(count)
-        return count
+        while self.waiting:
+            self.take()
+        return len(self.confirm(len(self)))
 
     def _drop_newest(self) -> bool:
         if not self.waiting:

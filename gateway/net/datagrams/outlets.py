@@ -61,19 +61,20 @@ class Outlet(ABC):
         runtime = self._outbox.runtime
         if reason is Reason.UPSTREAM_CONNECT:
             runtime.counters.last_dial = -monotonic()
-        was_down = self.failure is not None
+        if self.failure is None:
+            runtime.counters.errors[reason] += 1
+            fields = {"route": runtime.route.name, "error": cause}
+            runtime.log("warning", "upstream failed; records wait", fields)
         self.failure = cause
-        if was_down:
-            return
-        runtime.counters.errors[reason] += 1
-        runtime.log("warning", "upstream failed; records wait", {"route": runtime.route.name, "error": cause})
 
-    def _note_delivery(self) -> None:
-        if self.failure:
+    def _confirm(self, count: int) -> list[bytes]:
+        """So many more records have arrived, which ends an outage. Returns them."""
+        if count and self.failure:
             self.failure = None
             runtime = self._outbox.runtime
             runtime.counters.last_dial = monotonic()
             runtime.log("info", "upstream is back", {"route": runtime.route.name})
+        return self._outbox.confirm(count)
 
 
 class StdoutOutlet(Outlet):
@@ -106,7 +107,6 @@ class UdpOutlet(Outlet):
         #: On loopback a refusal comes at once, so it is known which datagram to send again.
         self._is_local = False
         self._has_one_on_trial = False
-        self._cut = 0
         self._resolver = self._loop.create_task(self._follow_the_name())
 
     def flush(self) -> None:
@@ -124,12 +124,12 @@ class UdpOutlet(Outlet):
                 return self._flush_later(REFUSAL_WAIT)
         else:
             delivered = self._send_batch(sock, BATCH)
-        outbox.confirm(delivered)
+        for record in self._confirm(delivered):
+            if len(record) > MAX_DATAGRAM:
+                self._count_cut()
         outbox.put_back()
         if outbox.waiting:
             self._flush_later(0)
-        if delivered:
-            self._note_delivery()
 
     def close(self) -> None:
         super().close()
@@ -139,15 +139,11 @@ class UdpOutlet(Outlet):
     def _send_batch(self, sock: socket.socket, most: int) -> int:
         """Returns how many records are done with."""
         outbox = self._outbox
+        charset = charset_of_output(outbox.runtime.route.options)
         sent = 0
-        oversized = []
         try:
             while outbox.waiting and sent < most:
-                record = outbox.take()
-                if len(record) > MAX_DATAGRAM:
-                    record = as_datagram(record, charset_of_output(outbox.runtime.route.options))
-                    oversized.append(sent)
-                sock.send(record)
+                sock.send(as_datagram(outbox.take(), charset))
                 sent += 1
             if self._is_local:
                 check_for_error(sock)
@@ -163,15 +159,11 @@ class UdpOutlet(Outlet):
                 self._pause(error)
             else:
                 self._on_error(error)
-        for position in oversized:
-            if position < sent:
-                self._count_cut()
         return sent
 
-    def _on_readable(self) -> None:
-        assert self._sock
+    def _on_readable(self, sock: socket.socket) -> None:
         try:
-            self._sock.recv(MAX_DATAGRAM)  # Datagrams go one way, so an answer is thrown away.
+            sock.recv(MAX_DATAGRAM)  # Datagrams go one way, so an answer is thrown away.
         except BlockingIOError:
             pass
         except OSError as error:
@@ -192,9 +184,9 @@ class UdpOutlet(Outlet):
     def _count_cut(self) -> None:
         runtime = self._outbox.runtime
         runtime.counters.errors[Reason.LIMIT] += 1
-        self._cut += 1
-        if gained_a_digit(self._cut - 1, self._cut):
-            fields = {"route": runtime.route.name, "count": self._cut, "limit": MAX_DATAGRAM}
+        count = runtime.counters.errors[Reason.LIMIT]
+        if gained_a_digit(count - 1, count):
+            fields = {"route": runtime.route.name, "count": count, "limit": MAX_DATAGRAM}
             runtime.log("warning", "a record was cut to fit a datagram", fields)
 
     async def _follow_the_name(self) -> None:
@@ -229,4 +221,4 @@ class UdpOutlet(Outlet):
             self._sock.close()
         self._sock = sock
         if sock:
-            self._loop.add_reader(sock.fileno(), self._on_readable)
+            self._loop.add_reader(sock.fileno(), self._on_readable, sock)

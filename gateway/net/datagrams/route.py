@@ -3,8 +3,10 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from math import inf
 from time import monotonic
 
+from ...config.values import Address
 from ...protocols.relay import CLIENT
 from ...telemetry.metrics import Drop
 from ..runtime import RouteRuntime
@@ -21,113 +23,97 @@ _READ_SIZE = 1 << 16
 #: The most that is read before others have a turn. Each datagram counts for `_PER_DATAGRAM` bytes more.
 _READ_PER_TURN = 1 << 18
 _PER_DATAGRAM = 512
+#: How often a route that no longer listens looks whether it has delivered everything.
+_POLL = 0.01
 
 
 class DatagramRoute:
-    def __init__(self, runtime: RouteRuntime, on_idle: Callable[[], None]) -> None:
-        """`on_idle` is called when the route no longer listens and has delivered everything."""
+    def __init__(
+        self, runtime: RouteRuntime, sockets: list[socket.socket], on_close: Callable[[Address], None]
+    ) -> None:
         self._loop = asyncio.get_running_loop()
-        self.runtime = runtime
-        self._on_idle = on_idle
+        self._on_close = on_close
         #: A worker may listen and have none, if there is only one for all of them.
         self._sockets: list[socket.socket] = []
-        self.is_listening = False
-        self._outbox = Outbox(runtime, self._note_progress)
-        self._inbox = Inbox(runtime, self._outbox)
-        self._outlet = self._new_outlet()
-        self._waits_for_turn = False
-
-    @property
-    def is_idle(self) -> bool:
-        return not (self.is_listening or self._inbox.queue or self._outbox)
-
-    @property
-    def waiting(self) -> int:
-        """How many records have yet to reach the upstream."""
-        return len(self._outbox)
-
-    @property
-    def failure(self) -> str | None:
-        return self._outlet.failure
-
-    def listen(self, runtime: RouteRuntime, sockets: list[socket.socket]) -> None:
-        """Read these sockets, which stay the caller's. Waiting records follow a new upstream."""
-        before = self.runtime.route
-        self.runtime = runtime
-        self._outbox.runtime = runtime
-        self._inbox.configure(runtime)
-        if runtime.route.upstream != before.upstream:
-            self._outlet.close()
-            self._outlet = self._new_outlet()
-            self._outlet.flush()
-        self.is_listening = True
+        self.outbox = Outbox(runtime)
+        self._inbox = Inbox(self.outbox)
+        self.outlet = self._new_outlet()
+        self._next_turn: asyncio.Handle | None = None
+        #: Once it no longer listens: its next look at whether it may close.
+        self._closing: asyncio.Handle | None = None
         self._watch(sockets)
 
-    def stop_listening(self) -> None:
-        """What the kernel holds was sent in good faith, so it is read first."""
-        for sock in self._sockets:
-            self._read(sock, 4 * RECEIVE_BUFFER)
-        self.is_listening = False
-        self._watch([])
-        if not self._waits_for_turn:
-            self._take_turn()
+    def listen(self, runtime: RouteRuntime, sockets: list[socket.socket]) -> None:
+        """After a reload. The sockets stay the caller's, and waiting records follow a new upstream."""
+        before, self.outbox.runtime = self.outbox.runtime, runtime
+        self._inbox.follow_reload(before)
+        if runtime.route.upstream != before.route.upstream:
+            self.outlet.close()
+            self.outlet = self._new_outlet()
+            self.outlet.flush()
+        self._watch(sockets)
+
+    def stop_listening(self, patience: float = inf) -> None:
+        """It closes once it has delivered everything, or after so many seconds."""
+        if self._closing is None:
+            # What the kernel holds was sent in good faith, so it is read first.
+            for sock in self._sockets:
+                self._read(sock, 4 * RECEIVE_BUFFER)
+            self._watch([])
+            self._closing = self._loop.call_soon(self._close_if_idle, monotonic() + patience)
 
     def close(self) -> None:
         """Give up whatever has not been delivered."""
         self._watch([])
-        self._outlet.close()
-        lost = self._inbox.discard_all() + self._outbox.discard_all()
-        if lost:
-            self._outbox.count_drops(Drop.SHUTDOWN, lost)
+        self.outlet.close()
+        if lost := self._inbox.discard_all() + self.outbox.discard_all():
+            self.outbox.count_drops(Drop.SHUTDOWN, lost)
+        self._on_close(self.outbox.runtime.route.listen)
+
+    def _close_if_idle(self, deadline: float) -> None:
+        if (self._inbox.queue or self.outbox) and monotonic() < deadline:
+            self._closing = self._loop.call_later(_POLL, self._close_if_idle, deadline)
+        else:
+            self.close()
+
+    def _new_outlet(self) -> Outlet:
+        runtime = self.outbox.runtime
+        if isinstance(runtime.upstream, Stdout):
+            return StdoutOutlet(self.outbox, runtime.upstream)
+        address = runtime.route.first_upstream
+        return UdpOutlet(self.outbox, address) if address and address.udp else StreamOutlet(self.outbox)
+
+    def _watch(self, sockets: list[socket.socket]) -> None:
+        if self._closing:
+            self._closing.cancel()
+        self._closing = None
+        for sock in self._sockets:
+            self._loop.remove_reader(sock.fileno())
+        self._sockets = sockets
+        for sock in sockets:
+            self._loop.add_reader(sock.fileno(), self._read, sock, _READ_PER_TURN)
+
+    def _read(self, sock: socket.socket, allowance: int) -> None:
+        counters = self.outbox.runtime.counters
+        while allowance > 0:
+            try:
+                datagram, name = sock.recvfrom(_READ_SIZE)
+            except BlockingIOError:
+                break
+            counters.datagrams += 1
+            counters.received[CLIENT] += len(datagram)
+            self._inbox.add(host_of(name), datagram)
+            allowance -= len(datagram) + _PER_DATAGRAM
+        if self._next_turn is None:
+            self._take_turn()
 
     def _take_turn(self) -> None:
         """A route stands for many senders, so it has a turn in each pass of the loop, outside the queue."""
-        self._waits_for_turn = False
         now = monotonic()
         inbox = self._inbox
         deadline = now + TURN
         while inbox.queue and now < deadline:
             inbox.step(now)
             now = monotonic()
-        self._outlet.flush()
-        if inbox.queue:
-            self._waits_for_turn = True
-            self._loop.call_later(0, self._take_turn)
-        self._note_progress()
-
-    def _new_outlet(self) -> Outlet:
-        address = self.runtime.route.first_upstream
-        if isinstance(self.runtime.upstream, Stdout):
-            return StdoutOutlet(self._outbox, self.runtime.upstream)
-        if address and address.udp:
-            return UdpOutlet(self._outbox, address)
-        return StreamOutlet(self._outbox)
-
-    def _watch(self, sockets: list[socket.socket]) -> None:
-        for sock in self._sockets:
-            self._loop.remove_reader(sock.fileno())
-        self._sockets = sockets
-        for sock in sockets:
-            self._loop.add_reader(sock.fileno(), self._on_readable, sock)
-
-    def _on_readable(self, sock: socket.socket) -> None:
-        self._read(sock, _READ_PER_TURN)
-        if not self._waits_for_turn:
-            self._take_turn()
-
-    def _read(self, sock: socket.socket, allowance: int) -> None:
-        counters = self.runtime.counters
-        while allowance > 0:
-            try:
-                datagram, name = sock.recvfrom(_READ_SIZE)
-            except BlockingIOError:
-                return
-            counters.datagrams += 1
-            counters.received[CLIENT] += len(datagram)
-            self._inbox.add(host_of(name), datagram)
-            allowance -= len(datagram) + _PER_DATAGRAM
-
-    def _note_progress(self) -> None:
-        # Later, because the outlet that is at work may be closed as a result.
-        if self.is_idle:
-            self._loop.call_soon(self._on_idle)
+        self._next_turn = self._loop.call_later(0, self._take_turn) if inbox.queue else None
+        self.outlet.flush()

@@ -5,7 +5,7 @@ written to a connection which had just died is sent again, whole, on the next.
 """
 
 import asyncio
-from collections import deque
+from bisect import bisect_right
 from time import monotonic
 
 from ...protocols.datagrams import as_frame
@@ -41,16 +41,14 @@ class StreamOutlet(Outlet):
         self._next_dial = 0.0
         self._end: TlsEndpoint | None = None
         #: For each record in flight: how many bytes the endpoint had `sent` by its end.
-        self._record_ends: deque[int] = deque()
+        self._record_ends: list[int] = []
         #: When the upstream closed its half.
         self._closed_at: float | None = None
 
     def flush(self) -> None:
-        if self._dialling:
-            return
-        if self._end is None:
-            if self._outbox.waiting:
-                self._dialling = self._loop.create_task(self._dial())
+        if self._end is None and self._outbox.waiting:
+            self._dialling = self._dialling or self._loop.create_task(self._dial())
+        if self._end is None or self._dialling:
             return
         while self._outbox.waiting and not (self._end.blocked or self._end.error or self._closed_at):
             self._send_next_records(self._end)
@@ -64,7 +62,7 @@ class StreamOutlet(Outlet):
         super().close()
 
     def _flush_now(self) -> None:
-        self._confirm()
+        self._ask_the_kernel()
         if self._end and self._closed_at is not None:
             is_late = monotonic() - self._closed_at > LAST_ACKNOWLEDGEMENT
             if is_late or not self._record_ends or self._end.has_been_reset():
@@ -111,11 +109,10 @@ class StreamOutlet(Outlet):
         self.flush()
 
     def _hang_up(self) -> None:
-        self._confirm()
-        end = self._end
+        self._ask_the_kernel()
+        end, self._end = self._end, None
         if end is None:
             return
-        self._end = None
         # Otherwise it ends in a reset, since it may end inside a record.
         is_whole = not self._record_ends
         if is_whole and self._closed_at is None:
@@ -140,15 +137,9 @@ class StreamOutlet(Outlet):
             ends = [end.sent] * len(ends)
         self._record_ends.extend(ends)
 
-    def _confirm(self) -> None:
-        ends = self._record_ends
-        if self._end is None or not ends:
-            return
-        acknowledged = self._end.sent - self._end.in_flight()
-        count = 0
-        while ends and ends[0] <= acknowledged:
-            ends.popleft()
-            count += 1
-        if count:
-            self._outbox.confirm(count)
-            self._note_delivery()
+    def _ask_the_kernel(self) -> None:
+        """Confirm the records whose last byte has been acknowledged."""
+        if self._end and self._record_ends:
+            count = bisect_right(self._record_ends, self._end.sent - self._end.in_flight())
+            del self._record_ends[:count]
+            self._confirm(count)
