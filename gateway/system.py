@@ -48,17 +48,9 @@ NON_BLOCKING_STREAM = int(socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 
 CONNECTING = getattr(errno, "WSAEWOULDBLOCK", errno.EINPROGRESS)
 #: How a UDP socket hears that its peer's port is closed.
 PORT_CLOSED = (ConnectionRefusedError, ConnectionResetError)
-#: A peer that has vanished is noticed after two minutes. macOS has another name for the first of these.
-KEEPALIVE = [
-    (getattr(socket, name), value)
-    for name, value in (
-        ("TCP_KEEPIDLE", 60),
-        ("TCP_KEEPALIVE", 60),
-        ("TCP_KEEPINTVL", 10),
-        ("TCP_KEEPCNT", 6),
-    )
-    if hasattr(socket, name)
-]
+#: A peer that has vanished is noticed after two minutes. macOS has the second name for the first.
+_KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
+KEEPALIVE = [(getattr(socket, name), value) for name, value in _KEEPALIVE.items() if hasattr(socket, name)]
 # Python names neither of these options. Linux's gives nine numbers, of which the last counts the drops.
 _SO_NWRITE = 0x1024
 _SO_MEMINFO = 55

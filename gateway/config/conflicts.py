@@ -56,14 +56,14 @@ def _of_the_upstream(route: Route) -> Iterator[str]:
 
 
 def _of_datagrams(route: Route) -> Iterator[str]:
-    is_to_a_stream = route.upstream is not None and not route.upstream[0].udp
+    is_to_a_stream = route.upstream is not None and not route.sends_datagrams
     if route.upstream_framing and not (route.listen.udp and is_to_a_stream):
         yield "--upstream-framing needs a udp:// --listen, and an --upstream that is a stream"
     is_wide = any(not charset.keeps_ascii for charset in route.upstream_charset or ())
     if route.listen.udp and is_to_a_stream and is_wide:
         yield "datagrams are framed in ASCII on a stream, so --upstream-charset cannot be UTF-16 or EBCDIC"
     if not route.listen.udp:
-        if route.upstream and not is_to_a_stream:
+        if route.sends_datagrams:
             yield "a udp:// --upstream needs a udp:// --listen, since a stream has no datagrams"
         return
     for name in _given(route, "tls-cert", "accept-proxy", "send-proxy", "framing", "forward-proxy"):

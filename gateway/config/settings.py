@@ -176,8 +176,8 @@ class Route:
     )
     send_proxy: Literal["v1", "v2"] | None = _choice(None, "send a PROXY header to the upstream", "v1|v2")
 
-    #: The named charset with `table` laid over it, once that file has been read. Each load makes a new one,
-    #: whether or not the file has changed, so it is not compared.
+    #: The named charset with `table` laid over it, once that file has been read. It is no option, so
+    #: routes that differ only in it are equal.
     site_charset: Charset | None = field(default=None, compare=False)
 
     @property
@@ -195,8 +195,8 @@ class Route:
         return self.listen.port is not None or bool(self.accept_proxy)
 
     @property
-    def first_upstream(self) -> Address | None:
-        return self.upstream[0] if self.upstream else None
+    def sends_datagrams(self) -> bool:
+        return any(address.udp for address in self.upstream or ())
 
     @property
     def dial_timeout(self) -> float:

@@ -4,6 +4,7 @@ import os.path
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from ..charsets import with_table
@@ -21,6 +22,8 @@ _TYPE_NAMES = {
     list: "a list",
     dict: "a table",
 }
+#: A table that has not changed gives the same charset after a reload.
+_with_table = lru_cache(maxsize=256)(with_table)
 
 
 class ConfigError(Exception):
@@ -67,8 +70,7 @@ def resolve(sources: Sources) -> Settings:
     tables = document.pop("route", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ConfigError(f"{path}: each route must begin with [[route]], in double brackets")
-    in_file = {name: option for name, option in PROCESS_OPTIONS.items() if name != "config"}
-    process = _from_table(document, in_file, path, path)
+    process = _from_table(document, PROCESS_OPTIONS, path, path)
     process |= _parse(sources.given(PROCESS_OPTIONS), PROCESS_OPTIONS)
 
     given = sources.given(ROUTE_OPTIONS)
@@ -91,7 +93,7 @@ def with_site_table(route: Route, files: dict[str, str]) -> Route:
     if route.table not in files:
         files[route.table] = read_text(route.table)
     try:
-        return replace(route, site_charset=with_table(route.charsets[0], files[route.table]))
+        return replace(route, site_charset=_with_table(route.charsets[0], files[route.table]))
     except ValueError as error:
         raise ConfigError(f"{route.table}: {error}") from None
 
@@ -125,15 +127,16 @@ def _route_in_file(table: dict[str, Any], number: int, path: str) -> Route:
 
 def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, path: str) -> dict[str, Any]:
     given = {}
+    folder = folder_of(path)
     for key, value in table.items():
-        if (option := options.get(key)) is None:
-            raise ConfigError(f"{where}: {_misplaced(key, options)}")
+        if key not in options or key == "config":
+            raise ConfigError(f"{where}: {_misplaced(key)}")
+        option = options[key]
         if type(value) not in (str, *option.types):
             wanted = " or ".join(_TYPE_NAMES[kind] for kind in (*option.types, str))
             found = _TYPE_NAMES.get(type(value), "a date")
             raise ConfigError(f"{where}: {key} must be {wanted}, not {found}")
         text = _as_flag(value)
-        folder = folder_of(path)
         if option.metavar in ("FILE", "DIR") and text:
             text = os.path.join(folder, os.path.expanduser(text))
         elif option.metavar.startswith("ADDR"):
@@ -156,7 +159,7 @@ def _as_flag(value: object) -> str:
     return str(value)
 
 
-def _misplaced(key: str, options: dict[str, Option]) -> str:
+def _misplaced(key: str) -> str:
     if key in ROUTE_OPTIONS:
         return f"{key} belongs in a [[route]]"
     if key in PROCESS_OPTIONS and key != "config":

@@ -44,25 +44,21 @@ class Stdout:
         self._on_written = on_written
         self._terminal = os.isatty(1)
         #: Whoever wrote last, if that left a line unfinished.
-        self._in_mid_line: object = None
+        self.in_mid_line: object = None
 
     def write(self, author: object, data: bytes) -> None:
-        if self._in_mid_line not in (None, author):
+        if self.in_mid_line not in (None, author):
             data = b"\n" + data
-        self._in_mid_line = None if data.endswith(b"\n") else author
+        self.in_mid_line = None if data.endswith(b"\n") else author
         if self._terminal:
             # What is passed on untouched, such as a tunnel or a binary length, need not be UTF-8.
             data = shown_safely(data.decode(errors="backslashreplace")).encode()
         self.writer.write(data)
 
-    def unfinished_by(self, author: object) -> bool:
-        return self._in_mid_line is author
-
     def _wake(self) -> None:
         if self.writer.error:
             return self._on_failure(f"cannot write to stdout: {cause_of(self.writer.error)}")
-        waiting = self.waiting
-        self.waiting = []
+        waiting, self.waiting = self.waiting, []
         for endpoint in waiting:
             endpoint.resume()
         self._on_written()
@@ -117,9 +113,7 @@ class StdoutEndpoint(Endpoint):
         writer = self._stdout.writer
         if self.done:
             return
-        must_wait = writer.full
-        if self._written_at is not None:
-            must_wait = writer.written < self._written_at
+        must_wait = writer.full if self._written_at is None else writer.written < self._written_at
         if must_wait:
             self._stdout.waiting.append(self)
             return
@@ -146,7 +140,7 @@ class StdoutEndpoint(Endpoint):
         self._searched = len(self._line)
 
     def _end_line(self, mark: bytes = b"") -> None:
-        in_mid_line = not self._line.endswith(b"\n") if self._line else self._stdout.unfinished_by(self)
+        in_mid_line = not self._line.endswith(b"\n") if self._line else self._stdout.in_mid_line is self
         if in_mid_line:
             is_in_record = self._line[-1] not in RECORD_ENDS if self._line else self._is_in_record
             self._line += (mark if is_in_record else b"") + b"\n"

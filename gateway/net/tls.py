@@ -108,7 +108,6 @@ class TlsEndpoint(SocketEndpoint):
         self._session.incoming.write(data[:end])
         pieces = []
         more = False
-        error = None
         try:
             while piece := self._session.engine.read(_RECORD):
                 pieces.append(piece)
@@ -117,8 +116,7 @@ class TlsEndpoint(SocketEndpoint):
         except ssl.SSLZeroReturnError:
             pass
         except ssl.SSLError as failure:
-            error = f"TLS: {tls_cause(failure)}"
-            self.error = error
+            self.error = error = f"TLS: {tls_cause(failure)}"
             # In TLS 1.3 a server rejects our certificate after the handshake, and reads nothing that follows.
             if "alert" in error and ("certificate" in error or "unknown ca" in error):
                 self._dropped += self.sent
@@ -126,7 +124,7 @@ class TlsEndpoint(SocketEndpoint):
             self.owner.received(side, b"".join(pieces), now)
         if not more and self.sock:
             self._partial = b""
-            self._input_ended(error or self.error)
+            self._input_ended(self.error)
 
     def unread(self) -> int:
         return super().unread() + (len(self._partial) if self._decrypter else 0)
@@ -143,9 +141,6 @@ class TlsEndpoint(SocketEndpoint):
 
 def _end_of_whole_records(data: bytes) -> int:
     end = 0
-    while True:
-        length = int.from_bytes(data[end + 3 : end + _HEADER])
-        next_end = end + _HEADER + length
-        if next_end > len(data):
-            return end
+    while (next_end := end + _HEADER + int.from_bytes(data[end + 3 : end + _HEADER])) <= len(data):
         end = next_end
+    return end

@@ -14,6 +14,7 @@ import asyncio
 import ipaddress
 import socket
 from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -78,12 +79,9 @@ def cautions(settings: Settings) -> Iterator[tuple[str, str]]:
 
 
 def _is_local(address: Address) -> bool:
-    if address.port is None or address.host == "localhost":
-        return True
-    try:
-        return ipaddress.ip_address(address.host).is_loopback
-    except ValueError:
-        return False
+    with suppress(ValueError):
+        return address.port is None or ipaddress.ip_address(address.host).is_loopback
+    return address.host == "localhost"
 
 
 def _prepare(route: Route) -> None:
@@ -117,8 +115,6 @@ class Proxy:
         self._own_addresses: list[HostAndPort] = []
         self._stdout: Stdout | None = None
         self._captures = Captures(log)
-        #: The text of each file that the routes were loaded with.
-        self._files: dict[str, str] = {}
         self._draining = False
         self._sweep_interval = SWEEP_INTERVAL
         self._sweeper = self._loop.call_soon(self._sweep)
@@ -161,7 +157,7 @@ class Proxy:
         self._runtimes = runtimes
         # This accepts the last clients of an address that is given up, so those are open connections too.
         self._listeners.listen(listeners)
-        self._reach_open_connections(loaded.sources.files)
+        self._reach_open_connections()
         # Those that a reload has removed get as long to deliver as a drain would give them.
         for address in self._datagram_routes.keys() - sockets.keys():
             self._datagram_routes[address].stop_listening(settings.drain_timeout)
@@ -247,11 +243,10 @@ class Proxy:
             senders, findings = before.senders, before.findings
         else:
             senders, findings = Senders(route), Findings()
+        has_port = sockets and route.listen.port is not None
         return RouteRuntime(
             route=route,
-            bound=str(
-                bound_address(sockets[0]) if sockets and route.listen.port is not None else route.listen
-            ),
+            bound=str(bound_address(sockets[0]) if has_port else route.listen),
             poller=self._poller,
             scheduler=self._scheduler,
             log=self._log,
@@ -264,15 +259,13 @@ class Proxy:
             release=partial(self._listeners.release, counters),
         )
 
-    def _reach_open_connections(self, files: dict[str, str]) -> None:
+    def _reach_open_connections(self) -> None:
         """Tell those whose route has changed, or whose site's table has."""
         for connection in self._listeners.connections:
             before = connection.journal.runtime
-            if runtime := self._runtimes.get(before.counters.route):
-                table = runtime.route.table or ""
-                if before.route != runtime.route or files.get(table) != self._files.get(table):
-                    connection.reconfigure(runtime)
-        self._files = files
+            now = self._runtimes.get(before.counters.route, before)
+            if before.route != now.route or before.route.site_charset is not now.route.site_charset:
+                connection.reconfigure(now)
 
     def _forget_outages(self, runtimes: dict[str, RouteRuntime]) -> None:
         """Of the routes whose upstreams are gone, if no dial will ever say that the new ones are up."""
@@ -286,7 +279,7 @@ class Proxy:
         if route.forward_proxy:
             return ForwardDialler(route, contexts.upstream, lambda: self._own_addresses)
         if route.upstream:
-            if not route.upstream[0].udp:
+            if not route.sends_datagrams:
                 self._upstreams[route.name].configure(route, contexts.upstream)
             return self._upstreams[route.name]
         # Routes share one writer, so that their lines never mix.

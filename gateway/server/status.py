@@ -67,29 +67,23 @@ async def describe(
             if row := rows.get(journal.host):
                 row["connections_active"] += 1
                 row["bytes"] += journal.stats[CLIENT].received
-    failure, waiting = _outage(runtime, datagrams)
+    failure, waiting = None, 0
+    if isinstance(runtime.upstream, Upstream) and runtime.upstream.failure:
+        failure, waiting = runtime.upstream.failure, runtime.upstream.waiting
     return {
         "name": route.name,
         "listen": runtime.bound,
         "upstream": upstream_of(route),
         "observing": bool(route.observe),
         "last_dial": runtime.counters.last_dial,
-        "upstream_error": failure,
-        "waiting": waiting,
+        "upstream_error": str(failure) if failure else datagrams and datagrams.outlet.failure,
+        "waiting": len(datagrams.outbox) if datagrams else waiting,
         "framings": sorted(runtime.findings.framings),
         "connections_active": runtime.counters.active,
         "datagrams_dropped": sum(runtime.counters.dropped.values()),
         "senders_known": len(clients),
         "senders": [*rows.values(), upstream] if upstream["bytes"] else [*rows.values()],
     }
-
-
-def _outage(runtime: RouteRuntime, datagrams: DatagramRoute | None) -> tuple[str | None, int]:
-    """Why the upstream is down, if it is, and how many records or connections wait for it."""
-    upstream = runtime.upstream
-    if isinstance(upstream, Upstream) and upstream.failure:
-        return str(upstream.failure), len(datagrams.outbox) if datagrams else upstream.waiting
-    return (datagrams.outlet.failure, len(datagrams.outbox)) if datagrams else (None, 0)
 
 
 def upstream_of(route: Route) -> str:

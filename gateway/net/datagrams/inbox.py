@@ -146,7 +146,7 @@ class Inbox:
                 if len(pieces) % STEPS_FOR_A_PLACE == 0:
                     yield True
         except NotText as sign:
-            is_dropped = not (route.observe or (route.upstream and route.upstream[0].udp))
+            is_dropped = not (route.observe or route.sends_datagrams)
             fate = "is dropped" if is_dropped else "passes untouched"
             stats.warn(f"a datagram is not plain text, so it {fate}: {sign}; --protocol text converts it")
             pieces = [datagram]

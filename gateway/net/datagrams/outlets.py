@@ -7,7 +7,6 @@ import socket
 from abc import ABC, abstractmethod
 from time import monotonic
 
-from ...config.values import Address
 from ...protocols.datagrams import MAX_DATAGRAM, as_datagram, as_line, charset_of_output
 from ...system import PORT_CLOSED
 from ...telemetry.errors import cause_of
@@ -100,9 +99,9 @@ class UdpOutlet(Outlet):
     record at a time is sent on trial, and has arrived only if no refusal follows.
     """
 
-    def __init__(self, outbox: Outbox, address: Address) -> None:
+    def __init__(self, outbox: Outbox) -> None:
         super().__init__(outbox)
-        self._address = address
+        [self._address] = outbox.runtime.route.upstream or ()
         self._sock: socket.socket | None = None
         #: On loopback a refusal comes at once, so it is known which datagram to send again.
         self._is_local = False
@@ -199,8 +198,7 @@ class UdpOutlet(Outlet):
             await asyncio.sleep(LOOKUP_INTERVAL if self._sock else 4 * RETRY)
 
     async def _connect(self) -> None:
-        address = self._address
-        found = await self._loop.getaddrinfo(address.host, address.port, type=socket.SOCK_DGRAM)
+        found = await self._loop.getaddrinfo(self._address.host, self._address.port, type=socket.SOCK_DGRAM)
         # Nothing says which of a name's addresses has a collector, and IPv4 is the likelier.
         family, *_, name = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         if self._sock and self._sock.getpeername() in [entry[-1] for entry in found]:

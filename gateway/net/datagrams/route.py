@@ -80,8 +80,7 @@ class DatagramRoute:
         runtime = self.outbox.runtime
         if isinstance(runtime.upstream, Stdout):
             return StdoutOutlet(self.outbox, runtime.upstream)
-        address = runtime.route.first_upstream
-        return UdpOutlet(self.outbox, address) if address and address.udp else StreamOutlet(self.outbox)
+        return UdpOutlet(self.outbox) if runtime.route.sends_datagrams else StreamOutlet(self.outbox)
 
     def _watch(self, sockets: list[socket.socket]) -> None:
         if self._closing:
