@@ -7,7 +7,7 @@ the oldest can be deleted. A part has no gap in it. The loop only ever appends t
 stall it.
 
 The largest cost of capturing a short connection is its two files: an open, a write and a close take 11 to
-16 µs on ext4, with or without `dir_fd`. So writing a part makes no other system call.
+17 µs on ext4, with or without `dir_fd`. So writing a part makes no other system call.
 """
 
 import asyncio

@@ -51,7 +51,7 @@ class _Service:
         on_signals(loop, self._stop, "SIGTERM", "SIGINT", "SIGBREAK")
         on_signals(loop, self._reload, "SIGHUP")
         on_signals(loop, self._reap, "SIGCHLD")
-        with ExitStack() as stack:
+        with ExitStack() as stack:  # It closes them from the last to the first.
             stack.callback(self._logger.close)
             if address := self._first.admin:
                 self._admin_sockets = self._listen(address)
@@ -63,8 +63,8 @@ class _Service:
             admin = Admin(self)
             for sock in self._admin_sockets:
                 stack.enter_context(closing(await admin.start(sock)))
-            for sock in self._admin_sockets[:1]:
-                self._log("info", "admin listening", {"listen": str(bound_address(sock))})
+            if self._admin_sockets:
+                self._log("info", "admin listening", {"listen": str(bound_address(self._admin_sockets[0]))})
             engine.when_applied(lambda: systemd.notify("READY=1"))
             if failure := await engine.finished:
                 raise ServiceError(failure)
