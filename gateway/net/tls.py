@@ -136,9 +136,6 @@ class TlsEndpoint(SocketEndpoint):
 
 def _end_of_whole_records(data: bytes) -> int:
     end = 0
-    while True:
-        length = int.from_bytes(data[end + 3 : end + _HEADER])
-        next_end = end + _HEADER + length
-        if next_end > len(data):
-            return end
+    while (next_end := end + _HEADER + int.from_bytes(data[end + 3 : end + _HEADER])) <= len(data):
         end = next_end
+    return end

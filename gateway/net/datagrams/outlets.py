@@ -7,7 +7,6 @@ import socket
 from abc import ABC, abstractmethod
 from time import monotonic
 
-from ...config.values import Address
 from ...protocols.datagrams import MAX_DATAGRAM, as_datagram, as_line, charset_of_output
 from ...system import PORT_CLOSED
 from ...telemetry.errors import cause_of
@@ -61,19 +60,20 @@ class Outlet(ABC):
         runtime = self._outbox.runtime
         if reason is Reason.UPSTREAM_CONNECT:
             runtime.counters.last_dial = -monotonic()
-        was_down = self.failure is not None
+        if self.failure is None:
+            runtime.counters.errors[reason] += 1
+            fields = {"route": runtime.route.name, "error": cause}
+            runtime.log("warning", "upstream failed; records wait", fields)
         self.failure = cause
-        if was_down:
-            return
-        runtime.counters.errors[reason] += 1
-        runtime.log("warning", "upstream failed; records wait", {"route": runtime.route.name, "error": cause})
 
-    def _note_delivery(self) -> None:
-        if self.failure:
+    def _confirm(self, count: int) -> list[bytes]:
+        """So many more records have arrived, which ends an outage. Returns them."""
+        if count and self.failure:
             self.failure = None
             runtime = self._outbox.runtime
             runtime.counters.last_dial = monotonic()
             runtime.log("info", "upstream is back", {"route": runtime.route.name})
+        return self._outbox.confirm(count)
 
 
 class StdoutOutlet(Outlet):
@@ -99,14 +99,13 @@ class UdpOutlet(Outlet):
     record at a time is sent on trial, and has arrived only if no refusal follows.
     """
 
-    def __init__(self, outbox: Outbox, address: Address) -> None:
+    def __init__(self, outbox: Outbox) -> None:
         super().__init__(outbox)
-        self._address = address
+        [self._address] = outbox.runtime.route.upstream or ()
         self._sock: socket.socket | None = None
         #: On loopback a refusal comes at once, so it is known which datagram to send again.
         self._is_local = False
         self._has_one_on_trial = False
-        self._cut = 0
         self._resolver = self._loop.create_task(self._follow_the_name())
 
     def flush(self) -> None:
@@ -124,12 +123,12 @@ class UdpOutlet(Outlet):
                 return self._flush_later(REFUSAL_WAIT)
         else:
             delivered = self._send_batch(sock, BATCH)
-        outbox.confirm(delivered)
+        for record in self._confirm(delivered):
+            if len(record) > MAX_DATAGRAM:
+                self._count_cut()
         outbox.put_back()
         if outbox.waiting:
             self._flush_later(0)
-        if delivered:
-            self._note_delivery()
 
     def close(self) -> None:
         super().close()
@@ -139,15 +138,11 @@ class UdpOutlet(Outlet):
     def _send_batch(self, sock: socket.socket, most: int) -> int:
         """Returns how many records are done with."""
         outbox = self._outbox
+        charset = charset_of_output(outbox.runtime.route.options)
         sent = 0
-        oversized = []
         try:
             while outbox.waiting and sent < most:
-                record = outbox.take()
-                if len(record) > MAX_DATAGRAM:
-                    record = as_datagram(record, charset_of_output(outbox.runtime.route.options))
-                    oversized.append(sent)
-                sock.send(record)
+                sock.send(as_datagram(outbox.take(), charset))
                 sent += 1
             if self._is_local:
                 check_for_error(sock)
@@ -163,15 +158,11 @@ class UdpOutlet(Outlet):
                 self._pause(error)
             else:
                 self._on_error(error)
-        for position in oversized:
-            if position < sent:
-                self._count_cut()
         return sent
 
-    def _on_readable(self) -> None:
-        assert self._sock
+    def _on_readable(self, sock: socket.socket) -> None:
         try:
-            self._sock.recv(MAX_DATAGRAM)  # Datagrams go one way, so an answer is thrown away.
+            sock.recv(MAX_DATAGRAM)  # Datagrams go one way, so an answer is thrown away.
         except BlockingIOError:
             pass
         except OSError as error:
@@ -192,9 +183,9 @@ class UdpOutlet(Outlet):
     def _count_cut(self) -> None:
         runtime = self._outbox.runtime
         runtime.counters.errors[Reason.LIMIT] += 1
-        self._cut += 1
-        if gained_a_digit(self._cut - 1, self._cut):
-            fields = {"route": runtime.route.name, "count": self._cut, "limit": MAX_DATAGRAM}
+        count = runtime.counters.errors[Reason.LIMIT]
+        if gained_a_digit(count - 1, count):
+            fields = {"route": runtime.route.name, "count": count, "limit": MAX_DATAGRAM}
             runtime.log("warning", "a record was cut to fit a datagram", fields)
 
     async def _follow_the_name(self) -> None:
@@ -207,8 +198,7 @@ class UdpOutlet(Outlet):
             await asyncio.sleep(LOOKUP_INTERVAL if self._sock else 4 * RETRY)
 
     async def _connect(self) -> None:
-        address = self._address
-        found = await self._loop.getaddrinfo(address.host, address.port, type=socket.SOCK_DGRAM)
+        found = await self._loop.getaddrinfo(self._address.host, self._address.port, type=socket.SOCK_DGRAM)
         # Nothing says which of a name's addresses has a collector, and IPv4 is the likelier.
         family, *_, name = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         if self._sock and self._sock.getpeername() in [entry[-1] for entry in found]:
@@ -229,4 +219,4 @@ class UdpOutlet(Outlet):
             self._sock.close()
         self._sock = sock
         if sock:
-            self._loop.add_reader(sock.fileno(), self._on_readable)
+            self._loop.add_reader(sock.fileno(), self._on_readable, sock)
