@@ -1,11 +1,10 @@
 """What the two directions of one connection know in common.
 
-A `Link` lasts as long as the client's connection. An `Exchange` lasts for one request and its
-response, and its `Terms` are what the request's fields said about both.
+A `Link` lasts as long as the client's connection. An `Exchange` lasts for one request and its response.
 """
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from ...budget import Reservation
@@ -14,7 +13,6 @@ from ...detection.history import SenderHistory
 from ...telemetry.stats import Stats
 from ..relay import CLIENT, DIAL_THE_ROUTE, UPSTREAM, Client, Dial, RouteOptions, Side, Signal
 from ..sites import Site
-from .exchange.tags import suffix_for
 from .state import State
 from .wire.heads import Answer, HttpError, Inbox, RequestHead
 
@@ -27,102 +25,60 @@ _IDEMPOTENT_METHODS = frozenset((b"GET", b"HEAD", b"OPTIONS", b"TRACE", b"PUT", 
 
 
 @dataclass(slots=True)
-class Terms:
-    """What a request's fields said, before they were edited for the upstream. Exchanges may share them."""
-
-    #: The host that the client asked for.
-    host: bytes | None = None
-    #: The way to that host.
-    dial: Dial = DIAL_THE_ROUTE
-    #: If-None-Match, as the client sent it.
-    asked_tags: bytes = b""
-    has_body: bool = False
-    offers_upgrade: bool = False
-    #: Whether a text response is to be converted.
-    converts: bool = False
-
-
-_NOT_READ_YET = Terms()
-
-
 class Exchange:
     """One request and its response. `Link.state` says how far each has got."""
 
-    def __init__(self, head: RequestHead) -> None:
-        self.head = head
-        self.terms = _NOT_READ_YET
-        #: Whether each side's connection may carry another exchange (RFC 9112 §9.3).
-        self.keep_client = False
-        self.keep_upstream = False
-        #: The gateway's answer to a request that is not forwarded.
-        self.own_answer: Answer | None = None
+    head: RequestHead
+    #: The host that the client asked for, and the way to it.
+    host: bytes | None = None
+    dial: Dial = DIAL_THE_ROUTE
+    has_body: bool = False
+    #: If-None-Match, as the client sent it.
+    asked_tags: bytes = b""
+    #: The charset that a text response is to leave in, or None if it stays as it is.
+    target: Charset | None = None
+    #: Whether each side's connection may carry another exchange (RFC 9112 §9.3).
+    keep_client: bool = False
+    keep_upstream: bool = False
+    #: The response began before the request had ended, so the upstream may not have read it all.
+    is_answered_early: bool = False
+    #: The gateway's answer to a request that is not forwarded.
+    own_answer: Answer | None = None
 
     def is_repeatable(self) -> bool:
         """Whether the request is only a head, and its method allows sending it twice (RFC 9110 §9.2.2)."""
-        return self.head.method in _IDEMPOTENT_METHODS and not self.terms.has_body
+        return self.head.method in _IDEMPOTENT_METHODS and not self.has_body
 
 
+@dataclass(slots=True)
 class Link:
-    __slots__ = (
-        "_tag_suffix",
-        "body_reservation",
-        "client",
-        "dialled",
-        "exchange",
-        "form_reservation",
-        "has_upstream",
-        "inboxes",
-        "is_connected",
-        "now",
-        "old_upstream",
-        "options",
-        "precedent",
-        "reused",
-        "state",
-        "stats",
-        "unreachable",
-        "winding_down",
-    )
-
-    def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
-        self.options = options
-        self.stats = stats
-        self.client = client
-        #: The time of the pull that is under way.
-        self.now = 0.0
-        self.inboxes = (Inbox(CLIENT), Inbox(UPSTREAM))
-        #: Memory for a converted request body.
-        self.body_reservation = Reservation(is_optional=True)
-        #: Memory for the form values that are yet to be converted.
-        self.form_reservation = Reservation()
-        self.state = State()
-        self.exchange: Exchange | None = None
-        #: The last exchange, if a request with the same fields can be forwarded on the same terms.
-        self.precedent: Exchange | None = None
-        self.winding_down = False
-        #: There is an upstream connection, or a dial for one. `Relay.start` asks for the first.
-        self.has_upstream = options.forward_proxy is None
-        #: The latest dial, and whether it has succeeded. A relay that took over is not told of the first.
-        self.dialled = DIAL_THE_ROUTE
-        self.is_connected = False
-        #: The upstream connection has carried a response.
-        self.reused = False
-        #: Why the first dial failed, if a request was waiting for it.
-        self.unreachable: str | None = None
-        #: The upstream has answered in HTTP/1.0, so it may not know chunks.
-        self.old_upstream = False
-        self._tag_suffix = b""
-
-    @property
-    def tag_suffix(self) -> bytes:
-        """What the entity tag of a converted body gains."""
-        if not self._tag_suffix:
-            self._tag_suffix = suffix_for(self.options)
-        return self._tag_suffix
+    options: RouteOptions
+    stats: tuple[Stats, Stats]
+    client: Client
+    #: What the entity tag of a converted body gains.
+    tag_suffix: bytes
+    #: The dial of the upstream connection, if there is one. `Relay.start` asks for the first.
+    dialled: Dial | None
+    #: Whether that dial has succeeded. A relay that took over is not told of the first.
+    is_connected: bool = False
+    #: The upstream connection has carried a response.
+    reused: bool = False
+    #: Why the first dial failed, if a request was waiting for it.
+    unreachable: str | None = None
+    #: The upstream has answered in HTTP/1.0, so it may not know chunks.
+    old_upstream: bool = False
+    winding_down: bool = False
+    #: The time of the pull that is under way.
+    now: float = 0.0
+    exchange: Exchange | None = None
+    state: State = field(default_factory=State)
+    inboxes: tuple[Inbox, Inbox] = field(default_factory=lambda: (Inbox(CLIENT), Inbox(UPSTREAM)))
+    #: Memory for a converted request body, and for the form values that are yet to be converted.
+    body_reservation: Reservation = field(default_factory=lambda: Reservation(is_optional=True))
+    form_reservation: Reservation = field(default_factory=Reservation)
 
     def site_of(self, exchange: Exchange) -> Site:
-        options = self.options
-        return options.sites.recall(exchange.terms.host or b"", self.now, options.sender_memory)
+        return self.options.sites.recall(exchange.host or b"", self.now, self.options.sender_memory)
 
     def history_of(self, sender: Side, site: Site | None) -> SenderHistory | None:
         """The route's memory knows one upstream, and a forward proxy has many."""
@@ -146,7 +102,6 @@ class Link:
 
     def dial(self, dial: Dial) -> Dial:
         """The step that opens an upstream connection. The caller must yield it."""
-        self.has_upstream = True
         self.dialled = dial
         self.is_connected = False
         return dial
@@ -154,18 +109,16 @@ class Link:
     def hang_up(self) -> Signal:
         """The step that drops the upstream connection. The caller must yield it."""
         self.inboxes[UPSTREAM].clear()
-        self.has_upstream = False
+        self.dialled = None
         self.reused = False
         return Signal.HANG_UP
 
     def upstream_is_stale(self) -> bool:
         """Whether it has closed, or spoken, with no request outstanding (RFC 9112 §9.2)."""
         inbox = self.inboxes[UPSTREAM]
-        if inbox.data:
-            inbox.skip_blank_lines()
-        if self.options.is_observed and inbox.data:  # It had the client's pipelined requests all at once.
-            return False
-        return inbox.ended or bool(inbox.data)
+        if inbox.data and inbox.skip_blank_lines():
+            return not self.options.is_observed  # Then it had the client's pipelined requests all at once.
+        return inbox.ended
 
     def check_policies(self, sender: Side) -> None:
         """Raise HttpError if the sender's text had a fault whose policy is `close`."""

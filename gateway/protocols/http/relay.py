@@ -15,38 +15,13 @@ steps that end the connection.
 from collections.abc import Iterator
 
 from ...telemetry.stats import Reason, Stats
-from ..relay import (
-    CLIENT,
-    DIAL_THE_ROUTE,
-    NO_OUTPUT,
-    UPSTREAM,
-    Client,
-    Dial,
-    Relay,
-    RouteOptions,
-    Side,
-    Signal,
-    Step,
-)
-from .exchange.request import forward_request, repeat_request
+from ..relay import CLIENT, NO_OUTPUT, UPSTREAM, Client, Dial, Relay, RouteOptions, Side, Signal, Step
+from .exchange.request import forward_request, send_head
 from .exchange.response import answer_for_failed_site, forward_response, own_response
+from .exchange.tags import suffix_for
 from .exchange.tunnels import confirm_tunnel, tunnel
 from .link import Exchange, Link, Steps
-from .state import (
-    ANSWERED,
-    ASKED,
-    FULLY_ANSWERED,
-    FULLY_SENT,
-    REQUEST_PREPARING,
-    REQUEST_SENDING_LATE,
-    REQUEST_SENT_LATE,
-    REQUEST_TO_REPEAT,
-    RESPONSE_AWAITED,
-    RESPONSE_DONE,
-    RESPONSE_SENDING,
-    RESPONSE_SWITCHED,
-    UNANSWERED,
-)
+from .state import AWAITED, BEGUN, FINISHED, OWES_CONTINUE, SENDING, SENT, SWITCHED, TO_REPEAT
 from .wire.heads import MAX_HEAD, HttpError, RequestHead
 
 HEAD_TIMEOUT = 30.0
@@ -63,25 +38,16 @@ SHORT_PATIENCE = 1.0
 
 
 class HttpRelay(Relay):
-    __slots__ = (
-        "_client_failed",
-        "_client_has_closed",
-        "_gives_way_at",
-        "_link",
-        "_must_give_way",
-        "_silent_since",
-        "_steps",
-    )
+    __slots__ = ("_client_failed", "_gives_way_at", "_link", "_must_give_way", "_silent_since", "_steps")
 
     name = "http"
 
     def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
         super().__init__(options, stats, client)
-        self._link = Link(options, stats, client)
+        self._link = Link(options, stats, client, suffix_for(options), self.start())
         #: By the side that they are for.
         self._steps: tuple[Iterator[Step], Iterator[Step]] = (self._responses(), self._requests())
         self._client_failed = False
-        self._client_has_closed = False
         #: Since when a client that has closed has been waiting for the upstream alone.
         self._silent_since: float | None = None
         #: While the connection is idle, the time from which it may be closed for a new client's sake.
@@ -90,7 +56,7 @@ class HttpRelay(Relay):
 
     def start(self) -> Dial | None:
         """A forward proxy learns from each request what to dial."""
-        return None if self.options.forward_proxy else DIAL_THE_ROUTE
+        return None if self.options.forward_proxy else super().start()
 
     def connected(self, now: float) -> None:
         self._link.is_connected = True
@@ -106,33 +72,27 @@ class HttpRelay(Relay):
         link = self._link
         inbox = link.inboxes[side]
         # A message that ended with a clean close stays whole if a write fails later. A tunnel does not.
-        if not inbox.ended or link.state.response is RESPONSE_SWITCHED:
+        if not inbox.ended or link.state.response is SWITCHED:
             inbox.ended = True
             inbox.error = error
-        if error is None:
-            self._client_has_closed |= side is CLIENT
-            return
-        if side is CLIENT:
+        if error is not None and side is CLIENT:
             self._client_failed = True
-            return
-        if self.options.forward_proxy:
-            return
-        dial_failed = self.stats[UPSTREAM].error == (Reason.UPSTREAM_CONNECT, error)
-        request_is_waiting = link.exchange is not None or bool(link.inboxes[CLIENT].data)
-        # A request that comes later is worth another dial.
-        if dial_failed and request_is_waiting:
-            link.unreachable = error
+        elif self.stats[UPSTREAM].error == (Reason.UPSTREAM_CONNECT, error):
+            request_is_waiting = link.exchange is not None or bool(link.inboxes[CLIENT].data)
+            # A request that comes later is worth another dial.
+            if request_is_waiting and not self.options.forward_proxy:
+                link.unreachable = error
 
     def pull(self, side: Side, now: float) -> Step:
         link = self._link
         link.now = now
         try:
             step = next(self._steps[side], None)
-            if self._client_has_closed:
+            if link.inboxes[CLIENT].ended and not link.inboxes[CLIENT].error:
                 step = self._limit_silence(side, step)
         except HttpError as error:
             self._refuse(error)
-            step = None
+            return NO_OUTPUT
         if link.state.moved:
             link.state.moved = False
             # The driver stops asking once both sides wait, but a move may have ended the other's wait.
@@ -151,8 +111,7 @@ class HttpRelay(Relay):
         return self._gives_way_at
 
     def give_way(self, now: float) -> None:
-        if self.gives_way_at() is not None:
-            self._must_give_way = True
+        self._must_give_way |= self.gives_way_at() is not None
 
     def wind_down(self) -> None:
         self._link.winding_down = True
@@ -166,7 +125,7 @@ class HttpRelay(Relay):
         """A client that has closed may be gone or may be waiting, and nothing tells the two apart."""
         link = self._link
         is_waiting = step is None or isinstance(step, float)
-        if not is_waiting or link.state.response not in (RESPONSE_AWAITED, RESPONSE_SENDING):
+        if not is_waiting or link.state.response not in (AWAITED, SENDING):
             self._silent_since = None
             return step
         # A client that is slow to read is not pulled for, so its delay is never taken for a silence.
@@ -188,39 +147,31 @@ class HttpRelay(Relay):
         link = self._link
         state = link.state
         patience = SHORT_PATIENCE
-        while True:
-            head = yield from self._next_head(patience)
+        while head := (yield from self._next_head(patience)):
             patience = 0.0
-            if head is None:
-                self._end(self._close_client(IDLE_LINGER), Signal.HANG_UP)
-                return
-            exchange = Exchange(head)
-            link.exchange = exchange
-            state.move_request(REQUEST_PREPARING)
-            state.move_response(RESPONSE_AWAITED)
+            exchange = link.exchange = Exchange(head)
+            state.begin()
             yield from forward_request(link, exchange)
 
-            while state.response not in FULLY_ANSWERED:
-                if state.request is REQUEST_TO_REPEAT:
-                    yield from repeat_request(link, exchange)
+            while state.response not in FINISHED:
+                if state.request is TO_REPEAT:
+                    if not exchange.keep_upstream:
+                        yield link.hang_up()
+                    yield from send_head(link, exchange, SENT)
                 elif self._client_failed:
-                    self._end(iter((Signal.RESET,)), Signal.RESET)
-                    return
+                    return self._end(iter((Signal.RESET,)), Signal.RESET)
                 else:
                     yield None
 
-            if state.response is RESPONSE_SWITCHED:
-                yield from tunnel(link, UPSTREAM)
-                return
+            if state.response is SWITCHED:
+                return (yield from tunnel(link, UPSTREAM))
             if not exchange.keep_client:
-                link.inboxes[CLIENT].discard()
-                if link.has_upstream:
-                    yield self._let_upstream_go()
-                return
+                return (yield from self._after_last_request(exchange))
             link.exchange = None
-            state.start_over()
-            if link.has_upstream and not exchange.keep_upstream:
+            state.end()
+            if link.dialled and not exchange.keep_upstream:
                 yield link.hang_up()
+        self._end(self._close_client(IDLE_LINGER), Signal.HANG_UP)
 
     def _next_head(self, patience: float) -> Steps[RequestHead | None]:
         """Wait for a request's head. Returns None if the connection ends between requests.
@@ -232,19 +183,14 @@ class HttpRelay(Relay):
         idle_since = link.now
         deadline = None
         while True:
-            if inbox.data:
-                inbox.skip_blank_lines()
-            if inbox.data:
+            if inbox.data and inbox.skip_blank_lines():
                 self._gives_way_at = None
                 self._must_give_way = False
-                lines = inbox.take_lines()
-                if lines:
-                    previous = link.precedent.head if link.precedent else None
-                    return RequestHead(lines, previous)
+                if lines := inbox.take_lines():
+                    return RequestHead(lines)
                 if inbox.ended:
                     raise HttpError(400, "a head was cut short")
-                if deadline is None:
-                    deadline = link.now + HEAD_TIMEOUT
+                deadline = deadline or link.now + HEAD_TIMEOUT
                 if link.now >= deadline:
                     raise HttpError(408, f"a head took more than {HEAD_TIMEOUT:g} s", Reason.TIMEOUT)
             elif inbox.ended or link.winding_down or self._has_idled_enough(idle_since):
@@ -260,14 +206,15 @@ class HttpRelay(Relay):
     def _has_idled_enough(self, idle_since: float) -> bool:
         return self._must_give_way or self._link.now >= idle_since + IDLE_TIMEOUT
 
-    def _let_upstream_go(self) -> Signal:
-        """The last step for the upstream, after the client's last exchange."""
+    def _after_last_request(self, exchange: Exchange) -> Steps[None]:
         link = self._link
-        if link.state.request is REQUEST_SENT_LATE:
+        link.inboxes[CLIENT].discard()
+        if exchange.is_answered_early:
             # The upstream may not have read the body yet, and a hang-up could destroy it.
             link.inboxes[UPSTREAM].discard()
-            return Signal.CLOSE
-        return link.hang_up()
+            yield Signal.CLOSE
+        elif link.dialled:
+            yield link.hang_up()
 
     # The steps for the client.
 
@@ -275,39 +222,36 @@ class HttpRelay(Relay):
         link = self._link
         state = link.state
         while True:
-            while state.response not in UNANSWERED:
+            while state.response not in (AWAITED, OWES_CONTINUE):
                 yield None
             exchange = link.exchange
             assert exchange is not None
             if exchange.own_answer:
                 last = own_response(link, exchange, exchange.own_answer)
-            elif exchange.terms.dial.is_tunnel:
+            elif exchange.dial.is_tunnel:
                 last = yield from confirm_tunnel(link)
             else:
                 try:
                     last = yield from forward_response(link, exchange)
                 except HttpError as error:
                     last = answer_for_failed_site(link, exchange, error)
-            if state.response is RESPONSE_SWITCHED:
+            if state.response is SWITCHED:
                 yield last
-                yield from tunnel(link, CLIENT)
-                return
-            state.move_response(RESPONSE_DONE)
+                return (yield from tunnel(link, CLIENT))
+            state.move_response(SENT)
             yield last
             del last  # It may be a whole page, and the connection may now be idle for long.
             if not exchange.keep_client:
-                yield from self._after_last_response(exchange)
-                return
+                return (yield from self._after_last_response(exchange))
 
     def _after_last_response(self, exchange: Exchange) -> Steps[None]:
         link = self._link
-        if link.state.request is REQUEST_SENDING_LATE and not exchange.keep_upstream:
+        if link.state.request is SENDING and not exchange.keep_upstream:
             # The upstream has answered and is closing, so the rest of the upload has nowhere to go.
-            self._end(self._close_client(LINGER), Signal.HANG_UP)
-            return
+            return self._end(self._close_client(LINGER), Signal.HANG_UP)
         yield Signal.CLOSE
         # The client closes in its own time, unless the process is draining and no upload is under way.
-        while link.state.request not in FULLY_SENT:
+        while link.state.request is not SENT:
             yield None
         idle_since = link.now
         self._gives_way_at = idle_since
@@ -325,11 +269,11 @@ class HttpRelay(Relay):
         state = self._link.state
         exchange = self._link.exchange
         # A client that has its answer may well give up its upload, and that is no failure.
-        if state.response not in FULLY_ANSWERED:
+        if state.response not in FINISHED:
             self.stats[error.culprit].fail(error.reason, error.cause)
 
         for_client: Iterator[Step]
-        if self._client_failed or state.response in ANSWERED:
+        if self._client_failed or state.response in BEGUN:
             for_client = iter((Signal.RESET,))
         else:
             answer = error.answer()
@@ -337,22 +281,21 @@ class HttpRelay(Relay):
             head.fields.put(b"Connection", b"close")
             wants_body = exchange is None or exchange.head.method != b"HEAD"
             for_client = self._close_client(LINGER, bytes(head) + (answer.body if wants_body else b""))
-
-        self._end(for_client, Signal.RESET if state.request in ASKED else Signal.HANG_UP)
+        self._end(for_client, Signal.RESET if state.request in BEGUN else Signal.HANG_UP)
 
     def _end(self, for_client: Iterator[Step], for_upstream: Signal) -> None:
         """Stop forwarding, and give each side its last steps. A generator that calls this must return."""
         link = self._link
-        self._steps = (for_client, iter([for_upstream] if link.has_upstream else []))
-        link.state.close()
+        self._steps = (for_client, iter([for_upstream] if link.dialled else []))
+        link.state.end()
+        link.state.moved = True
         link.give_back()
         for inbox in link.inboxes:
             inbox.discard()
 
     def _close_client(self, linger: float, answer: bytes = b"") -> Steps[None]:
         """Close in stages (RFC 9112 §9.6)."""
-        if answer:
-            yield answer
+        yield answer
         yield Signal.CLOSE
         yield from self._linger(linger)
 
@@ -360,8 +303,7 @@ class HttpRelay(Relay):
         """Give the client that long to close its half, and then reset it."""
         link = self._link
         deadline = link.now + seconds
-        while not link.inboxes[CLIENT].ended:
-            if link.now >= deadline or self._must_give_way:
-                yield Signal.RESET
-                return
+        while not (link.inboxes[CLIENT].ended or link.now >= deadline or self._must_give_way):
             yield deadline
+        if not link.inboxes[CLIENT].ended:
+            yield Signal.RESET

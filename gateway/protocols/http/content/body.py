@@ -1,8 +1,8 @@
 """The path of one body: out of its framing, inflated, and through a `Stream`, in bounded steps.
 
-content = Content(body, compressed=False)
+content = Content(link, body, head.fields)
 yield from content.read_ahead()    # `content.opening` now shows what the body is.
-for piece in content.converted(document, link):
+for piece in content.converted(document):
     ...    # Each is a step for the other side: some bytes, or a wait for input.
 """
 
@@ -13,39 +13,51 @@ from ....stream.stage import Stage
 from ....stream.stream import Stream
 from ...relay import NO_OUTPUT
 from ..link import Link
-from ..wire.codings import inflated
-from ..wire.framing import SLICE, Body, Pieces, as_it_is
-from ..wire.heads import MAX_HEAD, HttpError
+from ..wire.codings import INFLATABLE, inflated
+from ..wire.framing import SLICE, Body, Pieces
+from ..wire.heads import MAX_HEAD, Fields, HttpError
 from .decoding import WINDOW
+from .media import MediaType
+from .sniffing import Nature, nature_of
 
 
 class Content:
     """A body whose opening can be looked at, before it leaves either `as_it_came` or `converted`."""
 
-    def __init__(self, body: Body, compressed: bool) -> None:
+    #: What has been read ahead, inflated if need be.
+    opening = b""
+    #: No more will be read ahead, and the reason is that `opening` is the whole body.
+    is_final = False
+    is_whole = False
+    #: What ended the reading ahead. The bytes before it leave first.
+    fault: HttpError | None = None
+    #: When the last of the opening came, if it has waited for more.
+    silent_since: float | None = None
+    is_download = False
+
+    def __init__(self, link: Link, body: Body, fields: Fields) -> None:
+        self.link = link
         self.body = body
+        self.media = MediaType.parse(fields.get(b"content-type", b""), link.options.text_types)
+        coding = b""
+        if b"content-encoding" in fields:
+            coding = b",".join(each for each in fields.tokens(b"content-encoding") if each != b"identity")
+        #: Whether its fields let it be converted.
+        self.may_change = not coding or coding in INFLATABLE
+        self.may_change &= b"no-transform" not in fields.tokens(b"cache-control")
         #: What has been read of a compressed body, as it came.
-        self._packed = bytearray() if compressed else None
-        self._slices = as_it_is(body) if self._packed is None else inflated(body, self._packed)
-        #: What has been read ahead, inflated if need be.
-        self.opening = b""
-        #: No more will be read ahead, and the reason is that `opening` is the whole body.
-        self.is_final = False
-        self.is_whole = False
-        #: What ended the reading ahead. The bytes before it leave first.
-        self.fault: HttpError | None = None
-        #: When the last of the opening came, if it has waited for more.
-        self.silent_since: float | None = None
+        self._packed = bytearray() if coding else None
+        self._slices = iter(body) if self._packed is None else inflated(body, self._packed)
 
     def read_ahead(self, size: int = MAX_HEAD) -> Generator[bytes, None, bool]:
         """Add what is at hand to the opening. Yields nothing but pauses.
 
         Returns whether the opening now has over `size` bytes, or all that it will ever have.
         """
-        if self.is_final or self._exceeds(size):
+        if self.is_final or (self.opening and self._exceeds(size)):
             return True
         try:
-            for piece in self._slices:
+            for count, piece in enumerate(self._slices):
                 if piece is None:
                     return False
                 self.opening += piece
@@ -54,7 +66,7 @@ class Content:
                 # Compressed data can go on for ever and inflate to nothing.
                 if self._packed and len(self._packed) > 2 * (max(size, len(self.opening)) + SLICE):
                     break
-                if not (piece and self.body.done):
+                if count:
                     yield NO_OUTPUT
             else:
                 self.is_whole = True
@@ -67,6 +79,9 @@ class Content:
         # An installer is a script, with a licence and then an archive after it.
         return len(self.opening) > (WINDOW if self.opening.startswith(b"#!") else size)
 
+    def nature(self, is_final: bool) -> Nature:
+        return nature_of(self.opening, self.media, is_final, self.is_download)
+
     def as_it_came(self) -> Iterator[bytes | None]:
         """Slices of the body, and None whenever it has to wait for input."""
         if self._packed is not None:
@@ -74,7 +89,7 @@ class Content:
             self._packed.clear()
         if self.opening:
             yield self._take(len(self.opening))
-        yield from as_it_is(self.body)
+        yield from self.body
 
     def slices(self) -> Iterator[bytes | None]:
         """The same, inflated. What came before a fault is given before the fault is raised."""
@@ -87,8 +102,9 @@ class Content:
                 self._packed.clear()
             yield data
 
-    def converted(self, stage: Stage, link: Link) -> Pieces:
+    def converted(self, stage: Stage) -> Pieces:
         """The same, through `stage`."""
+        link = self.link
         sender = self.body.inbox.side
         stream = Stream(stage, link.stats[sender], link.options.decoding.hold)
         slices = self.slices()

@@ -1,6 +1,7 @@
 """Decodes a text body. It is a stream of records like any other, under a label.
 
-The detector makes every choice. This stage only tells it three things that are particular to HTTP:
+Unless the body is whole, and plainly in the charset that it says, the detector makes every choice. This stage
+only tells it three things that are particular to HTTP:
 
 - What the document says of its own charset. That may come after the first byte outside ASCII, as when a
   title precedes the meta tag. So such a byte waits until the first 1,024 bytes have been searched.
@@ -11,15 +12,24 @@ The detector makes every choice. This stage only tells it three things that are 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Generator
+from functools import lru_cache
 from itertools import islice
 
-from ....charsets import bom_unfinished, marked_by_bom
-from ....charsets.ascii import first_high
-from ....detection.prior import Prior
+from ....charsets import UTF_8, Charset, bom_unfinished, marked_by_bom
+from ....charsets.ascii import first_high, is_valid_utf8
+from ....detection.labelled import decode_if_plain
+from ....detection.prior import Label, Prior, Trust
 from ....stream.detecting import Detecting
-from ....stream.stage import ABORT, NO_HURRY, Urgency, Wrapper
-from .declarations import PRESCAN
+from ....stream.options import DecodeOptions
+from ....stream.readers import with_repair
+from ....stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, steps
+from ....telemetry.stats import Stats
+from ...relay import NO_OUTPUT, UPSTREAM, Side
+from ...sites import Site
+from ..link import Link
+from .declarations import PRESCAN, declarations_of, own_label
+from .media import CODE, PAGES, Kind, MediaType
 
 #: The most of a body that is held for want of evidence.
 WINDOW = 256 << 10
@@ -31,98 +41,201 @@ _REFERENCE = re.compile(rb"&(?!(?:amp|lt|gt|quot);)#?[0-9A-Za-z]{2,31};")
 _LONGEST_CUE = 34
 #: Cues matter only until the charset is known, which is mostly soon. So a step searches only this far.
 _STRIDE = 8 << 10
+#: Text in a detected charset stops for an audit every few lines. A step that gives so many bytes was one of
+#: those, and several are taken together, since editing each alone would cost as much as decoding it.
+#: No step of a repair is light.
+_LIGHT_STEP = range(128, 8 << 10)
+_STEPS_IN_ONE = 8
+#: So many bytes of legacy text are seldom valid as UTF-8.
+_WORD = 16
 
 
-class BodyDecoder(Wrapper):
-    inner: Detecting
+@lru_cache(maxsize=64)
+def _prior_under(decoding: DecodeOptions, declared: Label) -> Prior:
+    """It is the same for every page of a site."""
+    return decoding.prior(None, declared)
+
+
+class BodyDecoder(Stage):
+    #: The start of the input, where a declaration may be.
+    _opening = b""
+    #: The input from its first byte outside ASCII, as far as `_WORD`.
+    _first_word = b""
+    #: The charset of the latest text.
+    _charset: Charset | None = None
+    #: The stage that reads the body, unless that came whole and needed none.
+    _reader: Stage | None = None
+    #: What it has not been given yet, and the last bytes that it has, since a cue may be split.
+    _input = b""
+    _recent = b""
+    #: The detector is holding the text since a cue, so that another reference would ask for nothing new.
+    _is_waiting = False
 
     def __init__(
-        self, inner: Detecting, prior_with: Callable[[bytes], Prior] | None, is_pinned: bool
+        self, media: MediaType, link: Link, sender: Side, site: Site | None, target: Charset
     ) -> None:
-        """`prior_with` gives the prior from the document's opening, for a type that can declare a charset.
-
-        A page `is_pinned` if its forms and links are to be made to ask for its old charset.
-        """
-        super().__init__(inner)
-        self._prior_with = prior_with
-        self._is_pinned = is_pinned
-        self._label_is_checked = False
-        #: The detector is holding the text since a cue, so that another reference would ask for nothing new.
-        self._is_waiting = False
-        #: The start of the body, until it has been searched for a declaration.
-        self._opening = b""
-        #: The last bytes that the detector was given, since a cue may be split between packets.
-        self._recent = b""
+        """`target` is the charset that the body is to leave the gateway in. This stage gives UTF-8."""
+        self.more = False
+        self.held = 0
+        self._media = media
+        self._site = site
+        self._target = target
+        self._decoding = link.options.decoding
+        self._stats = link.stats[sender]
+        self._history = link.history_of(sender, site)
+        #: Its forms and links are to be made to ask for its old charset.
+        self._is_pinned = sender is UPSTREAM and target is UTF_8 and media.kind in PAGES
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        self._opening += data[: PRESCAN - len(self._opening)]
+        if self._reader is None:
+            if not data and urgency < ABORT:
+                return b""
+            if urgency is END and (text := self._decode_whole(data)) is not None:
+                return text
+        reader = self._reader or self._open_reader()
+        detector = self._detecting.detector
+
         self._input += data
-        if self._prior_with:
-            self._opening += data[: PRESCAN - len(self._opening)]
-        size = 0 if self.inner.more else self._count_ready(urgency)
-        text = self._input[: size or 0]
-        self._input = self._input[len(text) :]
-        self._recent = (self._recent + text[-_LONGEST_CUE:])[-_LONGEST_CUE:]
-        output = self.inner.feed(text, NO_HURRY if self._input else urgency)
-        self.more = self.inner.more or (bool(self._input) and size is not None)
-        self.held = self.inner.held + len(self._input)
-        self._is_waiting &= self.inner.held > 0
-        return output
+        size = 0 if reader.more else self._count_ready(urgency)
+        ready = self._input[: size or 0]
+        self._input = self._input[len(ready) :]
+        self._recent = (self._recent + ready[-_LONGEST_CUE:])[-_LONGEST_CUE:]
+        hurry = NO_HURRY if self._input else urgency
+        text = last = reader.feed(ready, hurry)
+        for _ in range(0 if self._decoding.repair else _STEPS_IN_ONE):
+            if not (reader.more and detector.needs_audits and len(last) in _LIGHT_STEP):
+                break
+            last = reader.feed(b"", hurry)
+            text += last
+        self.more = reader.more or (bool(self._input) and size is not None)
+        self.held = reader.held + len(self._input)
+        self._is_waiting &= self._detecting.held > 0
+
+        self._charset = self._detecting.best_guess or self._charset
+        # A page that says UTF-8 and starts in it is answered in it, whatever legacy text is pasted in later.
+        if self._starts_in_utf8(data) and detector.prior.label and detector.prior.label.charset is UTF_8:
+            self._charset = UTF_8
+        return text
+
+    def foresee(self, opening: bytes, is_whole: bool) -> Generator[bytes, None, Charset | None]:
+        """The charset in which it would read a body that starts so, if any shows. It yields pauses."""
+        # This is only a rehearsal, so nothing is counted and the sender's history learns nothing.
+        prior = self._prior_with(opening)._replace(history=None)
+        stats = Stats()
+        found = None
+        if not opening.isascii() or b"\x1b" in opening or b"\0" in opening:
+            decoder = Detecting(self._decoding, stats, prior, WINDOW)
+            for text in steps(decoder, opening, END if is_whole else ABORT):
+                if found in (None, UTF_8) and not text.isascii():
+                    found = stats.charset
+                yield NO_OUTPUT
+        if found is None and prior.label and not is_whole:
+            return prior.label.charset
+        return found
+
+    def _prior_with(self, opening: bytes) -> Prior:
+        kind = self._media.kind
+        presumed = None
+        if self._target is not UTF_8:
+            # The route's charset is that of the other side.
+            presumed = Label(UTF_8, is_stated=False)
+        elif kind in CODE and self._site and self._decoding.charset is None:
+            presumed = self._site.expected_label()
+        declared = own_label(kind, opening[:PRESCAN])
+        return self._decoding.prior(self._history, self._media.declared, declared, presumed)
+
+    def _decode_whole(self, body: bytes) -> bytes | None:
+        """The common case, of a whole body that is plainly in the charset that it says.
+
+        It takes half the time.
+        """
+        declared = self._media.declared
+        # The document's own label can challenge only a default, so it is seldom worth looking for.
+        is_declared = declared is not None and declared.trust is Trust.DECLARED
+        prior = _prior_under(self._decoding, declared) if is_declared else self._prior_with(body)
+        label = prior.label
+        # Only the detector can say which counts, of a default and a second word on the charset.
+        if self._decoding.repair or label is None or (prior.fallbacks and label.trust is Trust.DEFAULT):
+            return None
+        text = decode_if_plain(prior, body)
+        if text is not None:
+            self._charset = self._stats.charset = label.charset
+        return text
+
+    def _open_reader(self) -> Stage:
+        media = self._media
+        self._awaits_declaration = bool(declarations_of(media.kind, self._opening))
+        #: A label, if there is one, has yet to be checked against ample evidence.
+        self._doubts_label = self._awaits_declaration or bool(
+            media.declared and media.kind is not Kind.EVENTS
+        )
+        self._reader = self._detecting = Detecting(self._decoding, self._stats, self._prior_with(b""), WINDOW)
+        if self._target is UTF_8:
+            self._reader = with_repair(self._detecting, self._decoding, self._stats)
+        return self._reader
+
+    def _starts_in_utf8(self, data: bytes) -> bool:
+        """Whether its first word outside ASCII is valid so far. `data` is the latest input."""
+        if len(self._first_word) < _WORD:
+            start = 0 if self._first_word else first_high(data)
+            self._first_word += data[start : start + _WORD - len(self._first_word)]
+        return bool(self._first_word) and is_valid_utf8(self._first_word, truncated=True)
 
     def _count_ready(self, urgency: Urgency) -> int | None:
         """How much of the input the detector may have next, or None if that has to wait for more."""
-        if self._prior_with and (len(self._opening) == PRESCAN or urgency >= ABORT):
-            self.inner.set_prior(self._prior_with(self._opening))
-            self._prior_with = None
+        detecting = self._detecting
+        if self._awaits_declaration and (len(self._opening) == PRESCAN or urgency >= ABORT):
+            detecting.set_prior(self._prior_with(self._opening))
+            self._awaits_declaration = False
         if not self._input:
             return 0
         size = len(self._input)
         cue = None
-        if self._is_pinned and self.inner.can_wait_for_charset:
+        if self._is_pinned and detecting.can_wait_for_charset:
             cue = self._find_cue()
             # All but the last byte of a cue may go on.
             size = cue.end() - len(self._recent) - 1 if cue else min(size, _STRIDE)
-        if self._prior_with:
+        if self._awaits_declaration:
             unlabelled = _NEEDS_A_LABEL.search(self._input, 0, size)
-            plain = unlabelled.start() if unlabelled else size
-            if plain:
+            if plain := unlabelled.start() if unlabelled else size:
                 return plain
             if urgency is NO_HURRY:
                 return None
-            self.inner.set_prior(self._prior_with(self._opening))  # A declaration may still come.
-        if not size:  # The last byte of a cue is next.
-            assert cue
-            self.inner.require_charset(is_patient=cue.re is _FORM)
+            detecting.set_prior(self._prior_with(self._opening))  # A declaration may still come.
+        if cue and not size:  # Its last byte is next.
+            detecting.require_charset(is_patient=cue.re is _FORM)
             self._is_waiting = True
             return 1
-        if not self._label_is_checked:
-            size = first_high(self._input[:size])
-            if not size:
-                return self._check_label(urgency)
+        if self._doubts_label:
+            return first_high(self._input[:size]) or self._check_label(urgency)
         return size
 
     def _check_label(self, urgency: Urgency) -> int | None:
         """The input starts with the body's first byte outside ASCII. Have it wait for ample evidence."""
-        if not self._recent and bom_unfinished(self._input) and urgency is NO_HURRY:
-            return None
-        self._label_is_checked = True
-        detector = self.inner.detector
-        label = detector.believed_label
-        is_vouched_for = label is not None and label.charset is detector.prior.named
-        if label and not is_vouched_for and label.charset.ascii_compatible and self._may_hold():
-            self.inner.require_charset(is_patient=False)
-        return 0
-
-    def _may_hold(self) -> bool:
-        """The detector has to see the first bytes for itself, since they may be a BOM."""
         is_at_start = not self._recent
-        return self.inner.can_wait_for_charset and not (is_at_start and marked_by_bom(self._input))
+        if is_at_start and bom_unfinished(self._input) and urgency is NO_HURRY:
+            return None
+        self._doubts_label = False
+        detector = self._detecting.detector
+        label = detector.believed_label
+        # The detector has to see a BOM for itself.
+        may_hold = self._detecting.can_wait_for_charset and not (is_at_start and marked_by_bom(self._input))
+        if (
+            may_hold
+            and label
+            and label.charset is not detector.prior.named
+            and label.charset.ascii_compatible
+        ):
+            self._detecting.require_charset(is_patient=False)
+        return 0
 
     def _find_cue(self) -> re.Match[bytes] | None:
         """The next place, in `_recent` and `_input` together, where a page needs its charset to be known."""
         window = self._recent + self._input[:_STRIDE]
-        patterns = [_FORM] if self.inner.detector.has_verdict or self._is_waiting else [_FORM, _REFERENCE]
+        is_known = self._detecting.detector.has_verdict or self._is_waiting
         cues: list[re.Match[bytes]] = []
-        for pattern in patterns:
+        for pattern in [_FORM] if is_known else [_FORM, _REFERENCE]:
             matches = (match for match in pattern.finditer(window) if match.end() > len(self._recent))
             cues += islice(matches, 1)
         return min(cues, key=re.Match.end, default=None)

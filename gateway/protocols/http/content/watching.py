@@ -11,18 +11,9 @@ from ....charsets import Charset
 from ....guard.window import REACH
 from ....stream.stage import NO_HURRY, Stage, Urgency, Wrapper
 from ....telemetry.stats import Reason, Stats
+from . import sniffing
 from .media import MediaType
-from .sniffing import (
-    BINARY,
-    HEADER_SIZE,
-    TEXT,
-    UNSURE,
-    Nature,
-    has_own_controls,
-    nature_of,
-    plain_length,
-    shows_binary,
-)
+from .sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, Nature
 
 _TOO_LATE = (
     "a body that was taken for text turns out to be binary; "
@@ -52,9 +43,10 @@ class UnlessBinary(Wrapper):
         self._input += data
         size = len(self._input)
         if self._nature is UNSURE and size:
-            plain = plain_length(self._input)
+            plain = sniffing.plain_length(self._input)
             # Plain bytes can leave undecided, so only the others are a reason to hurry the decision.
-            self._nature = nature_of(self._header + self._input, self._media, bool(urgency) and plain < size)
+            is_final = bool(urgency) and plain < size
+            self._nature = sniffing.nature_of(self._header + self._input, self._media, is_final)
             size = plain if self._nature is UNSURE else size
         if self._nature is TEXT and size and self._turns_binary():
             self._nature = BINARY
@@ -71,9 +63,9 @@ class UnlessBinary(Wrapper):
         return output
 
     def _turns_binary(self) -> bool:
-        if self._is_wide or not shows_binary(self._recent + self._input):
+        if self._is_wide or not sniffing.shows_binary(self._recent + self._input):
             return False
-        self._is_wide = has_own_controls((self._header + self._input)[:HEADER_SIZE], self._media)
+        self._is_wide = sniffing.has_own_controls((self._header + self._input)[:HEADER_SIZE], self._media)
         return not self._is_wide
 
     def _take(self, size: int) -> bytes:

@@ -20,15 +20,14 @@ _STYLE_SHEET = MediaType.parse(b"text/css")
 
 
 def is_from_a_page(fields: Fields) -> bool:
-    values = fields.values
-    if b"sec-fetch-site" in values:
+    if b"sec-fetch-site" in fields:
         return True
-    return (b"referer" in values or b"origin" in values) and _has_a_browsers_agent(fields)
+    return (b"referer" in fields or b"origin" in fields) and _has_a_browsers_agent(fields)
 
 
 def is_navigation(fields: Fields) -> bool:
     """Whether a browser is to show the response, or to save it."""
-    destination = fields.values.get(b"sec-fetch-dest")
+    destination = fields.get(b"sec-fetch-dest")
     if destination:
         return destination in (b"document", b"iframe", b"frame")
     return _accepts_pages(fields) and _has_a_browsers_agent(fields)
@@ -41,7 +40,7 @@ def is_from_a_browser(fields: Fields) -> bool:
 def code_asked_for(head: RequestHead, media: MediaType) -> MediaType | None:
     """The type of script or style sheet that a page is loading, if it is. The response has type `media`."""
     fields = head.fields
-    destination = fields.values.get(b"sec-fetch-dest")
+    destination = fields.get(b"sec-fetch-dest")
     if destination:
         return {b"script": _SCRIPT, b"style": _STYLE_SHEET}.get(destination)
     if _accepts_pages(fields) or not is_from_a_page(fields):
@@ -49,15 +48,15 @@ def code_asked_for(head: RequestHead, media: MediaType) -> MediaType | None:
     if media.kind in CODE:
         return _STYLE_SHEET if media.kind is Kind.CSS else _SCRIPT
     # Old servers give scripts and style sheets any type, or none.
-    if fields.values.get(b"accept", b"").startswith(b"text/css"):
+    if fields.get(b"accept", b"").startswith(b"text/css"):
         return _STYLE_SHEET
     path = head.target.partition(b"?")[0]
     return _SCRIPT if path.endswith(b".js") else None
 
 
 def _has_a_browsers_agent(fields: Fields) -> bool:
-    return fields.values.get(b"user-agent", b"").startswith(b"Mozilla/")
+    return fields.get(b"user-agent", b"").startswith(b"Mozilla/")
 
 
 def _accepts_pages(fields: Fields) -> bool:
-    return b"text/html" in fields.values.get(b"accept", b"")
+    return b"text/html" in fields.get(b"accept", b"")

@@ -3,22 +3,21 @@
 import re
 
 from ...relay import Client
-from ..content.media import MediaType
 from ..wire.codings import INFLATABLE
-from ..wire.heads import Answer, Fields, HttpError, RequestHead
+from ..wire.heads import Answer, Fields, RequestHead, ResponseHead
 from .tags import add_suffix
 
 # §7.6.1, and the framing, which is written anew.
-_HOP_BY_HOP = frozenset(
+HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-connection proxy-authenticate proxy-authorization te upgrade "
     b"transfer-encoding content-length".split()
 )
 _DIGESTS = frozenset((b"content-md5", b"digest", b"content-digest", b"repr-digest"))
 _OF_THE_ORIGINAL_BYTES = _DIGESTS | {b"content-encoding", b"accept-ranges"}
 # A recipient that merged one of these into the head would read the message in another way (§6.5.1).
-_NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
+_NOT_TRAILERS = HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
 _HTTP2_TOKENS = (b"h2c", b"h2", b"http/2", b"http/2.0")
-_PSEUDONYM = b"utf8-gateway"
+PSEUDONYM = b"utf8-gateway"
 _BYTES_OF_THE_BODY = re.compile(rb"bytes[ =]+[0-9]", re.IGNORECASE)
 
 # The start of a URL that names a host (RFC 3986 §3.2).
@@ -33,38 +32,25 @@ _LOCATION = re.compile(
 )
 
 
-def drop_hop_by_hop(fields: Fields, options: list[bytes], may_upgrade: bool) -> bool:
-    """`options` are those of the Connection field. Returns whether an Upgrade was kept."""
-    upgrade = fields.values.get(b"upgrade") if may_upgrade else None
-    fields.drop(_HOP_BY_HOP)
-    # Nearly always the only option is keep-alive, which has just been dropped.
-    if options and not _HOP_BY_HOP.issuperset(options):
-        fields.drop(set(options))
+def pass_on(head: RequestHead | ResponseHead, may_upgrade: bool, is_switch: bool = False) -> bool:
+    """Do what any proxy does to a message (§7.6).
+
+    Returns whether its sender's connection outlasts it (RFC 9112 §9.3).
+    """
+    fields = head.fields
+    options = fields.tokens(b"connection")
+    upgrade = fields.get(b"upgrade") if is_switch or (may_upgrade and b"upgrade" in options) else None
+    fields.drop(HOP_BY_HOP.union(options) if options else HOP_BY_HOP)
     if upgrade:
         fields.put(b"Upgrade", upgrade)
         fields.put(b"Connection", b"Upgrade")
-    return bool(upgrade)
-
-
-def is_persistent(options: list[bytes], is_http11: bool) -> bool:
-    """Whether a connection outlasts this message (RFC 9112 §9.3)."""
-    return b"close" not in options and (is_http11 or b"keep-alive" in options)
-
-
-def add_via(fields: Fields, is_http11: bool) -> None:
-    version = b"1.1 " if is_http11 else b"1.0 "
-    fields.append(b"Via", version + _PSEUDONYM)
-
-
-def refuse_loop(fields: Fields) -> None:
-    """A request that has been through a gateway's forward proxy and comes back would go round for ever."""
-    if any(hop.split()[1:2] == [_PSEUDONYM] for hop in fields.tokens(b"via")):
-        raise HttpError(508, "Via shows that the request has been through the gateway already")
+    fields.append(b"Via", (b"1.1 " if head.is_http11 else b"1.0 ") + PSEUDONYM)
+    return b"close" not in options and (head.is_http11 or b"keep-alive" in options)
 
 
 def drop_http2_offers(fields: Fields) -> None:
     """After such an upgrade the connection would be a tunnel, and conversion would stop."""
-    offers = [offer.strip() for offer in fields.values[b"upgrade"].split(b",")]
+    offers = [offer.strip() for offer in fields[b"upgrade"].split(b",")]
     kept = [offer for offer in offers if offer.lower() not in _HTTP2_TOKENS]
     fields.put(b"Upgrade", b", ".join(kept))
     fields.drop({b"http2-settings"})
@@ -72,7 +58,7 @@ def drop_http2_offers(fields: Fields) -> None:
 
 def count_hop(head: RequestHead) -> Answer | None:
     """Obey Max-Forwards (§7.6.2). Returns the answer if the request is to go no further."""
-    value = head.fields.values[b"max-forwards"]
+    value = head.fields[b"max-forwards"]
     if head.method not in (b"TRACE", b"OPTIONS") or not value.isdigit() or len(value) > 18:
         return None
     if int(value) > 0:
@@ -88,7 +74,7 @@ def count_hop(head: RequestHead) -> Answer | None:
 
 def redirect_to_gateway(fields: Fields, upstream_host: bytes, host: bytes, client: Client) -> None:
     """A server that does not know its public name redirects to its own, often with its own port."""
-    location = fields.values.get(b"location", b"")
+    location = fields.get(b"location", b"")
     named = _LOCATION.match(location)
     own = _LOCATION.match(b"//" + upstream_host)
     if not named or not own:
@@ -103,28 +89,23 @@ def redirect_to_gateway(fields: Fields, upstream_host: bytes, host: bytes, clien
     fields.put(b"Location", b"%s://%s%s" % (scheme, host, location[named.end() :]))
 
 
-def forbids_transforming(fields: Fields) -> bool:
-    return b"cache-control" in fields.values and b"no-transform" in fields.tokens(b"cache-control")
-
-
 def counts_records(fields: Fields, name: bytes) -> bool:
     """Whether a Range or a Content-Range has a unit other than bytes (§14.1), which stays true."""
-    return not fields.values.get(name, b"bytes").lower().startswith(b"bytes")
+    return not fields.get(name, b"bytes").lower().startswith(b"bytes")
 
 
 def narrow_accept_encoding(fields: Fields) -> None:
     """Offer only the codings that the gateway can undo."""
-    if b"accept-encoding" in fields.values:
-        offers = fields.tokens(b"accept-encoding")
-        kept = [offer for offer in offers if offer.partition(b";")[0].rstrip() in INFLATABLE]
-        fields.put(b"Accept-Encoding", b", ".join(kept) or b"identity")
+    offers = fields.tokens(b"accept-encoding")
+    kept = [offer for offer in offers if offer.partition(b";")[0].rstrip() in INFLATABLE]
+    fields.put(b"Accept-Encoding", b", ".join(kept) or b"identity")
 
 
 def relabel(fields: Fields, label: bytes | None) -> None:
     """Describe the converted body, and no longer the original. `label` is its Content-Type, if new."""
     fields.drop(_OF_THE_ORIGINAL_BYTES)
     # Some servers answer `Range: bytes=0-` with a 200 that has this. The one in a 416 starts with a star.
-    if b"content-range" in fields.values and _BYTES_OF_THE_BODY.match(fields.values[b"content-range"]):
+    if b"content-range" in fields and _BYTES_OF_THE_BODY.match(fields[b"content-range"]):
         fields.drop({b"content-range"})
     if label:
         fields.put(b"Content-Type", label)
@@ -137,24 +118,16 @@ def add_to_vary(fields: Fields, names: tuple[bytes, ...]) -> None:
         fields.append(b"Vary", b", ".join(missing))
 
 
-def media_type(fields: Fields, text_types: tuple[str, ...]) -> MediaType:
-    return MediaType.parse(fields.values.get(b"content-type", b""), text_types)
-
-
-def forbids_sniffing(fields: Fields) -> bool:
-    return fields.tokens(b"x-content-type-options")[:1] == [b"nosniff"]
-
-
 def has_trailers_once_converted(trailers: Fields) -> bool:
-    return bool(trailers.values.keys() - _NOT_TRAILERS - _DIGESTS)
+    return bool(trailers.keys() - _NOT_TRAILERS - _DIGESTS)
 
 
-def clean_trailers(trailers: Fields | None, tag_suffix: bytes | None) -> Fields | None:
-    """Those that may be forwarded. A body that has been converted has a `tag_suffix`."""
+def last_chunk(trailers: Fields | None, tag_suffix: bytes | None) -> bytes:
+    """With the trailers that may be forwarded. A body that has been converted has a `tag_suffix`."""
     if trailers is None:
-        return None
+        return b"0\r\n\r\n"
     trailers.drop(_NOT_TRAILERS)
     if tag_suffix:
         trailers.drop(_DIGESTS)
         add_suffix(trailers, tag_suffix)
-    return trailers
+    return b"0\r\n" + bytes(trailers)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from urllib.parse import quote, unquote_to_bytes
 
 from ....charsets.ascii import is_valid_utf8
-from ....detection.prior import Label, Trust
+from ....detection.prior import Trust
 from ....detection.ranking import rank
 from ....model import text_cost
 from ....stream.detecting import Detecting
@@ -21,8 +21,8 @@ from ....stream.stage import drain
 from ...relay import UPSTREAM
 from ..content.pins import can_pin
 from ..forms.urls import escape_raw_bytes
-from ..link import Exchange, Link
 from ..wire.heads import Fields
+from .origin import Response
 
 _URL_FIELDS = {name.lower(): name for name in (b"Location", b"Content-Location", b"Link", b"Refresh")}
 #: A longer name is left alone. No file system takes one.
@@ -48,34 +48,26 @@ _EXTENDED_NAME = re.compile(rb"filename\*[ \t]*+=", re.IGNORECASE)
 
 
 def escape_urls(fields: Fields) -> None:
-    for key in _URL_FIELDS.keys() & fields.values.keys():
-        value = fields.values[key]
-        if not value.isascii():
-            fields.put(_URL_FIELDS[key], escape_raw_bytes(value))
-
-
-def is_attachment(fields: Fields) -> bool:
-    return fields.values.get(b"content-disposition", b"").lower().startswith(b"attachment")
+    for key, name in _URL_FIELDS.items():
+        if key in fields and not fields[key].isascii():
+            fields.put(name, escape_raw_bytes(fields[key]))
 
 
 def file_name(fields: Fields) -> bytes:
     """The `filename` in Content-Disposition as it is written, or nothing if there is none."""
-    match = _FILE_NAME.search(fields.values.get(b"content-disposition", b""))
+    match = _FILE_NAME.search(fields.get(b"content-disposition", b""))
     return _name_in(match) if match else b""
 
 
-def add_utf8_file_name(fields: Fields, link: Link, exchange: Exchange, body_label: Label | None) -> None:
+def add_utf8_file_name(response: Response) -> None:
     """Give a legacy file name a `filename*` (RFC 8187), which a client prefers."""
-    value = fields.values[b"content-disposition"]
+    value = response.fields[b"content-disposition"]
     match = _FILE_NAME.search(value)
-    if match is None or _EXTENDED_NAME.search(value):
-        return
-    name = _name_in(match)
-    if len(name) > _LONGEST_NAME:
+    if match is None or _EXTENDED_NAME.search(value) or len(name := _name_in(match)) > _LONGEST_NAME:
         return
     if _has_legacy_escapes(name):
         name = unquote_to_bytes(name)
-    converted = name if name.isascii() else _in_utf8(name, link, exchange, body_label)
+    converted = name if name.isascii() else _in_utf8(name, response)
     if converted == name:
         return
     if match["quoted"]:
@@ -88,14 +80,16 @@ def add_utf8_file_name(fields: Fields, link: Link, exchange: Exchange, body_labe
         value = b"%s%s; %s" % (value[:at], extended, value[at:])
     else:
         value = b"%s; %s" % (value.rstrip(b"; \t"), extended)
-    fields.put(b"Content-Disposition", value)
+    response.fields.put(b"Content-Disposition", value)
 
 
-def _in_utf8(name: bytes, link: Link, exchange: Exchange, body_label: Label | None) -> bytes:
+def _in_utf8(name: bytes, response: Response) -> bytes:
     """A file's name is a word or two, so the charsets of its content and of its site are taken as hints."""
+    link = response.link
+    body_label = response.media.declared
     decoding = link.options.decoding
     stats = link.stats[UPSTREAM]
-    site = link.site_of(exchange)
+    site = link.site_of(response.exchange)
     if decoding.charset:
         hint = None
     elif body_label and body_label.trust is Trust.DECLARED and can_pin(body_label.charset):

@@ -14,22 +14,19 @@ import re
 from collections import deque
 from math import inf
 
-from ....charsets import Charset
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
 from ..content.body import Content
 from ..content.document import Document
-from ..content.media import Kind, MediaType
-from ..content.sniffing import TEXT, nature_of
+from ..content.media import Kind
+from ..content.sniffing import TEXT
 from ..forms.directions import submission_for
-from ..forms.multipart import Multipart
 from ..forms.submission import Submission
-from ..forms.urls import UrlEncoded, escape_raw_bytes, needs_converting, submit_target
+from ..forms.urls import escape_raw_bytes, needs_converting
 from ..link import Exchange, Link, Steps
-from ..state import REQUEST_SENDING, REQUEST_SENT, RESPONSE_OWES_CONTINUE, RequestState
-from ..wire.codings import can_inflate, codings_of
-from ..wire.framing import SLICE, Body, Pieces, at_hand, chunk, in_chunks, last_chunk
-from ..wire.heads import MAX_HEAD, Fields, HttpError, RequestHead
+from ..state import OWES_CONTINUE, SENDING, SENT, Phase
+from ..wire.framing import SLICE, Pieces, at_hand, in_chunks
+from ..wire.heads import MAX_HEAD, Fields, HttpError
 from . import browsers
 from . import fields as rules
 from .origin import upstream_failure
@@ -47,74 +44,28 @@ _FIRST_BYTES = 32
 def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
     """The steps for the upstream, from the dial, if one is needed, to the end of the body."""
     head = exchange.head
+    fields = head.fields
     if head.method == b"CONNECT":
-        yield from open_tunnel(link, exchange)
-        return
+        return (yield from open_tunnel(link, exchange))
     body = read_fields(link, exchange)
     if exchange.own_answer:
-        exchange.keep_client = exchange.keep_client and body is None
+        exchange.keep_client &= body is None
         exchange.keep_upstream = True
-        link.state.move_request(REQUEST_SENT)
-        return
+        return link.state.move_request(SENT)
 
-    # The values in the target and those in a form are one submission, and are judged together.
+    # The values in the URLs and those in a form are one submission, and are judged together.
     submission = None
-    if needs_converting(head.target):
-        submission = submission_for(link, head.fields)
+    if body or b"destination" in fields or needs_converting(head.target):
+        submission = submission_for(link, fields)
     if submission:
-        yield from submit_target(head.target, submission)
+        yield from submission.take_urls(head)
+    if body is None:
+        if submission:
+            yield from submission.convert_urls(head)
+        return (yield from send_head(link, exchange, SENT))
 
-    if body is not None:
-        yield from _forward_with_body(link, exchange, body, submission)
-        return
-    if submission:
-        yield from _convert_target(link, head, submission)
-    yield from _send_head(link, exchange, REQUEST_SENT)
-
-
-def repeat_request(link: Link, exchange: Exchange) -> Steps[None]:
-    """Send once more a request that has no body."""
-    if not exchange.keep_upstream:
-        yield link.hang_up()
-    yield from _send_head(link, exchange, REQUEST_SENT)
-
-
-def _convert_target(link: Link, head: RequestHead, submission: Submission) -> Steps[None]:
-    pieces = []
-    for piece in submission.drain(submission.target):
-        pieces.append(piece)
-        yield NO_OUTPUT
-    link.check_policies(CLIENT)
-    head.target = b"".join(pieces) or head.target
-
-
-def _forward_with_body(
-    link: Link, exchange: Exchange, body: Body, submission: Submission | None
-) -> Steps[None]:
-    """The target goes into its new charset last, since a form's values are evidence for it."""
-    fields = exchange.head.fields
-    media = rules.media_type(fields, link.options.text_types)
-    content = Content(body, bool(codings_of(fields)))
-    may_convert = _may_convert(fields)
-    if may_convert and _is_form(media):
-        submission = submission or submission_for(link, fields)
-    if may_convert and submission and media.kind is Kind.FORM:
-        yield from _read_ahead(link, fields, content, _FIRST_BYTES)
-        media = _as_it_starts(media, content.opening)
-
-    converted: Pieces | None = None
-    if may_convert and media.is_text and (target := _target_of_text(link, fields)):
-        yield from _read_ahead(link, fields, content, MAX_HEAD)
-        if nature_of(content.opening, media, is_final=True) is TEXT:
-            document = Document(media, link, CLIENT, target=target)
-            converted = content.converted(document.converter(content, TEXT), link)
-            rules.relabel(fields, media.naming(target))
-    elif may_convert and submission and _is_form(media):
-        submission.declared = media.declared or submission.declared
-        parser = UrlEncoded(submission) if media.kind is Kind.FORM else Multipart(submission, media.boundary)
-        converted = parser.converted(content.slices(), link)
-        rules.relabel(fields, submission.relabelled(media))
-
+    content = Content(link, body, fields)
+    converted = yield from _convert(content, fields, submission)
     pieces = converted or content.as_it_came()
     length = body.length
     # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
@@ -125,41 +76,46 @@ def _forward_with_body(
         pieces = _buffer_then_rest(buffer, pieces, link)
         if length is not None:
             fields.drop({b"trailer"})
-
     if submission:
-        yield from _convert_target(link, exchange.head, submission)
-    if length is None:
-        yield from _send_in_chunks(link, exchange, body, pieces, is_converted=converted is not None)
-    else:
-        yield from _send_with_length(link, exchange, length, pieces)
+        yield from submission.convert_urls(head)
+    if length is not None:
+        return (yield from _send_with_length(link, exchange, length, pieces))
+
+    if b"host" not in fields:
+        raise HttpError(413, "a body too large to buffer, in HTTP/1.0 with no Host", Reason.LIMIT)
+    fields.put(b"Transfer-Encoding", b"chunked")
+    pieces = in_chunks(pieces)
+    yield from send_head(link, exchange, SENDING, at_hand(pieces))
+    yield from pieces
+    link.state.move_request(SENT)
+    yield rules.last_chunk(body.trailers, link.tag_suffix if converted else None)
 
 
-# Choosing a body's converter.
-
-
-def _may_convert(fields: Fields) -> bool:
+def _convert(content: Content, fields: Fields, submission: Submission | None) -> Steps[Pieces | None]:
+    """Returns the new body, which the fields now describe, or None if it keeps its bytes."""
+    link = content.link
     # The offsets of a part of an upload must stay true.
-    is_part = b"content-range" in fields.values
-    return not is_part and not rules.forbids_transforming(fields) and can_inflate(codings_of(fields))
-
-
-def _is_form(media: MediaType) -> bool:
-    return media.kind is Kind.FORM or (media.kind is Kind.MULTIPART_FORM and bool(media.boundary))
-
-
-def _as_it_starts(media: MediaType, opening: bytes) -> MediaType:
-    """Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them."""
-    document = _DOCUMENT.match(opening, 0, _FIRST_BYTES)
-    if document is None:
-        return media
-    return media._replace(kind=Kind.XML if document["xml"] else Kind.JSON, is_text=True)
-
-
-def _target_of_text(link: Link, fields: Fields) -> Charset | None:
-    # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
-    if link.options.legacy is None and browsers.is_from_a_page(fields):
+    if not content.may_change or b"content-range" in fields:
         return None
-    return link.target_for(CLIENT)
+    if submission and content.media.kind is Kind.FORM:
+        yield from _read_ahead(content, fields, _FIRST_BYTES)
+        # Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them.
+        if start := _DOCUMENT.match(content.opening, 0, _FIRST_BYTES):
+            content.media = content.media._replace(kind=Kind.XML if start["xml"] else Kind.JSON, is_text=True)
+    media = content.media
+    if submission and (media.kind is Kind.FORM or (media.kind is Kind.MULTIPART_FORM and media.boundary)):
+        rules.relabel(fields, submission.relabelled(media))
+        return submission.convert_form(media, content.slices())
+
+    target = link.target_for(CLIENT) if media.is_text else None
+    # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
+    if target is None or (link.options.legacy is None and browsers.is_from_a_page(fields)):
+        return None
+    yield from _read_ahead(content, fields, MAX_HEAD)
+    if content.nature(is_final=True) is not TEXT:
+        return None
+    rules.relabel(fields, media.naming(target))
+    return content.converted(Document(media, link, CLIENT, None, target).converter(content, TEXT))
 
 
 # Buffering a body.
@@ -169,16 +125,16 @@ def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
     """The upstream hears nothing until the body has come, so it cannot be the one to ask for it."""
     if fields.tokens(b"expect") == [b"100-continue"]:
         fields.drop({b"expect"})
-        link.state.move_response(RESPONSE_OWES_CONTINUE)
-        while link.state.response is RESPONSE_OWES_CONTINUE:
+        link.state.move_response(OWES_CONTINUE)
+        while link.state.response is OWES_CONTINUE:
             yield None
 
 
-def _read_ahead(link: Link, fields: Fields, content: Content, size: int) -> Steps[None]:
-    yield from _ask_for_body(link, fields)
-    started = link.now
+def _read_ahead(content: Content, fields: Fields, size: int) -> Steps[None]:
+    yield from _ask_for_body(content.link, fields)
+    started = content.link.now
     while not (yield from content.read_ahead(size)):
-        yield _silence_deadline(link, started)
+        yield _silence_deadline(content.link, started)
 
 
 def _silence_deadline(link: Link, started: float) -> float:
@@ -218,19 +174,18 @@ def _buffer_then_rest(buffer: deque[bytearray], rest: Pieces, link: Link) -> Pie
 # may be pulled before this generator runs again.
 
 
-def _send_head(link: Link, exchange: Exchange, reached: RequestState, first: bytes = b"") -> Steps[None]:
+def send_head(link: Link, exchange: Exchange, reached: Phase, first: bytes = b"") -> Steps[None]:
     """Send the head and the `first` bytes of the body, on a new connection if the old one is no good."""
     head = exchange.head
-    dial = exchange.terms.dial
+    dial = exchange.dial
     if link.unreachable:
         raise upstream_failure(link.unreachable)
-    leads_elsewhere = link.has_upstream and dial is not link.dialled and dial != link.dialled
-    if leads_elsewhere or link.upstream_is_stale():
+    if link.dialled not in (dial, None) or link.upstream_is_stale():
         yield link.hang_up()
-    if not link.has_upstream:
+    if not link.dialled:
         yield link.dial(dial)
     # HTTP/1.1 needs a Host, and there is none to give for an old client that sent none.
-    version = b"1.1" if b"host" in head.fields.values else b"1.0"
+    version = b"1.1" if b"host" in head.fields else b"1.0"
     link.state.move_request(reached)
     yield b"%s %s HTTP/%s\r\n%s%s" % (head.method, escape_raw_bytes(head.target), version, head.fields, first)
 
@@ -239,23 +194,10 @@ def _send_with_length(link: Link, exchange: Exchange, length: int, pieces: Piece
     exchange.head.fields.put(b"Content-Length", b"%d" % length)
     first = at_hand(pieces)
     left = length - len(first)
-    reached = REQUEST_SENDING if left else REQUEST_SENT
-    yield from _send_head(link, exchange, reached, first)
+    yield from send_head(link, exchange, SENDING if left else SENT, first)
     for piece in pieces:
         if piece and isinstance(piece, bytes):
             left -= len(piece)
             if not left:
-                link.state.finish_request_body()
+                link.state.move_request(SENT)
         yield piece
-
-
-def _send_in_chunks(
-    link: Link, exchange: Exchange, body: Body, pieces: Pieces, is_converted: bool
-) -> Steps[None]:
-    if b"host" not in exchange.head.fields.values:
-        raise HttpError(413, "a body too large to buffer, in HTTP/1.0 with no Host", Reason.LIMIT)
-    exchange.head.fields.put(b"Transfer-Encoding", b"chunked")
-    yield from _send_head(link, exchange, REQUEST_SENDING, chunk(at_hand(pieces)))
-    yield from in_chunks(pieces)
-    link.state.finish_request_body()
-    yield last_chunk(rules.clean_trailers(body.trailers, link.tag_suffix if is_converted else None))

@@ -10,7 +10,7 @@ import re
 from functools import lru_cache
 from hashlib import sha256
 
-from ....charsets import Charset, lookup
+from ....charsets import lookup
 from ...relay import RouteOptions
 from ..wire.heads import Fields
 
@@ -19,9 +19,8 @@ BROWSERS_COPY = b"b"
 
 _MARK = b"-utf8gw"
 _SUFFIX = re.compile(
-    re.escape(_MARK)
-    + rb"""
-    (?: - [0-9a-z]+ )?
+    rb"""
+    -utf8gw (?: - [0-9a-z]+ )?
     (?= "                           # at the end of a quoted tag
       | [ \t]* (?: , | \Z )         # or of one that an old server left unquoted
     )
@@ -34,39 +33,24 @@ _SUFFIX = re.compile(
 def suffix_for(options: RouteOptions) -> bytes:
     """It is the same in every process that has these settings."""
     decoding = options.decoding
-    settings = (
-        options.legacy,
-        decoding.charset,
-        _site_table_of(decoding.charset),
-        decoding.candidates,
-        decoding.scope.name,
-        decoding.repair,
-        decoding.languages,
-        options.reverse,
-        options.on_invalid.value,
-        options.on_unencodable.value,
-        options.text_types,
-    )
+    charset = decoding.charset
+    # A charset with a table laid over it keeps its name, so the table's entries have to count too.
+    table = []
+    if charset and charset is not lookup(charset.name):
+        table = sorted(charset.speller.exceptions.items())
+    reading = (charset, table, decoding.candidates, decoding.scope.name, decoding.repair, decoding.languages)
+    policies = (options.reverse, options.on_invalid.value, options.on_unencodable.value)
+    settings = (options.legacy, *reading, *policies, options.text_types)
     return b"%s-%s" % (_MARK, sha256(ascii(settings).encode()).hexdigest()[:8].encode())
 
 
-def _site_table_of(charset: Charset | None) -> list[tuple[str, bytes]]:
-    """A charset with a table laid over it keeps its name, so the table's entries have to count too."""
-    if charset is None or charset is lookup(charset.name):
-        return []
-    return sorted(charset.speller.exceptions.items())
-
-
 def add_suffix(fields: Fields, suffix: bytes) -> None:
-    tag = fields.values.get(b"etag")
-    if tag:
+    if tag := fields.get(b"etag"):
         fields.put(b"ETag", _with_suffix(tag, suffix))
 
 
 def _with_suffix(tag: bytes, suffix: bytes) -> bytes:
-    if tag.endswith(b'"'):
-        return tag[:-1] + suffix + b'"'
-    return tag + suffix
+    return tag[:-1] + suffix + b'"' if tag.endswith(b'"') else tag + suffix
 
 
 def strip_suffixes(fields: Fields, current: tuple[bytes, ...]) -> None:
@@ -74,26 +58,21 @@ def strip_suffixes(fields: Fields, current: tuple[bytes, ...]) -> None:
 
     That is also why If-Range is left alone: the server then sends the whole.
     """
-
-    def stripped(suffix: re.Match[bytes]) -> bytes:
-        return b"" if suffix[0] in current else suffix[0]
-
     for name in (b"If-None-Match", b"If-Match"):
-        tags = fields.values.get(name.lower(), b"")
+        tags = fields.get(name.lower(), b"")
         if _MARK in tags:
-            fields.put(name, _SUFFIX.sub(stripped, tags))
+            fields.put(name, _SUFFIX.sub(lambda suffix: b"" if suffix[0] in current else suffix[0], tags))
     # Some servers look at the date even beside a tag, and would call an outdated copy fresh.
-    if _SUFFIX.search(fields.values.get(b"if-none-match", b"")):
+    if _SUFFIX.search(fields.get(b"if-none-match", b"")):
         fields.drop({b"if-modified-since"})
 
 
 def validated_suffix(fields: Fields, asked_tags: bytes, current: tuple[bytes, ...]) -> bytes | None:
     """The suffix of the tag in If-None-Match that a 304 answers, if it had one."""
     asked = [suffix for suffix in _SUFFIX.findall(asked_tags) if suffix in current]
-    if not asked:
-        return None
-    tag = fields.values.get(b"etag", b"").removeprefix(b"W/")
+    tag = fields.get(b"etag", b"").removeprefix(b"W/")
     for suffix in reversed(current):
         if suffix in asked and _with_suffix(tag, suffix) in asked_tags:
             return suffix
-    return None if tag and tag in asked_tags else bytes(asked[0])
+    is_original = tag and tag in asked_tags
+    return asked[0] if asked and not is_original else None

@@ -8,11 +8,12 @@ CONNECT old.example:443 HTTP/1.1      a tunnel, on a forward proxy
 import re
 from ipaddress import IPv6Address
 
-from ...relay import Client, Dial, RouteOptions
+from ...relay import Dial
 from ..allow_list import ascii_host_name
+from ..link import Exchange, Link
 from ..wire.heads import HttpError, RequestHead
+from .fields import PSEUDONYM
 
-_DEFAULT_PORTS = {b"http": 80, b"https": 443}
 _LOOPBACK_NAMES = frozenset(("localhost", "127.0.0.1", "::1"))
 
 # Host = uri-host [ ":" port ]
@@ -37,37 +38,33 @@ _ABSOLUTE_TARGET = re.compile(
 )
 
 
-def host_of(head: RequestHead) -> bytes | None:
-    """The Host field, with any port."""
-    host = head.fields.values.get(b"host")
+def find_destination(link: Link, exchange: Exchange) -> None:
+    """Note whom the request is for, and put its target in origin form."""
+    head = exchange.head
+    host = exchange.host = head.fields.get(b"host")
     if host is None and head.is_http11:
         raise HttpError(400, "no Host")
     # Several Host lines are joined by ", ", and no host has a space in it.
     if host and not _HOST.fullmatch(host):
         raise HttpError(400, "a Host that is repeated or malformed")
-    return host
+    is_forwarded = link.options.forward_proxy and not exchange.own_answer
+    if is_forwarded:
+        _refuse_loop(head)
+    if head.target.startswith(b"/") or (head.target == b"*" and head.method == b"OPTIONS"):
+        if is_forwarded:
+            raise HttpError(400, "this is a forward proxy, so the target must be a whole URL")
+        return
 
-
-def split_url(head: RequestHead) -> tuple[bytes, bytes, bytes]:
-    """Of a target in absolute form: its scheme in lower case, its host, and the target in origin form."""
-    match = _ABSOLUTE_TARGET.fullmatch(head.target)
-    if not match or not _HOST.fullmatch(match["host"]):
+    url = _ABSOLUTE_TARGET.fullmatch(head.target)
+    if not url or not _HOST.fullmatch(url["host"]):
         raise HttpError(400, "a malformed request target")
-    path = b"/" + match["path"].removeprefix(b"/")
-    if not match["path"] and head.method == b"OPTIONS":
-        path = b"*"
-    return match["scheme"].lower(), match["host"], path
-
-
-def check_is_served(authority: bytes, options: RouteOptions, client: Client) -> None:
-    """Refuse an absolute target that names another site than the route's. Ports are not compared."""
-    served = {options.upstream, options.listen_host, client.dialled_host()}
-    if options.upstream_host:
-        served.add(_host_in(options.upstream_host.encode()))
-    if served & _LOOPBACK_NAMES:
-        served |= _LOOPBACK_NAMES
-    host = _host_in(authority)
-    if host is None or host.removesuffix(".") not in served:
+    exchange.host = url["host"]
+    is_for_the_server = not url["path"] and head.method == b"OPTIONS"
+    head.target = b"*" if is_for_the_server else b"/" + url["path"].removeprefix(b"/")
+    if is_forwarded:
+        tls = url["scheme"].lower() == b"https"
+        exchange.dial = Dial(_address_in(url["host"], 443 if tls else 80), tls)
+    elif not exchange.own_answer and not _is_served(url["host"], link):
         raise HttpError(
             421,
             "the target names a site that this route does not serve; --forward-proxy serves many sites, "
@@ -75,14 +72,28 @@ def check_is_served(authority: bytes, options: RouteOptions, client: Client) -> 
         )
 
 
-def dial_for(scheme: bytes, authority: bytes) -> Dial:
-    """The way to the site that a forward proxy is asked for."""
-    return Dial(_address_in(authority, _DEFAULT_PORTS[scheme]), tls=scheme == b"https")
+def dial_for_tunnel(head: RequestHead) -> Dial:
+    """The way to the target of a CONNECT, which must have a port (RFC 9110 §9.3.6)."""
+    _refuse_loop(head)
+    return Dial(_address_in(head.target, default_port=0), is_tunnel=True)
 
 
-def dial_for_tunnel(authority: bytes) -> Dial:
-    """The same for the target of a CONNECT, which must have a port (RFC 9110 §9.3.6)."""
-    return Dial(_address_in(authority, default_port=0), is_tunnel=True)
+def _refuse_loop(head: RequestHead) -> None:
+    """A request that has been through a gateway's forward proxy and comes back would go round for ever."""
+    if any(hop.split()[1:2] == [PSEUDONYM] for hop in head.fields.tokens(b"via")):
+        raise HttpError(508, "Via shows that the request has been through the gateway already")
+
+
+def _is_served(authority: bytes, link: Link) -> bool:
+    """Whether it names the route's own site. Ports are not compared."""
+    options = link.options
+    served = {options.upstream, options.listen_host, link.client.dialled_host()}
+    if options.upstream_host:
+        served.add(_host_in(options.upstream_host.encode()))
+    if served & _LOOPBACK_NAMES:
+        served |= _LOOPBACK_NAMES
+    host = _host_in(authority)
+    return host is not None and host.removesuffix(".") in served
 
 
 def _address_in(authority: bytes, default_port: int) -> tuple[str, int]:

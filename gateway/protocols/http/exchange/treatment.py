@@ -15,15 +15,14 @@ from ....charsets import UTF_8, Charset
 from ....stream.hold import MAX_WAIT
 from ....stream.stage import Stage
 from ...relay import UPSTREAM
-from ..content.body import Content
 from ..content.declarations import declarations_of
 from ..content.decoding import WINDOW
 from ..content.document import Document
 from ..content.hebrew import VISUAL_CHARSET
 from ..content.media import CODE, PAGES, Kind, MediaType
 from ..content.pins import browsers_know
-from ..content.sniffing import BINARY, TEXT, UNSURE, Nature, nature_of, seems_plain, sniffed_type
-from ..link import Exchange, Link, Steps
+from ..content.sniffing import BINARY, TEXT, UNSURE, Nature, seems_plain, sniffed_type
+from ..link import Steps
 from ..wire.heads import Fields
 from . import browsers, names, tags
 from . import fields as rules
@@ -32,48 +31,47 @@ from .origin import Response
 #: A stream that opens with plain ASCII waits only this long for packets that were sent with its first.
 PLAIN_STREAM_WAIT = 0.02
 _EVENTS = Kind.EVENTS
-_TABLE = Kind.TABLE
 
 
-def choose_converter(link: Link, exchange: Exchange, response: Response) -> Steps[Stage | None]:
+def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]:
     """Returns the body's converter, or None if it keeps its bytes. The steps are waits."""
-    fields = response.head.fields
-    content = response.content
-    nature = TEXT if response.media.kind is _EVENTS else (yield from _sniff(link, response))
-    is_empty_and_untyped = not (response.media.is_text or content.opening or content.fault)
+    link = response.link
+    fields = response.fields
+    asked = response.exchange.head
+    nature = TEXT if response.media.kind is _EVENTS else (yield from _sniff(response))
+    is_empty_and_untyped = not (response.media.is_text or response.opening or response.fault)
     if nature is BINARY or is_empty_and_untyped:
         return None
 
-    code = browsers.code_asked_for(exchange.head, response.media)
-    media = response.media if response.media.is_text else code or sniffed_type(content.opening)
+    code = browsers.code_asked_for(asked, response.media)
+    if not response.media.is_text:
+        response.media = code or sniffed_type(response.opening)
+    media = response.media
     # What a page loads as code is read as code, whatever type the server gives it.
     read_as = media._replace(kind=code.kind) if code else media
-    target = link.target_for(UPSTREAM) or UTF_8
-    document = Document(read_as, link, UPSTREAM, link.site_of(exchange), target)
+    document = Document(read_as, link, UPSTREAM, link.site_of(response.exchange), target)
     document.speaks_for_site = response.head.status == 200
 
-    suffix = link.tag_suffix
     label = None
-    if read_as.kind not in PAGES or b"content-disposition" in fields.values:
+    is_for_a_browser = False
+    if read_as.kind not in PAGES or b"content-disposition" in fields:
         note_variants(fields, read_as)
-        if code or _is_shown_in_visual_order(exchange, media):
-            label = yield from _label_for_a_browser(link, content, document, media)
-            suffix += tags.BROWSERS_COPY
-        elif target is UTF_8 and (yield from _keep_as_a_file(link, exchange, response, document, media)):
-            suffix += tags.BROWSERS_COPY
-    if nature is UNSURE:
-        # More of the body may have been read since.
-        nature = nature_of(content.opening, media, content.is_final, response.is_download)
+        if code or (_is_plain_visual_hebrew(media) and browsers.is_navigation(asked.fields)):
+            label = yield from _label_for_a_browser(response, document)
+            is_for_a_browser = True
+        elif target is UTF_8:
+            is_for_a_browser = yield from _keep_as_a_file(response, document)
+    if nature is UNSURE:  # More of the body may have been read since.
+        nature = response.nature(response.is_final)
         if nature is BINARY:
             return None
 
-    tags.add_suffix(fields, suffix)
+    tags.add_suffix(fields, link.tag_suffix + tags.BROWSERS_COPY if is_for_a_browser else link.tag_suffix)
     if label:
         fields.put(b"Content-Type", label)
         return None
     rules.relabel(fields, media.naming(target))
-    response.length = None
-    return document.converter(content, nature, response.is_download)
+    return document.converter(response, nature)
 
 
 def note_variants(fields: Fields, media: MediaType) -> None:
@@ -84,109 +82,83 @@ def note_variants(fields: Fields, media: MediaType) -> None:
         rules.add_to_vary(fields, browsers.TELLING_FOR_DOWNLOADS)
 
 
-def _sniff(link: Link, response: Response) -> Steps[Nature]:
+def _sniff(response: Response) -> Steps[Nature]:
     """Read ahead, for `--hold` at most, until the opening shows whether the body is text."""
-    content = response.content
-    media = response.media
+    link = response.link
+    is_typed = response.media.is_text
     deadline = link.now + link.options.decoding.hold
     # A file, unlike a stream, is of no use before its end. So it gets all of that wait, and its first
     # byte is waited for however long that takes.
-    is_file = content.body.length or response.is_download
+    is_file = response.length or response.is_download
     while True:
-        has_enough = yield from content.read_ahead()
+        has_enough = yield from response.read_ahead()
         is_late = link.now >= deadline
-        if is_file and not has_enough and not (is_late and content.opening):
-            yield None if is_late else deadline
-            continue
-        # With no type to go on, the head needs a decision, and a decision needs a byte.
-        must_decide = content.is_final or (is_late and not media.is_text and bool(content.opening))
-        nature = nature_of(content.opening, media, must_decide, response.is_download)
-        if nature is not UNSURE:
-            return nature
+        # A decision needs a byte.
+        is_due = is_late and bool(response.opening)
         until = deadline
-        if media.is_text and seems_plain(content.opening):
-            until = min(deadline, content.body.inbox.heard + PLAIN_STREAM_WAIT)
-        if media.is_text and link.now >= until:
-            content.silent_since = content.body.inbox.heard
-            return UNSURE
+        if has_enough or is_due or not is_file:
+            # With no type to go on, the head cannot go without a decision.
+            nature = response.nature(response.is_final or (is_due and not is_typed))
+            if nature is not UNSURE:
+                return nature
+            if is_typed and seems_plain(response.opening):
+                until = min(deadline, response.body.inbox.heard + PLAIN_STREAM_WAIT)
+            if is_typed and link.now >= until:
+                response.silent_since = response.body.inbox.heard
+                return UNSURE
         yield None if is_late else until
 
 
-def _survey(link: Link, content: Content, document: Document) -> Steps[Charset | None]:
-    """Read further, to learn the charset before the head goes. Returns None for a body of plain ASCII.
+def _survey(response: Response, document: Document) -> Steps[Charset | None]:
+    """Read further, to learn the charset before the head goes. Returns None if nothing shows one.
 
     Nobody reads a script or a download before its end, so the wait costs nothing.
     """
-    deadline = link.now + MAX_WAIT
-    while not (yield from content.read_ahead(WINDOW)) and link.now < deadline:
+    deadline = response.link.now + MAX_WAIT
+    while not (yield from response.read_ahead(WINDOW)) and response.link.now < deadline:
         yield deadline
-    charset = yield from document.find_charset(content.opening[:WINDOW], content.is_whole)
-    if charset or content.is_whole:
-        return charset
-    return document.expected_charset(content.opening) or link.options.decoding.charset
+    return (yield from document.foresee(response.opening[:WINDOW], response.is_whole))
 
 
-def _label_for_a_browser(
-    link: Link, content: Content, document: Document, media: MediaType
-) -> Steps[bytes | None]:
+def _label_for_a_browser(response: Response, document: Document) -> Steps[bytes | None]:
     """Returns a label with the charset that the body is in, or None if a browser could not read it so."""
-    charset = yield from _survey(link, content, document)
-    if charset and (link.options.decoding.repair or not browsers_know(charset)):
-        _keep_utf8_as_it_is(content, document, charset)
+    charset = yield from _survey(response, document)
+    if charset and (response.link.options.decoding.repair or not browsers_know(charset)):
+        document.keep_if_utf8(response.opening, charset)
         return None
-    if charset is None and content.is_whole:
+    if charset is None and response.is_whole:
         charset = UTF_8
-    return media.naming(charset) if charset else media.bare
+    return response.media.naming(charset) if charset else response.media.bare
 
 
-def _keep_as_a_file(
-    link: Link, exchange: Exchange, response: Response, document: Document, media: MediaType
-) -> Steps[bool]:
+def _keep_as_a_file(response: Response, document: Document) -> Steps[bool]:
     """See that a body which is saved or run is still right afterwards. Returns whether it gains a BOM."""
-    content = response.content
-    asked = exchange.head.fields
+    media = response.media
+    asked = response.exchange.head.fields
     # A browser saves a table that a link leads to, even if the server does not say that it should.
-    is_download = response.is_download or (media.kind is _TABLE and browsers.is_navigation(asked))
+    is_download = response.is_download or (media.kind is Kind.TABLE and browsers.is_navigation(asked))
     if not is_download and media.kind not in CODE:
         return False
     # A spreadsheet reads a file with no BOM in the legacy charset of its machine.
-    needs_bom = is_download and _is_table(response.head.fields, media) and browsers.is_from_a_browser(asked)
+    needs_bom = is_download and _is_table(response.fields, media) and browsers.is_from_a_browser(asked)
     charset = None
     # A declaration is rewritten only if the text changes too, so it has to wait for the charset.
-    has_declarations = bool(declarations_of(media.kind, content.opening))
-    may_be_edited = has_declarations and (is_download or content.opening.lstrip().startswith(b"@"))
-    if needs_bom or may_be_edited:
-        charset = yield from _survey(link, content, document)
-    is_utf8 = _keep_utf8_as_it_is(content, document, charset)
-    is_plain_ascii = charset is None and content.is_whole
+    may_be_edited = is_download or response.opening.lstrip().startswith(b"@")
+    if needs_bom or (may_be_edited and declarations_of(media.kind, response.opening)):
+        charset = yield from _survey(response, document)
+    is_utf8 = document.keep_if_utf8(response.opening, charset)
+    is_plain_ascii = charset is None and response.is_whole
     if not needs_bom or is_utf8 or is_plain_ascii:
         return False
     document.bom = UTF_8.bom
     return True
 
 
-def _keep_utf8_as_it_is(content: Content, document: Document, charset: Charset | None) -> bool:
-    """Returns whether the body is UTF-8 already."""
-    if content.opening.startswith(UTF_8.bom):
-        document.bom = UTF_8.bom
-    elif charset is not UTF_8:
-        return False
-    document.is_edited = False
-    return True
-
-
 def _is_table(fields: Fields, media: MediaType) -> bool:
-    return media.kind is _TABLE or names.file_name(fields).lower().endswith((b".csv", b".tsv"))
+    return media.kind is Kind.TABLE or names.file_name(fields).lower().endswith((b".csv", b".tsv"))
 
 
 def _is_plain_visual_hebrew(media: MediaType) -> bool:
     """Plain text has no place for a style that would keep its order."""
-    return (
-        media.kind is Kind.PLAIN
-        and media.declared is not None
-        and media.declared.charset.name == VISUAL_CHARSET
-    )
-
-
-def _is_shown_in_visual_order(exchange: Exchange, media: MediaType) -> bool:
-    return _is_plain_visual_hebrew(media) and browsers.is_navigation(exchange.head.fields)
+    label = media.declared
+    return media.kind is Kind.PLAIN and label is not None and label.charset.name == VISUAL_CHARSET

@@ -5,38 +5,34 @@ HTTP/1.1 200 Connection established <-    `confirm_tunnel` answers, and `tunnel`
 """
 
 from ...relay import CLIENT, OTHER, UPSTREAM, Side, Signal
-from ..link import Exchange, Link, Steps, Terms
-from ..state import REQUEST_SENT, RESPONSE_SWITCHED
+from ..link import Exchange, Link, Steps
+from ..state import SENT, SWITCHED
 from ..wire.framing import SLICE
 from ..wire.heads import HttpError
-from . import fields as rules
-from . import targets
 from .origin import upstream_failure
+from .targets import dial_for_tunnel
 
 
 def open_tunnel(link: Link, exchange: Exchange) -> Steps[None]:
     if link.options.forward_proxy is None:
         raise HttpError(501, "CONNECT is supported only under --forward-proxy")
-    head = exchange.head
-    rules.refuse_loop(head.fields)
-    exchange.terms = Terms(dial=targets.dial_for_tunnel(head.target))
-    if link.has_upstream:
+    exchange.dial = dial_for_tunnel(exchange.head)
+    if link.dialled:
         yield link.hang_up()
-    dial = link.dial(exchange.terms.dial)
-    link.state.move_request(REQUEST_SENT)
-    yield dial
+    link.state.move_request(SENT)
+    yield link.dial(exchange.dial)
 
 
 def confirm_tunnel(link: Link) -> Steps[bytes]:
     """Returns the answer to a CONNECT, once its dial has succeeded or failed."""
     inbox = link.inboxes[UPSTREAM]
-    while link.state.request is not REQUEST_SENT or not (link.is_connected or inbox.ended):
+    while link.state.request is not SENT or not (link.is_connected or inbox.ended):
         yield None
     if not link.is_connected:
         raise upstream_failure(inbox.error)
     link.stats[CLIENT].note_tunnel()
     link.stats[CLIENT].inform("a CONNECT tunnel is open, and nothing in it is converted")
-    link.state.move_response(RESPONSE_SWITCHED)
+    link.state.move_response(SWITCHED)
     return b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
@@ -45,14 +41,12 @@ def tunnel(link: Link, side: Side) -> Steps[None]:
     own = link.inboxes[side]
     source = link.inboxes[OTHER[side]]
     half_closed = False
-    while True:
+    while source.data or not (source.error or own.error):
         if source.data:
             yield source.take(2 * SLICE)
-        elif source.error or own.error:
-            yield Signal.RESET
-            return
         elif source.ended and not half_closed:
             half_closed = True
             yield Signal.CLOSE
         else:
             yield None
+    yield Signal.RESET

@@ -24,7 +24,7 @@ from ..exchange.browsers import is_from_a_page
 from ..link import Link
 from ..wire.heads import Fields
 from .submission import Submission
-from .values import CharacterReferences, Value
+from .values import BROWSERS_CHARSET_FIELD, CharacterReferences, Value
 
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
 _ENOUGH_HIGH_BYTES = 1 << 10
@@ -35,7 +35,7 @@ def submission_for(link: Link, fields: Fields) -> Submission | None:
     """None where the query and the form of a request with these fields are to keep their bytes."""
     options = link.options
     if options.legacy is CLIENT:
-        return FromLegacy(link)
+        return FromLegacy(link, UTF_8)
     charset = options.decoding.charset
     if options.legacy is not UPSTREAM or not options.encode_back or charset is None or not can_pin(charset):
         return None
@@ -48,18 +48,14 @@ def submission_for(link: Link, fields: Fields) -> Submission | None:
 class FromLegacy(Submission):
     """A value alone is a word or two, so the detector takes all of a request's values as one record."""
 
-    _charset = UTF_8
-
-    def __init__(self, link: Link) -> None:
-        super().__init__(link)
-        self._decoding = link.options.decoding
-        #: A line from each value that has a byte outside ASCII.
-        self._evidence = b""
-        self._high_bytes = 0
-        self._judged_size = 0
-        #: The detector that has taken the evidence, and the charset that it chose.
-        self._detector: Detector | None = None
-        self._verdict: Charset | None = None
+    _is_ready = False
+    #: A line from each value that has a byte outside ASCII.
+    _evidence = b""
+    _high_bytes = 0
+    _judged_size = 0
+    #: The detector that has taken the evidence, and the charset that it chose.
+    _detector: Detector | None = None
+    _verdict: Charset | None = None
 
     def _leaves_alone(self, value: Value) -> bool:
         return not value.foreign or (value.binary and self._decoding.charset is None)
@@ -70,7 +66,8 @@ class FromLegacy(Submission):
         return Detector(self._decoding.prior(self._link.client.histories[CLIENT], label), Scope.STREAM)
 
     def _learn(self, value: Value) -> None:
-        if self._leaves_alone(value) or value.sample.isascii() or value.own_label or self._is_ready():
+        super()._learn(value)
+        if self._is_ready or self._leaves_alone(value) or value.sample.isascii() or value.own_label:
             return
         sample = value.sample
         if value.valid_utf8:
@@ -85,18 +82,15 @@ class FromLegacy(Submission):
                 sample = whole_words
             self._high_bytes += len(sample.translate(None, ASCII_BYTES))
         self._evidence += sample + b"\n"
-        if self._is_ready():
+        if self._high_bytes >= _ENOUGH_HIGH_BYTES or len(self._evidence) >= _MAX_EVIDENCE:
+            self._is_ready = True
             self._decide()
-
-    def _is_ready(self) -> bool:
-        return self._high_bytes >= _ENOUGH_HIGH_BYTES or len(self._evidence) >= _MAX_EVIDENCE
 
     def _decide(self) -> None:
         if len(self._evidence) == self._judged_size:
             return
         self._judged_size = len(self._evidence)
-        detector = self._new_detector(self.declared)
-        self._detector = detector
+        detector = self._detector = self._new_detector(self._declared)
         verdict = detector.judge(self._evidence, opening=detector.expects_wide)
         detector.accept(verdict, self._evidence)
         if verdict.charset not in (self._verdict, self._decoding.charset):
@@ -105,13 +99,11 @@ class FromLegacy(Submission):
             self._stats.note_uncertain()
         self._verdict = verdict.charset
 
-    def _replaces(self, charset: Charset) -> bool:
-        return charset is not UTF_8
-
-    def _is_old_charset(self, charset: Charset) -> bool:
+    def _is_old_charset(self, charset: Charset, field: bytes) -> bool:
         named = self._decoding.charset
-        if named and named.name == charset.name:
+        if field == BROWSERS_CHARSET_FIELD or (named and named.name == charset.name):
             return True
+        self._decide()
         if self._verdict is None:
             return False
         # A sister charset, such as gb18030 for GBK, reads the values alike.
@@ -122,6 +114,7 @@ class FromLegacy(Submission):
         own_label = value.own_label
         if own_label is None and self._leaves_alone(value):
             return None
+        self._decide()
         if own_label or value.sample.isascii() or self._detector is None:
             detector = self._new_detector(value.declared)
         elif value.valid_utf8:
@@ -157,13 +150,6 @@ class FromLegacy(Submission):
 
 class ToLegacy(Submission):
     """Values that are UTF-8 are encoded. The rest are legacy already, as in a link that the server wrote."""
-
-    def __init__(self, link: Link, charset: Charset) -> None:
-        super().__init__(link)
-        self._charset = charset
-
-    def _replaces(self, charset: Charset) -> bool:
-        return charset is UTF_8
 
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         if value.in_path or value.sample.isascii() or not value.valid_utf8:

@@ -8,34 +8,23 @@ Content-Disposition: form-data; name="城市"          The name is a value to co
 """
 
 import re
-from collections.abc import Callable, Generator, Iterator
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable, Iterator
 
 from ....charsets import Charset
 from ....charsets.iso2022jp import Iso2022Jp
 from ....telemetry.stats import Reason
 from ..content.media import MediaType
 from ..wire.heads import HttpError
-from .submission import CHARSET_FIELDS, Form, Submission, check_value_size
-from .values import LONGEST_LABEL, Value
+from .values import Part, Value
 
 MAX_PART_HEAD = 8 << 10
-
-_Result = TypeVar("_Result")
-#: Yields None to wait for input, and empty bytes to pause.
-_Parser: TypeAlias = Generator[bytes | None, None, _Result]
 
 _MAX_PADDING = 64
 # What follows a boundary: "--" after the last, and otherwise padding and a line end (RFC 2046 §5.1.1).
 _DELIMITER_END = re.compile(rb"--|[ \t]{0,%d}\r?\n" % _MAX_PADDING)
 _BLANK_LINE = re.compile(rb"(?:\A|\n)\r?\n")
-_LINE = re.compile(
-    rb"""
-    [^\n]*+ \n
-    (?> (?: [ \t] [^\n]*+ \n )* )       # with the lines that are folded into it
-    """,
-    re.VERBOSE,
-)
+# A line, with those that are folded into it.
+_LINE = re.compile(rb"[^\n]*+\n(?>(?:[ \t][^\n]*+\n)*)")
 # Browsers escape nothing with a backslash, and Shift_JIS has that byte inside characters. So a quoted
 # name runs to the quote that ends the parameter.
 _NAME = re.compile(
@@ -76,17 +65,12 @@ class _Name(Value):
 class _Field(Value):
     """The content of a text field, led by the lines of its head that describe its bytes."""
 
-    def __init__(self, media: MediaType | None, lines: dict[bytes, bytes], delimiter: bytes) -> None:
-        super().__init__(bytearray(), media)
-        self._lines = lines
-        self._delimiter = delimiter
-
-    def extend(self, data: bytes) -> None:
-        self.raw += data
-        check_value_size(len(self.raw))
+    #: Those lines by their names, and the blank one.
+    lines: dict[bytes, bytes]
+    delimiter: bytes
 
     def lead(self, label: bytes | None, changed: bool) -> bytes:
-        lines = dict(self._lines)
+        lines = dict(self.lines)
         if label:
             lines[b"content-type"] = b"Content-Type: %s\r\n" % label
         if changed:
@@ -94,54 +78,51 @@ class _Field(Value):
                 lines.pop(name, None)
         return b"".join(lines.values())
 
-    def with_content(self, new: bytes | None) -> bytes:
-        """The field with this content, or, given None, as it came."""
-        return self.lead(None, changed=new is not None) + (new or bytes(self.raw))
-
     def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
         tail = b"\n"
 
         def checked(data: bytes) -> bytes:
             nonlocal tail
-            tail = tail[-len(self._delimiter) :] + data
-            if self._delimiter in tail:
+            tail = tail[-len(self.delimiter) :] + data
+            if self.delimiter in tail:
                 raise HttpError(400, "a form field that would hold its own boundary once converted")
             return data
 
         return checked
 
 
-class Multipart(Form):
-    """What is not well formed passes as it is, for the server to refuse."""
+class Multipart:
+    """What is not well formed passes as it is, for the server to refuse.
 
-    def __init__(self, submission: Submission, boundary: bytes) -> None:
+    The parse is a generator, which yields None to wait for input.
+    """
+
+    def __init__(self, boundary: bytes) -> None:
         if len(boundary) > 256:  # RFC 2046 §5.1.1 allows 70
             raise HttpError(400, "a multipart boundary that is too long", Reason.LIMIT)
-        super().__init__(submission)
-        #: Passes bytes on as they are.
-        self._emit = submission.form.add_bytes
         self._delimiter = b"\n--" + boundary
+        #: The content so far of a text field.
+        self.unfinished = bytearray()
         self._data = bytearray()
-        self._field: _Field | None = None
         self._final = False
         self._parser = self._parse_parts()
 
-    def parse(self, data: bytes, final: bool) -> Iterator[bytes]:
+    def parse(self, data: bytes, final: bool) -> Iterator[Part]:
+        """The parts that `data` finishes."""
         self._data += data
         self._final = final
-        while next(self._parser) is not None:
-            yield b""
-        yield from self._submission.flush(len(self._field.raw) if self._field else 0, final)
+        while (part := next(self._parser)) is not None:
+            yield part
 
-    def _parse_parts(self) -> _Parser[None]:
-        delimiter = yield from self._content(self._emit)
-        while delimiter.endswith(b"\n"):
-            self._emit(delimiter)
-            delimiter = yield from self._part()
-            yield b""
-        self._emit(delimiter)
+    def _parse_parts(self) -> Iterator[Part | None]:
+        yield from self._content()
+        # Unless the form has ended, a delimiter is next. The last has no line end after it.
+        while (delimiter := self._take(self._end_of_delimiter(self._data.find(b"--")))).endswith(b"\n"):
+            yield delimiter
+            yield from self._part()
+        yield delimiter
         while True:
-            self._emit(self._take(len(self._data)))
+            yield self._take(len(self._data))
             yield None
 
     def _take(self, count: int) -> bytes:
@@ -149,113 +130,91 @@ class Multipart(Form):
         del self._data[:count]
         return taken
 
-    def _content(self, sink: Callable[[bytes], None]) -> _Parser[bytes]:
-        """Gives `sink` the bytes before the next delimiter, and returns that, if there is one."""
-        data = self._data
-        delimiter = self._delimiter
-        longest = len(delimiter) + _MAX_PADDING + 3
-        while len(data) < longest and not self._final:
+    def _content(self) -> Iterator[bytes | None]:
+        """The bytes before the next delimiter, or before the end."""
+        longest = len(self._delimiter) + _MAX_PADDING + 3
+        while len(self._data) < longest and not self._final:
             yield None
         # With no content, the line end before the delimiter may be missing.
-        if data.startswith(delimiter[1:]):
-            ending = _DELIMITER_END.match(data, len(delimiter) - 1)
-            if ending:
-                return self._take(ending.end())
-
-        while True:
-            span = self._find_delimiter()
-            if span:
-                start, end = span
-                sink(self._take(start))
-                return self._take(end - start)
-            if self._final:
-                sink(self._take(len(data)))
-                return b""
+        if self._end_of_delimiter():
+            return
+        while (start := self._find_delimiter()) is None:
             # The last bytes may be the start of a delimiter.
-            sink(self._take(max(len(data) - longest, 0)))
+            yield self._take(max(len(self._data) - longest, 0))
             yield None
+        yield self._take(start)
 
-    def _find_delimiter(self) -> tuple[int, int] | None:
-        """Where the next whole delimiter lies, with the line ends on both sides of it."""
+    def _end_of_delimiter(self, start: int = 0) -> int:
+        """Where the delimiter whose dashes are at `start` ends, or 0 if no whole one is there."""
+        dashed = self._delimiter[1:]
+        ending = self._data.startswith(dashed, start) and _DELIMITER_END.match(
+            self._data, start + len(dashed)
+        )
+        return ending.end() if ending else 0
+
+    def _find_delimiter(self) -> int | None:
+        """Where the line end before the next whole delimiter starts. None is for a wait."""
         data = self._data
         start = data.find(self._delimiter)
         while start >= 0:
-            ending = _DELIMITER_END.match(data, start + len(self._delimiter))
-            if ending:
-                if data.endswith(b"\r", 0, start):
-                    start -= 1
-                return start, ending.end()
+            if self._end_of_delimiter(start + 1):
+                return start - 1 if data.endswith(b"\r", 0, start) else start
             start = data.find(self._delimiter, start + 1)
-        return None
+        return len(data) if self._final else None
 
-    def _part_head(self) -> _Parser[list[bytes]]:
-        """Returns its lines, the blank one too, or none if the form ends first."""
-        blank = _BLANK_LINE.search(self._data, 0, MAX_PART_HEAD)
-        while blank is None:
+    def _part(self) -> Iterator[Part | None]:
+        searched = 0
+        while (blank := _BLANK_LINE.search(self._data, searched, MAX_PART_HEAD)) is None:
             if len(self._data) >= MAX_PART_HEAD:
                 raise HttpError(413, f"a part's head of more than {MAX_PART_HEAD >> 10} KiB", Reason.LIMIT)
             if self._final:
-                return []
+                yield self._take(len(self._data))
+                return
             searched = max(len(self._data) - 2, 0)
             yield None
-            blank = _BLANK_LINE.search(self._data, searched, MAX_PART_HEAD)
-        return _LINE.findall(self._take(blank.end()))
-
-    def _part(self) -> _Parser[bytes]:
-        """Returns the delimiter after it."""
-        head = yield from self._part_head()
-        if not head:
-            return b""
-        *lines, blank_line = head
+        *lines, blank_line = _LINE.findall(self._take(blank.end()))
         named = [(line.partition(b":")[0].strip().lower(), line) for line in lines]
         values = {name: line.partition(b":")[2].strip() for name, line in named}
-        names = {}
-        for match in _NAME.finditer(b";" + values.get(b"content-disposition", b"")):
-            names[match["parameter"].lower()] = match["quoted"] or match["bare"]
+        parameters = _NAME.finditer(b";" + values.get(b"content-disposition", b""))
+        names = {match["parameter"].lower(): match["quoted"] or match["bare"] for match in parameters}
         is_text = _is_text_field(names, values)
 
         # Whether these lines stay true is known only with the content, so they go last.
         deferred = {name: line for name, line in named if is_text and name in _DESCRIBING}
         for name, line in named:
             if name == b"content-disposition":
-                yield from self._disposition(line)
+                yield from _parts_of_disposition(line)
             elif name not in deferred:
-                self._emit(line)
+                yield line
         if not is_text:
-            self._emit(blank_line)
-            return (yield from self._content(self._emit))
-
+            yield blank_line
+            yield from self._content()
+            return
+        for piece in self._content():
+            if piece is None:
+                yield None
+            else:
+                self.unfinished += piece
         media = MediaType.parse(values[b"content-type"]) if b"content-type" in values else None
-        field = _Field(media, deferred | {b"": blank_line}, self._delimiter)
-        return (yield from self._text_field(names.get(b"name"), field))
+        field = _Field(self.unfinished, names.get(b"name", b""), media)
+        field.lines = deferred | {b"": blank_line}
+        field.delimiter = self._delimiter
+        self.unfinished = bytearray()
+        yield field
 
-    def _text_field(self, name: bytes | None, field: _Field) -> _Parser[bytes]:
-        """Returns the delimiter after it."""
-        submission = self._submission
-        self._field = field
-        delimiter = yield from self._content(field.extend)
-        self._field = None
-        may_be_label = len(field.raw) <= LONGEST_LABEL and field.raw.isascii()
-        if name and name in CHARSET_FIELDS and may_be_label:
-            submission.add_charset_field(submission.form, name, bytes(field.raw), field.with_content)
-        else:
-            yield from submission.add_value(submission.form, field)
-        return delimiter
 
-    def _disposition(self, line: bytes) -> Iterator[bytes]:
-        at = 0
-        for match in _NAME.finditer(line.rstrip()):
-            is_quoted = match["quoted"] is not None
-            start, end = match.span("quoted" if is_quoted else "bare")
-            name = line[start:end]
-            # `filename*` names its own charset (RFC 8187).
-            names_its_charset = match["parameter"].endswith(b"*")
-            is_plain = name.isascii() and b"\x1b" not in name
-            if not names_its_charset and not is_plain:
-                self._emit(line[at:start])
-                yield from self._submission.add_value(self._submission.form, _Name(name, is_quoted))
-                at = end
-        self._emit(line[at:])
+def _parts_of_disposition(line: bytes) -> Iterator[Part]:
+    at = 0
+    for match in _NAME.finditer(line.rstrip()):
+        is_quoted = match["quoted"] is not None
+        start, end = match.span("quoted" if is_quoted else "bare")
+        name = line[start:end]
+        # `filename*` names its own charset (RFC 8187).
+        if not match["parameter"].endswith(b"*") and (not name.isascii() or b"\x1b" in name):
+            yield line[at:start]
+            yield _Name(name, is_quoted)
+            at = end
+    yield line[at:]
 
 
 def _is_text_field(names: dict[bytes, bytes], values: dict[bytes, bytes]) -> bool:

@@ -1,211 +1,173 @@
 """The values of one request, on their way from its parsers to the upstream. `directions.py` converts them.
 
-A parser (urls.py, multipart.py) puts values, and the bytes between them, into a queue. They wait there
-until there is enough evidence of their charset, and then leave in order:
+A parser (urls.py, multipart.py) gives values, and the bytes between them. They wait in a queue until there is
+enough evidence of their charset, and then leave in order:
 
-    submission.form.add_bytes(b"name=")
-    yield from submission.add_value(submission.form, Escaped(b"%D6%D0"))
-    b"".join(submission.drain(submission.form))    # b"name=%E4%B8%AD"
+    b"".join(submission.convert_form(media, iter([b"name=%D6%D0"])))    # b"name=%E4%B8%AD"
 """
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from ....charsets import Charset
+from ....charsets import UTF_8, Charset
 from ....detection.prior import Label
 from ....telemetry.stats import Reason
-from ...relay import CLIENT
-from ..content.media import MediaType
+from ...relay import CLIENT, NO_OUTPUT
+from ..content.media import Kind, MediaType
 from ..link import Link
-from ..wire.heads import HttpError
-from .values import STEP, Value
+from ..wire.heads import HttpError, RequestHead
+from .multipart import Multipart
+from .urls import UrlEncoded, escape_raw_bytes, needs_converting, parts_of
+from .values import BROWSERS_CHARSET_FIELD, STEP, Part, Value
 
 MAX_VALUE = 16 << 20
 #: How much of a form may wait for evidence. A queued value costs `_OVERHEAD` beyond its bytes.
 MAX_WAITING = 16 << 20
 _OVERHEAD = 256
+#: Other connections may have a turn after so many parts have been queued, or so many bytes have left.
+_PARTS_IN_A_STEP = 64
 _OUTPUT_IN_A_STEP = 1 << 10
-#: A browser fills in the first of these fields with the form's charset. Sites add the others themselves.
-BROWSERS_CHARSET_FIELD = b"_charset_"
-CHARSET_FIELDS = (BROWSERS_CHARSET_FIELD, b"charset", b"_input_charset")
 
 
-class CharsetField(NamedTuple):
-    """A site's own field, which may name the form's charset or mean something else. The values will tell."""
-
-    label: Label
-    #: Writes the field with this new value, or, given None, as it came.
-    write: Callable[[bytes | None], bytes]
-
-
-class Queue(deque[bytes | Value | CharsetField]):
-    """Values, and the bytes between them, in their order."""
-
+class Queue(deque[Part]):
+    #: The memory that it needs from its first value on. What comes before that has nothing to wait for.
     size = 0
-
-    def add_bytes(self, data: bytes) -> None:
-        if data:
-            self.append(data)
-            self.size += len(data)
 
 
 class Submission(ABC):
-    """The parsers put a target and a form into the queues, and `drain` gives them back converted."""
+    """Its generators yield empty bytes where other connections may have a turn."""
 
-    #: The charset that values leave in.
-    _charset: Charset
+    #: Whether the values so far are enough to show their charset.
+    _is_ready = True
+    #: From the form's Content-Type, or from a `_charset_` field.
+    _declared: Label | None = None
+    #: From a site's own field, which may name the form's charset or mean something else.
+    _hint: Label | None = None
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, charset: Charset) -> None:
+        """`charset` is the one that values leave in."""
         self._link = link
+        self._decoding = link.options.decoding
         self._stats = link.stats[CLIENT]
-        self.target = Queue()
-        self.form = Queue()
-        #: From the form's Content-Type, or from a `_charset_` field.
-        self.declared: Label | None = None
-        #: From a site's own field.
-        self._hint: Label | None = None
+        self._charset = charset
+        self._target = Queue()
+        self._destination = Queue()
 
-    def add_value(self, queue: Queue, value: Value) -> Iterator[bytes]:
-        """Yields nothing but pauses."""
-        value.declared = value.own_label or self.declared
-        yield from value.inspect()
-        queue.append(value)
-        queue.size += len(value.raw) + _OVERHEAD
-        self._learn(value)
+    def take_urls(self, head: RequestHead) -> Iterator[bytes]:
+        """The target, and where WebDAV is to copy or move it to (RFC 4918 §10.3)."""
+        destination = head.fields.get(b"destination", b"")
+        for queue, url in ((self._target, head.target), (self._destination, destination)):
+            if needs_converting(url):
+                yield from self._add(parts_of(url), queue)
 
-    def add_charset_field(
-        self, queue: Queue, name: bytes, value: bytes, write: Callable[[bytes | None], bytes]
-    ) -> None:
-        """Add one of the `CHARSET_FIELDS`. If it names the old charset, it follows the conversion."""
-        label = Label.parse(value)
-        if name == BROWSERS_CHARSET_FIELD:
-            self.declared = self.declared or label
-        if label is None or not self._replaces(label.charset):
-            queue.add_bytes(write(None))
-        elif name == BROWSERS_CHARSET_FIELD:
-            queue.add_bytes(write(self._charset.name.encode()))
-        else:
-            self._hint = self._hint or label
-            queue.append(CharsetField(label, write))
-            queue.size += _OVERHEAD
+    def convert_urls(self, head: RequestHead) -> Iterator[bytes]:
+        """They are converted last, since a form's values are evidence for them."""
+        if self._target:
+            head.target = b""
+            for piece in self._drain(self._target):
+                head.target += piece
+                yield NO_OUTPUT
+        if self._destination:
+            destination = b""
+            for piece in self._drain(self._destination):
+                destination += escape_raw_bytes(piece)
+                yield NO_OUTPUT
+            head.fields.put(b"Destination", destination)
+
+    def convert_form(self, media: MediaType, slices: Iterator[bytes | None]) -> Iterator[bytes | None]:
+        """The steps that give the new form. Both they and `slices` have None for a wait."""
+        self._declared = media.declared or self._declared
+        parser = UrlEncoded() if media.kind is Kind.FORM else Multipart(media.boundary)
+        reservation = self._link.form_reservation
+        queue = Queue()
+        for data in slices:
+            if data is None:
+                yield None
+                continue
+            yield from self._add(parser.parse(data, final=False), queue)
+            unfinished = _checked_size(parser.unfinished)
+            may_wait = not self._is_ready and 0 < queue.size <= MAX_WAITING
+            if not (may_wait and reservation.resize(queue.size + unfinished)):
+                yield from self._drain(queue)
+                if not reservation.resize(unfinished):
+                    raise HttpError(503, "no memory is left for so large a form value", Reason.LIMIT)
+            yield NO_OUTPUT
+        yield from self._add(parser.parse(b"", final=True), queue)
+        yield from self._drain(queue)
+        reservation.resize(0)
 
     def relabelled(self, media: MediaType) -> bytes | None:
         """The new Content-Type of a form or of a field, if the old one names a charset that is gone."""
-        if media.declared and self._replaces(media.declared.charset):
-            return media.naming(self._charset)
-        return None
+        return media.naming(self._charset) if self._replaces(media.declared) else None
 
-    def flush(self, unfinished: int, final: bool) -> Iterator[bytes]:
-        """What is ready of the form, while its parser holds an `unfinished` value of so many bytes."""
-        form = self.form
-        reservation = self._link.form_reservation
-        check_value_size(unfinished)
-        # What comes before the first value has nothing to wait for.
-        while form and isinstance(form[0], bytes):
-            yield from self._take_first(form)
-        must_go = final or self._is_ready() or form.size > MAX_WAITING
-        if must_go or not reservation.resize(form.size + unfinished):
-            yield from self.drain(form)
-        if not reservation.resize(form.size + unfinished):
-            raise HttpError(503, "no memory is left for so large a form value", Reason.LIMIT)
-        yield b""
+    def _replaces(self, label: Label | None) -> bool:
+        """Whether text that was under `label` leaves in another charset."""
+        return label is not None and (label.charset is UTF_8) != (self._charset is UTF_8)
 
-    def drain(self, queue: Queue) -> Iterator[bytes]:
-        if queue:
-            self._decide()
+    def _add(self, parts: Iterator[Part], queue: Queue) -> Iterator[bytes]:
+        for count, part in enumerate(parts, 1):
+            if isinstance(part, Value):
+                queue.size += _checked_size(part.raw) + _OVERHEAD
+                part.declared = part.own_label or self._declared
+                yield from part.inspect()
+                self._learn(part)
+            elif queue.size:
+                queue.size += len(part)
+            if part:
+                queue.append(part)
+            if count % _PARTS_IN_A_STEP == 0:
+                yield NO_OUTPUT
+
+    def _learn(self, value: Value) -> None:
+        label = value.as_label()
+        if value.name == BROWSERS_CHARSET_FIELD:
+            self._declared = self._declared or label
+        elif label and self._replaces(label):
+            self._hint = self._hint or label
+
+    def _drain(self, queue: Queue) -> Iterator[bytes]:
+        """A step for each name and each value would cost more than their conversion, so they are joined."""
+        output = b""
         while queue and not self._stats.stopped:
-            yield from self._take_first(queue)
-
-    def _take_first(self, queue: Queue) -> Iterator[bytes]:
-        item = queue.popleft()
-        if isinstance(item, bytes):
-            queue.size -= len(item)
-            yield item
-        elif isinstance(item, CharsetField):
-            queue.size -= _OVERHEAD
-            follows = self._is_old_charset(item.label.charset)
-            yield item.write(self._charset.name.encode() if follows else None)
-        else:
-            yield from self._written(item)
-            queue.size -= len(item.raw) + _OVERHEAD
+            part = queue.popleft()
+            for piece in (part,) if isinstance(part, bytes) else self._written(part):
+                output += piece
+                if len(output) >= _OUTPUT_IN_A_STEP or not piece:
+                    yield output
+                    output = b""
+        queue.size = 0
+        yield output
+        self._link.check_policies(CLIENT)
 
     def _written(self, value: Value) -> Iterator[bytes]:
-        pieces = self._converted(value)
+        pieces: Iterator[bytes] | None
+        named = value.as_label()
+        if named and self._replaces(named) and self._is_old_charset(named.charset, value.name):
+            pieces = iter((self._charset.name.encode(),))
+        else:
+            pieces = self._converted(value)
         label = None
         if value.media and (pieces or not value.foreign):
             label = self.relabelled(value.media)
         if pieces and len(value.raw) <= STEP:
             # A short value that comes out the same keeps its spelling too.
             whole = b"".join(pieces)
-            is_unchanged = whole == b"".join(value.slices())
-            pieces = None if is_unchanged else iter((whole,))
-
-        lead = value.lead(label, changed=pieces is not None)
-        spelled = map(value.speller(self._charset), pieces) if pieces else value.raw_slices()
-        for piece in spelled:
-            yield lead + piece
-            lead = b""
-        if lead:
+            pieces = None if whole == b"".join(value.slices()) else iter((whole,))
+        if lead := value.lead(label, changed=pieces is not None):
             yield lead
+        yield from map(value.speller(self._charset), pieces) if pieces else value.raw_slices()
 
-    def _is_old_charset(self, charset: Charset) -> bool:
-        """Whether the values came in `charset`, which is one that `_replaces`."""
+    def _is_old_charset(self, charset: Charset, field: bytes) -> bool:
+        """Whether the values came in the `charset` that this `field` names, which is one that is replaced."""
         return True
-
-    def _learn(self, value: Value) -> None:  # noqa: B027 - only detection needs evidence
-        pass
-
-    def _decide(self) -> None:  # noqa: B027
-        pass
-
-    def _is_ready(self) -> bool:
-        return True
-
-    @abstractmethod
-    def _replaces(self, charset: Charset) -> bool:
-        """Whether text that was in `charset` leaves in another."""
 
     @abstractmethod
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         """The value's new bytes, or None if it needs no change."""
 
 
-class Form(ABC):
-    """A form body. Its parser is a generator, which yields an empty piece where others may have a turn."""
-
-    def __init__(self, submission: Submission) -> None:
-        self._submission = submission
-
-    @abstractmethod
-    def parse(self, data: bytes, final: bool) -> Iterator[bytes]:
-        """Take a slice of the form, and yield what is ready of it."""
-
-    def converted(self, slices: Iterator[bytes | None], link: Link) -> Iterator[bytes | None]:
-        """The steps that give the new form. Both they and `slices` have None for a wait."""
-        for data in slices:
-            if data is None:
-                yield None
-            else:
-                yield from _joined(self.parse(data, final=False))
-                link.check_policies(CLIENT)
-        yield from _joined(self.parse(b"", final=True))
-        link.check_policies(CLIENT)
-
-
-def _joined(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """A step for each name and each value would cost more than their conversion."""
-    output = b""
-    for piece in pieces:
-        output += piece
-        if not piece or len(output) >= _OUTPUT_IN_A_STEP:
-            yield output
-            output = b""
-    if output:
-        yield output
-
-
-def check_value_size(size: int) -> None:
-    if size > MAX_VALUE:
+def _checked_size(value: bytes | bytearray) -> int:
+    if len(value) > MAX_VALUE:
         raise HttpError(413, f"a form value of more than {MAX_VALUE >> 20} MiB", Reason.LIMIT)
+    return len(value)

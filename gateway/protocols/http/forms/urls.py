@@ -1,4 +1,4 @@
-"""Request targets and URL-encoded forms.
+"""URLs and URL-encoded forms.
 
 They are split first and converted part by part, since a converted byte may look like any delimiter:
 
@@ -7,11 +7,9 @@ They are split first and converted part by part, since a converted byte may look
 
 import re
 from collections.abc import Iterator
-from urllib.parse import unquote_to_bytes
 
 from ....charsets.ascii import ASCII_BYTES
-from .submission import CHARSET_FIELDS, Form, Submission, check_value_size
-from .values import LONGEST_LABEL, STEP, Escaped, Segment, escaper
+from .values import CHARSET_FIELDS, STEP, Escaped, Part, Segment, escaper
 
 # What a part that may need converting has in it.
 _CONCERN = re.compile(
@@ -23,9 +21,7 @@ _CONCERN = re.compile(
     """,
     re.VERBOSE,
 )
-_DELIMITER = re.compile(rb"([&=])")
-#: Other connections may have a turn after this many parts.
-_PARTS_IN_A_STEP = 64
+_DELIMITER = re.compile(rb"[&=]")
 
 
 def needs_converting(data: bytes) -> bool:
@@ -36,85 +32,46 @@ def escape_raw_bytes(target: bytes) -> bytes:
     return target if target.isascii() else escaper(ASCII_BYTES)(target)
 
 
-def submit_target(target: bytes, submission: Submission) -> Iterator[bytes]:
-    """Yields nothing but pauses."""
-    queue = submission.target
-    path, mark, query = target.partition(b"?")
-    for count, segment in enumerate(path.split(b"/")):
-        queue.add_bytes(b"/" if count else b"")
-        if needs_converting(segment):
-            yield from submission.add_value(queue, Segment(segment))
-        else:
-            queue.add_bytes(segment)
-        if (count + 1) % _PARTS_IN_A_STEP == 0:
-            yield b""
-    queue.add_bytes(mark)
-    yield from UrlEncoded(submission, is_query=True).add(query, final=True)
+def parts_of(url: bytes) -> Iterator[Part]:
+    path, mark, query = url.partition(b"?")
+    for part in re.split(rb"(/)", path):
+        yield Segment(part) if needs_converting(part) else part
+    yield mark
+    yield from UrlEncoded().parse(query, final=True)
 
 
-class UrlEncoded(Form):
+class UrlEncoded:
     """Splits `name=value&name=value`, in a query or a body."""
 
-    def __init__(self, submission: Submission, is_query: bool = False) -> None:
-        super().__init__(submission)
-        self._queue = submission.target if is_query else submission.form
+    def __init__(self) -> None:
         #: The start of a part whose delimiter has not come.
-        self._unfinished = bytearray()
-        #: The next part is a name.
+        self.unfinished = bytearray()
+        #: That part is a name.
         self._starts_pair = True
-        #: The next part is the value of the charset field with this name.
-        self._charset_field: bytes | None = None
+        #: That part is the value of the charset field with this name.
+        self._charset_field = b""
 
-    def parse(self, data: bytes, final: bool) -> Iterator[bytes]:
-        yield from self.add(data, final)
-        yield from self._submission.flush(len(self._unfinished), final)
-
-    def add(self, data: bytes, final: bool) -> Iterator[bytes]:
-        """Put the parts that `data` finishes into the queue. Yields nothing but pauses."""
-        for at in range(0, len(data), STEP):
-            piece = data[at : at + STEP]
-            first = _DELIMITER.search(piece)
-            if first is None:
-                self._unfinished += piece
-                continue
-            self._unfinished += piece[: first.start()]
-            yield from self._add_part(self._unfinished, first[0])
-            end = max(piece.rfind(b"&"), piece.rfind(b"=")) + 1
-            self._unfinished = bytearray(piece[end:])
-            yield from self._add_whole_parts(piece[first.end() : end])
+    def parse(self, data: bytes, final: bool) -> Iterator[Part]:
+        """The parts that `data` finishes."""
+        at = 0
+        while delimiter := _DELIMITER.search(data, at):
+            end = delimiter.start()
+            self.unfinished += data[at:end]
+            yield self._take(is_name=self._starts_pair and delimiter[0] == b"=")
+            # All the parts before the next one of concern leave as one.
+            concern = delimiter if self._charset_field else _CONCERN.search(data, end)
+            limit = concern.end() if concern else len(data)
+            at = max(data.rfind(b"&", end, limit), data.rfind(b"=", end, limit)) + 1
+            self._starts_pair = data.endswith(b"&", 0, at)
+            yield data[end:at]
+        self.unfinished += data[at:]
         if final:
-            yield from self._add_part(self._unfinished, b"")
-            self._unfinished = bytearray()
+            yield self._take(is_name=False)
 
-    def _add_whole_parts(self, data: bytes) -> Iterator[bytes]:
-        """`data` is empty, or ends in a delimiter."""
-        if self._charset_field or needs_converting(data):
-            pieces = _DELIMITER.split(data)
-            parts = pieces[0:-1:2]
-            delimiters = pieces[1::2]
-            for count, (part, delimiter) in enumerate(zip(parts, delimiters, strict=True), 1):
-                yield from self._add_part(part, delimiter)
-                if count % _PARTS_IN_A_STEP == 0:
-                    yield b""
-        elif data:
-            self._queue.add_bytes(data)
-            self._starts_pair = data.endswith(b"&")
-
-    def _add_part(self, part: bytes | bytearray, delimiter: bytes) -> Iterator[bytes]:
-        submission = self._submission
-        queue = self._queue
-        check_value_size(len(part))
-        charset_field = self._charset_field
-        is_name = self._starts_pair and delimiter == b"="
-        self._charset_field = bytes(part) if is_name and part in CHARSET_FIELDS else None
-        self._starts_pair = delimiter == b"&"
-
-        if len(part) > STEP or (not self._charset_field and needs_converting(bytes(part))):
-            yield from submission.add_value(queue, Escaped(part))
-            queue.add_bytes(delimiter)
-        elif charset_field and len(part) <= LONGEST_LABEL:
-            old = bytes(part)
-            label = unquote_to_bytes(old)
-            submission.add_charset_field(queue, charset_field, label, lambda new: (new or old) + delimiter)
-        else:
-            queue.add_bytes(bytes(part) + delimiter)
+    def _take(self, is_name: bool) -> Part:
+        part, self.unfinished = self.unfinished, bytearray()
+        name = self._charset_field
+        self._charset_field = bytes(part) if is_name and part in CHARSET_FIELDS else b""
+        if name or len(part) > STEP or _CONCERN.search(part):
+            return Escaped(part, name)
+        return bytes(part)

@@ -22,7 +22,10 @@ from ..content.media import MediaType
 #: Garbage converts at a few MB/s, and then a step is to take no more than milliseconds.
 STEP = 8 << 10
 #: A label that is longer than this names no charset.
-LONGEST_LABEL = 64
+_LONGEST_LABEL = 64
+#: A browser fills in the first of these fields with the form's charset. Sites add the others themselves.
+BROWSERS_CHARSET_FIELD = b"_charset_"
+CHARSET_FIELDS = (BROWSERS_CHARSET_FIELD, b"charset", b"_input_charset")
 #: A value is judged by this many bytes, of which a few come before its first byte outside ASCII.
 _SAMPLE = 512
 _LEAD_IN = 32
@@ -90,8 +93,10 @@ class Value:
     #: It is a segment of a path.
     in_path = False
 
-    def __init__(self, raw: bytes | bytearray, media: MediaType | None = None) -> None:
+    def __init__(self, raw: bytes | bytearray, name: bytes = b"", media: MediaType | None = None) -> None:
         self.raw = raw
+        #: The name of its field, where that may be one of `CHARSET_FIELDS`.
+        self.name = name
         #: Its own Content-Type, in a multipart form, and the charset that is named there.
         self.media = media
         self.own_label = media.declared if media else None
@@ -157,6 +162,11 @@ class Value:
             unfinished = data[used:]
         self.valid_utf8 = self.valid_utf8 and not unfinished
 
+    def as_label(self) -> Label | None:
+        """The charset that it names, if its field is one for that."""
+        is_label = self.name in CHARSET_FIELDS and len(self.raw) <= _LONGEST_LABEL and not self.foreign
+        return Label.parse(self.sample) if is_label else None
+
     def _add_to_sample(self, data: bytes) -> None:
         # UTF-16 cannot be read from the middle, so its sample starts where it does.
         is_wide = self.own_label is not None and not self.own_label.charset.ascii_compatible
@@ -167,6 +177,10 @@ class Value:
         room = _SAMPLE - len(self.sample)
         self.sample += data[:room]
         self.truncated |= len(data) > room
+
+
+#: What a parser splits a URL or a form into: values, and the bytes between them.
+Part = bytes | Value
 
 
 class Escaped(Value):

@@ -5,21 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...relay import Side
-from .framing import SLICE, Body, as_it_is
-from .heads import Fields, HttpError
+from .framing import SLICE, Body
+from .heads import HttpError
 
 INFLATABLE = frozenset((b"gzip", b"x-gzip", b"deflate", b"identity"))
 _GZIP_MAGIC = b"\x1f\x8b"
-
-
-def codings_of(fields: Fields) -> list[bytes]:
-    if b"content-encoding" not in fields.values:
-        return []
-    return [coding for coding in fields.tokens(b"content-encoding") if coding != b"identity"]
-
-
-def can_inflate(codings: list[bytes]) -> bool:
-    return not codings or (len(codings) == 1 and codings[0] in INFLATABLE)
 
 
 def inflated(body: Body, taken: bytearray) -> Iterator[bytes | None]:
@@ -31,7 +21,7 @@ def inflated(body: Body, taken: bytearray) -> Iterator[bytes | None]:
     stream = None
     is_first = True
     data = b""
-    for raw in as_it_is(body):
+    for raw in body:
         if raw is None:
             yield None
             continue

@@ -1,16 +1,17 @@
 """Where a body ends (RFC 9112 §6 and §7). Framing is read here and always written anew.
 
-body = body_of(head.fields, head.is_http11, inbox)
-while not body.done:
-    data = body.read()    # This is None if more input is needed.
+for data in body_of(head, inbox):
+    ...    # Each is a slice, which may be empty, or None if more input is needed.
 """
 
 import re
+import sys
 from collections.abc import Generator, Iterator
+from itertools import islice
 from typing import TypeAlias
 
-from ...relay import CLIENT, UPSTREAM, Side
-from .heads import Fields, HttpError, Inbox, parse_fields
+from ...relay import CLIENT, UPSTREAM
+from .heads import Fields, HttpError, Inbox, RequestHead, ResponseHead
 
 #: A body as a relay's steps: bytes, and between them waits for input. A wait is a deadline, or None.
 Pieces: TypeAlias = Iterator[bytes | float | None]
@@ -21,7 +22,8 @@ MAX_CHUNK_LINE = 4 << 10
 _CHUNKS_IN_A_STEP = 512
 
 # Content-Length = 1*DIGIT. Eighteen digits always fit in the 64 bits of whoever reads it next.
-_LENGTH = re.compile(rb"0*([0-9]{1,18})")
+# It may be repeated, with the same value.
+_LENGTH = re.compile(rb"(?>0*(?=[0-9]))([0-9]{1,18})(?>(?:\s*+,\s*+0*\1\b)*)")
 # chunk = chunk-size [ chunk-ext ] CRLF chunk-data CRLF
 _CLIENT_SIZE_LINE = re.compile(
     rb"""
@@ -44,33 +46,32 @@ _SIZE_LINES = (_CLIENT_SIZE_LINE, _SERVER_SIZE_LINE)
 
 
 class Body:
-    """A body of a known length, or, given none, one that ends when its sender closes."""
+    """A body of a known length, or, given none, one that ends when its sender closes.
+
+    A second loop over it goes on where the first has stopped, or meets the same fault.
+    """
+
+    trailers: Fields | None = None
 
     def __init__(self, inbox: Inbox, length: int | None) -> None:
         self.inbox = inbox
         self.length = length
-        self._left = length
-        self.done = length == 0
-        self.trailers: Fields | None = None
+        #: The most that is still to come.
+        self._left = sys.maxsize if length is None else length
 
-    def read(self) -> bytes | None:
-        """The next slice, which may be empty, or None to wait for input. Not once it is `done`."""
+    def __iter__(self) -> Iterator[bytes | None]:
         inbox = self.inbox
-        if self._left is None:
-            data = inbox.take(SLICE)
-            self.done = inbox.ended and not inbox.data and inbox.error is None
-        else:
+        while self._left:
+            if self.length is None and inbox.ended and not (inbox.data or inbox.error):
+                return
             data = inbox.take(min(self._left, SLICE))
             self._left -= len(data)
-            self.done = not self._left
-        if data or self.done:
-            return data
-        self._expect_more()
-        return None
+            yield data or self._wait()
 
-    def _expect_more(self) -> None:
+    def _wait(self) -> bytes | None:
         if self.inbox.ended:
             raise HttpError.of(self.inbox.side, f"a body was cut short: {self.inbox.error or 'closed'}")
+        return None
 
 
 class Chunked(Body):
@@ -81,32 +82,30 @@ class Chunked(Body):
         self._pieces = self._parse()
         self._fault: HttpError | None = None
 
-    def read(self) -> bytes | None:
+    def __iter__(self) -> Iterator[bytes | None]:
+        while self._left and not self._fault:
+            yield self._gather()
         if self._fault:
             raise self._fault
-        pieces: list[bytes] = []
-        size = 0
+
+    def _gather(self) -> bytes | None:
+        """Small chunks share a slice. What came before a fault goes first."""
+        data = bytearray()
         try:
-            for piece in self._pieces:
+            for piece in islice(self._pieces, _CHUNKS_IN_A_STEP):
                 if piece is None:
-                    self._expect_more()
-                    return b"".join(pieces) or None
-                pieces.append(piece)
-                size += len(piece)
-                if size >= SLICE or len(pieces) == _CHUNKS_IN_A_STEP:
+                    return bytes(data) or self._wait()
+                data += piece
+                if len(data) >= SLICE:
                     break
         except HttpError as fault:
-            # What came before the fault goes first, and the next read raises it.
             self._fault = fault
-        return b"".join(pieces)
+        return bytes(data)
 
     def _parse(self) -> Iterator[bytes | None]:
         """Yields the data of the chunks, and None whenever it needs more input."""
         inbox = self.inbox
-        while True:
-            left = yield from self._read_size()
-            if left == 0:
-                break
+        while left := (yield from self._read_size()):
             while left:
                 piece = inbox.take(min(left, SLICE))
                 left -= len(piece)
@@ -116,17 +115,14 @@ class Chunked(Body):
             if not self._take_line_end(lone_lf=inbox.side is UPSTREAM):
                 raise HttpError.of(inbox.side, "a chunk that is longer than its size")
         yield from self._read_trailers()
-        self.done = True
+        self._left = 0
 
     def _read_size(self) -> Generator[None, None, int]:
         inbox = self.inbox
-        end = inbox.data.find(b"\n", 0, MAX_CHUNK_LINE)
-        while end < 0:
-            searched = len(inbox.data)
-            if searched >= MAX_CHUNK_LINE:
+        while (end := inbox.data.find(b"\n", 0, MAX_CHUNK_LINE)) < 0:
+            if len(inbox.data) >= MAX_CHUNK_LINE:
                 raise HttpError.of(inbox.side, f"a chunk size line of more than {MAX_CHUNK_LINE} bytes")
             yield None
-            end = inbox.data.find(b"\n", searched, MAX_CHUNK_LINE)
         match = _SIZE_LINES[inbox.side].fullmatch(inbox.take(end + 1))
         if not match:
             raise HttpError.of(inbox.side, "a malformed chunk size")
@@ -139,13 +135,10 @@ class Chunked(Body):
             if inbox.side is UPSTREAM and inbox.ended:
                 return
             yield None
-        if self._take_line_end(lone_lf=True):
-            return
-        lines = inbox.take_lines()
-        while lines is None:
-            yield None
-            lines = inbox.take_lines()
-        self.trailers = parse_fields(lines, inbox.side)
+        if not self._take_line_end(lone_lf=True):
+            while (lines := inbox.take_lines()) is None:
+                yield None
+            self.trailers = Fields(lines, inbox.side)
 
     def _line_is_unfinished(self) -> bool:
         """Whether too little has come to tell if a line end is next."""
@@ -154,62 +147,38 @@ class Chunked(Body):
     def _take_line_end(self, lone_lf: bool) -> bool:
         """Returns whether one was next."""
         data = self.inbox.data
-        if data.startswith(b"\r\n"):
-            del data[:2]
-            return True
-        if lone_lf and data.startswith(b"\n"):
-            del data[:1]
-            return True
-        return False
+        is_next = data.startswith((b"\r\n", b"\n") if lone_lf else b"\r\n")
+        if is_next:
+            del data[: data.index(b"\n") + 1]
+        return is_next
 
 
-def body_of(fields: Fields, is_http11: bool, inbox: Inbox) -> Body:
+def body_of(head: RequestHead | ResponseHead, inbox: Inbox) -> Body:
     """The body of a response that may have one, or of a request that states its framing (§6.3)."""
+    fields = head.fields
     sender = inbox.side
-    if b"transfer-encoding" in fields.values:
-        codings = fields.tokens(b"transfer-encoding")
-        # Some old servers send the field to say that there is no coding.
-        means_nothing = sender is UPSTREAM and codings in ([], [b"identity"])
-        if not means_nothing:
-            _check_codings(codings, fields, is_http11, sender)
-            return Chunked(inbox)
-    if b"content-length" not in fields.values:
-        return Body(inbox, None)  # Such a response runs until the server closes.
-    length = stated_length(fields)
-    if length is None:
-        raise HttpError.of(sender, "a Content-Length that is malformed or conflicts with another")
-    return Body(inbox, length)
-
-
-def _check_codings(codings: list[bytes], fields: Fields, is_http11: bool, sender: Side) -> None:
-    if b"content-length" in fields.values:
+    codings = fields.tokens(b"transfer-encoding")
+    # Some old servers send the field to say that there is no coding.
+    if b"transfer-encoding" not in fields or (sender is UPSTREAM and codings in ([], [b"identity"])):
+        length = stated_length(fields)
+        if length is None and b"content-length" in fields:
+            raise HttpError.of(sender, "a Content-Length that is malformed or conflicts with another")
+        return Body(inbox, length)
+    if b"content-length" in fields:
         raise HttpError.of(sender, "both Content-Length and Transfer-Encoding")
-    if not is_http11:
+    if not head.is_http11:
         raise HttpError.of(sender, "Transfer-Encoding in HTTP/1.0")
     if codings[-1:] != [b"chunked"] or codings.count(b"chunked") > 1:
         raise HttpError.of(sender, "a Transfer-Encoding that does not end in one chunked")
     if len(codings) > 1:
         raise HttpError(501 if sender is CLIENT else 502, "a transfer coding other than chunked")
+    return Chunked(inbox)
 
 
 def stated_length(fields: Fields) -> int | None:
-    """Content-Length, if it is there and is valid. It may be repeated, with the same value."""
-    value = fields.values.get(b"content-length", b"")
-    if value.isdigit() and len(value) <= 18:
-        return int(value)
-    lengths = set()
-    for member in set(value.split(b",")):
-        match = _LENGTH.fullmatch(member.strip())
-        if not match:
-            return None
-        lengths.add(int(match[1]))
-    return lengths.pop() if len(lengths) == 1 else None
-
-
-def as_it_is(body: Body) -> Iterator[bytes | None]:
-    """Slices of the body, and None whenever it has to wait for input."""
-    while not body.done:
-        yield body.read()
+    """Content-Length, if it is there and is valid."""
+    match = _LENGTH.fullmatch(fields.get(b"content-length", b""))
+    return int(match[1]) if match else None
 
 
 def at_hand(pieces: Pieces) -> bytes:
@@ -219,14 +188,6 @@ def at_hand(pieces: Pieces) -> bytes:
 
 
 def in_chunks(pieces: Pieces) -> Pieces:
+    """All but the last chunk. No data makes no chunk, since an empty one would end the body."""
     for piece in pieces:
-        yield chunk(piece) if isinstance(piece, bytes) else piece
-
-
-def chunk(data: bytes) -> bytes:
-    """No data makes no chunk, since an empty one would end the body."""
-    return b"%x\r\n%s\r\n" % (len(data), data) if data else b""
-
-
-def last_chunk(trailers: Fields | None) -> bytes:
-    return b"0\r\n%s" % (trailers or Fields())
+        yield b"%x\r\n%s\r\n" % (len(piece), piece) if piece and isinstance(piece, bytes) else piece

@@ -4,8 +4,8 @@ A request is read strictly, since a second reading of one would let a client hid
 A response is read as browsers read it, since nobody is going to mend an old server.
 
     inbox.data += b"GET /a HTTP/1.1\\r\\nHost: shop.example\\r\\n\\r\\n"
-    head = RequestHead(inbox.take_lines(), precedent=None)
-    head.fields.values    -> {b"host": b"shop.example"}
+    head = RequestHead(inbox.take_lines())
+    head.fields    -> {b"host": b"shop.example"}
 """
 
 import re
@@ -16,6 +16,7 @@ from ....telemetry.stats import Reason
 from ...relay import CLIENT, UPSTREAM, Side
 
 MAX_HEAD = 64 << 10
+_MALFORMED_FIELD = "a field that is folded, has space before its colon, or is otherwise malformed"
 
 # token = 1*tchar (RFC 9110 §5.6.2). It means the same inside a verbose pattern.
 TOKEN = rb"[!#$%&'*+\-.^_`|~0-9A-Za-z]++"
@@ -53,6 +54,7 @@ _STATUS_LINE = re.compile(
     """,
     re.VERBOSE,
 )
+_FIELD_END = re.compile(rb"\n(?![ \t])")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _TO_SPACES = bytes.maketrans(b"\0\v\f\r", b"    ")
 # These are not lists, and of several a browser takes the last.
@@ -132,19 +134,19 @@ class Inbox:
         del data[:count]
         return taken
 
-    def skip_blank_lines(self) -> None:
-        """Some peers send a line end after a body, and do not count it (§2.2)."""
+    def skip_blank_lines(self) -> bool:
+        """Some peers send a line end after a body, and do not count it (§2.2). Returns if more has come."""
         if self.data.startswith((b"\r", b"\n")):
             self.data = self.data.lstrip(b"\r\n")
+        return bool(self.data)
 
     def take_lines(self) -> bytes | None:
         """The lines before the next blank one, or None if that has yet to arrive."""
         blank = _BLANK_LINE.search(self.data, self._searched, MAX_HEAD)
         if blank:
             self._searched = 0
-            start, end = blank.span()
-            lines = bytes(self.data[: start + 1])
-            del self.data[:end]
+            lines = bytes(self.data[: blank.start() + 1])
+            del self.data[: blank.end()]
             return lines
         if len(self.data) >= MAX_HEAD:
             status = 431 if self.side is CLIENT else 502
@@ -154,16 +156,22 @@ class Inbox:
         return None
 
 
-class Fields:
-    """Header or trailer fields, by their names in lower case. A line that is not edited keeps its bytes."""
+class Fields(dict[bytes, bytes]):
+    """The values of header or trailer fields, by their names in lower case.
 
-    def __init__(self, block: bytes = b"") -> None:
-        """`block` is well-formed lines."""
-        #: The lines of a repeated field are joined by commas here (RFC 9110 §5.3), but not when sent.
-        self.values: dict[bytes, bytes] = {}
-        self._lines: dict[bytes, bytes] = {}
-        values = self.values
-        lines = self._lines
+    Only `put`, `append` and `drop` may edit them. A line that is not edited keeps its bytes. So the lines of
+    a repeated field are joined by commas here (RFC 9110 §5.3), but not when they are sent.
+    """
+
+    __slots__ = ("_lines",)
+
+    def __init__(self, block: bytes, sender: Side) -> None:
+        if not _FIELD_LINES.fullmatch(block):
+            if sender is CLIENT:
+                raise HttpError(400, _MALFORMED_FIELD)
+            block = _tidied(block)
+        lines: dict[bytes, bytes] = {}
+        self._lines = lines
         repeated: dict[bytes, list[bytes]] = {}
         for line in block.splitlines():
             name, _, value = line.partition(b":")
@@ -172,11 +180,11 @@ class Fields:
                 repeated.setdefault(name, [lines[name]]).append(line)
             else:
                 lines[name] = line
-                values[name] = value.strip()
+                self[name] = value.strip()
         for name, group in repeated.items():
             each = [line.partition(b":")[2].strip() for line in group]
             lines[name] = b"\r\n".join(group)
-            values[name] = each[-1] if name in _SINGLETONS else b", ".join(each)
+            self[name] = each[-1] if name in _SINGLETONS else b", ".join(each)
 
     def __bytes__(self) -> bytes:
         """The lines, and the blank one that ends them."""
@@ -184,38 +192,29 @@ class Fields:
 
     def tokens(self, name: bytes) -> list[bytes]:
         """The members of a list field, in lower case."""
-        value = self.values.get(name)
-        if not value:
+        if name not in self:
             return []
-        if b"," not in value:
-            return [value.lower()]
-        members = map(bytes.strip, value.lower().split(b","))
-        return list(filter(None, members))
+        return list(filter(None, map(bytes.strip, self[name].lower().split(b","))))
 
     def put(self, name: bytes, value: bytes) -> None:
         """Set a field, in place of any lines that it had. `name` is spelt as it is to be sent."""
         key = name.lower()
         self._lines[key] = name + b": " + value
-        self.values[key] = value
+        self[key] = value
 
     def append(self, name: bytes, member: bytes) -> None:
         """Add a member to the end of a list field."""
-        key = name.lower()
-        value = member
-        if self.values.get(key):
-            value = b"%s, %s" % (self.values[key], member)
-        self._lines[key] = name + b": " + value
-        self.values[key] = value
+        value = self.get(name.lower())
+        self.put(name, value + b", " + member if value else member)
 
     def drop(self, names: set[bytes] | frozenset[bytes]) -> None:
-        for name in names.intersection(self.values):
+        for name in names.intersection(self):
             del self._lines[name]
-            del self.values[name]
+            del self[name]
 
 
 class RequestHead:
-    def __init__(self, lines: bytes, precedent: "RequestHead | None") -> None:
-        """If it differs from `precedent` only in its path, the two share their fields, edits and all."""
+    def __init__(self, lines: bytes) -> None:
         match = _REQUEST_LINE.match(lines)
         if not match:
             raise HttpError(400, "a malformed request line")
@@ -224,12 +223,7 @@ class RequestHead:
             raise HttpError(505, "a version other than HTTP/1.0 or HTTP/1.1")
         #: HTTP/1.1, not 1.0.
         self.is_http11 = minor != b"0"
-        #: All that follows the target, as it came.
-        self.block: bytes = lines[match.end(2) :]
-        if precedent and precedent.block == self.block and self.target.startswith(b"/"):
-            self.fields: Fields = precedent.fields
-        else:
-            self.fields = parse_fields(lines[match.end() :], CLIENT)
+        self.fields = Fields(lines[match.end() :], CLIENT)
 
 
 class ResponseHead:
@@ -240,34 +234,20 @@ class ResponseHead:
         self.is_http11 = match[1] != b"0"
         self.status = int(match[2])
         self.phrase = match[3].translate(_TO_SPACES).strip()
-        self.fields = parse_fields(lines[match.end() :], UPSTREAM)
+        self.fields = Fields(lines[match.end() :], UPSTREAM)
 
     def __bytes__(self) -> bytes:
         """An intermediary sends its own version (§2.3)."""
         return b"HTTP/1.1 %d %s\r\n%s" % (self.status, self.phrase, self.fields)
 
 
-def parse_fields(block: bytes, sender: Side) -> Fields:
-    if _FIELD_LINES.fullmatch(block):
-        return Fields(block)
-    if sender is CLIENT:
-        raise HttpError(400, "a field that is folded, has space before its colon, or is otherwise malformed")
-    return Fields(_tidied(block))
-
-
 def _tidied(block: bytes) -> bytes:
     """Unfolds lines (§5.2), removes space before a colon (§5.1) and bare CR (§2.2), and drops non-fields."""
-    fields: list[list[bytes]] = []
-    # The parts of the latest line. They are in `fields` too, unless that line was not a field.
-    current: list[bytes] = []
-    for line in block.split(b"\n"):
-        is_folded = line.startswith((b" ", b"\t"))
-        line = line.translate(_TO_SPACES)
-        if is_folded:
-            current.append(line.strip())
-            continue
-        name, colon, value = line.partition(b":")
-        current = [name.rstrip() + colon, value.strip()]
+    fields = []
+    for line in _FIELD_END.split(block):
+        first, *folded = line.translate(_TO_SPACES).split(b"\n")
+        name, colon, value = first.partition(b":")
         if colon and _FIELD_NAME.fullmatch(name.rstrip()):
-            fields.append(current)
-    return b"".join(b" ".join(filter(None, field)) + b"\n" for field in fields)
+            parts = map(bytes.strip, (name.rstrip() + colon, value, *folded))
+            fields.append(b" ".join(filter(None, parts)))
+    return b"\n".join(fields)
