@@ -20,13 +20,8 @@ REFUSAL = "--forward-proxy does not allow"
 #: Unless its address is listed, a tunnel may lead only to this port.
 HTTPS_PORT = 443
 
-_HOST_NAME = re.compile(
-    r"""
-    (?: [a-z0-9_-]{1,63} \. )*      # Labels (RFC 1035 section 2.3.4), with the underscores that sites do use.
-    [a-z0-9_-]{1,63}
-    """,
-    re.VERBOSE,
-)
+# Labels (RFC 1035 §2.3.4), with the underscores that sites do use.
+_HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _LONGEST_NAME = 253
 _DOT = re.compile("[.。．｡]")
 #: Python's IDNA 2003 maps these away, which gives another site's name. Browsers keep them (UTS #46).
@@ -54,8 +49,7 @@ class AllowList:
     networks: tuple[Network, ...] = ()
 
     def __str__(self) -> str:
-        entries = ["public"] if self.public else []
-        entries += self.names
+        entries = ["public", *self.names] if self.public else list(self.names)
         for network in self.networks:
             is_one_address = network.num_addresses == 1
             entries.append(str(network.network_address if is_one_address else network))
@@ -89,13 +83,12 @@ def parse_allow_list(text: str) -> AllowList:
     public = False
     names = []
     networks = []
-    for entry in text.split(","):
-        entry = entry.strip()
+    for entry in map(str.strip, text.split(",")):
         if entry.lower() == "public":
             public = True
         elif "://" in entry:
             raise ValueError(f"{entry!r} is a URL; give its host alone")
-        elif _looks_like_a_network(entry):
+        elif ":" in entry or "/" in entry or entry.rpartition(".")[2].isdigit():
             networks.append(_parse_network(entry))
         else:
             names.append(_parse_name(entry))
@@ -109,9 +102,7 @@ def ascii_host_name(text: str) -> str | None:
     except UnicodeError:
         return None
     bare = name.removesuffix(".")
-    if len(bare) > _LONGEST_NAME or not _HOST_NAME.fullmatch(bare):
-        return None
-    return name
+    return name if len(bare) <= _LONGEST_NAME and _HOST_NAME.fullmatch(bare) else None
 
 
 def _ascii_label(label: str) -> str:
@@ -132,8 +123,7 @@ def unwrapped(address: IPAddress) -> IPAddress:
     if any(address in network for network in _ENDING_IN_IPV4):
         return IPv4Address(address.packed[-4:])
     if address.teredo:
-        _, client = address.teredo
-        return client
+        return address.teredo[1]  # The client's, which follows its server's.
     return address.sixtofour or address
 
 
@@ -143,11 +133,6 @@ def _is_globally_routable(address: IPAddress) -> bool:
     if address.is_multicast or any(address in network for network in _SPECIAL_PURPOSE):
         return False
     return address.is_global
-
-
-def _looks_like_a_network(entry: str) -> bool:
-    last_label = entry.rpartition(".")[2]
-    return ":" in entry or "/" in entry or last_label.isdigit()
 
 
 def _parse_network(entry: str) -> Network:

@@ -14,6 +14,7 @@ from ...telemetry.stats import Stats
 from ..relay import CLIENT, DIAL_THE_ROUTE, UPSTREAM, Client, Dial, RouteOptions, Side, Signal
 from ..sites import Site
 from .state import State
+from .wire.framing import Body
 from .wire.heads import Answer, HttpError, Inbox, RequestHead
 
 _Result = TypeVar("_Result")
@@ -32,7 +33,8 @@ class Exchange:
     #: The host that the client asked for, and the way to it.
     host: bytes | None = None
     dial: Dial = DIAL_THE_ROUTE
-    has_body: bool = False
+    #: The request's body, unless it has none or an empty one.
+    body: Body | None = None
     #: If-None-Match, as the client sent it.
     asked_tags: bytes = b""
     #: The charset that a text response is to leave in, or None if it stays as it is.
@@ -47,7 +49,7 @@ class Exchange:
 
     def is_repeatable(self) -> bool:
         """Whether the request is only a head, and its method allows sending it twice (RFC 9110 §9.2.2)."""
-        return self.head.method in _IDEMPOTENT_METHODS and not self.has_body
+        return self.head.method in _IDEMPOTENT_METHODS and self.body is None
 
 
 @dataclass(slots=True)
@@ -100,16 +102,11 @@ class Link:
         self.body_reservation.resize(0)
         self.form_reservation.resize(0)
 
-    def dial(self, dial: Dial) -> Dial:
-        """The step that opens an upstream connection. The caller must yield it."""
-        self.dialled = dial
-        self.is_connected = False
-        return dial
-
     def hang_up(self) -> Signal:
         """The step that drops the upstream connection. The caller must yield it."""
         self.inboxes[UPSTREAM].clear()
         self.dialled = None
+        self.is_connected = False
         self.reused = False
         return Signal.HANG_UP
 

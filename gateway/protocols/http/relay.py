@@ -277,10 +277,9 @@ class HttpRelay(Relay):
             for_client = iter((Signal.RESET,))
         else:
             answer = error.answer()
-            head = answer.head()
-            head.fields.put(b"Connection", b"close")
+            answer.fields.put(b"Connection", b"close")
             wants_body = exchange is None or exchange.head.method != b"HEAD"
-            for_client = self._close_client(LINGER, bytes(head) + (answer.body if wants_body else b""))
+            for_client = self._close_client(LINGER, bytes(answer) + (answer.body if wants_body else b""))
         self._end(for_client, Signal.RESET if state.request in BEGUN else Signal.HANG_UP)
 
     def _end(self, for_client: Iterator[Step], for_upstream: Signal) -> None:

@@ -18,13 +18,12 @@ _ATTRIBUTE = re.compile(
           | ' ([^']*+) '
           | (?!["']) ([^%(space)s>]*+)          # or in none
         )
-      | (?! [%(space)s]*+ = )                   # or no value
+      | (?! [%(space)s]*+ = ) ()                # or no value
     )
     """
     % {b"space": SPACE},
     re.VERBOSE,
 )
-_NAME_GROUP = 1
 #: A verbose pattern, with no groups, for all that stands between a tag's name and its ">".
 ALL_ATTRIBUTES = rb"(?>(?:%s)*) [%s/]*+" % (re.sub(rb"\((?!\?)", b"(?:", _ATTRIBUTE.pattern), SPACE)
 
@@ -37,13 +36,10 @@ class Attributes:
         self.text = text
         #: Where each value lies, by the attribute's name in lower case. Of two alike, the first counts.
         self.spans: dict[bytes, Span] = {}
-        match = _ATTRIBUTE.match(text)
-        while match:
-            end = match.end()
-            last_group = match.lastindex or _NAME_GROUP
-            span = (end, end) if last_group == _NAME_GROUP else match.span(last_group)
-            self.spans.setdefault(match[_NAME_GROUP].lower(), span)
-            match = _ATTRIBUTE.match(text, end)
+        at = 0
+        while match := _ATTRIBUTE.match(text, at):
+            self.spans.setdefault(match[1].lower(), match.span(match.lastindex or 0))
+            at = match.end()
 
     def get(self, name: bytes) -> bytes:
         """The value as it is written, or nothing if there is none."""

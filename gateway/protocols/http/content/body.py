@@ -24,17 +24,6 @@ from .sniffing import Nature, nature_of
 class Content:
     """A body whose opening can be looked at, before it leaves either `as_it_came` or `converted`."""
 
-    #: What has been read ahead, inflated if need be.
-    opening = b""
-    #: No more will be read ahead, and the reason is that `opening` is the whole body.
-    is_final = False
-    is_whole = False
-    #: What ended the reading ahead. The bytes before it leave first.
-    fault: HttpError | None = None
-    #: When the last of the opening came, if it has waited for more.
-    silent_since: float | None = None
-    is_download = False
-
     def __init__(self, link: Link, body: Body, fields: Fields) -> None:
         self.link = link
         self.body = body
@@ -48,6 +37,16 @@ class Content:
         #: What has been read of a compressed body, as it came.
         self._packed = bytearray() if coding else None
         self._slices = iter(body) if self._packed is None else inflated(body, self._packed)
+        #: What has been read ahead, inflated if need be.
+        self.opening = b""
+        #: No more will be read ahead, and the reason is that `opening` is the whole body.
+        self.is_final = False
+        self.is_whole = False
+        #: What ended the reading ahead. The bytes before it leave first.
+        self.fault: HttpError | None = None
+        #: When the last of the opening came, if it has waited for more.
+        self.silent_since: float | None = None
+        self.is_download = False
 
     def read_ahead(self, size: int = MAX_HEAD) -> Generator[bytes, None, bool]:
         """Add what is at hand to the opening. Yields nothing but pauses.

@@ -57,20 +57,6 @@ def _prior_under(decoding: DecodeOptions, declared: Label) -> Prior:
 
 
 class BodyDecoder(Stage):
-    #: The start of the input, where a declaration may be.
-    _opening = b""
-    #: The input from its first byte outside ASCII, as far as `_WORD`.
-    _first_word = b""
-    #: The charset of the latest text.
-    _charset: Charset | None = None
-    #: The stage that reads the body, unless that came whole and needed none.
-    _reader: Stage | None = None
-    #: What it has not been given yet, and the last bytes that it has, since a cue may be split.
-    _input = b""
-    _recent = b""
-    #: The detector is holding the text since a cue, so that another reference would ask for nothing new.
-    _is_waiting = False
-
     def __init__(
         self, media: MediaType, link: Link, sender: Side, site: Site | None, target: Charset
     ) -> None:
@@ -85,6 +71,19 @@ class BodyDecoder(Stage):
         self._history = link.history_of(sender, site)
         #: Its forms and links are to be made to ask for its old charset.
         self._is_pinned = sender is UPSTREAM and target is UTF_8 and media.kind in PAGES
+        #: The start of the input, where a declaration may be.
+        self._opening = b""
+        #: The input from its first byte outside ASCII, as far as `_WORD`.
+        self._first_word = b""
+        #: The charset of the latest text.
+        self._charset: Charset | None = None
+        #: The stage that reads the body, unless that came whole and needed none.
+        self._reader: Stage | None = None
+        #: What it has not been given yet, and the last bytes that it has, since a cue may be split.
+        self._input = b""
+        self._recent = b""
+        #: The detector is holding the text since a cue, so that another reference would ask for nothing new.
+        self._is_waiting = False
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._opening += data[: PRESCAN - len(self._opening)]

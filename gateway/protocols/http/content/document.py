@@ -59,9 +59,13 @@ class Document(BodyDecoder):
         return UnlessBinary(stage, media, self._target, nature, self._stats)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
-        self.more = False
-        text = b"" if self._is_over else super().feed(data, urgency)
-        self._is_over |= urgency >= ABORT and not self.more
+        # A page that is dense with edits takes several steps over one text, and the decoder waits for it.
+        if self._is_over or (self._page and self._page.unread and not data):
+            text = b""
+            self.more = not self._is_over
+        else:
+            text = super().feed(data, urgency)
+            self._is_over = urgency >= ABORT and not self.more
         if self._needs_editors and data:
             self._open_editors()
         if self._relabeller and self._relabeller.declarations:
@@ -88,7 +92,6 @@ class Document(BodyDecoder):
         pin = charset if self._is_pinned and charset and can_pin(charset) else None
         is_settled = self._reader is None or self._reader.charset is not None
         may_pin = pin is not None or (self._is_pinned and not is_settled)
-        # A page that is dense with edits takes several steps over one text.
         text = page.unread + text
         if self.speaks_for_site and self._site and charset:
             self._site.note_page(charset, text)
@@ -104,7 +107,6 @@ class Document(BodyDecoder):
         self._hebrew.read(text)
         if not self._is_over or page.unread or not page.is_markup or self._media.kind is _XHTML:
             return text
-        self._page = None
         label = self._media.declared or own_label(self._media.kind, self._opening)
         if label and label.trust is Trust.DECLARED:
             is_visual = label.charset.name == VISUAL_CHARSET

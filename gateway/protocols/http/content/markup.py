@@ -103,7 +103,7 @@ _OPENER = re.compile(
     rb"""
     < (?: (?P<comment> ! (?=--) )
         | (?P<name> [A-Za-z] [^%(space)s/>]*+ ) (?! \Z ) (?: (?P<attributes> %(attributes)s ) (?=>) )?
-        | (?P<unfinished> [A-Za-z] [^%(space)s/>]*+ | !-? | ) \Z
+        | (?: [A-Za-z] [^%(space)s/>]*+ | !-? | ) \Z       # It is unfinished.
     )
     """
     % {b"space": SPACE, b"attributes": _ATTRIBUTES_SOURCE},
@@ -111,7 +111,6 @@ _OPENER = re.compile(
 )
 #: After these the parse is somewhere else, or has something to remember.
 _TAGS_WITH_A_STATE = frozenset((*_END_TAGS, b"meta", b"body"))
-_UNFINISHED_VALUE = re.compile(rb"=\s*+(?P<first>.?)", re.DOTALL)
 
 
 class Page:
@@ -119,12 +118,10 @@ class Page:
         """`charset` is the one that the page leaves in."""
         self._is_xml = is_xml
         self._charset = charset
-        #: Whether it starts with a tag. Old servers label JSON as HTML too.
-        self.is_markup = False
-        self._has_started = False
         #: What a page that is dense with edits left over from a bounded step. It is the next data.
         self.unread = b""
-
+        #: Its first byte that is not white space. Old servers label JSON as HTML too.
+        self._first = b""
         #: The name of the tag that the parse is in, and that tag's attributes so far, if they are held.
         self._tag: bytes | None = None
         self._held: bytearray | None = None
@@ -135,23 +132,24 @@ class Page:
         self._has_declared = False
         #: The offset in the page past which a declaration is left alone. It is known once the body starts.
         self._declarations_end = sys.maxsize
-
-        #: The piece that is being parsed, and its offset in the page.
-        self._text = b""
+        #: The offset in the page of the piece that is being parsed.
         self._offset = 0
-        #: How far the piece has been parsed, how much of it is in `_output`, and its next cue of a tag.
-        self._at = 0
-        self._copied = 0
-        self._tag_cue = -1
-        self._output: list[bytes] = []
-        self._pin: Charset | None = None
-        self._may_pin = False
 
     def rewrite(self, data: bytes, final: bool, pin: Charset | None, may_pin: bool) -> bytes:
         """`pin` is the charset to pin, if it is known. `may_pin` is false once there can be none."""
         self._pin = pin
         self._may_pin = may_pin
-        self._begin_piece(data)
+        self._first = self._first or data.lstrip()[:1]
+        self.is_markup = self._first == b"<"
+        text = self._text = self._replay + data
+        self._offset -= len(self._replay)
+        #: How far the piece has been parsed, how much of it is in `_output`, and its next cue of a tag.
+        self._at = 0
+        self._copied = len(self._replay)
+        self._tag_cue = -1
+        self._output: list[bytes] = []
+        self._replay = self.unread = b""
+
         for _ in range(_MOVES_IN_A_STEP):
             if self._tag is not None:
                 goes_on = self._read_tag(self._tag)
@@ -164,32 +162,15 @@ class Page:
             if not goes_on:
                 break
         else:
-            self.unread = self._text[self._at :]
-            self._text = self._text[: self._at]
-        return self._end_piece(final)
+            text, self.unread = text[: self._at], text[self._at :]
 
-    def _begin_piece(self, data: bytes) -> None:
-        if not self._has_started and data and not data.isspace():
-            self._has_started = True
-            self.is_markup = data.lstrip().startswith(b"<")
-        self._text = self._replay + data
-        self._offset -= len(self._replay)
-        self._at = 0
-        self._copied = len(self._replay)
-        self._tag_cue = -1
-        self._replay = b""
-        self.unread = b""
-
-    def _end_piece(self, final: bool) -> bytes:
-        output = self._output
         if final and self._held:
-            output.append(bytes(self._held))
+            self._output.append(bytes(self._held))
             self._held = None
-        output.append(self._text[self._copied :])
-        self._offset += len(self._text)
-        self._text = b""
-        self._output = []
-        return b"".join(output)
+        output = b"".join((*self._output, text[self._copied :]))
+        self._offset += len(text)
+        del self._text, self._output
+        return output
 
     # Each of these three moves the parse on, and returns whether there is more to do in this piece.
 
@@ -217,7 +198,7 @@ class Page:
             opener = _OPENER.search(text, landing if landing > at else at)
             if opener is None:
                 return False
-            _, name, attributes, _ = opener.groups()
+            _, name, attributes = opener.groups()
             if attributes is None or (name := name.lower()) in _TAGS_WITH_A_STATE:
                 return self._enter(opener)
             start, at = opener.span("attributes")
@@ -229,17 +210,14 @@ class Page:
         return True
 
     def _enter(self, opener: re.Match[bytes]) -> bool:
-        if opener["unfinished"] is not None:
-            self._at = opener.end()
-            self._replay = opener[0][:_LONGEST_NAME]
-            return False
-        if opener["comment"]:
-            self._at = opener.end()
+        self._at = opener.end("name") if opener["name"] else opener.end()
+        if opener["name"]:
+            self._enter_tag(opener["name"].lower())
+        elif opener["comment"]:
             self._closer = _COMMENT_END
         else:
-            self._at = opener.end("name")
-            self._enter_tag(opener["name"].lower())
-        return True
+            self._replay = opener[0][:_LONGEST_NAME]
+        return not self._replay
 
     def _read_tag(self, name: bytes) -> bool:
         text = self._text
@@ -257,7 +235,11 @@ class Page:
                 self._output.append(self._edited(name, bytes(self._held)))
                 self._held = None
         if not has_ended:
-            self._replay = b"" if is_url else _stand_in_for_attributes(text, end)
+            # What has left must still show an unfinished value's quote, or a slash that may close the tag.
+            if end < len(text):
+                self._replay = b"=" + text[end + 1 :].lstrip()[:1]
+            elif text.endswith(b"/") and not is_url:
+                self._replay = b"/"
             return False
 
         self._tag = None
@@ -319,11 +301,3 @@ class Page:
 
 _pinned_before = lru_cache(maxsize=1024)(pinned)
 _relabelled_before = lru_cache(maxsize=256)(relabelled_meta)
-
-
-def _stand_in_for_attributes(text: bytes, end: int) -> bytes:
-    """The bytes that bring a parse to the state in which `text` leaves its unfinished tag."""
-    value = _UNFINISHED_VALUE.match(text, end)
-    if value:
-        return b"=" + value["first"]
-    return b"/" if text.endswith(b"/") else b""

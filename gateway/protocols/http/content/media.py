@@ -60,9 +60,7 @@ PAGES = frozenset((Kind.HTML, Kind.XHTML))
 CODE = frozenset((Kind.SCRIPT, Kind.CSS))
 
 #: Charsets that exist and that the gateway lacks. Unlike a misspelt label, one of these is true.
-_UNSUPPORTED_CHARSET = re.compile(
-    rb"utf-7|hz(?:-gb-2312)?|iso-2022-(?:cn(?:-ext)?|jp-[23])|viscii|armscii-8", re.IGNORECASE
-)
+_UNSUPPORTED = b"utf-7 hz hz-gb-2312 iso-2022-cn iso-2022-cn-ext iso-2022-jp-2 iso-2022-jp-3 viscii armscii-8"
 
 _ESSENCE = re.compile(rb"%s/%s" % (TOKEN, TOKEN))
 # parameter = name "=" ( token / quoted-string )
@@ -154,16 +152,11 @@ def _parse_one(value: bytes) -> MediaType | None:
 
     label = parameters.get(b"charset", b"").strip(b"',")
     kind = _kind_of(essence[0].lower())
-    if kind < Kind.FORM and _UNSUPPORTED_CHARSET.fullmatch(label):
+    if kind < Kind.FORM and label.lower() in _UNSUPPORTED.split():
         kind = Kind.OPAQUE
-    return MediaType(
-        kind,
-        is_text=kind < Kind.FORM,
-        essence=essence[0].lower(),
-        bare=b"; ".join(kept),
-        declared=Label.parse(label) if label else None,
-        boundary=parameters.get(b"boundary", b""),
-    )
+    declared = Label.parse(label) if label else None
+    boundary = parameters.get(b"boundary", b"")
+    return MediaType(kind, kind < Kind.FORM, essence[0].lower(), b"; ".join(kept), declared, boundary)
 
 
 def _kind_of(essence: bytes) -> Kind:

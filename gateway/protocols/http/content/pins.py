@@ -36,13 +36,8 @@ _QUERY = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # The HTML standard's "parse a srcset attribute".
-_IMAGE_CANDIDATE = re.compile(
-    rb"""
-    [\s,]*+ (?P<url> \S++ )
-    (?: (?<=,) | [^,]*+ )           # A URL that ends in a comma has no descriptors after it.
-    """,
-    re.VERBOSE,
-)
+# A URL that ends in a comma has no descriptors after it.
+_IMAGE_CANDIDATE = re.compile(rb"[\s,]*+(?P<url>\S++)(?:(?<=,)|[^,]*+)")
 # Its "shared declarative refresh steps".
 _REFRESH = re.compile(
     rb"""
@@ -71,7 +66,9 @@ def browsers_know(charset: Charset) -> bool:
 def pinned(text: bytes, element: bytes, charset: Charset, may_quote: bool) -> bytes:
     """The `text` of a tag's attributes, with its pins. Unless it `may_quote`, it adds no quotation mark."""
     if b"?" in text and (b"&" in text or not text.isascii()):
-        text = _with_queries_escaped(element, text, charset)
+        # The last goes first, so that an edit moves none of those that are still to come.
+        for span in reversed(_find_urls(element, Attributes(text))):
+            text = _with_query_escaped(text, span, charset)
     if not browsers_know(charset):
         return text
     if element == b"form":
@@ -84,10 +81,8 @@ def pinned(text: bytes, element: bytes, charset: Charset, may_quote: bool) -> by
 def pinned_style_url(text: bytes, charset: Charset) -> bytes:
     """The same for the `text` between "url(" and ")" in a style element. One in an attribute is UTF-8."""
     bare = text.strip(b"\t\n\f\r \"'")
-    url = _QUERY.match(bare)
-    if url is None or bare.isascii():
-        return text
-    return text.replace(bare, splice(bare, url.span("query"), _escaped(url["query"], charset)), 1)
+    start = text.find(bare)
+    return text if bare.isascii() else _with_query_escaped(text, (start, start + len(bare)), charset)
 
 
 def _with_accept_charset(text: bytes, charset: Charset, may_quote: bool) -> bytes:
@@ -119,15 +114,6 @@ def _prepended(name: bytes, charset: Charset, text: bytes, may_quote: bool) -> b
     return b" %s=%s %s" % (name, charset.name.encode(), text)
 
 
-def _with_queries_escaped(element: bytes, text: bytes, charset: Charset) -> bytes:
-    # The last goes first, so that an edit moves none of those that are still to come.
-    for start, end in reversed(_find_urls(element, Attributes(text))):
-        url = _QUERY.match(text, start, end)
-        if url:
-            text = splice(text, url.span("query"), _escaped(url["query"], charset))
-    return text
-
-
 def _find_urls(element: bytes, attributes: Attributes) -> list[Span]:
     """Where the URLs that a browser resolves lie, in their order."""
     text = attributes.text
@@ -138,20 +124,21 @@ def _find_urls(element: bytes, attributes: Attributes) -> list[Span]:
             urls.append((start, end))
         elif name in _SRCSET_ATTRIBUTES:
             urls += [candidate.span("url") for candidate in _IMAGE_CANDIDATE.finditer(text, start, end)]
-        elif name == b"content" and is_refresh:
-            refresh = _REFRESH.match(text, start, end)
-            if refresh:
-                urls.append(refresh.span(refresh.lastindex or 0))
+        elif name == b"content" and is_refresh and (refresh := _REFRESH.match(text, start, end)):
+            urls.append(refresh.span(refresh.lastindex or 0))
     return urls
 
 
-def _escaped(query: bytes, charset: Charset) -> bytes:
+def _with_query_escaped(text: bytes, url: Span, charset: Charset) -> bytes:
     def escape(run: re.Match[str]) -> str:
         encoded = charset.encoder(CharacterReferences()).encode(run[0], final=True)
         return escaper(b"")(encoded).decode()
 
-    text = _REFERENCE.sub(_resolve_unless_ascii, query.decode())
-    return _OUTSIDE_ASCII.sub(escape, text).encode()
+    found = _QUERY.match(text, *url)
+    if found is None:
+        return text
+    query = _REFERENCE.sub(_resolve_unless_ascii, found["query"].decode())
+    return splice(text, found.span("query"), _OUTSIDE_ASCII.sub(escape, query).encode())
 
 
 def _resolve_unless_ascii(reference: re.Match[str]) -> str:

@@ -12,9 +12,10 @@ import re
 from enum import Enum, auto
 
 from ....charsets import UTF_8, marked_by_bom
+from ....charsets.ascii import found_in
 from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
-from ....guard.controls import BINARY_BYTES, find_binary, has_binary_byte
+from ....guard.controls import BINARY_BYTES, CONTROLS, PROOF, find_binary, has_binary_byte, points_of
 from ....guard.magic import CONTAINER, FILE_SIGNATURES, LONGEST_MAGIC, PAYLOAD, file_type
 from ....guard.openings import find_labelled_file
 from .media import PAGES, MediaType
@@ -92,8 +93,7 @@ def shows_binary(data: bytes) -> bool:
 
 def has_own_controls(header: bytes, media: MediaType) -> bool:
     """Whether a text is in UTF-16, UTF-32 or EBCDIC, so that `shows_binary` means nothing."""
-    marked = marked_by_bom(header)
-    if marked and not header.startswith(UTF_8.bom):
+    if marked_by_bom(header) and not header.startswith(UTF_8.bom):
         return True
     if media.declared and not media.declared.charset.keeps_ascii:
         return True
@@ -140,8 +140,7 @@ def seems_plain(opening: bytes) -> bool:
 
 def sniffed_type(opening: bytes) -> MediaType:
     """The type that a browser would give to a text which states none."""
-    marked = marked_by_bom(opening)
-    markup = None if marked else _MARKUP.match(opening, 0, HEADER_SIZE)
+    markup = _MARKUP.match(opening, 0, HEADER_SIZE)
     if markup is None:
         return MediaType.parse(b"text/plain")
     return MediaType.parse(b"text/xml" if markup["xml"] else b"text/html")
@@ -153,8 +152,10 @@ def _has_binary_bytes(header: bytes, is_labelled: bool) -> bool:
         return has_binary_byte(header)
     if find_binary(header):
         return True
-    # What is left may be text with padding, or a table of small numbers. The model knows which.
-    return b"\0" in header and rank(header.replace(b"\0", b""), opening=False)[0].cost_per_byte > TEXT_COST
+    # What is left may be text with padding or with many separators. Or it is a table of small numbers, or
+    # noise whose controls happen to lie far apart. The model knows which.
+    is_suspect = 0 in header or points_of(found_in(header, CONTROLS)) >= PROOF
+    return is_suspect and rank(header.replace(b"\0", b""), opening=False)[0].cost_per_byte > TEXT_COST
 
 
 def _reads_as_wide_text(header: bytes) -> bool:

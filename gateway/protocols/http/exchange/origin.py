@@ -16,13 +16,7 @@ from ..wire.heads import HttpError, Inbox, ResponseHead
 from . import fields as rules
 
 # Old CGI programs close after a Location, with no blank line. Any other such head may have been cut short.
-_UNENDED_REDIRECT = re.compile(
-    rb"""
-    HTTP/1\.[01] [ ] 30[1-8] [^\n]*+ \n     # the status line of a redirect
-    (?: [^\r\n] [^\n]*+ \n )+               # whole field lines, and no blank one
-    """,
-    re.VERBOSE,
-)
+_UNENDED_REDIRECT = re.compile(rb"HTTP/1\.[01] 30[1-8][^\n]*+\n(?:[^\r\n][^\n]*+\n)+")
 
 
 class Response(Content):

@@ -30,8 +30,8 @@ from ..wire.heads import MAX_HEAD, Fields, HttpError
 from . import browsers
 from . import fields as rules
 from .origin import upstream_failure
+from .targets import dial_for_tunnel
 from .terms import read_fields
-from .tunnels import open_tunnel
 
 MAX_BUFFERED = 16 << 20
 BODY_TIMEOUT = 60.0
@@ -46,8 +46,10 @@ def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
     head = exchange.head
     fields = head.fields
     if head.method == b"CONNECT":
-        return (yield from open_tunnel(link, exchange))
-    body = read_fields(link, exchange)
+        exchange.dial = dial_for_tunnel(link, head)
+        return (yield from send_head(link, exchange, SENT))
+    read_fields(link, exchange)
+    body = exchange.body
     if exchange.own_answer:
         exchange.keep_client &= body is None
         exchange.keep_upstream = True
@@ -183,11 +185,14 @@ def send_head(link: Link, exchange: Exchange, reached: Phase, first: bytes = b""
     if link.dialled not in (dial, None) or link.upstream_is_stale():
         yield link.hang_up()
     if not link.dialled:
-        yield link.dial(dial)
-    # HTTP/1.1 needs a Host, and there is none to give for an old client that sent none.
-    version = b"1.1" if b"host" in head.fields else b"1.0"
+        link.dialled = dial
+        yield dial
     link.state.move_request(reached)
-    yield b"%s %s HTTP/%s\r\n%s%s" % (head.method, escape_raw_bytes(head.target), version, head.fields, first)
+    if not dial.is_tunnel:
+        # HTTP/1.1 needs a Host, and there is none to give for an old client that sent none.
+        version = b"1.1" if b"host" in head.fields else b"1.0"
+        target = escape_raw_bytes(head.target)
+        yield b"%s %s HTTP/%s\r\n%s%s" % (head.method, target, version, head.fields, first)
 
 
 def _send_with_length(link: Link, exchange: Exchange, length: int, pieces: Pieces) -> Steps[None]:

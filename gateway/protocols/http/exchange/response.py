@@ -97,7 +97,7 @@ def _send(response: Response, pieces: Pieces, tag_suffix: bytes | None) -> Steps
 
 def own_response(link: Link, exchange: Exchange, answer: Answer) -> bytes:
     """The whole of a response that the gateway makes itself. The caller must yield it."""
-    head = _begin_answer(link, exchange, answer.head())
+    head = _begin_answer(link, exchange, answer)
     return head if exchange.head.method == b"HEAD" else head + answer.body
 
 

@@ -18,15 +18,8 @@ from ..wire.heads import Fields
 BROWSERS_COPY = b"b"
 
 _MARK = b"-utf8gw"
-_SUFFIX = re.compile(
-    rb"""
-    -utf8gw (?: - [0-9a-z]+ )?
-    (?= "                           # at the end of a quoted tag
-      | [ \t]* (?: , | \Z )         # or of one that an old server left unquoted
-    )
-    """,
-    re.VERBOSE,
-)
+# It ends a quoted tag, or one that an old server left unquoted.
+_SUFFIX = re.compile(_MARK + rb'(?:-[0-9a-z]+)?(?="|[ \t]*(?:,|\Z))')
 
 
 @lru_cache(maxsize=64)

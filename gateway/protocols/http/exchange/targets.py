@@ -72,8 +72,10 @@ def find_destination(link: Link, exchange: Exchange) -> None:
         )
 
 
-def dial_for_tunnel(head: RequestHead) -> Dial:
+def dial_for_tunnel(link: Link, head: RequestHead) -> Dial:
     """The way to the target of a CONNECT, which must have a port (RFC 9110 §9.3.6)."""
+    if link.options.forward_proxy is None:
+        raise HttpError(501, "CONNECT is supported only under --forward-proxy")
     _refuse_loop(head)
     return Dial(_address_in(head.target, default_port=0), is_tunnel=True)
 

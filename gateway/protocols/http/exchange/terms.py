@@ -1,18 +1,18 @@
 """Reads a request's fields into the terms of its exchange, and edits them for the upstream.
 
-body = read_fields(link, exchange)
+read_fields(link, exchange)
 exchange.target    # UTF-8, unless the client has asked for no transformation
 """
 
 from ...relay import CLIENT, UPSTREAM
 from ..link import Exchange, Link
-from ..wire.framing import Body, body_of
+from ..wire.framing import body_of
 from . import browsers, tags, targets
 from . import fields as rules
 
 
-def read_fields(link: Link, exchange: Exchange) -> Body | None:
-    """Fill in the exchange, and edit its fields for the upstream. Returns its body, if any."""
+def read_fields(link: Link, exchange: Exchange) -> None:
+    """Fill in the exchange, and edit its fields for the upstream."""
     head = exchange.head
     fields = head.fields
     options = link.options
@@ -20,7 +20,7 @@ def read_fields(link: Link, exchange: Exchange) -> Body | None:
     # With neither of these fields a request has no body (RFC 9112 §6.3).
     if b"content-length" in fields or b"transfer-encoding" in fields:
         body = body_of(head, link.inboxes[CLIENT])
-        exchange.has_body = body.length != 0
+        exchange.body = None if body.length == 0 else body
     if b"max-forwards" in fields:
         exchange.own_answer = rules.count_hop(head)
     targets.find_destination(link, exchange)
@@ -38,9 +38,8 @@ def read_fields(link: Link, exchange: Exchange) -> Body | None:
     if link.client.host and not options.forward_proxy:
         fields.append(b"X-Forwarded-For", link.client.host.encode())
     _edit_for_conversion(link, exchange)
-    if body and not exchange.has_body:
+    if body and body.length == 0:
         fields.put(b"Content-Length", b"0")
-    return body if exchange.has_body else None
 
 
 def _edit_for_conversion(link: Link, exchange: Exchange) -> None:
@@ -59,5 +58,5 @@ def _edit_for_conversion(link: Link, exchange: Exchange) -> None:
     if b"accept-encoding" in fields:
         rules.narrow_accept_encoding(fields)
     # A request with a body cannot be repeated without its range, so the range goes now.
-    if exchange.has_body and exchange.head.method == b"GET" and not rules.counts_records(fields, b"range"):
+    if exchange.body and exchange.head.method == b"GET" and not rules.counts_records(fields, b"range"):
         fields.drop({b"range", b"if-range"})

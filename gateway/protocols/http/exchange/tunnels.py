@@ -1,26 +1,14 @@
 """Tunnels, in which nothing is converted: after a 101, and after a forward proxy's CONNECT.
 
-CONNECT old.example:443 HTTP/1.1    ->    `open_tunnel` dials
+CONNECT old.example:443 HTTP/1.1    ->    the request's side dials
 HTTP/1.1 200 Connection established <-    `confirm_tunnel` answers, and `tunnel` then serves each side
 """
 
 from ...relay import CLIENT, OTHER, UPSTREAM, Side, Signal
-from ..link import Exchange, Link, Steps
+from ..link import Link, Steps
 from ..state import SENT, SWITCHED
 from ..wire.framing import SLICE
-from ..wire.heads import HttpError
 from .origin import upstream_failure
-from .targets import dial_for_tunnel
-
-
-def open_tunnel(link: Link, exchange: Exchange) -> Steps[None]:
-    if link.options.forward_proxy is None:
-        raise HttpError(501, "CONNECT is supported only under --forward-proxy")
-    exchange.dial = dial_for_tunnel(exchange.head)
-    if link.dialled:
-        yield link.hang_up()
-    link.state.move_request(SENT)
-    yield link.dial(exchange.dial)
 
 
 def confirm_tunnel(link: Link) -> Steps[bytes]:

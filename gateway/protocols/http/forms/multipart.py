@@ -8,7 +8,7 @@ Content-Disposition: form-data; name="城市"          The name is a value to co
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 from ....charsets import Charset
 from ....charsets.iso2022jp import Iso2022Jp
@@ -51,15 +51,11 @@ class _Name(Value):
     def _unescape(self, data: bytes) -> bytes:
         return data.replace(b"%22", b'"') if b"\x1b$" in data else data
 
-    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
-        escapes_quotes = isinstance(charset, Iso2022Jp) or b"\x1b$" in self.raw or not self._quoted
-
-        def spell(data: bytes) -> bytes:
-            if escapes_quotes:
-                data = data.replace(b'"', b"%22")
-            return b'"%s"' % data if data and not self._quoted else data
-
-        return spell
+    def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
+        name = b"".join(pieces)
+        if isinstance(charset, Iso2022Jp) or b"\x1b$" in self.raw or not self._quoted:
+            name = name.replace(b'"', b"%22")
+        yield b'"%s"' % name if name and not self._quoted else name
 
 
 class _Field(Value):
@@ -78,17 +74,13 @@ class _Field(Value):
                 lines.pop(name, None)
         return b"".join(lines.values())
 
-    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
+    def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
         tail = b"\n"
-
-        def checked(data: bytes) -> bytes:
-            nonlocal tail
+        for data in pieces:
             tail = tail[-len(self.delimiter) :] + data
             if self.delimiter in tail:
                 raise HttpError(400, "a form field that would hold its own boundary once converted")
-            return data
-
-        return checked
+            yield data
 
 
 class Multipart:

@@ -8,7 +8,7 @@ enough evidence of their charset, and then leave in order:
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from ....charsets import UTF_8, Charset
 from ....detection.prior import Label
@@ -64,16 +64,16 @@ class Submission(ABC):
     def convert_urls(self, head: RequestHead) -> Iterator[bytes]:
         """They are converted last, since a form's values are evidence for them."""
         if self._target:
-            head.target = b""
-            for piece in self._drain(self._target):
-                head.target += piece
-                yield NO_OUTPUT
+            head.target = yield from self._as_url(self._target)
         if self._destination:
-            destination = b""
-            for piece in self._drain(self._destination):
-                destination += escape_raw_bytes(piece)
-                yield NO_OUTPUT
-            head.fields.put(b"Destination", destination)
+            head.fields.put(b"Destination", (yield from self._as_url(self._destination)))
+
+    def _as_url(self, queue: Queue) -> Generator[bytes, None, bytes]:
+        url = b""
+        for piece in self._drain(queue):
+            url += piece
+            yield NO_OUTPUT
+        return escape_raw_bytes(url)
 
     def convert_form(self, media: MediaType, slices: Iterator[bytes | None]) -> Iterator[bytes | None]:
         """The steps that give the new form. Both they and `slices` have None for a wait."""
@@ -156,7 +156,7 @@ class Submission(ABC):
             pieces = None if whole == b"".join(value.slices()) else iter((whole,))
         if lead := value.lead(label, changed=pieces is not None):
             yield lead
-        yield from map(value.speller(self._charset), pieces) if pieces else value.raw_slices()
+        yield from value.spelled(pieces, self._charset) if pieces else value.raw_slices()
 
     def _is_old_charset(self, charset: Charset, field: bytes) -> bool:
         """Whether the values came in the `charset` that this `field` names, which is one that is replaced."""

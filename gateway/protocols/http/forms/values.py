@@ -1,8 +1,8 @@
 """The values of a target or a form, and how each is spelled where it stands.
 
 value = Escaped(b"%D6%D0+a")
-list(value.slices())                          # [b"\\xd6\\xd0 a"]
-value.speller(UTF_8)("中 a".encode())         # b"%E4%B8%AD+a"
+list(value.slices())                             # [b"\\xd6\\xd0 a"]
+list(value.spelled(["中 a".encode()], UTF_8))    # [b"%E4%B8%AD+a"]
 """
 
 import codecs
@@ -34,14 +34,8 @@ _LEAD_IN = 32
 _UNRESERVED = (ascii_letters + digits + "-._~").encode()
 #: JavaScript's `escape` writes these, for units of UTF-16.
 _UNICODE_ESCAPES = re.compile(rb"((?:%u[0-9A-Fa-f]{4})+)")
-_UNFINISHED_ESCAPE = re.compile(
-    rb"""
-    (?: %u [Dd][89ABab][0-9A-Fa-f]{2} )?    # the first half of a surrogate pair
-    (?: % [0-9A-Fa-f]? | %u [0-9A-Fa-f]{0,3} )?
-    \Z
-    """,
-    re.VERBOSE,
-)
+# The first half of a surrogate pair, or the start of an escape, or both.
+_UNFINISHED_ESCAPE = re.compile(rb"(?:%u[Dd][89ABab][0-9A-Fa-f]{2})?(?:%[0-9A-Fa-f]?|%u[0-9A-Fa-f]{0,3})?\Z")
 _LONGEST_ESCAPE = len(b"%uD83D%uDE00")
 
 
@@ -139,9 +133,9 @@ class Value:
     def _unescape(self, data: bytes) -> bytes:
         return data
 
-    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
-        """What writes its new bytes, which are in `charset`."""
-        return bytes
+    def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
+        """Its new bytes, which are in `charset`, as they are to be written."""
+        return iter(pieces)
 
     def lead(self, label: bytes | None, changed: bool) -> bytes:
         """What goes before it, and depends on its fate. `label` is its new Content-Type, if it has one."""
@@ -211,14 +205,15 @@ class Escaped(Value):
         except UnicodeDecodeError:  # Some `%` starts no escape.
             return unquote_to_bytes(data)
 
-    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
+    def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
         space = b"+" if b"+" in self.raw and not self.in_path else b"%20"
         # In ISO-2022-JP and Johab, a separator's byte can be half a character.
-        if isinstance(charset, Iso2022Jp) or charset.name == "johab":
-            return escaper(b"", space)
-        opening = self.raw[:STEP].upper()
+        opening = (
+            b"" if isinstance(charset, Iso2022Jp) or charset.name == "johab" else self.raw[:STEP].upper()
+        )
         present = self._SEPARATORS.translate(None, self._SEPARATORS.translate(None, opening))
-        return escaper(bytes([byte for byte in present if b"%%%02X" % byte not in opening]), space)
+        bare = bytes([byte for byte in present if b"%%%02X" % byte not in opening])
+        return map(escaper(bare, space), pieces)
 
 
 class Segment(Escaped):

@@ -24,25 +24,13 @@ _CHUNKS_IN_A_STEP = 512
 # Content-Length = 1*DIGIT. Eighteen digits always fit in the 64 bits of whoever reads it next.
 # It may be repeated, with the same value.
 _LENGTH = re.compile(rb"(?>0*(?=[0-9]))([0-9]{1,18})(?>(?:\s*+,\s*+0*\1\b)*)")
-# chunk = chunk-size [ chunk-ext ] CRLF chunk-data CRLF
-_CLIENT_SIZE_LINE = re.compile(
-    rb"""
-    0* ([0-9A-Fa-f]{1,16})          # chunk-size
-    (?: [ \t]* ; [^\0\r\n]* )?      # chunk-ext, which is dropped
-    \r\n
-    """,
-    re.VERBOSE,
-)
-_SERVER_SIZE_LINE = re.compile(
-    rb"""
-    [ \t]* 0* ([0-9A-Fa-f]{1,16}) [ \t]*    # chunk-size, which old servers pad
-    (?: ; [^\n]* )?                         # chunk-ext
-    \r? \n                                  # a lone LF passes too
-    """,
-    re.VERBOSE,
-)
-#: By the side that sent the line.
+# chunk = chunk-size [ chunk-ext ] CRLF chunk-data CRLF. The extension is dropped.
+_CLIENT_SIZE_LINE = re.compile(rb"0*([0-9A-Fa-f]{1,16})(?:[ \t]*;[^\0\r\n]*)?\r\n")
+# Old servers pad the size, and a lone LF ends their lines too.
+_SERVER_SIZE_LINE = re.compile(rb"[ \t]*0*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*)?\r?\n")
+#: By the side that sent them.
 _SIZE_LINES = (_CLIENT_SIZE_LINE, _SERVER_SIZE_LINE)
+_LINE_ENDS = ((b"\r\n",), (b"\r\n", b"\n"))
 
 
 class Body:
@@ -110,10 +98,11 @@ class Chunked(Body):
                 piece = inbox.take(min(left, SLICE))
                 left -= len(piece)
                 yield piece or None
-            while self._line_is_unfinished():
+            while b"\r".startswith(inbox.data):
                 yield None
-            if not self._take_line_end(lone_lf=inbox.side is UPSTREAM):
+            if not inbox.data.startswith(_LINE_ENDS[inbox.side]):
                 raise HttpError.of(inbox.side, "a chunk that is longer than its size")
+            del inbox.data[: inbox.data.index(b"\n") + 1]
         yield from self._read_trailers()
         self._left = 0
 
@@ -130,27 +119,13 @@ class Chunked(Body):
 
     def _read_trailers(self) -> Iterator[None]:
         inbox = self.inbox
-        while self._line_is_unfinished():
+        inbox.data[:0] = b"\n"  # The last line's end is part of a blank line that follows at once.
+        while (lines := inbox.take_lines()) is None:
             # The last chunk makes a response complete (§8), even if the server closes without a blank line.
-            if inbox.side is UPSTREAM and inbox.ended:
+            if inbox.side is UPSTREAM and inbox.ended and b"\n\r".startswith(inbox.data):
                 return
             yield None
-        if not self._take_line_end(lone_lf=True):
-            while (lines := inbox.take_lines()) is None:
-                yield None
-            self.trailers = Fields(lines, inbox.side)
-
-    def _line_is_unfinished(self) -> bool:
-        """Whether too little has come to tell if a line end is next."""
-        return b"\r".startswith(self.inbox.data[:2])
-
-    def _take_line_end(self, lone_lf: bool) -> bool:
-        """Returns whether one was next."""
-        data = self.inbox.data
-        is_next = data.startswith((b"\r\n", b"\n") if lone_lf else b"\r\n")
-        if is_next:
-            del data[: data.index(b"\n") + 1]
-        return is_next
+        self.trailers = Fields(lines[1:], inbox.side)
 
 
 def body_of(head: RequestHead | ResponseHead, inbox: Inbox) -> Body:

@@ -10,7 +10,6 @@ A response is read as browsers read it, since nobody is going to mend an old ser
 
 import re
 from http import HTTPStatus
-from typing import NamedTuple
 
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, UPSTREAM, Side
@@ -82,21 +81,6 @@ class HttpError(Exception):
     def answer(self) -> "Answer":
         text = f"{self.status} {HTTPStatus(self.status).phrase}: {self.cause}\n"
         return Answer(self.status, b"text/plain; charset=utf-8", text.encode(errors="replace"))
-
-
-class Answer(NamedTuple):
-    """A response that the gateway makes itself."""
-
-    status: int
-    media_type: bytes = b""
-    body: bytes = b""
-
-    def head(self) -> "ResponseHead":
-        head = ResponseHead(b"HTTP/1.1 %d %s\r\n" % (self.status, HTTPStatus(self.status).phrase.encode()))
-        if self.media_type:
-            head.fields.put(b"Content-Type", self.media_type)
-        head.fields.put(b"Content-Length", b"%d" % len(self.body))
-        return head
 
 
 class Inbox:
@@ -239,6 +223,17 @@ class ResponseHead:
     def __bytes__(self) -> bytes:
         """An intermediary sends its own version (§2.3)."""
         return b"HTTP/1.1 %d %s\r\n%s" % (self.status, self.phrase, self.fields)
+
+
+class Answer(ResponseHead):
+    """A response that the gateway makes itself."""
+
+    def __init__(self, status: int, media_type: bytes = b"", body: bytes = b"") -> None:
+        super().__init__(b"HTTP/1.1 %d %s\r\n" % (status, HTTPStatus(status).phrase.encode()))
+        if media_type:
+            self.fields.put(b"Content-Type", media_type)
+        self.fields.put(b"Content-Length", b"%d" % len(body))
+        self.body = body
 
 
 def _tidied(block: bytes) -> bytes:
