@@ -1,5 +1,7 @@
 """What `tools/fuzz` has found, each as the smallest dialogue that shows it."""
 
+import zlib
+
 import pytest
 
 from gateway.protocols.relay import CLIENT, UPSTREAM
@@ -34,6 +36,11 @@ def test_a_binary_body_is_not_labelled_utf8_because_its_first_packet_is_ascii():
 def test_a_corrupt_compressed_body_with_no_type_has_one_fate(body):
     start = head(b"Content-Encoding: deflate")
     assert answered_with(start, *(bytes([byte]) for byte in body)) == answered_with(start + body)
+
+
+def test_a_compressed_body_that_turns_binary_late_is_no_finding():
+    body = zlib.compress(b"<?xml\x0f " + "仓库物，请核".encode("gbk") + b"\xb6\x01\x00" + b" " * 20, 0)[:29]
+    TARGETS["response"].check(b"\x00\x06" + head(b"Content-Encoding: deflate") + body)
 
 
 def test_broken_utf8_around_a_silence_in_telnet_is_replaced_alike_at_any_split():

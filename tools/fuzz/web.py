@@ -1,6 +1,8 @@
 """The HTTP targets. h11 reads what the relay emits, since chunks and lengths may differ between splits."""
 
 import re
+import zlib
+from contextlib import suppress
 
 from gateway.protocols.http.content.media import MediaType
 from gateway.protocols.http.content.sniffing import BINARY, TEXT, nature_of
@@ -39,6 +41,8 @@ def any_request(options: str, packet_size: int, data: bytes) -> None:
 def _turns_binary_late(response: bytes) -> bool:
     """Then the head may have left before that shows, so the split decides between a cut and a pass."""
     body = re.split(rb"\n\r?\n", response, maxsplit=1)[-1]
+    with suppress(zlib.error):
+        body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body)
     untyped = MediaType.parse(b"")
     natures = (nature_of(body[:size], untyped, is_final=False) for size in range(len(body)))
     return nature_of(body, untyped, is_final=True) is BINARY and TEXT in natures

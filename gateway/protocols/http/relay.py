@@ -12,7 +12,7 @@ A fault anywhere is raised as `HttpError`. `pull` catches it, and replaces both 
 steps that end the connection.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...telemetry.stats import Reason, Stats
 from ..relay import CLIENT, NO_OUTPUT, UPSTREAM, Client, Dial, Relay, RouteOptions, Side, Signal, Step
@@ -159,7 +159,7 @@ class HttpRelay(Relay):
                         yield link.hang_up()
                     yield from send_head(link, exchange, SENT)
                 elif self._client_failed:
-                    return self._end(iter((Signal.RESET,)), Signal.RESET)
+                    return self._end([Signal.RESET], Signal.RESET)
                 else:
                     yield None
 
@@ -272,20 +272,18 @@ class HttpRelay(Relay):
         if state.response not in FINISHED:
             self.stats[error.culprit].fail(error.reason, error.cause)
 
-        for_client: Iterator[Step]
-        if self._client_failed or state.response in BEGUN:
-            for_client = iter((Signal.RESET,))
-        else:
+        for_client: Iterable[Step] = [Signal.RESET]
+        if not self._client_failed and state.response not in BEGUN:
             answer = error.answer()
             answer.fields.put(b"Connection", b"close")
             wants_body = exchange is None or exchange.head.method != b"HEAD"
             for_client = self._close_client(LINGER, bytes(answer) + (answer.body if wants_body else b""))
         self._end(for_client, Signal.RESET if state.request in BEGUN else Signal.HANG_UP)
 
-    def _end(self, for_client: Iterator[Step], for_upstream: Signal) -> None:
+    def _end(self, for_client: Iterable[Step], for_upstream: Signal) -> None:
         """Stop forwarding, and give each side its last steps. A generator that calls this must return."""
         link = self._link
-        self._steps = (for_client, iter([for_upstream] if link.dialled else []))
+        self._steps = (iter(for_client), iter([for_upstream] if link.dialled else []))
         link.state.end()
         link.state.moved = True
         link.give_back()

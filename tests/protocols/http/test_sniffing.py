@@ -6,7 +6,7 @@ import random
 import tarfile
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gateway.protocols.relay import CLIENT, UPSTREAM
@@ -71,6 +71,7 @@ def test_a_file_labelled_as_text_is_untouched_in_both_directions(name, route):
 
 
 @given(st.integers(0, 1 << 32), packet_sizes)
+@example(442, [7])  # It has no NUL, and its controls lie far apart.
 def test_noise_in_chunks_is_untouched_at_any_split(seed, sizes):
     noise = random.Random(seed).randbytes(300)
     answer = chunked_head(GBK_TEXT) + chunk(noise) + END

@@ -167,3 +167,15 @@ def test_repair_reaches_the_values_of_a_legacy_client():
 def test_escapes_are_undone_as_the_standard_library_does_it(parts):
     raw = b"".join(parts)
     assert b"".join(Segment(raw).slices()) == unquote_to_bytes(raw)
+
+
+@pytest.mark.parametrize("origin", ["", "http://shop.example"])
+def test_webdavs_destination_is_converted_as_the_target_is(origin):
+    def move(codec):
+        return f"/{escaped(NOTICE, codec)}", f"{origin}/a%20b/{escaped('通知', codec)}.txt"
+
+    target, destination = move("gbk")
+    asked = request(target.encode(), b"Destination: " + destination.encode(), method=b"MOVE")
+    for route, codec in ((plan(client="auto"), "utf-8"), (plan(client="gbk"), "utf-8"), (TO_GBK, "gbk")):
+        forwarded, _ = exchange(asked, route=route)
+        assert (forwarded.start.decode(), forwarded.fields["destination"]) == move(codec)

@@ -1,21 +1,21 @@
 """The path of one body: out of its framing, inflated, and through a `Stream`, in bounded steps.
 
 content = Content(link, body, head.fields)
-yield from content.read_ahead()    # `content.opening` now shows what the body is.
+yield from content.read_ahead(1024)    # `content.opening` now shows what the body is.
 for piece in content.converted(document):
     ...    # Each is a step for the other side: some bytes, or a wait for input.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from math import inf
 
 from ....stream.stage import Stage
 from ....stream.stream import Stream
 from ...relay import NO_OUTPUT
-from ..link import Link
+from ..link import Link, Steps
 from ..wire.codings import INFLATABLE, inflated
 from ..wire.framing import SLICE, Body, Pieces
-from ..wire.heads import MAX_HEAD, Fields, HttpError
+from ..wire.heads import Fields, HttpError
 from .decoding import WINDOW
 from .media import MediaType
 from .sniffing import Nature, nature_of
@@ -48,24 +48,26 @@ class Content:
         self.silent_since: float | None = None
         self.is_download = False
 
-    def read_ahead(self, size: int = MAX_HEAD) -> Generator[bytes, None, bool]:
-        """Add what is at hand to the opening. Yields nothing but pauses.
+    def read_ahead(self, size: int, until: float | None = None) -> Steps[bool]:
+        """Add to the opening, and wait for input `until` that time at most. The steps are waits and pauses.
 
         Returns whether the opening now has over `size` bytes, or all that it will ever have.
         """
-        if self.is_final or (self.opening and self._exceeds(size)):
+        if self.is_final or self._exceeds(size):
             return True
         try:
             for count, piece in enumerate(self._slices):
-                if piece is None:
+                if piece is None and self.link.now >= (inf if until is None else until):
                     return False
-                self.opening += piece
+                self.opening += piece or b""
                 if self._exceeds(size):
                     return True
                 # Compressed data can go on for ever and inflate to nothing.
                 if self._packed and len(self._packed) > 2 * (max(size, len(self.opening)) + SLICE):
                     break
-                if count:
+                if piece is None:
+                    yield until
+                elif count:
                     yield NO_OUTPUT
             else:
                 self.is_whole = True

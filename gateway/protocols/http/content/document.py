@@ -15,7 +15,7 @@ from .body import Content
 from .declarations import declarations_of, own_label
 from .decoding import BodyDecoder
 from .encoding import encoded
-from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, HebrewOrder
+from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, visual_lead
 from .markup import Page
 from .media import PAGES, Kind
 from .pins import can_pin
@@ -36,7 +36,9 @@ class Document(BodyDecoder):
     _needs_editors = True
     _relabeller: Relabeller | None = None
     _page: Page | None = None
-    _hebrew: HebrewOrder | None = None
+    #: Of a page in Hebrew: its `visual_lead`, and its last two characters, since a word may be split.
+    _visual_lead = 0
+    _hebrew_tail = " "
     #: The last of the text has gone to the editors.
     _is_over = False
 
@@ -103,13 +105,14 @@ class Document(BodyDecoder):
 
     def _keep_hebrew_order(self, page: Page, text: bytes) -> bytes:
         """The style goes last, where the charset is sure to be known. XML allows nothing there."""
-        self._hebrew = self._hebrew or HebrewOrder()
-        self._hebrew.read(text)
+        hebrew = self._hebrew_tail + text.decode(errors="ignore")
+        self._visual_lead += visual_lead(hebrew)
+        self._hebrew_tail = hebrew[-2:]
         if not self._is_over or page.unread or not page.is_markup or self._media.kind is _XHTML:
             return text
         label = self._media.declared or own_label(self._media.kind, self._opening)
         if label and label.trust is Trust.DECLARED:
             is_visual = label.charset.name == VISUAL_CHARSET
         else:
-            is_visual = self._hebrew.looks_visual
+            is_visual = self._visual_lead > 0
         return text + KEEP_THE_ORDER if is_visual else text

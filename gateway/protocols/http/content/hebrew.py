@@ -3,9 +3,7 @@
 A browser shows a page in ISO-8859-8 in its stored order, and would show the same letters in UTF-8
 backwards. So such a page gains a style that keeps the order. The letters stay as they are.
 
-    order = HebrewOrder()
-    order.read("םולש".encode())
-    order.looks_visual    # True, since a final letter starts the word
+    visual_lead(" םולש ")    # 1, since a final letter starts the word
 """
 
 import re
@@ -24,19 +22,9 @@ _STARTS_A_WORD = re.compile(f"[^א-ת]{_FINAL_LETTER}[א-ת]")
 _ENDS_A_WORD = re.compile(f"[א-ת]{_FINAL_LETTER}[^א-ת]")
 
 
-class HebrewOrder:
-    """Five letters have a form for the end of a word. In visual order that form comes first."""
+def visual_lead(text: str) -> int:
+    """How many more words are in visual order than are not.
 
-    def __init__(self) -> None:
-        self._balance = 0
-        #: The last two characters, since a word may be split between pieces.
-        self._tail = " "
-
-    @property
-    def looks_visual(self) -> bool:
-        return self._balance > 0
-
-    def read(self, piece: bytes) -> None:
-        text = self._tail + piece.decode(errors="ignore")
-        self._balance += len(_STARTS_A_WORD.findall(text)) - len(_ENDS_A_WORD.findall(text))
-        self._tail = text[-2:]
+    Five letters have a form for the end of a word. In visual order that form comes first.
+    """
+    return len(_STARTS_A_WORD.findall(text)) - len(_ENDS_A_WORD.findall(text))

@@ -254,8 +254,7 @@ class Page:
         end = (_URL_OR_STYLE_END if has_urls else closer).search(text, self._at)
         if not self._has_declared and closer in _PRESCANNED:
             limit = min(end.start() if end else len(text), PRESCAN - self._offset)
-            meta = _META_TAG.search(text, self._at, max(limit, 0))
-            if meta:
+            if meta := _META_TAG.search(text, self._at, max(limit, 0)):
                 self._at = meta.end()
                 self._enter_tag(b"meta")
                 return True

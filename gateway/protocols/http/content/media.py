@@ -112,7 +112,6 @@ class MediaType(NamedTuple):
         return b"%s; charset=%s" % (self.bare, label_of(charset))
 
 
-@lru_cache(maxsize=64)
 def label_of(charset: Charset) -> bytes:
     """How the gateway spells a charset in a Content-Type or a meta tag."""
     return charset.name.lower().encode()

@@ -102,10 +102,8 @@ def _inherits_charset(element: bytes, attributes: Attributes) -> bool:
     """Whether it loads code from a named host, which may send it unlabelled and past the gateway."""
     if b"charset" in attributes.spans:
         return False
-    if element == b"script":
-        return _NAMES_A_HOST.match(attributes.get(b"src")) is not None
-    is_style_sheet = b"stylesheet" in attributes.get(b"rel").lower()
-    return is_style_sheet and _NAMES_A_HOST.match(attributes.get(b"href")) is not None
+    is_code = element == b"script" or b"stylesheet" in attributes.get(b"rel").lower()
+    return is_code and bool(_NAMES_A_HOST.match(attributes.get(b"src" if element == b"script" else b"href")))
 
 
 def _prepended(name: bytes, charset: Charset, text: bytes, may_quote: bool) -> bytes:

@@ -78,10 +78,8 @@ def is_shown_as_a_page(opening: bytes, media: MediaType, is_download: bool) -> b
 
     Other markup can lead a binary file, as a script's warning does a download, or an XML header its data.
     """
-    markup = _MARKUP.match(opening, 0, HEADER_SIZE)
-    if markup is None or is_download:
-        return False
-    return markup["xml"] is None or media.kind in PAGES
+    markup = None if is_download else _MARKUP.match(opening, 0, HEADER_SIZE)
+    return markup is not None and (markup["xml"] is None or media.kind in PAGES)
 
 
 def shows_binary(data: bytes) -> bool:

@@ -36,7 +36,7 @@ class UnlessBinary(Wrapper):
         self._header = b""
         self._recent = b""
         #: What `inner` has been given and has not given back. None once its output differs from its input.
-        self._unsent: bytearray | None = bytearray()
+        self._unsent: bytes | None = b""
         self._keeps_its_label = media.declared is not None and media.declared.charset is target
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
@@ -53,13 +53,15 @@ class UnlessBinary(Wrapper):
         if self._nature is BINARY:
             return self._pass_untouched()
 
-        output = self.inner.feed(self._take(size), NO_HURRY if self._input else urgency)
+        data, self._input = self._input[:size], self._input[size:]
+        self._header += data[: HEADER_SIZE - len(self._header)]
+        self._recent = (self._recent + data[-REACH:])[-REACH:]
+        output = self.inner.feed(data, NO_HURRY if self._input else urgency)
         self.more = self.inner.more
         self.held = self.inner.held + len(self._input)
-        if self._unsent is not None and self._unsent.startswith(output):
-            del self._unsent[: len(output)]
-        else:
-            self._unsent = None
+        if self._unsent is not None:
+            given = self._unsent + data
+            self._unsent = given[len(output) :] if given.startswith(output) else None
         return output
 
     def _turns_binary(self) -> bool:
@@ -68,22 +70,13 @@ class UnlessBinary(Wrapper):
         self._is_wide = sniffing.has_own_controls((self._header + self._input)[:HEADER_SIZE], self._media)
         return not self._is_wide
 
-    def _take(self, size: int) -> bytes:
-        data = self._input[:size]
-        self._input = self._input[size:]
-        self._header += data[: HEADER_SIZE - len(self._header)]
-        self._recent = (self._recent + data[-REACH:])[-REACH:]
-        if self._unsent is not None:
-            self._unsent += data
-        return data
-
     def _pass_untouched(self) -> bytes:
         self.more = False
         self.held = 0
-        output = bytes(self._unsent or b"") + self._input
+        output = (self._unsent or b"") + self._input
         self._input = b""
         if self._unsent is not None and (self._keeps_its_label or output.isascii()):
-            self._unsent.clear()
+            self._unsent = b""
             return output
         self._unsent = None
         if not self._stats.stopped:

@@ -118,7 +118,7 @@ def add_to_vary(fields: Fields, names: tuple[bytes, ...]) -> None:
         fields.append(b"Vary", b", ".join(missing))
 
 
-def has_trailers_once_converted(trailers: Fields) -> bool:
+def outlast_conversion(trailers: Fields) -> bool:
     return bool(trailers.keys() - _NOT_TRAILERS - _DIGESTS)
 
 

@@ -38,16 +38,17 @@ def whole_if_text(response: Response) -> Steps[Response]:
         return (yield from _check_unsatisfiable(response))
     if response.media.kind is Kind.BYTE_RANGES:
         # Several ranges come as a multipart body, whose parts state the type.
-        part_head = _FIRST_PART_HEAD.search((yield from _opening_of(response)), 0, _MAX_PART_HEAD)
+        yield from response.read_ahead(HEADER_SIZE)
+        part_head = _FIRST_PART_HEAD.search(response.opening, 0, _MAX_PART_HEAD)
         stated = part_head and _PART_TYPE.search(part_head[0])
         response.media = MediaType.parse(stated[1] if stated else b"", response.link.options.text_types)
     if not response.may_be_text():
         return response
 
-    starts_the_file = response.fields.get(b"content-range", b"").startswith(b"bytes 0-")
-    shows_the_start = starts_the_file and len((yield from _opening_of(response))) >= HEADER_SIZE
-    if shows_the_start and not (yield from _is_text(response)):
-        return response
+    if response.fields.get(b"content-range", b"").startswith(b"bytes 0-"):
+        is_text = yield from _is_text(response)
+        if not is_text and len(response.opening) >= HEADER_SIZE:
+            return response
     # Only its start shows what a file is: the middle of UTF-16 looks binary, and that of a tar like text.
     asked = {name: fields[name.lower()] for name in (b"Range", b"If-Range") if fields.get(name.lower())}
     whole = yield from _ask_again(response, {})
@@ -57,16 +58,10 @@ def whole_if_text(response: Response) -> Steps[Response]:
     return (yield from _ask_again(whole, asked))
 
 
-def _opening_of(response: Response) -> Steps[bytes]:
-    while not (yield from response.read_ahead(HEADER_SIZE)):
-        yield None
-    return response.opening
-
-
 def _is_text(response: Response) -> Steps[bool]:
     if not response.may_be_text():
         return False
-    yield from _opening_of(response)
+    yield from response.read_ahead(HEADER_SIZE)
     return response.nature(is_final=True) is TEXT
 
 

@@ -25,7 +25,7 @@ from ..forms.submission import Submission
 from ..forms.urls import escape_raw_bytes, needs_converting
 from ..link import Exchange, Link, Steps
 from ..state import OWES_CONTINUE, SENDING, SENT, Phase
-from ..wire.framing import SLICE, Pieces, at_hand, in_chunks
+from ..wire.framing import SLICE, Pieces, at_hand, framed
 from ..wire.heads import MAX_HEAD, Fields, HttpError
 from . import browsers
 from . import fields as rules
@@ -76,21 +76,14 @@ def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
         buffer: deque[bytearray] = deque()
         length = yield from _fill(buffer, pieces, link)
         pieces = _buffer_then_rest(buffer, pieces, link)
-        if length is not None:
-            fields.drop({b"trailer"})
     if submission:
         yield from submission.convert_urls(head)
-    if length is not None:
-        return (yield from _send_with_length(link, exchange, length, pieces))
-
-    if b"host" not in fields:
+    if length is None and b"host" not in fields:
         raise HttpError(413, "a body too large to buffer, in HTTP/1.0 with no Host", Reason.LIMIT)
-    fields.put(b"Transfer-Encoding", b"chunked")
-    pieces = in_chunks(pieces)
-    yield from send_head(link, exchange, SENDING, at_hand(pieces))
-    yield from pieces
-    link.state.move_request(SENT)
-    yield rules.last_chunk(body.trailers, link.tag_suffix if converted else None)
+    yield from _send_body(link, exchange, framed(fields, length, pieces), inf if length is None else length)
+    if length is None:
+        link.state.move_request(SENT)
+        yield rules.last_chunk(body.trailers, link.tag_suffix if converted else None)
 
 
 def _convert(content: Content, fields: Fields, submission: Submission | None) -> Steps[Pieces | None]:
@@ -135,7 +128,7 @@ def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
 def _read_ahead(content: Content, fields: Fields, size: int) -> Steps[None]:
     yield from _ask_for_body(content.link, fields)
     started = content.link.now
-    while not (yield from content.read_ahead(size)):
+    while not (yield from content.read_ahead(size, until=content.link.now)):
         yield _silence_deadline(content.link, started)
 
 
@@ -195,8 +188,7 @@ def send_head(link: Link, exchange: Exchange, reached: Phase, first: bytes = b""
         yield b"%s %s HTTP/%s\r\n%s%s" % (head.method, target, version, head.fields, first)
 
 
-def _send_with_length(link: Link, exchange: Exchange, length: int, pieces: Pieces) -> Steps[None]:
-    exchange.head.fields.put(b"Content-Length", b"%d" % length)
+def _send_body(link: Link, exchange: Exchange, pieces: Pieces, length: float) -> Steps[None]:
     first = at_hand(pieces)
     left = length - len(first)
     yield from send_head(link, exchange, SENDING if left else SENT, first)

@@ -8,11 +8,11 @@ The length of a converted body is known only at its end. So if all of the body h
 waits for its conversion and states its length. Otherwise the body goes in chunks.
 """
 
-from ....stream.stage import END, steps
+from ....stream.stage import END, Stage, steps
 from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
 from ..link import Exchange, Link, Steps
 from ..state import AWAITED, SENDING, SENT, SWITCHED
-from ..wire.framing import Pieces, at_hand, in_chunks
+from ..wire.framing import Pieces, at_hand, framed
 from ..wire.heads import Answer, HttpError, ResponseHead
 from . import fields as rules
 from . import names, tags
@@ -45,54 +45,45 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[bytes]:
     converter = None
     if response.target and not response.is_part and response.may_be_text():
         converter = yield from choose_converter(response, response.target)
-    pieces: Pieces
-    if converter is None:
-        pieces = response.as_it_came()
-    elif response.is_whole:
-        texts = []
-        for text in steps(converter, response.opening, END):
-            texts.append(text)
-            if converter.more:
-                yield NO_OUTPUT
-        text = b"".join(texts)
-        pieces = iter((text,))
-        # Only chunks can carry trailers, or show that a policy of `close` has stopped the text.
-        trailers = response.body.trailers
-        keeps_trailers = trailers and exchange.head.is_http11 and rules.has_trailers_once_converted(trailers)
-        response.length = None if keeps_trailers or link.stats[UPSTREAM].stopped else len(text)
+    pieces = (yield from _converted(response, converter)) if converter else response.as_it_came()
+    if response.length is not None or exchange.head.is_http11:
+        pieces = framed(fields, response.length, pieces)
     else:
-        # A stream that was cut short arrives as far as it got. Any other fault that is known gets a 502.
-        is_cut_stream = response.length is None and response.body.inbox.ended and response.opening
-        if response.fault and not is_cut_stream:
-            raise response.fault
-        pieces = response.converted(converter)
-        response.length = None
-    return (yield from _send(response, pieces, link.tag_suffix if converter else None))
-
-
-def _send(response: Response, pieces: Pieces, tag_suffix: bytes | None) -> Steps[bytes]:
-    """The head, once it says where the body ends (RFC 9112 §6.3), and then that body."""
-    link = response.link
-    exchange = response.exchange
-    is_chunked = response.length is None and exchange.head.is_http11
-    if is_chunked:
-        response.fields.put(b"Transfer-Encoding", b"chunked")
-        pieces = in_chunks(pieces)
-    elif response.length is None:
-        exchange.keep_client = False  # An HTTP/1.0 client knows no chunks, so only a close can end the body.
-    else:
-        response.fields.put(b"Content-Length", b"%d" % response.length)
-    if b"trailer" in response.fields and not is_chunked:
-        response.fields.drop({b"trailer"})
-
+        # An HTTP/1.0 client knows no chunks, so only a close can end the body.
+        exchange.keep_client = False
+        fields.drop({b"trailer"})
     first = at_hand(pieces)
-    start = _begin_answer(link, exchange, response.head) + first
+    start = _begin_answer(link, exchange, head) + first
     if len(first) == response.length:
         return start
     yield start
     yield from pieces
     link.check_policies(UPSTREAM)
-    return rules.last_chunk(response.body.trailers, tag_suffix) if is_chunked else b""
+    if b"transfer-encoding" not in fields:
+        return b""
+    return rules.last_chunk(response.body.trailers, link.tag_suffix if converter else None)
+
+
+def _converted(response: Response, converter: Stage) -> Steps[Pieces]:
+    """Returns the new body, and notes its length if that can be stated. The steps are pauses."""
+    response.length = None
+    if not response.is_whole:
+        # A stream that was cut short arrives as far as it got. Any other fault that is known gets a 502.
+        is_cut_stream = response.body.length is None and response.body.inbox.ended and response.opening
+        if response.fault and not is_cut_stream:
+            raise response.fault
+        return response.converted(converter)
+    texts = []
+    for text in steps(converter, response.opening, END):
+        texts.append(text)
+        if converter.more:
+            yield NO_OUTPUT
+    text = b"".join(texts)
+    # Only chunks can carry trailers, or show that a policy of `close` has stopped the text.
+    trailers = response.body.trailers if response.exchange.head.is_http11 else None
+    if not (trailers and rules.outlast_conversion(trailers)) and not response.link.stats[UPSTREAM].stopped:
+        response.length = len(text)
+    return iter((text,))
 
 
 def own_response(link: Link, exchange: Exchange, answer: Answer) -> bytes:
@@ -125,9 +116,7 @@ def _describe_absent_body(response: Response) -> None:
     fields = response.fields
     suffix = response.link.tag_suffix
     if status == 304 and response.exchange.target:
-        current = (suffix, suffix + tags.BROWSERS_COPY)
-        if validated := tags.validated_suffix(fields, response.exchange.asked_tags, current):
-            tags.add_suffix(fields, validated)
+        tags.restore_suffix(fields, response.exchange.asked_tags, suffix)
         # A cache merges these fields into its copy (RFC 9111 §3.2). Only that copy's bytes showed what became
         # of it, so the fields that describe it are left as the cache has them.
         if response.may_be_text():

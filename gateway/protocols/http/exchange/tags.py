@@ -46,11 +46,12 @@ def _with_suffix(tag: bytes, suffix: bytes) -> bytes:
     return tag[:-1] + suffix + b'"' if tag.endswith(b'"') else tag + suffix
 
 
-def strip_suffixes(fields: Fields, current: tuple[bytes, ...]) -> None:
-    """Take the `current` suffixes off a request's tags. A tag that keeps its suffix matches nothing.
+def strip_suffixes(fields: Fields, own: bytes, is_from_a_browser: bool) -> None:
+    """Take the route's `own` suffix off a request's tags. A tag that keeps its suffix matches nothing.
 
     That is also why If-Range is left alone: the server then sends the whole.
     """
+    current = (own, own + BROWSERS_COPY) if is_from_a_browser else (own,)
     for name in (b"If-None-Match", b"If-Match"):
         tags = fields.get(name.lower(), b"")
         if _MARK in tags:
@@ -60,12 +61,12 @@ def strip_suffixes(fields: Fields, current: tuple[bytes, ...]) -> None:
         fields.drop({b"if-modified-since"})
 
 
-def validated_suffix(fields: Fields, asked_tags: bytes, current: tuple[bytes, ...]) -> bytes | None:
-    """The suffix of the tag in If-None-Match that a 304 answers, if it had one."""
-    asked = [suffix for suffix in _SUFFIX.findall(asked_tags) if suffix in current]
+def restore_suffix(fields: Fields, asked_tags: bytes, own: bytes) -> None:
+    """Give a 304's tag the suffix that it had in If-None-Match, if it had one."""
+    asked = [suffix for suffix in _SUFFIX.findall(asked_tags) if suffix in (own, own + BROWSERS_COPY)]
     tag = fields.get(b"etag", b"").removeprefix(b"W/")
-    for suffix in reversed(current):
-        if suffix in asked and _with_suffix(tag, suffix) in asked_tags:
-            return suffix
-    is_original = tag and tag in asked_tags
-    return asked[0] if asked and not is_original else None
+    validated = [suffix for suffix in asked if _with_suffix(tag, suffix) in asked_tags]
+    if validated:
+        add_suffix(fields, max(validated, key=len))
+    elif asked and tag not in asked_tags:
+        add_suffix(fields, asked[0])

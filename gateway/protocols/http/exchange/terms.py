@@ -48,10 +48,7 @@ def _edit_for_conversion(link: Link, exchange: Exchange) -> None:
     target = link.target_for(UPSTREAM)
     if target and (b"if-none-match" in fields or b"if-match" in fields):
         exchange.asked_tags = fields.get(b"if-none-match", b"")
-        current: tuple[bytes, ...] = (link.tag_suffix,)
-        if browsers.is_from_a_browser(fields):
-            current += (link.tag_suffix + tags.BROWSERS_COPY,)
-        tags.strip_suffixes(fields, current)
+        tags.strip_suffixes(fields, link.tag_suffix, browsers.is_from_a_browser(fields))
     if target is None or b"no-transform" in fields.tokens(b"cache-control"):
         return
     exchange.target = target

@@ -23,7 +23,7 @@ from ..content.media import CODE, PAGES, Kind, MediaType
 from ..content.pins import browsers_know
 from ..content.sniffing import BINARY, TEXT, UNSURE, Nature, seems_plain, sniffed_type
 from ..link import Steps
-from ..wire.heads import Fields
+from ..wire.heads import MAX_HEAD, Fields
 from . import browsers, names, tags
 from . import fields as rules
 from .origin import Response
@@ -91,7 +91,7 @@ def _sniff(response: Response) -> Steps[Nature]:
     # byte is waited for however long that takes.
     is_file = response.length or response.is_download
     while True:
-        has_enough = yield from response.read_ahead()
+        has_enough = yield from response.read_ahead(MAX_HEAD, until=link.now)
         is_late = link.now >= deadline
         # A decision needs a byte.
         is_due = is_late and bool(response.opening)
@@ -114,9 +114,7 @@ def _survey(response: Response, document: Document) -> Steps[Charset | None]:
 
     Nobody reads a script or a download before its end, so the wait costs nothing.
     """
-    deadline = response.link.now + MAX_WAIT
-    while not (yield from response.read_ahead(WINDOW)) and response.link.now < deadline:
-        yield deadline
+    yield from response.read_ahead(WINDOW, until=response.link.now + MAX_WAIT)
     return (yield from document.foresee(response.opening[:WINDOW], response.is_whole))
 
 

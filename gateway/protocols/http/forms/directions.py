@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Iterator
-from itertools import repeat
 
 from ....charsets import ISO_2022_JP_1, UTF_8, UTF_16BE, Charset
 from ....charsets.ascii import ASCII_BYTES
@@ -24,7 +23,7 @@ from ..exchange.browsers import is_from_a_page
 from ..link import Link
 from ..wire.heads import Fields
 from .submission import Submission
-from .values import BROWSERS_CHARSET_FIELD, CharacterReferences, Value
+from .values import BROWSERS_CHARSET_FIELD, CharacterReferences, Escaped, Value
 
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
 _ENOUGH_HIGH_BYTES = 1 << 10
@@ -104,18 +103,16 @@ class FromLegacy(Submission):
         if field == BROWSERS_CHARSET_FIELD or (named and named.name == charset.name):
             return True
         self._decide()
-        if self._verdict is None:
-            return False
         # A sister charset, such as gb18030 for GBK, reads the values alike.
-        return charset.decode(self._evidence) == self._verdict.decode(self._evidence)
+        verdict = self._verdict
+        return verdict is not None and charset.decode(self._evidence) == verdict.decode(self._evidence)
 
     def _charset_of(self, value: Value) -> Charset | None:
         """The charset to read a value in, or None to leave it alone."""
-        own_label = value.own_label
-        if own_label is None and self._leaves_alone(value):
+        if value.own_label is None and self._leaves_alone(value):
             return None
         self._decide()
-        if own_label or value.sample.isascii() or self._detector is None:
+        if value.own_label or value.sample.isascii() or self._detector is None:
             detector = self._new_detector(value.declared)
         elif value.valid_utf8:
             detector = self._detector
@@ -128,14 +125,12 @@ class FromLegacy(Submission):
 
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         charset = self._charset_of(value)
-        runs = value.runs()
-        if runs and (charset or not value.foreign):
-            return self._decoded(runs, charset or UTF_8)
-        if charset is None:
+        if isinstance(value, Escaped) and value.has_units() and (charset or not value.foreign):
+            return self._decoded(value.runs(), charset or UTF_8)
+        is_right = charset is UTF_8 and value.valid_utf8 and not self._decoding.repair and not value.media
+        if charset is None or is_right:
             return None
-        if charset is UTF_8 and value.valid_utf8 and not self._decoding.repair and not value.media:
-            return None
-        return self._decoded(zip(value.slices(), repeat(False)), charset)
+        return self._decoded(((data, False) for data in value.slices()), charset)
 
     def _decoded(self, runs: Iterator[tuple[bytes, bool]], charset: Charset) -> Iterator[bytes]:
         stage = with_repair(Named(charset, self._stats), self._decoding, self._stats)

@@ -61,24 +61,24 @@ class _Name(Value):
 class _Field(Value):
     """The content of a text field, led by the lines of its head that describe its bytes."""
 
-    #: Those lines by their names, and the blank one.
-    lines: dict[bytes, bytes]
-    delimiter: bytes
+    def __init__(self, raw: bytearray, name: bytes, lines: dict[bytes, bytes], delimiter: bytes) -> None:
+        """`lines` has those by their names, and the blank one."""
+        _, is_typed, media = lines.get(b"content-type", b"").partition(b":")
+        super().__init__(raw, name, MediaType.parse(media.strip()) if is_typed else None)
+        self._lines = lines
+        self._delimiter = delimiter
 
     def lead(self, label: bytes | None, changed: bool) -> bytes:
-        lines = dict(self.lines)
+        stale = _OF_THE_ORIGINAL_BYTES if changed else ()
         if label:
-            lines[b"content-type"] = b"Content-Type: %s\r\n" % label
-        if changed:
-            for name in _OF_THE_ORIGINAL_BYTES:
-                lines.pop(name, None)
-        return b"".join(lines.values())
+            self._lines[b"content-type"] = b"Content-Type: %s\r\n" % label
+        return b"".join(line for name, line in self._lines.items() if name not in stale)
 
     def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
         tail = b"\n"
         for data in pieces:
-            tail = tail[-len(self.delimiter) :] + data
-            if self.delimiter in tail:
+            tail = tail[-len(self._delimiter) :] + data
+            if self._delimiter in tail:
                 raise HttpError(400, "a form field that would hold its own boundary once converted")
             yield data
 
@@ -108,11 +108,12 @@ class Multipart:
 
     def _parse_parts(self) -> Iterator[Part | None]:
         yield from self._content()
-        # Unless the form has ended, a delimiter is next. The last has no line end after it.
-        while (delimiter := self._take(self._end_of_delimiter(self._data.find(b"--")))).endswith(b"\n"):
+        while self._data:  # Unless the form has ended, a delimiter is next.
+            delimiter = self._take(self._end_of_delimiter(self._data.index(b"--")))
             yield delimiter
+            if not delimiter.endswith(b"\n"):  # It is the last.
+                break
             yield from self._part()
-        yield delimiter
         while True:
             yield self._take(len(self._data))
             yield None
@@ -139,10 +140,8 @@ class Multipart:
     def _end_of_delimiter(self, start: int = 0) -> int:
         """Where the delimiter whose dashes are at `start` ends, or 0 if no whole one is there."""
         dashed = self._delimiter[1:]
-        ending = self._data.startswith(dashed, start) and _DELIMITER_END.match(
-            self._data, start + len(dashed)
-        )
-        return ending.end() if ending else 0
+        ending = _DELIMITER_END.match(self._data, start + len(dashed))
+        return ending.end() if ending and self._data.startswith(dashed, start) else 0
 
     def _find_delimiter(self) -> int | None:
         """Where the line end before the next whole delimiter starts. None is for a wait."""
@@ -187,12 +186,8 @@ class Multipart:
                 yield None
             else:
                 self.unfinished += piece
-        media = MediaType.parse(values[b"content-type"]) if b"content-type" in values else None
-        field = _Field(self.unfinished, names.get(b"name", b""), media)
-        field.lines = deferred | {b"": blank_line}
-        field.delimiter = self._delimiter
-        self.unfinished = bytearray()
-        yield field
+        content, self.unfinished = self.unfinished, bytearray()
+        yield _Field(content, names.get(b"name", b""), deferred | {b"": blank_line}, self._delimiter)
 
 
 def _parts_of_disposition(line: bytes) -> Iterator[Part]:

@@ -126,10 +126,6 @@ class Value:
         self._short = self._short or self._unescape(bytes(self.raw))
         return (self._short,)
 
-    def runs(self) -> Iterator[tuple[bytes, bool]] | None:
-        """If it has `%uXXXX`: its slices, each with whether it was written so. Those are in UTF-16BE."""
-        return None
-
     def _unescape(self, data: bytes) -> bytes:
         return data
 
@@ -183,10 +179,11 @@ class Escaped(Value):
     #: What a server may split a value at. Each stays bare if that is the only way in which it came.
     _SEPARATORS = b"!$'()*,;:@/?"
 
-    def runs(self) -> Iterator[tuple[bytes, bool]] | None:
-        return self._runs() if b"u" in self.raw and _UNICODE_ESCAPES.search(self.raw) else None
+    def has_units(self) -> bool:
+        return b"u" in self.raw and _UNICODE_ESCAPES.search(self.raw) is not None
 
-    def _runs(self) -> Iterator[tuple[bytes, bool]]:
+    def runs(self) -> Iterator[tuple[bytes, bool]]:
+        """Its slices, each with whether it was written as `%uXXXX`. Those are in UTF-16BE."""
         for data in self.raw_slices():
             # The pattern has one group, so every second part is a run of its escapes.
             for index, part in enumerate(_UNICODE_ESCAPES.split(data)):

@@ -19,7 +19,6 @@ def inflated(body: Body, taken: bytearray) -> Iterator[bytes | None]:
     """
     sender = body.inbox.side
     stream = None
-    is_first = True
     data = b""
     for raw in body:
         if raw is None:
@@ -29,28 +28,24 @@ def inflated(body: Body, taken: bytearray) -> Iterator[bytes | None]:
         data += raw
         piece = b""
         # A full slice may have more behind it, though all the input has been used.
-        while data or (stream and len(piece) == SLICE):
-            if stream is None:
+        while data or len(piece) == SLICE:
+            if stream is None or stream.eof:
                 # gzip(1) and browsers ignore padding after a stream.
-                data = data if is_first else data.lstrip(b"\0\r\n")
+                data = data.lstrip(b"\0\r\n") if stream else data
                 if len(data) < 2:
                     break
-                stream = _open(data, is_first, sender)
-                is_first = False
+                stream = _open(data, stream is None, sender)
             before = stream.copy()
             try:
                 piece = stream.decompress(data, SLICE)
             except zlib.error:
                 yield _up_to_the_fault(before, data)
                 raise HttpError.of(sender, "a compressed body is corrupt") from None
-            data = stream.unconsumed_tail
-            if stream.eof:
-                data = stream.unused_data
-                stream = None
+            data = stream.unused_data if stream.eof else stream.unconsumed_tail
             yield piece
         if not piece:
             yield b""
-    if stream or data:
+    if data or (stream and not stream.eof):
         raise HttpError.of(sender, "a compressed body was cut short")
 
 

@@ -162,7 +162,17 @@ def at_hand(pieces: Pieces) -> bytes:
     return piece if isinstance(piece, bytes) else b""
 
 
-def in_chunks(pieces: Pieces) -> Pieces:
-    """All but the last chunk. No data makes no chunk, since an empty one would end the body."""
-    for piece in pieces:
-        yield b"%x\r\n%s\r\n" % (len(piece), piece) if piece and isinstance(piece, bytes) else piece
+def framed(fields: Fields, length: int | None, pieces: Pieces) -> Pieces:
+    """Make the fields say where the body ends. With no `length` it goes in chunks, less the last."""
+    if length is None:
+        fields.put(b"Transfer-Encoding", b"chunked")
+        return map(_as_chunk, pieces)
+    fields.put(b"Content-Length", b"%d" % length)
+    if b"trailer" in fields:
+        fields.drop({b"trailer"})
+    return pieces
+
+
+def _as_chunk(piece: bytes | float | None) -> bytes | float | None:
+    """No data makes no chunk, since an empty one would end the body."""
+    return b"%x\r\n%s\r\n" % (len(piece), piece) if piece and isinstance(piece, bytes) else piece

@@ -126,8 +126,7 @@ class Inbox:
 
     def take_lines(self) -> bytes | None:
         """The lines before the next blank one, or None if that has yet to arrive."""
-        blank = _BLANK_LINE.search(self.data, self._searched, MAX_HEAD)
-        if blank:
+        if blank := _BLANK_LINE.search(self.data, self._searched, MAX_HEAD):
             self._searched = 0
             lines = bytes(self.data[: blank.start() + 1])
             del self.data[: blank.end()]
