@@ -11,18 +11,9 @@ from ....charsets import Charset
 from ....guard.window import REACH
 from ....stream.stage import NO_HURRY, Stage, Urgency, Wrapper
 from ....telemetry.stats import Reason, Stats
+from . import sniffing
 from .media import MediaType
-from .sniffing import (
-    BINARY,
-    HEADER_SIZE,
-    TEXT,
-    UNSURE,
-    Nature,
-    has_own_controls,
-    nature_of,
-    plain_length,
-    shows_binary,
-)
+from .sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, Nature
 
 _TOO_LATE = (
     "a body that was taken for text turns out to be binary; "
@@ -45,53 +36,47 @@ class UnlessBinary(Wrapper):
         self._header = b""
         self._recent = b""
         #: What `inner` has been given and has not given back. None once its output differs from its input.
-        self._unsent: bytearray | None = bytearray()
+        self._unsent: bytes | None = b""
         self._keeps_its_label = media.declared is not None and media.declared.charset is target
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
         size = len(self._input)
         if self._nature is UNSURE and size:
-            plain = plain_length(self._input)
+            plain = sniffing.plain_length(self._input)
             # Plain bytes can leave undecided, so only the others are a reason to hurry the decision.
-            self._nature = nature_of(self._header + self._input, self._media, bool(urgency) and plain < size)
+            is_final = bool(urgency) and plain < size
+            self._nature = sniffing.nature_of(self._header + self._input, self._media, is_final)
             size = plain if self._nature is UNSURE else size
         if self._nature is TEXT and size and self._turns_binary():
             self._nature = BINARY
         if self._nature is BINARY:
             return self._pass_untouched()
 
-        output = self.inner.feed(self._take(size), NO_HURRY if self._input else urgency)
+        data, self._input = self._input[:size], self._input[size:]
+        self._header += data[: HEADER_SIZE - len(self._header)]
+        self._recent = (self._recent + data[-REACH:])[-REACH:]
+        output = self.inner.feed(data, NO_HURRY if self._input else urgency)
         self.more = self.inner.more
         self.held = self.inner.held + len(self._input)
-        if self._unsent is not None and self._unsent.startswith(output):
-            del self._unsent[: len(output)]
-        else:
-            self._unsent = None
+        if self._unsent is not None:
+            given = self._unsent + data
+            self._unsent = given[len(output) :] if given.startswith(output) else None
         return output
 
     def _turns_binary(self) -> bool:
-        if self._is_wide or not shows_binary(self._recent + self._input):
+        if self._is_wide or not sniffing.shows_binary(self._recent + self._input):
             return False
-        self._is_wide = has_own_controls((self._header + self._input)[:HEADER_SIZE], self._media)
+        self._is_wide = sniffing.has_own_controls((self._header + self._input)[:HEADER_SIZE], self._media)
         return not self._is_wide
-
-    def _take(self, size: int) -> bytes:
-        data = self._input[:size]
-        self._input = self._input[size:]
-        self._header += data[: HEADER_SIZE - len(self._header)]
-        self._recent = (self._recent + data[-REACH:])[-REACH:]
-        if self._unsent is not None:
-            self._unsent += data
-        return data
 
     def _pass_untouched(self) -> bytes:
         self.more = False
         self.held = 0
-        output = bytes(self._unsent or b"") + self._input
+        output = (self._unsent or b"") + self._input
         self._input = b""
         if self._unsent is not None and (self._keeps_its_label or output.isascii()):
-            self._unsent.clear()
+            self._unsent = b""
             return output
         self._unsent = None
         if not self._stats.stopped:

@@ -1,8 +1,8 @@
 """The values of a target or a form, and how each is spelled where it stands.
 
 value = Escaped(b"%D6%D0+a")
-list(value.slices())                          # [b"\\xd6\\xd0 a"]
-value.speller(UTF_8)("中 a".encode())         # b"%E4%B8%AD+a"
+list(value.slices())                             # [b"\\xd6\\xd0 a"]
+list(value.spelled(["中 a".encode()], UTF_8))    # [b"%E4%B8%AD+a"]
 """
 
 import codecs
@@ -22,7 +22,10 @@ from ..content.media import MediaType
 #: Garbage converts at a few MB/s, and then a step is to take no more than milliseconds.
 STEP = 8 << 10
 #: A label that is longer than this names no charset.
-LONGEST_LABEL = 64
+_LONGEST_LABEL = 64
+#: A browser fills in the first of these fields with the form's charset. Sites add the others themselves.
+BROWSERS_CHARSET_FIELD = b"_charset_"
+CHARSET_FIELDS = (BROWSERS_CHARSET_FIELD, b"charset", b"_input_charset")
 #: A value is judged by this many bytes, of which a few come before its first byte outside ASCII.
 _SAMPLE = 512
 _LEAD_IN = 32
@@ -31,14 +34,8 @@ _LEAD_IN = 32
 _UNRESERVED = (ascii_letters + digits + "-._~").encode()
 #: JavaScript's `escape` writes these, for units of UTF-16.
 _UNICODE_ESCAPES = re.compile(rb"((?:%u[0-9A-Fa-f]{4})+)")
-_UNFINISHED_ESCAPE = re.compile(
-    rb"""
-    (?: %u [Dd][89ABab][0-9A-Fa-f]{2} )?    # the first half of a surrogate pair
-    (?: % [0-9A-Fa-f]? | %u [0-9A-Fa-f]{0,3} )?
-    \Z
-    """,
-    re.VERBOSE,
-)
+# The first half of a surrogate pair, or the start of an escape, or both.
+_UNFINISHED_ESCAPE = re.compile(rb"(?:%u[Dd][89ABab][0-9A-Fa-f]{2})?(?:%[0-9A-Fa-f]?|%u[0-9A-Fa-f]{0,3})?\Z")
 _LONGEST_ESCAPE = len(b"%uD83D%uDE00")
 
 
@@ -90,8 +87,10 @@ class Value:
     #: It is a segment of a path.
     in_path = False
 
-    def __init__(self, raw: bytes | bytearray, media: MediaType | None = None) -> None:
+    def __init__(self, raw: bytes | bytearray, name: bytes = b"", media: MediaType | None = None) -> None:
         self.raw = raw
+        #: The name of its field, where that may be one of `CHARSET_FIELDS`.
+        self.name = name
         #: Its own Content-Type, in a multipart form, and the charset that is named there.
         self.media = media
         self.own_label = media.declared if media else None
@@ -127,16 +126,12 @@ class Value:
         self._short = self._short or self._unescape(bytes(self.raw))
         return (self._short,)
 
-    def runs(self) -> Iterator[tuple[bytes, bool]] | None:
-        """If it has `%uXXXX`: its slices, each with whether it was written so. Those are in UTF-16BE."""
-        return None
-
     def _unescape(self, data: bytes) -> bytes:
         return data
 
-    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
-        """What writes its new bytes, which are in `charset`."""
-        return bytes
+    def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
+        """Its new bytes, which are in `charset`, as they are to be written."""
+        return iter(pieces)
 
     def lead(self, label: bytes | None, changed: bool) -> bytes:
         """What goes before it, and depends on its fate. `label` is its new Content-Type, if it has one."""
@@ -157,6 +152,11 @@ class Value:
             unfinished = data[used:]
         self.valid_utf8 = self.valid_utf8 and not unfinished
 
+    def as_label(self) -> Label | None:
+        """The charset that it names, if its field is one for that."""
+        is_label = self.name in CHARSET_FIELDS and len(self.raw) <= _LONGEST_LABEL and not self.foreign
+        return Label.parse(self.sample) if is_label else None
+
     def _add_to_sample(self, data: bytes) -> None:
         # UTF-16 cannot be read from the middle, so its sample starts where it does.
         is_wide = self.own_label is not None and not self.own_label.charset.ascii_compatible
@@ -169,16 +169,21 @@ class Value:
         self.truncated |= len(data) > room
 
 
+#: What a parser splits a URL or a form into: values, and the bytes between them.
+Part = bytes | Value
+
+
 class Escaped(Value):
     """A name or a value in a query or a form."""
 
     #: What a server may split a value at. Each stays bare if that is the only way in which it came.
     _SEPARATORS = b"!$'()*,;:@/?"
 
-    def runs(self) -> Iterator[tuple[bytes, bool]] | None:
-        return self._runs() if b"u" in self.raw and _UNICODE_ESCAPES.search(self.raw) else None
+    def has_units(self) -> bool:
+        return b"u" in self.raw and _UNICODE_ESCAPES.search(self.raw) is not None
 
-    def _runs(self) -> Iterator[tuple[bytes, bool]]:
+    def runs(self) -> Iterator[tuple[bytes, bool]]:
+        """Its slices, each with whether it was written as `%uXXXX`. Those are in UTF-16BE."""
         for data in self.raw_slices():
             # The pattern has one group, so every second part is a run of its escapes.
             for index, part in enumerate(_UNICODE_ESCAPES.split(data)):
@@ -197,14 +202,15 @@ class Escaped(Value):
         except UnicodeDecodeError:  # Some `%` starts no escape.
             return unquote_to_bytes(data)
 
-    def speller(self, charset: Charset) -> Callable[[bytes], bytes]:
+    def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
         space = b"+" if b"+" in self.raw and not self.in_path else b"%20"
         # In ISO-2022-JP and Johab, a separator's byte can be half a character.
-        if isinstance(charset, Iso2022Jp) or charset.name == "johab":
-            return escaper(b"", space)
-        opening = self.raw[:STEP].upper()
+        opening = (
+            b"" if isinstance(charset, Iso2022Jp) or charset.name == "johab" else self.raw[:STEP].upper()
+        )
         present = self._SEPARATORS.translate(None, self._SEPARATORS.translate(None, opening))
-        return escaper(bytes([byte for byte in present if b"%%%02X" % byte not in opening]), space)
+        bare = bytes([byte for byte in present if b"%%%02X" % byte not in opening])
+        return map(escaper(bare, space), pieces)
 
 
 class Segment(Escaped):
