@@ -31,7 +31,7 @@ _BEANSTALKD = Sign(f"beanstalkd, {_COUNTS_ITS_BODY}")
 _SMTP = Sign(f"SMTP mail, {_LABELS_ITS_TEXT}")
 _SERIALISED = Opening(
     Sign("serialised PHP or bencode, whose strings state their length"),
-    rb'a:[0-9]+:\{[is]:[0-9]|[Os]:[0-9]+:"|d[1-9][0-9]?:[-a-z_ ]+(?:[dl]*[1-9][0-9]*:|i[0-9]+e)',
+    rb'a:[0-9]+:\{[is]:[0-9]|[OCs]:[0-9]+:"|d[1-9][0-9]?:[-a-z_ ]+(?:[dl]*[1-9][0-9]*:|i[0-9]+e)',
 )
 _REQUEST_LINE = rb"(?:\r?\n){0,8}[!#-'*+.0-9A-Z^-z|~-]{1,32} [!-~]+ "
 
@@ -134,7 +134,7 @@ def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | No
 
 #: Files whose lengths or labels cannot be kept true. These labels also cover escapes and encoded parts.
 _LABELLED_FILES = (
-    (_SERIALISED.sign, lazy(_SERIALISED.pattern)),
+    (_SERIALISED.sign, lazy(rb"\s*(?:%s)" % _SERIALISED.pattern)),
     (Sign(f"RTF, {_LABELS_ITS_TEXT}"), lazy(rb"\s*\{\\rtf[0-9\\]")),
     (
         Sign(f"EDIFACT, {_LABELS_ITS_TEXT}"),

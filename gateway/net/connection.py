@@ -34,7 +34,7 @@ from . import proxy_header
 from .attendant import Attendant
 from .dial import DialError, ForwardDialler
 from .endpoint import Endpoint, SocketEndpoint
-from .holdings import UNCOUNTED, Holdings, trim_heap_if_due
+from .holdings import UNCOUNTED, note_flow, recount, trim_heap_if_due
 from .journal import Journal
 from .poller import LARGE_PACKET, Poller
 from .runtime import RouteRuntime
@@ -71,8 +71,8 @@ class Connection:
     _received: list[int] = field(init=False)
     #: When bytes last moved.
     active: float = 0.0
-    #: Made once there is more to count than any connection may have.
-    _holdings: Holdings | None = None
+    #: What it counts towards the memory limit, besides its relay's reservations.
+    _charged: int = 0
     _attendant: Attendant | None = None
     #: Its last input took long to convert, so its next waits for a turn if the scheduler is busy.
     _is_dear: bool = False
@@ -146,8 +146,8 @@ class Connection:
         if target.error is None:  # Bytes that go nowhere are no progress.
             self.active = now
         if self._relay.more or stats.stopped or target.blocked or target.error:
-            if self._relay.more and stats.received > UNCOUNTED:
-                self._counted().note_input(side, size, len(output))
+            if self._relay.more:
+                note_flow(self._ends[side], size, len(output))
             self.advance(now, target.side)
         elif self._attendant and self._attendant.follows_up:
             self.advance(now, target.side)
@@ -195,10 +195,13 @@ class Connection:
             return
         if self._stats[CLIENT].news or self._stats[UPSTREAM].news:
             self.journal.post_news()
-        if ends[CLIENT].done and ends[UPSTREAM].done:
+        client, upstream = ends
+        if client.done and upstream.done:
             self._close()
-        elif self._holdings or ends[CLIENT].blocked or ends[UPSTREAM].blocked:
-            self._counted().update(self, ends)
+        elif (
+            self._charged or client.blocked or upstream.blocked or client.unused + upstream.unused > UNCOUNTED
+        ):
+            self._charged = recount(self, ends, self._charged)
         if BUDGET.free < 0:
             BUDGET.enforce()
 
@@ -217,7 +220,7 @@ class Connection:
         if not self._relay.shed():
             return self.abort(Reason.LIMIT, "it held the most when the buffers reached --memory-limit")
         BUDGET.close_account(self)
-        self._holdings = None
+        self._charged = self._ends[CLIENT].unused = self._ends[UPSTREAM].unused = 0
         asyncio.get_running_loop().call_soon(self._advance_now)
 
     # What the listener calls.
@@ -374,8 +377,7 @@ class Connection:
             if side is UPSTREAM and not self._has_upstream:
                 raise RuntimeError("the relay has bytes for an upstream that it has not dialled")
             end.send(step)
-            if self._holdings:
-                self._holdings.note_output(OTHER[side], len(step))
+            note_flow(self._ends[OTHER[side]], 0, len(step))
         elif step is _CLOSE:
             end.finish()
         elif step is Signal.RESET:
@@ -498,11 +500,6 @@ class Connection:
         self.journal.note_crash(error)
         self.abort(Reason.INTERNAL, "internal error")
 
-    def _counted(self) -> Holdings:
-        if self._holdings is None:
-            self._holdings = Holdings()
-        return self._holdings
-
     def _count_lost(self) -> int:
         """Of what the client sent, how much a failure has kept from the upstream."""
         client, upstream = self._ends
@@ -528,7 +525,7 @@ class Connection:
         self._relay.closed()
         self.journal.close(self._relay.name, lost)
         self._runtime.release(self)
-        if self._holdings:
+        if BUDGET.abandoned:
             trim_heap_if_due()
 
 

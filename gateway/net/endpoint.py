@@ -72,6 +72,8 @@ class Endpoint(ABC):
     done: bool = False
     #: Why it failed. What is sent to it after that is thrown away.
     error: str | None = None
+    #: How much of its input the owner seems to hold still. `holdings.py` keeps this.
+    unused: int = 0
 
     @abstractmethod
     def send(self, data: bytes) -> None:

@@ -7,7 +7,6 @@ exactly. The second is estimated from what has gone in and come out, so that no 
 
 from ..budget import PROCESS as BUDGET
 from ..budget import Holder
-from ..protocols.relay import Side
 from ..system import trim_heap
 from .endpoint import MAX_READ, Endpoint
 
@@ -22,32 +21,20 @@ MAX_SHRINKAGE = 4
 TRIMMED_SHARE = 1 / 16
 
 
-class Holdings:
-    def __init__(self) -> None:
-        #: By the side that sent it.
-        self._unused = [0, 0]
-        self._charged = 0
+def note_flow(sender: Endpoint, size: int, output: int) -> None:
+    """The relay has taken `size` more of a sender's bytes, and has made `output` more bytes of them."""
+    unused = sender.unused + size - MAX_SHRINKAGE * output
+    sender.unused = 0 if unused < 0 else min(unused, MAX_UNRESERVED)
 
-    def note_input(self, side: Side, size: int, output: int) -> None:
-        """`output` is how much it gave at once."""
-        self._unused[side] = min(max(self._unused[side] + size - MAX_SHRINKAGE * output, 0), MAX_UNRESERVED)
 
-    def note_output(self, sender: Side, size: int) -> None:
-        self._unused[sender] = max(self._unused[sender] - MAX_SHRINKAGE * size, 0)
-
-    def update(self, holder: Holder, ends: list[Endpoint]) -> None:
-        """Bring the holder's account up to date."""
-        unused = self._unused[0] + self._unused[1]
-        size = 0
-        if unused > UNCOUNTED:
-            reserved = BUDGET.held_by(holder) - self._charged
-            size = max(unused - reserved, 0)
-        for end in ends:
-            if end.blocked:
-                size += end.buffered()
-        if size != self._charged:
-            BUDGET.charge(BUDGET.account_of(holder), size - self._charged)
-            self._charged = size
+def recount(holder: Holder, ends: list[Endpoint], charged: int) -> int:
+    """Bring the holder's account up to date. `charged` is what the last call returned."""
+    unused = sum(end.unused for end in ends)
+    reserved = BUDGET.held_by(holder) - charged
+    size = max(unused - reserved, 0) if unused > UNCOUNTED else 0
+    size += sum(end.buffered() for end in ends if end.blocked)
+    BUDGET.charge(BUDGET.account_of(holder), size - charged)
+    return size
 
 
 def trim_heap_if_due() -> None:

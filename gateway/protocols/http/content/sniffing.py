@@ -38,16 +38,6 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
-# Text whose strings state their length in bytes. Old scripts and trackers serve it as `text/html` or plain.
-_COUNTS_ITS_BYTES = re.compile(
-    rb"""
-    \s*+
-    (?: a: [0-9]++ : \{ [is] : | [OCs] : [0-9]++ : "        # PHP's `serialize`
-      | d [0-9]{1,2} : [a-z][-a-z _]+ (?: i[0-9]+e | [ld]{0,2} [0-9]+ : )     # BitTorrent's bencoding
-    )
-    """,
-    re.VERBOSE,
-)
 
 
 class Nature(Enum):
@@ -102,8 +92,6 @@ def _nature_of_header(header: bytes, media: MediaType, is_final: bool) -> Nature
     # A script that serves a file often leaks a BOM or a blank line before it.
     bare = header.removeprefix(UTF_8.bom).lstrip()
     if file_type(header) or find_labelled_file(header) or (len(bare) < len(header) and file_type(bare)):
-        return BINARY
-    if _COUNTS_ITS_BYTES.match(header):
         return BINARY
     is_final = is_final or len(header) == HEADER_SIZE
     if len(bare) < LONGEST_MAGIC and not is_final:
