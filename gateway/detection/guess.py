@@ -6,69 +6,68 @@ reweigh(guesses, {lookup("windows-1250"): -8.0})[0].charset    # windows-1250
 
 import math
 from collections.abc import Iterable, Mapping
-from operator import attrgetter, itemgetter
-from types import MappingProxyType
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 from ..charsets import Charset
 
 #: The model is too sure of itself by this factor, as `tools/evaluate.py` measures on short records.
 TEMPERATURE = 1.3
 
+cost_of = attrgetter("cost")
 
-class Guess(NamedTuple):
+
+@dataclass(slots=True)
+class Guess:
     charset: Charset
-    #: The chance that this charset gives the right text. Charsets that give the same text share it.
-    confidence: float
     #: The negative log probability, in nats, of the charset and the bytes. Only differences within one
     #: ranking mean anything: each 2.3 is a factor of ten.
-    cost: float
+    cost: float = 0.0
+    #: Guesses of one ranking have the same here if their charsets give the same text.
+    reading: str = ""
     #: The language in which the text costs least. Short text says little of it.
     language: str = "en"
-    #: Guesses of one ranking have the same number here if their charsets give the same text.
-    reading: int = 0
     #: The cost of each byte of the evidence, in nats. Prose costs 1 to 5, rare names 7, noise 9 or more.
     cost_per_byte: float = 0.0
+    #: The chance that this charset gives the right text. Charsets that give the same text share it.
+    confidence: float = 1.0
 
 
-class Query(NamedTuple):
+@dataclass(slots=True)
+class Query:
     """The arguments of `rank` that its stages share."""
 
     candidates: tuple[Charset, ...] | None = None
     truncated: bool = False
-    prior: Mapping[Charset, float] = MappingProxyType({})
+    prior: Mapping[Charset, float] = field(default_factory=dict)
     languages: tuple[str, ...] = ()
 
 
-#: A guess that does not know its rivals yet: its cost, charset, reading, language and cost per byte. It is
-#: a plain tuple because a named one takes ten times as long to make, and a ranking makes a dozen.
-Priced = tuple[float, Charset, int, str, float]
-cost_of = itemgetter(0)
-_confidence_of = attrgetter("confidence")
-
-
-def to_guesses(priced: Iterable[Priced]) -> list[Guess]:
-    """The ranking: the likeliest reading first, and of the charsets that give one reading the cheapest.
+def ranked(guesses: Iterable[Guess]) -> list[Guess]:
+    """Give each its confidence. The likeliest reading comes first, under the cheapest of its charsets.
 
     So it is not in order of cost. Several charsets that agree can outweigh one that is cheaper than each.
     """
-    ranked = sorted(priced, key=cost_of)
-    least = cost_of(ranked[0])
-    chances: dict[int, float] = {}
-    for cost, _, reading, _, _ in ranked:
-        chances[reading] = chances.get(reading, 0.0) + math.exp((least - cost) / TEMPERATURE)
+    by_cost = sorted(guesses, key=cost_of)
+    chances: dict[str, float] = {}
+    for guess in by_cost:
+        chance = math.exp((by_cost[0].cost - guess.cost) / TEMPERATURE)
+        chances[guess.reading] = chances.get(guess.reading, 0.0) + chance
     total = sum(chances.values())
-    guesses = [
-        Guess(charset, chances[reading] / total, cost, language, reading, cost_per_byte)
-        for cost, charset, reading, language, cost_per_byte in ranked
-    ]
-    guesses.sort(key=_confidence_of, reverse=True)
-    return guesses
+    for guess in by_cost:
+        guess.confidence = chances[guess.reading] / total
+    return sorted(by_cost, key=attrgetter("confidence"), reverse=True)
 
 
-def reweigh(guesses: list[Guess], prior: Mapping[Charset, float]) -> list[Guess]:
-    """A ranking with `prior` added to its costs, sorted again and with its confidences made anew."""
-    return to_guesses(
-        (cost + prior.get(charset, 0.0), charset, reading, language, cost_per_byte)
-        for charset, _, cost, language, reading, cost_per_byte in guesses
+def reweigh(guesses: Iterable[Guess], prior: Mapping[Charset, float]) -> list[Guess]:
+    """A new ranking, with `prior` added to the costs."""
+    return ranked(
+        Guess(
+            each.charset,
+            each.cost + prior.get(each.charset, 0.0),
+            each.reading,
+            each.language,
+            each.cost_per_byte,
+        )
+        for each in guesses
     )

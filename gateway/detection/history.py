@@ -141,7 +141,7 @@ class SenderHistory:
             self._silent_for = AGREEMENTS_TO_SPEAK
             self._packed = b""
         weights = self._weights()
-        self._pack(carry_forward(weights, reweigh(list(unaided), weights), SENDER_WEIGHT))
+        self._pack(carry_forward(weights, reweigh(unaided, weights), SENDER_WEIGHT))
 
     def _weights(self) -> Weights:
         pairs = zip(AUTO, self._packed, strict=False)

@@ -7,10 +7,10 @@
 from functools import cache
 
 from ..charsets import Charset, SingleByte
+from ..charsets.ascii import HIGH_BYTES, found_in
 from ..model.alphabet import MARK, SCRIPT_OF, UNITS, UNKNOWN_LETTER
-from ..model.lanes import Lanes
 from ..model.prices import model
-from .priors import joint_lanes, own_languages
+from .priors import joint_costs, own_languages
 
 #: A letter that costs less than this in a language is an everyday one there: one in 8,000 letters.
 _EVERYDAY_LETTER = 9 * UNITS
@@ -21,56 +21,37 @@ _PUNCTUATION = "[q]'~:_"
 
 
 @cache
+def _letter_costs(charset: SingleByte, language: str) -> bytes:
+    """A table for `bytes.translate` of what each letter costs in the language. Other bytes cost nothing."""
+    letters, costs = model().letters[model().languages.index(language)]
+    table = bytearray(256)
+    for byte, character in enumerate(charset.table):
+        if model().class_of(character) in (*SCRIPT_OF, MARK):
+            at = letters.find(character.lower()[0])  # The lower case of İ is i and a combining dot.
+            table[byte] = ord(costs[at]) if at >= 0 else UNKNOWN_LETTER
+    return bytes(table)
+
+
+@cache
 def expected_bytes(charset: SingleByte, language: str) -> bytes:
     """The high bytes that are everyday letters of the language, or everyday punctuation."""
-    lane = model().languages.index(language)
-    expected = bytearray()
-    for byte, character in enumerate(charset.table[128:], start=128):
-        is_everyday_letter = character.isalpha() and _letter_cost(character, lane) < _EVERYDAY_LETTER
-        if is_everyday_letter or model().class_of(character) in _PUNCTUATION:
-            expected.append(byte)
-    return bytes(expected)
+    costs = _letter_costs(charset, language)
+    return bytes(
+        byte
+        for byte, character in enumerate(charset.table[128:], start=128)
+        if (character.isalpha() and 0 < costs[byte] < _EVERYDAY_LETTER)
+        or model().class_of(character) in _PUNCTUATION
+    )
 
 
-def usual_language(charset: SingleByte, high_bytes: bytes) -> str | None:
+def usual_language(charset: Charset, high_bytes: bytes) -> str | None:
     """The first of the charset's languages in which all of these bytes are everyday ones."""
     for language in own_languages(charset):
-        if not high_bytes.translate(None, expected_bytes(charset, language)):
+        if not isinstance(charset, SingleByte) or not high_bytes.translate(
+            None, expected_bytes(charset, language)
+        ):
             return language
     return None
-
-
-def _letter_cost(character: str, lane: int) -> int:
-    letters, costs = model().letters[lane]
-    # The lower case of İ is i and a combining dot.
-    at = letters.find(character.lower()[0])
-    return ord(costs[at]) if at >= 0 else UNKNOWN_LETTER
-
-
-class _LanguageCosts:
-    """The cost of a charset, and of each of its bytes, in a lane for each of its own languages."""
-
-    def __init__(self, charset: SingleByte) -> None:
-        trained = model()
-        self.languages = list(own_languages(charset))
-        self.lanes = Lanes(len(self.languages))
-        own_lanes = [trained.languages.index(language) for language in self.languages]
-        joint = trained.lanes.unpack(joint_lanes(charset, False))
-        self.of_charset = self.lanes.pack(joint[lane] for lane in own_lanes)
-        letters = {
-            byte: [_letter_cost(character, lane) for lane in own_lanes]
-            for byte, character in enumerate(charset.table[128:], start=128)
-            if trained.class_of(character) in (*SCRIPT_OF, MARK)
-        }
-        self.of_byte = [self.lanes.pack(letters[byte]) if byte in letters else 0 for byte in range(256)]
-        #: For each language, the bytes of the letters that it does not use.
-        self.foreign = [
-            {byte for byte, costs in letters.items() if costs[index] >= _FOREIGN_LETTER}
-            for index in range(len(own_lanes))
-        ]
-
-
-_language_costs = cache(_LanguageCosts)
 
 
 def fitting_language(charset: Charset, high_bytes: bytes) -> str | None:
@@ -79,19 +60,9 @@ def fitting_language(charset: Charset, high_bytes: bytes) -> str | None:
     None means that even that language does not use all of the letters.
     """
     if not isinstance(charset, SingleByte):
-        return main_language(charset)
-    table = _language_costs(charset)
-    distinct = set(high_bytes)
-    costs = table.lanes.unpack(sum(map(table.of_byte.__getitem__, distinct), table.of_charset))
-    best = costs.index(min(costs))
-    return table.languages[best] if distinct.isdisjoint(table.foreign[best]) else None
-
-
-def main_language(charset: Charset) -> str:
-    return next(iter(own_languages(charset)), "en")
-
-
-@cache
-def cost_with_language(charset: Charset, language: str, listed: bool) -> float:
-    """The cost, in nats, of the charset and the language together."""
-    return model().lanes.unpack(joint_lanes(charset, listed))[model().languages.index(language)] / UNITS
+        return usual_language(charset, high_bytes)
+    distinct = found_in(high_bytes, HIGH_BYTES)
+    joint = joint_costs(charset, False)
+    costs = {each: distinct.translate(_letter_costs(charset, each)) for each in own_languages(charset)}
+    language = min(costs, key=lambda each: joint[each] + sum(costs[each]))
+    return language if max(costs[language]) < _FOREIGN_LETTER else None

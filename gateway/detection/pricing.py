@@ -1,20 +1,20 @@
-"""Prices the text that each ASCII-compatible charset makes of some bytes, with the whole model.
+"""Prices the text that each of some charsets makes of the same bytes, with the whole model.
 
-Only the words with bytes outside ASCII differ between these charsets, so only those are priced. Some of
-the other words hint at the language.
+Between ASCII-compatible charsets only the words with bytes outside ASCII differ, so only those are priced.
+Some of the other words hint at the language.
 """
 
 import codecs
 import math
 import re
+from collections.abc import Sequence
 
 from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
 from ..model.alphabet import GAP, UNITS
 from ..model.prices import model
 from .allowances import misfit_cost, price
-from .guess import Priced, Query
-from .languages import unexpected_lanes
-from .priors import joint_lanes
+from .guess import Guess, Query
+from .priors import joint_lanes, unexpected_lanes
 from .sample import sample
 from .shortlist import shortlist
 
@@ -23,9 +23,6 @@ from .shortlist import shortlist
 MIN_READINGS = 3
 MAX_READINGS = 10
 MAX_PRICED = 800
-#: A charset that nobody asked for is left out if it is this many nats behind before its language is
-#: priced. That changes no verdict on the corpora, and saves a twentieth of the time on short records.
-FAR_BEHIND = 16
 #: The most, in nats, that ASCII words can count against a language.
 MAX_HINT = 10
 #: The cost, in nats, of each byte of a last character that is cut short.
@@ -38,110 +35,90 @@ FILLER_BYTE = 4
 #: What it costs, in nats, that gb18030 reads four bytes as one character which no text has. The model
 #: charges for one character, some 20 nats less than for the four of a size such as Ø8×4 or М8х4.
 FOUR_BYTES_LOST = 30
+#: What it costs, in nats, that an EBCDIC page makes U+0085 of a text's line ends. It tells cp1047 from cp037
+#: where nothing else does, since each has its line feed where the other has that character.
+NEXT_LINE = 3
 
 #: Its other first bytes give the BMP, emoji and rare hanzi.
 _UNUSED_IN_GB18030 = re.compile(rb"[\x85-\x93\x9b-\xfe][0-9][\x81-\xfe][0-9]")
 _FILLER = b"\xff" * 4
 
 
-def price_compatible(data: bytes, query: Query) -> list[Priced]:
+def price_compatible(data: bytes, query: Query) -> list[Guess]:
     """`data` has a byte outside ASCII. The list is empty if no candidate is ASCII-compatible."""
     evidence, hint_words = sample(data)
-    pricer = _Pricer(data, evidence, _hint(hint_words), query)
+    likely: list[Charset] = []
     if query.candidates:
-        for charset in query.candidates:
-            if charset.ascii_compatible:
-                pricer.add(charset)
+        required = [charset for charset in query.candidates if charset.ascii_compatible]
     else:
         required, likely = shortlist(evidence, query, on_a_screen=b"\x1b[" in data)
-        most_readings = max(MIN_READINGS, min(MAX_READINGS, MAX_PRICED // len(evidence)))
-        for charset in likely:
-            pricer.add(charset, most_readings)
-        for charset in required:
-            pricer.add(charset)
-    return pricer.finish()
+    guesses = price_in(required, evidence, data, query, likely, _hint(hint_words))
+    for guess in guesses:
+        guess.cost_per_byte += FILLER_BYTE * len(_FILLER) * evidence.count(_FILLER) / len(evidence)
+    return guesses
 
 
-class _Pricer:
-    """Prices one piece of evidence in one charset after another, and each distinct text only once."""
+def price_in(
+    required: list[Charset],
+    evidence: bytes,
+    data: bytes,
+    query: Query,
+    likely: Sequence[Charset] = (),
+    hint: int = 0,
+) -> list[Guess]:
+    """Price `evidence`, which is at most PIECE bytes of `data`. Each distinct text is priced once.
 
-    def __init__(self, data: bytes, evidence: bytes, hint: int, query: Query) -> None:
-        self._model = model()
-        self._data = data
-        self._evidence = evidence
-        self._filler_cost = FILLER_BYTE * len(_FILLER) * evidence.count(_FILLER)
-        self._hint = hint
-        self._query = query
-        self._unexpected = unexpected_lanes(query.languages)
-        #: For each text: its number, its misfit, the cost that all languages share, and theirs in lanes.
-        self._readings: dict[str, tuple[int, int, int, int]] = {}
-        self._priced: dict[Charset, Priced] = {}
-        #: The least cost of a legacy charset so far, without `prior` and `languages`.
-        self._least = math.inf
-        #: What each charset but UTF-8 would cost if no language were expected.
-        self._without_languages: list[float] = []
+    The `likely` charsets are priced as far as time allows. `hint` counts against each language, in lanes.
+    """
+    size = len(evidence) or 1
+    most_readings = max(MIN_READINGS, min(MAX_READINGS, MAX_PRICED // size))
+    readings: dict[str, tuple[int, int, int]] = {}
+    guesses: dict[Charset, Guess] = {}
+    least_if_none_expected = math.inf
+    for charset in dict.fromkeys([*likely, *required]):
+        text, extra = _read(charset, evidence, query)
+        if text not in readings:
+            if len(readings) >= most_readings and charset not in required:
+                continue
+            readings[text] = (misfit_cost(text), *price(text, data))
+        misfit, shared, lanes = readings[text]
+        extra += shared / UNITS + (0 if charset is UTF_8 else misfit)
+        lanes += hint + joint_lanes(charset, query.candidates is not None)
+        cost, language = model().in_any_language(lanes)
+        cost_per_byte = (extra + cost) / size
+        extra += query.prior.get(charset, 0.0)
+        if query.languages and charset is not UTF_8:
+            least_if_none_expected = min(least_if_none_expected, extra + cost)
+            cost, language = model().in_any_language(lanes + unexpected_lanes(query.languages))
+        guesses[charset] = Guess(charset, extra + cost, text, language, cost_per_byte)
 
-    def add(self, charset: Charset, most_readings: int | None = None) -> None:
-        """Price a charset, unless it gives a new text and there are `most_readings` already."""
-        if charset in self._priced:
-            return
-        text, extra = decode(charset, self._evidence, self._query.truncated)
-        text = text.replace("\ufffd" + GAP, GAP)  # a gap may cut a character short
-        if text not in self._readings:
-            if most_readings is not None and len(self._readings) >= most_readings:
-                return
-            self._readings[text] = (len(self._readings), misfit_cost(text), *price(text, self._data))
-        reading, misfit, shared, lanes = self._readings[text]
-        extra += shared / UNITS
-        if charset is not UTF_8:
-            extra += misfit
-            if extra > self._least + FAR_BEHIND and charset not in (
-                self._query.candidates or self._query.prior
-            ):
-                return
-        elif self._is_unlikely_damage(text):
-            extra += UNLIKELY_DAMAGE
-
-        lanes += self._hint + joint_lanes(charset, self._query.candidates is not None)
-        cost, language = self._model.in_any_language(lanes)
-        if charset is not UTF_8 and extra + cost < self._least:
-            self._least = extra + cost
-        cost_per_byte = (extra + cost + self._filler_cost) / len(self._evidence)
-        extra += self._query.prior.get(charset, 0.0)
-        if self._unexpected and charset is not UTF_8:
-            self._without_languages.append(extra + cost)
-            cost, language = self._model.in_any_language(lanes + self._unexpected)
-        self._priced[charset] = (extra + cost, charset, reading, language, cost_per_byte)
-
-    def _is_unlikely_damage(self, text: str) -> bool:
-        known_as_utf8 = self._query.candidates is None and self._query.prior.keys() == {UTF_8}
-        return "\ufffd" in text and text.replace("\ufffd", "").isascii() and not known_as_utf8
-
-    def finish(self) -> list[Priced]:
-        """UTF-8 carries any language. So it pays for a hint what its best rival pays, and no more or less."""
-        if UTF_8 not in self._priced or not self._without_languages:
-            return list(self._priced.values())
-        cost, _, reading, language, cost_per_byte = self._priced.pop(UTF_8)
-        rivals = list(self._priced.values())
-        rise = min(rival[0] for rival in rivals) - min(self._without_languages)
-        return [(cost + rise, UTF_8, reading, language, cost_per_byte), *rivals]
+    if UTF_8 in guesses and least_if_none_expected < math.inf:
+        # UTF-8 carries any language. So it pays for an unexpected one what its best rival pays.
+        least = min(guess.cost for guess in guesses.values() if guess.charset is not UTF_8)
+        guesses[UTF_8].cost += least - least_if_none_expected
+    return list(guesses.values())
 
 
-def decode(charset: Charset, data: bytes, truncated: bool) -> tuple[str, float]:
-    """The text, and the cost of the bytes that it does not account for."""
+def _read(charset: Charset, data: bytes, query: Query) -> tuple[str, float]:
+    """The text, and the cost of what the model cannot see in it."""
     if isinstance(charset, SingleByte):
-        return codecs.charmap_decode(data, "strict", charset.table)[0], 0.0
-    text, used = charset.scan(data, not truncated, Faults(), 0)
+        text = codecs.charmap_decode(data, "strict", charset.table)[0]
+        if not charset.ascii_compatible and "\x85" in text:
+            return text.replace("\x85", "\n"), NEXT_LINE
+        return text, 0.0
+    text, used = charset.scan(data, not query.truncated, Faults(), 0)
+    text = text.replace("\ufffd" + GAP, GAP)  # A gap may cut a character short.
     cost = (len(data) - used) * UNFINISHED_BYTE
     if isinstance(charset, MultiByte) and charset.codec == "gb18030":
         cost += FOUR_BYTES_LOST * len(_UNUSED_IN_GB18030.findall(data))
+    is_all_damage = charset is UTF_8 and "\ufffd" in text and text.replace("\ufffd", "").isascii()
+    if is_all_damage and (query.candidates or query.prior.keys() != {UTF_8}):
+        cost += UNLIKELY_DAMAGE
     return text, cost
 
 
 def _hint(words: list[str]) -> int:
     """What the ASCII words say against each language, in lanes."""
-    if not words:
-        return 0
     lanes = model().lanes
     _, packed = model().words.total(words)
     return lanes.minimum(packed - min(lanes.unpack(packed)) * lanes.ones, MAX_HINT * UNITS * lanes.ones)

@@ -8,11 +8,12 @@ read equally well in two charsets.
 """
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from ..charsets import UTF_8, Charset, lookup
 from ..model.alphabet import UNITS
 from ..model.prices import model
+from .languages import with_other_spellings
 
 #: Languages not listed cost MINOR_LANGUAGE. The shape model has a cost for each script, so a language
 #: with a script of its own costs little here.
@@ -25,6 +26,9 @@ LANGUAGES = {
 MINOR_LANGUAGE = 1.4
 #: A charset that carries a language for which it was not made.
 STRAY_LANGUAGE = 12.0
+#: A language that `--language` does not name. Twice as much mends few more verdicts when the hint is right,
+#: and doubles the mistakes when it is wrong.
+UNEXPECTED_LANGUAGE = 5.0
 
 _WESTERN = "en de fr es pt it nl ca da no sv fi is"
 _CENTRAL = "pl cs sk hu sl hr ro"
@@ -107,7 +111,8 @@ _UNICODE = {"UTF-8": 0, "UTF-16LE": 6, "UTF-16BE": 6.5, "UTF-32LE": 7, "UTF-32BE
 #: Charsets outside `auto` that decode as one inside it does.
 _TWINS = {"gb18030": "GBK", "ISO-8859-8-I": "windows-1255"}
 
-AUTO: tuple[Charset, ...] = tuple(lookup(name) or UTF_8 for name in (*_UNICODE, *_LEGACY))
+BY_NAME = {name: lookup(name) or UTF_8 for name in (*_UNICODE, *_LEGACY)}
+AUTO = tuple(BY_NAME.values())
 
 
 @cache
@@ -118,11 +123,23 @@ def own_languages(charset: Charset) -> Mapping[str, float]:
 
 
 @cache
-def joint_lanes(charset: Charset, listed: bool) -> int:
-    """The cost of the charset together with each language. Charsets that a user `listed` start level."""
-    languages = model().languages
+def joint_costs(charset: Charset, listed: bool) -> Mapping[str, int]:
+    """The cost of the charset together with each language, in UNITS. `listed` charsets start level."""
     own = own_languages(charset)
     stray = min(own.values()) + STRAY_LANGUAGE if own else _UNICODE.get(charset.name, 0)
-    joint = [own.get(language, stray) + LANGUAGES.get(language, MINOR_LANGUAGE) for language in languages]
-    level = min(joint) if listed else 0
-    return model().lanes.pack(round((cost - level) * UNITS) for cost in joint)
+    joint = {each: own.get(each, stray) + LANGUAGES.get(each, MINOR_LANGUAGE) for each in model().languages}
+    level = min(joint.values()) if listed else 0
+    return {language: round((cost - level) * UNITS) for language, cost in joint.items()}
+
+
+@cache
+def joint_lanes(charset: Charset, listed: bool) -> int:
+    return model().lanes.pack(joint_costs(charset, listed).values())
+
+
+@lru_cache(maxsize=256)
+def unexpected_lanes(languages: tuple[str, ...]) -> int:
+    """What a hint of `languages` adds to the cost of each of the model's languages, in lanes."""
+    expected = with_other_spellings(languages or model().languages)
+    cost = round(UNEXPECTED_LANGUAGE * UNITS)
+    return model().lanes.pack(0 if language in expected else cost for language in model().languages)

@@ -13,10 +13,10 @@ from collections.abc import Mapping
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, marked_by_bom
 from . import first_stage
-from .guess import Guess, Priced, Query, to_guesses
-from .incompatible import HEAD, add_incompatible, price_whole
+from .guess import Guess, Query, ranked
+from .incompatible import HEAD, add_incompatible
 from .pairs import charset_costs
-from .pricing import price_compatible
+from .pricing import price_compatible, price_in
 from .priors import AUTO
 from .signatures import JIS_ESCAPE, unlike_ascii
 
@@ -41,24 +41,21 @@ def rank(
     - `languages`, from `parse_languages`, make text in any other language dearer. They leave UTF-8 as far
       from its best rival as it was.
     """
-    if opening:
-        marked = marked_by_bom(data)
-        if marked:
-            return [Guess(marked, 1.0, 0.0)]
+    if opening and (marked := marked_by_bom(data)):
+        return [Guess(marked)]
     query = Query(candidates or None, truncated, prior or {}, languages)
     if not data.isascii():
-        priced = first_stage.decide(data, query) or price_compatible(data, query)
+        guesses = first_stage.decide(data, query) or price_compatible(data, query)
+    elif jis := _iso_2022_jp(data, candidates or AUTO):
+        return [Guess(jis)]
     else:
-        jis = _iso_2022_jp(data, candidates or AUTO)
-        if jis:
-            return [Guess(jis, 1.0, 0.0)]
-        priced = _price_ascii(candidates or (UTF_8,))
+        guesses = [Guess(charset) for charset in candidates or (UTF_8,) if charset.ascii_compatible]
 
-    if not priced:  # no candidate is ASCII-compatible
-        priced = price_whole(data[:HEAD], candidates or (), query._replace(truncated=True))
+    if not guesses:  # no candidate is ASCII-compatible
+        guesses = price_in(list(candidates or ()), data[:HEAD], data, Query(candidates, True, {}, languages))
     elif opening:
-        priced = add_incompatible(priced, data, query)
-    return to_guesses(priced)
+        guesses = add_incompatible(guesses, data, query)
+    return ranked(guesses)
 
 
 def _iso_2022_jp(data: bytes, allowed: tuple[Charset, ...]) -> Charset | None:
@@ -70,13 +67,9 @@ def _iso_2022_jp(data: bytes, allowed: tuple[Charset, ...]) -> Charset | None:
     return next((charset for charset in (ISO_2022_JP, ISO_2022_JP_1) if charset in allowed), None)
 
 
-def _price_ascii(charsets: tuple[Charset, ...]) -> list[Priced]:
-    return [(0.0, charset, 0, "en", 0.0) for charset in charsets if charset.ascii_compatible]
-
-
 def load() -> None:
     """Read the model and the charsets' tables now, so that the first verdict need not wait for them."""
-    charset_costs(False, ())
+    charset_costs((), False)
     unlike_ascii(b"B0D0")
     for charset in AUTO:
         charset.decode(b"\xa4\xa2")

@@ -7,10 +7,11 @@ So a short valid record is priced both ways. Margins are in nats.
 import math
 import re
 
-from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte, lookup
+from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..model import text_cost
 from .guess import TEMPERATURE
+from .priors import BY_NAME
 from .ranking import rank
 from .records import ENDS_AS_LINE_FEEDS, RECORD_ENDS, is_one_record, split_records
 from .verdict import Verdict, margin_of
@@ -34,7 +35,7 @@ UTF8_MARGIN = 3.0
 GBK_MARGIN = 5.0
 EVERYDAY_CHINESE = 9.5
 
-GBK = lookup("gbk") or UTF_8
+GBK = BY_NAME["GBK"]
 _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_ENDS)
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _MAX_WORDS = 32

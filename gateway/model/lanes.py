@@ -29,13 +29,6 @@ class Lanes:
     def unpack(self, packed: int) -> tuple[int, ...]:
         return self._layout.unpack(packed.to_bytes(self._size, "little"))
 
-    def below(self, packed: int, limit: int) -> bytes:
-        """For each lane, a byte that is not zero if its cost is under `limit`."""
-        # A lane keeps its top bit through the subtraction unless it is under the limit.
-        difference = (packed | self._top_bits) - limit * self.ones
-        marks = ~difference & self._top_bits
-        return marks.to_bytes(self._size, "little")[1::2]
-
     def minimum(self, first: int, second: int) -> int:
         """The lesser of the two costs in each lane."""
         difference = (first | self._top_bits) - second

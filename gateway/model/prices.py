@@ -42,9 +42,8 @@ class Model:
         self._shapes = ShapePrices(header)
         #: For each character, as a character, the cost of choosing it from its class.
         self._identities: str = header["identities"]
-        #: The costs of pairs of bytes, and the charsets that they are for. `detection.pairs` reads them.
+        #: The costs of pairs of bytes, which `detection.pairs` reads.
         self.pair_costs = sections["pairs"]
-        self.pair_charsets: list[str] = header["pair_charsets"]
 
     def price(self, text: str) -> tuple[int, int]:
         """The cost that all languages share, and their further costs in lanes. At most PIECE characters."""

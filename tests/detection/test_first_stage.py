@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from gateway.charsets import UTF_8, lookup
 from gateway.detection.first_stage import decide
-from gateway.detection.guess import Query, to_guesses
-from gateway.detection.pairs import MAX_BYTES, MAX_WEIGHT, pair_table
+from gateway.detection.guess import Query, ranked
+from gateway.detection.pairs import CHARSETS, MAX_BYTES, PairCosts
 from gateway.detection.pricing import price_compatible
-from gateway.detection.priors import AUTO
 from gateway.detection.ranking import rank
+from gateway.model.storage import MODEL_FILE, read_model
 from tests.detection.texts import CASES, CHINESE, FRENCH, POLISH, RUSSIAN, encoded
 
 LEGACY_CASES = [case for case in CASES if case[1].ascii_compatible and case[1] is not UTF_8]
@@ -20,7 +20,8 @@ CYRILLIC = lookup("windows-1251")
 
 
 def test_the_table_has_the_charsets_of_auto():
-    assert pair_table().charsets == [charset for charset in AUTO if charset.ascii_compatible]
+    header, _ = read_model(MODEL_FILE)
+    assert header["pair_charsets"] == [charset.name for charset in CHARSETS] and CHARSETS[0] is UTF_8
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ def test_the_table_has_the_charsets_of_auto():
     ids=["ru", "zh", "pl"],
 )
 def test_a_sentence_needs_no_more(text, label, language):
-    best = to_guesses(decide(encoded(f"<14>1 - till pos - - - {text}", label), Query()))[0]
+    best = ranked(decide(encoded(f"<14>1 - till pos - - - {text}", label), Query()))[0]
     assert (best.charset, best.language) == (lookup(label), language) and 1 < best.cost_per_byte < 4
 
 
@@ -38,8 +39,8 @@ def test_an_answer_is_the_whole_models(case, start, length):
     text, charset = case
     data = charset.encode(text[start : start + length])
     if not data.isascii() and (priced := decide(data, Query())):
-        thorough = to_guesses(price_compatible(data, Query()))[0]
-        assert to_guesses(priced)[0].charset.decode(data) == thorough.charset.decode(data)
+        thorough = ranked(price_compatible(data, Query()))[0]
+        assert ranked(priced)[0].charset.decode(data) == thorough.charset.decode(data)
 
 
 def test_a_sister_that_differs_beyond_the_window_is_doubt():
@@ -72,8 +73,8 @@ def test_noise_gets_no_answer_and_a_high_cost(size):
 
 def test_a_prior_moves_the_costs_and_its_charsets_are_priced():
     data = encoded(RUSSIAN, "windows-1251")
-    best, rival = to_guesses(decide(data, Query(prior={CYRILLIC: -8.0, lookup("big5"): 0.0})))
-    unaided = to_guesses(decide(data, Query()))[0]
+    best, rival = ranked(decide(data, Query(prior={CYRILLIC: -8.0, lookup("big5"): 0.0})))
+    unaided = ranked(decide(data, Query()))[0]
     assert best.cost == unaided.cost - 8 and best.cost_per_byte == unaided.cost_per_byte
     assert rival.charset is lookup("big5") and rival.reading != best.reading and rival.confidence < 1e-6
 
@@ -84,17 +85,11 @@ def test_going_against_the_prior_takes_the_whole_model():
 
 def test_a_hint_widens_or_narrows_the_margin():
     def lead(languages):
-        costs = pair_table().price(b"\xe8", Query(languages=languages))
+        costs = PairCosts(b"\xe8", languages)
         return costs.of(lookup("cp1252")) - costs.of(lookup("cp1250"))
 
     assert lead(("cs",)) > lead(()) + 2 and lead(("it",)) < lead(()) - 2
 
 
-@pytest.mark.parametrize("weight", [-MAX_WEIGHT, MAX_WEIGHT])
-def test_the_heaviest_prior_spills_into_no_other_lane(weight):
-    data = random.Random(0).randbytes(MAX_BYTES)
-    plain = pair_table().price(data, Query())
-    weighed = pair_table().price(data, Query(prior={CYRILLIC: weight}))
-    for charset in pair_table().charsets:
-        assert weighed.of(charset) - plain.of(charset) == (weight if charset is CYRILLIC else 0)
-    assert not pair_table().can_weigh(Query(prior={CYRILLIC: 2 * weight}))
+def test_a_charset_that_the_table_lacks_takes_the_whole_model():
+    assert decide(encoded(CHINESE, "gbk"), Query(prior={lookup("gbk"): 0.0, lookup("gb18030"): -8.0})) is None

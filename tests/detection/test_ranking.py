@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import CHARSETS, UTF_8, lookup
-from gateway.detection.guess import reweigh, to_guesses
+from gateway.detection.guess import Guess, ranked, reweigh
 from gateway.detection.priors import AUTO
 from gateway.detection.ranking import rank
 from gateway.detection.sample import sample
@@ -66,7 +66,8 @@ def test_every_listed_charset_is_priced():
     listed = tuple(map(lookup, ["latin1", "koi8-r", "big5", "utf-8", "windows-1251"]))
     guesses = rank(encoded(RUSSIAN, "windows-1251"), listed)
     assert {guess.charset for guess in guesses} == set(listed)
-    assert guesses[0][::3] == (lookup("windows-1251"), "ru") and guesses[1].cost > guesses[0].cost + 50
+    assert (guesses[0].charset, guesses[0].language) == (lookup("windows-1251"), "ru")
+    assert guesses[1].cost > guesses[0].cost + 50
 
 
 def test_a_prior_tips_thin_evidence_but_not_a_sentence():
@@ -174,7 +175,7 @@ def test_any_bytes_get_an_ordered_ranking(data, listed, truncated):
 def test_charsets_that_agree_outweigh_one_that_is_cheaper_than_each():
     big5, western, central, turkish, koi8 = map(lookup, ["big5", "cp1252", "cp1250", "cp1254", "koi8-r"])
     costs = [(10.0, big5, 0), (10.5, central, 1), (10.25, western, 1), (12.0, koi8, 2), (13.0, turkish, 1)]
-    guesses = to_guesses((*entry, "en", 0.0) for entry in costs)
+    guesses = ranked(Guess(charset, cost, str(text)) for cost, charset, text in costs)
     assert [guess.charset for guess in guesses] == [western, central, turkish, big5, koi8]
     assert margin_of(guesses) == -0.25
 
@@ -182,7 +183,7 @@ def test_charsets_that_agree_outweigh_one_that_is_cheaper_than_each():
 def test_the_margin_is_to_the_cheapest_rival_wherever_that_stands():
     charsets = map(lookup, ["cp1251", "cp1252", "cp1250", "big5"])
     costs = zip([0.0, 10.25, 10.25, 9.75], charsets, [0, 1, 1, 2], strict=True)
-    assert margin_of(to_guesses((*entry, "en", 0.0) for entry in costs)) == 9.75
+    assert margin_of(ranked(Guess(charset, cost, str(text)) for cost, charset, text in costs)) == 9.75
 
 
 @given(st.binary(min_size=1, max_size=200), st.integers(1, 2000))

@@ -18,13 +18,12 @@ from tools.model import letters, trees
 costs = st.lists(st.integers(0, 0x7FFF), min_size=5, max_size=5)
 
 
-@given(costs, costs, st.integers(0, 0x7FFF))
-def test_lanes_act_like_lists(first, second, limit):
+@given(costs, costs)
+def test_lanes_act_like_lists(first, second):
     lanes = Lanes(5)
     assert lanes.unpack(lanes.minimum(lanes.pack(first), lanes.pack(second))) == tuple(
         map(min, first, second)
     )
-    assert list(map(bool, lanes.below(lanes.pack(first), limit))) == [cost < limit for cost in first]
 
 
 def test_words_end_where_the_script_changes():
