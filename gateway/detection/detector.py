@@ -5,8 +5,8 @@ verdict is not clear, and then tells it that they have left:
 
     detector = Detector(Prior(), Scope.STREAM)
     verdict = detector.judge(records)
-    for charset, run in detector.accept(verdict, records):
-        send(charset.decode(run))
+    for own_verdict, run in detector.accept(verdict, records):
+        send(own_verdict.charset.decode(run))
     detector.screen        # converts what follows, up to the next byte that needs a verdict
 
 Each record is either UTF-8 or in the sender's legacy charset. The records that cannot be UTF-8 decide
@@ -14,7 +14,7 @@ that charset together. Each of the others is then weighed alone, as UTF-8 and in
 """
 
 import re
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
@@ -27,7 +27,7 @@ from .ranking import rank
 from .records import is_one_record, split_records
 from .screens import ASCII_ONLY, LEADS, LegacyScreen, Screen, Utf8Screen, without_leads_of
 from .usage import Usage, commonest, with_text
-from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible
+from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
 
 #: A stream that has shown two charsets is judged record by record, until this many records agree.
 AGREEMENTS_TO_SETTLE = 32
@@ -38,55 +38,47 @@ MAX_WEIGHED_ALONE = 16
 #: With this many bytes outside ASCII, a ranking is nearly always clear.
 ENOUGH_TO_CONFIRM = 16
 
-_NO_WEIGHTS: Weights = {}
 #: Controls by which valid UTF-8 could be UTF-16 or UTF-32.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
 
 
+@dataclass(slots=True)
 class Detector:
-    __slots__ = (
-        "_agreements_due",
-        "_label",
-        "_legacy",
-        "_legacy_since_utf8",
-        "_new_leads",
-        "_recent",
-        "_screen",
-        "_usage",
-        "_utf8_streak",
-        "_weights",
-        "prior",
-        "scope",
-    )
+    prior: Prior
+    scope: Scope
+    #: The label, until it is overruled, and the same unless it is only a server's default.
+    _label: Label | None = None
+    believed_label: Label | None = None
+    #: The legacy charset of the last verdict that chose one, and the evidence for it.
+    _legacy: LegacyCharset | None = None
+    #: What the past of this text adds to the next ranking.
+    _weights: Weights | None = None
+    #: The same, while any record may have another sender.
+    _recent: RecentCharsets | None = None
+    #: After a change of charset, the records that must agree before the stream may settle again.
+    _agreements_due: int = 0
+    #: The bytes of legacy text since the last clear UTF-8 record, or None if there has been none.
+    _legacy_since_utf8: int | None = None
+    #: The clear UTF-8 verdicts since the last legacy text.
+    _utf8_streak: int = 0
+    #: What its legacy text has shown of its charset.
+    _usage: Usage | None = None
+    _new_leads: bytes = LEADS
+    _screen: Screen | None = None
 
-    def __init__(self, prior: Prior, scope: Scope) -> None:
-        self.prior = prior
-        self.scope = scope
-        #: The label, until it is overruled.
-        self._label = prior.label
-        #: The legacy charset of the last verdict that chose one, and the evidence for it.
-        self._legacy: LegacyCharset | None = None
-        #: What the stream's own past adds to the next ranking, while it seems to have one sender.
-        self._weights = _NO_WEIGHTS
-        #: The same, while any record may have another sender.
-        self._recent: RecentCharsets | None = None
-        #: After a change of charset, the records that must agree before the stream may settle again.
-        self._agreements_due = 0
-        #: The bytes of legacy text since the last clear UTF-8 record, or None if there has been none.
-        self._legacy_since_utf8: int | None = None
-        #: The clear UTF-8 verdicts since the last legacy text.
-        self._utf8_streak = 0
-        #: What its legacy text has shown of its charset.
-        self._usage: Usage | None = None
-        self._new_leads = LEADS
-        self._screen: Screen | None = None
+    def __post_init__(self) -> None:
+        self._set_label(self.prior.label)
 
     def set_prior(self, prior: Prior) -> None:
         """Take a label that was found after the text had begun."""
         if prior != self.prior:
             self.prior = prior
-            self._label = prior.label
-            self._screen = None
+            self._set_label(prior.label)
+
+    def _set_label(self, label: Label | None) -> None:
+        self._label = label
+        self.believed_label = label if label and label.trust is not Trust.DEFAULT else None
+        self._screen = None
 
     # What is known so far.
 
@@ -107,10 +99,7 @@ class Detector:
     @property
     def reply_charset(self) -> Charset | None:
         """What the sender is likeliest to read, on all that it has sent. None if nothing says."""
-        history = self.prior.history
-        usage = self._usage
-        if history and history.usage and history.usage.speaks_for_ascii:
-            usage = history.usage
+        usage = self._remembered_usage() or self._usage
         if self._legacy_since_utf8 == 0 or (self._legacy_since_utf8 is not None and self._legacy is None):
             return UTF_8
         return commonest(usage, self.prior.candidates) if usage else None
@@ -129,18 +118,9 @@ class Detector:
     @property
     def is_beyond_doubt(self) -> bool:
         """Whether the evidence is varied enough to tell the charset from its sisters too."""
-        if self._is_utf8_stream():
-            return True
-        if self._legacy is None:
-            return False
+        if self._legacy is None or self._is_utf8_stream():
+            return self._is_utf8_stream()
         return self._legacy.is_ample if self.believed_label else self._legacy.is_varied
-
-    @property
-    def believed_label(self) -> Label | None:
-        """The label, unless it is only a server's default or has been overruled."""
-        if self._label and self._label.trust is not Trust.DEFAULT:
-            return self._label
-        return None
 
     @property
     def expects_wide(self) -> bool:
@@ -154,9 +134,8 @@ class Detector:
     @property
     def needs_audits(self) -> bool:
         """Whether legacy text may pass without a verdict, with no label to vouch for it."""
-        if self._legacy is None or self.believed_label:
-            return False
-        return not (self.judges_each_record or self._is_utf8_stream())
+        is_unlabelled_legacy = self._legacy is not None and self.believed_label is None
+        return is_unlabelled_legacy and not (self.judges_each_record or self._is_utf8_stream())
 
     @property
     def screen(self) -> Screen:
@@ -165,10 +144,12 @@ class Detector:
             self._screen = self._choose_screen()
         return self._screen
 
+    def _remembered_usage(self) -> Usage | None:
+        usage = self.prior.history and self.prior.history.usage
+        return usage if usage and usage.speaks_for_ascii else None
+
     def _is_utf8_stream(self) -> bool:
-        if self._legacy is None:
-            return self._utf8_streak > 0
-        return self._utf8_streak >= AGREEMENTS_TO_SETTLE
+        return self._utf8_streak >= (AGREEMENTS_TO_SETTLE if self._legacy else 1)
 
     def _choose_screen(self) -> Screen:
         label = self.believed_label
@@ -198,11 +179,10 @@ class Detector:
         rest = utf8.without_utf8_records(records, truncated)
         if not truncated and self._is_cut_utf8(records, rest):
             return Verdict(UTF_8, clear=True)
-        if len(rest) == len(records) and not rest.isascii():
-            return self._judge_legacy(records, truncated, opening)
-        if opening and self._may_be_wide(records, rest):
+        is_all_legacy = len(rest) == len(records) and not rest.isascii()
+        if is_all_legacy or (opening and self._may_be_wide(records, rest)):
             verdict = self._judge_legacy(records, truncated, opening)
-            if not verdict.charset.ascii_compatible:
+            if is_all_legacy or not verdict.charset.ascii_compatible:
                 return verdict
         if not rest.isascii():
             return self._judge_legacy(rest, truncated and records.endswith(rest[-4:]), opening=False)
@@ -224,13 +204,14 @@ class Detector:
 
     def _judge_legacy(self, records: bytes, truncated: bool, opening: bool) -> Verdict:
         """The verdict on records that are not valid UTF-8."""
-        # A byte that could start a UTF-8 character says nothing until the next one comes.
-        may_be_utf8 = truncated and utf8.is_lone_lead(records)
         if self._label and self._label.charset.ascii_compatible:
             verdict = self._judge_under_label(self._label, records, truncated, opening)
         else:
-            verdict = self._judge_unlabelled(records, truncated, opening)
-        return verdict._replace(clear=False) if may_be_utf8 else verdict
+            verdict = self._confirm(records, truncated) or self._judge_unlabelled(records, truncated, opening)
+        # A byte that could start a UTF-8 character says nothing until the next one comes.
+        if truncated and utf8.is_lone_lead(records):
+            verdict.clear = False
+        return verdict
 
     def _judge_under_label(self, label: Label, records: bytes, truncated: bool, opening: bool) -> Verdict:
         if labelled.passes_unquestioned(self.prior, label, records, truncated):
@@ -245,35 +226,32 @@ class Detector:
 
     def _judge_unlabelled(self, records: bytes, truncated: bool, opening: bool) -> Verdict:
         history = self.prior.history
-        if history and (guess := self._confirm(history.known, records, truncated)):
-            return Verdict(guess.charset, True, guess.confidence, (guess,))
         weights = self._stream_weights()
-        favourite = history.favourite if history else None
-        if favourite and favourite not in weights:
-            weights = weights | {favourite: 0.0}  # so that it is priced
+        if history and (favourite := history.favourite):
+            weights = weights | {favourite: weights.get(favourite, 0.0)}  # so that it is priced
         unaided = guesses = self._rank(records, weights, truncated, opening)
         best = guesses[0]
         if not best.charset.ascii_compatible:
             # The EBCDIC pages differ in a few symbols, and the first one chosen stays. So even a
             # sister that gives the same text is a reason to wait.
-            clear = len(plausible(guesses)) == 1
-            return Verdict(best.charset, clear, best.confidence)
+            return Verdict(best.charset, not plausible_rivals(guesses), best.confidence)
 
         # Only the records themselves can make a verdict clear, so that memory never settles a stream.
         clear = margin_of(guesses) >= CLEAR_MARGIN
         if history and not clear and best.charset is not UTF_8:
             guesses = history.advise(guesses)
-            best = guesses[0]
-        return Verdict(best.charset, clear, best.confidence, guesses, unaided)
+        return Verdict(guesses[0].charset, clear, guesses[0].confidence, guesses, unaided)
 
-    def _confirm(self, known: tuple[Charset, ...], records: bytes, truncated: bool) -> Guess | None:
+    def _confirm(self, records: bytes, truncated: bool) -> Verdict | None:
         """A known sender's records are ranked only if they do not suit its known charset."""
-        if not known or self.prior.candidates or b"\0" in records[:-1]:
+        known = self.prior.history and self.prior.history.known
+        if not known or self.prior.candidates or 0 in records[:-1]:
             return None
         # Memory never settles a stream, so there the records must have enough to say themselves.
         if self.scope is STREAM and len(records.translate(None, ASCII_BYTES)) < ENOUGH_TO_CONFIRM:
             return None
-        return first_stage.confirm(records, known, truncated)
+        guess = first_stage.confirm(records, known, truncated)
+        return Verdict(guess.charset, True, guess.confidence, (guess,)) if guess else None
 
     def _judge_valid_utf8(self, records: bytes, truncated: bool) -> Verdict:
         rivals = self._rivals_of_utf8()
@@ -285,18 +263,24 @@ class Detector:
             return Verdict(label.charset, clear=-margin >= utf8.UTF8_MARGIN)
         if rivals:
             margin, rival = utf8.utf8_margin(records, rivals, truncated)
-            return utf8.verdict_by_margin(margin - self._habit(rival), rival)
-        if self._legacy_since_utf8 is not None or utf8.is_surely_utf8(records):
+            # The habit counts for much in a stream of legacy text, and for nothing just after some UTF-8.
+            share = self._recent.share_of(rival) if self._recent else 1.0
+            return utf8.verdict_by_margin(margin - utf8.habit_of(rival) * share * self._fading(), rival)
+        if self._legacy_since_utf8 == 0 or utf8.is_surely_utf8(records):
             return Verdict(UTF_8, clear=True)
         verdict = utf8.judge_from_stranger(records, self.prior.candidates, truncated)
-        usage = self.prior.history.usage if self.prior.history else None
-        if verdict.charset is UTF_8 and usage and usage.speaks_for_ascii and usage.charset is not UTF_8:
-            return utf8.doubt_by_memory(verdict, records, usage.charset, truncated)
-        return verdict
+        if verdict.charset is UTF_8 and (usage := self._remembered_usage()) and usage.charset is not UTF_8:
+            verdict = utf8.doubt_by_memory(verdict, records, usage.charset, truncated)
+        if self._legacy_since_utf8 is None:
+            return verdict
+        # An unsure record has left as UTF-8 already. This one follows it at once, with its own doubt.
+        return Verdict(
+            UTF_8, True, verdict.confidence if verdict.charset is UTF_8 else 1 - verdict.confidence
+        )
 
     def _rivals_of_utf8(self) -> tuple[Charset, ...]:
         """The legacy charsets that this sender is known to use. Its history does not count here."""
-        if self._recent and self.scope is not STREAM:
+        if self._recent:
             return tuple(self._recent.weights)
         if self._legacy:
             return (self._legacy.charset,)
@@ -305,23 +289,15 @@ class Detector:
         listed = self.prior.candidates
         return listed if listed and UTF_8 not in listed else ()
 
-    def _habit(self, rival: Charset) -> float:
-        """What counts against UTF-8: much in a stream of legacy text, and nothing just after some UTF-8."""
-        habit = utf8.habit_of(rival)
-        if self._recent and self.scope is not STREAM:
-            habit *= self._recent.share_of(rival)
-        return habit * self._fading()
-
     def _fading(self) -> float:
         """How far the last clear UTF-8 record is forgotten, from 0 to 1."""
         return 1.0 if self._legacy_since_utf8 is None else self._legacy_since_utf8 / UTF8_FADES_AFTER
 
     def _stream_weights(self) -> Weights:
-        weights = self._weights
+        weights = self._weights or {}
         if self._recent and (self.judges_each_record or not weights):
             weights = self._recent.weights
-        has_recent_utf8 = self._legacy_since_utf8 is not None and self._legacy_since_utf8 < UTF8_FADES_AFTER
-        if has_recent_utf8 and self.scope is STREAM:
+        if self.scope is STREAM and self._fading() < 1:
             # Bytes that are invalid in a UTF-8 stream may be mere damage.
             return weights | {UTF_8: min(weights.values(), default=-utf8.SINGLE_BYTE_HABIT)}
         return weights
@@ -332,18 +308,12 @@ class Detector:
             listed = tuple(dict.fromkeys((*listed, self._label.charset, *self.prior.fallbacks)))
         if listed and UTF_8 in weights and UTF_8 not in listed:
             listed = (*listed, UTF_8)
-        return rank(
-            records,
-            listed,
-            truncated=truncated,
-            opening=opening,
-            prior=weights,
-            languages=self.prior.languages,
-        )
+        languages = self.prior.languages
+        return rank(records, listed, truncated=truncated, opening=opening, prior=weights, languages=languages)
 
     def may_end_inside_character(self, verdict: Verdict, held: bytes) -> bool:
         """Whether `held` stops in the middle of a character of a charset that is still plausible."""
-        charsets = {verdict.charset, *plausible(verdict.guesses)}
+        charsets = {verdict.charset, *plausible_rivals(verdict.guesses)}
         expects_utf8 = self._legacy_since_utf8 is not None or self.settled is None
         if expects_utf8 and utf8.is_lone_lead(held):
             return True
@@ -372,46 +342,44 @@ class Detector:
 
     def accept(
         self, verdict: Verdict, records: bytes, truncated: bool = False, is_last: bool = False
-    ) -> list[tuple[Charset, bytes]]:
-        """Learn from a verdict under which `records` now leave. Returns them in runs of one charset.
+    ) -> list[tuple[Verdict, bytes]]:
+        """Learn from a verdict under which `records` now leave. Returns them in runs, each with its verdict.
 
         `is_last` says that the text ends with them.
         """
-        self._screen = None
         if verdict.charset is UTF_8:
             self._learn_utf8(verdict, records)
-            return [(UTF_8, records)]
+            return [(verdict, records)]
         rest = records if is_one_record(records) else utf8.without_utf8_records(records, truncated)
-        if len(rest) == len(records) or rest.isascii():
-            if is_last and self.scope is MESSAGE:  # What the message says of its own rest is of no use.
-                self._remember(verdict, _same_text(verdict), records, truncated)
-            else:
-                self._learn_legacy(verdict, records, truncated)
-            return [(verdict.charset, records)]
-        self._learn_legacy(verdict, rest, truncated)
-        return self._assign(split_records(records), verdict.charset, truncated)
+        if len(rest) < len(records) and not rest.isascii():
+            self._learn_legacy(verdict, rest, truncated)
+            return self._assign(split_records(records), verdict, truncated)
+        if is_last and self.scope is MESSAGE:  # What the message says of its own rest is of no use.
+            self._remember(verdict, records, truncated)
+        else:
+            self._learn_legacy(verdict, records, truncated)
+        return [(verdict, records)]
 
-    def _assign(self, records: list[bytes], legacy: Charset, truncated: bool) -> list[tuple[Charset, bytes]]:
-        """Give each record that is valid UTF-8 its own verdict, and the others the legacy charset."""
+    def _assign(self, records: list[bytes], legacy: Verdict, truncated: bool) -> list[tuple[Verdict, bytes]]:
+        """Give each record that is valid UTF-8 its own verdict, and the others the `legacy` one."""
         valid = list(dict.fromkeys(record for record in records if utf8.is_utf8_record(record, truncated)))
-        groups = [[record] for record in valid[:MAX_WEIGHED_ALONE]]
-        if valid[MAX_WEIGHED_ALONE:]:
-            groups.append(valid[MAX_WEIGHED_ALONE:])
-        charsets: dict[bytes, Charset] = {}
-        for group in groups:
+        groups = [*([record] for record in valid[:MAX_WEIGHED_ALONE]), valid[MAX_WEIGHED_ALONE:]]
+        verdicts: dict[bytes, Verdict] = {}
+        for group in filter(None, groups):
             verdict = self._judge_valid_utf8(b"".join(group), truncated)
-            charsets |= dict.fromkeys(group, verdict.charset)
+            verdicts |= dict.fromkeys(group, verdict)
             if verdict.charset is UTF_8:
                 self._learn_utf8(verdict, b"".join(group))
-        return [(charsets.get(record, legacy), record) for record in records]
+        return [(verdicts.get(record, legacy), record) for record in records]
 
     def _learn_utf8(self, verdict: Verdict, records: bytes) -> None:
-        if self.expects_wide:
-            self._label = Label(UTF_8)
+        self._screen = None
+        if self._label and self.expects_wide:
+            self._set_label(Label(UTF_8))
         if records.isascii() or (not verdict.clear and utf8.is_lone_lead(records)):
             return
         self._new_leads = without_leads_of(records, self._new_leads)
-        if verdict.clear:
+        if verdict.clear and verdict.confidence >= CONFIDENT:
             self._utf8_streak += 1
             self._legacy_since_utf8 = 0
             if history := self.prior.history:
@@ -421,38 +389,47 @@ class Detector:
 
     def _learn_legacy(self, verdict: Verdict, records: bytes, truncated: bool) -> None:
         if self._label and verdict.charset is not self._label.charset and verdict.clear:
-            self._label = None
-        alike = _same_text(verdict)
-        if self._legacy is None or self._legacy.charset is not verdict.charset:
-            self._change_charset(verdict, alike)
-        elif self._agreements_due:
-            self._agreements_due -= 1
-        assert self._legacy
-        self._remember(verdict, alike, records, truncated)
-        if self.scope is LINE:
-            return
-        self._legacy.learn(verdict, records)
-        # The start of an unfinished record is judged again with its rest, and must not count twice.
-        if verdict.guesses and (verdict.clear or not truncated):
-            self._weights = carry_forward(self._stream_weights(), verdict.guesses, STREAM_WEIGHT)
+            self._set_label(None)
+        legacy = self._legacy = self._legacy_after(verdict)
+        self._remember(verdict, records, truncated)
+        if self.scope is not LINE:
+            legacy.learn(verdict, records, self._screen)
+            # The start of an unfinished record is judged again with its rest, and must not count twice.
+            if verdict.guesses and (verdict.clear or not truncated):
+                self._weights = carry_forward(self._stream_weights(), verdict.guesses, STREAM_WEIGHT)
+        self._screen = None
 
-    def _remember(self, verdict: Verdict, alike: Sequence[Charset], records: bytes, truncated: bool) -> None:
+    def _legacy_after(self, verdict: Verdict) -> LegacyCharset:
+        legacy = self._legacy
+        if legacy is None:
+            return LegacyCharset(verdict.charset)
+        if legacy.charset is verdict.charset:
+            self._agreements_due = max(self._agreements_due - 1, 0)
+        elif legacy.charset in verdict.same_text() or legacy.agrees_with(verdict.charset):
+            # This is no second charset. French in ISO-8859-15 passes for windows-1252 up to its first €.
+            legacy.refine(verdict.charset)
+        else:
+            if self.scope is STREAM and (legacy.is_settled or self._agreements_due):
+                self._agreements_due = AGREEMENTS_TO_SETTLE
+                self._recent = self._recent or RecentCharsets({legacy.charset: 1.0})
+            return LegacyCharset(verdict.charset)
+        return legacy
+
+    def _remember(self, verdict: Verdict, records: bytes, truncated: bool) -> None:
         """Keep what a verdict on legacy text says of the sender's other texts."""
         self.note_legacy_text(records)
         if verdict.confidence >= CONFIDENT and verdict.guesses:
-            self._note_usage(verdict.charset, verdict.guesses[0].language, records)
-        if self.prior.history and verdict.unaided and (verdict.clear or not truncated):
+            self.note_usage(verdict.charset, verdict.guesses[0].language, records)
+        if verdict.unaided and self.prior.history and (verdict.clear or not truncated):
             self.prior.history.learn(verdict.unaided)
-        if self._recent is None and self.scope is not STREAM:
-            self._recent = RecentCharsets()
-        if self._recent:
-            self._recent.add(alike, verdict.confidence)
+        if self.scope is STREAM and not self._agreements_due:
+            self._recent = None
+        else:
+            self._recent = self._recent or RecentCharsets({})
+            self._recent.add(verdict.same_text(), verdict.confidence)
 
-    def note_shown(self, charset: Charset) -> None:
-        """Another stage reads the text from here on, as after a BOM or an escape sequence."""
-        self._note_usage(charset, "", b"")
-
-    def _note_usage(self, charset: Charset, language: str, records: bytes) -> None:
+    def note_usage(self, charset: Charset, language: str = "", records: bytes = b"") -> None:
+        """The sender has shown this charset: in a confident verdict, a BOM or an escape sequence."""
         history = self.prior.history
         if history:
             history.usage = usage = with_text(history.usage, charset, language, records)
@@ -460,19 +437,6 @@ class Detector:
                 self._usage = usage  # Another device at its address may yet make that one mixed.
                 return
         self._usage = with_text(self._usage, charset, language, records)
-
-    def _change_charset(self, verdict: Verdict, alike: Sequence[Charset]) -> None:
-        before = self._legacy
-        if before and (before.charset in alike or before.agrees_with(verdict.charset)):
-            # This is no second charset. French in ISO-8859-15 passes for windows-1252 up to its first €.
-            before.refine(verdict.charset)
-            return
-        self._legacy = LegacyCharset(verdict.charset)
-        if before and self.scope is STREAM and (before.is_settled or self._agreements_due):
-            self._agreements_due = AGREEMENTS_TO_SETTLE
-            if self._recent is None:
-                self._recent = RecentCharsets()
-                self._recent.add([before.charset], 1.0)
 
     def note_legacy_text(self, data: bytes) -> None:
         """Note bytes that have left as legacy text, under a verdict or through the screen."""
@@ -486,26 +450,16 @@ class Detector:
         """Check a record that the screen has passed. Returns whether its charset still fits."""
         if self._legacy is None or self._legacy.reads_well(record):
             return True
-        verdict = self._judge_unlabelled(record, truncated=False, opening=False)
-        if verdict.charset is UTF_8 or self._legacy.charset in _same_text(verdict):
+        verdict = self._confirm(record, False) or self._judge_unlabelled(
+            record, truncated=False, opening=False
+        )
+        if verdict.charset is UTF_8 or self._legacy.charset in verdict.same_text():
             return True
-        self._screen = None
         self._learn_legacy(verdict, record, truncated=False)
         return False
 
-    def end_text(self) -> None:
-        """A message has ended. Unless the stream has one sender, the next starts afresh."""
-        if self.scope is MESSAGE:
-            self._label = self.prior.label
-            self._legacy = None
-            self._weights = _NO_WEIGHTS
-            self._utf8_streak = 0
-            self._screen = None
-
-
-def _same_text(verdict: Verdict) -> list[Charset]:
-    """The charsets in which the records read as they do under the verdict."""
-    if not verdict.guesses:
-        return [verdict.charset]
-    reading = verdict.guesses[0].reading
-    return [guess.charset for guess in verdict.guesses if guess.reading == reading]
+    def start_afresh(self) -> None:
+        """A message has ended, and the next may come from another sender."""
+        self._set_label(self.prior.label)
+        self._legacy = self._weights = None
+        self._utf8_streak = 0

@@ -16,31 +16,23 @@ Every oddity ends at a byte that the content alone fixes, so no split of the inp
 import re
 from collections.abc import Container, Iterator
 from functools import cache, lru_cache
-from typing import NamedTuple
 
-from ..charsets import UTF_8, Charset, MultiByte, SingleByte, lookup
+from ..charsets import Charset, MultiByte, SingleByte
 from ..charsets.ascii import HIGH_BYTES
 from ..model.prices import model
-from .priors import own_languages
+from .priors import BY_NAME, own_languages
 from .records import RECORD_ENDS
 
 #: The characters of a language that are not rare.
 COMMONEST = 3000
 VERY_COMMON = 1500
 EVERYDAY_SYLLABLES = 300
-_EUC_KR = lookup("euc-kr") or UTF_8
 #: The most bytes, or characters, before its last that an oddity depends on.
 ODDITY_REACH = 6
 
-
-class Oddity(NamedTuple):
-    #: The offset of the last byte or character, which is the one in doubt.
-    offset: int
-    #: What it is made of. Once the model has cleared an oddity, the same one raises no more doubt.
-    key: bytes | str
-
-
-#: The keys of the oddities that have turned out to be false alarms.
+#: The offset of an oddity's last byte or character, which is the one in doubt, and what it is made of.
+Oddity = tuple[int, bytes | str]
+#: Once the model has cleared an oddity, one that is made of the same raises no more doubt.
 Cleared = Container[bytes | str]
 
 # A record that could be UTF-8. The search runs over a copy of the bytes' shapes, since a regex is several
@@ -116,14 +108,11 @@ def find_odd_case(data: bytes, cases: bytes, capitals_are_usual: bool, cleared: 
     pattern = _ODD_CASE_AMONG_CAPITALS if capitals_are_usual else _ODD_CASE
     for match in pattern.finditer(cases):
         start, end = match.span(match.lastindex or 0)
-        if match.lastgroup == "joined":  # These are common, so one false alarm clears a capital for all.
-            key = data[start - 1 : start]
-        elif match.lastgroup == "odd":
-            key = data[start - 2 : end]
-        else:
-            key = data[start - 1 : end]
+        # Joined words are common, so one false alarm clears a capital for all of them.
+        size = CAPITALS_IN_A_ROW if match.lastgroup == "capitals" else 3
+        key = data[start - 1 : start] if match.lastgroup == "joined" else data[end - size : end]
         if key not in cleared:
-            yield Oddity(end - 1, key)
+            yield end - 1, key
 
 
 def _by_frequency(language: str) -> str:
@@ -136,7 +125,7 @@ def _by_frequency(language: str) -> str:
 def rare_pattern(charset: Charset, languages: frozenset[str]) -> re.Pattern[str]:
     """Matches up to the first of three characters, at most two apart, that are rare in `languages`."""
     # Korean read as GBK is all fairly common hanzi, so those that its everyday syllables give count as rare.
-    misread_korean = set(charset.decode(_EUC_KR.encode(_by_frequency("ko")[:EVERYDAY_SYLLABLES])))
+    misread_korean = set(charset.decode(BY_NAME["EUC-KR"].encode(_by_frequency("ko")[:EVERYDAY_SYLLABLES])))
     common: set[str] = set()
     for language in languages:
         letters = _by_frequency(language)
@@ -155,7 +144,7 @@ def find_rare_runs(text: str, pattern: re.Pattern[str], cleared: Cleared) -> Ite
         at = match.end()
         key = text[at - 1 : match.end(1)]
         if key not in cleared:
-            yield Oddity(match.start(1), key)
+            yield match.start(1), key
 
 
 @cache
@@ -170,10 +159,7 @@ _INSIDE_AN_ASCII_WORD = re.compile(rb"[\xc0-\xff](?<=[a-z].)[a-z]")
 
 def looks_misread(data: bytes, charset: Charset) -> bool:
     """Whether some records, which are valid in `charset`, have any oddity."""
-    if isinstance(charset, MultiByte):
-        languages = own_languages(charset)
-        if not languages:
-            return False
+    if isinstance(charset, MultiByte) and (languages := own_languages(charset)):
         main_language = min(languages, key=languages.__getitem__)
         return rare_pattern(charset, frozenset([main_language])).match(charset.decode(data)) is not None
     if not isinstance(charset, SingleByte):

@@ -62,14 +62,15 @@ class RecentCharsets:
 
     _FADING = 0.9
     _LEAST_SHARE = 0.1
-    #: After some thirty records in one charset, more of them change nothing.
-    _FULL_SHARE = 9.5
     #: Of the charsets that give a record's text, only this many are remembered.
     _ALIKE = 3
 
-    def __init__(self) -> None:
-        self._shares: dict[Charset, float] = {}
-        self.weights: Weights = {}
+    def __init__(self, shares: dict[Charset, float]) -> None:
+        self._shares = shares
+
+    @property
+    def weights(self) -> Weights:
+        return {charset: -2.5 * math.log1p(2 * share) for charset, share in self._shares.items()}
 
     def share_of(self, charset: Charset) -> float:
         """How much of the recent past is in `charset`, from 0 to 1."""
@@ -77,16 +78,12 @@ class RecentCharsets:
 
     def add(self, charsets: Sequence[Charset], confidence: float) -> None:
         """Note one record, which any of `charsets` explains."""
-        if len(self._shares) == len(charsets) == 1 and self._shares.get(charsets[0], 0.0) > self._FULL_SHARE:
-            return
-        shares = {}
-        for charset, share in self._shares.items():
-            if share > self._LEAST_SHARE:
-                shares[charset] = share * self._FADING
+        shares = {
+            each: share * self._FADING for each, share in self._shares.items() if share > self._LEAST_SHARE
+        }
         for charset in charsets[: self._ALIKE]:
             shares[charset] = shares.get(charset, 0.0) + confidence
         self._shares = shares
-        self.weights = {charset: -2.5 * math.log1p(2 * share) for charset, share in shares.items()}
 
 
 class SenderHistory:

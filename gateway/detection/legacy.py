@@ -5,6 +5,7 @@ letters, so that no number of `21°C` lines settles one.
 """
 
 import re
+from dataclasses import dataclass
 
 from ..charsets import Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
@@ -15,7 +16,7 @@ from .labelled import AMPLE
 from .letters import expected_bytes
 from .screens import ASCII_ONLY, MultiByteScreen, Screen, SingleByteScreen
 from .usage import are_alike
-from .verdict import Verdict, plausible
+from .verdict import Verdict, plausible_rivals
 
 #: The bytes of letters outside ASCII that settle a charset.
 SETTLING_EVIDENCE = 10
@@ -31,31 +32,18 @@ FITTING_COST = 3.8
 _HALF_WIDTH_KANA = re.compile("[\uff66-\uff9f]")
 
 
+@dataclass(slots=True)
 class LegacyCharset:
-    __slots__ = (
-        "_cleared",
-        "_high_bytes",
-        "_languages",
-        "_letters",
-        "_rivals",
-        "_seen",
-        "_unlearnt",
-        "charset",
-    )
-
-    def __init__(self, charset: Charset) -> None:
-        self.charset = charset
-        #: What clear verdicts have covered: the bytes outside ASCII, the letters among them, and
-        #: their values.
-        self._high_bytes = 0
-        self._letters = 0
-        self._seen = b""
-        self._languages: tuple[str, ...] = ()  # A set would take 200 bytes more of an idle connection.
-        #: The other charsets that the last verdict left plausible, or None if it was not clear.
-        self._rivals: tuple[Charset, ...] | None = None
-        self._cleared: set[bytes | str] | None = None
-        #: The records of the last clear verdict, until a screen has cleared the oddities in them.
-        self._unlearnt = b""
+    charset: Charset
+    #: What clear verdicts have covered: the bytes outside ASCII, the letters among them, and their values.
+    _high_bytes: int = 0
+    _letters: int = 0
+    _seen: bytes = b""
+    _languages: tuple[str, ...] = ()  # A set would take 200 bytes more of an idle connection.
+    #: The other charsets that the last verdict left plausible, or None if it was not clear.
+    _rivals: tuple[Charset, ...] | None = None
+    #: The oddities that have turned out to be false alarms.
+    _cleared: frozenset[bytes | str] = frozenset()
 
     @property
     def is_settled(self) -> bool:
@@ -69,7 +57,8 @@ class LegacyCharset:
     def is_varied(self) -> bool:
         return len(self._seen) >= VARIED
 
-    def learn(self, verdict: Verdict, records: bytes) -> None:
+    def learn(self, verdict: Verdict, records: bytes, screen: Screen | None) -> None:
+        """`screen` is the one that has stopped at `records`, or has passed them."""
         if not verdict.clear:
             # A settled stream keeps its screen through a record that is valid UTF-8 too.
             if verdict.guesses or not self.is_settled:
@@ -77,22 +66,26 @@ class LegacyCharset:
             return
         high = records.translate(None, ASCII_BYTES)
         self._high_bytes += len(high)
+        if isinstance(self.charset, SingleByte) and not self.is_settled:
+            self._letters += sum(map(_is_letter, self.charset.decode(high[:AMPLE])))
+        else:
+            self._letters += len(high)
         self._seen = found_in(self._seen + high, HIGH_BYTES)
-        if not self.is_settled:
-            self._letters += self._count_letters(high)
-        if verdict.guesses:
-            self._rivals = plausible(verdict.guesses)
-            self._add_language(verdict.guesses[0].language)
-            self._unlearnt = records
+        if not verdict.guesses:
+            return
+        self._rivals = plausible_rivals(verdict.guesses)
+        self._add_language(verdict.guesses[0].language)
+        if isinstance(screen, (SingleByteScreen, MultiByteScreen)) and screen.charset is self.charset:
+            self._cleared |= {key for _, key in screen.oddities_in(records)}
+            if len(self._cleared) > MAX_CLEARED:
+                self._cleared = frozenset()
+            # Tills mix half-width kana with kanji, and the model has them as a language of their own.
+            if _HALF_WIDTH_KANA.search(self.charset.decode(records)):
+                self._add_language("ja-kana")
 
     def _add_language(self, language: str) -> None:
         if language not in self._languages:
             self._languages += (language,)
-
-    def _count_letters(self, high: bytes) -> int:
-        if isinstance(self.charset, SingleByte):
-            return sum(map(_is_letter, self.charset.decode(high[:AMPLE])))
-        return len(high)
 
     def agrees_with(self, other: Charset) -> bool:
         """Whether all that clear verdicts have covered would have read the same in `other`."""
@@ -108,30 +101,19 @@ class LegacyCharset:
         """Two checks that are cheaper than a ranking, the cheaper first."""
         if is_likeliest(self.charset, record):
             return True
-        words = [word for word in record.split() if not word.isascii()]
-        evidence = b" ".join(words)
+        evidence = b" ".join(word for word in record.split() if not word.isascii())
         return text_cost(self.charset.decode(evidence)) <= FITTING_COST * (len(evidence) + 2)
 
     def screen(self) -> Screen:
         if self._rivals is None:
             return ASCII_ONLY
-        if self._cleared is None or len(self._cleared) > MAX_CLEARED:
-            self._cleared = set()
-        screen: SingleByteScreen | MultiByteScreen
         if isinstance(self.charset, SingleByte):
             capitals = sum(len(key) == CAPITALS_IN_A_ROW for key in self._cleared)
             trusted = self._trusted_bytes(self.charset, self._rivals)
-            screen = SingleByteScreen(self.charset, self._cleared, trusted, capitals >= USUAL_CAPITALS)
-        elif self.is_settled:
-            # Tills mix half-width kana with kanji, and the model has them as a language of their own.
-            if _HALF_WIDTH_KANA.search(self.charset.decode(self._unlearnt)):
-                self._add_language("ja-kana")
-            screen = MultiByteScreen(self.charset, self._cleared, frozenset(self._languages))
-        else:
-            return ASCII_ONLY
-        self._cleared.update([oddity.key for oddity in screen.oddities_in(self._unlearnt)])
-        self._unlearnt = b""
-        return screen
+            return SingleByteScreen(self.charset, self._cleared, trusted, capitals >= USUAL_CAPITALS)
+        if self.is_settled:
+            return MultiByteScreen(self.charset, self._cleared, frozenset(self._languages))
+        return ASCII_ONLY
 
     def _trusted_bytes(self, charset: SingleByte, rivals: tuple[Charset, ...]) -> bytes:
         """The bytes that need no verdict.
@@ -142,12 +124,12 @@ class LegacyCharset:
         """
         table = charset.table
         if not self.is_settled:
-            return bytes(sorted(byte for byte in self._seen if not _is_letter(table[byte])))
-        expected = set().union(*(expected_bytes(charset, language) for language in self._languages))
+            return bytes(byte for byte in self._seen if not _is_letter(table[byte]))
+        expected = b"".join(expected_bytes(charset, language) for language in self._languages)
         for rival in rivals:
-            if isinstance(rival, SingleByte) and rival is not charset:
-                expected = {byte for byte in expected if rival.table[byte] == table[byte]}
-        return bytes(sorted(expected.union(self._seen)))
+            if isinstance(rival, SingleByte):
+                expected = bytes(byte for byte in expected if rival.table[byte] == table[byte])
+        return found_in(expected + self._seen, HIGH_BYTES)
 
 
 def _is_letter(character: str) -> bool:

@@ -13,11 +13,9 @@ import codecs
 from bisect import bisect_left
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import lru_cache
-from typing import TypeAlias
 
 from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte
-from ..charsets.ascii import first_high
+from ..charsets.ascii import first_high, found_in
 from . import doubt
 from .doubt import ODDITY_REACH, Cleared, Oddity
 from .records import Lead
@@ -36,12 +34,11 @@ class Stop(Enum):
 
 # Globals are quicker to reach than the members of an enum, and these are on the path of every packet.
 EXHAUSTED, DOUBT, UNSURE = Stop
-_CLOSE = Policy.CLOSE
 
 
 #: The UTF-8 for the bytes that were used, how many those were, and why it stopped. It is a plain tuple
 #: because a named one takes ten times as long to make.
-Screened: TypeAlias = tuple[bytes, int, Stop]
+Screened = tuple[bytes, int, Stop]
 
 
 class Screen:
@@ -81,12 +78,12 @@ class Utf8Screen(Screen):
     That is how a legacy record looks if its first bytes happen to be valid, as in GBK's 目录.
     """
 
-    __slots__ = ("_known",)
+    __slots__ = ("_new_leads",)
 
     charset = UTF_8
 
     def __init__(self, new_leads: bytes) -> None:
-        self._known = _all_bytes_but(new_leads)
+        self._new_leads = new_leads
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
         try:
@@ -95,27 +92,16 @@ class Utf8Screen(Screen):
         except UnicodeDecodeError as error:
             used = error.start
             stop = DOUBT
-        new_leads = data.translate(None, self._known)
-        suspect = self._find_new_alphabet(data, new_leads, lead) if new_leads else len(data)
-        if suspect < used or (suspect == used < len(data)):
+        suspect = len(data)
+        for byte in found_in(data, self._new_leads):
+            at = data.find(byte, 0, suspect)
+            while at >= 0 and not (data[at - 1 : at] if at else lead.tail[-1:]).isascii():
+                at = data.find(byte, at + 1, suspect)
+            if at >= 0:
+                suspect = at
+        if suspect <= used and suspect < len(data):
             return data[:suspect], suspect, DOUBT
         return data[:used], used, stop
-
-    def _find_new_alphabet(self, data: bytes, new_leads: bytes, lead: Lead) -> int:
-        """The offset of the first new lead byte that has only ASCII just before it, or else the length."""
-        first = len(data)
-        for byte in set(new_leads):
-            at = data.find(byte, 0, first)
-            while at >= 0 and not (data[at - 1 : at] if at else lead.tail[-1:]).isascii():
-                at = data.find(byte, at + 1, first)
-            if at >= 0:
-                first = at
-        return first
-
-
-@lru_cache(maxsize=64)
-def _all_bytes_but(excluded: bytes) -> bytes:
-    return bytes(range(256)).translate(None, excluded)
 
 
 class LegacyScreen(Screen):
@@ -134,17 +120,13 @@ class LegacyScreen(Screen):
             return data, len(data), EXHAUSTED
         end, is_sure = doubt.find_utf8_record(data, lead.could_be_utf8)
         text, used, found_doubt = self._decode(data[:end], lead, final)
-        if found_doubt:
-            stop = DOUBT
-        elif end == len(data):
-            stop = EXHAUSTED
-        else:
-            stop = DOUBT if is_sure or final else UNSURE
-        return text.encode(), used, stop
+        if found_doubt or (end < len(data) and (is_sure or final)):
+            return text.encode(), used, DOUBT
+        return text.encode(), used, EXHAUSTED if end == len(data) else UNSURE
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
         """The text, the number of bytes used, and whether the next byte is in doubt."""
-        faults = Faults(_CLOSE)
+        faults = Faults(Policy.CLOSE)
         text, used = self.charset.scan(data, final, faults, 0)
         if faults.first_invalid:
             return text, faults.first_invalid.offset, True
@@ -176,12 +158,9 @@ class SingleByteScreen(LegacyScreen):
         untrusted = cases.find(doubt.UNTRUSTED, len(before))
         used = len(data) if untrusted < 0 else untrusted - len(before)
         if self._watches_case:
-            oddities = doubt.find_odd_case(
-                window, cases[: len(before) + used], self._capitals_are_usual, self._cleared
-            )
-            odd = _first_from(oddities, len(before))
-            if odd is not None:
-                used = odd
+            cases = cases[: len(before) + used]
+            oddities = doubt.find_odd_case(window, cases, self._capitals_are_usual, self._cleared)
+            used = _first_from(oddities, len(before), default=used)
         text, _, _ = super()._decode(data[:used], lead, final)
         return text, used, used < len(data)
 
@@ -203,19 +182,19 @@ class MultiByteScreen(LegacyScreen):
         before = ""
         if not lead.could_be_utf8:  # The record has begun, and a run may have begun with it.
             before = self.charset.decode(lead.of_record(self.charset))[-ODDITY_REACH:]
-        rare = _first_from(doubt.find_rare_runs(before + text, self._rare, self._cleared), len(before))
-        if rare is None:
-            return text, used, found_fault
-        size = bisect_left(
-            range(used + 1), rare, lo=min(rare, used), key=lambda size: self._count(data[:size])
+        rare = _first_from(
+            doubt.find_rare_runs(before + text, self._rare, self._cleared), len(before), len(text)
         )
+        if rare == len(text):
+            return text, used, found_fault
+
+        def count_characters(size: int) -> int:
+            return len(self.charset.scan(data[:size], False, Faults(), 0)[0])
+
+        size = bisect_left(range(used + 1), rare, lo=min(rare, used), key=count_characters)
         return self.charset.decode(data[:size]), size, True
 
-    def _count(self, data: bytes) -> int:
-        """The number of whole characters in `data`."""
-        return len(self.charset.scan(data, False, Faults(), 0)[0])
 
-
-def _first_from(oddities: Iterator[Oddity], start: int) -> int | None:
+def _first_from(oddities: Iterator[Oddity], start: int, default: int) -> int:
     """The offset from `start` of the first oddity that ends there or later."""
-    return next((oddity.offset - start for oddity in oddities if oddity.offset >= start), None)
+    return next((offset - start for offset, _ in oddities if offset >= start), default)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..charsets import Charset
 from .guess import Guess
@@ -13,7 +13,8 @@ CLEAR_MARGIN = 10.0
 CONFIDENT = 0.95
 
 
-class Verdict(NamedTuple):
+@dataclass(slots=True)
+class Verdict:
     #: A legacy charset here is for the records that need one. Others among them may still be UTF-8.
     charset: Charset
     #: More evidence is not worth waiting for.
@@ -25,6 +26,12 @@ class Verdict(NamedTuple):
     #: The same ranking, before the sender's history was added to it.
     unaided: Sequence[Guess] = ()
 
+    def same_text(self) -> list[Charset]:
+        """The charsets in which the records read as they do under this verdict."""
+        if not self.guesses:
+            return [self.charset]
+        return [guess.charset for guess in self.guesses if guess.reading == self.guesses[0].reading]
+
 
 def margin_of(guesses: Sequence[Guess]) -> float:
     """How far the first guess is ahead of the cheapest with another text. It may be a little behind."""
@@ -33,5 +40,6 @@ def margin_of(guesses: Sequence[Guess]) -> float:
     return min(rivals, default=math.inf) - best.cost
 
 
-def plausible(guesses: Sequence[Guess]) -> tuple[Charset, ...]:
-    return tuple([guess.charset for guess in guesses if guess.cost - guesses[0].cost < CLEAR_MARGIN])
+def plausible_rivals(guesses: Sequence[Guess]) -> tuple[Charset, ...]:
+    """The charsets after the first that are not clearly behind it."""
+    return tuple([guess.charset for guess in guesses[1:] if guess.cost - guesses[0].cost < CLEAR_MARGIN])

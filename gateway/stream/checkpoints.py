@@ -20,42 +20,40 @@ _OPENING_ENDS_AS_LINE_FEEDS = ENDS_AS_LINE_FEEDS.replace(b"\x15", b"\n")
 class Checkpoints:
     """The progress of one hold. Sizes count from the first held byte."""
 
-    def __init__(self, is_opening: bool = False) -> None:
+    #: The caller needs the charset itself, and a few bytes that read right in it do not show that.
+    needs_variety = False
+    #: The caller would rather wait out a pause than go on without it.
+    is_patient = False
+    #: The last checkpoint.
+    reached = 0
+    at_record_end = False
+    #: The unclear verdict at that checkpoint, if there was one and it covered whole records.
+    verdict: Verdict | None = None
+    _searched = 0
+    _high_bytes = 0
+    _judged_high_bytes = -1
+
+    def __init__(self, is_opening: bool) -> None:
         #: The held bytes start the text, and may be UTF-16, UTF-32 or EBCDIC.
         self.is_opening = is_opening
-        #: The caller needs the charset itself, and a few bytes that read right in it do not show that.
-        self.needs_variety = False
-        #: The caller would rather wait out a pause than go on without it.
-        self.is_patient = False
-        #: The last checkpoint.
-        self.reached = 0
-        self.at_record_end = False
-        #: The unclear verdict at that checkpoint, if there was one and it covered whole records.
-        self.verdict: Verdict | None = None
-        self._searched = 0
-        self._high_bytes = 0
-        self._judged_high_bytes = -1
 
-    def advance(self, held: bytes, end: int, window: int, whole_records: bool) -> bool:
-        """Move to the next checkpoint in `held[:end]`. Returns False if that has not arrived yet.
+    def advance(self, held: bytes, window: int, whole_records: bool) -> bool:
+        """Move to the next checkpoint in `held`. Returns False if that has not arrived yet.
 
         With `whole_records`, only a record's end and the end of the `window` are checkpoints.
         """
-        size = window
-        if not whole_records:
-            size = min(max(FIRST_SIZE, 1 << self.reached.bit_length()), window)
+        size = window if whole_records else min(max(FIRST_SIZE, 1 << self.reached.bit_length()), window)
         ends = _OPENING_ENDS_AS_LINE_FEEDS if self.is_opening else ENDS_AS_LINE_FEEDS
         # In a larger window, going record by record would be slow.
-        if self.reached < MAX_HELD and not self.needs_variety:
-            unsearched = held[self._searched : min(size, end)]
-            if past_end := unsearched.translate(ends).find(b"\n") + 1:
-                size = self._searched + past_end
-        self._searched = min(size, end)
-        if size > end:
+        stops_at_ends = self.reached < MAX_HELD and not self.needs_variety
+        if stops_at_ends and (past_end := held[self._searched : size].translate(ends).find(0x0A) + 1):
+            size = self._searched + past_end
+        self._searched = min(size, len(held))
+        if size > len(held):
             return False
         self._high_bytes += len(held[self.reached : size].translate(None, ASCII_BYTES))
         self.reached = size
-        self.at_record_end = held[size - 1 : size].translate(ends) == b"\n"
+        self.at_record_end = ends[held[size - 1]] == 0x0A
         self.verdict = None
         return True
 
@@ -70,9 +68,7 @@ class Checkpoints:
         return True
 
     def has_variety(self, held: bytes, verdict: Verdict, is_labelled: bool) -> bool:
-        """Whether `held` is as varied as this hold needs."""
-        if not self.needs_variety:
-            return True
+        """Whether `held` is varied enough for a hold that `needs_variety`."""
         high = held.translate(None, ASCII_BYTES)
         if verdict.charset is UTF_8 or is_labelled:
             return len(high) >= AMPLE

@@ -14,7 +14,6 @@ DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or 
 Held bytes stay at the front of the input, so there is one buffer.
 """
 
-from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
@@ -29,7 +28,7 @@ from ..detection.verdict import CONFIDENT, Verdict
 from ..telemetry.stats import Advice, Stats
 from .audits import AuditSchedule
 from .checkpoints import Checkpoints
-from .jis import Extent, JisRun, extent_before_switch
+from .jis import JisRun, find_switch
 from .named import Named
 from .opening import is_true_record_end, looks_wide
 from .options import DecodeOptions
@@ -43,16 +42,6 @@ FIRST_STRIDE = 1 << 11
 MAX_STRIDE = 1 << 17
 
 
-class State(Enum):
-    OPENING = auto()
-    PASSING = auto()
-    HOLDING = auto()
-    DELEGATING = auto()
-
-
-OPENING, PASSING, HOLDING, DELEGATING = State
-
-
 class Detecting(Stage):
     __slots__ = (
         "_ascii_based",
@@ -61,10 +50,10 @@ class Detecting(Stage):
         "_delegate",
         "_has_given_up",
         "_input",
+        "_is_open",
         "_lead",
         "_offset",
         "_scanner",
-        "_state",
         "_stats",
         "_stride",
         "_waits_for_character",
@@ -92,7 +81,8 @@ class Detecting(Stage):
         self._stats = stats
         self._ascii_based = decoding.ascii_based
         self._window = window
-        self._state = OPENING
+        #: It is past OPENING. It is then HOLDING if it has checkpoints, and DELEGATING if it has a delegate.
+        self._is_open = False
         #: What has not left yet, and the stream offset at which it starts.
         self._input = b""
         self._offset = offset
@@ -113,13 +103,13 @@ class Detecting(Stage):
         if self._stats.stopped:
             return b""
         output = b""
-        if self._state is OPENING and self._input:
+        if self._input and not self._is_open:
             self._open(urgency)
-        if self._state is PASSING and self._input:
+        if self._input and self._is_open and not (self._checkpoints or self._delegate):
             output = self._pass(urgency)
         if self._checkpoints and self._input and not self.more:
             output += self._hold(self._checkpoints, urgency)
-            if self._state is PASSING and self._input:
+            if self._input and not (self._checkpoints or self._delegate):
                 self.more = False
                 output += self._pass(urgency)
                 self.more |= self._checkpoints is not None
@@ -127,7 +117,11 @@ class Detecting(Stage):
             output = self._feed_delegate(self._delegate, urgency)
         self.held = 0 if self._waits_for_character else len(self._input)
         if urgency is END and not self.more:
-            self._end_text()
+            self._lead = Lead()
+            if self.detector.scope is MESSAGE:
+                self.detector.start_afresh()
+                self._delegate = None
+                self._is_open = False
         return output
 
     @property
@@ -151,10 +145,8 @@ class Detecting(Stage):
 
     @property
     def has_changed(self) -> bool:
-        stats = self._stats
-        return stats.invalid > 0 or any(
-            each is not UTF_8 for each in stats.detected or [stats.charset or UTF_8]
-        )
+        charsets = self._stats.detected or [self._stats.charset or UTF_8]
+        return self._stats.invalid > 0 or any(each is not UTF_8 for each in charsets)
 
     @property
     def pending(self) -> int:
@@ -182,18 +174,10 @@ class Detecting(Stage):
 
         With `is_patient` a pause does not end that hold, unless a label gives a charset to go on with.
         """
-        if self._checkpoints is None:
-            self._start_holding()
-        assert self._checkpoints
-        self._checkpoints.needs_variety = True
-        self._checkpoints.is_patient |= is_patient and self.detector.believed_label is None
-
-    def _end_text(self) -> None:
-        self.detector.end_text()
-        self._lead = Lead()
-        if self.detector.scope is MESSAGE:
-            self._delegate = None
-            self._state = OPENING
+        checkpoints = self._checkpoints or self._start_holding()
+        checkpoints.needs_variety = True
+        checkpoints.is_patient |= is_patient and self.detector.believed_label is None
+        self._is_open = True
 
     # OPENING
 
@@ -206,63 +190,44 @@ class Detecting(Stage):
             if not must_decide:
                 return
             is_wide = not self._ascii_based and (b"\0" in self._input or not self._input.isascii())
+        self._is_open = True
         if marked := marked_by_bom(self._input):
-            self._follow_bom(marked, len(marked.bom))
+            self._input = self._input[len(marked.bom) :]
+            self._offset += len(marked.bom)
+            # Under `--detect line`, the BOM of UTF-8 speaks for the first sender alone.
+            if marked is not UTF_8 or self.detector.scope is not LINE:
+                self._delegate_to(marked)
         elif is_wide:
             self._start_holding(is_opening=True)
-        else:
-            self._state = PASSING
-
-    def _follow_bom(self, marked: Charset, size: int) -> None:
-        self._input = self._input[size:]
-        self._offset += size
-        if marked is UTF_8 and self.detector.scope is LINE:  # It speaks for the first sender alone.
-            self._state = PASSING
-        else:
-            self._delegate_to(Named(marked, self._stats, bom=False, offset=self._offset), marked)
 
     # PASSING
 
     def _pass(self, urgency: Urgency) -> bytes:
         if self._stats.stopped:
             return b""
-        data = self._input[: self._stride]
-        is_all = len(data) == len(self._input)
-        final = urgency is END and is_all
-        switches = False
-        if ESCAPE in data:
-            size, final, switches = self._extent(self._stride, urgency)
-            is_all = is_all or size < len(data)
-            data = data[:size]
-        audits = self._audits if self._audits and self._offset + len(data) > self._audits.due else None
-        audit_end = audits.find_end(data, self._offset) if audits else None
-        if audit_end:
+        data, final, switches = self._readable(self._stride, urgency)
+        fills_stride = len(data) == self._stride < len(self._input)
+        audits = self._audits
+        audit_end = None
+        if audits and self._offset + len(data) > audits.due:
+            audit_end = audits.find_end(data, self._offset, self._lead)
             data = data[:audit_end]
 
         screen = self.detector.screen
         text, used, stop = screen.convert(data, self._lead, final)
-        passed = data[:used]
-        if audits:
-            audits.note_passed(passed, self._offset)
-        if screen.charset is not None and not passed.isascii():
-            if screen.charset is not UTF_8:
-                self.detector.note_legacy_text(passed)
-            if screen.charset is not self._stats.charset:
-                self._note_charset(screen.charset)
-        self._lead.extend(passed, screen.charset)
-        self._offset += used
-        self._input = self._input[used:]
+        if screen.charset not in (None, UTF_8):
+            self.detector.note_legacy_text(data[:used])
+        self._consume(data[:used], screen.charset)
 
         if stop is DOUBT:
             self._start_holding()
         elif audits and used == audit_end:
-            self._audit(audits)
-            self.more = bool(self._input)
+            self._audit(audits, self._lead.last_record(screen.charset))
         elif not self._input:
             pass
         elif switches and used == len(data):
-            self._delegate_to(JisRun(self._stats, self._offset), ISO_2022_JP)
-        elif not is_all and used:
+            self._delegate_to(ISO_2022_JP, stage=JisRun(self._stats, self._offset))
+        elif fills_stride and used:
             self._stride = min(4 * self._stride, MAX_STRIDE)
             self.more = True
         elif stop is not UNSURE and used < len(data):
@@ -271,87 +236,87 @@ class Detecting(Stage):
             self._start_holding()
         return text
 
-    def _extent(self, most: int, urgency: Urgency) -> Extent:
-        """What can be read now of the next `most` bytes."""
-        data = self._input
-        size = len(data) if len(data) < most else most
-        if ESCAPE in data[:size] and self.detector.allows_jis():
-            is_opening = self._checkpoints is not None and self._checkpoints.is_opening
+    def _readable(self, most: int, urgency: Urgency) -> tuple[bytes, bool, bool]:
+        """What can be read now of the next `most` bytes, whether a text ends there, and whether JIS follows.
+
+        That stops before a switch to ISO-2022-JP, and before an unfinished escape sequence that can wait.
+        """
+        data = self._input[:most]
+        if (
+            ESCAPE in data
+            and self.detector.allows_jis()
+            and not (self._checkpoints and self._checkpoints.is_opening)
+        ):
             is_labelled = self.detector.believed_label is not None
-            if not is_opening and (extent := extent_before_switch(data, size, is_labelled, urgency)):
-                return extent
-        return size, urgency is END and size == len(data), False
+            if switch := find_switch(self._input, len(data), is_labelled, at_rest=urgency is not NO_HURRY):
+                start, is_whole = switch
+                if is_whole or urgency is NO_HURRY:
+                    return data[:start], is_whole, is_whole
+        return data, urgency is END and len(data) == len(self._input), False
 
-    def _schedule_audits(self) -> None:
-        """After a verdict, which stands in for any audit that was under way."""
-        if not self.detector.needs_audits:
-            self._audits = None
-        elif self._audits:
-            self._audits.in_record = False
-        else:
-            self._audits = AuditSchedule(self._offset)
+    def _consume(self, data: bytes, charset: Charset | None, confidence: float = 1.0) -> None:
+        """The start of the input has left, read in `charset`."""
+        if charset is not self._stats.charset and charset and not data.isascii():
+            self._note_charset(charset, confidence)
+        self._lead.extend(data, charset)
+        self._offset += len(data)
+        self._input = self._input[len(data) :]
 
-    def _audit(self, audits: AuditSchedule) -> None:
-        agrees = self.detector.audit(self._lead.last_record(self.detector.screen.charset))
+    def _audit(self, audits: AuditSchedule, record: bytes) -> None:
+        agrees = self.detector.audit(record)
         audits.note_audit(self._offset, agrees)
         if not agrees:
             self._stats.note_uncertain()
             self._schedule_audits()
+        self.more = bool(self._input)
+
+    def _schedule_audits(self) -> None:
+        self._audits = (self._audits or AuditSchedule(self._offset)) if self.detector.needs_audits else None
 
     # HOLDING
 
-    def _start_holding(self, is_opening: bool = False) -> None:
-        self._state = HOLDING
+    def _start_holding(self, is_opening: bool = False) -> Checkpoints:
         self._checkpoints = Checkpoints(is_opening)
         self._stride = FIRST_STRIDE
+        return self._checkpoints
 
     def _hold(self, checkpoints: Checkpoints, urgency: Urgency) -> bytes:
-        end, final, _ = self._extent(self._window, urgency)
+        held, final, _ = self._readable(self._window, urgency)
         judges_each_record = self.detector.judges_each_record
-        is_message = self.detector.scope is MESSAGE
-        whole_records = (judges_each_record or is_message) and not checkpoints.is_opening
-        while checkpoints.advance(self._input, end, self._window, whole_records):
+        whole_records = (judges_each_record or self.detector.scope is MESSAGE) and not checkpoints.is_opening
+        while checkpoints.advance(held, self._window, whole_records):
             size = checkpoints.reached
-            if final and size == end and whole_records:
+            if final and size == len(held) and whole_records:
                 break
             forced = size == self._window or (judges_each_record and checkpoints.at_record_end)
             # An opening in UTF-16 may have no byte outside ASCII to count as evidence.
-            if checkpoints.has_new_evidence() or forced or checkpoints.is_opening:
-                return self._judge_checkpoint(checkpoints, forced)
+            if checkpoints.is_opening or checkpoints.has_new_evidence() or forced:
+                return self._judge_checkpoint(checkpoints, held[:size], forced)
 
-        held = self._input[:end]
         if final:
-            verdict = checkpoints.verdict if checkpoints.reached == end else None
+            verdict = checkpoints.verdict if checkpoints.reached == len(held) else None
             return self._deliver(verdict or self._judge(held, truncated=False), held, final=True)
         if urgency is NO_HURRY or (urgency is PAUSE and checkpoints.is_patient):
             return b""
         return self._decide_early(held, urgency)
 
-    def _judge_checkpoint(self, checkpoints: Checkpoints, forced: bool) -> bytes:
+    def _judge_checkpoint(self, checkpoints: Checkpoints, held: bytes, forced: bool) -> bytes:
         ends_record = checkpoints.at_record_end
-        held = self._input[: checkpoints.reached]
         verdict = self._judge(held, truncated=not ends_record or checkpoints.is_opening)
-        is_labelled = self.detector.believed_label is not None
-        is_enough = forced or (verdict.clear and checkpoints.has_variety(held, verdict, is_labelled))
-        if checkpoints.is_opening and ends_record and len(held) < self._window:
-            is_enough = is_enough and is_true_record_end(held, verdict.charset)
-        if is_enough and (forced or self._is_text(held, verdict)):
-            return self._deliver(verdict, held, final=False)
+        is_enough = forced or verdict.clear
+        if is_enough and checkpoints.needs_variety and not forced:
+            is_enough = checkpoints.has_variety(held, verdict, self.detector.believed_label is not None)
+        if is_enough and checkpoints.is_opening and ends_record and len(held) < self._window:
+            is_enough = is_true_record_end(held, verdict.charset)
         if ends_record and verdict.charset.ascii_compatible:
             checkpoints.verdict = verdict
-        self.more = True
-        return b""
-
-    def _is_text(self, held: bytes, verdict: Verdict) -> bool | None:
-        """The detector has a best guess even for noise. The guard may keep it from acting on one."""
-        if self._scanner is None:
-            return True
-        cost_per_byte = verdict.guesses[0].cost_per_byte if verdict.guesses else 0.0
-        return self._scanner.vet(held, verdict.charset, cost_per_byte)
+        self.more = not (is_enough and forced)
+        return self._deliver(verdict, held, can_wait=not forced) if is_enough else b""
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""
-        if self._is_half_a_character(held):
+        settled = self.detector.settled
+        if settled and _is_half_a_character(held, settled):
             self._waits_for_character = True
             return b""
         verdict = self._judge(held, truncated=True)
@@ -362,15 +327,11 @@ class Detecting(Stage):
                 verdict = Verdict(UTF_8, clear=False)
             elif urgency in (STALE, OVERDUE):
                 verdict = self._judge(held, truncated=False)
-        if verdict.charset.scan(held, False, Faults(), 0)[1] == 0 and verdict.charset.ascii_compatible:
+        if _is_half_a_character(held, verdict.charset) and verdict.charset.ascii_compatible:
             # Once waiting has done all it can, its age must not hurry the bytes that complete it.
             self._waits_for_character = urgency >= (OVERDUE if verdict.charset is UTF_8 else STALE)
             return b""
-        return self._deliver(verdict, held, final=False)
-
-    def _is_half_a_character(self, held: bytes) -> bool:
-        settled = self.detector.settled
-        return settled is not None and settled.scan(held, False, Faults(), 0)[1] == 0
+        return self._deliver(verdict, held)
 
     def _judge(self, held: bytes, truncated: bool) -> Verdict:
         assert self._checkpoints
@@ -386,50 +347,51 @@ class Detecting(Stage):
             return b""  # Legacy text follows UTF-8 with no record end between them.
         return before
 
-    def _deliver(self, verdict: Verdict, held: bytes, final: bool) -> bytes:
-        """Convert `held`, less half a character at its end, and go back to passing."""
+    def _deliver(self, verdict: Verdict, held: bytes, final: bool = False, can_wait: bool = False) -> bytes:
+        """Convert `held`, less half a character at its end, and go back to passing.
+
+        The detector has a best guess even for noise, so the guard is asked first. If that is not sure, a
+        hold that `can_wait` goes on.
+        """
         assert self._checkpoints
-        if self._is_text(held, verdict) is False:
-            return b""  # The guard is about to take these bytes back.
-        before = self._evidence_before(held)
+        if self._scanner:
+            cost_per_byte = verdict.guesses[0].cost_per_byte if verdict.guesses else 0.0
+            is_text = self._scanner.vet(held, verdict.charset, cost_per_byte)
+            if is_text is False or (is_text is None and can_wait):
+                return b""
         self._has_given_up |= self._checkpoints.is_patient
         self._checkpoints = None
-        self._state = PASSING
         self.more = True
-        if is_jis(verdict.charset) and held.isascii() and ESCAPE in held:
+        if ESCAPE in held and is_jis(verdict.charset) and held.isascii():
             return b""  # Passing finds the switch, if it is one.
-        if verdict.confidence < CONFIDENT:
-            self._stats.note_uncertain()
-        if not verdict.charset.keeps_ascii:
-            wide = Named(verdict.charset, self._stats, bom=False, offset=self._offset)
-            self._delegate_to(wide, verdict.charset, verdict.confidence)
-            return b""
-
-        truncated = not final and held[-1] not in RECORD_ENDS
-        is_last = final and len(held) == len(self._input)
         output = b""
-        for charset, run in self.detector.accept(verdict, before + held, truncated, is_last):
-            output += self._decode_run(charset, run, len(before), final, verdict.confidence)
-            before = before[len(run) :]
-        self._advise_if_overruled(verdict.charset)
-        self._schedule_audits()
-        self.more = bool(self._input)
+        confidence = verdict.confidence
+        if verdict.charset.keeps_ascii:
+            before = self._evidence_before(held)
+            truncated = not final and held[-1] not in RECORD_ENDS
+            is_last = final and len(held) == len(self._input)
+            for own_verdict, run in self.detector.accept(verdict, before + held, truncated, is_last):
+                output += self._decode_run(own_verdict, run, len(before), final)
+                before = before[len(run) :]
+                confidence = min(confidence, own_verdict.confidence)
+            self._advise_if_overruled(verdict.charset)
+            self._schedule_audits()
+            self.more = bool(self._input)
+        else:
+            self._delegate_to(verdict.charset, confidence)
+        if confidence < CONFIDENT:
+            self._stats.note_uncertain()
         return output
 
-    def _decode_run(self, charset: Charset, run: bytes, gone: int, final: bool, confidence: float) -> bytes:
+    def _decode_run(self, verdict: Verdict, run: bytes, gone: int, final: bool) -> bytes:
         """Decode a run of records in one charset, less the first `gone` bytes, which have already left."""
         if self._stats.stopped or gone >= len(run):
             return b""
-        data = run[gone:]
-        orphans = 0 if run[:gone].isascii() else _rest_of_character(run, gone, charset)
-        text = self._stats.for_invalid(charset.name, self._offset, data[:orphans]) if orphans else ""
-        rest, used = charset.scan(data[orphans:], final, self._stats, self._offset + orphans)
-        data = data[: orphans + used]
-        if charset is not self._stats.charset and not data.isascii():
-            self._note_charset(charset, confidence)
-        self._input = self._input[len(data) :]
-        self._lead.extend(data, charset)
-        self._offset += len(data)
+        charset = verdict.charset
+        start = gone if run[:gone].isascii() else _end_of_character(run, gone, charset)
+        text = self._stats.for_invalid(charset.name, self._offset, run[gone:start]) if start > gone else ""
+        rest, used = charset.scan(run[start:], final, self._stats, self._offset + start - gone)
+        self._consume(run[gone : start + used], charset, verdict.confidence)
         return (text + rest).encode()
 
     def _note_charset(self, charset: Charset, confidence: float = 1.0) -> None:
@@ -442,24 +404,19 @@ class Detecting(Stage):
 
     def _advise_if_overruled(self, charset: Charset) -> None:
         label = self.detector.prior.label
-        if (
-            label
-            and label.is_stated
-            and label.trust is not Trust.NAMED
-            and charset not in (label.charset, UTF_8)
-        ):
+        is_stated = label and label.is_stated and label.trust is not Trust.NAMED
+        if label and is_stated and charset not in (label.charset, UTF_8):
             stated = "ISO-8859-1 or ASCII" if label.trust is Trust.DEFAULT else label.charset.name
             hint = f"text that is labelled {stated} reads clearly better as {charset.name}, and is read so"
             self._stats.advise(Advice.LABEL, hint)
 
     # DELEGATING
 
-    def _delegate_to(self, delegate: Stage, charset: Charset, confidence: float = 1.0) -> None:
+    def _delegate_to(self, charset: Charset, confidence: float = 1.0, stage: Stage | None = None) -> None:
         """The step ends here, so that a caller learns of a wide charset before any of its text."""
+        self._delegate = stage or Named(charset, self._stats, bom=False, offset=self._offset)
         self._note_charset(charset, confidence)
-        self.detector.note_shown(charset)
-        self._delegate = delegate
-        self._state = DELEGATING
+        self.detector.note_usage(charset)
         self.more = True
 
     def _feed_delegate(self, delegate: Stage, urgency: Urgency) -> bytes:
@@ -472,19 +429,20 @@ class Detecting(Stage):
             self._offset -= len(self._input)
             self._delegate = None
             self._lead = Lead()
-            self._state = PASSING
             self.more = bool(self._input)
         return output
 
 
-def _rest_of_character(run: bytes, gone: int, charset: Charset) -> int:
-    """How many bytes after `run[:gone]` end a character that began there.
+def _is_half_a_character(data: bytes, charset: Charset) -> bool:
+    return charset.scan(data, False, Faults(), 0)[1] == 0
 
-    That happens if the charset has changed inside one, whose first byte has left as something else. It must
-    not be read twice, so the rest is a fault, and the record goes on in step after it.
+
+def _end_of_character(run: bytes, gone: int, charset: Charset) -> int:
+    """Where the last character that began in `run[:gone]` ends.
+
+    That is after `gone` if the charset has changed inside one, whose first byte has left as something else.
+    It must not be read twice, so the rest is a fault, and the record goes on in step after it.
     """
     start = charset.scan(run[:gone], False, Faults(), 0)[1]
-    if start == gone:
-        return 0
-    ends = (end for end in range(gone + 1, len(run)) if charset.scan(run[start:end], False, Faults(), 0)[1])
-    return next(ends, len(run)) - gone
+    ends = (end for end in range(gone + 1, len(run)) if not _is_half_a_character(run[start:end], charset))
+    return gone if start == gone else next(ends, len(run))

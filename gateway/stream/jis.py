@@ -1,7 +1,6 @@
 """ISO-2022-JP inside a detected stream. It is seven-bit, so only its escape sequences give it away."""
 
 import re
-from typing import TypeAlias
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, Charset
 from ..telemetry.stats import Stats
@@ -36,19 +35,6 @@ def find_switch(data: bytes, end: int, labelled: bool, at_rest: bool = True) -> 
     if match is None or match.start() >= end:
         return None
     return match.start(), match.lastgroup == "whole" or (at_rest and match.lastgroup == "bare")
-
-
-#: The input that can be read now: its size, whether a text ends with it, and whether ISO-2022-JP follows.
-Extent: TypeAlias = tuple[int, bool, bool]
-
-
-def extent_before_switch(data: bytes, end: int, labelled: bool, urgency: Urgency) -> Extent | None:
-    """The bytes before a switch in `data[:end]`, or before an unfinished escape sequence that can wait."""
-    switch = find_switch(data, end, labelled, at_rest=urgency is not NO_HURRY)
-    if switch is None:
-        return None
-    start, is_whole = switch
-    return (start, is_whole, is_whole) if is_whole or urgency is NO_HURRY else None
 
 
 class JisRun(Stage):

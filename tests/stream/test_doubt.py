@@ -2,6 +2,7 @@
 
 import pytest
 
+from gateway.detection import utf8
 from gateway.detection.history import SenderHistory
 from gateway.detection.utf8 import GBK, verdict_by_margin
 from gateway.detection.verdict import CONFIDENT
@@ -37,7 +38,7 @@ def test_only_the_first_uncertain_utf8_record_waits():
 
 
 def test_a_close_call_between_utf8_and_the_charset_of_the_stream_is_uncertain():
-    assert verdict_by_margin(-1.0, GBK)[:2] == (GBK, False)
+    assert verdict_by_margin(-1.0, GBK).charset is GBK and not verdict_by_margin(-1.0, GBK).clear
     assert 0.5 < verdict_by_margin(-1.0, GBK).confidence == verdict_by_margin(1.0, GBK).confidence < CONFIDENT
 
 
@@ -91,3 +92,18 @@ def test_a_short_first_line_does_not_wait(line):
 def test_a_first_line_that_may_be_utf16_leaves_at_a_pause():
     sender = Sender()
     assert (sender.send(b"N\r"), sender.wait(0.25)) == ("", "N\r")
+
+
+def test_an_unsure_record_does_not_vouch_for_the_next():
+    sender = Sender()
+    for word in ("谢谢\n", "茅台\n", "系统\n"):
+        data = word.encode("gbk")
+        assert sender.send(data) + sender.wait(1) == data.decode()
+    assert sender.stats.uncertain == 3
+
+
+def test_a_close_call_among_legacy_records_is_uncertain(monkeypatch):
+    monkeypatch.setattr(utf8, "utf8_margin", lambda *_: (utf8.MULTI_BYTE_HABIT + 1, GBK))
+    sender = Sender()
+    assert sender.send("谢谢\n".encode("gbk") + CHINESE.encode("gbk")) == "лл\n" + CHINESE
+    assert sender.stats.uncertain == 1
