@@ -71,7 +71,7 @@ def price(text: str, data: bytes) -> tuple[int, int]:
         cost = BLANKS if count else 0
     text = _GLUED.sub(lambda digit: f"{digit[0]} " if digit.lastgroup else f" {digit[0]}", text)
 
-    best = _with_cost(text, cost) if cost else model().price(text)
+    best = _with_cost(text, cost)
     if drawn := _DRAWN.findall(text):
         to_begin = DRAWING_ON_A_SCREEN if b"\x1b[" in data else DRAWING
         to_draw = sum(map(PALETTE.__getitem__, _STROKE.findall(" ".join(drawn))))

@@ -16,16 +16,18 @@ that charset together. Each of the others is then weighed alone, as UTF-8 and in
 import re
 from dataclasses import dataclass
 
-from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte
+from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from . import first_stage, labelled, utf8
+from .audits import PAUSE_SIZE
 from .guess import Guess
 from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
 from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
 from .records import is_one_record, split_records
-from .screens import ASCII_ONLY, LEADS, LegacyScreen, Screen, Utf8Screen, without_leads_of
+from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
+from .signatures import OPENING, unlike_ascii
 from .usage import Usage, commonest, with_text
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
 
@@ -55,6 +57,8 @@ class Detector:
     _weights: Weights | None = None
     #: The same, while any record may have another sender.
     _recent: RecentCharsets | None = None
+    #: A record is judged alone, because the next may be in another charset.
+    judges_each_record: bool = False
     #: After a change of charset, the records that must agree before the stream may settle again.
     _agreements_due: int = 0
     #: The bytes of legacy text since the last clear UTF-8 record, or None if there has been none.
@@ -63,11 +67,13 @@ class Detector:
     _utf8_streak: int = 0
     #: What its legacy text has shown of its charset.
     _usage: Usage | None = None
-    _new_leads: bytes = LEADS
+    _utf8_screen: Utf8Screen = NO_ALPHABET_KNOWN
     _screen: Screen | None = None
 
     def __post_init__(self) -> None:
-        self._set_label(self.prior.label)
+        self.judges_each_record = self.scope is LINE
+        if self.prior.label:
+            self._set_label(self.prior.label)
 
     def set_prior(self, prior: Prior) -> None:
         """Take a label that was found after the text had begun."""
@@ -81,11 +87,6 @@ class Detector:
         self._screen = None
 
     # What is known so far.
-
-    @property
-    def judges_each_record(self) -> bool:
-        """Whether a record is judged alone, because the next may be in another charset."""
-        return self.scope is LINE or self._agreements_due > 0
 
     @property
     def settled(self) -> Charset | None:
@@ -134,8 +135,7 @@ class Detector:
     @property
     def needs_audits(self) -> bool:
         """Whether legacy text may pass without a verdict, with no label to vouch for it."""
-        is_unlabelled_legacy = self._legacy is not None and self.believed_label is None
-        return is_unlabelled_legacy and not (self.judges_each_record or self._is_utf8_stream())
+        return self.screen.audits is not None
 
     @property
     def screen(self) -> Screen:
@@ -153,11 +153,9 @@ class Detector:
 
     def _choose_screen(self) -> Screen:
         label = self.believed_label
-        if self.judges_each_record:
-            return ASCII_ONLY
-        if self._is_utf8_stream():
-            return Utf8Screen(self._new_leads)
-        if self._legacy is None:
+        if self._is_utf8_stream() and not self.judges_each_record:
+            return self._utf8_screen
+        if self._legacy is None or self.judges_each_record:
             return ASCII_ONLY
         if label is None:
             return self._legacy.screen()
@@ -166,6 +164,18 @@ class Detector:
         return ASCII_ONLY
 
     # Judging. None of this changes the detector.
+
+    def may_open_wide(self, opening: bytes, ascii_based: bool) -> bool | None:
+        """Whether a text with no BOM needs a verdict on its opening. None means that more bytes will tell."""
+        if len(opening) < OPENING and bom_unfinished(opening):
+            return None
+        if self.believed_label:
+            return self.expects_wide
+        if self.prior.candidates:
+            listed = {each.ascii_compatible for each in self.prior.candidates if each is not ISO_2022_JP}
+            if len(listed) == 1:
+                return False in listed
+        return False if ascii_based else unlike_ascii(opening)
 
     def judge(self, records: bytes, *, truncated: bool = False, opening: bool = False) -> Verdict:
         """The verdict on some records. `truncated` says that the last may end inside a character.
@@ -378,7 +388,7 @@ class Detector:
             self._set_label(Label(UTF_8))
         if records.isascii() or (not verdict.clear and utf8.is_lone_lead(records)):
             return
-        self._new_leads = without_leads_of(records, self._new_leads)
+        self._utf8_screen = self._utf8_screen.knowing(records)
         if verdict.clear and verdict.confidence >= CONFIDENT:
             self._utf8_streak += 1
             self._legacy_since_utf8 = 0
@@ -404,13 +414,16 @@ class Detector:
         if legacy is None:
             return LegacyCharset(verdict.charset)
         if legacy.charset is verdict.charset:
-            self._agreements_due = max(self._agreements_due - 1, 0)
+            if self._agreements_due:
+                self._agreements_due -= 1
+                self.judges_each_record = self._agreements_due > 0
         elif legacy.charset in verdict.same_text() or legacy.agrees_with(verdict.charset):
             # This is no second charset. French in ISO-8859-15 passes for windows-1252 up to its first €.
             legacy.refine(verdict.charset)
         else:
             if self.scope is STREAM and (legacy.is_settled or self._agreements_due):
                 self._agreements_due = AGREEMENTS_TO_SETTLE
+                self.judges_each_record = True
                 self._recent = self._recent or RecentCharsets({legacy.charset: 1.0})
             return LegacyCharset(verdict.charset)
         return legacy
@@ -446,13 +459,19 @@ class Detector:
         count = len(data.translate(None, ASCII_BYTES))
         self._legacy_since_utf8 = min(self._legacy_since_utf8 + count, UTF8_FADES_AFTER)
 
+    def note_pause(self) -> None:
+        if self._legacy and self._legacy.audits:
+            self._legacy.audits.due_in -= PAUSE_SIZE
+
     def audit(self, record: bytes) -> bool:
         """Check a record that the screen has passed. Returns whether its charset still fits."""
-        if self._legacy is None or self._legacy.reads_well(record):
+        if (
+            self._legacy is None
+            or record.isascii()
+            or first_stage.confirm(record, (self._legacy.charset,), False)
+        ):
             return True
-        verdict = self._confirm(record, False) or self._judge_unlabelled(
-            record, truncated=False, opening=False
-        )
+        verdict = self._judge_unlabelled(record, truncated=False, opening=False)
         if verdict.charset is UTF_8 or self._legacy.charset in verdict.same_text():
             return True
         self._learn_legacy(verdict, record, truncated=False)

@@ -14,7 +14,7 @@ Every oddity ends at a byte that the content alone fixes, so no split of the inp
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 
 from ..charsets import Charset, MultiByte, SingleByte
@@ -33,7 +33,7 @@ ODDITY_REACH = 6
 #: The offset of an oddity's last byte or character, which is the one in doubt, and what it is made of.
 Oddity = tuple[int, bytes | str]
 #: Once the model has cleared an oddity, one that is made of the same raises no more doubt.
-Cleared = Container[bytes | str]
+Cleared = Collection[bytes | str]
 
 # A record that could be UTF-8. The search runs over a copy of the bytes' shapes, since a regex is several
 # times faster on single bytes than on classes: LF for a record end, `a` for the rest of ASCII, `c` for a

@@ -57,14 +57,16 @@ def decide(data: bytes, query: Query) -> list[Guess] | None:
         costs = PairCosts(window, query.languages, query.candidates is not None)
         if len(query.prior) != 1 and costs.pair_count <= FEW_PAIRS and STROKE.search(window):
             return None  # nor do they know drawings, so there they can only agree with one expected charset
-        charsets = query.candidates or (*costs.legacy_within(WIDE_MARGIN), UTF_8, *query.prior)
-        weighed = {each: costs.of(each) + query.prior.get(each, 0.0) for each in charsets}
+        weighed = {} if query.candidates else costs.legacy_within(WIDE_MARGIN)
+        for each in query.candidates or (UTF_8, *query.prior):
+            weighed[each] = costs.of(each) + query.prior.get(each, 0.0)
         if math.inf in weighed.values():
             return None
         limit = min(weighed.values()) + WIDE_MARGIN
         leaders = [each for each in sorted(weighed, key=weighed.__getitem__) if weighed[each] < limit]
         # A window's costs may not show where sisters differ, so their texts are compared in full.
-        if len(leaders) == 1 or len({_reading(each, high_bytes) for each in leaders}) == 1:
+        reading = _reading(leaders[0], high_bytes)
+        if all(_reading(each, high_bytes) == reading for each in leaders[1:]):
             return _answer(leaders, costs, data, high_bytes, query)
     return None
 
@@ -78,11 +80,13 @@ def _answer(
         best = BY_NAME[
             "KOI8-R"
         ]  # The text has no letter that only Ukrainian has, and Ukrainian is full of them.
+    if costs.of(best) > TEXT_COST * costs.pair_count or best.count_faults(data, query.truncated):
+        return None
     if query.prior and not query.candidates and query.prior.keys().isdisjoint(leaders):
         return None  # to go against all that is known of a sender takes the whole model
     # Each pair is priced in the language that suits it, so pairs do not notice a Czech ř amid Hungarian,
     # where a sister charset has ű. The letters do.
-    language = _reads_as_text(best, costs, data, query.truncated) and fitting_language(best, high_bytes)
+    language = fitting_language(best, high_bytes)
     if not language:
         return None
 
@@ -93,14 +97,11 @@ def _answer(
         each: joint_costs(each, listed)[language] / UNITS + query.prior.get(each, 0.0) for each in leaders
     }
     shift = costs.of(best) + query.prior.get(best, 0.0) - min(usual.values())
-    reading = _reading(best, high_bytes)
-    cost_per_byte = BYTE_PER_PAIR * costs.of(best) / costs.pair_count
-    guesses = [Guess(each, usual[each] + shift, reading, language, cost_per_byte) for each in leaders]
-    for each in query.candidates or query.prior:
-        if each not in leaders:
-            cost = costs.of(each) + query.prior.get(each, 0.0)
-            cost_per_byte = BYTE_PER_PAIR * costs.of(each) / costs.pair_count
-            guesses.append(Guess(each, cost, _reading(each, high_bytes), language, cost_per_byte))
+    guesses = []
+    for each in dict.fromkeys([*leaders, *(query.candidates or query.prior)]):
+        cost = usual[each] + shift if each in usual else costs.of(each) + query.prior.get(each, 0.0)
+        cost_per_byte = BYTE_PER_PAIR * costs.of(best if each in usual else each) / costs.pair_count
+        guesses.append(Guess(each, cost, _reading(each, high_bytes), language, cost_per_byte))
     return guesses
 
 
@@ -115,30 +116,27 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
         window = _window(data, MAX_BYTES)
     costs = PairCosts(window)
     charset, *others = sorted(known, key=costs.of)
-    least = costs.least
-    if costs.of(charset) - least >= NARROW_MARGIN or (others and costs.of(others[0]) - least < KNOWN_MARGIN):
+    cost, least = costs.of(charset), costs.least
+    if cost - least >= NARROW_MARGIN or (others and costs.of(others[0]) - least < KNOWN_MARGIN):
         return None
-    if could_be_utf8(window, True) or not _reads_as_text(charset, costs, data, truncated):
+    if (
+        cost > TEXT_COST * costs.pair_count
+        or could_be_utf8(window, True)
+        or charset.count_faults(data, truncated)
+    ):
         return None
     language = usual_language(charset, high_bytes) or fitting_language(charset, high_bytes)
-    cost_per_byte = BYTE_PER_PAIR * costs.of(charset) / costs.pair_count
-    return Guess(charset, 0.0, "", language, cost_per_byte, CONFIRMED) if language else None
-
-
-def is_likeliest(charset: Charset, data: bytes) -> bool:
-    """Whether no charset suits the pairs at the start of the text in `data` noticeably better."""
-    costs = PairCosts(_window(data, FIRST_WINDOW))
-    return costs.of(charset) - costs.least < NARROW_MARGIN
+    return (
+        Guess(charset, 0.0, "", language, BYTE_PER_PAIR * cost / costs.pair_count, CONFIRMED)
+        if language
+        else None
+    )
 
 
 def _window(data: bytes, size: int) -> bytes:
     """The byte before the first high one belongs to the first pair."""
     start = max(0, first_high(data) - 1)
     return data[start : start + size]
-
-
-def _reads_as_text(charset: Charset, costs: PairCosts, data: bytes, truncated: bool) -> bool:
-    return costs.of(charset) <= TEXT_COST * costs.pair_count and not charset.count_faults(data, truncated)
 
 
 def _reading(charset: Charset, high_bytes: bytes) -> str:

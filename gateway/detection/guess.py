@@ -28,6 +28,7 @@ class Guess:
     #: The language in which the text costs least. Short text says little of it.
     language: str = "en"
     #: The cost of each byte of the evidence, in nats. Prose costs 1 to 5, rare names 7, noise 9 or more.
+    #: It is 0 for a wide charset.
     cost_per_byte: float = 0.0
     #: The chance that this charset gives the right text. Charsets that give the same text share it.
     confidence: float = 1.0

@@ -7,6 +7,7 @@ costs in nats, so a charset that is expected has a negative one. None of them ho
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 
 from ..charsets import UTF_8, Charset
 from ..telemetry.stats import NO_ADVICE
@@ -26,6 +27,9 @@ VERDICTS_TO_KNOW = 8
 REMEMBERED_VERDICTS = 32
 
 Weights = dict[Charset, float]
+
+_STEPS_PER_NAT = 16
+_PLACES = {charset: place for place, charset in enumerate(AUTO) if charset is not UTF_8}
 
 
 def carry_forward(weights: Mapping[Charset, float], guesses: Sequence[Guess], limit: float) -> Weights:
@@ -89,13 +93,11 @@ class RecentCharsets:
 class SenderHistory:
     """What has been learnt of one sender. It outlives the sender's connections.
 
-    A server keeps tens of thousands of these, so the weights are packed into one byte for each charset.
+    A server keeps tens of thousands of these, so the weights are packed into two bytes for each charset:
+    how far it is behind the favourite, and its place in `AUTO`. The favourite comes first.
     """
 
     __slots__ = ("_packed", "_silent_for", "_verdicts", "advised", "usage")
-
-    _STEPS_PER_NAT = 16
-    _INDEX = {charset: index for index, charset in enumerate(AUTO)}  # noqa: RUF012 - never changed
 
     def __init__(self) -> None:
         self._packed = b""
@@ -113,9 +115,7 @@ class SenderHistory:
 
     @property
     def favourite(self) -> Charset | None:
-        if not self._packed:
-            return None
-        return AUTO[self._packed.index(max(self._packed))]
+        return AUTO[self._packed[1]] if self._packed else None
 
     def advise(self, guesses: list[Guess]) -> list[Guess]:
         """An unclear ranking, with the sender's history added to it."""
@@ -126,30 +126,27 @@ class SenderHistory:
     def learn(self, unaided: Sequence[Guess]) -> None:
         """Take in a ranking that the history had no part in, so that a mistake cannot confirm itself."""
         best = unaided[0]
-        if best.confidence >= CONFIDENT and best.charset in self._INDEX and best.charset is not UTF_8:
-            self._verdicts = (self._verdicts + bytes([self._INDEX[best.charset]]))[-REMEMBERED_VERDICTS:]
+        if best.confidence >= CONFIDENT and best.charset in _PLACES:
+            self._verdicts = (self._verdicts + bytes([_PLACES[best.charset]]))[-REMEMBERED_VERDICTS:]
         favourite = self.favourite
         alike = [guess.charset for guess in unaided if guess.reading == best.reading]
         if favourite in alike:
             self._silent_for = max(self._silent_for - 1, 0)
-            if len(unaided) == 1 and self._packed.count(0) == len(AUTO) - 1:
+            if len(unaided) == 1 and len(self._packed) == 2:
                 return  # A clear record from a well-known sender changes nothing.
         elif favourite and best.confidence >= CONFIDENT:
             self._silent_for = AGREEMENTS_TO_SPEAK
             self._packed = b""
         weights = self._weights()
-        self._pack(carry_forward(weights, reweigh(unaided, weights), SENDER_WEIGHT))
+        weights = carry_forward(weights, reweigh(unaided, weights), SENDER_WEIGHT)
+        steps = {each: round((SENDER_WEIGHT + weight) * _STEPS_PER_NAT) for each, weight in weights.items()}
+        self._packed = bytes(
+            chain(*sorted((steps[each], _PLACES[each]) for each in steps if each in _PLACES))
+        )
 
     def _weights(self) -> Weights:
-        pairs = zip(AUTO, self._packed, strict=False)
-        return {charset: -steps / self._STEPS_PER_NAT for charset, steps in pairs if steps}
-
-    def _pack(self, weights: Weights) -> None:
-        packed = bytearray(len(AUTO))
-        for charset, weight in weights.items():
-            if charset in self._INDEX:
-                packed[self._INDEX[charset]] = round(-weight * self._STEPS_PER_NAT)
-        self._packed = bytes(packed) if any(packed) else b""
+        pairs = zip(self._packed[::2], self._packed[1::2], strict=True)
+        return {AUTO[place]: steps / _STEPS_PER_NAT - SENDER_WEIGHT for steps, place in pairs}
 
 
 @lru_cache(maxsize=256)

@@ -47,6 +47,6 @@ def _parse_tag(tag: str) -> list[str]:
     return ["hr" if is_latin_serbian else language]
 
 
-def with_other_spellings(languages: tuple[str, ...]) -> set[str]:
+def with_other_spellings(languages: tuple[str, ...]) -> frozenset[str]:
     """The model's names for every way in which `languages` are written."""
-    return {*languages, *(_OTHER_SPELLING.get(language, language) for language in languages)}
+    return frozenset([*languages, *(_OTHER_SPELLING.get(language, language) for language in languages)])

@@ -4,15 +4,13 @@ A charset is *provisional* at first. It is *settled* once clear verdicts have co
 letters, so that no number of `21°C` lines settles one.
 """
 
-import re
 from dataclasses import dataclass
 
 from ..charsets import Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
-from ..model import text_cost
-from .doubt import CAPITALS_IN_A_ROW
-from .first_stage import is_likeliest
+from .audits import AuditSchedule
 from .labelled import AMPLE
+from .languages import with_other_spellings
 from .letters import expected_bytes
 from .screens import ASCII_ONLY, MultiByteScreen, Screen, SingleByteScreen
 from .usage import are_alike
@@ -24,12 +22,6 @@ SETTLING_EVIDENCE = 10
 VARIED = 16
 #: The oddities that are remembered as false alarms. When there are more, the list starts again.
 MAX_CLEARED = 512
-#: After this many false alarms, words in capitals are taken to be the sender's habit.
-USUAL_CAPITALS = 24
-#: Sound text seldom costs more nats than this for each byte.
-FITTING_COST = 3.8
-
-_HALF_WIDTH_KANA = re.compile("[\uff66-\uff9f]")
 
 
 @dataclass(slots=True)
@@ -44,6 +36,7 @@ class LegacyCharset:
     _rivals: tuple[Charset, ...] | None = None
     #: The oddities that have turned out to be false alarms.
     _cleared: frozenset[bytes | str] = frozenset()
+    audits: AuditSchedule | None = None
 
     @property
     def is_settled(self) -> bool:
@@ -74,18 +67,12 @@ class LegacyCharset:
         if not verdict.guesses:
             return
         self._rivals = plausible_rivals(verdict.guesses)
-        self._add_language(verdict.guesses[0].language)
+        if verdict.guesses[0].language not in self._languages:
+            self._languages += (verdict.guesses[0].language,)
         if isinstance(screen, (SingleByteScreen, MultiByteScreen)) and screen.charset is self.charset:
             self._cleared |= {key for _, key in screen.oddities_in(records)}
             if len(self._cleared) > MAX_CLEARED:
                 self._cleared = frozenset()
-            # Tills mix half-width kana with kanji, and the model has them as a language of their own.
-            if _HALF_WIDTH_KANA.search(self.charset.decode(records)):
-                self._add_language("ja-kana")
-
-    def _add_language(self, language: str) -> None:
-        if language not in self._languages:
-            self._languages += (language,)
 
     def agrees_with(self, other: Charset) -> bool:
         """Whether all that clear verdicts have covered would have read the same in `other`."""
@@ -97,25 +84,18 @@ class LegacyCharset:
             self._seen = b""
         self.charset = sister
 
-    def reads_well(self, record: bytes) -> bool:
-        """Two checks that are cheaper than a ranking, the cheaper first."""
-        if is_likeliest(self.charset, record):
-            return True
-        evidence = b" ".join(word for word in record.split() if not word.isascii())
-        return text_cost(self.charset.decode(evidence)) <= FITTING_COST * (len(evidence) + 2)
-
     def screen(self) -> Screen:
         if self._rivals is None:
             return ASCII_ONLY
+        self.audits = audits = self.audits or AuditSchedule()
         if isinstance(self.charset, SingleByte):
-            capitals = sum(len(key) == CAPITALS_IN_A_ROW for key in self._cleared)
-            trusted = self._trusted_bytes(self.charset, self._rivals)
-            return SingleByteScreen(self.charset, self._cleared, trusted, capitals >= USUAL_CAPITALS)
+            return SingleByteScreen(self.charset, self._cleared, audits, self._trusted_bytes(self.charset))
         if self.is_settled:
-            return MultiByteScreen(self.charset, self._cleared, frozenset(self._languages))
+            # Tills mix half-width kana with kanji, and the model has them as a language of their own.
+            return MultiByteScreen(self.charset, self._cleared, audits, with_other_spellings(self._languages))
         return ASCII_ONLY
 
-    def _trusted_bytes(self, charset: SingleByte, rivals: tuple[Charset, ...]) -> bytes:
+    def _trusted_bytes(self, charset: SingleByte) -> bytes:
         """The bytes that need no verdict.
 
         Before the charset is settled they are the symbols that have been judged, such as °. After that
@@ -126,7 +106,7 @@ class LegacyCharset:
         if not self.is_settled:
             return bytes(byte for byte in self._seen if not _is_letter(table[byte]))
         expected = b"".join(expected_bytes(charset, language) for language in self._languages)
-        for rival in rivals:
+        for rival in self._rivals or ():
             if isinstance(rival, SingleByte):
                 expected = bytes(byte for byte in expected if rival.table[byte] == table[byte])
         return found_in(expected + self._seen, HIGH_BYTES)

@@ -1,6 +1,6 @@
 """A rough price of bytes in every ASCII-compatible charset of `auto` at once, from pairs of neighbours.
 
->>> PairCosts("Привет".encode("cp1251")).legacy_within(5)
+>>> list(PairCosts("Привет".encode("cp1251")).legacy_within(5))
 [windows-1251]
 
 It needs no decoding, and is some twenty times as quick as pricing each charset's text in full.
@@ -96,12 +96,11 @@ class PairCosts:
         """The charset's cost, in nats. It is infinite for one that the table lacks."""
         return self._costs[_LANE_OF[charset]] / UNITS if charset in _LANE_OF else math.inf
 
-    def legacy_within(self, margin: float) -> list[Charset]:
-        """The charsets but UTF-8 that are less than `margin` nats behind the best of them, the best first."""
-        costs = self._costs
-        limit = min(costs[1:]) + round(margin * UNITS)
-        lanes = [lane for lane in range(1, len(costs)) if costs[lane] < limit]
-        return [CHARSETS[lane] for lane in sorted(lanes, key=costs.__getitem__)]
+    def legacy_within(self, margin: float) -> dict[Charset, float]:
+        """The cost of each charset but UTF-8 that is less than `margin` nats behind the best of those."""
+        limit = min(self._costs[1:]) + round(margin * UNITS)
+        costs = zip(CHARSETS[1:], self._costs[1:], strict=True)
+        return {charset: cost / UNITS for charset, cost in costs if cost < limit}
 
 
 @lru_cache(maxsize=256)

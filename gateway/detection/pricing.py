@@ -1,7 +1,7 @@
 """Prices the text that each of some charsets makes of the same bytes, with the whole model.
 
 Between ASCII-compatible charsets only the words with bytes outside ASCII differ, so only those are priced.
-Some of the other words hint at the language.
+Some of the other words hint at the language. Under `auto`, pairs of bytes first make a shortlist.
 """
 
 import codecs
@@ -14,10 +14,19 @@ from ..model.alphabet import GAP, UNITS
 from ..model.prices import model
 from .allowances import misfit_cost, price
 from .guess import Guess, Query
-from .priors import joint_lanes, unexpected_lanes
-from .sample import sample
-from .shortlist import shortlist
+from .pairs import MAX_BYTES, PairCosts
+from .priors import AUTO, BY_NAME, UNEXPECTED_LANGUAGE, joint_lanes, unexpected_lanes
+from .sample import STROKE, could_be_utf8, sample
 
+#: How far behind the best, in nats, a charset may be and stay in: at least, and for each pair of bytes.
+#: Where the first stage is in doubt, a charset from further behind wins about once in a thousand times.
+BEAM = 8.0
+BEAM_PER_PAIR = 0.2
+#: Text with no more pairs than this is short: a name, or a word or two.
+SHORT_TEXT = 14
+#: Pairs say little of a foreign name or a rare ideograph. So on short text, windows-1252 and each
+#: double-byte charset have this beam, if they decode it without a fault.
+WIDE_BEAM = 14
 #: Under `auto`, how many readings of the shortlist's likely charsets are priced, and about how many
 #: characters in all. The shortlist is surer of a long text, and only garbage leaves it with many charsets.
 MIN_READINGS = 3
@@ -39,6 +48,9 @@ FOUR_BYTES_LOST = 30
 #: where nothing else does, since each has its line feed where the other has that character.
 NEXT_LINE = 3
 
+_FOR_NAMES = [BY_NAME["windows-1252"], *(charset for charset in AUTO if isinstance(charset, MultiByte))]
+#: The charsets that screens are drawn in, and the one whose no-break spaces lay out pages.
+_FOR_DRAWINGS = [*_FOR_NAMES, BY_NAME["KOI8-R"], BY_NAME["IBM866"], BY_NAME["cp437"]]
 #: Its other first bytes give the BMP, emoji and rare hanzi.
 _UNUSED_IN_GB18030 = re.compile(rb"[\x85-\x93\x9b-\xfe][0-9][\x81-\xfe][0-9]")
 _FILLER = b"\xff" * 4
@@ -47,15 +59,32 @@ _FILLER = b"\xff" * 4
 def price_compatible(data: bytes, query: Query) -> list[Guess]:
     """`data` has a byte outside ASCII. The list is empty if no candidate is ASCII-compatible."""
     evidence, hint_words = sample(data)
-    likely: list[Charset] = []
+    required, likely = _shortlist(evidence, query, on_a_screen=b"\x1b[" in data)
+    return price_in(required, evidence, data, query, likely, _hint(hint_words))
+
+
+def _shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[Charset], list[Charset]]:
+    """The charsets that must be priced, and those to price as far as time allows, the likeliest first."""
     if query.candidates:
-        required = [charset for charset in query.candidates if charset.ascii_compatible]
-    else:
-        required, likely = shortlist(evidence, query, on_a_screen=b"\x1b[" in data)
-    guesses = price_in(required, evidence, data, query, likely, _hint(hint_words))
-    for guess in guesses:
-        guess.cost_per_byte += FILLER_BYTE * len(_FILLER) * evidence.count(_FILLER) / len(evidence)
-    return guesses
+        return [charset for charset in query.candidates if charset.ascii_compatible], []
+    # The prior has no say here, so that a caller can take it out of the ranking again.
+    costs = PairCosts(evidence[:MAX_BYTES], query.languages)
+    required = list(query.prior)
+    beam = BEAM + BEAM_PER_PAIR * costs.pair_count
+    if could_be_utf8(evidence, query.truncated):
+        required.append(UTF_8)
+        if query.languages:  # UTF-8 is measured against its best rival without the hint
+            beam += UNEXPECTED_LANGUAGE
+    close = costs.legacy_within(beam)
+
+    if on_a_screen or STROKE.search(evidence):
+        required += _FOR_DRAWINGS  # the pairs were trained on prose
+    elif costs.pair_count <= SHORT_TEXT:
+        limit = min(close.values()) + WIDE_BEAM
+        for charset in _FOR_NAMES:
+            if costs.of(charset) < limit and not charset.count_faults(evidence, query.truncated):
+                required.append(charset)
+    return required, sorted(close, key=close.__getitem__)
 
 
 def price_in(
@@ -71,6 +100,7 @@ def price_in(
     The `likely` charsets are priced as far as time allows. `hint` counts against each language, in lanes.
     """
     size = len(evidence) or 1
+    filler = FILLER_BYTE * len(_FILLER) * evidence.count(_FILLER)
     most_readings = max(MIN_READINGS, min(MAX_READINGS, MAX_PRICED // size))
     readings: dict[str, tuple[int, int, int]] = {}
     guesses: dict[Charset, Guess] = {}
@@ -85,7 +115,7 @@ def price_in(
         extra += shared / UNITS + (0 if charset is UTF_8 else misfit)
         lanes += hint + joint_lanes(charset, query.candidates is not None)
         cost, language = model().in_any_language(lanes)
-        cost_per_byte = (extra + cost) / size
+        cost_per_byte = (extra + cost + filler) / size if charset.ascii_compatible else 0.0
         extra += query.prior.get(charset, 0.0)
         if query.languages and charset is not UTF_8:
             least_if_none_expected = min(least_if_none_expected, extra + cost)

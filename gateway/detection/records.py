@@ -9,7 +9,7 @@ No charset that agrees with ASCII uses one of these bytes inside a character, so
 before the charset is known.
 """
 
-from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, MultiByte, Policy
+from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte
 from ..patterns import lazy
 
 #: LF, CR, NUL, ETX, EOT and FS.
@@ -70,27 +70,19 @@ class Lead:
         elif start:
             self.could_be_utf8 = True
 
-    def of_record(self, charset: Charset | None) -> bytes:
-        """The part of the tail that is in the current record, starting on a character of `charset`."""
-        start = last_record_start(self.tail)
+    def of_record(self, charset: Charset | None, has_ended: bool = False) -> bytes:
+        """What the tail has of the current record, or of the one that `has_ended` with it.
+
+        The tail may start inside a character of `charset`, and such a start is left out.
+        """
+        start = last_record_start(self.tail[:-1] if has_ended else self.tail)
         if start or len(self.tail) < LEAD_SIZE:
             return self.tail[start:]
-        if self.could_be_utf8:
+        if self.could_be_utf8 and not has_ended:
             return self.tail.lstrip(CONTINUATIONS)
-        return from_first_character(self.tail, charset)
-
-    def last_record(self, charset: Charset | None) -> bytes:
-        """What the tail has of the record that has just ended."""
-        record = self.tail[last_record_start(self.tail[:-1]) :]
-        return from_first_character(record, charset) if len(record) == LEAD_SIZE else record
-
-
-def from_first_character(tail: bytes, charset: Charset | None) -> bytes:
-    """`tail` ends between characters, but may start inside one. This leaves out such a start."""
-    if isinstance(charset, MultiByte):
         for start in range(_LONGEST_CHARACTER):
-            faults = Faults(Policy.CLOSE)
-            charset.scan(tail[start:], True, faults, 0)
-            if not faults.invalid:
-                return tail[start:]
-    return tail
+            if isinstance(charset, MultiByte) and not charset.count_faults(
+                self.tail[start:], truncated=False
+            ):
+                return self.tail[start:]
+        return self.tail

@@ -17,7 +17,6 @@ MAX_SEARCH = 1 << 19
 
 _GAP = GAP.encode()
 _NOT_LETTERS = bytes(range(0x40))
-_IS_HIGH = bytes(128) + b"\1" * 128
 #: An input of this size is used whole.
 _SHORT = 200
 #: Of a longer one, so many places with high bytes are taken, unless fewer hold enough high bytes.
@@ -99,29 +98,17 @@ def _excerpt(data: bytes) -> bytes:
     """The first places with high bytes, and then a place for each byte value that those lack."""
     start = max(0, first_high(data) - 64)
     searched = data[start : start + MAX_SEARCH]
-    excerpt, end = _first_places(searched)
+    end = first_high(searched) + 48
+    excerpt = searched[:end]
+    for _ in range(_WINDOWS - 1):
+        at = end + first_high(searched[end:])
+        if at >= len(searched) or len(excerpt.translate(None, ASCII_BYTES)) >= _ENOUGH_HIGH_BYTES:
+            break
+        excerpt += _GAP + searched[at - 32 : at + 48] if at - 32 > end else searched[end : at + 48]
+        end = at + 48
     if start + min(end, MAX_SEARCH) >= len(data):
         return excerpt
     return _with_rarities(excerpt, searched, end) + _GAP
-
-
-def _first_places(data: bytes) -> tuple[bytes, int]:
-    """The surroundings of the first high bytes, and the offset at which the last of those ends."""
-    is_high = data.translate(_IS_HIGH)
-    excerpt = b""
-    end = 0
-    high_count = 0
-    for _ in range(_WINDOWS):
-        at = is_high.find(1, end)
-        if at < 0 or high_count >= _ENOUGH_HIGH_BYTES:
-            break
-        start = max(end, at - 32) if excerpt else 0
-        if start > end:
-            excerpt += _GAP
-        end = at + 48
-        excerpt += data[start:end]
-        high_count += is_high.count(1, start, end)
-    return excerpt, end
 
 
 def _with_rarities(excerpt: bytes, data: bytes, start: int) -> bytes:

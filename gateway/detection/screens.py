@@ -13,12 +13,17 @@ import codecs
 from bisect import bisect_left
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import lru_cache
 
 from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte
-from ..charsets.ascii import first_high, found_in
+from ..charsets.ascii import first_high
 from . import doubt
+from .audits import AuditSchedule
 from .doubt import ODDITY_REACH, Cleared, Oddity
 from .records import Lead
+
+#: After this many false alarms, words in capitals are taken to be the sender's habit.
+USUAL_CAPITALS = 24
 
 
 class Stop(Enum):
@@ -34,6 +39,7 @@ class Stop(Enum):
 
 # Globals are quicker to reach than the members of an enum, and these are on the path of every packet.
 EXHAUSTED, DOUBT, UNSURE = Stop
+_CLOSE = Policy.CLOSE
 
 
 #: The UTF-8 for the bytes that were used, how many those were, and why it stopped. It is a plain tuple
@@ -48,6 +54,8 @@ class Screen:
 
     #: The charset in which it reads bytes outside ASCII, if it reads any.
     charset: Charset | None = None
+    #: When to audit what it has passed, if no label vouches for that.
+    audits: AuditSchedule | None = None
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
         """Convert the start of `data`, which follows `lead`. `final` says that the text ends with it."""
@@ -57,19 +65,8 @@ class Screen:
 
 ASCII_ONLY = Screen()
 
-#: The first bytes of UTF-8 characters. Each stands for an alphabet, more or less.
-LEADS = bytes(range(0xC2, 0xF5))
 #: Chinese characters and Hangul each spread over several.
 _LARGE_SCRIPTS = (bytes(range(0xE3, 0xEA)), bytes(range(0xEA, 0xEE)))
-
-
-def without_leads_of(text: bytes, leads: bytes) -> bytes:
-    """`leads`, less those of the alphabets that `text` has."""
-    leads = leads.translate(None, text)
-    for script in _LARGE_SCRIPTS:
-        if script.translate(None, text) != script:
-            leads = leads.translate(None, script)
-    return leads
 
 
 class Utf8Screen(Screen):
@@ -78,12 +75,19 @@ class Utf8Screen(Screen):
     That is how a legacy record looks if its first bytes happen to be valid, as in GBK's 目录.
     """
 
-    __slots__ = ("_new_leads",)
-
     charset = UTF_8
 
     def __init__(self, new_leads: bytes) -> None:
+        """A lead is the first byte of a character. Each stands for an alphabet, more or less."""
+        for script in _LARGE_SCRIPTS:
+            if script not in new_leads:
+                new_leads = new_leads.translate(None, script)
         self._new_leads = new_leads
+        self._known = bytes(range(256)).translate(None, new_leads)
+
+    def knowing(self, text: bytes) -> "Utf8Screen":
+        """The screen to which the alphabets of `text` are not new either."""
+        return _shared_utf8_screen(self._new_leads.translate(None, text))
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
         try:
@@ -93,7 +97,7 @@ class Utf8Screen(Screen):
             used = error.start
             stop = DOUBT
         suspect = len(data)
-        for byte in found_in(data, self._new_leads):
+        for byte in set(data.translate(None, self._known)):
             at = data.find(byte, 0, suspect)
             while at >= 0 and not (data[at - 1 : at] if at else lead.tail[-1:]).isascii():
                 at = data.find(byte, at + 1, suspect)
@@ -104,15 +108,20 @@ class Utf8Screen(Screen):
         return data[:used], used, stop
 
 
+_shared_utf8_screen = lru_cache(maxsize=256)(Utf8Screen)
+NO_ALPHABET_KNOWN = Utf8Screen(bytes(range(0xC2, 0xF5)))
+
+
 class LegacyScreen(Screen):
     """Decodes a legacy charset, up to a fault, a record that could be UTF-8, or an oddity not yet cleared."""
 
-    __slots__ = ("_cleared", "charset")
+    __slots__ = ("_cleared", "audits", "charset")
 
     charset: Charset
 
-    def __init__(self, charset: Charset, cleared: Cleared = ()) -> None:
+    def __init__(self, charset: Charset, cleared: Cleared = (), audits: AuditSchedule | None = None) -> None:
         self.charset = charset
+        self.audits = audits
         self._cleared = cleared
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
@@ -126,7 +135,7 @@ class LegacyScreen(Screen):
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
         """The text, the number of bytes used, and whether the next byte is in doubt."""
-        faults = Faults(Policy.CLOSE)
+        faults = Faults(_CLOSE)
         text, used = self.charset.scan(data, final, faults, 0)
         if faults.first_invalid:
             return text, faults.first_invalid.offset, True
@@ -138,12 +147,12 @@ class SingleByteScreen(LegacyScreen):
 
     __slots__ = ("_capitals_are_usual", "_cases", "_watches_case")
 
-    def __init__(
-        self, charset: SingleByte, cleared: Cleared, trusted: bytes, capitals_are_usual: bool
-    ) -> None:
-        super().__init__(charset, cleared)
+    def __init__(self, charset: SingleByte, cleared: Cleared, audits: AuditSchedule, trusted: bytes) -> None:
+        super().__init__(charset, cleared, audits)
         self._cases = doubt.case_table(charset, trusted)
-        self._capitals_are_usual = capitals_are_usual
+        self._capitals_are_usual = (
+            sum(len(key) == doubt.CAPITALS_IN_A_ROW for key in cleared) >= USUAL_CAPITALS
+        )
         # In a Latin charset, letters outside ASCII seldom touch, and a foreign text soon has an unseen byte.
         self._watches_case = not doubt.is_latin(charset)
 
@@ -170,8 +179,10 @@ class MultiByteScreen(LegacyScreen):
 
     __slots__ = ("_rare",)
 
-    def __init__(self, charset: Charset, cleared: Cleared, languages: frozenset[str]) -> None:
-        super().__init__(charset, cleared)
+    def __init__(
+        self, charset: Charset, cleared: Cleared, audits: AuditSchedule, languages: frozenset[str]
+    ) -> None:
+        super().__init__(charset, cleared, audits)
         self._rare = doubt.rare_pattern(charset, languages)
 
     def oddities_in(self, data: bytes) -> Iterator[Oddity]:
@@ -197,4 +208,7 @@ class MultiByteScreen(LegacyScreen):
 
 def _first_from(oddities: Iterator[Oddity], start: int, default: int) -> int:
     """The offset from `start` of the first oddity that ends there or later."""
-    return next((offset - start for offset, _ in oddities if offset >= start), default)
+    for offset, _ in oddities:
+        if offset >= start:
+            return offset - start
+    return default

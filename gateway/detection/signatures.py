@@ -1,5 +1,7 @@
 """Signs of the charsets that are not ASCII at heart: UTF-16, UTF-32, EBCDIC and ISO-2022-JP.
 
+The first three are called *wide*. Not even ASCII may pass until the opening of a text has ruled them out.
+
 >>> unlike_ascii(b"login: "), unlike_ascii("hi".encode("utf-16-le"))
 (False, True)
 """
@@ -36,6 +38,8 @@ _BENEFIT_OF_DOUBT = 4
 _BENEFIT_AGAINST_A_LINE = 1
 #: A text of this many characters can be judged by the model, however rare they are.
 _LONG_ENOUGH = 16
+#: A clear verdict for a wide charset needs a whole line, or this many bytes.
+_LONG_ENOUGH_IF_WIDE = 64
 _UTF_16_DECODERS = (codecs.utf_16_le_decode, codecs.utf_16_be_decode)
 
 
@@ -135,14 +139,24 @@ def _count_rare(text: str) -> int:
     return sum(character not in _everyday() and not character.isascii() for character in text)
 
 
-def may_turn_out_wide(head: bytes) -> bool:
-    """Whether more bytes may show `head` to be UTF-16 or UTF-32: its last 0A may be half a character."""
-    if len(head) % 2 and _CONTROL.search(head) and wide_readings(head + b"\0", True, is_utf8=True):
+def is_true_record_end(held: bytes, charset: Charset) -> bool:
+    """Whether an opening, judged to be in `charset`, can be taken to end in a record end.
+
+    In a wide charset, such a byte is more often half a character.
+    """
+    if not charset.ascii_compatible:
+        return held.endswith(b"\n") or len(held) >= _LONG_ENOUGH_IF_WIDE
+    if len(held) >= _LONG_ENOUGH and not held.isascii():
         return True
+    if len(held) % 2 and _CONTROL.search(held) and wide_readings(held + b"\0", True, is_utf8=True):
+        return False
     # A first line of one character or none makes no pattern, so the second line must show it.
-    if len(head) < 2 * OPENING and _WIDE_LINE_FEED.search(head, 0, OPENING):
-        return True
-    return (len(head) < OPENING and head.isascii()) or _reads_as_east_asian(head)
+    if len(held) < 2 * OPENING and _WIDE_LINE_FEED.search(held, 0, OPENING):
+        return False
+    if (len(held) < OPENING and held.isascii()) or _reads_as_east_asian(held):
+        return False
+    whole_units = held[: len(held) // OPENING * OPENING]
+    return held.endswith(b"\n") or not wide_readings(whole_units, True, is_utf8=held.isascii())
 
 
 def could_be_ebcdic(head: bytes) -> bool:

@@ -94,9 +94,8 @@ def habit_of(charset: Charset) -> float:
 
 def utf8_margin(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) -> tuple[float, Charset]:
     """By how much `valid` reads better as UTF-8 than in the best of `rivals`, and which one that is."""
-    if is_surely_utf8(valid):
-        return math.inf, UTF_8
-    fitting = [rival for rival in rivals if rival is not UTF_8 and _decodes(valid, rival, truncated)]
+    legacy = () if is_surely_utf8(valid) else (rival for rival in rivals if rival is not UTF_8)
+    fitting = [rival for rival in legacy if _decodes(valid, rival, truncated)]
     if not fitting:
         return math.inf, UTF_8
     guesses = rank(valid, (UTF_8, *fitting), truncated=truncated, opening=False)

@@ -7,6 +7,7 @@
 language, what they cost there in addition.
 """
 
+import codecs
 import sys
 from array import array
 from collections.abc import Iterable
@@ -25,6 +26,8 @@ ASCII_AMID_OTHER_SCRIPT = round(0.75 * UNITS)
 COST_BIAS = 24 * UNITS
 #: The words whose prices are remembered. A full memo starts again.
 MEMO_LIMIT = 10_000
+
+_from_bytes = int.from_bytes
 
 
 class NgramTree:
@@ -48,34 +51,25 @@ class NgramTree:
         self._first_child = array("I", accumulate(counts, initial=1))
 
         node_count = len(self._letters)
-        language_count = len(costs) // node_count
-        self.lanes = Lanes(language_count)
+        self._row_size = len(costs) // node_count
+        self.lanes = Lanes(self._row_size)
         self._bias = COST_BIAS * self.lanes.ones
-        # Each node's costs are put side by side, in a row. Lanes would take twice the memory, so a row has
-        # two costs to a lane: the first half of the languages in the low bytes, and the rest in the high.
-        half = (language_count + 1) // 2
-        self._row_size = language_count
-        self._low_bytes = 0xFF * Lanes(half).ones
-        self._second_half = half * LANE_BITS
-        self._rows = bytearray(len(costs))
-        for language in range(language_count):
-            is_high, lane = divmod(language, half)
-            own_costs = costs[language * node_count : (language + 1) * node_count]
-            self._rows[2 * lane + is_high :: self._row_size] = own_costs
+        # Each node's costs are put side by side, in a row. Lanes would take twice the memory, so the rows
+        # are kept as Latin-1 text. In UTF-16, such a row is its own lanes.
+        rows = bytearray(len(costs))
+        for language in range(self._row_size):
+            rows[language :: self._row_size] = costs[language * node_count : (language + 1) * node_count]
+        self._rows = rows.decode("latin-1")
 
     def price(self, word: str) -> int:
         """The cost of the word's letters and of its end, in a lane for each language of the script."""
         # This loop is where a verdict spends most of its time, and local names are quicker.
         find = self._letters.find
         first_child = self._first_child
-        rows = self._rows
         row_size = self._row_size
-        low_bytes = self._low_bytes
-        from_bytes = int.from_bytes
 
         backwards = f" {word[::-1]} "
         total = 0
-        low_total = 0
         for start in range(len(word) + 1):
             node = 0
             for letter in backwards[start : start + LETTER_ORDER]:
@@ -83,23 +77,9 @@ class NgramTree:
                 if child < 0:
                     break
                 node = child
-            offset = node * row_size
-            row = from_bytes(rows[offset : offset + row_size], "little")
-            total += row
-            low_total += row & low_bytes
-        high_total = (total - low_total) >> 8
-        return low_total + (high_total << self._second_half) - (len(word) + 1) * self._bias
-
-
-class _Script:
-    """A script's tree, and where its languages lie among all lanes. They are always neighbours."""
-
-    def __init__(self, tree: NgramTree, first_lane: int, all_lanes: Lanes) -> None:
-        self.tree = tree
-        self.first_lane = first_lane
-        self.shift = first_lane * LANE_BITS
-        #: A 1 in the lane of each language that does not use the script.
-        self.others = all_lanes.ones - (tree.lanes.ones << self.shift)
+            row, _ = codecs.utf_16_le_encode(self._rows[node * row_size : (node + 1) * row_size])
+            total += _from_bytes(row, "little")
+        return total - (len(word) + 1) * self._bias
 
 
 class WordPrices(dict[str, int]):
@@ -107,14 +87,15 @@ class WordPrices(dict[str, int]):
 
     def __init__(self, header: Header, sections: Sections) -> None:
         languages = header["languages"]
-        lanes = Lanes(len(languages))
+        self._ones = Lanes(len(languages)).ones
         self._classes: str = header["classes"]
-        self._scripts: dict[str, _Script] = {}
+        #: Each script's tree, and the first lane of its languages. They are always neighbours.
+        self._scripts: dict[str, tuple[NgramTree, int]] = {}
         for name, first_lane in header["first_lanes"].items():
             # Taking the sections out frees each as soon as it has been read.
             parts = (sections.pop(f"{name}.{part}") for part in ("letters", "child_counts", "costs"))
-            self._scripts[name] = _Script(NgramTree(*parts), first_lane, lanes)
-        self._english: int = languages.index("en") - self._scripts[LATIN].first_lane
+            self._scripts[name] = (NgramTree(*parts), first_lane)
+        self._english: int = languages.index("en") - header["first_lanes"][LATIN]
         self._above_lanes = LANE_BITS * len(languages)
         self._all_lanes = (1 << self._above_lanes) - 1
 
@@ -124,9 +105,9 @@ class WordPrices(dict[str, int]):
 
     def __missing__(self, word: str) -> int:
         # A word that starts with a combining mark has a class of its own, and is Latin.
-        script = self._scripts.get(self._classes[ord(word[0])]) or self._scripts[LATIN]
-        lanes = script.tree.lanes
-        packed = script.tree.price(word)
+        tree, first_lane = self._scripts.get(self._classes[ord(word[0])]) or self._scripts[LATIN]
+        lanes = tree.lanes
+        packed = tree.price(word)
         costs = lanes.unpack(packed)
         least = min(costs)
         if word.isascii():
@@ -136,7 +117,9 @@ class WordPrices(dict[str, int]):
         else:
             in_own_script = in_other_scripts = FOREIGN_WORD
         own = lanes.minimum(packed - least * lanes.ones, in_own_script * lanes.ones)
-        price = (least << self._above_lanes) + (own << script.shift) + in_other_scripts * script.others
+        shift = first_lane * LANE_BITS
+        others = in_other_scripts * (self._ones - (lanes.ones << shift))
+        price = (least << self._above_lanes) + (own << shift) + others
 
         if len(self) >= MEMO_LIMIT:
             self.clear()

@@ -14,23 +14,23 @@ DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or 
 Held bytes stay at the front of the input, so there is one buffer.
 """
 
+from dataclasses import InitVar, dataclass, field
 from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
 from ..charsets.ascii import ESCAPE
 from ..detection.detector import Detector
 from ..detection.labelled import is_jis
-from ..detection.prior import LINE, MESSAGE, STREAM, Prior, Trust
+from ..detection.prior import LINE, MESSAGE, STREAM, Label, Prior, Trust
 from ..detection.records import RECORD_ENDS, Lead
-from ..detection.screens import DOUBT, UNSURE
+from ..detection.screens import DOUBT, UNSURE, LegacyScreen
+from ..detection.signatures import is_true_record_end
 from ..detection.utf8 import is_far_from_utf8
 from ..detection.verdict import CONFIDENT, Verdict
 from ..telemetry.stats import Advice, Stats
-from .audits import AuditSchedule
 from .checkpoints import Checkpoints
 from .jis import JisRun, find_switch
 from .named import Named
-from .opening import is_true_record_end, looks_wide
 from .options import DecodeOptions
 from .stage import END, MAX_HELD, NO_HURRY, OVERDUE, PAUSE, STALE, Stage, Urgency
 
@@ -42,65 +42,42 @@ FIRST_STRIDE = 1 << 11
 MAX_STRIDE = 1 << 17
 
 
+@dataclass(slots=True, eq=False)
 class Detecting(Stage):
-    __slots__ = (
-        "_ascii_based",
-        "_audits",
-        "_checkpoints",
-        "_delegate",
-        "_has_given_up",
-        "_input",
-        "_is_open",
-        "_lead",
-        "_offset",
-        "_scanner",
-        "_stats",
-        "_stride",
-        "_waits_for_character",
-        "_window",
-        "detector",
-    )
+    decoding: DecodeOptions
+    stats: Stats
+    prior: InitVar[Prior]
+    #: The most that it holds for want of evidence.
+    window: int = MAX_HELD
+    #: Where `_input` starts in the stream, by which faults are reported.
+    offset: int = 0
+    #: The guard, which may keep held bytes from leaving if they are noise.
+    scanner: "Scanner | None" = None
 
-    def __init__(
-        self,
-        decoding: DecodeOptions,
-        stats: Stats,
-        prior: Prior,
-        window: int = MAX_HELD,
-        offset: int = 0,
-        scanner: "Scanner | None" = None,
-    ) -> None:
-        """`window` is the most that it holds for want of evidence. Faults are reported from `offset`.
+    more: bool = False
+    held: int = 0
+    detector: Detector = field(init=False)
+    #: What has not left yet, and what has just left.
+    _input: bytes = b""
+    _lead: Lead = field(default_factory=Lead)
+    #: It is past OPENING. It is then HOLDING if it has checkpoints, and DELEGATING if it has a delegate.
+    _is_open: bool = False
+    _checkpoints: Checkpoints | None = None
+    _delegate: Stage | None = None
+    _stride: int = FIRST_STRIDE
+    #: The input is only half a character, which no urgency brings out.
+    _waits_for_character: bool = False
+    #: A hold has ended without the charset that was required, so no other will wait for it.
+    _has_given_up: bool = False
 
-        The guard's `scanner` may keep held bytes from leaving, if they are noise.
-        """
-        self.more = False
-        self.held = 0
-        self.detector = Detector(prior, decoding.scope)
-        self._scanner = scanner
-        self._stats = stats
-        self._ascii_based = decoding.ascii_based
-        self._window = window
-        #: It is past OPENING. It is then HOLDING if it has checkpoints, and DELEGATING if it has a delegate.
-        self._is_open = False
-        #: What has not left yet, and the stream offset at which it starts.
-        self._input = b""
-        self._offset = offset
-        self._lead = Lead()
-        self._stride = FIRST_STRIDE
-        #: The input is only half a character, which no urgency brings out.
-        self._waits_for_character = False
-        #: A hold has ended without the charset that was required, so no other will wait for it.
-        self._has_given_up = False
-        self._checkpoints: Checkpoints | None = None
-        self._audits: AuditSchedule | None = None
-        self._delegate: Stage | None = None
+    def __post_init__(self, prior: Prior) -> None:
+        self.detector = Detector(prior, self.decoding.scope)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         """One step reaches one verdict at most, and passes what it can before and after that."""
         self._input += data
         self.more = self._waits_for_character = False
-        if self._stats.stopped:
+        if self.stats.stopped:
             return b""
         output = b""
         if self._input and not self._is_open:
@@ -145,8 +122,8 @@ class Detecting(Stage):
 
     @property
     def has_changed(self) -> bool:
-        charsets = self._stats.detected or [self._stats.charset or UTF_8]
-        return self._stats.invalid > 0 or any(each is not UTF_8 for each in charsets)
+        charsets = self.stats.detected or [self.stats.charset or UTF_8]
+        return self.stats.invalid > 0 or any(each is not UTF_8 for each in charsets)
 
     @property
     def pending(self) -> int:
@@ -158,8 +135,7 @@ class Detecting(Stage):
         return unread
 
     def note_pause(self) -> None:
-        if self._audits:
-            self._audits.note_pause()
+        self.detector.note_pause()
 
     def set_prior(self, prior: Prior) -> None:
         self.detector.set_prior(prior)
@@ -182,18 +158,18 @@ class Detecting(Stage):
     # OPENING
 
     def _open(self, urgency: Urgency) -> None:
-        is_wide = looks_wide(self._input, self.detector, self._ascii_based)
+        is_wide = self.detector.may_open_wide(self._input, self.decoding.ascii_based)
         if is_wide is None:
             # Only the start of a BOM is outside ASCII here, and that is like half a character.
             patience = OVERDUE if self._input[0] == UTF_8.bom[0] else STALE
             must_decide = urgency >= patience or (urgency and self._input.isascii())
             if not must_decide:
                 return
-            is_wide = not self._ascii_based and (b"\0" in self._input or not self._input.isascii())
+            is_wide = not self.decoding.ascii_based and (b"\0" in self._input or not self._input.isascii())
         self._is_open = True
         if marked := marked_by_bom(self._input):
             self._input = self._input[len(marked.bom) :]
-            self._offset += len(marked.bom)
+            self.offset += len(marked.bom)
             # Under `--detect line`, the BOM of UTF-8 speaks for the first sender alone.
             if marked is not UTF_8 or self.detector.scope is not LINE:
                 self._delegate_to(marked)
@@ -203,30 +179,34 @@ class Detecting(Stage):
     # PASSING
 
     def _pass(self, urgency: Urgency) -> bytes:
-        if self._stats.stopped:
+        if self.stats.stopped:
             return b""
         data, final, switches = self._readable(self._stride, urgency)
         fills_stride = len(data) == self._stride < len(self._input)
-        audits = self._audits
-        audit_end = None
-        if audits and self._offset + len(data) > audits.due:
-            audit_end = audits.find_end(data, self._offset, self._lead)
-            data = data[:audit_end]
-
         screen = self.detector.screen
+        audits = screen.audits
+        audit_end = audits.find_end(data, self._lead) if audits and len(data) > audits.due_in else None
+        data = data[:audit_end]
+
         text, used, stop = screen.convert(data, self._lead, final)
-        if screen.charset not in (None, UTF_8):
+        if isinstance(screen, LegacyScreen):
             self.detector.note_legacy_text(data[:used])
+        if audits:
+            audits.due_in -= used
         self._consume(data[:used], screen.charset)
 
         if stop is DOUBT:
             self._start_holding()
         elif audits and used == audit_end:
-            self._audit(audits, self._lead.last_record(screen.charset))
+            agrees = self.detector.audit(self._lead.of_record(screen.charset, has_ended=True))
+            audits.note_audit(agrees)
+            if not agrees:
+                self.stats.note_uncertain()
+            self.more = bool(self._input)
         elif not self._input:
             pass
         elif switches and used == len(data):
-            self._delegate_to(ISO_2022_JP, stage=JisRun(self._stats, self._offset))
+            self._delegate_to(ISO_2022_JP, stage=JisRun(self.stats, self.offset))
         elif fills_stride and used:
             self._stride = min(4 * self._stride, MAX_STRIDE)
             self.more = True
@@ -256,22 +236,11 @@ class Detecting(Stage):
 
     def _consume(self, data: bytes, charset: Charset | None, confidence: float = 1.0) -> None:
         """The start of the input has left, read in `charset`."""
-        if charset is not self._stats.charset and charset and not data.isascii():
+        if charset is not self.stats.charset and charset and not data.isascii():
             self._note_charset(charset, confidence)
         self._lead.extend(data, charset)
-        self._offset += len(data)
+        self.offset += len(data)
         self._input = self._input[len(data) :]
-
-    def _audit(self, audits: AuditSchedule, record: bytes) -> None:
-        agrees = self.detector.audit(record)
-        audits.note_audit(self._offset, agrees)
-        if not agrees:
-            self._stats.note_uncertain()
-            self._schedule_audits()
-        self.more = bool(self._input)
-
-    def _schedule_audits(self) -> None:
-        self._audits = (self._audits or AuditSchedule(self._offset)) if self.detector.needs_audits else None
 
     # HOLDING
 
@@ -281,14 +250,14 @@ class Detecting(Stage):
         return self._checkpoints
 
     def _hold(self, checkpoints: Checkpoints, urgency: Urgency) -> bytes:
-        held, final, _ = self._readable(self._window, urgency)
+        held, final, _ = self._readable(self.window, urgency)
         judges_each_record = self.detector.judges_each_record
         whole_records = (judges_each_record or self.detector.scope is MESSAGE) and not checkpoints.is_opening
-        while checkpoints.advance(held, self._window, whole_records):
+        while checkpoints.advance(held, self.window, whole_records):
             size = checkpoints.reached
             if final and size == len(held) and whole_records:
                 break
-            forced = size == self._window or (judges_each_record and checkpoints.at_record_end)
+            forced = size == self.window or (judges_each_record and checkpoints.at_record_end)
             # An opening in UTF-16 may have no byte outside ASCII to count as evidence.
             if checkpoints.is_opening or checkpoints.has_new_evidence() or forced:
                 return self._judge_checkpoint(checkpoints, held[:size], forced)
@@ -306,7 +275,7 @@ class Detecting(Stage):
         is_enough = forced or verdict.clear
         if is_enough and checkpoints.needs_variety and not forced:
             is_enough = checkpoints.has_variety(held, verdict, self.detector.believed_label is not None)
-        if is_enough and checkpoints.is_opening and ends_record and len(held) < self._window:
+        if is_enough and checkpoints.is_opening and ends_record and len(held) < self.window:
             is_enough = is_true_record_end(held, verdict.charset)
         if ends_record and verdict.charset.ascii_compatible:
             checkpoints.verdict = verdict
@@ -354,9 +323,9 @@ class Detecting(Stage):
         hold that `can_wait` goes on.
         """
         assert self._checkpoints
-        if self._scanner:
+        if self.scanner:
             cost_per_byte = verdict.guesses[0].cost_per_byte if verdict.guesses else 0.0
-            is_text = self._scanner.vet(held, verdict.charset, cost_per_byte)
+            is_text = self.scanner.vet(held, verdict.charset, cost_per_byte)
             if is_text is False or (is_text is None and can_wait):
                 return b""
         self._has_given_up |= self._checkpoints.is_patient
@@ -374,23 +343,23 @@ class Detecting(Stage):
                 output += self._decode_run(own_verdict, run, len(before), final)
                 before = before[len(run) :]
                 confidence = min(confidence, own_verdict.confidence)
-            self._advise_if_overruled(verdict.charset)
-            self._schedule_audits()
+            if label := self.detector.prior.label:
+                self._advise_if_overruled(label, verdict.charset)
             self.more = bool(self._input)
         else:
             self._delegate_to(verdict.charset, confidence)
         if confidence < CONFIDENT:
-            self._stats.note_uncertain()
+            self.stats.note_uncertain()
         return output
 
     def _decode_run(self, verdict: Verdict, run: bytes, gone: int, final: bool) -> bytes:
         """Decode a run of records in one charset, less the first `gone` bytes, which have already left."""
-        if self._stats.stopped or gone >= len(run):
+        if self.stats.stopped or gone >= len(run):
             return b""
         charset = verdict.charset
         start = gone if run[:gone].isascii() else _end_of_character(run, gone, charset)
-        text = self._stats.for_invalid(charset.name, self._offset, run[gone:start]) if start > gone else ""
-        rest, used = charset.scan(run[start:], final, self._stats, self._offset + start - gone)
+        text = self.stats.for_invalid(charset.name, self.offset, run[gone:start]) if start > gone else ""
+        rest, used = charset.scan(run[start:], final, self.stats, self.offset + start - gone)
         self._consume(run[gone : start + used], charset, verdict.confidence)
         return (text + rest).encode()
 
@@ -398,35 +367,33 @@ class Detecting(Stage):
         """Only the gateway's own choice counts as a detection. A label that is believed does not."""
         label = self.detector.prior.label
         if label and label.charset is charset:
-            self._stats.charset = charset
+            self.stats.charset = charset
         else:
-            self._stats.note_verdict(charset, confidence)
+            self.stats.note_verdict(charset, confidence)
 
-    def _advise_if_overruled(self, charset: Charset) -> None:
-        label = self.detector.prior.label
-        is_stated = label and label.is_stated and label.trust is not Trust.NAMED
-        if label and is_stated and charset not in (label.charset, UTF_8):
+    def _advise_if_overruled(self, label: Label, charset: Charset) -> None:
+        if label.is_stated and label.trust is not Trust.NAMED and charset not in (label.charset, UTF_8):
             stated = "ISO-8859-1 or ASCII" if label.trust is Trust.DEFAULT else label.charset.name
             hint = f"text that is labelled {stated} reads clearly better as {charset.name}, and is read so"
-            self._stats.advise(Advice.LABEL, hint)
+            self.stats.advise(Advice.LABEL, hint)
 
     # DELEGATING
 
     def _delegate_to(self, charset: Charset, confidence: float = 1.0, stage: Stage | None = None) -> None:
         """The step ends here, so that a caller learns of a wide charset before any of its text."""
-        self._delegate = stage or Named(charset, self._stats, bom=False, offset=self._offset)
+        self._delegate = stage or Named(charset, self.stats, bom=False, offset=self.offset)
         self._note_charset(charset, confidence)
         self.detector.note_usage(charset)
         self.more = True
 
     def _feed_delegate(self, delegate: Stage, urgency: Urgency) -> bytes:
-        self._offset += len(self._input)
+        self.offset += len(self._input)
         output = delegate.feed(self._input, urgency)
         self._input = b""
         self.more = delegate.more
         if isinstance(delegate, JisRun) and delegate.over:
             self._input = delegate.unread()
-            self._offset -= len(self._input)
+            self.offset -= len(self._input)
             self._delegate = None
             self._lead = Lead()
             self.more = bool(self._input)

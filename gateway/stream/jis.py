@@ -4,7 +4,8 @@ import re
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, Charset
 from ..telemetry.stats import Stats
-from .stage import END, NO_HURRY, Stage, Urgency
+from .named import Named
+from .stage import END, NO_HURRY, Urgency, Wrapper, drain
 
 # A switch to a double-byte set, and the first byte of a character. A terminal's ESC ( B is no switch, and
 # nor is a printer's ESC $ @ NUL, which sets a position.
@@ -37,16 +38,13 @@ def find_switch(data: bytes, end: int, labelled: bool, at_rest: bool = True) -> 
     return match.start(), match.lastgroup == "whole" or (at_rest and match.lastgroup == "bare")
 
 
-class JisRun(Stage):
+class JisRun(Wrapper):
     """Decodes ISO-2022-JP up to the first byte that it cannot have. Then it is `over`."""
 
+    over = False
+
     def __init__(self, stats: Stats, offset: int) -> None:
-        super().__init__()
-        self._stats = stats
-        self._decoder = ISO_2022_JP_1.on_a_terminal.decoder(stats)
-        self._decoder.position = offset
-        self._input = b""
-        self.over = False
+        super().__init__(Named(ISO_2022_JP_1.on_a_terminal, stats, offset=offset))
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
@@ -58,19 +56,10 @@ class JisRun(Stage):
             size = foreign.start()
             self.more = False
             self.over = urgency is END or foreign["unfinished"] is None
-        text = self._decoder.to_utf8(self._input[:size], self.over)
+        text = drain(self.inner, self._input[:size], END if self.over else NO_HURRY)
         self._input = self._input[size:]
         return text
 
     @property
     def charset(self) -> Charset:
         return ISO_2022_JP
-
-    @property
-    def pending(self) -> int:
-        return len(self._decoder.pending) + len(self._input)
-
-    def unread(self) -> bytes:
-        unread = self._decoder.pending + self._input
-        self._decoder.pending = self._input = b""
-        return unread

@@ -7,7 +7,7 @@ An audit finds those. It costs as much as three short records, so audits thin ou
 from dataclasses import dataclass
 
 from ..charsets.ascii import first_high
-from ..detection.records import RECORD_END, Lead, last_record_start
+from .records import RECORD_END, Lead, last_record_start
 
 #: After each audit that agrees, the gap to the next grows by so many bytes and by an eighth, up to a limit.
 GAP_STEP = 1 << 7
@@ -19,23 +19,18 @@ PAUSE_SIZE = MAX_GAP // 32
 
 @dataclass(slots=True)
 class AuditSchedule:
-    """The record to audit is the first that has legacy text and ends after the stream offset `due`."""
+    """The record to audit is the first that has legacy text and ends after `due_in` more bytes."""
 
-    due: int
+    due_in: int = 0
     _gap: int = 0
 
-    def find_end(self, data: bytes, offset: int, lead: Lead) -> int | None:
-        """Where that record ends in `data`, which follows `lead` at stream offset `offset`."""
-        start = last_record_start(data[: max(self.due - offset, 0)])
+    def find_end(self, data: bytes, lead: Lead) -> int | None:
+        """Where that record ends in `data`, which follows `lead`."""
+        start = last_record_start(data[: max(self.due_in, 0)])
         if start or lead.could_be_utf8:
             start += first_high(data[start:])
         end = RECORD_END.search(data, start)
-        return end and end.end()
+        return end.end() if end else None
 
-    def note_pause(self) -> None:
-        self.due -= PAUSE_SIZE
-
-    def note_audit(self, offset: int, agrees: bool) -> None:
-        """A record that ends at `offset` has been audited."""
-        self._gap = min(self._gap + self._gap // 8 + GAP_STEP, MAX_GAP) if agrees else 0
-        self.due = offset + self._gap
+    def note_audit(self, agrees: bool) -> None:
+        self.due_in = self._gap = min(self._gap + self._gap // 8 + GAP_STEP, MAX_GAP) if agrees else 0
