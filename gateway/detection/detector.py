@@ -13,7 +13,6 @@ Each record is either UTF-8 or in the sender's legacy charset. The records that 
 that charset together. Each of the others is then weighed alone, as UTF-8 and in that charset.
 """
 
-import re
 from dataclasses import dataclass
 
 from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
@@ -27,9 +26,9 @@ from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
 from .records import is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
-from .signatures import OPENING, unlike_ascii
 from .usage import Usage, commonest, with_text
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
+from .wide import CONTROL, OPENING, unlike_ascii
 
 #: A stream that has shown two charsets is judged record by record, until this many records agree.
 AGREEMENTS_TO_SETTLE = 32
@@ -39,9 +38,6 @@ UTF8_FADES_AFTER = 256
 MAX_WEIGHED_ALONE = 16
 #: With this many bytes outside ASCII, a ranking is nearly always clear.
 ENOUGH_TO_CONFIRM = 16
-
-#: Controls by which valid UTF-8 could be UTF-16 or UTF-32.
-_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
 
 
 @dataclass(slots=True)
@@ -190,7 +186,8 @@ class Detector:
         if not truncated and self._is_cut_utf8(records, rest):
             return Verdict(UTF_8, clear=True)
         is_all_legacy = len(rest) == len(records) and not rest.isascii()
-        if is_all_legacy or (opening and self._may_be_wide(records, rest)):
+        lists_utf8 = UTF_8 in (self.prior.candidates or (UTF_8,))
+        if is_all_legacy or (opening and (rest or CONTROL.search(records) or not lists_utf8)):
             verdict = self._judge_legacy(records, truncated, opening)
             if is_all_legacy or not verdict.charset.ascii_compatible:
                 return verdict
@@ -206,11 +203,7 @@ class Detector:
             return False
         if len(rest) == len(records):
             return self._legacy_since_utf8 is not None
-        return not _CONTROL.search(records) and self._judge_valid_utf8(records, True).charset is UTF_8
-
-    def _may_be_wide(self, records: bytes, rest: bytes) -> bool:
-        lists_utf8 = UTF_8 in (self.prior.candidates or (UTF_8,))
-        return bool(rest or _CONTROL.search(records) or not lists_utf8)
+        return not CONTROL.search(records) and self._judge_valid_utf8(records, True).charset is UTF_8
 
     def _judge_legacy(self, records: bytes, truncated: bool, opening: bool) -> Verdict:
         """The verdict on records that are not valid UTF-8."""
@@ -237,7 +230,7 @@ class Detector:
     def _judge_unlabelled(self, records: bytes, truncated: bool, opening: bool) -> Verdict:
         history = self.prior.history
         weights = self._stream_weights()
-        if history and (favourite := history.favourite):
+        if history and not self.prior.candidates and (favourite := history.favourite):
             weights = weights | {favourite: weights.get(favourite, 0.0)}  # so that it is priced
         unaided = guesses = self._rank(records, weights, truncated, opening)
         best = guesses[0]
@@ -284,9 +277,8 @@ class Detector:
         if self._legacy_since_utf8 is None:
             return verdict
         # An unsure record has left as UTF-8 already. This one follows it at once, with its own doubt.
-        return Verdict(
-            UTF_8, True, verdict.confidence if verdict.charset is UTF_8 else 1 - verdict.confidence
-        )
+        confidence = verdict.confidence if verdict.charset is UTF_8 else 1 - verdict.confidence
+        return Verdict(UTF_8, True, confidence)
 
     def _rivals_of_utf8(self) -> tuple[Charset, ...]:
         """The legacy charsets that this sender is known to use. Its history does not count here."""
@@ -313,11 +305,8 @@ class Detector:
         return weights
 
     def _rank(self, records: bytes, weights: Weights, truncated: bool, opening: bool) -> list[Guess]:
-        listed = self.prior.candidates
-        if listed and self._label:
-            listed = tuple(dict.fromkeys((*listed, self._label.charset, *self.prior.fallbacks)))
-        if listed and UTF_8 in weights and UTF_8 not in listed:
-            listed = (*listed, UTF_8)
+        """A charset that has a weight is considered, even if a list lacks it."""
+        listed = self.prior.candidates and tuple(dict.fromkeys((*self.prior.candidates, *weights)))
         languages = self.prior.languages
         return rank(records, listed, truncated=truncated, opening=opening, prior=weights, languages=languages)
 
@@ -465,14 +454,11 @@ class Detector:
 
     def audit(self, record: bytes) -> bool:
         """Check a record that the screen has passed. Returns whether its charset still fits."""
-        if (
-            self._legacy is None
-            or record.isascii()
-            or first_stage.confirm(record, (self._legacy.charset,), False)
-        ):
+        legacy = self._legacy
+        if legacy is None or record.isascii() or first_stage.confirm(record, (legacy.charset,), False):
             return True
         verdict = self._judge_unlabelled(record, truncated=False, opening=False)
-        if verdict.charset is UTF_8 or self._legacy.charset in verdict.same_text():
+        if verdict.charset is UTF_8 or legacy.charset in verdict.same_text():
             return True
         self._learn_legacy(verdict, record, truncated=False)
         return False

@@ -7,6 +7,7 @@ Parsing does not load the model, so options can be checked at no cost.
 """
 
 import re
+from functools import lru_cache
 
 KNOWN_LANGUAGES = (
     *("ar", "be", "bg", "ca", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "he", "hr", "hu", "is"),
@@ -47,6 +48,7 @@ def _parse_tag(tag: str) -> list[str]:
     return ["hr" if is_latin_serbian else language]
 
 
+@lru_cache(maxsize=256)  # so that streams in the same languages share one set
 def with_other_spellings(languages: tuple[str, ...]) -> frozenset[str]:
     """The model's names for every way in which `languages` are written."""
     return frozenset([*languages, *(_OTHER_SPELLING.get(language, language) for language in languages)])

@@ -31,7 +31,7 @@ class LegacyCharset:
     _high_bytes: int = 0
     _letters: int = 0
     _seen: bytes = b""
-    _languages: tuple[str, ...] = ()  # A set would take 200 bytes more of an idle connection.
+    _languages: frozenset[str] = frozenset()
     #: The other charsets that the last verdict left plausible, or None if it was not clear.
     _rivals: tuple[Charset, ...] | None = None
     #: The oddities that have turned out to be false alarms.
@@ -67,8 +67,8 @@ class LegacyCharset:
         if not verdict.guesses:
             return
         self._rivals = plausible_rivals(verdict.guesses)
-        if verdict.guesses[0].language not in self._languages:
-            self._languages += (verdict.guesses[0].language,)
+        # Tills mix half-width kana with kanji, and the model has them as a language of their own.
+        self._languages = with_other_spellings((*self._languages, verdict.guesses[0].language))
         if isinstance(screen, (SingleByteScreen, MultiByteScreen)) and screen.charset is self.charset:
             self._cleared |= {key for _, key in screen.oddities_in(records)}
             if len(self._cleared) > MAX_CLEARED:
@@ -91,8 +91,7 @@ class LegacyCharset:
         if isinstance(self.charset, SingleByte):
             return SingleByteScreen(self.charset, self._cleared, audits, self._trusted_bytes(self.charset))
         if self.is_settled:
-            # Tills mix half-width kana with kanji, and the model has them as a language of their own.
-            return MultiByteScreen(self.charset, self._cleared, audits, with_other_spellings(self._languages))
+            return MultiByteScreen(self.charset, self._cleared, audits, self._languages)
         return ASCII_ONLY
 
     def _trusted_bytes(self, charset: SingleByte) -> bytes:

@@ -32,6 +32,9 @@ WIDE_BEAM = 14
 MIN_READINGS = 3
 MAX_READINGS = 10
 MAX_PRICED = 800
+#: A charset that nobody asked for is left out if it is this many nats behind before its language is
+#: priced. That changes no verdict on the corpora, and saves a twentieth of the time on short records.
+FAR_BEHIND = 16
 #: The most, in nats, that ASCII words can count against a language.
 MAX_HINT = 10
 #: The cost, in nats, of each byte of a last character that is cut short.
@@ -60,7 +63,7 @@ def price_compatible(data: bytes, query: Query) -> list[Guess]:
     """`data` has a byte outside ASCII. The list is empty if no candidate is ASCII-compatible."""
     evidence, hint_words = sample(data)
     required, likely = _shortlist(evidence, query, on_a_screen=b"\x1b[" in data)
-    return price_in(required, evidence, data, query, likely, _hint(hint_words))
+    return price_in(required, evidence, data, query, likely, _hint(hint_words) if hint_words else 0)
 
 
 def _shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[Charset], list[Charset]]:
@@ -104,7 +107,7 @@ def price_in(
     most_readings = max(MIN_READINGS, min(MAX_READINGS, MAX_PRICED // size))
     readings: dict[str, tuple[int, int, int]] = {}
     guesses: dict[Charset, Guess] = {}
-    least_if_none_expected = math.inf
+    least = least_if_none_expected = math.inf
     for charset in dict.fromkeys([*likely, *required]):
         text, extra = _read(charset, evidence, query)
         if text not in readings:
@@ -112,9 +115,15 @@ def price_in(
                 continue
             readings[text] = (misfit_cost(text), *price(text, data))
         misfit, shared, lanes = readings[text]
-        extra += shared / UNITS + (0 if charset is UTF_8 else misfit)
+        extra += shared / UNITS
+        if charset is not UTF_8:
+            extra += misfit
+            if extra > least + FAR_BEHIND and charset not in (query.candidates or query.prior):
+                continue
         lanes += hint + joint_lanes(charset, query.candidates is not None)
         cost, language = model().in_any_language(lanes)
+        if extra + cost < least and charset is not UTF_8:
+            least = extra + cost
         cost_per_byte = (extra + cost + filler) / size if charset.ascii_compatible else 0.0
         extra += query.prior.get(charset, 0.0)
         if query.languages and charset is not UTF_8:

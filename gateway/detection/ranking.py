@@ -6,19 +6,22 @@
 
 A signature settles the matter at once. Otherwise `first_stage` answers if pairs of bytes leave no doubt,
 and failing that `pricing` asks the whole model about a shortlist. At the opening of a stream,
-`incompatible` then weighs UTF-16, UTF-32 and EBCDIC against the best of those.
+`wide` then weighs UTF-16, UTF-32 and EBCDIC against the best of those.
 """
 
+import re
 from collections.abc import Mapping
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, marked_by_bom
 from . import first_stage
 from .guess import Guess, Query, ranked
-from .incompatible import HEAD, add_incompatible
 from .pairs import charset_costs
 from .pricing import price_compatible, price_in
 from .priors import AUTO
-from .signatures import JIS_ESCAPE, unlike_ascii
+from .wide import HEAD, add_wide, unlike_ascii
+
+#: A switch to JIS X 0208, or to JIS X 0212 (RFC 2237). A terminal's ESC ( B is not one.
+_JIS_ESCAPE = re.compile(rb"\x1b\$(?:[@B]|\(D)")
 
 
 def rank(
@@ -54,13 +57,13 @@ def rank(
     if not guesses:  # no candidate is ASCII-compatible
         guesses = price_in(list(candidates or ()), data[:HEAD], data, Query(candidates, True, {}, languages))
     elif opening:
-        guesses = add_incompatible(guesses, data, query)
+        guesses = add_wide(guesses, data, query)
     return ranked(guesses)
 
 
 def _iso_2022_jp(data: bytes, allowed: tuple[Charset, ...]) -> Charset | None:
     # Among NULs, the escape is more likely a part of some UTF-16.
-    if not JIS_ESCAPE.search(data) or b"\0" in data:
+    if not _JIS_ESCAPE.search(data) or b"\0" in data:
         return None
     if b"\x1b$(D" in data and ISO_2022_JP in allowed:  # JIS X 0212, which only the larger one has
         return ISO_2022_JP_1

@@ -58,10 +58,7 @@ class Lead:
 
     def extend(self, data: bytes, charset: Charset | None) -> None:
         """Note that `data` has left, read in `charset`."""
-        if len(data) >= LEAD_SIZE:
-            self.tail = data[-LEAD_SIZE:]
-        else:
-            self.tail = (self.tail + data)[-LEAD_SIZE:]
+        self.tail = (self.tail + data[-LEAD_SIZE:])[-LEAD_SIZE:]
         if self.could_be_utf8 and (charset is UTF_8 or data.isascii()):
             return
         start = last_record_start(data)

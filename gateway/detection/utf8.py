@@ -42,16 +42,10 @@ _MAX_WORDS = 32
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
 
 
-def count_characters(valid: bytes) -> int:
-    """The number of characters outside ASCII in valid UTF-8."""
-    return len(valid.translate(None, ASCII_BYTES + CONTINUATIONS))
-
-
 def is_utf8_record(record: bytes, truncated: bool) -> bool:
     """Whether it is valid UTF-8, with at least one whole character outside ASCII."""
-    if record.isascii() or not is_valid_utf8(record, truncated):
-        return False
-    return not (truncated and is_lone_lead(record))
+    is_valid = not record.isascii() and is_valid_utf8(record, truncated)
+    return is_valid and not (truncated and is_lone_lead(record))
 
 
 def is_lone_lead(data: bytes) -> bool:
@@ -79,7 +73,8 @@ def is_surely_utf8(valid: bytes) -> bool:
 
 def is_damaged_utf8(data: bytes) -> bool:
     sound = data.decode(errors="ignore").encode()
-    return count_characters(sound) >= SOUND_PER_FAULT * (len(data) - len(sound))
+    character_count = len(sound.translate(None, ASCII_BYTES + CONTINUATIONS))
+    return character_count >= SOUND_PER_FAULT * (len(data) - len(sound))
 
 
 def is_far_from_utf8(data: bytes) -> bool:
@@ -99,8 +94,7 @@ def utf8_margin(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) -> t
     if not fitting:
         return math.inf, UTF_8
     guesses = rank(valid, (UTF_8, *fitting), truncated=truncated, opening=False)
-    as_utf8 = next(guess for guess in guesses if guess.charset is UTF_8)
-    best_rival = next(guess for guess in guesses if guess.charset is not UTF_8)
+    as_utf8, best_rival, *_ = sorted(guesses, key=lambda guess: guess.charset is not UTF_8)
     return best_rival.cost - as_utf8.cost, best_rival.charset
 
 
@@ -136,9 +130,8 @@ def judge_from_stranger(records: bytes, candidates: tuple[Charset, ...] | None, 
 def verdict_by_margin(margin: float, rival: Charset) -> Verdict:
     """The verdict on valid UTF-8 that is `margin` better as that than in `rival`, or worse if negative."""
     charset = UTF_8 if margin >= 0 else rival
-    if abs(margin) >= UTF8_MARGIN:
-        return Verdict(charset, clear=True)
-    return Verdict(charset, clear=False, confidence=_chance(abs(margin)))
+    clear = abs(margin) >= UTF8_MARGIN
+    return Verdict(charset, clear, 1.0 if clear else _chance(abs(margin)))
 
 
 def doubt_by_memory(verdict: Verdict, records: bytes, usual: Charset, truncated: bool) -> Verdict:

@@ -63,12 +63,12 @@ class Model:
     def in_any_language(self, by_language: int) -> tuple[float, str]:
         """From costs in lanes: the cost in nats if any of the languages will do, and the likeliest one."""
         costs = self.lanes.unpack(by_language)
-        least, *dearer = sorted(costs)
-        chance = 1.0
-        for cost in dearer:
-            if cost - least >= len(_CHANCES):
-                break
-            chance += _CHANCES[cost - least]
+        least = min(costs)
+        limit = least + len(_CHANCES)
+        chance = 0.0
+        for cost in costs:
+            if cost < limit:
+                chance += _CHANCES[cost - least]
         return least / UNITS - math.log(chance), self.languages[costs.index(least)]
 
     def alphabet(self, lane: int, limit: float) -> set[str]:

@@ -14,7 +14,7 @@ DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or 
 Held bytes stay at the front of the input, so there is one buffer.
 """
 
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
@@ -24,9 +24,9 @@ from ..detection.labelled import is_jis
 from ..detection.prior import LINE, MESSAGE, STREAM, Label, Prior, Trust
 from ..detection.records import RECORD_ENDS, Lead
 from ..detection.screens import DOUBT, UNSURE, LegacyScreen
-from ..detection.signatures import is_true_record_end
 from ..detection.utf8 import is_far_from_utf8
 from ..detection.verdict import CONFIDENT, Verdict
+from ..detection.wide import is_true_record_end
 from ..telemetry.stats import Advice, Stats
 from .checkpoints import Checkpoints
 from .jis import JisRun, find_switch
@@ -46,7 +46,7 @@ MAX_STRIDE = 1 << 17
 class Detecting(Stage):
     decoding: DecodeOptions
     stats: Stats
-    prior: InitVar[Prior]
+    first_prior: Prior
     #: The most that it holds for want of evidence.
     window: int = MAX_HELD
     #: Where `_input` starts in the stream, by which faults are reported.
@@ -56,7 +56,7 @@ class Detecting(Stage):
 
     more: bool = False
     held: int = 0
-    detector: Detector = field(init=False)
+    _detector: Detector | None = None
     #: What has not left yet, and what has just left.
     _input: bytes = b""
     _lead: Lead = field(default_factory=Lead)
@@ -70,8 +70,11 @@ class Detecting(Stage):
     #: A hold has ended without the charset that was required, so no other will wait for it.
     _has_given_up: bool = False
 
-    def __post_init__(self, prior: Prior) -> None:
-        self.detector = Detector(prior, self.decoding.scope)
+    @property
+    def detector(self) -> Detector:
+        """It is made late, since many a direction never speaks."""
+        self._detector = self._detector or Detector(self.first_prior, self.decoding.scope)
+        return self._detector
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         """One step reaches one verdict at most, and passes what it can before and after that."""
@@ -95,7 +98,7 @@ class Detecting(Stage):
         self.held = 0 if self._waits_for_character else len(self._input)
         if urgency is END and not self.more:
             self._lead = Lead()
-            if self.detector.scope is MESSAGE:
+            if self.decoding.scope is MESSAGE:
                 self.detector.start_afresh()
                 self._delegate = None
                 self._is_open = False
@@ -103,7 +106,7 @@ class Detecting(Stage):
 
     @property
     def charset(self) -> Charset | None:
-        if self._delegate and self.detector.scope is STREAM:
+        if self._delegate and self.decoding.scope is STREAM:
             return self._delegate.charset
         return self.detector.settled
 
@@ -135,7 +138,8 @@ class Detecting(Stage):
         return unread
 
     def note_pause(self) -> None:
-        self.detector.note_pause()
+        if self._detector:
+            self._detector.note_pause()
 
     def set_prior(self, prior: Prior) -> None:
         self.detector.set_prior(prior)
@@ -171,7 +175,7 @@ class Detecting(Stage):
             self._input = self._input[len(marked.bom) :]
             self.offset += len(marked.bom)
             # Under `--detect line`, the BOM of UTF-8 speaks for the first sender alone.
-            if marked is not UTF_8 or self.detector.scope is not LINE:
+            if marked is not UTF_8 or self.decoding.scope is not LINE:
                 self._delegate_to(marked)
         elif is_wide:
             self._start_holding(is_opening=True)
@@ -252,7 +256,7 @@ class Detecting(Stage):
     def _hold(self, checkpoints: Checkpoints, urgency: Urgency) -> bytes:
         held, final, _ = self._readable(self.window, urgency)
         judges_each_record = self.detector.judges_each_record
-        whole_records = (judges_each_record or self.detector.scope is MESSAGE) and not checkpoints.is_opening
+        whole_records = (judges_each_record or self.decoding.scope is MESSAGE) and not checkpoints.is_opening
         while checkpoints.advance(held, self.window, whole_records):
             size = checkpoints.reached
             if final and size == len(held) and whole_records:

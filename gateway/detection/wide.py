@@ -1,27 +1,40 @@
-"""Signs of the charsets that are not ASCII at heart: UTF-16, UTF-32, EBCDIC and ISO-2022-JP.
+"""The *wide* charsets, UTF-16, UTF-32 and EBCDIC: their signs, and how they are weighed against the others.
 
-The first three are called *wide*. Not even ASCII may pass until the opening of a text has ruled them out.
+They share no ASCII with those. So not even ASCII may pass until the opening of a text has ruled them out,
+and whole texts are compared, not only the words outside ASCII.
 
 >>> unlike_ascii(b"login: "), unlike_ascii("hi".encode("utf-16-le"))
 (False, True)
 """
 
 import codecs
+import math
 import re
 import string
 from functools import cache, lru_cache
 
 from ..charsets import UTF_16BE, UTF_16LE, UTF_32BE, UTF_32LE, Charset, Faults, SingleByte
+from ..charsets.ascii import is_valid_utf8
 from ..model.alphabet import MARK, SCRIPT_OF, UNCOMMON
-from ..model.prices import model, text_cost
+from ..model.prices import PIECE, model, text_cost
+from .guess import Guess, Query, cost_of
+from .pricing import price_in
+from .priors import AUTO
+from .sample import MAX_SEARCH
 
 #: The bytes by which an opening is judged.
 OPENING = 4
-#: A switch to JIS X 0208, or to JIS X 0212 (RFC 2237). A terminal's ESC ( B is not one.
-JIS_ESCAPE = re.compile(rb"\x1b\$(?:[@B]|\(D)")
+#: The bytes by which these charsets are priced.
+HEAD = 128
+#: What a random byte costs, in nats. Text costs less.
+NOISE = math.log(256)
+#: What a short text may cost beyond that, in nats, for its charset and its language.
+ALLOWANCE = 20
+#: With this lead, in nats, the text is surely EBCDIC, and only the page is in question.
+SURELY_EBCDIC = 20
 
 # Not tab, line ends, form feed, bell, backspace or escape, which plain text and terminals use.
-_CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
+CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 #: `OK` NUL NUL is also 䭏 in UTF-32, but far more often it is a padded record, unless a wide LF follows.
 _PADDED_ASCII = re.compile(rb"[ -~]{2,}\x00")
@@ -48,7 +61,7 @@ def unlike_ascii(opening: bytes) -> bool | None:
     opening = opening[:OPENING]
     if (line := _SHORT_LINE.match(opening)) and not _may_start_utf16(line[0]):
         return False  # A whole short record, such as `ok` and CR, should not wait for a fourth byte.
-    if not opening.isascii() or _CONTROL.search(opening):
+    if not opening.isascii() or CONTROL.search(opening):
         return True
     if len(opening) < OPENING:
         return None
@@ -99,14 +112,14 @@ def _reads_as_east_asian(data: bytes) -> bool:
     return False
 
 
-def wide_readings(head: bytes, truncated: bool, is_utf8: bool) -> list[Charset]:
+def _wide_readings(head: bytes, truncated: bool, is_utf8: bool) -> list[Charset]:
     """The forms of UTF-16 and UTF-32 in which `head` is text.
 
     Valid UTF-8 is given up only for a pattern of NULs or controls, however well it reads otherwise.
     """
     if _PADDED_ASCII.match(head) and head.isascii() and b"\0\n" not in head:
         return []
-    if not _CONTROL.search(head) and (is_utf8 or not _reads_as_east_asian(head)):
+    if not CONTROL.search(head) and (is_utf8 or not _reads_as_east_asian(head)):
         return []
     readings: list[Charset] = []
     for charset in (UTF_16LE, UTF_16BE, UTF_32LE, UTF_32BE):
@@ -129,7 +142,7 @@ def _is_pattern(head: bytes, text: str) -> bool:
     # One character and a line end may as well be two letters, a line end and a NUL.
     if max(map(len, text.split("\n"))) < 2:
         return False
-    has_few_controls = len(_CONTROL.findall(head)) < max(2, len(text) // 2)
+    has_few_controls = len(CONTROL.findall(head)) < max(2, len(text) // 2)
     if has_few_controls and "\n" not in text:
         return False
     return _count_rare(text) <= len(text) // 6
@@ -148,7 +161,7 @@ def is_true_record_end(held: bytes, charset: Charset) -> bool:
         return held.endswith(b"\n") or len(held) >= _LONG_ENOUGH_IF_WIDE
     if len(held) >= _LONG_ENOUGH and not held.isascii():
         return True
-    if len(held) % 2 and _CONTROL.search(held) and wide_readings(held + b"\0", True, is_utf8=True):
+    if len(held) % 2 and CONTROL.search(held) and _wide_readings(held + b"\0", True, is_utf8=True):
         return False
     # A first line of one character or none makes no pattern, so the second line must show it.
     if len(held) < 2 * OPENING and _WIDE_LINE_FEED.search(held, 0, OPENING):
@@ -156,10 +169,10 @@ def is_true_record_end(held: bytes, charset: Charset) -> bool:
     if (len(held) < OPENING and held.isascii()) or _reads_as_east_asian(held):
         return False
     whole_units = held[: len(held) // OPENING * OPENING]
-    return held.endswith(b"\n") or not wide_readings(whole_units, True, is_utf8=held.isascii())
+    return held.endswith(b"\n") or not _wide_readings(whole_units, True, is_utf8=held.isascii())
 
 
-def could_be_ebcdic(head: bytes) -> bool:
+def _could_be_ebcdic(head: bytes) -> bool:
     """Its space is 0x40 and its line ends are 0x15 and 0x25; ASCII's are controls that it does not use."""
     if b" " in head or b"\n" in head or head.isascii():
         return False
@@ -170,5 +183,51 @@ def could_be_ebcdic(head: bytes) -> bool:
     return _EBCDIC_SPACE in head or unusual_count <= len(head) / 4
 
 
-def is_ebcdic(charset: Charset) -> bool:
+def _is_ebcdic(charset: Charset) -> bool:
     return isinstance(charset, SingleByte) and charset.table[_EBCDIC_SPACE] == " "
+
+
+def add_wide(compatible: list[Guess], data: bytes, query: Query) -> list[Guess]:
+    """`compatible`, and those of the other charsets that fit the data, with all costs on one scale."""
+    head = data[:HEAD]
+    query = Query(query.candidates, query.truncated or len(data) > HEAD, {}, query.languages)
+    rivals = _rivals(head, query)
+    if not rivals:
+        return compatible
+    best = min(compatible, key=cost_of)
+    whole, *others = price_in([best.charset, *rivals], head, head, query)
+    if not query.candidates:  # junk at the start of a stream must not decide how all that follows is read
+        others = [guess for guess in others if guess.cost < NOISE * len(head) + ALLOWANCE]
+    if others and len(data) > HEAD:
+        rival = min(others, key=cost_of)
+        if _is_ebcdic(rival.charset) and rival.cost < whole.cost - SURELY_EBCDIC:
+            return price_in(list(filter(_is_ebcdic, rivals)), _with_rare_bytes(data), head, query)
+    shift = whole.cost - best.cost
+    for guess in compatible:
+        guess.cost += shift
+    return compatible + others
+
+
+def _rivals(head: bytes, query: Query) -> list[Charset]:
+    is_utf8 = is_valid_utf8(head, query.truncated)
+    if query.candidates and not is_utf8:
+        return [charset for charset in query.candidates if not charset.ascii_compatible]
+    rivals = _wide_readings(head, query.truncated, is_utf8)
+    if query.candidates:
+        return [charset for charset in rivals if charset in query.candidates]
+    if not is_utf8 and _could_be_ebcdic(head):
+        rivals += filter(_is_ebcdic, AUTO)
+    return rivals
+
+
+def _with_rare_bytes(data: bytes) -> bytes:
+    """The head of EBCDIC text, and a place for each byte value that it lacks: the pages differ in few."""
+    excerpt = data[:HEAD]
+    searched = data[:MAX_SEARCH]
+    while len(excerpt) < PIECE - 16:
+        unseen = searched.translate(None, excerpt)
+        if not unseen:
+            break
+        at = searched.index(unseen[0])
+        excerpt += b"\x40" + searched[at - 6 : at + 7]  # 40 is the space
+    return excerpt
