@@ -13,7 +13,7 @@ Each record is either UTF-8 or in the sender's legacy charset. The records that 
 that charset together. Each of the others is then weighed alone, as UTF-8 and in that charset.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
@@ -24,7 +24,7 @@ from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
 from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
-from .records import is_one_record, split_records
+from .records import Lead, is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
 from .usage import Usage, commonest, with_text
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
@@ -44,6 +44,8 @@ ENOUGH_TO_CONFIRM = 16
 class Detector:
     prior: Prior
     scope: Scope
+    #: The bytes that have just left. Its caller keeps this up to date.
+    lead: Lead = field(default_factory=Lead)
     #: The label, until it is overruled, and the same unless it is only a server's default.
     _label: Label | None = None
     believed_label: Label | None = None
@@ -172,6 +174,15 @@ class Detector:
             if len(listed) == 1:
                 return False in listed
         return False if ascii_based else unlike_ascii(opening)
+
+    def evidence_before(self, held: bytes) -> bytes:
+        """The start of the first held record, which has left. Earlier ASCII hints at the language too."""
+        if self.lead.tail.isascii() and not self.judges_each_record:
+            return self.lead.tail
+        before = self.lead.of_record(self.best_guess)
+        if self.lead.could_be_utf8 and not before.isascii() and utf8.is_far_from_utf8(held):
+            return b""  # Legacy text follows UTF-8 with no record end between them.
+        return before
 
     def judge(self, records: bytes, *, truncated: bool = False, opening: bool = False) -> Verdict:
         """The verdict on some records. `truncated` says that the last may end inside a character.
@@ -324,12 +335,11 @@ class Detector:
         """Whether `held` may well be UTF-8 that stops inside a character. `Jos√` may; `café` may not."""
         history = self.prior.history
         label = self.believed_label
-        is_known_as_legacy = (
-            self._legacy or (history and history.favourite) or (label and label.charset is not UTF_8)
-        )
-        if is_known_as_legacy or not is_valid_utf8(held, truncated=True) or is_valid_utf8(held):
-            return False
-        return not utf8.reads_as_whole_text(held, self.prior.candidates)
+        if self._legacy or (history and history.favourite) or (label and label.charset is not UTF_8):
+            return False  # Its sender is known to be legacy.
+        record = self.evidence_before(held) + held
+        is_cut = is_valid_utf8(record, truncated=True) and not is_valid_utf8(record)
+        return is_cut and not utf8.reads_as_whole_text(record, self.prior.candidates)
 
     def allows_jis(self) -> bool:
         """Whether an escape sequence may switch the text to ISO-2022-JP."""
@@ -452,19 +462,23 @@ class Detector:
         if self._legacy and self._legacy.audits:
             self._legacy.audits.due_in -= PAUSE_SIZE
 
-    def audit(self, record: bytes) -> bool:
-        """Check a record that the screen has passed. Returns whether its charset still fits."""
-        legacy = self._legacy
-        if legacy is None or record.isascii() or first_stage.confirm(record, (legacy.charset,), False):
+    def audit(self) -> bool:
+        """Check the record that the screen has just passed. Returns whether its charset still fits."""
+        assert self._legacy
+        charset = self._legacy.charset
+        record = self.lead.of_record(charset, has_ended=True)
+        if record.isascii() or first_stage.confirm(record, (charset,), truncated=False):
             return True
         verdict = self._judge_unlabelled(record, truncated=False, opening=False)
-        if verdict.charset is UTF_8 or legacy.charset in verdict.same_text():
+        if verdict.charset is UTF_8 or charset in verdict.same_text():
             return True
         self._learn_legacy(verdict, record, truncated=False)
         return False
 
-    def start_afresh(self) -> None:
-        """A message has ended, and the next may come from another sender."""
-        self._set_label(self.prior.label)
-        self._legacy = self._weights = None
-        self._utf8_streak = 0
+    def end_text(self) -> None:
+        """A message has ended. Unless the stream has one sender, the next starts afresh."""
+        self.lead = Lead()
+        if self.scope is MESSAGE:
+            self._set_label(self.prior.label)
+            self._legacy = self._weights = None
+            self._utf8_streak = 0

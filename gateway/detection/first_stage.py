@@ -11,7 +11,7 @@ import codecs
 import math
 
 from ..charsets import UTF_8, Charset, SingleByte
-from ..charsets.ascii import ASCII_BYTES, first_high
+from ..charsets.ascii import ASCII_BYTES
 from ..model.alphabet import UNITS
 from .guess import Guess, Query
 from .letters import fitting_language, usual_language
@@ -35,7 +35,7 @@ FEW_PAIRS = 16
 #: Longer data is left to the model, which looks for its evidence all through it.
 MAX_DATA = 4096
 
-#: Of a sender's known charsets, only one may be less than this far behind the best, in nats.
+#: Of a sender's known charsets, the best must be this far ahead of the others, in nats.
 KNOWN_MARGIN = 8.0
 #: How often a confirmed charset was right for the first message after its sender had changed to another.
 CONFIRMED = 0.997
@@ -51,7 +51,7 @@ def decide(data: bytes, query: Query) -> list[Guess] | None:
     high_bytes = data.translate(None, ASCII_BYTES)
     is_dense = len(high_bytes) > 2 * FIRST_WINDOW
     for size in (FIRST_WINDOW, MAX_BYTES) if is_dense else (MAX_BYTES,):
-        window = _window(data, size)
+        window = _window(data, high_bytes, size)
         if could_be_utf8(window, query.truncated):
             return None  # UTF-8 carries languages that the pairs know nothing of
         costs = PairCosts(window, query.languages, query.candidates is not None)
@@ -111,31 +111,26 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
     Validity alone would not do, since nearly all Hebrew is valid windows-1251.
     """
     high_bytes = data.translate(None, ASCII_BYTES)
-    window = _window(data, FIRST_WINDOW)
+    window = _window(data, high_bytes, FIRST_WINDOW)
     if 2 * len(window.translate(None, ASCII_BYTES)) < min(len(high_bytes), FIRST_WINDOW // 2):
-        window = _window(data, MAX_BYTES)
+        window = _window(data, high_bytes, MAX_BYTES)
     costs = PairCosts(window)
-    charset, *others = sorted(known, key=costs.of)
-    cost, least = costs.of(charset), costs.least
-    if cost - least >= NARROW_MARGIN or (others and costs.of(others[0]) - least < KNOWN_MARGIN):
+    charset, *others = sorted(known, key=costs.of) if len(known) > 1 else known
+    cost = costs.of(charset)
+    if cost > TEXT_COST * costs.pair_count or costs.has_any_up_to(cost - NARROW_MARGIN):
         return None
-    if (
-        cost > TEXT_COST * costs.pair_count
-        or could_be_utf8(window, True)
-        or charset.count_faults(data, truncated)
-    ):
+    if could_be_utf8(window, True) or (others and costs.of(others[0]) < cost + KNOWN_MARGIN):
         return None
-    language = usual_language(charset, high_bytes) or fitting_language(charset, high_bytes)
-    return (
-        Guess(charset, 0.0, "", language, BYTE_PER_PAIR * cost / costs.pair_count, CONFIRMED)
-        if language
-        else None
-    )
+    language = usual_language(charset, high_bytes) if isinstance(charset, SingleByte) else None
+    if language is None and not charset.count_faults(data, truncated):
+        language = fitting_language(charset, high_bytes)
+    cost_per_byte = BYTE_PER_PAIR * cost / costs.pair_count
+    return Guess(charset, 0.0, "", language, cost_per_byte, CONFIRMED) if language else None
 
 
-def _window(data: bytes, size: int) -> bytes:
+def _window(data: bytes, high_bytes: bytes, size: int) -> bytes:
     """The byte before the first high one belongs to the first pair."""
-    start = max(0, first_high(data) - 1)
+    start = (data.index(high_bytes[0]) or 1) - 1
     return data[start : start + size]
 
 

@@ -44,12 +44,10 @@ def expected_bytes(charset: SingleByte, language: str) -> bytes:
     )
 
 
-def usual_language(charset: Charset, high_bytes: bytes) -> str | None:
+def usual_language(charset: SingleByte, high_bytes: bytes) -> str | None:
     """The first of the charset's languages in which all of these bytes are everyday ones."""
     for language in own_languages(charset):
-        if not isinstance(charset, SingleByte) or not high_bytes.translate(
-            None, expected_bytes(charset, language)
-        ):
+        if not high_bytes.translate(None, expected_bytes(charset, language)):
             return language
     return None
 
@@ -60,7 +58,7 @@ def fitting_language(charset: Charset, high_bytes: bytes) -> str | None:
     None means that even that language does not use all of the letters.
     """
     if not isinstance(charset, SingleByte):
-        return usual_language(charset, high_bytes)
+        return next(iter(own_languages(charset)), None)
     distinct = found_in(high_bytes, HIGH_BYTES)
     joint = joint_costs(charset, False)
     costs = {each: distinct.translate(_letter_costs(charset, each)) for each in own_languages(charset)}

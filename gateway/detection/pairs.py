@@ -86,21 +86,22 @@ class PairCosts:
         pairs = set(memoryview(at_even_offsets + at_odd_offsets).cast("H"))
         pair_costs = list(filter(None, map(_price_of_pair, pairs)))
         self.pair_count = len(pair_costs) or 1
-        self._costs = _LANES.unpack(sum(pair_costs, charset_costs(languages, listed)))
-
-    @property
-    def least(self) -> float:
-        return min(self._costs) / UNITS
+        self._packed = sum(pair_costs, charset_costs(languages, listed))
 
     def of(self, charset: Charset) -> float:
         """The charset's cost, in nats. It is infinite for one that the table lacks."""
-        return self._costs[_LANE_OF[charset]] / UNITS if charset in _LANE_OF else math.inf
+        return _LANES.get(self._packed, _LANE_OF[charset]) / UNITS if charset in _LANE_OF else math.inf
+
+    def has_any_up_to(self, cost: float) -> bool:
+        """Whether some charset costs no more than `cost` nats."""
+        dearer = max(round(cost * UNITS) + 1, 0) * _LANES.ones
+        return _LANES.minimum(self._packed, dearer) != dearer
 
     def legacy_within(self, margin: float) -> dict[Charset, float]:
         """The cost of each charset but UTF-8 that is less than `margin` nats behind the best of those."""
-        limit = min(self._costs[1:]) + round(margin * UNITS)
-        costs = zip(CHARSETS[1:], self._costs[1:], strict=True)
-        return {charset: cost / UNITS for charset, cost in costs if cost < limit}
+        costs = _LANES.unpack(self._packed)[1:]
+        limit = min(costs) + round(margin * UNITS)
+        return {each: cost / UNITS for each, cost in zip(CHARSETS[1:], costs, strict=True) if cost < limit}
 
 
 @lru_cache(maxsize=256)

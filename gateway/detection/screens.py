@@ -150,9 +150,8 @@ class SingleByteScreen(LegacyScreen):
     def __init__(self, charset: SingleByte, cleared: Cleared, audits: AuditSchedule, trusted: bytes) -> None:
         super().__init__(charset, cleared, audits)
         self._cases = doubt.case_table(charset, trusted)
-        self._capitals_are_usual = (
-            sum(len(key) == doubt.CAPITALS_IN_A_ROW for key in cleared) >= USUAL_CAPITALS
-        )
+        capital_count = sum(len(key) == doubt.CAPITALS_IN_A_ROW for key in cleared)
+        self._capitals_are_usual = capital_count >= USUAL_CAPITALS
         # In a Latin charset, letters outside ASCII seldom touch, and a foreign text soon has an unseen byte.
         self._watches_case = not doubt.is_latin(charset)
 
@@ -165,13 +164,16 @@ class SingleByteScreen(LegacyScreen):
         window = before + data
         cases = window.translate(self._cases)
         untrusted = cases.find(doubt.UNTRUSTED, len(before))
-        used = len(data) if untrusted < 0 else untrusted - len(before)
+        end = len(window) if untrusted < 0 else untrusted
         if self._watches_case:
-            cases = cases[: len(before) + used]
-            oddities = doubt.find_odd_case(window, cases, self._capitals_are_usual, self._cleared)
-            used = _first_from(oddities, len(before), default=used)
-        text, _, _ = super()._decode(data[:used], lead, final)
-        return text, used, used < len(data)
+            for offset, _ in doubt.find_odd_case(
+                window, cases[:end], self._capitals_are_usual, self._cleared
+            ):
+                if offset >= len(before):
+                    end = offset
+                    break
+        text, used, _ = super()._decode(data[: end - len(before)], lead, final)
+        return text, used, end < len(window)
 
 
 class MultiByteScreen(LegacyScreen):
@@ -193,22 +195,16 @@ class MultiByteScreen(LegacyScreen):
         before = ""
         if not lead.could_be_utf8:  # The record has begun, and a run may have begun with it.
             before = self.charset.decode(lead.of_record(self.charset))[-ODDITY_REACH:]
-        rare = _first_from(
-            doubt.find_rare_runs(before + text, self._rare, self._cleared), len(before), len(text)
-        )
-        if rare == len(text):
-            return text, used, found_fault
+        for offset, _ in doubt.find_rare_runs(before + text, self._rare, self._cleared):
+            if offset >= len(before):
+                size = self._size_of(offset - len(before), data[:used])
+                return self.charset.decode(data[:size]), size, True
+        return text, used, found_fault
+
+    def _size_of(self, count: int, data: bytes) -> int:
+        """How many bytes the first `count` characters of `data` take."""
 
         def count_characters(size: int) -> int:
             return len(self.charset.scan(data[:size], False, Faults(), 0)[0])
 
-        size = bisect_left(range(used + 1), rare, lo=min(rare, used), key=count_characters)
-        return self.charset.decode(data[:size]), size, True
-
-
-def _first_from(oddities: Iterator[Oddity], start: int, default: int) -> int:
-    """The offset from `start` of the first oddity that ends there or later."""
-    for offset, _ in oddities:
-        if offset >= start:
-            return offset - start
-    return default
+        return bisect_left(range(len(data) + 1), count, lo=min(count, len(data)), key=count_characters)

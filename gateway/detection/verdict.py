@@ -28,7 +28,7 @@ class Verdict:
 
     def same_text(self) -> list[Charset]:
         """The charsets in which the records read as they do under this verdict."""
-        if not self.guesses:
+        if len(self.guesses) < 2:
             return [self.charset]
         return [guess.charset for guess in self.guesses if guess.reading == self.guesses[0].reading]
 

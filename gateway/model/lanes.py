@@ -29,6 +29,9 @@ class Lanes:
     def unpack(self, packed: int) -> tuple[int, ...]:
         return self._layout.unpack(packed.to_bytes(self._size, "little"))
 
+    def get(self, packed: int, lane: int) -> int:
+        return (packed >> (lane * LANE_BITS)) & 0xFFFF
+
     def minimum(self, first: int, second: int) -> int:
         """The lesser of the two costs in each lane."""
         difference = (first | self._top_bits) - second

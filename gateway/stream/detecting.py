@@ -14,7 +14,7 @@ DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or 
 Held bytes stay at the front of the input, so there is one buffer.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
@@ -24,7 +24,6 @@ from ..detection.labelled import is_jis
 from ..detection.prior import LINE, MESSAGE, STREAM, Label, Prior, Trust
 from ..detection.records import RECORD_ENDS, Lead
 from ..detection.screens import DOUBT, UNSURE, LegacyScreen
-from ..detection.utf8 import is_far_from_utf8
 from ..detection.verdict import CONFIDENT, Verdict
 from ..detection.wide import is_true_record_end
 from ..telemetry.stats import Advice, Stats
@@ -57,9 +56,8 @@ class Detecting(Stage):
     more: bool = False
     held: int = 0
     _detector: Detector | None = None
-    #: What has not left yet, and what has just left.
+    #: What has not left yet.
     _input: bytes = b""
-    _lead: Lead = field(default_factory=Lead)
     #: It is past OPENING. It is then HOLDING if it has checkpoints, and DELEGATING if it has a delegate.
     _is_open: bool = False
     _checkpoints: Checkpoints | None = None
@@ -73,7 +71,8 @@ class Detecting(Stage):
     @property
     def detector(self) -> Detector:
         """It is made late, since many a direction never speaks."""
-        self._detector = self._detector or Detector(self.first_prior, self.decoding.scope)
+        if self._detector is None:
+            self._detector = Detector(self.first_prior, self.decoding.scope)
         return self._detector
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
@@ -83,7 +82,7 @@ class Detecting(Stage):
         if self.stats.stopped:
             return b""
         output = b""
-        if self._input and not self._is_open:
+        if not self._is_open and self._input:
             self._open(urgency)
         if self._input and self._is_open and not (self._checkpoints or self._delegate):
             output = self._pass(urgency)
@@ -97,9 +96,8 @@ class Detecting(Stage):
             output = self._feed_delegate(self._delegate, urgency)
         self.held = 0 if self._waits_for_character else len(self._input)
         if urgency is END and not self.more:
-            self._lead = Lead()
+            self.detector.end_text()
             if self.decoding.scope is MESSAGE:
-                self.detector.start_afresh()
                 self._delegate = None
                 self._is_open = False
         return output
@@ -187,22 +185,25 @@ class Detecting(Stage):
             return b""
         data, final, switches = self._readable(self._stride, urgency)
         fills_stride = len(data) == self._stride < len(self._input)
-        screen = self.detector.screen
+        detector = self.detector
+        screen = detector.screen
         audits = screen.audits
-        audit_end = audits.find_end(data, self._lead) if audits and len(data) > audits.due_in else None
-        data = data[:audit_end]
+        audit_end = audits.find_end(data, detector.lead) if audits and len(data) > audits.due_in else None
+        if audit_end:
+            data = data[:audit_end]
 
-        text, used, stop = screen.convert(data, self._lead, final)
+        text, used, stop = screen.convert(data, detector.lead, final)
+        passed = data[:used]
         if isinstance(screen, LegacyScreen):
-            self.detector.note_legacy_text(data[:used])
+            detector.note_legacy_text(passed)
         if audits:
             audits.due_in -= used
-        self._consume(data[:used], screen.charset)
+        self._consume(passed, screen.charset)
 
         if stop is DOUBT:
             self._start_holding()
         elif audits and used == audit_end:
-            agrees = self.detector.audit(self._lead.of_record(screen.charset, has_ended=True))
+            agrees = detector.audit()
             audits.note_audit(agrees)
             if not agrees:
                 self.stats.note_uncertain()
@@ -226,13 +227,10 @@ class Detecting(Stage):
         That stops before a switch to ISO-2022-JP, and before an unfinished escape sequence that can wait.
         """
         data = self._input[:most]
-        if (
-            ESCAPE in data
-            and self.detector.allows_jis()
-            and not (self._checkpoints and self._checkpoints.is_opening)
-        ):
+        if ESCAPE in data and self.detector.allows_jis():
             is_labelled = self.detector.believed_label is not None
-            if switch := find_switch(self._input, len(data), is_labelled, at_rest=urgency is not NO_HURRY):
+            switch = find_switch(self._input, len(data), is_labelled, at_rest=urgency is not NO_HURRY)
+            if switch and not (self._checkpoints and self._checkpoints.is_opening):
                 start, is_whole = switch
                 if is_whole or urgency is NO_HURRY:
                     return data[:start], is_whole, is_whole
@@ -242,7 +240,7 @@ class Detecting(Stage):
         """The start of the input has left, read in `charset`."""
         if charset is not self.stats.charset and charset and not data.isascii():
             self._note_charset(charset, confidence)
-        self._lead.extend(data, charset)
+        self.detector.lead.extend(data, charset)
         self.offset += len(data)
         self._input = self._input[len(data) :]
 
@@ -296,7 +294,7 @@ class Detecting(Stage):
         if not verdict.clear and self.detector.may_end_inside_character(verdict, held):
             if urgency is PAUSE:
                 return b""
-            if urgency < OVERDUE and self.detector.expects_rest_of_utf8(self._evidence_before(held) + held):
+            if urgency < OVERDUE and self.detector.expects_rest_of_utf8(held):
                 verdict = Verdict(UTF_8, clear=False)
             elif urgency in (STALE, OVERDUE):
                 verdict = self._judge(held, truncated=False)
@@ -308,17 +306,9 @@ class Detecting(Stage):
 
     def _judge(self, held: bytes, truncated: bool) -> Verdict:
         assert self._checkpoints
-        evidence = self._evidence_before(held) + held
-        return self.detector.judge(evidence, truncated=truncated, opening=self._checkpoints.is_opening)
-
-    def _evidence_before(self, held: bytes) -> bytes:
-        """The start of the first held record, which has left. Earlier ASCII hints at the language too."""
-        if self._lead.tail.isascii() and not self.detector.judges_each_record:
-            return self._lead.tail
-        before = self._lead.of_record(self.detector.best_guess)
-        if self._lead.could_be_utf8 and not before.isascii() and is_far_from_utf8(held):
-            return b""  # Legacy text follows UTF-8 with no record end between them.
-        return before
+        detector = self.detector
+        evidence = detector.evidence_before(held) + held
+        return detector.judge(evidence, truncated=truncated, opening=self._checkpoints.is_opening)
 
     def _deliver(self, verdict: Verdict, held: bytes, final: bool = False, can_wait: bool = False) -> bytes:
         """Convert `held`, less half a character at its end, and go back to passing.
@@ -340,14 +330,15 @@ class Detecting(Stage):
         output = b""
         confidence = verdict.confidence
         if verdict.charset.keeps_ascii:
-            before = self._evidence_before(held)
+            detector = self.detector
+            before = detector.evidence_before(held)
             truncated = not final and held[-1] not in RECORD_ENDS
             is_last = final and len(held) == len(self._input)
-            for own_verdict, run in self.detector.accept(verdict, before + held, truncated, is_last):
+            for own_verdict, run in detector.accept(verdict, before + held, truncated, is_last):
                 output += self._decode_run(own_verdict, run, len(before), final)
                 before = before[len(run) :]
                 confidence = min(confidence, own_verdict.confidence)
-            if label := self.detector.prior.label:
+            if label := detector.prior.label:
                 self._advise_if_overruled(label, verdict.charset)
             self.more = bool(self._input)
         else:
@@ -399,7 +390,7 @@ class Detecting(Stage):
             self._input = delegate.unread()
             self.offset -= len(self._input)
             self._delegate = None
-            self._lead = Lead()
+            self.detector.lead = Lead()
             self.more = bool(self._input)
         return output
 
