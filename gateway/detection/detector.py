@@ -1,6 +1,6 @@
 """The one place where a charset is chosen, for plain streams, framed records, HTTP bodies and forms.
 
-The detector has no clock and no buffer. Its caller shows it some records, may wait for more if the
+The detector has no clock, and holds no text back. Its caller shows it some records, may wait for more if the
 verdict is not clear, and then tells it that they have left:
 
     detector = Detector(Prior(), Scope.STREAM)

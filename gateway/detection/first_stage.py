@@ -76,10 +76,9 @@ def _answer(
 ) -> list[Guess] | None:
     """`leaders` all give the same text, and no other text is near."""
     best = leaders[0]
+    # A text that KOI8-R reads alike has no letter that only Ukrainian has, and Ukrainian is full of them.
     if best.name == "KOI8-U" and BY_NAME["KOI8-R"] in leaders and not query.languages:
-        best = BY_NAME[
-            "KOI8-R"
-        ]  # The text has no letter that only Ukrainian has, and Ukrainian is full of them.
+        best = BY_NAME["KOI8-R"]
     if costs.of(best) > TEXT_COST * costs.pair_count or best.count_faults(data, query.truncated):
         return None
     if query.prior and not query.candidates and query.prior.keys().isdisjoint(leaders):
@@ -93,13 +92,12 @@ def _answer(
     # The leaders differ only in how usual they are for that language, and in `prior`. Their pairs would
     # favour the one with the most languages, and name KOI8-U for Russian.
     listed = query.candidates is not None
-    usual = {
-        each: joint_costs(each, listed)[language] / UNITS + query.prior.get(each, 0.0) for each in leaders
-    }
-    shift = costs.of(best) + query.prior.get(best, 0.0) - min(usual.values())
+    prior = query.prior
+    usual = {each: joint_costs(each, listed)[language] / UNITS + prior.get(each, 0.0) for each in leaders}
+    shift = costs.of(best) + prior.get(best, 0.0) - min(usual.values())
     guesses = []
-    for each in dict.fromkeys([*leaders, *(query.candidates or query.prior)]):
-        cost = usual[each] + shift if each in usual else costs.of(each) + query.prior.get(each, 0.0)
+    for each in dict.fromkeys([*leaders, *(query.candidates or prior)]):
+        cost = usual[each] + shift if each in usual else costs.of(each) + prior.get(each, 0.0)
         cost_per_byte = BYTE_PER_PAIR * costs.of(best if each in usual else each) / costs.pair_count
         guesses.append(Guess(each, cost, _reading(each, high_bytes), language, cost_per_byte))
     return guesses
@@ -130,7 +128,7 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
 
 def _window(data: bytes, high_bytes: bytes, size: int) -> bytes:
     """The byte before the first high one belongs to the first pair."""
-    start = (data.index(high_bytes[0]) or 1) - 1
+    start = max(data.index(high_bytes[0]) - 1, 0)
     return data[start : start + size]
 
 

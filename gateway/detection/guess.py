@@ -33,6 +33,9 @@ class Guess:
     #: The chance that this charset gives the right text. Charsets that give the same text share it.
     confidence: float = 1.0
 
+    def dearer_by(self, extra: float) -> "Guess":
+        return Guess(self.charset, self.cost + extra, self.reading, self.language, self.cost_per_byte)
+
 
 @dataclass(slots=True)
 class Query:
@@ -62,13 +65,4 @@ def ranked(guesses: Iterable[Guess]) -> list[Guess]:
 
 def reweigh(guesses: Iterable[Guess], prior: Mapping[Charset, float]) -> list[Guess]:
     """A new ranking, with `prior` added to the costs."""
-    return ranked(
-        Guess(
-            each.charset,
-            each.cost + prior.get(each.charset, 0.0),
-            each.reading,
-            each.language,
-            each.cost_per_byte,
-        )
-        for each in guesses
-    )
+    return ranked(guess.dearer_by(prior.get(guess.charset, 0.0)) for guess in guesses)

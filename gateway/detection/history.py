@@ -65,7 +65,7 @@ class RecentCharsets:
     """
 
     _FADING = 0.9
-    _LEAST_SHARE = 0.1
+    _LEAST = 0.1
     #: Of the charsets that give a record's text, only this many are remembered.
     _ALIKE = 3
 
@@ -82,12 +82,9 @@ class RecentCharsets:
 
     def add(self, charsets: Sequence[Charset], confidence: float) -> None:
         """Note one record, which any of `charsets` explains."""
-        shares = {
-            each: share * self._FADING for each, share in self._shares.items() if share > self._LEAST_SHARE
-        }
+        self._shares = {each: old * self._FADING for each, old in self._shares.items() if old > self._LEAST}
         for charset in charsets[: self._ALIKE]:
-            shares[charset] = shares.get(charset, 0.0) + confidence
-        self._shares = shares
+            self._shares[charset] = self._shares.get(charset, 0.0) + confidence
 
 
 class SenderHistory:
@@ -139,10 +136,9 @@ class SenderHistory:
             self._packed = b""
         weights = self._weights()
         weights = carry_forward(weights, reweigh(unaided, weights), SENDER_WEIGHT)
-        steps = {each: round((SENDER_WEIGHT + weight) * _STEPS_PER_NAT) for each, weight in weights.items()}
-        self._packed = bytes(
-            chain(*sorted((steps[each], _PLACES[each]) for each in steps if each in _PLACES))
-        )
+        behind = {_PLACES[each]: SENDER_WEIGHT + weights[each] for each in weights if each in _PLACES}
+        pairs = sorted((round(nats * _STEPS_PER_NAT), place) for place, nats in behind.items())
+        self._packed = bytes(chain(*pairs))
 
     def _weights(self) -> Weights:
         pairs = zip(self._packed[::2], self._packed[1::2], strict=True)

@@ -16,7 +16,7 @@ from .allowances import misfit_cost, price
 from .guess import Guess, Query
 from .pairs import MAX_BYTES, PairCosts
 from .priors import AUTO, BY_NAME, UNEXPECTED_LANGUAGE, joint_lanes, unexpected_lanes
-from .sample import STROKE, could_be_utf8, sample
+from .sample import STROKE, Sample, could_be_utf8, sample
 
 #: How far behind the best, in nats, a charset may be and stay in: at least, and for each pair of bytes.
 #: Where the first stage is in doubt, a charset from further behind wins about once in a thousand times.
@@ -61,9 +61,9 @@ _FILLER = b"\xff" * 4
 
 def price_compatible(data: bytes, query: Query) -> list[Guess]:
     """`data` has a byte outside ASCII. The list is empty if no candidate is ASCII-compatible."""
-    evidence, hint_words = sample(data)
-    required, likely = _shortlist(evidence, query, on_a_screen=b"\x1b[" in data)
-    return price_in(required, evidence, data, query, likely, _hint(hint_words) if hint_words else 0)
+    words = sample(data)
+    required, likely = _shortlist(words.evidence, query, on_a_screen=b"\x1b[" in data)
+    return price_in(required, words, data, query, likely)
 
 
 def _shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[Charset], list[Charset]]:
@@ -91,17 +91,11 @@ def _shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[C
 
 
 def price_in(
-    required: list[Charset],
-    evidence: bytes,
-    data: bytes,
-    query: Query,
-    likely: Sequence[Charset] = (),
-    hint: int = 0,
+    required: list[Charset], words: Sample, data: bytes, query: Query, likely: Sequence[Charset] = ()
 ) -> list[Guess]:
-    """Price `evidence`, which is at most PIECE bytes of `data`. Each distinct text is priced once.
-
-    The `likely` charsets are priced as far as time allows. `hint` counts against each language, in lanes.
-    """
+    """Price a sample of `data`, each distinct text once. `likely` charsets are priced as time allows."""
+    evidence = words.evidence
+    hint = _hint(words.hints) if words.hints else 0
     size = len(evidence) or 1
     filler = FILLER_BYTE * len(_FILLER) * evidence.count(_FILLER)
     most_readings = max(MIN_READINGS, min(MAX_READINGS, MAX_PRICED // size))

@@ -18,6 +18,7 @@ from .guess import Guess, Query, ranked
 from .pairs import charset_costs
 from .pricing import price_compatible, price_in
 from .priors import AUTO
+from .sample import Sample
 from .wide import HEAD, add_wide, unlike_ascii
 
 #: A switch to JIS X 0208, or to JIS X 0212 (RFC 2237). A terminal's ESC ( B is not one.
@@ -55,7 +56,8 @@ def rank(
         guesses = [Guess(charset) for charset in candidates or (UTF_8,) if charset.ascii_compatible]
 
     if not guesses:  # no candidate is ASCII-compatible
-        guesses = price_in(list(candidates or ()), data[:HEAD], data, Query(candidates, True, {}, languages))
+        head = Sample(data[:HEAD], [])
+        guesses = price_in(list(candidates or ()), head, data, Query(candidates, True, {}, languages))
     elif opening:
         guesses = add_wide(guesses, data, query)
     return ranked(guesses)

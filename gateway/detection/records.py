@@ -37,8 +37,6 @@ def is_one_record(data: bytes) -> bool:
 
 def last_record_start(data: bytes) -> int:
     """The offset after the last record end, or 0 if there is none."""
-    if data and data[-1] in RECORD_ENDS:
-        return len(data)
     # The last record is usually short, so the rest need not be looked at.
     tail = max(len(data) - _USUAL_RECORD, 0)
     start = data[tail:].translate(ENDS_AS_LINE_FEEDS).rfind(b"\n") + 1
@@ -59,13 +57,11 @@ class Lead:
     def extend(self, data: bytes, charset: Charset | None) -> None:
         """Note that `data` has left, read in `charset`."""
         self.tail = (self.tail + data[-LEAD_SIZE:])[-LEAD_SIZE:]
-        if self.could_be_utf8 and (charset is UTF_8 or data.isascii()):
-            return
-        start = last_record_start(data)
-        if not data[start:].isascii():
-            self.could_be_utf8 = charset is UTF_8
-        elif start:
+        if data and data[-1] in RECORD_ENDS:
             self.could_be_utf8 = True
+        elif not (self.could_be_utf8 and (charset is UTF_8 or data.isascii())):
+            start = last_record_start(data)
+            self.could_be_utf8 = start > 0 if data[start:].isascii() else charset is UTF_8
 
     def of_record(self, charset: Charset | None, has_ended: bool = False) -> bytes:
         """What the tail has of the current record, or of the one that `has_ended` with it.

@@ -20,7 +20,7 @@ from ..model.prices import PIECE, model, text_cost
 from .guess import Guess, Query, cost_of
 from .pricing import price_in
 from .priors import AUTO
-from .sample import MAX_SEARCH
+from .sample import MAX_SEARCH, Sample
 
 #: The bytes by which an opening is judged.
 OPENING = 4
@@ -49,7 +49,8 @@ _EVERYDAY_LETTER = 12
 _BENEFIT_OF_DOUBT = 4
 #: The same where the ASCII is a whole line, whose sender may be waiting for an answer. At 2, `Y` and LF wait.
 _BENEFIT_AGAINST_A_LINE = 1
-#: A text of this many characters can be judged by the model, however rare they are.
+#: A text of this many characters can be judged by the model, however rare they are. A clear verdict on so
+#: many bytes, if they are not all ASCII, has weighed the wide charsets too.
 _LONG_ENOUGH = 16
 #: A clear verdict for a wide charset needs a whole line, or this many bytes.
 _LONG_ENOUGH_IF_WIDE = 64
@@ -195,17 +196,14 @@ def add_wide(compatible: list[Guess], data: bytes, query: Query) -> list[Guess]:
     if not rivals:
         return compatible
     best = min(compatible, key=cost_of)
-    whole, *others = price_in([best.charset, *rivals], head, head, query)
+    whole, *others = price_in([best.charset, *rivals], Sample(head, []), head, query)
     if not query.candidates:  # junk at the start of a stream must not decide how all that follows is read
         others = [guess for guess in others if guess.cost < NOISE * len(head) + ALLOWANCE]
     if others and len(data) > HEAD:
         rival = min(others, key=cost_of)
         if _is_ebcdic(rival.charset) and rival.cost < whole.cost - SURELY_EBCDIC:
-            return price_in(list(filter(_is_ebcdic, rivals)), _with_rare_bytes(data), head, query)
-    shift = whole.cost - best.cost
-    for guess in compatible:
-        guess.cost += shift
-    return compatible + others
+            return price_in(list(filter(_is_ebcdic, rivals)), Sample(_with_rare_bytes(data), []), head, query)
+    return [guess.dearer_by(whole.cost - best.cost) for guess in compatible] + others
 
 
 def _rivals(head: bytes, query: Query) -> list[Charset]:

@@ -8,7 +8,7 @@ language, what they cost there in addition.
 """
 
 import codecs
-import sys
+import struct
 from array import array
 from collections.abc import Iterable
 from itertools import accumulate
@@ -45,12 +45,8 @@ class NgramTree:
 
     def __init__(self, letters: bytes, child_counts: bytes, costs: bytes) -> None:
         self._letters = letters.decode("utf-16-le")
-        counts = array("H", child_counts)
-        if sys.byteorder == "big":
-            counts.byteswap()
-        self._first_child = array("I", accumulate(counts, initial=1))
-
         node_count = len(self._letters)
+        self._first_child = array("I", accumulate(struct.unpack(f"<{node_count}H", child_counts), initial=1))
         self._row_size = len(costs) // node_count
         self.lanes = Lanes(self._row_size)
         self._bias = COST_BIAS * self.lanes.ones

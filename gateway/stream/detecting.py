@@ -184,7 +184,6 @@ class Detecting(Stage):
         if self.stats.stopped:
             return b""
         data, final, switches = self._readable(self._stride, urgency)
-        fills_stride = len(data) == self._stride < len(self._input)
         detector = self.detector
         screen = detector.screen
         audits = screen.audits
@@ -198,7 +197,7 @@ class Detecting(Stage):
             detector.note_legacy_text(passed)
         if audits:
             audits.due_in -= used
-        self._consume(passed, screen.charset)
+        self._consume(passed, screen.charset, detector.lead)
 
         if stop is DOUBT:
             self._start_holding()
@@ -212,7 +211,7 @@ class Detecting(Stage):
             pass
         elif switches and used == len(data):
             self._delegate_to(ISO_2022_JP, stage=JisRun(self.stats, self.offset))
-        elif fills_stride and used:
+        elif used and len(data) == self._stride:
             self._stride = min(4 * self._stride, MAX_STRIDE)
             self.more = True
         elif stop is not UNSURE and used < len(data):
@@ -236,11 +235,11 @@ class Detecting(Stage):
                     return data[:start], is_whole, is_whole
         return data, urgency is END and len(data) == len(self._input), False
 
-    def _consume(self, data: bytes, charset: Charset | None, confidence: float = 1.0) -> None:
+    def _consume(self, data: bytes, charset: Charset | None, lead: Lead, confidence: float = 1.0) -> None:
         """The start of the input has left, read in `charset`."""
         if charset is not self.stats.charset and charset and not data.isascii():
             self._note_charset(charset, confidence)
-        self.detector.lead.extend(data, charset)
+        lead.extend(data, charset)
         self.offset += len(data)
         self._input = self._input[len(data) :]
 
@@ -355,7 +354,7 @@ class Detecting(Stage):
         start = gone if run[:gone].isascii() else _end_of_character(run, gone, charset)
         text = self.stats.for_invalid(charset.name, self.offset, run[gone:start]) if start > gone else ""
         rest, used = charset.scan(run[start:], final, self.stats, self.offset + start - gone)
-        self._consume(run[gone : start + used], charset, verdict.confidence)
+        self._consume(run[gone : start + used], charset, self.detector.lead, verdict.confidence)
         return (text + rest).encode()
 
     def _note_charset(self, charset: Charset, confidence: float = 1.0) -> None:
