@@ -316,8 +316,9 @@ class Detector:
         return weights
 
     def _rank(self, records: bytes, weights: Weights, truncated: bool, opening: bool) -> list[Guess]:
-        """A charset that has a weight is considered, even if a list lacks it."""
-        listed = self.prior.candidates and tuple(dict.fromkeys((*self.prior.candidates, *weights)))
+        """The label's charset is considered even if a list lacks it, and so is any that has a weight."""
+        others = (self._label.charset, *self.prior.fallbacks, *weights) if self._label else weights
+        listed = self.prior.candidates and tuple(dict.fromkeys((*self.prior.candidates, *others)))
         languages = self.prior.languages
         return rank(records, listed, truncated=truncated, opening=opening, prior=weights, languages=languages)
 

@@ -52,6 +52,8 @@ class LegacyCharset:
 
     def learn(self, verdict: Verdict, records: bytes, screen: Screen | None) -> None:
         """`screen` is the one that has stopped at `records`, or has passed them."""
+        if self.audits:
+            self.audits.due_in -= len(records)
         if not verdict.clear:
             # A settled stream keeps its screen through a record that is valid UTF-8 too.
             if verdict.guesses or not self.is_settled:

@@ -137,7 +137,8 @@ def _read(charset: Charset, data: bytes, query: Query) -> tuple[str, float]:
     if isinstance(charset, SingleByte):
         text = codecs.charmap_decode(data, "strict", charset.table)[0]
         if not charset.ascii_compatible and "\x85" in text:
-            return text.replace("\x85", "\n"), NEXT_LINE
+            # To the model CR ends a line as LF does, and the reading stays apart from one that has LF.
+            return text.replace("\x85", "\r"), NEXT_LINE
         return text, 0.0
     text, used = charset.scan(data, not query.truncated, Faults(), 0)
     text = text.replace("\ufffd" + GAP, GAP)  # A gap may cut a character short.

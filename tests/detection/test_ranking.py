@@ -134,6 +134,11 @@ def test_a_host_log_keeps_its_brackets_and_line_ends(text, label):
     assert best_text(encoded(text, label)) == text
 
 
+def test_host_pages_that_differ_in_their_line_ends_do_not_share_a_confidence():
+    guesses = {each.charset.name: each for each in rank(encoded("END OF DAY REPORT\n", "cp037"))}
+    assert guesses["cp1047"].confidence < 0.5 < guesses["cp037"].confidence
+
+
 def test_the_escape_to_jis_x_0212_is_a_signature():
     data = b"\x1b$(D0!\x1b(B"
     assert best_text(data) == "丂"
