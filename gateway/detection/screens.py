@@ -96,15 +96,13 @@ class Utf8Screen(Screen):
         except UnicodeDecodeError as error:
             used = error.start
             stop = DOUBT
-        suspect = len(data)
-        for byte in set(data.translate(None, self._known)):
-            at = data.find(byte, 0, suspect)
+        new_leads = data.translate(None, self._known)
+        for byte in set(new_leads) if new_leads else ():
+            at = data.find(byte, 0, used + 1)
             while at >= 0 and not (data[at - 1 : at] if at else lead.tail[-1:]).isascii():
-                at = data.find(byte, at + 1, suspect)
+                at = data.find(byte, at + 1, used + 1)
             if at >= 0:
-                suspect = at
-        if suspect <= used and suspect < len(data):
-            return data[:suspect], suspect, DOUBT
+                used, stop = at, DOUBT
         return data[:used], used, stop
 
 
@@ -172,7 +170,7 @@ class SingleByteScreen(LegacyScreen):
                 if offset >= len(before):
                     end = offset
                     break
-        text, used, _ = super()._decode(data[: end - len(before)], lead, final)
+        text, used, _ = LegacyScreen._decode(self, data[: end - len(before)], lead, final)
         return text, used, end < len(window)
 
 
@@ -191,7 +189,7 @@ class MultiByteScreen(LegacyScreen):
         return doubt.find_rare_runs(self.charset.decode(data), self._rare, self._cleared)
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
-        text, used, found_fault = super()._decode(data, lead, final)
+        text, used, found_fault = LegacyScreen._decode(self, data, lead, final)
         before = ""
         if not lead.could_be_utf8:  # The record has begun, and a run may have begun with it.
             before = self.charset.decode(lead.of_record(self.charset))[-ODDITY_REACH:]

@@ -48,11 +48,11 @@ class Checkpoints:
         stops_at_ends = self.reached < MAX_HELD and not self.needs_variety
         if stops_at_ends and (past_end := held[self._searched : size].translate(ends).find(0x0A) + 1):
             size = self._searched + past_end
-        self._searched = min(size, len(held))
         if size > len(held):
+            self._searched = len(held)
             return False
         self._high_bytes += len(held[self.reached : size].translate(None, ASCII_BYTES))
-        self.reached = size
+        self.reached = self._searched = size
         self.at_record_end = ends[held[size - 1]] == 0x0A
         self.verdict = None
         return True

@@ -88,7 +88,7 @@ class Detecting(Stage):
             output = self._pass(urgency)
         if self._checkpoints and self._input and not self.more:
             output += self._hold(self._checkpoints, urgency)
-            if self._input and not (self._checkpoints or self._delegate):
+            if self._input and not (self._checkpoints or self._delegate or self.stats.stopped):
                 self.more = False
                 output += self._pass(urgency)
                 self.more |= self._checkpoints is not None
@@ -181,8 +181,6 @@ class Detecting(Stage):
     # PASSING
 
     def _pass(self, urgency: Urgency) -> bytes:
-        if self.stats.stopped:
-            return b""
         data, final, switches = self._readable(self._stride, urgency)
         detector = self.detector
         screen = detector.screen
