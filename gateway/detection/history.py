@@ -7,6 +7,7 @@ costs in nats, so a charset that is expected has a negative one. None of them ho
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 
 from ..charsets import UTF_8, Charset
 from ..telemetry.stats import NO_ADVICE
@@ -26,6 +27,9 @@ VERDICTS_TO_KNOW = 8
 REMEMBERED_VERDICTS = 32
 
 Weights = dict[Charset, float]
+
+_STEPS_PER_NAT = 16
+_PLACES = {charset: place for place, charset in enumerate(AUTO) if charset is not UTF_8}
 
 
 def carry_forward(weights: Mapping[Charset, float], guesses: Sequence[Guess], limit: float) -> Weights:
@@ -61,15 +65,16 @@ class RecentCharsets:
     """
 
     _FADING = 0.9
-    _LEAST_SHARE = 0.1
-    #: After some thirty records in one charset, more of them change nothing.
-    _FULL_SHARE = 9.5
+    _LEAST = 0.1
     #: Of the charsets that give a record's text, only this many are remembered.
     _ALIKE = 3
 
-    def __init__(self) -> None:
-        self._shares: dict[Charset, float] = {}
-        self.weights: Weights = {}
+    def __init__(self, shares: dict[Charset, float]) -> None:
+        self._shares = shares
+
+    @property
+    def weights(self) -> Weights:
+        return {charset: -2.5 * math.log1p(2 * share) for charset, share in self._shares.items()}
 
     def share_of(self, charset: Charset) -> float:
         """How much of the recent past is in `charset`, from 0 to 1."""
@@ -77,28 +82,19 @@ class RecentCharsets:
 
     def add(self, charsets: Sequence[Charset], confidence: float) -> None:
         """Note one record, which any of `charsets` explains."""
-        if len(self._shares) == len(charsets) == 1 and self._shares.get(charsets[0], 0.0) > self._FULL_SHARE:
-            return
-        shares = {}
-        for charset, share in self._shares.items():
-            if share > self._LEAST_SHARE:
-                shares[charset] = share * self._FADING
+        self._shares = {each: old * self._FADING for each, old in self._shares.items() if old > self._LEAST}
         for charset in charsets[: self._ALIKE]:
-            shares[charset] = shares.get(charset, 0.0) + confidence
-        self._shares = shares
-        self.weights = {charset: -2.5 * math.log1p(2 * share) for charset, share in shares.items()}
+            self._shares[charset] = self._shares.get(charset, 0.0) + confidence
 
 
 class SenderHistory:
     """What has been learnt of one sender. It outlives the sender's connections.
 
-    A server keeps tens of thousands of these, so the weights are packed into one byte for each charset.
+    A server keeps tens of thousands of these, so the weights are packed into two bytes for each charset:
+    how far it is behind the favourite, and its place in `AUTO`. The favourite comes first.
     """
 
     __slots__ = ("_packed", "_silent_for", "_verdicts", "advised", "usage")
-
-    _STEPS_PER_NAT = 16
-    _INDEX = {charset: index for index, charset in enumerate(AUTO)}  # noqa: RUF012 - never changed
 
     def __init__(self) -> None:
         self._packed = b""
@@ -116,9 +112,7 @@ class SenderHistory:
 
     @property
     def favourite(self) -> Charset | None:
-        if not self._packed:
-            return None
-        return AUTO[self._packed.index(max(self._packed))]
+        return AUTO[self._packed[1]] if self._packed else None
 
     def advise(self, guesses: list[Guess]) -> list[Guess]:
         """An unclear ranking, with the sender's history added to it."""
@@ -129,30 +123,26 @@ class SenderHistory:
     def learn(self, unaided: Sequence[Guess]) -> None:
         """Take in a ranking that the history had no part in, so that a mistake cannot confirm itself."""
         best = unaided[0]
-        if best.confidence >= CONFIDENT and best.charset in self._INDEX and best.charset is not UTF_8:
-            self._verdicts = (self._verdicts + bytes([self._INDEX[best.charset]]))[-REMEMBERED_VERDICTS:]
+        if best.confidence >= CONFIDENT and best.charset in _PLACES:
+            self._verdicts = (self._verdicts + bytes([_PLACES[best.charset]]))[-REMEMBERED_VERDICTS:]
         favourite = self.favourite
         alike = [guess.charset for guess in unaided if guess.reading == best.reading]
         if favourite in alike:
             self._silent_for = max(self._silent_for - 1, 0)
-            if len(unaided) == 1 and self._packed.count(0) == len(AUTO) - 1:
+            if len(unaided) == 1 and len(self._packed) == 2:
                 return  # A clear record from a well-known sender changes nothing.
         elif favourite and best.confidence >= CONFIDENT:
             self._silent_for = AGREEMENTS_TO_SPEAK
             self._packed = b""
         weights = self._weights()
-        self._pack(carry_forward(weights, reweigh(list(unaided), weights), SENDER_WEIGHT))
+        weights = carry_forward(weights, reweigh(unaided, weights), SENDER_WEIGHT)
+        behind = {_PLACES[each]: SENDER_WEIGHT + weights[each] for each in weights if each in _PLACES}
+        pairs = sorted((round(nats * _STEPS_PER_NAT), place) for place, nats in behind.items())
+        self._packed = bytes(chain(*pairs))
 
     def _weights(self) -> Weights:
-        pairs = zip(AUTO, self._packed, strict=False)
-        return {charset: -steps / self._STEPS_PER_NAT for charset, steps in pairs if steps}
-
-    def _pack(self, weights: Weights) -> None:
-        packed = bytearray(len(AUTO))
-        for charset, weight in weights.items():
-            if charset in self._INDEX:
-                packed[self._INDEX[charset]] = round(-weight * self._STEPS_PER_NAT)
-        self._packed = bytes(packed) if any(packed) else b""
+        pairs = zip(self._packed[::2], self._packed[1::2], strict=True)
+        return {AUTO[place]: steps / _STEPS_PER_NAT - SENDER_WEIGHT for steps, place in pairs}
 
 
 @lru_cache(maxsize=256)

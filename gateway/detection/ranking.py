@@ -6,19 +6,23 @@
 
 A signature settles the matter at once. Otherwise `first_stage` answers if pairs of bytes leave no doubt,
 and failing that `pricing` asks the whole model about a shortlist. At the opening of a stream,
-`incompatible` then weighs UTF-16, UTF-32 and EBCDIC against the best of those.
+`wide` then weighs UTF-16, UTF-32 and EBCDIC against the best of those.
 """
 
+import re
 from collections.abc import Mapping
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, marked_by_bom
 from . import first_stage
-from .guess import Guess, Priced, Query, to_guesses
-from .incompatible import HEAD, add_incompatible, price_whole
+from .guess import Guess, Query, ranked
 from .pairs import charset_costs
-from .pricing import price_compatible
+from .pricing import price_compatible, price_in
 from .priors import AUTO
-from .signatures import JIS_ESCAPE, unlike_ascii
+from .sample import Sample
+from .wide import HEAD, add_wide, unlike_ascii
+
+#: A switch to JIS X 0208, or to JIS X 0212 (RFC 2237). A terminal's ESC ( B is not one.
+_JIS_ESCAPE = re.compile(rb"\x1b\$(?:[@B]|\(D)")
 
 
 def rank(
@@ -41,42 +45,36 @@ def rank(
     - `languages`, from `parse_languages`, make text in any other language dearer. They leave UTF-8 as far
       from its best rival as it was.
     """
-    if opening:
-        marked = marked_by_bom(data)
-        if marked:
-            return [Guess(marked, 1.0, 0.0)]
+    if opening and (marked := marked_by_bom(data)):
+        return [Guess(marked)]
     query = Query(candidates or None, truncated, prior or {}, languages)
     if not data.isascii():
-        priced = first_stage.decide(data, query) or price_compatible(data, query)
+        guesses = first_stage.decide(data, query) or price_compatible(data, query)
+    elif jis := _iso_2022_jp(data, candidates or AUTO):
+        return [Guess(jis)]
     else:
-        jis = _iso_2022_jp(data, candidates or AUTO)
-        if jis:
-            return [Guess(jis, 1.0, 0.0)]
-        priced = _price_ascii(candidates or (UTF_8,))
+        guesses = [Guess(charset) for charset in candidates or (UTF_8,) if charset.ascii_compatible]
 
-    if not priced:  # no candidate is ASCII-compatible
-        priced = price_whole(data[:HEAD], candidates or (), query._replace(truncated=True))
+    if not guesses:  # no candidate is ASCII-compatible
+        head = Sample(data[:HEAD], [])
+        guesses = price_in(list(candidates or ()), head, data, Query(candidates, True, {}, languages))
     elif opening:
-        priced = add_incompatible(priced, data, query)
-    return to_guesses(priced)
+        guesses = add_wide(guesses, data, query)
+    return ranked(guesses)
 
 
 def _iso_2022_jp(data: bytes, allowed: tuple[Charset, ...]) -> Charset | None:
     # Among NULs, the escape is more likely a part of some UTF-16.
-    if not JIS_ESCAPE.search(data) or b"\0" in data:
+    if not _JIS_ESCAPE.search(data) or b"\0" in data:
         return None
     if b"\x1b$(D" in data and ISO_2022_JP in allowed:  # JIS X 0212, which only the larger one has
         return ISO_2022_JP_1
     return next((charset for charset in (ISO_2022_JP, ISO_2022_JP_1) if charset in allowed), None)
 
 
-def _price_ascii(charsets: tuple[Charset, ...]) -> list[Priced]:
-    return [(0.0, charset, 0, "en", 0.0) for charset in charsets if charset.ascii_compatible]
-
-
 def load() -> None:
     """Read the model and the charsets' tables now, so that the first verdict need not wait for them."""
-    charset_costs(False, ())
+    charset_costs((), False)
     unlike_ascii(b"B0D0")
     for charset in AUTO:
         charset.decode(b"\xa4\xa2")

@@ -9,7 +9,7 @@ No charset that agrees with ASCII uses one of these bytes inside a character, so
 before the charset is known.
 """
 
-from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, MultiByte, Policy
+from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte
 from ..patterns import lazy
 
 #: LF, CR, NUL, ETX, EOT and FS.
@@ -37,8 +37,6 @@ def is_one_record(data: bytes) -> bool:
 
 def last_record_start(data: bytes) -> int:
     """The offset after the last record end, or 0 if there is none."""
-    if data and data[-1] in RECORD_ENDS:
-        return len(data)
     # The last record is usually short, so the rest need not be looked at.
     tail = max(len(data) - _USUAL_RECORD, 0)
     start = data[tail:].translate(ENDS_AS_LINE_FEEDS).rfind(b"\n") + 1
@@ -58,39 +56,26 @@ class Lead:
 
     def extend(self, data: bytes, charset: Charset | None) -> None:
         """Note that `data` has left, read in `charset`."""
-        if len(data) >= LEAD_SIZE:
-            self.tail = data[-LEAD_SIZE:]
-        else:
-            self.tail = (self.tail + data)[-LEAD_SIZE:]
-        if self.could_be_utf8 and (charset is UTF_8 or data.isascii()):
-            return
-        start = last_record_start(data)
-        if not data[start:].isascii():
-            self.could_be_utf8 = charset is UTF_8
-        elif start:
+        self.tail = (self.tail + data[-LEAD_SIZE:])[-LEAD_SIZE:]
+        if data and data[-1] in RECORD_ENDS:
             self.could_be_utf8 = True
+        elif not (self.could_be_utf8 and (charset is UTF_8 or data.isascii())):
+            start = last_record_start(data)
+            self.could_be_utf8 = start > 0 if data[start:].isascii() else charset is UTF_8
 
-    def of_record(self, charset: Charset | None) -> bytes:
-        """The part of the tail that is in the current record, starting on a character of `charset`."""
-        start = last_record_start(self.tail)
+    def of_record(self, charset: Charset | None, has_ended: bool = False) -> bytes:
+        """What the tail has of the current record, or of the one that `has_ended` with it.
+
+        The tail may start inside a character of `charset`, and such a start is left out.
+        """
+        start = last_record_start(self.tail[:-1] if has_ended else self.tail)
         if start or len(self.tail) < LEAD_SIZE:
             return self.tail[start:]
-        if self.could_be_utf8:
+        if self.could_be_utf8 and not has_ended:
             return self.tail.lstrip(CONTINUATIONS)
-        return from_first_character(self.tail, charset)
-
-    def last_record(self, charset: Charset | None) -> bytes:
-        """What the tail has of the record that has just ended."""
-        record = self.tail[last_record_start(self.tail[:-1]) :]
-        return from_first_character(record, charset) if len(record) == LEAD_SIZE else record
-
-
-def from_first_character(tail: bytes, charset: Charset | None) -> bytes:
-    """`tail` ends between characters, but may start inside one. This leaves out such a start."""
-    if isinstance(charset, MultiByte):
         for start in range(_LONGEST_CHARACTER):
-            faults = Faults(Policy.CLOSE)
-            charset.scan(tail[start:], True, faults, 0)
-            if not faults.invalid:
-                return tail[start:]
-    return tail
+            if isinstance(charset, MultiByte) and not charset.count_faults(
+                self.tail[start:], truncated=False
+            ):
+                return self.tail[start:]
+        return self.tail

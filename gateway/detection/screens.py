@@ -14,13 +14,16 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
-from typing import TypeAlias
 
 from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte
 from ..charsets.ascii import first_high
 from . import doubt
+from .audits import AuditSchedule
 from .doubt import ODDITY_REACH, Cleared, Oddity
 from .records import Lead
+
+#: After this many false alarms, words in capitals are taken to be the sender's habit.
+USUAL_CAPITALS = 24
 
 
 class Stop(Enum):
@@ -41,7 +44,7 @@ _CLOSE = Policy.CLOSE
 
 #: The UTF-8 for the bytes that were used, how many those were, and why it stopped. It is a plain tuple
 #: because a named one takes ten times as long to make.
-Screened: TypeAlias = tuple[bytes, int, Stop]
+Screened = tuple[bytes, int, Stop]
 
 
 class Screen:
@@ -51,6 +54,8 @@ class Screen:
 
     #: The charset in which it reads bytes outside ASCII, if it reads any.
     charset: Charset | None = None
+    #: When to audit what it has passed, if no label vouches for that.
+    audits: AuditSchedule | None = None
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
         """Convert the start of `data`, which follows `lead`. `final` says that the text ends with it."""
@@ -60,19 +65,8 @@ class Screen:
 
 ASCII_ONLY = Screen()
 
-#: The first bytes of UTF-8 characters. Each stands for an alphabet, more or less.
-LEADS = bytes(range(0xC2, 0xF5))
 #: Chinese characters and Hangul each spread over several.
 _LARGE_SCRIPTS = (bytes(range(0xE3, 0xEA)), bytes(range(0xEA, 0xEE)))
-
-
-def without_leads_of(text: bytes, leads: bytes) -> bytes:
-    """`leads`, less those of the alphabets that `text` has."""
-    leads = leads.translate(None, text)
-    for script in _LARGE_SCRIPTS:
-        if script.translate(None, text) != script:
-            leads = leads.translate(None, script)
-    return leads
 
 
 class Utf8Screen(Screen):
@@ -81,12 +75,19 @@ class Utf8Screen(Screen):
     That is how a legacy record looks if its first bytes happen to be valid, as in GBK's 目录.
     """
 
-    __slots__ = ("_known",)
-
     charset = UTF_8
 
     def __init__(self, new_leads: bytes) -> None:
-        self._known = _all_bytes_but(new_leads)
+        """A lead is the first byte of a character. Each stands for an alphabet, more or less."""
+        for script in _LARGE_SCRIPTS:
+            if script not in new_leads:
+                new_leads = new_leads.translate(None, script)
+        self._new_leads = new_leads
+        self._known = bytes(range(256)).translate(None, new_leads)
+
+    def knowing(self, text: bytes) -> "Utf8Screen":
+        """The screen to which the alphabets of `text` are not new either."""
+        return _shared_utf8_screen(self._new_leads.translate(None, text))
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
         try:
@@ -96,37 +97,29 @@ class Utf8Screen(Screen):
             used = error.start
             stop = DOUBT
         new_leads = data.translate(None, self._known)
-        suspect = self._find_new_alphabet(data, new_leads, lead) if new_leads else len(data)
-        if suspect < used or (suspect == used < len(data)):
-            return data[:suspect], suspect, DOUBT
+        for byte in set(new_leads) if new_leads else ():
+            at = data.find(byte, 0, used + 1)
+            while at >= 0 and not (data[at - 1 : at] if at else lead.tail[-1:]).isascii():
+                at = data.find(byte, at + 1, used + 1)
+            if at >= 0:
+                used, stop = at, DOUBT
         return data[:used], used, stop
 
-    def _find_new_alphabet(self, data: bytes, new_leads: bytes, lead: Lead) -> int:
-        """The offset of the first new lead byte that has only ASCII just before it, or else the length."""
-        first = len(data)
-        for byte in set(new_leads):
-            at = data.find(byte, 0, first)
-            while at >= 0 and not (data[at - 1 : at] if at else lead.tail[-1:]).isascii():
-                at = data.find(byte, at + 1, first)
-            if at >= 0:
-                first = at
-        return first
 
-
-@lru_cache(maxsize=64)
-def _all_bytes_but(excluded: bytes) -> bytes:
-    return bytes(range(256)).translate(None, excluded)
+_shared_utf8_screen = lru_cache(maxsize=256)(Utf8Screen)
+NO_ALPHABET_KNOWN = Utf8Screen(bytes(range(0xC2, 0xF5)))
 
 
 class LegacyScreen(Screen):
     """Decodes a legacy charset, up to a fault, a record that could be UTF-8, or an oddity not yet cleared."""
 
-    __slots__ = ("_cleared", "charset")
+    __slots__ = ("_cleared", "audits", "charset")
 
     charset: Charset
 
-    def __init__(self, charset: Charset, cleared: Cleared = ()) -> None:
+    def __init__(self, charset: Charset, cleared: Cleared = (), audits: AuditSchedule | None = None) -> None:
         self.charset = charset
+        self.audits = audits
         self._cleared = cleared
 
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
@@ -134,13 +127,9 @@ class LegacyScreen(Screen):
             return data, len(data), EXHAUSTED
         end, is_sure = doubt.find_utf8_record(data, lead.could_be_utf8)
         text, used, found_doubt = self._decode(data[:end], lead, final)
-        if found_doubt:
-            stop = DOUBT
-        elif end == len(data):
-            stop = EXHAUSTED
-        else:
-            stop = DOUBT if is_sure or final else UNSURE
-        return text.encode(), used, stop
+        if found_doubt or (end < len(data) and (is_sure or final)):
+            return text.encode(), used, DOUBT
+        return text.encode(), used, EXHAUSTED if end == len(data) else UNSURE
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
         """The text, the number of bytes used, and whether the next byte is in doubt."""
@@ -156,12 +145,11 @@ class SingleByteScreen(LegacyScreen):
 
     __slots__ = ("_capitals_are_usual", "_cases", "_watches_case")
 
-    def __init__(
-        self, charset: SingleByte, cleared: Cleared, trusted: bytes, capitals_are_usual: bool
-    ) -> None:
-        super().__init__(charset, cleared)
+    def __init__(self, charset: SingleByte, cleared: Cleared, audits: AuditSchedule, trusted: bytes) -> None:
+        super().__init__(charset, cleared, audits)
         self._cases = doubt.case_table(charset, trusted)
-        self._capitals_are_usual = capitals_are_usual
+        capital_count = sum(len(key) == doubt.CAPITALS_IN_A_ROW for key in cleared)
+        self._capitals_are_usual = capital_count >= USUAL_CAPITALS
         # In a Latin charset, letters outside ASCII seldom touch, and a foreign text soon has an unseen byte.
         self._watches_case = not doubt.is_latin(charset)
 
@@ -174,16 +162,16 @@ class SingleByteScreen(LegacyScreen):
         window = before + data
         cases = window.translate(self._cases)
         untrusted = cases.find(doubt.UNTRUSTED, len(before))
-        used = len(data) if untrusted < 0 else untrusted - len(before)
+        end = len(window) if untrusted < 0 else untrusted
         if self._watches_case:
-            oddities = doubt.find_odd_case(
-                window, cases[: len(before) + used], self._capitals_are_usual, self._cleared
-            )
-            odd = _first_from(oddities, len(before))
-            if odd is not None:
-                used = odd
-        text, _, _ = super()._decode(data[:used], lead, final)
-        return text, used, used < len(data)
+            for offset, _ in doubt.find_odd_case(
+                window, cases[:end], self._capitals_are_usual, self._cleared
+            ):
+                if offset >= len(before):
+                    end = offset
+                    break
+        text, used, _ = LegacyScreen._decode(self, data[: end - len(before)], lead, final)
+        return text, used, end < len(window)
 
 
 class MultiByteScreen(LegacyScreen):
@@ -191,31 +179,30 @@ class MultiByteScreen(LegacyScreen):
 
     __slots__ = ("_rare",)
 
-    def __init__(self, charset: Charset, cleared: Cleared, languages: frozenset[str]) -> None:
-        super().__init__(charset, cleared)
+    def __init__(
+        self, charset: Charset, cleared: Cleared, audits: AuditSchedule, languages: frozenset[str]
+    ) -> None:
+        super().__init__(charset, cleared, audits)
         self._rare = doubt.rare_pattern(charset, languages)
 
     def oddities_in(self, data: bytes) -> Iterator[Oddity]:
         return doubt.find_rare_runs(self.charset.decode(data), self._rare, self._cleared)
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
-        text, used, found_fault = super()._decode(data, lead, final)
+        text, used, found_fault = LegacyScreen._decode(self, data, lead, final)
         before = ""
         if not lead.could_be_utf8:  # The record has begun, and a run may have begun with it.
             before = self.charset.decode(lead.of_record(self.charset))[-ODDITY_REACH:]
-        rare = _first_from(doubt.find_rare_runs(before + text, self._rare, self._cleared), len(before))
-        if rare is None:
-            return text, used, found_fault
-        size = bisect_left(
-            range(used + 1), rare, lo=min(rare, used), key=lambda size: self._count(data[:size])
-        )
-        return self.charset.decode(data[:size]), size, True
+        for offset, _ in doubt.find_rare_runs(before + text, self._rare, self._cleared):
+            if offset >= len(before):
+                size = self._size_of(offset - len(before), data[:used])
+                return self.charset.decode(data[:size]), size, True
+        return text, used, found_fault
 
-    def _count(self, data: bytes) -> int:
-        """The number of whole characters in `data`."""
-        return len(self.charset.scan(data, False, Faults(), 0)[0])
+    def _size_of(self, count: int, data: bytes) -> int:
+        """How many bytes the first `count` characters of `data` take."""
 
+        def count_characters(size: int) -> int:
+            return len(self.charset.scan(data[:size], False, Faults(), 0)[0])
 
-def _first_from(oddities: Iterator[Oddity], start: int) -> int | None:
-    """The offset from `start` of the first oddity that ends there or later."""
-    return next((oddity.offset - start for oddity in oddities if oddity.offset >= start), None)
+        return bisect_left(range(len(data) + 1), count, lo=min(count, len(data)), key=count_characters)
