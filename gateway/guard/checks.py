@@ -234,7 +234,8 @@ class Tally:
             self._inner_points -= 1
         elif check not in self._inner_changes:  # A scale repeats its record, and with it any coincidence.
             self._inner_changes[check] = change
-            self._inner_points += len(check) // 2
+            # The sum of a short record is small, and so is a scale's reading.
+            self._inner_points += 1 if check.isdigit() and check.startswith(b"00") else len(check) // 2
         harm = next(filter(None, self._inner_changes.values()), None)
         return Finding(end, _SOME_CHECK, harm) if self._inner_points >= _INNER_PROOF else None
 

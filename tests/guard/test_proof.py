@@ -380,3 +380,9 @@ def test_a_sign_stands_if_only_the_opening_reads_as_utf32():
     seen, ending = fate(plan(), data)
     assert data.startswith(seen)
     assert ending is RESET
+
+
+@pytest.mark.parametrize("reading", [b"0002", b"A0041", b"D0046"])
+def test_one_record_that_ends_in_only_a_number_has_no_check_before_etx(reading):
+    data = b"\x02%s\x03\x02%s\x03" % (reading, NAME)
+    assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
