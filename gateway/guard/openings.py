@@ -109,7 +109,7 @@ _ANY_GREETING = lazy(b"|".join(opening.greeting for opening in _OPENINGS if open
 OVER = lazy(
     rb"""
       [ ->@-~]*+ (?P<change> [\x80-\xff] )  # It ends at a change in its first record,
-    | (?! [\r\n] | \*[0-9] | CONNECT\r?\n | STOMP | \x02[!-~]+\n | (?i:Content-) )
+    | (?! [\r\n] | \*[0-9] | CONNECT\r?\n | STOMP | \x01 | \x02[!-~]+\n | (?i:Content-) )
       [^\n]*+ \n                            # or with a first line that no pattern goes on from,
     | [^\x80-\xff]*+ [\x80-\xff]            # or at any other byte outside ASCII,
     | .{%d}                                 # or at its limit.

@@ -386,3 +386,8 @@ def test_a_sign_stands_if_only_the_opening_reads_as_utf32():
 def test_one_record_that_ends_in_only_a_number_has_no_check_before_etx(reading):
     data = b"\x02%s\x03\x02%s\x03" % (reading, NAME)
     assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
+
+
+def test_a_fiscal_printer_may_feed_a_line_in_its_first_frame():
+    data = b"\x01> 6Thank you for your visit\nBye\x0500:3\x03\x01<!6%s\x0515:?\x03" % NAME
+    assert fate(ROUTES[1], data)[1] is RESET
