@@ -31,7 +31,8 @@ _BEANSTALKD = Sign(f"beanstalkd, {_COUNTS_ITS_BODY}")
 _SMTP = Sign(f"SMTP mail, {_LABELS_ITS_TEXT}")
 _SERIALISED = Opening(
     Sign("serialised PHP or bencode, whose strings state their length"),
-    rb'a:[0-9]+:\{[is]:[0-9]|[OCs]:[0-9]+:"|d[1-9][0-9]?:[-a-z_ ]+(?:[dl]*[1-9][0-9]*:|i[0-9]+e)',
+    rb'a:[0-9]+:\{[is]:[0-9]|[OCs]:[0-9]+:"|d(?:%s)(?:[dl]*[0-9]+:|i[0-9]+e)'
+    % b"|".join(b"%d:[-a-z_ ]{%d}" % (size, size) for size in range(1, 25)),
 )
 _REQUEST_LINE = rb"(?:\r?\n){0,8}[!#-'*+.0-9A-Z^-z|~-]{1,32} [!-~]+ "
 

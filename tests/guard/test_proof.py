@@ -391,3 +391,9 @@ def test_one_record_that_ends_in_only_a_number_has_no_check_before_etx(reading):
 def test_a_fiscal_printer_may_feed_a_line_in_its_first_frame():
     data = b"\x01> 6Thank you for your visit\nBye\x0500:3\x03\x01<!6%s\x0515:?\x03" % NAME
     assert fate(ROUTES[1], data)[1] is RESET
+
+
+def test_bencode_is_known_by_the_true_length_of_its_first_key():
+    line = b"d1:door open 12:30 %s\n" % NAME
+    assert fate(ROUTES[1], line) == (in_utf8(line), CLOSE)
+    assert fate(ROUTES[1], b"d5:peers0:4:name24:%se" % NAME)[1] is RESET
