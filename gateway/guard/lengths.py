@@ -89,10 +89,10 @@ def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: 
 def _digits(kind: str, digit: bytes, width: int) -> Family:
     """A length in digits is zero-padded, or stands before a document.
 
-    A number that a separator follows is a record's number or its date.
+    A number that a separator follows is a record's number or its date. So is 01Feb, though it is hex.
     """
     number = rb"%s{%d}" % (digit, width)
-    textlike = rb"(?!%s[<{])[^0]|%s[\t\n\r ,./:;|-]" % (number, number)
+    textlike = rb"(?!%s[<{])[^0]|%s[\t\n\r ,./:;|-]|0[1-9](?i:feb|dec)" % (number, number)
     return _length_field(kind, rb"(%s)" % number, digit + b"*", width, textlike)
 
 

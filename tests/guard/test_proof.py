@@ -397,3 +397,9 @@ def test_bencode_is_known_by_the_true_length_of_its_first_key():
     line = b"d1:door open 12:30 %s\n" % NAME
     assert fate(ROUTES[1], line) == (in_utf8(line), CLOSE)
     assert fate(ROUTES[1], b"d5:peers0:4:name24:%se" % NAME)[1] is RESET
+
+
+@pytest.mark.parametrize("date", [b"01Feb2027", b"03DEC27", b"02dec2027"])
+def test_a_line_that_opens_with_a_date_does_not_wait(date):
+    line = b"%s %s\n" % (date, NAME)
+    assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, line)]).got(UPSTREAM) == in_utf8(line)
