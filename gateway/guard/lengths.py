@@ -24,6 +24,8 @@ from .window import Finding, Window
 
 #: This many frames in a row prove a format. One can end at something like a header by chance.
 PROOF = 3
+#: Any number takes so many more if its first frame spans lines. In short rows it often leads to another.
+MORE_FOR_ROWS = 2
 #: What a frame counts for if the header after it is part of a longer number.
 WITHIN_A_NUMBER = 0.25
 #: A decimal length with fewer digits than this is too often true by chance to be proof alone.
@@ -192,6 +194,8 @@ class Chain:
         self._is_uncounted = False
         #: The length in the first header of a frame that is not empty, as it was written.
         self.first_length = b""
+        #: The offsets of that frame's text, less a line end that may close it.
+        self._first_text = (0, 0)
         self._last_length = 0
         #: That header may only be a record's opening mark, with a letter beside it.
         self._may_be_marked_text = False
@@ -223,7 +227,10 @@ class Chain:
             if self._is_uncounted and (trailer or header):
                 self._is_uncounted = False
                 self.frames += 1.0 if not (is_in_rows and header) else self._weigh_row(data, header)
-                if self.frames >= length_format.proof:
+                spans_rows = (
+                    length_format.is_unlikely and self._first_text[0] <= first_line_end < self._first_text[1]
+                )
+                if self.frames >= length_format.proof + spans_rows * MORE_FOR_ROWS:
                     end = header.end() if header and not trailer else index
                     return window.prove(length_format.sign, change, end)
 
@@ -274,6 +281,8 @@ class Chain:
             if length_format.textlike and length_format.textlike.match(data, header.start()):
                 return False
             self.first_length = header[1]
+            start = self._next_header + len(header[0])
+            self._first_text = (start, start + length - len(b"\r\n"))
         is_short_opening = is_first and not self._next_header and len(header[0]) == 2
         self._may_be_marked_text = is_short_opening and _RECORD_MARKS.search(header[0]) is not None
         self._next_header += len(header[0]) + length

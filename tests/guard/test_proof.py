@@ -403,3 +403,9 @@ def test_bencode_is_known_by_the_true_length_of_its_first_key():
 def test_a_line_that_opens_with_a_date_does_not_wait(date):
     line = b"%s %s\n" % (date, NAME)
     assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, line)]).got(UPSTREAM) == in_utf8(line)
+
+
+def test_short_rows_whose_numbers_lead_from_one_to_another_by_chance_are_text():
+    weights = (32, 40, 11, 38, 23, 20, 37, 37, 12, 21, 25, 20, 2, 2, 39, 4, 17, 8, 5, 30, 14, 9, 26, 31)
+    data = b"".join(b"%d \xe3\r\n" % weight for weight in weights)
+    assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
