@@ -1,3 +1,4 @@
+import gc
 import re
 
 import pytest
@@ -322,3 +323,20 @@ def test_text_outside_any_frame_passes_with_a_warning():
     dialogue = Dialogue(ASTM, plan(client="shift_jis")).play([(CLIENT, ENQ), (UPSTREAM, ACK), (CLIENT, text)])
     assert dialogue.got(UPSTREAM) == ENQ + text
     assert "outside any ASTM frame" in dialogue.stats[CLIENT].last_warning
+
+
+def test_transfers_and_a_closed_relay_are_freed_without_a_garbage_collection():
+    def alive():
+        return sum(type(each).__name__ in ("Transfer", "_Peer") for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = alive()
+        link = Link(plan(client="cp1251"))
+        link.deliver(frame(1, b"P|\xe4\r"))
+        link.send(EOT + frame(1, b"P|\xe0\r"))
+        link.dialogue.relay.closed()
+        del link
+        assert alive() <= before
+    finally:
+        gc.enable()

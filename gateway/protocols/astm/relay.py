@@ -59,6 +59,11 @@ class _Peer(Scanner):
         if data and not self.is_closed:
             self.outbox += data
 
+    def end_transfer(self) -> None:
+        if self.transfer and self.transfer.states:
+            self.transfer.states.close()  # It would keep its transfer until a garbage collection.
+        self.transfer = None
+
 
 class AstmRelay(Relay):
     name = "astm"
@@ -138,9 +143,9 @@ class AstmRelay(Relay):
 
     def closed(self) -> None:
         self._reservation.resize(0)
-        for peer in self._peers:  # They refer to each other, so they wait for the collector.
-            peer.buffer.clear()
-            peer.transfer = None
+        for peer in self._peers:
+            peer.end_transfer()
+            del peer.other  # It is a cycle of references.
 
     # Reading the tokens.
 
@@ -268,7 +273,7 @@ class AstmRelay(Relay):
                 peer.stats.warn("an ASTM transfer ended before its last record was acknowledged")
                 peer.has_given_up = True
                 self._renew_converters()  # Half a character must not join the next transfer's first byte.
-            peer.transfer = None
+            peer.end_transfer()
 
     def _wait(self, now: float) -> Step:
         deadlines = []

@@ -47,6 +47,8 @@ class Transfer:
         self._converter = converter
         self._limit = limit
         self.state = State.IDLE
+        #: Those that the latest frame goes through.
+        self.states: Generator[State, Control | None, None] | None = None
         #: The sender's last acknowledged frame, and the one that is being passed on.
         self._accepted: Frame | None = None
         self.current: Frame | None = None
@@ -84,7 +86,7 @@ class Transfer:
         if frame == self._accepted:  # The sender has missed its ACK.
             return Control.ACK
         if self.state is State.IDLE:
-            self._states = self._pass_on(frame)
+            self.states = self._pass_on(frame)
         elif frame != self.current:
             return Control.NAK
         self.advance()
@@ -107,7 +109,8 @@ class Transfer:
 
     def advance(self, answer: Control | None = None) -> None:
         """On to the next state: after a bounded step of CONVERTING, or once `outgoing` has left."""
-        self.state = self._states.send(answer)
+        assert self.states
+        self.state = self.states.send(answer)
 
     def _pass_on(self, frame: Frame) -> Generator[State, Control | None, None]:
         # A first number that is not 1, or a jump, is for the receiver to judge. Some analysers make them.
