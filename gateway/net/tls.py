@@ -126,7 +126,7 @@ class TlsEndpoint(SocketEndpoint):
             self.on_end()
 
     def unread(self) -> int:
-        return super().unread() + (len(self._partial) if self.receiver is self else 0)
+        return super().unread() + (len(self._partial) if self.sock else 0)
 
     def on_end(self) -> None:
         if self.sock and self._partial and not self.error:

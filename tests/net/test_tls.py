@@ -7,7 +7,7 @@ import pytest
 from gateway.config.sources import ConfigError, Sources
 from gateway.server.proxy import load
 from tests.certificates import Authority
-from tests.loopback import running
+from tests.loopback import running, until
 from tests.net.test_datagram_routes import post
 
 ZHONG = "中".encode()
@@ -272,3 +272,16 @@ async def test_datagrams_leave_a_collector_that_has_ended_tls_but_not_yet_tcp(au
             assert await collector.do(collector.engine.read, 100) == record + b"\n"
             await collector.half_close()
             assert await collector.peer.rest() == (b"", "close")
+
+
+async def test_half_a_record_counts_as_undelivered_when_the_upstream_fails(authority):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority)
+        upstream = await gateway.network.accept()
+        client.engine.write(b"first\n")
+        client.engine.write(b"a" * 2000)
+        await client.peer.send(client.outgoing.read()[:-1000])
+        assert await upstream.receive() == b"first\n"
+        upstream.reset()
+        await until(lambda: not gateway.metric("connections_active"))
+        assert gateway.metric("undelivered_bytes_total") > 1000
