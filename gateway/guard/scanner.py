@@ -110,7 +110,9 @@ class Scanner(Window):
 
     @property
     def may_be_framed(self) -> bool:
-        return self._lengths is not None or any(tally.points > 0 for tally in self._tallies)
+        chains = self._lengths.chains if self._lengths else ()
+        may_have_lengths = any(not chain.format.is_unlikely for chain in chains)
+        return may_have_lengths or any(tally.points > 0 for tally in self._tallies)
 
     def judge_whole(self, text: bytes) -> Sign | None:
         """What shows that a whole text, such as a datagram, is not plain text."""

@@ -143,3 +143,10 @@ async def test_memory_pressure_drops_copies_and_no_connection():
             for client, upstream in links:
                 await passes(client, upstream, data)
         assert "observing stops" in (await gateway.logged("protocol fault"))["cause"]
+
+
+def test_text_that_opens_with_a_number_contradicts_a_framing():
+    line = b"10023 " + RUSSIAN.encode("cp1251")
+    dialogue = observed(client="cp1251").play([(CLIENT, line), 1.0])
+    dialogue.stats[CLIENT].received = len(line)
+    assert dialogue.relay.framing() == observer.UNFRAMED
