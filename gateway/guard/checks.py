@@ -2,7 +2,7 @@
 
     STX 张三 ETX 5A             if 5A is a sum, an XOR or a CRC of the record, this is not plain text
     STX 张三 ETX CR LF          plain text in a frame
-    STX 张三 5A ETX             the same, but text ends in digits so often that it takes two records
+    STX 张三 5A ETX             the same, but text so often ends in two digits that it takes two records
     $GPTXT,01,张三*3F CR LF     the same question, in NMEA
 
 One byte is a true check by chance now and then, and a damaged record has a false one. So each layout has

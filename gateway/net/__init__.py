@@ -12,7 +12,7 @@ senders        what a route remembers of each sender
 journal        what a connection tells the log and the metrics
 holdings       what a connection counts towards the memory limit
 scheduler      fair turns for the connections that have much work
-poller         watches their sockets
+poller         watches their sockets, and reads them
 output         writes to stdout and stderr from a thread
 sockets        options and addresses
 listening      opens the listening sockets

@@ -1,4 +1,4 @@
-"""One side of a connection: a socket, read and written straight from the event loop.
+"""One side of a connection: a socket, which the poller reads, and which is written straight from the loop.
 
 asyncio's transports are not used. They cannot pass on a reset after the bytes before it, cannot
 half-close TLS, and cost twice the CPU and three times the memory for each connection.

@@ -95,9 +95,8 @@ class TextRelay(StreamRelay):
         stream = TextStream(to_utf8(decoding, stats, history, scanner=scanner), stats, decoding.hold, scanner)
         if scanner and scanner.wide:
             scanner.reads_wide = isinstance(decoding.charset, Unicode)
-            stream.is_idle = (
-                False  # A wide charset is noticed in a step, which the first packet must not skip.
-            )
+            # A wide charset is noticed in a step, which the first packet must not skip.
+            stream.is_idle = False
         stream.decoding = decoding
         stream.history = history
         stream.marks_a_cut = OTHER[side] in self.options.without_reset

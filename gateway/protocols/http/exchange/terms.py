@@ -1,4 +1,4 @@
-"""Reads a request's fields into the terms of its exchange, and edits them for the upstream.
+"""Reads a request's fields into its exchange, and edits them for the upstream.
 
 read_fields(link, exchange)
 exchange.target    # UTF-8, unless the client has asked for no transformation
