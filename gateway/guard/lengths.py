@@ -100,7 +100,7 @@ def _digits(kind: str, digit: bytes, width: int) -> Family:
 
 def _any_number() -> Family:
     """A number of any width, with spaces around it or a separator after it, and then no other number."""
-    number = rb"(?<![-+.,/:;|#\t 0-9]) {0,9}+(0{0,9}+[0-9]{0,5}+)(?: {1,9}+|\r?\n|[\t#,:;|])?+"
+    number = rb"(?<![-+.,/:;|#\t 0-9]) {0,9}+(0{0,9}+[0-9]{0,5}+)(?>(?: {1,9}+|\r?\n|[\t#,:;|])?)"
     header = lazy(rb"(?= *[0-9])%s(?=[^-+.,/:;|#\s0-9])" % number)
     begun = lazy(number + rb"\r?\Z")
     usual = LengthFormat(Sign(_COUNTED), header, begun, int, proof=PROOF + 1, is_unlikely=True)
