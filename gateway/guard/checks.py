@@ -2,7 +2,7 @@
 
     STX 张三 ETX 5A             if 5A is a sum, an XOR or a CRC of the record, this is not plain text
     STX 张三 ETX CR LF          plain text in a frame
-    STX 张三 5A ETX             the same, but text ends in digits so often that it takes two records
+    STX 张三 5A ETX             the same, but text so often ends in two digits that it takes two records
     $GPTXT,01,张三*3F CR LF     the same question, in NMEA
 
 One byte is a true check by chance now and then, and a damaged record has a false one. So each layout has
@@ -234,7 +234,8 @@ class Tally:
             self._inner_points -= 1
         elif check not in self._inner_changes:  # A scale repeats its record, and with it any coincidence.
             self._inner_changes[check] = change
-            self._inner_points += len(check) // 2
+            # The sum of a short record is small, and so is a scale's reading.
+            self._inner_points += 1 if check.isdigit() and check.startswith(b"00") else len(check) // 2
         harm = next(filter(None, self._inner_changes.values()), None)
         return Finding(end, _SOME_CHECK, harm) if self._inner_points >= _INNER_PROOF else None
 

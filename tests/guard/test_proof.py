@@ -380,3 +380,32 @@ def test_a_sign_stands_if_only_the_opening_reads_as_utf32():
     seen, ending = fate(plan(), data)
     assert data.startswith(seen)
     assert ending is RESET
+
+
+@pytest.mark.parametrize("reading", [b"0002", b"A0041", b"D0046"])
+def test_one_record_that_ends_in_only_a_number_has_no_check_before_etx(reading):
+    data = b"\x02%s\x03\x02%s\x03" % (reading, NAME)
+    assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
+
+
+def test_a_fiscal_printer_may_feed_a_line_in_its_first_frame():
+    data = b"\x01> 6Thank you for your visit\nBye\x0500:3\x03\x01<!6%s\x0515:?\x03" % NAME
+    assert fate(ROUTES[1], data)[1] is RESET
+
+
+def test_bencode_is_known_by_the_true_length_of_its_first_key():
+    line = b"d1:door open 12:30 %s\n" % NAME
+    assert fate(ROUTES[1], line) == (in_utf8(line), CLOSE)
+    assert fate(ROUTES[1], b"d5:peers0:4:name24:%se" % NAME)[1] is RESET
+
+
+@pytest.mark.parametrize("date", [b"01Feb2027", b"03DEC27", b"02dec2027"])
+def test_a_line_that_opens_with_a_date_does_not_wait(date):
+    line = b"%s %s\n" % (date, NAME)
+    assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, line)]).got(UPSTREAM) == in_utf8(line)
+
+
+def test_short_rows_whose_numbers_lead_from_one_to_another_by_chance_are_text():
+    weights = (32, 40, 11, 38, 23, 20, 37, 37, 12, 21, 25, 20, 2, 2, 39, 4, 17, 8, 5, 30, 14, 9, 26, 31)
+    data = b"".join(b"%d \xe3\r\n" % weight for weight in weights)
+    assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
