@@ -123,3 +123,8 @@ def test_a_wide_stream_heeds_a_sign_from_the_other_side():
     script = [(CLIENT, b"\0\0~>\x06"), 12, (UPSTREAM, b"\x021P|\x93\xfa\x82\x17E1"), 3, (CLIENT, rest), 3]
     dialogue = replay(AutoRelay, plan(on_unsupported="pass"), [*script, (CLIENT, CLOSE)], (7,))
     assert dialogue.got(UPSTREAM).endswith(rest)
+
+
+def test_a_verdict_for_utf16_is_checked_again_only_if_a_pause_forced_it():
+    script = [(CLIENT, b"\x04!\x00 \n\x1a\xad\xca"), (CLIENT, CLOSE)]
+    assert replay(AutoRelay, plan(), script, (7,)).ending(UPSTREAM) is CLOSE

@@ -68,6 +68,8 @@ class Scanner(Window):
     may_label_itself: bool = False
     #: The first change gets a closer look, since a file may follow a command.
     _is_past_first_change: bool = False
+    #: Its sender has been silent, at some time, for long enough to force a verdict.
+    has_paused: bool = False
     #: No rule is in the middle of anything.
     is_calm: bool = False
     _is_in_opening: bool = True
@@ -147,9 +149,9 @@ class Scanner(Window):
         self._is_past_first_change = True
         self.released = self.end
         self.is_waiting = False
-        # A pause may have forced the verdict on a few bytes, such as a binary length.
-        # Then it is checked later.
-        self.is_calm = self.charset is not None or self.end >= ENOUGH_FOR_WIDE or self.data.startswith(BOMS)
+        # A verdict that a pause forced on a few bytes, which may be a binary length, is checked later.
+        may_be_forced = self.has_paused and self.charset is None and self.end < ENOUGH_FOR_WIDE
+        self.is_calm = not may_be_forced or self.data.startswith(BOMS)
         self._opening = self.data
         self._wide_guess = charset
 

@@ -109,6 +109,7 @@ class TextStream(Stream):
             return self._mark(watch, harm=None)
         if watch.handover:
             return self._give_way(urgency)
+        scanner.has_paused |= urgency >= PAUSE
         self._notice_wide_charset(scanner)
         is_patient = scanner.starts is not None and scanner.starts.is_patient
         if urgency >= (OVERDUE if is_patient else PAUSE) and (scanner.is_waiting or urgency >= ABORT):

@@ -41,8 +41,12 @@ def any_request(options: str, packet_size: int, data: bytes) -> None:
 def _turns_binary_late(response: bytes) -> bool:
     """Then the head may have left before that shows, so the split decides between a cut and a pass."""
     body = re.split(rb"\n\r?\n", response, maxsplit=1)[-1]
-    with suppress(zlib.error):
-        body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body)
+    inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)
+    inflated = b""
+    with suppress(zlib.error):  # What comes before a fault counts too.
+        for at in range(len(body)):
+            inflated += inflater.decompress(body[at : at + 1])
+    body = inflated or body
     untyped = MediaType.parse(b"")
     natures = (nature_of(body[:size], untyped, is_final=False) for size in range(len(body)))
     return nature_of(body, untyped, is_final=True) is BINARY and TEXT in natures
