@@ -202,10 +202,13 @@ class Tally:
         if check is None and may_grow and any(each.startswith(after) for each in checks):
             return self._leave_open(window, start, waits=not looks_plain)
 
-        # An STX starts the next record, unless no text follows it.
-        is_lone_stx = check == b"\x02" and after[1:2] in (b"", check)
-        if is_lone_stx and len(after) == 1 and not window.at_rest:
+        # An STX starts the next record, unless no text follows it. A letter may start a word, such as OK.
+        may_be_a_start = check == after[:1] and (check == b"\x02" or after[:1].isalnum())
+        if may_be_a_start and len(after) == 1 and not window.at_rest:
             return self._leave_open(window, start, waits=True)
+        is_lone_stx = check == b"\x02" and after[1:2] in (b"", check)
+        if may_be_a_start and len(after) > 1 and after[:2].isalnum():
+            check = None
 
         end = mark + 1 + len(check or b"")
         change = window.find_change(start, end)

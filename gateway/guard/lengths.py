@@ -32,6 +32,8 @@ WITHIN_A_NUMBER = 0.25
 TELLING_DIGITS = 3
 #: The size of a binary length that can be told from a character of UTF-16.
 LONG_LENGTH = 4
+#: The widest rows of a table that are told from frames.
+WIDEST_ROW = 1 << 10
 #: A larger number is an amount or an ID.
 MAX_LENGTH = 1 << 26
 #: A run of zeros fits every format, and says nothing.
@@ -197,6 +199,8 @@ class Chain:
         #: The offsets of that frame's text, less a line end that may close it.
         self._first_text = (0, 0)
         self._last_length = 0
+        #: A length that stays the same says nothing, since it may be a table's first column.
+        self._may_be_a_column = length_format.is_unlikely
         #: That header may only be a record's opening mark, with a letter beside it.
         self._may_be_marked_text = False
         #: A sender of lines pauses after each, and sooner or later one ends where a frame would.
@@ -212,6 +216,9 @@ class Chain:
             if mark:
                 self.fitted_until = window.start + mark.start()
                 break
+            is_in_first_frame = self._is_uncounted and not self.frames
+            if is_in_first_frame and length_format.is_in_digits and length_format.proof > 1:
+                self._may_be_a_column |= self._spans_equal_rows(window)
             if index > len(data):
                 self._pauses_after_lines |= window.at_rest and data[-1] in RECORD_ENDS
                 return window.suspect(change)
@@ -244,6 +251,16 @@ class Chain:
         self.fitted_until = min(self.fitted_until, self._next_header)
         return None
 
+    def _spans_equal_rows(self, window: Window) -> bool:
+        """Whether the first frame has its own length again, at a distance that divides its size."""
+        text_start = self._first_text[0] - window.start
+        at = start = text_start - len(self.first_length)
+        end = max(text_start + min(self._next_header // 2, WIDEST_ROW), 0)
+        while (at := window.data.find(self.first_length, max(at + 1, 0), end)) >= 0:
+            if self._next_header % (at - start) == 0:
+                return True
+        return False
+
     def _weigh_row(self, data: bytes, header: re.Match[bytes]) -> float:
         """In a table of numbers, something like a header stands everywhere, so one in a number says less."""
         is_as_before = header[1] == self.first_length
@@ -267,6 +284,7 @@ class Chain:
         is_only_a_number = self.format.sign is _COUNTED_IN_HEX and self.first_length.isdigit()
         # A row may start with its number, or with one control for a printer.
         is_in_rows = has_lines and (self.format.is_in_digits or len(self.first_length) == 1)
+        is_in_rows |= self._may_be_a_column
         is_after_a_line = self._pauses_after_lines and not window.is_over
         if (is_in_rows or has_few_digits or is_only_a_number or is_after_a_line) and frames < PROOF:
             return None
@@ -286,7 +304,7 @@ class Chain:
         is_short_opening = is_first and not self._next_header and len(header[0]) == 2
         self._may_be_marked_text = is_short_opening and _RECORD_MARKS.search(header[0]) is not None
         self._next_header += len(header[0]) + length
-        self._is_uncounted = length > 0 and not (length_format.is_unlikely and length == self._last_length)
+        self._is_uncounted = length > 0 and not (self._may_be_a_column and length == self._last_length)
         self._last_length = length
         self._idle_frames = 0 if self._is_uncounted else self._idle_frames + 1
         return 0 <= length <= MAX_LENGTH and self._idle_frames <= MAX_IDLE_FRAMES

@@ -318,6 +318,27 @@ def test_rows_that_all_start_with_one_number_are_text_and_do_not_wait(row):
     assert dialogue.got(UPSTREAM) == in_utf8(row * 40)
 
 
+@pytest.mark.parametrize("end", [b"", b"\r\n"])
+@pytest.mark.parametrize("sizes", [(1,), (7,), (999,)])
+def test_rows_of_one_width_may_all_start_with_one_code(end, sizes):
+    for code in range(40, 100):
+        rows = (b"%04d%s%s" % (code, NAME[:10], end)) * 40
+        dialogue = Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, rows), (CLIENT, CLOSE)], sizes)
+        assert dialogue.got(UPSTREAM) == in_utf8(rows)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_frame_may_start_with_a_digit(count):
+    assert fate(ROUTES[1], b"00261|%s" % NAME * count)[1] is RESET
+
+
+@pytest.mark.parametrize("sizes", [(1,), (999,)])
+def test_a_word_after_etx_is_no_check(sizes):
+    for number in range(150):
+        record = b"\x02%s %d\x03OK\r\n" % (NAME, number)
+        assert with_pauses(ROUTES[1], record, sizes, (0,)) == (in_utf8(record), CLOSE)
+
+
 @pytest.mark.parametrize("width", [4, 5, 6, 7, 8, 9])
 def test_serial_numbers_are_no_lengths(width):
     for first in range(0, 700, 10):
