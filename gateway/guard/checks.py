@@ -196,19 +196,18 @@ class Tally:
             checks = self._layout.checks(data[start : mark + 1], with_crcs)
             if (heading := data.rfind(_SOH, max(start - _LONGEST_HEADING, 0), start)) >= 0:
                 checks = self._layout.checks(data[heading : mark + 1], with_crcs) | checks
-        check = next((after[:size] for size in (4, 2, 1) if after[:size] in checks), None)
+        # A letter or a digit that another follows is the start of a word, such as OK.
+        sizes = (4, 2) if len(after) > 1 and after[:2].isalnum() else (4, 2, 1)
+        check = next((after[:size] for size in sizes if after[:size] in checks), None)
         looks_plain = bool(after) and after[0] in _FOLLOWS_TEXT
         may_grow = len(after) < _LONGEST_CHECK and not window.is_over
         if check is None and may_grow and any(each.startswith(after) for each in checks):
             return self._leave_open(window, start, waits=not looks_plain)
 
-        # An STX starts the next record, unless no text follows it. A letter may start a word, such as OK.
-        may_be_a_start = check == after[:1] and (check == b"\x02" or after[:1].isalnum())
-        if may_be_a_start and len(after) == 1 and not window.at_rest:
-            return self._leave_open(window, start, waits=True)
+        # An STX starts the next record, unless no text follows it.
         is_lone_stx = check == b"\x02" and after[1:2] in (b"", check)
-        if may_be_a_start and len(after) > 1 and after[:2].isalnum():
-            check = None
+        if len(after) == 1 and check and (is_lone_stx or check.isalnum()) and not window.at_rest:
+            return self._leave_open(window, start, waits=True)
 
         end = mark + 1 + len(check or b"")
         change = window.find_change(start, end)

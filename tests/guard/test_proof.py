@@ -6,7 +6,7 @@ from functools import reduce
 from operator import xor
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gateway.guard.checksums import crcs
@@ -93,6 +93,7 @@ CONVERTIBLE = {
 
 @pytest.mark.parametrize("kind", CHECKED | COUNTED)
 @given(texts, routes, packet_sizes, pauses)
+@example(["PING", "PING", NAMES[0]], ROUTES[0], [1], [0])
 def test_no_pause_leaves_a_length_or_a_check_false(kind, texts, route, sizes, silences):
     data = b"".join((CHECKED | COUNTED)[kind](text.encode("cp1251")) for text in texts)
     seen, ending = with_pauses(route, data, sizes, silences)
