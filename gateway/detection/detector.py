@@ -131,9 +131,10 @@ class Detector:
         return self._legacy is not None or self._legacy_since_utf8 is not None
 
     @property
-    def needs_audits(self) -> bool:
-        """Whether legacy text may pass without a verdict, with no label to vouch for it."""
-        return self.screen.audits is not None
+    def has_unproven_label(self) -> bool:
+        """Whether only the text's own word vouches for the charset that it is believed to be in."""
+        label = self.believed_label
+        return label is not None and label.charset is not self.prior.named and label.charset.ascii_compatible
 
     @property
     def screen(self) -> Screen:

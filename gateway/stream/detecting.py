@@ -52,6 +52,9 @@ class Detecting(Stage):
     offset: int = 0
     #: The guard, which may keep held bytes from leaving if they are noise.
     scanner: "Scanner | None" = None
+    #: A label is yet to be checked against more than a line. A page's title may be valid in the wrong
+    #: charset, and what has left under the label cannot be called back.
+    doubts_label: bool = False
 
     more: bool = False
     held: int = 0
@@ -139,13 +142,15 @@ class Detecting(Stage):
         if self._detector:
             self._detector.note_pause()
 
-    def set_prior(self, prior: Prior) -> None:
-        self.detector.set_prior(prior)
-
     @property
     def can_wait_for_charset(self) -> bool:
         """Whether `require_charset` could gain anything."""
         return not (self._delegate or self._has_given_up or self.detector.is_beyond_doubt)
+
+    @property
+    def has_charset_in_sight(self) -> bool:
+        """Whether a verdict has given a charset to go on with, or a hold is waiting for one already."""
+        return self.detector.has_verdict or bool(self._checkpoints and self._checkpoints.needs_variety)
 
     def require_charset(self, is_patient: bool) -> None:
         """Hold what follows, ASCII or not, until the evidence has shown the charset or the hold ends.
@@ -198,7 +203,7 @@ class Detecting(Stage):
         self._consume(passed, screen.charset, detector.lead)
 
         if stop is DOUBT:
-            self._start_holding()
+            self._start_holding().needs_variety = self.doubts_label and detector.has_unproven_label
         elif audits and used == audit_end:
             agrees = detector.audit()
             audits.note_audit(agrees)
@@ -320,6 +325,7 @@ class Detecting(Stage):
             if is_text is False or (is_text is None and can_wait):
                 return b""
         self._has_given_up |= self._checkpoints.is_patient
+        self.doubts_label = self.doubts_label and held.isascii() and not self._has_given_up
         self._checkpoints = None
         self.more = True
         if ESCAPE in held and is_jis(verdict.charset) and held.isascii():

@@ -65,6 +65,7 @@ class HttpRelay(Relay):
         inbox = self._link.inboxes[side]
         if not inbox.discarding:
             inbox.data += data
+            inbox.unsent += len(data)
             inbox.heard = now
             self._silent_since = None
 
@@ -93,6 +94,8 @@ class HttpRelay(Relay):
         except HttpError as error:
             self._refuse(error)
             return NO_OUTPUT
+        if side is UPSTREAM and step and isinstance(step, bytes):
+            link.inboxes[CLIENT].unsent = len(link.inboxes[CLIENT].data)
         if link.state.moved:
             link.state.moved = False
             # The driver stops asking once both sides wait, but a move may have ended the other's wait.
@@ -102,6 +105,10 @@ class HttpRelay(Relay):
 
     def wants(self, side: Side) -> bool:
         return len(self._link.inboxes[side].data) < MAX_HEAD
+
+    def pending(self, side: Side) -> int:
+        """Only the client's bytes are asked about."""
+        return self._link.inboxes[side].unsent
 
     def gives_way_at(self) -> float | None:
         if self._must_give_way:

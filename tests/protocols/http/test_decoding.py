@@ -295,3 +295,10 @@ def test_references_in_a_page_with_no_label_do_not_cost_a_step_each():
     dialogue.relay.keep(UPSTREAM, response(b"text/html", b"<p>&nbsp;\n" * 1000), dialogue.now)
     steps = [dialogue.relay.pull(CLIENT, dialogue.now) for _ in range(50)]
     assert b"".join(filter(None, steps)).count(b"&nbsp;") == 1000
+
+
+def test_a_bom_overrules_the_label_though_a_pause_splits_it():
+    body = b"\xff\xfe" + WEATHER.encode("utf-16-le")
+    start = chunked_head(b"text/plain; charset=windows-1250") + chunk(body[:1])
+    dialogue = once([(CLIENT, request()), (UPSTREAM, start), 0.3, (UPSTREAM, chunk(body[1:]) + END)])
+    assert responses_of(dialogue)[0].body == WEATHER.encode()

@@ -300,3 +300,12 @@ def test_draining_lets_a_started_response_finish():
     dialogue = wound_down([(CLIENT, request()), (UPSTREAM, chunked_head(GBK_TEXT))])
     dialogue.play([60, (UPSTREAM, chunk(PAGE) + END)])
     assert (responses_of(dialogue)[0].complete, dialogue.ending(CLIENT)) == (True, CLOSE)
+
+
+def test_what_has_not_left_for_the_upstream_is_pending():
+    first, second = request(b"/a"), post(b"text/plain", NOTICE.encode("gbk"))[:-1]
+    dialogue = once([(CLIENT, first + second)], plan(client="gbk"))
+    assert dialogue.relay.pending(CLIENT) == len(second)
+    dialogue.play([(UPSTREAM, OK)])  # The second request is read now, and waits for its last byte.
+    assert dialogue.relay.pending(CLIENT) == len(second)
+    assert dialogue.play([(CLIENT, b"\xe6")]).relay.pending(CLIENT) == 0

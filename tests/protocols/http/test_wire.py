@@ -1,7 +1,11 @@
+import weakref
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.protocols.http.wire.framing import Chunked
+from gateway.protocols.http.wire.heads import Inbox
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
 from tests.protocols.http.messages import (
@@ -282,3 +286,12 @@ def test_a_mutated_response_arrives_well_framed_or_visibly_cut(answer, edits, si
         assert received.complete != (dialogue.ending(CLIENT) is RESET)
         outcomes.append(received if received.complete and received.start != 502 else None)
     assert outcomes[0] == outcomes[1]
+
+
+def test_an_unfinished_chunked_body_is_freed_without_a_collection():
+    body = Chunked(Inbox(UPSTREAM), None)
+    body.inbox.data += b"5\r\nab"
+    assert next(iter(body)) == b"ab"
+    freed = weakref.ref(body)
+    del body
+    assert freed() is None

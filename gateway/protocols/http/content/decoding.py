@@ -5,8 +5,7 @@ only tells it three things that are particular to HTTP:
 
 - What the document says of its own charset. That may come after the first byte outside ASCII, as when a
   title precedes the meta tag. So such a byte waits until the first 1,024 bytes have been searched.
-- That a label is to be checked against more than a line. A title may be valid in the wrong charset, and
-  what has left under the label cannot be called back.
+- That a label is to be checked against more than a line, unless the body is a stream of events.
 - That a page has a form. A browser answers a form in the page's charset, so the page cannot go on until
   that is known, even though the form itself is ASCII.
 """
@@ -16,7 +15,7 @@ from collections.abc import Generator
 from functools import lru_cache
 from itertools import islice
 
-from ....charsets import UTF_8, Charset, bom_unfinished, marked_by_bom
+from ....charsets import UTF_8, Charset
 from ....charsets.ascii import first_high, is_valid_utf8
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
@@ -82,8 +81,6 @@ class BodyDecoder(Stage):
         #: What it has not been given yet, and the last bytes that it has, since a cue may be split.
         self._input = b""
         self._recent = b""
-        #: The detector is holding the text since a cue, so that another reference would ask for nothing new.
-        self._is_waiting = False
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._opening += data[: PRESCAN - len(self._opening)]
@@ -103,13 +100,12 @@ class BodyDecoder(Stage):
         hurry = NO_HURRY if self._input else urgency
         text = last = reader.feed(ready, hurry)
         for _ in range(0 if self._decoding.repair else _STEPS_IN_ONE):
-            if not (reader.more and detector.needs_audits and len(last) in _LIGHT_STEP):
+            if not (reader.more and detector.screen.audits and len(last) in _LIGHT_STEP):
                 break
             last = reader.feed(b"", hurry)
             text += last
         self.more = reader.more or (bool(self._input) and size is not None)
         self.held = reader.held + len(self._input)
-        self._is_waiting &= self._detecting.held > 0
 
         self._charset = self._detecting.best_guess or self._charset
         # A page that says UTF-8 and starts in it is answered in it, whatever legacy text is pasted in later.
@@ -165,11 +161,9 @@ class BodyDecoder(Stage):
     def _open_reader(self) -> Stage:
         media = self._media
         self._awaits_declaration = bool(declarations_of(media.kind, self._opening))
-        #: A label, if there is one, has yet to be checked against ample evidence.
-        self._doubts_label = self._awaits_declaration or bool(
-            media.declared and media.kind is not Kind.EVENTS
-        )
         self._reader = self._detecting = Detecting(self._decoding, self._stats, self._prior_with(b""), WINDOW)
+        may_have_label = self._awaits_declaration or media.declared is not None
+        self._detecting.doubts_label = may_have_label and media.kind is not Kind.EVENTS
         if self._target is UTF_8:
             self._reader = with_repair(self._detecting, self._decoding, self._stats)
         return self._reader
@@ -185,7 +179,7 @@ class BodyDecoder(Stage):
         """How much of the input the detector may have next, or None if that has to wait for more."""
         detecting = self._detecting
         if self._awaits_declaration and (len(self._opening) == PRESCAN or urgency >= ABORT):
-            detecting.set_prior(self._prior_with(self._opening))
+            detecting.detector.set_prior(self._prior_with(self._opening))
             self._awaits_declaration = False
         if not self._input:
             return 0
@@ -201,40 +195,17 @@ class BodyDecoder(Stage):
                 return plain
             if urgency is NO_HURRY:
                 return None
-            detecting.set_prior(self._prior_with(self._opening))  # A declaration may still come.
+            detecting.detector.set_prior(self._prior_with(self._opening))  # A declaration may still come.
         if cue and not size:  # Its last byte is next.
             detecting.require_charset(is_patient=cue.re is _FORM)
-            self._is_waiting = True
             return 1
-        if self._doubts_label:
-            return first_high(self._input[:size]) or self._check_label(urgency)
         return size
-
-    def _check_label(self, urgency: Urgency) -> int | None:
-        """The input starts with the body's first byte outside ASCII. Have it wait for ample evidence."""
-        is_at_start = not self._recent
-        if is_at_start and bom_unfinished(self._input) and urgency is NO_HURRY:
-            return None
-        self._doubts_label = False
-        detector = self._detecting.detector
-        label = detector.believed_label
-        # The detector has to see a BOM for itself.
-        may_hold = self._detecting.can_wait_for_charset and not (is_at_start and marked_by_bom(self._input))
-        if (
-            may_hold
-            and label
-            and label.charset is not detector.prior.named
-            and label.charset.ascii_compatible
-        ):
-            self._detecting.require_charset(is_patient=False)
-        return 0
 
     def _find_cue(self) -> re.Match[bytes] | None:
         """The next place, in `_recent` and `_input` together, where a page needs its charset to be known."""
         window = self._recent + self._input[:_STRIDE]
-        is_known = self._detecting.detector.has_verdict or self._is_waiting
         cues: list[re.Match[bytes]] = []
-        for pattern in [_FORM] if is_known else [_FORM, _REFERENCE]:
+        for pattern in [_FORM] if self._detecting.has_charset_in_sight else [_FORM, _REFERENCE]:
             matches = (match for match in pattern.finditer(window) if match.end() > len(self._recent))
             cues += islice(matches, 1)
         return min(cues, key=re.Match.end, default=None)

@@ -57,10 +57,20 @@ def nature_of(opening: bytes, media: MediaType, is_final: bool, is_download: boo
     if is_shown_as_a_page(opening, media, is_download):
         return TEXT
     header = opening[:HEADER_SIZE]
-    nature = _nature_of_header(header, media, is_final)
-    if nature is TEXT and shows_binary(opening) and not has_own_controls(header, media):
+    # A script that serves a file often leaks a BOM or a blank line before it.
+    bare = header.removeprefix(UTF_8.bom).lstrip()
+    if file_type(header) or find_labelled_file(header) or (len(bare) < len(header) and file_type(bare)):
         return BINARY
-    return nature
+    is_final = is_final or len(header) == HEADER_SIZE
+    if len(bare) < LONGEST_MAGIC and not is_final:
+        return UNSURE
+    if 0 in header and CONTAINER.match(header):
+        return BINARY
+    starts_as_text = _starts_as_text(header, media)
+    if not (starts_as_text or is_final):
+        return UNSURE
+    is_binary = shows_binary(opening) or (not starts_as_text and _has_binary_bytes(header, media.is_text))
+    return BINARY if is_binary and not is_wide_text(header, media) else TEXT
 
 
 def is_shown_as_a_page(opening: bytes, media: MediaType, is_download: bool) -> bool:
@@ -79,38 +89,22 @@ def shows_binary(data: bytes) -> bool:
     return PAYLOAD.search(data) is not None or find_binary(data) is not None
 
 
-def has_own_controls(header: bytes, media: MediaType) -> bool:
-    """Whether a text is in UTF-16, UTF-32 or EBCDIC, so that `shows_binary` means nothing."""
-    if marked_by_bom(header) and not header.startswith(UTF_8.bom):
+def is_wide_text(header: bytes, media: MediaType) -> bool:
+    """Whether it is text in UTF-16, UTF-32 or EBCDIC, in which binary bytes are ordinary."""
+    stated = (marked_by_bom(header), media.declared and media.declared.charset)
+    if any(charset and not charset.keeps_ascii for charset in stated):
         return True
-    if media.declared and not media.declared.charset.keeps_ascii:
-        return True
-    return not rank(header, truncated=True)[0].charset.keeps_ascii
+    best = rank(header, truncated=True)[0].charset
+    text = best.decode(header)[:-1]
+    return not best.keeps_ascii and "".join(text.split()).isprintable() and "\ufffd" not in text
 
 
-def _nature_of_header(header: bytes, media: MediaType, is_final: bool) -> Nature:
-    # A script that serves a file often leaks a BOM or a blank line before it.
-    bare = header.removeprefix(UTF_8.bom).lstrip()
-    if file_type(header) or find_labelled_file(header) or (len(bare) < len(header) and file_type(bare)):
-        return BINARY
-    is_final = is_final or len(header) == HEADER_SIZE
-    if len(bare) < LONGEST_MAGIC and not is_final:
-        return UNSURE
-    if 0 in header and CONTAINER.match(header):
-        return BINARY
+def _starts_as_text(header: bytes, media: MediaType) -> bool:
     is_labelled_as_wide = media.declared and not media.declared.charset.ascii_compatible
     if is_labelled_as_wide or marked_by_bom(header) or _MARKUP.match(header):
-        return TEXT
-
+        return True
     start = plain_length(header)
-    run = header[start : start + _CLEAN_RUN]
-    if len(run.translate(None, BINARY_BYTES)) == _CLEAN_RUN:
-        return TEXT
-    if not is_final:
-        return UNSURE
-    if _has_binary_bytes(header, is_labelled=media.is_text) and not _reads_as_wide_text(header):
-        return BINARY
-    return TEXT
+    return len(header[start : start + _CLEAN_RUN].translate(None, BINARY_BYTES)) == _CLEAN_RUN
 
 
 def plain_length(opening: bytes) -> int:
@@ -142,12 +136,3 @@ def _has_binary_bytes(header: bytes, is_labelled: bool) -> bool:
     # noise whose controls happen to lie far apart. The model knows which.
     is_suspect = 0 in header or points_of(found_in(header, CONTROLS)) >= PROOF
     return is_suspect and rank(header.replace(b"\0", b""), opening=False)[0].cost_per_byte > TEXT_COST
-
-
-def _reads_as_wide_text(header: bytes) -> bool:
-    """Whether it is UTF-16, UTF-32 or EBCDIC with no BOM, in which binary bytes are ordinary."""
-    best = rank(header, truncated=True)[0]
-    if best.charset.ascii_compatible or best.cost_per_byte > TEXT_COST:
-        return False
-    text = best.charset.decode(header)[:-1]
-    return "".join(text.split()).isprintable() and "\ufffd" not in text

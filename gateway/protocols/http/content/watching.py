@@ -67,7 +67,7 @@ class UnlessBinary(Wrapper):
     def _turns_binary(self) -> bool:
         if self._is_wide or not sniffing.shows_binary(self._recent + self._input):
             return False
-        self._is_wide = sniffing.has_own_controls((self._header + self._input)[:HEADER_SIZE], self._media)
+        self._is_wide = sniffing.is_wide_text((self._header + self._input)[:HEADER_SIZE], self._media)
         return not self._is_wide
 
     def _pass_untouched(self) -> bytes:

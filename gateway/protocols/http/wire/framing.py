@@ -6,8 +6,7 @@ for data in body_of(head, inbox):
 
 import re
 import sys
-from collections.abc import Generator, Iterator
-from itertools import islice
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from ...relay import CLIENT, UPSTREAM
@@ -44,7 +43,7 @@ class Body:
     def __init__(self, inbox: Inbox, length: int | None) -> None:
         self.inbox = inbox
         self.length = length
-        #: The most that is still to come.
+        #: It is 0 once all the data has come. With a length, it is what is still to come.
         self._left = sys.maxsize if length is None else length
 
     def __iter__(self) -> Iterator[bytes | None]:
@@ -63,69 +62,65 @@ class Body:
 
 
 class Chunked(Body):
-    """chunked-body = *chunk last-chunk trailer-section CRLF (§7.1)"""
+    """chunked-body = *chunk last-chunk trailer-section CRLF (§7.1)
 
-    def __init__(self, inbox: Inbox) -> None:
-        super().__init__(inbox, None)
-        self._pieces = self._parse()
-        self._fault: HttpError | None = None
+    What is malformed stays in the inbox, which is how a second loop meets the same fault.
+    """
+
+    #: What is still to come of a chunk's data. At 0 its line end is next, and at None a size line.
+    _in_chunk: int | None = None
+    _trailer_lines: bytes | None = None
 
     def __iter__(self) -> Iterator[bytes | None]:
-        while self._left and not self._fault:
+        inbox = self.inbox
+        while self._left:
             yield self._gather()
-        if self._fault:
-            raise self._fault
+        while (lines := self._trailer_lines or inbox.take_lines()) is None:
+            # The last chunk makes a response complete (§8), even if the server closes without a blank line.
+            if inbox.side is UPSTREAM and inbox.ended and b"\n\r".startswith(inbox.data):
+                return
+            yield self._wait()
+        self._trailer_lines = lines
+        self.trailers = self.trailers or Fields(lines[1:], inbox.side)
 
     def _gather(self) -> bytes | None:
         """Small chunks share a slice. What came before a fault goes first."""
         data = bytearray()
         try:
-            for piece in islice(self._pieces, _CHUNKS_IN_A_STEP):
-                if piece is None:
-                    return bytes(data) or self._wait()
-                data += piece
-                if len(data) >= SLICE:
+            for _ in range(_CHUNKS_IN_A_STEP):
+                size = self._in_chunk or self._next_size()
+                if not size:
                     break
-        except HttpError as fault:
-            self._fault = fault
-        return bytes(data)
+                piece = self.inbox.take(min(size, SLICE))
+                self._in_chunk = size - len(piece)
+                data += piece
+                if not piece or len(data) >= SLICE:
+                    break
+        except HttpError:
+            if not data:
+                raise
+        return self._wait() if self._left and not data else bytes(data)
 
-    def _parse(self) -> Iterator[bytes | None]:
-        """Yields the data of the chunks, and None whenever it needs more input."""
-        inbox = self.inbox
-        while left := (yield from self._read_size()):
-            while left:
-                piece = inbox.take(min(left, SLICE))
-                left -= len(piece)
-                yield piece or None
-            while b"\r".startswith(inbox.data):
-                yield None
-            if not inbox.data.startswith(_LINE_ENDS[inbox.side]):
-                raise HttpError.of(inbox.side, "a chunk that is longer than its size")
-            del inbox.data[: inbox.data.index(b"\n") + 1]
-        yield from self._read_trailers()
-        self._left = 0
-
-    def _read_size(self) -> Generator[None, None, int]:
-        inbox = self.inbox
-        while (end := inbox.data.find(b"\n", 0, MAX_CHUNK_LINE)) < 0:
-            if len(inbox.data) >= MAX_CHUNK_LINE:
-                raise HttpError.of(inbox.side, f"a chunk size line of more than {MAX_CHUNK_LINE} bytes")
-            yield None
-        match = _SIZE_LINES[inbox.side].fullmatch(inbox.take(end + 1))
+    def _next_size(self) -> int | None:
+        """Read on to the data of the next chunk. Returns None if that has yet to arrive."""
+        data, side = self.inbox.data, self.inbox.side
+        if self._in_chunk == 0 and not b"\r".startswith(data):
+            if not data.startswith(_LINE_ENDS[side]):
+                raise HttpError.of(side, "a chunk that is longer than its size")
+            del data[: data.index(b"\n") + 1]
+            self._in_chunk = None
+        end = data.find(b"\n", 0, MAX_CHUNK_LINE)
+        if end < 0:
+            if len(data) >= MAX_CHUNK_LINE:
+                raise HttpError.of(side, f"a chunk size line of more than {MAX_CHUNK_LINE} bytes")
+            return None
+        match = _SIZE_LINES[side].fullmatch(data, 0, end + 1)
         if not match:
-            raise HttpError.of(inbox.side, "a malformed chunk size")
-        return int(match[1], 16)
-
-    def _read_trailers(self) -> Iterator[None]:
-        inbox = self.inbox
-        inbox.data[:0] = b"\n"  # The last line's end is part of a blank line that follows at once.
-        while (lines := inbox.take_lines()) is None:
-            # The last chunk makes a response complete (§8), even if the server closes without a blank line.
-            if inbox.side is UPSTREAM and inbox.ended and b"\n\r".startswith(inbox.data):
-                return
-            yield None
-        self.trailers = Fields(lines[1:], inbox.side)
+            raise HttpError.of(side, "a malformed chunk size")
+        self._left = int(match[1], 16)
+        # The last chunk's line end stays, since it is part of a blank line that follows at once.
+        del data[: end + 1 if self._left else end]
+        return self._left
 
 
 def body_of(head: RequestHead | ResponseHead, inbox: Inbox) -> Body:
@@ -147,7 +142,7 @@ def body_of(head: RequestHead | ResponseHead, inbox: Inbox) -> Body:
         raise HttpError.of(sender, "a Transfer-Encoding that does not end in one chunked")
     if len(codings) > 1:
         raise HttpError(501 if sender is CLIENT else 502, "a transfer coding other than chunked")
-    return Chunked(inbox)
+    return Chunked(inbox, None)
 
 
 def stated_length(fields: Fields) -> int | None:

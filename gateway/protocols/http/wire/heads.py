@@ -86,11 +86,13 @@ class HttpError(Exception):
 class Inbox:
     """What one side has sent and no parser has taken yet."""
 
-    __slots__ = ("_searched", "data", "discarding", "ended", "error", "heard", "side")
+    __slots__ = ("_searched", "data", "discarding", "ended", "error", "heard", "side", "unsent")
 
     def __init__(self, side: Side) -> None:
         self.side = side
         self.data = bytearray()
+        #: Its size, with what a parser has taken or dropped since anything last left for the upstream.
+        self.unsent = 0
         #: When the last of it came.
         self.heard = 0.0
         self.ended = False
