@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 
 from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
+from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
 from .guess import Guess
@@ -346,7 +347,7 @@ class Detector:
     def allows_jis(self) -> bool:
         """Whether an escape sequence may switch the text to ISO-2022-JP."""
         if label := self.believed_label:
-            return labelled.is_jis(label.charset) or label.charset is JIS_X_0201
+            return isinstance(label.charset, Iso2022Jp) or label.charset is JIS_X_0201
         return ISO_2022_JP in (self.prior.candidates or (ISO_2022_JP,))
 
     # Learning.

@@ -117,8 +117,8 @@ def find_odd_case(data: bytes, cases: bytes, capitals_are_usual: bool, cleared: 
 
 def _by_frequency(language: str) -> str:
     """The letters of a language that are East Asian, the commonest first."""
-    letters, costs = model().letters[model().languages.index(language)]
-    return "".join(letter for _, letter in sorted(zip(costs, letters, strict=True)) if letter >= "\u3040")
+    costs = model().letter_costs(language)
+    return "".join(sorted((each for each in costs if each >= "\u3040"), key=lambda each: (costs[each], each)))
 
 
 @lru_cache(maxsize=32)

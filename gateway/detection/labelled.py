@@ -12,7 +12,6 @@ from functools import lru_cache
 
 from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, SingleByte, marked_by_bom
 from ..charsets.ascii import ASCII_BYTES, ESCAPE, is_valid_utf8
-from ..charsets.iso2022jp import Iso2022Jp
 from ..model import text_cost
 from ..model.alphabet import UNITS
 from ..model.prices import model
@@ -58,10 +57,6 @@ _COMMON_SYMBOLS = "\xa0\xad«»‘’‚“”„–—…•·°§©®™€£�
 
 #: The start of a text, as far as a stream would look at it before it trusts its label.
 _AMPLE_START = re.compile(rb"(?s)(?>(?:[\x00-\x7f]*+[\x80-\xff]){0,%d}).{0,128}" % AMPLE)
-
-
-def is_jis(charset: Charset) -> bool:
-    return isinstance(charset, Iso2022Jp)
 
 
 def passes_unquestioned(prior: Prior, label: Label, data: bytes, truncated: bool) -> bool:
@@ -133,9 +128,8 @@ def _letter_costs(charset: SingleByte) -> list[tuple[bytes, float]]:
     tables = []
     spelled = {character.lower() for character in charset.table[0x80:]}
     for language in own_languages(charset):
-        letters, costs = model().letters[model().languages.index(language)]
-        pairs = zip(letters, costs, strict=True)
-        chances = {letter: math.exp(-ord(cost) / UNITS) for letter, cost in pairs if letter in spelled}
+        costs = model().letter_costs(language)
+        chances = {letter: math.exp(-cost / UNITS) for letter, cost in costs.items() if letter in spelled}
         total = sum(chances.values())
         nats = {letter: -math.log(chance / total) for letter, chance in chances.items()}
         usual = sum(nats[letter] * chance / total for letter, chance in chances.items())

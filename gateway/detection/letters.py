@@ -23,12 +23,12 @@ _PUNCTUATION = "[q]'~:_"
 @cache
 def _letter_costs(charset: SingleByte, language: str) -> bytes:
     """A table for `bytes.translate` of what each letter costs in the language. Other bytes cost nothing."""
-    letters, costs = model().letters[model().languages.index(language)]
+    costs = model().letter_costs(language)
     table = bytearray(256)
     for byte, character in enumerate(charset.table):
         if model().class_of(character) in (*SCRIPT_OF, MARK):
-            at = letters.find(character.lower()[0])  # The lower case of İ is i and a combining dot.
-            table[byte] = ord(costs[at]) if at >= 0 else UNKNOWN_LETTER
+            # The lower case of İ is i and a combining dot.
+            table[byte] = costs.get(character.lower()[0], UNKNOWN_LETTER)
     return bytes(table)
 
 

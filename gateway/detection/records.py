@@ -73,9 +73,7 @@ class Lead:
             return self.tail[start:]
         if self.could_be_utf8 and not has_ended:
             return self.tail.lstrip(CONTINUATIONS)
-        for start in range(_LONGEST_CHARACTER):
-            if isinstance(charset, MultiByte) and not charset.count_faults(
-                self.tail[start:], truncated=False
-            ):
-                return self.tail[start:]
-        return self.tail
+        if not isinstance(charset, MultiByte):
+            return self.tail
+        tails = (self.tail[start:] for start in range(_LONGEST_CHARACTER))
+        return next((tail for tail in tails if not charset.count_faults(tail, truncated=False)), self.tail)

@@ -164,12 +164,8 @@ class SingleByteScreen(LegacyScreen):
         untrusted = cases.find(doubt.UNTRUSTED, len(before))
         end = len(window) if untrusted < 0 else untrusted
         if self._watches_case:
-            for offset, _ in doubt.find_odd_case(
-                window, cases[:end], self._capitals_are_usual, self._cleared
-            ):
-                if offset >= len(before):
-                    end = offset
-                    break
+            oddities = doubt.find_odd_case(window, cases[:end], self._capitals_are_usual, self._cleared)
+            end = next((offset for offset, _ in oddities if offset >= len(before)), end)
         text, used, _ = LegacyScreen._decode(self, data[: end - len(before)], lead, final)
         return text, used, end < len(window)
 

@@ -36,8 +36,8 @@ class Model:
         self.lanes = Lanes(len(self.languages))
         #: The class of each character up to U+FFFF, as a table for `str.translate`.
         self.classes: str = header["classes"]
-        #: For each language, its letters, and as characters their costs out of context.
-        self.letters: list[tuple[str, str]] = [(letters, costs) for letters, costs in header["letters"]]
+        #: For each language, its letters, and as characters their costs.
+        self._letters: list[list[str]] = header["letters"]
         self.words = WordPrices(header, sections)
         self._shapes = ShapePrices(header)
         #: For each character, as a character, the cost of choosing it from its class.
@@ -71,10 +71,15 @@ class Model:
                 chance += _CHANCES[cost - least]
         return least / UNITS - math.log(chance), self.languages[costs.index(least)]
 
+    def letter_costs(self, language: str) -> dict[str, int]:
+        """What each small letter of a language costs out of context, in UNITS."""
+        letters, costs = self._letters[self.languages.index(language)]
+        return dict(zip(letters, map(ord, costs), strict=True))
+
     def alphabet(self, lane: int, limit: float) -> set[str]:
         """The small letters that cost less than `limit` nats in a language."""
-        letters, costs = self.letters[lane]
-        return {letter for letter, cost in zip(letters, costs, strict=True) if ord(cost) < limit * UNITS}
+        costs = self.letter_costs(self.languages[lane])
+        return {letter for letter, cost in costs.items() if cost < limit * UNITS}
 
     def class_of(self, character: str) -> str:
         return self.classes[ord(character)]

@@ -19,8 +19,8 @@ from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
 from ..charsets.ascii import ESCAPE
+from ..charsets.iso2022jp import Iso2022Jp
 from ..detection.detector import Detector
-from ..detection.labelled import is_jis
 from ..detection.prior import LINE, MESSAGE, STREAM, Label, Prior, Trust
 from ..detection.records import RECORD_ENDS, Lead
 from ..detection.screens import DOUBT, UNSURE, LegacyScreen
@@ -328,7 +328,7 @@ class Detecting(Stage):
         self.doubts_label = self.doubts_label and held.isascii() and not self._has_given_up
         self._checkpoints = None
         self.more = True
-        if ESCAPE in held and is_jis(verdict.charset) and held.isascii():
+        if ESCAPE in held and isinstance(verdict.charset, Iso2022Jp) and held.isascii():
             return b""  # Passing finds the switch, if it is one.
         output = b""
         confidence = verdict.confidence

@@ -12,7 +12,7 @@ from math import inf
 from ....stream.stage import Stage
 from ....stream.stream import Stream
 from ...relay import NO_OUTPUT
-from ..link import Link, Steps
+from ..link import Link
 from ..wire.codings import INFLATABLE, inflated
 from ..wire.framing import SLICE, Body, Pieces
 from ..wire.heads import Fields, HttpError
@@ -48,20 +48,18 @@ class Content:
         self.silent_since: float | None = None
         self.is_download = False
 
-    def read_ahead(self, size: int, until: float | None = None) -> Steps[bool]:
-        """Add to the opening, and wait for input `until` that time at most. The steps are waits and pauses.
+    def read_ahead(self, size: int, until: float | None = None) -> Pieces:
+        """Add to the opening until it `has_read` enough, but wait for input `until` that time at most.
 
-        Returns whether the opening now has over `size` bytes, or all that it will ever have.
+        The steps are waits and pauses.
         """
-        if self.is_final or self._exceeds(size):
-            return True
+        if self.has_read(size):
+            return
         try:
             for count, piece in enumerate(self._slices):
-                if piece is None and self.link.now >= (inf if until is None else until):
-                    return False
                 self.opening += piece or b""
-                if self._exceeds(size):
-                    return True
+                if self.has_read(size) or (piece is None and until is not None and self.link.now >= until):
+                    return
                 # Compressed data can go on for ever and inflate to nothing.
                 if self._packed and len(self._packed) > 2 * (max(size, len(self.opening)) + SLICE):
                     break
@@ -74,11 +72,11 @@ class Content:
         except HttpError as fault:
             self.fault = fault
         self.is_final = True
-        return True
 
-    def _exceeds(self, size: int) -> bool:
+    def has_read(self, size: int) -> bool:
+        """Whether the opening has over `size` bytes, or all that it will ever have."""
         # An installer is a script, with a licence and then an archive after it.
-        return len(self.opening) > (WINDOW if self.opening.startswith(b"#!") else size)
+        return self.is_final or len(self.opening) > (WINDOW if self.opening.startswith(b"#!") else size)
 
     def nature(self, is_final: bool) -> Nature:
         return nature_of(self.opening, self.media, is_final, self.is_download)

@@ -4,17 +4,21 @@
     drain(document, b"<form>\\xd6\\xd0")    # '<form accept-charset="GBK">中'.encode()
 
 The text is decoded (decoding.py), and then goes through a `Relabeller` and, if it is a page, the editor of
-tags (markup.py).
+tags (markup.py). Under `--reverse encode` it is then encoded for the legacy side.
 """
+
+import json
 
 from ....charsets import UTF_8, Charset
 from ....detection.declarations import Relabeller
 from ....detection.prior import Trust
-from ....stream.stage import ABORT, NO_HURRY, Stage, Urgency
+from ....stream.encoding import EncodeBack
+from ....stream.references import References
+from ....stream.stage import ABORT, NO_HURRY, Pipe, Stage, Urgency
+from ..forms.values import CharacterReferences
 from .body import Content
 from .declarations import declarations_of, own_label
 from .decoding import BodyDecoder
-from .encoding import encoded
 from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, visual_lead
 from .markup import Page
 from .media import PAGES, Kind
@@ -23,6 +27,18 @@ from .sniffing import Nature, is_shown_as_a_page
 from .watching import UnlessBinary
 
 _XHTML = Kind.XHTML
+
+
+def _for_script(character: str) -> str:
+    return json.dumps(character).strip('"')
+
+
+def _for_style(character: str) -> str:
+    return f"\\{ord(character):x} "
+
+
+#: Where the format has an escape for a character that the legacy charset lacks, nothing is lost.
+_ESCAPES = {Kind.JSON: _for_script, Kind.SCRIPT: _for_script, Kind.CSS: _for_style}
 
 
 class Document(BodyDecoder):
@@ -54,11 +70,18 @@ class Document(BodyDecoder):
     def converter(self, content: Content, nature: Nature) -> Stage:
         """All that `content` has to go through. `nature` is what its opening has shown."""
         media = self._media
-        stage = self if self._target is UTF_8 else encoded(self, media.kind, self._target, self._stats)
+        stage = self if self._target is UTF_8 else self._encoded(media.kind)
         is_surely_text = content.is_whole or media.kind is Kind.EVENTS
         if is_surely_text or is_shown_as_a_page(content.opening, media, content.is_download):
             return stage
         return UnlessBinary(stage, media, self._target, nature, self._stats)
+
+    def _encoded(self, kind: Kind) -> Stage:
+        stats = self._stats
+        has_references = kind in PAGES or kind is Kind.XML
+        text = Pipe(self, References(self._target, kind in PAGES, stats)) if has_references else self
+        faults = CharacterReferences(stats, _ESCAPES[kind]) if kind in _ESCAPES else stats
+        return Pipe(text, EncodeBack(self._target, stats, compose=True, faults=faults))
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         # A page that is dense with edits takes several steps over one text, and the decoder waits for it.

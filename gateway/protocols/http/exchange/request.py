@@ -72,9 +72,8 @@ def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
     length = body.length
     # A body with no length is buffered even if it is untouched, for an upstream that may not know chunks.
     if converted or (length is None and link.old_upstream):
-        yield from _ask_for_body(link, fields)
         buffer: deque[bytearray] = deque()
-        length = yield from _fill(buffer, pieces, link)
+        length = yield from _fill(buffer, _before_the_head(pieces, link, fields), link)
         pieces = _buffer_then_rest(buffer, pieces, link)
     if submission:
         yield from submission.convert_urls(head)
@@ -93,7 +92,7 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     if not content.may_change or b"content-range" in fields:
         return None
     if submission and content.media.kind is Kind.FORM:
-        yield from _read_ahead(content, fields, _FIRST_BYTES)
+        yield from _before_the_head(content.read_ahead(_FIRST_BYTES), link, fields)
         # Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them.
         if start := _DOCUMENT.match(content.opening, 0, _FIRST_BYTES):
             content.media = content.media._replace(kind=Kind.XML if start["xml"] else Kind.JSON, is_text=True)
@@ -106,7 +105,7 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
     if target is None or (link.options.legacy is None and browsers.is_from_a_page(fields)):
         return None
-    yield from _read_ahead(content, fields, MAX_HEAD)
+    yield from _before_the_head(content.read_ahead(MAX_HEAD), link, fields)
     if content.nature(is_final=True) is not TEXT:
         return None
     rules.relabel(fields, media.naming(target))
@@ -116,37 +115,33 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
 # Buffering a body.
 
 
-def _ask_for_body(link: Link, fields: Fields) -> Steps[None]:
-    """The upstream hears nothing until the body has come, so it cannot be the one to ask for it."""
+def _before_the_head(reading: Pieces, link: Link, fields: Fields) -> Pieces:
+    """The steps of `reading` a body of which the upstream has heard nothing yet.
+
+    So the upstream cannot be the one to ask for it, and no server's timeout can end a silent one.
+    """
     if fields.tokens(b"expect") == [b"100-continue"]:
         fields.drop({b"expect"})
         link.state.move_response(OWES_CONTINUE)
         while link.state.response is OWES_CONTINUE:
             yield None
-
-
-def _read_ahead(content: Content, fields: Fields, size: int) -> Steps[None]:
-    yield from _ask_for_body(content.link, fields)
-    started = content.link.now
-    while not (yield from content.read_ahead(size, until=content.link.now)):
-        yield _silence_deadline(content.link, started)
-
-
-def _silence_deadline(link: Link, started: float) -> float:
-    """While the gateway alone holds the request, no server's timeout can end a silent one."""
-    deadline = max(started, link.inboxes[CLIENT].heard) + BODY_TIMEOUT
-    if link.now >= deadline:
-        raise HttpError(408, f"a body was silent for {BODY_TIMEOUT:g} s", Reason.TIMEOUT)
-    return deadline
+    started = link.now
+    for step in reading:
+        deadline = max(started, link.inboxes[CLIENT].heard) + BODY_TIMEOUT
+        if isinstance(step, bytes):
+            yield step
+        elif link.now < deadline:
+            yield min(step or inf, deadline)
+        else:
+            raise HttpError(408, f"a body was silent for {BODY_TIMEOUT:g} s", Reason.TIMEOUT)
 
 
 def _fill(buffer: deque[bytearray], pieces: Pieces, link: Link) -> Steps[int | None]:
     """Read the body into `buffer`, in slices. Returns its length, or None if there is no room for it all."""
-    started = link.now
     size = 0
     for piece in pieces:
         if not isinstance(piece, bytes):
-            yield min(piece or inf, _silence_deadline(link, started))
+            yield piece
             continue
         if not buffer or len(buffer[-1]) >= SLICE:
             buffer.append(bytearray())

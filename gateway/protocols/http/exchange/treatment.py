@@ -91,12 +91,12 @@ def _sniff(response: Response) -> Steps[Nature]:
     # byte is waited for however long that takes.
     is_file = response.length or response.is_download
     while True:
-        has_enough = yield from response.read_ahead(MAX_HEAD, until=link.now)
+        yield from response.read_ahead(MAX_HEAD, until=link.now)
         is_late = link.now >= deadline
         # A decision needs a byte.
         is_due = is_late and bool(response.opening)
         until = deadline
-        if has_enough or is_due or not is_file:
+        if response.has_read(MAX_HEAD) or is_due or not is_file:
             # With no type to go on, the head cannot go without a decision.
             nature = response.nature(response.is_final or (is_due and not is_typed))
             if nature is not UNSURE:

@@ -51,8 +51,7 @@ class FromLegacy(Submission):
     #: A line from each value that has a byte outside ASCII.
     _evidence = b""
     _high_bytes = 0
-    _judged_size = 0
-    #: The detector that has taken the evidence, and the charset that it chose.
+    #: The detector that has taken the evidence, unless that has grown since, and the last charset chosen.
     _detector: Detector | None = None
     _verdict: Charset | None = None
 
@@ -81,14 +80,14 @@ class FromLegacy(Submission):
                 sample = whole_words
             self._high_bytes += len(sample.translate(None, ASCII_BYTES))
         self._evidence += sample + b"\n"
+        self._detector = None
         if self._high_bytes >= _ENOUGH_HIGH_BYTES or len(self._evidence) >= _MAX_EVIDENCE:
             self._is_ready = True
             self._decide()
 
     def _decide(self) -> None:
-        if len(self._evidence) == self._judged_size:
+        if self._detector or not self._evidence:
             return
-        self._judged_size = len(self._evidence)
         detector = self._detector = self._new_detector(self._declared)
         verdict = detector.judge(self._evidence, opening=detector.expects_wide)
         detector.accept(verdict, self._evidence)

@@ -205,9 +205,8 @@ class Escaped(Value):
     def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
         space = b"+" if b"+" in self.raw and not self.in_path else b"%20"
         # In ISO-2022-JP and Johab, a separator's byte can be half a character.
-        opening = (
-            b"" if isinstance(charset, Iso2022Jp) or charset.name == "johab" else self.raw[:STEP].upper()
-        )
+        may_be_half = isinstance(charset, Iso2022Jp) or charset.name == "johab"
+        opening = b"" if may_be_half else self.raw[:STEP].upper()
         present = self._SEPARATORS.translate(None, self._SEPARATORS.translate(None, opening))
         bare = bytes([byte for byte in present if b"%%%02X" % byte not in opening])
         return map(escaper(bare, space), pieces)
