@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 
 from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
+from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
 from .guess import Guess
@@ -131,9 +132,10 @@ class Detector:
         return self._legacy is not None or self._legacy_since_utf8 is not None
 
     @property
-    def needs_audits(self) -> bool:
-        """Whether legacy text may pass without a verdict, with no label to vouch for it."""
-        return self.screen.audits is not None
+    def has_unproven_label(self) -> bool:
+        """Whether only the text's own word vouches for the charset that it is believed to be in."""
+        label = self.believed_label
+        return label is not None and label.charset is not self.prior.named and label.charset.ascii_compatible
 
     @property
     def screen(self) -> Screen:
@@ -345,7 +347,7 @@ class Detector:
     def allows_jis(self) -> bool:
         """Whether an escape sequence may switch the text to ISO-2022-JP."""
         if label := self.believed_label:
-            return labelled.is_jis(label.charset) or label.charset is JIS_X_0201
+            return isinstance(label.charset, Iso2022Jp) or label.charset is JIS_X_0201
         return ISO_2022_JP in (self.prior.candidates or (ISO_2022_JP,))
 
     # Learning.
