@@ -1,5 +1,6 @@
 """What becomes of bytes that do not decode and characters that do not encode, and the record of it."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ class InvalidSequence(NamedTuple):
     data: bytes
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Faults:
     """The policies and counts of one direction, shared by every decoder and encoder that serves it.
 
@@ -27,30 +29,17 @@ class Faults:
     and no decoder returns anything afterwards. `news` is for whoever reports the counts to clear.
     """
 
-    __slots__ = (
-        "backslash",
-        "delimiters",
-        "first_invalid",
-        "invalid",
-        "news",
-        "on_invalid",
-        "on_unencodable",
-        "stopped",
-        "unencodable",
-    )
-
-    def __init__(self, on_invalid: Policy = Policy.REPLACE, on_unencodable: Policy = Policy.REPLACE) -> None:
-        self.on_invalid = on_invalid
-        self.on_unencodable = on_unencodable
-        self.invalid = 0
-        self.unencodable = 0
-        self.first_invalid: InvalidSequence | None = None
-        self.stopped = False
-        self.news = False
-        #: What the format around the text would take for its own, so that no near spelling may have it.
-        self.delimiters = ""
-        #: How that format spells the backslash of an escape.
-        self.backslash = "\\"
+    on_invalid: Policy = Policy.REPLACE
+    on_unencodable: Policy = Policy.REPLACE
+    invalid: int = 0
+    unencodable: int = 0
+    first_invalid: InvalidSequence | None = None
+    stopped: bool = False
+    news: bool = False
+    #: What the format around the text would take for its own, so that no near spelling may have it.
+    delimiters: str = ""
+    #: How that format spells the backslash of an escape.
+    backslash: str = "\\"
 
     def note_invalid(self, charset: str, offset: int, data: bytes, count: int = 1) -> None:
         """Record `count` invalid sequences, of which `data` at stream offset `offset` is the first."""

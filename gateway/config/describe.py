@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..protocols.relay import SIDES, RouteOptions, Side
-from ..telemetry.reporter import SENDERS
+from ..telemetry.stats import SENDERS
 from .settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 from .sources import folder_of
 from .values import Address

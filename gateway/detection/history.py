@@ -6,11 +6,12 @@ costs in nats, so a charset that is expected has a negative one. None of them ho
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 
 from ..charsets import UTF_8, Charset
-from ..telemetry.stats import NO_ADVICE
+from ..telemetry.stats import Advice
 from .guess import Guess, reweigh
 from .priors import AUTO
 from .usage import Usage
@@ -87,6 +88,7 @@ class RecentCharsets:
             self._shares[charset] = self._shares.get(charset, 0.0) + confidence
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class SenderHistory:
     """What has been learnt of one sender. It outlives the sender's connections.
 
@@ -94,16 +96,13 @@ class SenderHistory:
     how far it is behind the favourite, and its place in `AUTO`. The favourite comes first.
     """
 
-    __slots__ = ("_packed", "_silent_for", "_verdicts", "advised", "usage")
-
-    def __init__(self) -> None:
-        self._packed = b""
-        self._silent_for = 0
-        #: The charsets of its last confident verdicts, as their places in `AUTO`.
-        self._verdicts = b""
-        self.usage: Usage | None = None
-        #: What the log has said of it already.
-        self.advised = NO_ADVICE
+    _packed: bytes = b""
+    _silent_for: int = 0
+    #: The charsets of its last confident verdicts, as their places in `AUTO`.
+    _verdicts: bytes = b""
+    usage: Usage | None = None
+    #: What the log has said of it already.
+    advised: tuple[Advice, ...] = ()
 
     @property
     def known(self) -> tuple[Charset, ...]:

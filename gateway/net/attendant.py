@@ -13,7 +13,7 @@ from math import inf
 
 from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, Relay, RouteOptions, Side
-from ..telemetry.reporter import SENDERS
+from ..telemetry.stats import SENDERS
 from .capture import Recording, stem_for
 from .endpoint import Endpoint
 from .journal import Journal

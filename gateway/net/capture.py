@@ -26,9 +26,8 @@ from queue import SimpleQueue
 from ..budget import PROCESS as BUDGET
 from ..budget import Reservation
 from ..telemetry.errors import cause_of
-from ..telemetry.logs import Log
+from ..telemetry.logs import Log, gained_a_digit
 from ..telemetry.metrics import Counters
-from ..telemetry.reporter import gained_a_digit
 
 #: Bytes go to the disk after this many seconds, or once there are so many of them.
 DELAY = 0.25
@@ -168,7 +167,7 @@ class Captures:
     def count_loss(self, recording: Recording, size: int, cause: str) -> None:
         recording.counters.uncaptured += size
         self._failures += 1
-        if gained_a_digit(self._failures - 1, self._failures):
+        if gained_a_digit(self._failures):
             fields = {"route": recording.counters.route, "count": self._failures, "error": cause}
             self._log("warning", "a capture has a gap", fields)
 

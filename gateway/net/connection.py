@@ -28,12 +28,11 @@ from ..config.values import Address
 from ..protocols import relay_class
 from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
-from ..telemetry.reporter import SENDERS
-from ..telemetry.stats import Reason, Stats
+from ..telemetry.stats import SENDERS, Reason, Stats
 from . import proxy_header
 from .attendant import Attendant
 from .dial import DialError, ForwardDialler
-from .endpoint import Endpoint, SocketEndpoint
+from .endpoint import Endpoint
 from .holdings import UNCOUNTED, note_flow, recount, trim_heap_if_due
 from .journal import Journal
 from .poller import LARGE_PACKET, Poller
@@ -112,12 +111,12 @@ class Connection:
             self._relay = Observer(self._relay, runtime.findings)
         if route.capture:
             self._attended().capture()
-        client: SocketEndpoint
+        client: Endpoint
         if session:
             client = TlsEndpoint(self, CLIENT)
             client.attach_session(sock, session)
         else:
-            client = SocketEndpoint(self, CLIENT)
+            client = Endpoint(self, CLIENT)
             client.attach(sock)
         self._ends = [client]
 
@@ -226,13 +225,9 @@ class Connection:
     # What the listener calls.
 
     def start(self) -> None:
-        if dial := self._relay.start():
-            upstream = self._dial(dial)
-        else:
-            # Until the relay dials, the upstream's place is held by an endpoint that is done already.
-            upstream = SocketEndpoint(self, UPSTREAM)
-            upstream.drop()
-        self._ends.append(upstream)
+        dial = self._relay.start()
+        # Until the relay dials, the upstream's place is held by an endpoint that is done already.
+        self._ends.append(self._dial(dial) if dial else Endpoint(self, UPSTREAM, done=True))
         if self._relay.more:
             self.advance(self.active)
         else:
@@ -422,7 +417,7 @@ class Connection:
                 self._attended().count_for(upstream)
             sock, is_connected = upstream.begin()
             if sock and is_connected:
-                plain = SocketEndpoint(self, UPSTREAM)
+                plain = Endpoint(self, UPSTREAM)
                 route = self.journal.runtime.route
                 if route.send_proxy:
                     plain.send(self._proxy_header(route))

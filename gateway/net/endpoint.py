@@ -13,7 +13,6 @@ calls `finish`. The endpoint is done once both have ended, or after a failure, a
 import asyncio
 import errno
 import socket
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from time import monotonic
 from typing import Protocol
@@ -59,8 +58,11 @@ class Owner(Receiver, Protocol):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Endpoint(ABC):
-    """It calls `Owner.advance` after each event of its own, and never from within the owner's calls."""
+class Endpoint:
+    """It calls `Owner.advance` after each event of its own, and never from within the owner's calls.
+
+    It may be made before its dial has finished. Until `attach`, it keeps one step of output.
+    """
 
     owner: Owner
     side: Side
@@ -74,54 +76,6 @@ class Endpoint(ABC):
     error: str | None = None
     #: How much of its input the owner seems to hold still. `holdings.py` keeps this.
     unused: int = 0
-
-    @abstractmethod
-    def send(self, data: bytes) -> None:
-        """Take all of `data`. The owner sends no more while `blocked` is true."""
-
-    @abstractmethod
-    def finish(self) -> None:
-        """Half-close."""
-
-    @abstractmethod
-    def reset(self) -> None:
-        """Deliver what was sent, then end in a way that does not look complete."""
-
-    @abstractmethod
-    def drop(self, cleanly: bool = False) -> None:
-        """End now: with a reset, or, if `cleanly` and nothing is left unsent, with an ordinary close."""
-
-    def read(self, wanted: bool) -> None:
-        """Start or stop reading. Not reading is what holds a fast sender back."""
-        self.reading = wanted
-
-    def read_little(self) -> None:  # noqa: B027 - only a socket has input
-        """What it reads next will be held for long."""
-
-    @abstractmethod
-    def buffered(self) -> int:
-        """How many bytes it keeps in the process's memory, besides any that it has reserved itself."""
-
-    def keep_alive(self) -> None:  # noqa: B027 - only a socket has a peer that can vanish
-        """The connection has lasted a while, so a peer that vanishes should be noticed."""
-
-    def undelivered(self) -> int | None:
-        """How many bytes are on their way, if the peer is behind or has a half-closed connection."""
-        return None
-
-    def in_flight(self) -> int:
-        """How many of the bytes that it was sent the peer has not acknowledged, or had not at its end."""
-        return 0
-
-    def unread(self) -> int:
-        """How many of the bytes that the peer has sent the owner has not been given."""
-        return 0
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class SocketEndpoint(Endpoint):
-    """It may be made before its dial has finished. Until `attach`, it keeps one step of output."""
-
     #: What takes its input, while it has a socket and is not resetting.
     receiver: Receiver | None = None
     sock: socket.socket | None = None
@@ -164,6 +118,7 @@ class SocketEndpoint(Endpoint):
             self.owner.ended(self.side, error)
 
     def read(self, wanted: bool) -> None:
+        """Start or stop reading. Not reading is what holds a fast sender back."""
         self.reading = wanted
         if self.sock is None or self._input_over or self._resetting:
             return
@@ -173,9 +128,11 @@ class SocketEndpoint(Endpoint):
             self.owner.poller.remove_reader(self.sock.fileno())
 
     def read_little(self) -> None:
+        """What it reads next will be held for long."""
         self.read_size = WAITING_READ
 
     def send(self, data: bytes) -> None:
+        """Take all of `data`. The owner sends no more while `blocked` is true."""
         if self.error or self.done:
             self._dropped += len(data)
             return
@@ -191,6 +148,7 @@ class SocketEndpoint(Endpoint):
             self.on_writable(tells_owner=False)
 
     def finish(self) -> None:
+        """Half-close."""
         if self._finished:
             return
         self._finished = True
@@ -201,6 +159,7 @@ class SocketEndpoint(Endpoint):
             self._shut_down(self.sock)
 
     def reset(self) -> None:
+        """Deliver what was sent, then end in a way that does not look complete."""
         if self._resetting:
             return
         self._resetting = True
@@ -212,6 +171,7 @@ class SocketEndpoint(Endpoint):
         self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
     def drop(self, cleanly: bool = False) -> None:
+        """End now: with a reset, or, if `cleanly` and nothing is left unsent, with an ordinary close."""
         if self._unsent and not self.blocked:  # It is due at the end of the batch.
             self.on_writable(tells_owner=False)
         sock = self.sock
@@ -229,25 +189,30 @@ class SocketEndpoint(Endpoint):
         self.blocked = self._resetting
 
     def buffered(self) -> int:
+        """How many bytes it keeps in the process's memory, besides any that it has reserved itself."""
         unsent = self._unsent
         # A view keeps the whole of its bytes in memory, the part that has been sent too.
         return memoryview(unsent.obj).nbytes if isinstance(unsent, memoryview) else len(unsent)
 
     def keep_alive(self) -> None:
+        """The connection has lasted a while, so a peer that vanishes should be noticed."""
         if self.sock and not self._is_kept_alive:
             self._is_kept_alive = True
             keep_alive(self.sock)
 
     def undelivered(self) -> int | None:
+        """How many bytes are on their way, if the peer is behind or has a half-closed connection."""
         can_stall = self._unsent or self._input_over or self._finished or self.error
         return self.in_flight() if can_stall else None
 
     def in_flight(self) -> int:
+        """How many of the bytes that it was sent the peer has not acknowledged, or had not at its end."""
         with_the_kernel = (self.sock and unacknowledged(self.sock)) or 0
         # The kernel counts a half-close as one byte.
         return self._dropped + len(self._unsent) + max(with_the_kernel - self._is_shut_down, 0)
 
     def unread(self) -> int:
+        """How many of the bytes that the peer has sent the owner has not been given."""
         return self.discarded + (unread(self.sock) if self.sock else 0)
 
     # Reading.

@@ -8,6 +8,7 @@ shared with other senders wherever they can be.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import AnyStr
 
@@ -26,48 +27,33 @@ DROPPED_AT_ONCE = MAX_SENDERS // 16
 STATES = TROUBLE, DOUBT, FINE = "trouble", "doubt", "fine"
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Sender(SenderHistory):
-    __slots__ = (
-        "_earlier_usage",
-        "charset",
-        "confidence_percent",
-        "has_failed",
-        "invalid",
-        "last_error",
-        "last_seen",
-        "received",
-        "uncertain",
-        "undelivered",
-        "unencodable",
-    )
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._earlier_usage: Usage | None = None
-        self.charset: Charset | None = None
-        #: None unless detection chose the charset. Unlike a float, a small integer takes no memory.
-        self.confidence_percent: int | None = None
-        #: Bytes from its datagrams and from those of its connections that are over.
-        self.received = 0
-        self.invalid = 0
-        self.unencodable = 0
-        self.uncertain = 0
-        self.undelivered = 0
-        self.last_error: str | None = None
-        #: It has had an error that was more than a reset.
-        self.has_failed = False
-        #: On the monotonic clock.
-        self.last_seen = 0.0
+    charset: Charset | None = None
+    #: None unless detection chose the charset. Unlike a float, a small integer takes no memory.
+    confidence_percent: int | None = None
+    #: Bytes from its datagrams and from those of its connections that are over.
+    received: int = 0
+    invalid: int = 0
+    unencodable: int = 0
+    uncertain: int = 0
+    undelivered: int = 0
+    last_error: str | None = None
+    #: It has had an error that was more than a reset.
+    has_failed: bool = False
+    #: On the monotonic clock.
+    last_seen: float = 0.0
+    _earlier_usage: Usage | None = None
 
     def learn(self, unaided: Sequence[Guess]) -> None:
-        super().learn(unaided)
+        SenderHistory.learn(self, unaided)  # A dataclass with slots cannot use a bare `super()`.
         # The histories of well-known senders of one charset are all alike.
         self._packed = _shared(self._packed)
         self._verdicts = _shared(self._verdicts)
 
     def forget_history(self) -> None:
         self._earlier_usage = self.whole_usage
-        super().__init__()
+        SenderHistory.__init__(self)
 
     @property
     def whole_usage(self) -> Usage | None:
@@ -75,11 +61,9 @@ class Sender(SenderHistory):
         earlier, recent = self._earlier_usage, self.usage
         if earlier is None or recent is None:
             return recent or earlier
-        return (
-            recent
-            if recent.is_mixed
-            else with_text(earlier, recent.charset, recent.language, recent.high_bytes)
-        )
+        if recent.is_mixed:
+            return recent
+        return with_text(earlier, recent.charset, recent.language, recent.high_bytes)
 
     def note_charset(self, stats: Stats) -> None:
         """Take the charset in which a stream of this sender's was last read."""
@@ -125,8 +109,7 @@ class Senders:
         if sender is None:
             if len(self.clients) >= MAX_SENDERS:
                 self._drop_least_recently_seen()
-            sender = Sender()
-            self.clients[host] = sender
+            sender = self.clients[host] = Sender()
         elif now - sender.last_seen > self._memory:
             sender.forget_history()
         sender.last_seen = now

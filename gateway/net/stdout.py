@@ -65,6 +65,8 @@ class Stdout:
 
 
 class StdoutEndpoint(Endpoint):
+    """It never has a socket, so it has no input and no peer that could stall."""
+
     def __init__(self, owner: Owner, stdout: Stdout, holder: Holder, is_whole: Callable[[], bool]) -> None:
         """`is_whole` says whether all that it has been sent is whole records, however they end."""
         super().__init__(owner, UPSTREAM)

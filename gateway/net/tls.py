@@ -6,7 +6,7 @@ import ssl
 from contextlib import suppress
 
 from ..protocols.relay import Side
-from .endpoint import SocketEndpoint
+from .endpoint import Endpoint
 from .sockets import receive_exactly
 
 _HEADER = 5  # a record's type, version and length (RFC 8446 §5.1); the length limits the buffer to 64 KiB
@@ -62,7 +62,7 @@ class Session:
             self.incoming.write(header + await receive_exactly(sock, int.from_bytes(header[3:])))
 
 
-class TlsEndpoint(SocketEndpoint):
+class TlsEndpoint(Endpoint):
     """Input ends cleanly with close_notify, or with a FIN between records: many peers send only that."""
 
     __slots__ = ("_partial", "_session", "sent")

@@ -12,7 +12,6 @@ from contextlib import suppress
 from ..system import dropped_by_kernel
 from ..telemetry.logs import Log
 from ..telemetry.metrics import DROPPED, Counters, Drop, Series
-from ..telemetry.reporter import count_drops
 
 INTERVAL = 1.0
 #: More datagrams than a buffer holds. It keeps a flood from holding up the end.
@@ -44,7 +43,7 @@ class KernelDrops:
                     sock.recv(1 << 16)
                     unread += 1
             if unread:
-                count_drops(Counters(route), self._log, Drop.SHUTDOWN, unread)
+                Counters(route).count_drops(self._log, Drop.SHUTDOWN, unread)
         self.watch({})
 
     def samples(self) -> dict[Series, int]:
@@ -63,4 +62,4 @@ class KernelDrops:
             # The kernel's count has 32 bits, and wraps around.
             if count := (total - self._counted[sock]) % (1 << 32):
                 self._counted[sock] = total
-                count_drops(self._counters.setdefault(route, Counters(route)), self._log, Drop.KERNEL, count)
+                self._counters.setdefault(route, Counters(route)).count_drops(self._log, Drop.KERNEL, count)

@@ -22,7 +22,7 @@ from ..net.runtime import RouteRuntime
 from ..net.senders import STATES, Sender
 from ..net.upstream import Upstream
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
-from ..telemetry.reporter import SENDERS
+from ..telemetry.stats import SENDERS
 from .suggestion import suggest
 
 Json = dict[str, Any]

@@ -41,6 +41,11 @@ def json_line(time: str, level: str, message: str, fields: Fields) -> str:
 FORMATS = {"text": text_line, "json": json_line}
 
 
+def gained_a_digit(total: int, more: int = 1) -> bool:
+    """Whether a count that has risen by `more` has reached 1, 10, 100 or so on. Only those are logged."""
+    return more > 0 and (more == total or len(str(total)) > len(str(total - more)))
+
+
 def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=not text.isprintable())
 

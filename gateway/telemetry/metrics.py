@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
-from .stats import Reason
+from .logs import Log, gained_a_digit
+from .stats import SENDERS, Reason
 
 
 class Drop(StrEnum):
@@ -78,7 +79,13 @@ class Counters:
 
     @property
     def received_from(self) -> dict[str, int]:
-        return dict(zip(("client", "upstream"), self.received, strict=True))
+        return dict(zip(SENDERS, self.received, strict=True))
+
+    def count_drops(self, log: Log, reason: Drop, count: int) -> None:
+        total = self.dropped[reason] = self.dropped[reason] + count
+        # What a shutdown drops may be the process's last news, which no scrape would see.
+        if gained_a_digit(total, count) or reason is Drop.SHUTDOWN:
+            log("warning", "datagrams dropped", {"route": self.route, "reason": str(reason), "count": total})
 
     def samples(self) -> Iterator[tuple[Series, int]]:
         for metric, (attribute, label, _) in _METRICS.items():

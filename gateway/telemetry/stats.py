@@ -1,5 +1,6 @@
 """What happened to the bytes that one side sent: the source of its log lines and metrics."""
 
+from dataclasses import dataclass
 from enum import Enum, StrEnum
 
 from ..charsets import Charset, Faults, Policy
@@ -29,52 +30,37 @@ class Advice(Enum):
     REPLIES = "UTF-8 sent to a legacy side"
 
 
-NO_ADVICE: tuple[Advice, ...] = ()
+#: How the log and the metrics name each side, in the order of a connection's pair of `Stats`.
+SENDERS = ("client", "upstream")
 #: So that no stream floods the log, only this many of its notices are kept.
 MAX_NOTICES = 8
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Stats(Faults):
-    __slots__ = (
-        "advice",
-        "charset",
-        "confidence",
-        "detected",
-        "error",
-        "last_warning",
-        "notices",
-        "received",
-        "repairs",
-        "tunnels",
-        "uncertain",
-        "verdicts",
-        "warnings",
-    )
-
-    def __init__(self, on_invalid: Policy = Policy.REPLACE, on_unencodable: Policy = Policy.REPLACE) -> None:
-        super().__init__(on_invalid, on_unencodable)
-        self.received = 0
-        self.repairs = 0
-        #: The charset in which the side was last read, named or detected.
-        self.charset: Charset | None = None
-        #: The confidence of the verdict that chose it, if detection did.
-        self.confidence: float | None = None
-        #: How often text has left on a verdict that may well be wrong.
-        self.uncertain = 0
-        #: Each charset that detection has chosen.
-        self.detected: tuple[Charset, ...] = ()
-        #: The verdicts that have yet to be reported: how many for each charset, and the first's confidence.
-        self.verdicts: dict[Charset, tuple[int, float]] | None = None
-        self.error: tuple[Reason, str] | None = None
-        #: How many faults the connection has survived, and the latest of them.
-        self.warnings = 0
-        self.last_warning = ""
-        #: What `inform` has been told, in order.
-        self.notices: tuple[str, ...] = ()
-        #: The advice that has yet to be reported, each with its details.
-        self.advice: dict[Advice, str] | None = None
-        #: The tunnels that have yet to be reported.
-        self.tunnels = 0
+    received: int = 0
+    repairs: int = 0
+    tunnels: int = 0
+    #: The charset in which the side was last read, named or detected.
+    charset: Charset | None = None
+    #: The confidence of the verdict that chose it, if detection did.
+    confidence: float | None = None
+    #: How often text has left on a verdict that may well be wrong.
+    uncertain: int = 0
+    #: Each charset that detection has chosen.
+    detected: tuple[Charset, ...] = ()
+    #: The verdicts that have yet to be reported: how many for each charset, and a new charset's confidence.
+    verdicts: dict[Charset, tuple[int, float | None]] | None = None
+    error: tuple[Reason, str] | None = None
+    #: How many faults the connection has survived, and the latest of them.
+    warnings: int = 0
+    last_warning: str = ""
+    #: What `inform` has been told, in order.
+    notices: tuple[str, ...] = ()
+    #: The advice that has yet to be reported, each with its details.
+    advice: dict[Advice, str] | None = None
+    #: What the counts were when they were last reported, if any had risen by then.
+    reported: tuple[int, ...] = ()
 
     def start_datagram(self, size: int) -> None:
         """The counts run on, but a datagram has a verdict of its own, and a fault stops it alone."""
@@ -85,10 +71,11 @@ class Stats(Faults):
         self.stopped = False
 
     def note_verdict(self, charset: Charset, confidence: float) -> None:
+        verdicts = self.verdicts = self.verdicts or {}
+        count, first_confidence = verdicts.get(charset, (0, None))
         if charset not in self.detected:
             self.detected += (charset,)
-        verdicts = self.verdicts = self.verdicts or {}
-        count, first_confidence = verdicts.get(charset, (0, confidence))
+            first_confidence = confidence
         verdicts[charset] = (count + 1, first_confidence)
         self.charset = charset
         self.confidence = confidence

@@ -13,9 +13,9 @@ from ...protocols.datagrams import DatagramReader, NotText, as_frame
 from ...protocols.relay import CLIENT
 from ...telemetry.errors import origin_of
 from ...telemetry.metrics import Drop
-from ...telemetry.reporter import Reporter
 from ...telemetry.stats import Stats
 from ..capture import Recording, stem_for
+from ..journal import report
 from ..runtime import RouteRuntime
 from .outbox import OVERHEAD, Outbox, QueueMemory
 
@@ -45,7 +45,6 @@ class _Flow:
         route = runtime.route
         self.reader = DatagramReader(route.options_for(self.host), route.protocol != "text")
         self.stats = Stats(route.on_invalid, route.on_unencodable)
-        self.reporter = Reporter()
         self.recording: Recording | None = None
         #: The conversion of its first datagram, while that is under way.
         self.work: Iterator[bool] | None = None
@@ -152,7 +151,7 @@ class Inbox:
             pieces = [datagram]
 
         if stats.news:
-            flow.reporter.post(stats, CLIENT, sender, runtime.counters, runtime.log, flow.host)
+            report(stats, CLIENT, sender, runtime, flow.host)
         elif stats.charset is not sender.charset:
             sender.note_charset(stats)
         if is_dropped or stats.stopped:

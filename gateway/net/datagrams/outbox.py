@@ -6,7 +6,6 @@ from collections.abc import Callable
 from ...budget import PROCESS as BUDGET
 from ...budget import Reservation
 from ...telemetry.metrics import Drop
-from ...telemetry.reporter import count_drops
 from ..runtime import RouteRuntime
 
 #: What Python spends on a queued record, besides its bytes.
@@ -92,4 +91,4 @@ class Outbox:
         return True
 
     def count_drops(self, reason: Drop, count: int = 1) -> None:
-        count_drops(self.runtime.counters, self.runtime.log, reason, count)
+        self.runtime.counters.count_drops(self.runtime.log, reason, count)

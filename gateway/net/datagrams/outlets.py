@@ -10,8 +10,8 @@ from time import monotonic
 from ...protocols.datagrams import MAX_DATAGRAM, as_datagram, as_line, charset_of_output
 from ...system import PORT_CLOSED
 from ...telemetry.errors import cause_of
+from ...telemetry.logs import gained_a_digit
 from ...telemetry.metrics import Drop
-from ...telemetry.reporter import gained_a_digit
 from ...telemetry.stats import Reason
 from ..sockets import check_for_error
 from ..stdout import Stdout
@@ -184,7 +184,7 @@ class UdpOutlet(Outlet):
         runtime = self._outbox.runtime
         runtime.counters.errors[Reason.LIMIT] += 1
         count = runtime.counters.errors[Reason.LIMIT]
-        if gained_a_digit(count - 1, count):
+        if gained_a_digit(count):
             fields = {"route": runtime.route.name, "count": count, "limit": MAX_DATAGRAM}
             runtime.log("warning", "a record was cut to fit a datagram", fields)
 

@@ -1,24 +1,27 @@
-from gateway.net.senders import Sender
+from types import SimpleNamespace
+
+from gateway.config.settings import Route
+from gateway.config.values import Address
+from gateway.net.journal import Journal
+from gateway.net.senders import Senders
 from gateway.telemetry.metrics import Counters
-from gateway.telemetry.reporter import Reporter, log_summary
-from gateway.telemetry.stats import Reason, Stats
+from gateway.telemetry.stats import Reason
 
 
 class Report:
-    """One side's stats, with what has been counted and logged of them."""
+    """A client's stats, with what has been counted and logged of them."""
 
     def __init__(self):
-        self.stats = Stats()
         self.counters = Counters("route")
-        self.sender = Sender()
         self.records = []
-        self.reporter = Reporter()
+        route = Route()
+        runtime = SimpleNamespace(route=route, counters=self.counters, senders=Senders(route), log=self.log)
+        self.journal = Journal(runtime, Address("192.0.2.7", 5000), 0.0)
+        self.stats = self.journal.stats[0]
+        self.post = self.journal.post_news
 
     def log(self, level, message, fields):
         self.records.append({"level": level, "message": message, **fields})
-
-    def post(self):
-        self.reporter.post(self.stats, 0, self.sender, self.counters, self.log, "peer")
 
 
 def test_every_warning_is_counted_and_few_are_logged():
@@ -44,5 +47,5 @@ def test_a_notice_is_logged_once_and_on_one_line():
 def test_a_protocol_failure_makes_the_last_line_a_warning_with_its_cause():
     report = Report()
     report.stats.stop(Reason.PROTOCOL, "a length that cannot be true")
-    log_summary(report.log, {}, (report.stats, Stats()))
+    report.journal.close("text", lost=0)
     assert [(r["level"], r["error"]) for r in report.records] == [("warning", "a length that cannot be true")]
