@@ -133,5 +133,5 @@ class Attendant:
     def _has_yet_to_log(self) -> bool:
         """Whether nobody has spoken, on a route to a collector of logs."""
         upstream = self._journal.runtime.upstream
-        is_to_a_collector = isinstance(upstream, Upstream) and upstream.is_collector
+        is_to_a_collector = isinstance(upstream, Upstream) and upstream.habits.is_collector
         return is_to_a_collector and not any(stats.received for stats in self._journal.stats)

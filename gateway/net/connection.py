@@ -23,7 +23,6 @@ from types import MethodType
 from typing import Final
 
 from ..budget import PROCESS as BUDGET
-from ..config.settings import Route
 from ..config.values import Address
 from ..protocols import relay_class
 from ..protocols.observer import Observer
@@ -31,7 +30,7 @@ from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Rela
 from ..telemetry.stats import SENDERS, Reason, Stats
 from . import proxy_header
 from .attendant import Attendant
-from .dial import DialError, ForwardDialler
+from .dial import Connected, DialError, ForwardDialler
 from .endpoint import Endpoint
 from .holdings import UNCOUNTED, note_flow, recount, trim_heap_if_due
 from .journal import Journal
@@ -41,7 +40,7 @@ from .scheduler import CHEAP, TURN
 from .sockets import address_of
 from .stdout import StdoutEndpoint
 from .tls import Session, TlsEndpoint
-from .upstream import Connected, Upstream
+from .upstream import Caller, Upstream
 
 #: How long a half-closed or blocked connection may make no progress.
 STALL_TIMEOUT = 600.0
@@ -418,15 +417,14 @@ class Connection:
             sock, is_connected = upstream.begin()
             if sock and is_connected:
                 plain = Endpoint(self, UPSTREAM)
-                route = self.journal.runtime.route
-                if route.send_proxy:
-                    plain.send(self._proxy_header(route))
+                if version := self.journal.runtime.route.send_proxy:
+                    plain.send(proxy_header.compose(version, self._path()))
                 plain.attach(sock)
                 self._note_connected()
                 return plain
             if upstream.failure:
                 self._ends[CLIENT].read_little()
-            dialling = partial(upstream.dial, sock, self._proxy_header, partial(self._is_one_way, upstream))
+            dialling = partial(upstream.dial, Caller(self._path, partial(self._is_one_way, upstream)), sock)
         elif isinstance(upstream, ForwardDialler):
             dialling = partial(upstream.for_target(dial).dial, None, b"")
         else:
@@ -459,18 +457,16 @@ class Connection:
         self.active = monotonic()
         self._relay.connected(self.active)
 
-    def _proxy_header(self, route: Route) -> bytes:
-        if not route.send_proxy:
-            return b""
-        sock = self._sock
-        # A reload may have turned it on, after the client has reset and its socket has been closed.
-        target = self._target or (route.listen if sock.fileno() < 0 else address_of(sock.getsockname()))
-        return proxy_header.compose(route.send_proxy, (self._source, target))
+    def _path(self) -> proxy_header.Path:
+        # A reload may have turned the header on, after the client has reset and its socket has been closed.
+        if self._target is None and self._sock.fileno() < 0:
+            return self._source, self.journal.runtime.route.listen
+        return self._source, self._target or address_of(self._sock.getsockname())
 
     def _is_one_way(self, upstream: Upstream) -> bool:
         """A client that has left without a word, as a balancer's check does, has nothing to wait for."""
         has_left_nothing = self._has_client_closed and not self._stats[CLIENT].received
-        return not has_left_nothing and self._relay.is_one_way(upstream.is_silent)
+        return not has_left_nothing and self._relay.is_one_way(upstream.habits.is_silent)
 
     def _stop_dialling(self) -> None:
         if self._dialling:

@@ -15,8 +15,9 @@ import errno
 import socket
 import ssl
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -32,6 +33,9 @@ from .tls import Session, TlsError
 
 Target = tuple[int, Any]  # a family and an address in it
 Lookup = asyncio.Future[list[Target] | OSError]
+Connected = tuple[socket.socket, Session | None]
+#: Gives the targets of an address that may be dialled.
+Resolver = Callable[[Address], Awaitable[list[Target]]]
 
 #: A forward proxy looks up this many names at once, each in a thread. Others wait for their turn.
 MAX_LOOKUPS = 256
@@ -50,21 +54,20 @@ class DialError(Exception):
 
 
 class Dialler:
-    def __init__(self, route: Route, address: Address, context: ssl.SSLContext | None) -> None:
-        if route.forward_proxy and not isinstance(self, _SiteDialler):
+    def __init__(
+        self, route: Route, address: Address, context: ssl.SSLContext | None, resolve: Resolver | None = None
+    ) -> None:
+        """With `resolve`, nothing is dialled before that has been asked."""
+        if route.forward_proxy and resolve is None:
             raise RuntimeError("a forward proxy may dial only through its list")
         self.address = address
         self._context = context
         self._timeout = route.dial_timeout / len(route.upstream or [address])
-        self._server_name = urlsplit(f"//{route.upstream_host or ''}").hostname or address.host
+        host = urlsplit(f"//{route.upstream_host or ''}").hostname or address.host
+        self._server_name = host.removesuffix(".")  # RFC 6066 §3
+        self._resolve = resolve or self._resolve_any
         self._lookup: Lookup | None = None
-        #: The one target of an address that needs no lookup.
-        self._literal: Target | None = None
-        if address.port is None:
-            self._literal = AF_UNIX, address.host
-        else:
-            with suppress(OSError):
-                self._literal = _targets(address, socket.AI_NUMERICHOST)[0]
+        self._literal = None if resolve else _literal(address)
 
     def begin(self) -> tuple[socket.socket | None, bool]:
         """A first attempt, if the address allows one now, and whether it is ready for use already.
@@ -79,11 +82,11 @@ class Dialler:
             return None, False
         return sock, self._context is None and is_connected(sock)
 
-    async def dial(self, begun: socket.socket | None, header: bytes) -> tuple[socket.socket, Session | None]:
+    async def dial(self, begun: socket.socket | None, header: bytes) -> Connected:
         """Carries on from `begin`, and sends `header` ahead of any handshake. Raises DialError."""
         try:
             async with asyncio.timeout(self._timeout):
-                sock = await (_connected(begun) if begun else self._connect_to_any(await self._resolve()))
+                sock = await (_connected(begun) if begun else self._connect_to_any())
                 return await self._shake_hands(sock, header)
         except TlsError as error:
             raise DialError(self.address, str(error)) from None
@@ -92,7 +95,8 @@ class Dialler:
         except OSError as error:
             raise DialError(self.address, cause_of(error) or "no answer", is_final=False) from None
 
-    async def _connect_to_any(self, targets: list[Target]) -> socket.socket:
+    async def _connect_to_any(self) -> socket.socket:
+        targets = [self._literal] if self._literal else await self._resolve(self.address)
         *others, last = targets
         for target in others:
             with suppress(OSError):  # each address has its share of the time, so a silent one hides no other
@@ -100,7 +104,7 @@ class Dialler:
                     return await _connected(_start(target))
         return await _connected(_start(last))
 
-    async def _shake_hands(self, sock: socket.socket, header: bytes) -> tuple[socket.socket, Session | None]:
+    async def _shake_hands(self, sock: socket.socket, header: bytes) -> Connected:
         try:
             if header:
                 await asyncio.get_running_loop().sock_sendall(sock, header)
@@ -113,12 +117,10 @@ class Dialler:
             sock.close()
             raise
 
-    async def _resolve(self) -> list[Target]:
+    async def _resolve_any(self, address: Address) -> list[Target]:
         """Connections share a lookup that is under way."""
-        if self._literal:
-            return [self._literal]
         if self._lookup is None or self._lookup.done():
-            self._lookup = _look_up(self.address)
+            self._lookup = _look_up(address)
         return await _outcome(self._lookup)
 
 
@@ -132,26 +134,28 @@ class ForwardDialler:
         own_addresses: Callable[[], Iterable[tuple[str, int | None]]],
     ) -> None:
         """`own_addresses` gives the host and the port of each of the gateway's listeners."""
-        self.route = route
+        self._route = route
         self._context = context
         self._own_addresses = own_addresses
         self._allowed = route.forward_proxy or AllowList()
         self._lookups = asyncio.Semaphore(MAX_LOOKUPS)
 
     def for_target(self, dial: Dial) -> Dialler:
+        """Its dial is not retried, since a crawler would rather hear that a site is down."""
         assert dial.address, "a forward proxy has no upstream of its own"
         assert self._context or not dial.tls
-        host, port = dial.address
         context = self._context if dial.tls else None
-        return _SiteDialler(self, Address(host, port), context, dial.is_tunnel)
+        return Dialler(self._route, Address(*dial.address), context, partial(self._resolve, dial.is_tunnel))
 
-    async def resolve(self, address: Address) -> list[Target]:
+    async def _resolve(self, is_tunnel: bool, address: Address) -> list[Target]:
+        if literal := _literal(address):
+            return self.permitted(address, [literal], is_tunnel)
         if not self._allowed.may_allow(address.host):
             raise DialError(address, f"{REFUSAL} {address}")
         await self._lookups.acquire()
         lookup = _look_up(address)
         lookup.add_done_callback(lambda _: self._lookups.release())
-        return await _outcome(lookup)
+        return self.permitted(address, await _outcome(lookup), is_tunnel)
 
     def permitted(self, address: Address, targets: list[Target], is_tunnel: bool) -> list[Target]:
         """Those of the `targets` of `address` that may be dialled. Raises DialError if there are none."""
@@ -173,26 +177,6 @@ class ForwardDialler:
     def _is_own(self, found: IPAddress, port: int | None) -> bool:
         hosts = [host for host, own_port in self._own_addresses() if own_port == port]
         return any(_reaches(found, host) for host in hosts)
-
-
-class _SiteDialler(Dialler):
-    """It resolves the name once and does not retry, since a crawler would rather hear that a site is down."""
-
-    def __init__(
-        self, proxy: ForwardDialler, address: Address, context: ssl.SSLContext | None, is_tunnel: bool
-    ) -> None:
-        super().__init__(proxy.route, address, context)
-        self._server_name = address.host.removesuffix(".")
-        self._proxy = proxy
-        self._is_tunnel = is_tunnel
-
-    def begin(self) -> tuple[socket.socket | None, bool]:
-        """Nothing is dialled before the list has been asked."""
-        return None, False
-
-    async def _resolve(self) -> list[Target]:
-        targets = [self._literal] if self._literal else await self._proxy.resolve(self.address)
-        return self._proxy.permitted(self.address, targets, self._is_tunnel)
 
 
 def _reaches(found: IPAddress, listener: str) -> bool:
@@ -233,6 +217,15 @@ async def _outcome(lookup: Lookup) -> list[Target]:
     if isinstance(found, OSError):
         raise OSError(cause_of(found))
     return found
+
+
+def _literal(address: Address) -> Target | None:
+    """The one target of an address that needs no lookup."""
+    if address.port is None:
+        return AF_UNIX, address.host
+    with suppress(OSError):
+        return _targets(address, socket.AI_NUMERICHOST)[0]
+    return None
 
 
 def _targets(address: Address, flags: int = 0) -> list[Target]:

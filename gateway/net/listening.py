@@ -24,11 +24,14 @@ BACKLOG = 65535
 def listen(address: Address, workers: int = 1) -> list[socket.socket]:
     """A listening socket for each address that the host has. `share_of` says which a worker gets."""
     try:
-        if address.port is None:
-            return [_listen_on_path(address.host)]
-        sockets = _listen_on_port(address)
-        if address.udp and workers > 1:
-            return _one_for_each_worker(sockets, workers)
+        with ExitStack() as undo:
+            sockets = _bind_path(address.host, undo) if address.port is None else _bind_port(address, undo)
+            if not address.udp:
+                for sock in sockets:
+                    sock.listen(BACKLOG)
+            elif workers > 1:
+                sockets = [sock for first in sockets for sock in _one_for_each(first, workers, undo)]
+            undo.pop_all()
         return sockets
     except OSError as error:
         raise ServiceError(f"cannot listen on {address}: {cause_of(error)}") from None
@@ -42,7 +45,7 @@ def share_of(
 
 
 def adopted(sock: socket.socket) -> socket.socket:
-    """A socket that was opened elsewhere, with the gateway's options."""
+    """A listening socket, which may have been opened elsewhere, with the gateway's options."""
     if sock.type != socket.SOCK_DGRAM:
         return configured(sock)
     sock.setblocking(False)
@@ -60,70 +63,48 @@ def stop_listening(address: Address, sockets: list[socket.socket]) -> None:
             os.unlink(address.host)
 
 
-def _listen_on_port(address: Address) -> list[socket.socket]:
-    found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
+def _bind_port(address: Address, undo: ExitStack) -> list[socket.socket]:
+    kind = socket.SOCK_DGRAM if address.udp else socket.SOCK_STREAM
+    found = socket.getaddrinfo(address.host, address.port, type=kind)
     sockets = []
     missing = OSError()
-    with ExitStack() as undo:
-        for family, name in dict.fromkeys((family, name) for family, *_, name in found):
-            try:
-                sock = undo.enter_context(_datagram_socket(family) if address.udp else _tcp_socket(family))
-                sock.bind(name)
-            except OSError as error:
-                if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
-                    raise
-                missing = error  # `localhost` names ::1 even where there is no IPv6
-                continue
+    for family, name in dict.fromkeys((family, name) for family, *_, name in found):
+        try:
+            sock = adopted(undo.enter_context(socket.socket(family, kind)))
             if not address.udp:
-                sock.listen(BACKLOG)
+                sock.setsockopt(socket.SOL_SOCKET, KEEP_THE_PORT, 1)
+            sock.bind(name)
             sockets.append(sock)
-        if not sockets:
-            raise missing
-        undo.pop_all()
+        except OSError as error:
+            if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                raise
+            missing = error  # `localhost` names ::1 even where there is no IPv6
+    if not sockets:
+        raise missing
     return sockets
 
 
-def _tcp_socket(family: int) -> socket.socket:
-    sock = configured(socket.socket(family))
-    sock.setsockopt(socket.SOL_SOCKET, KEEP_THE_PORT, 1)
-    return sock
-
-
-def _datagram_socket(family: int) -> socket.socket:
-    return adopted(socket.socket(family, socket.SOCK_DGRAM))
-
-
-def _one_for_each_worker(bound: list[socket.socket], workers: int) -> list[socket.socket]:
+def _one_for_each(first: socket.socket, workers: int, undo: ExitStack) -> list[socket.socket]:
     """The kernel gives a sender's datagrams to one socket of such a group, which keeps them in order.
 
-    The first sockets were bound without SO_REUSEPORT, so they have shown that nobody else has the port.
+    The first was bound without SO_REUSEPORT, so it has shown that nobody else has the port. Opening the port
+    to the group, rather than closing and binding it anew, loses no datagram.
     """
-    sockets = []
-    with ExitStack() as undo:
-        for first in bound:
-            undo.enter_context(first)
-            # Opening the port to the group, rather than closing and binding it anew, loses no datagram.
-            first.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-            sockets.append(first)
-            for _ in range(workers - 1):
-                sock = undo.enter_context(_datagram_socket(first.family))
-                sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-                sock.bind(first.getsockname())
-                sockets.append(sock)
-        undo.pop_all()
-    return sockets
+    first.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    others = [undo.enter_context(socket.socket(first.family, first.type)) for _ in range(workers - 1)]
+    for sock in others:
+        adopted(sock).setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        sock.bind(first.getsockname())
+    return [first, *others]
 
 
-def _listen_on_path(path: str) -> socket.socket:
+def _bind_path(path: str, undo: ExitStack) -> list[socket.socket]:
     with suppress(FileNotFoundError):
         if stat.S_ISSOCK(os.stat(path).st_mode) and not _is_served(path):
             os.unlink(path)  # left by a process that was killed
-    with ExitStack() as undo:
-        sock = configured(undo.enter_context(socket.socket(AF_UNIX)))
-        sock.bind(path)
-        sock.listen(BACKLOG)
-        undo.pop_all()
-    return sock
+    sock = adopted(undo.enter_context(socket.socket(AF_UNIX)))
+    sock.bind(path)
+    return [sock]
 
 
 def _is_served(path: str) -> bool:

@@ -1,7 +1,7 @@
 """A route's stream upstreams: which to dial, whether they are down, and who waits for them.
 
-    sock, is_connected = upstream.begin()                          # On loopback this is often all.
-    sock, session = await upstream.dial(sock, header, is_one_way)  # Otherwise this does the rest.
+    sock, is_connected = upstream.begin()                                # On loopback this is often all.
+    sock, session = await upstream.dial(Caller(path, is_one_way), sock)  # Otherwise this does the rest.
 
 Dials stand in a line, the oldest first. While the upstreams are down, only the first in line tries them. The
 line outlasts a reload, so those that wait follow the route to its new addresses. When it is empty, a probe
@@ -12,8 +12,9 @@ import asyncio
 import socket
 import ssl
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from ..protocols.relay import UPSTREAM
 from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
 from . import proxy_header
-from .dial import DialError, Dialler
+from .dial import Connected, DialError, Dialler
 from .sockets import finish_on_close
 from .tls import Session
 
@@ -38,27 +39,41 @@ SKIP_FOR = 10.0
 #: An upstream that has taken so many records without a word is not going to answer.
 SILENT_RECORDS = 10
 
-Connected = tuple[socket.socket, Session | None]
-#: Gives what the upstream of this route is sent first. A reload can change that while a dial waits.
-Header = Callable[[Route], bytes]
+
+@dataclass(eq=False)
+class Caller:
+    """Who wants one connection. The defaults suit a probe and a datagram route, which have no client."""
+
+    #: Gives the addresses for a PROXY header. A reload can ask for one while the dial waits.
+    path: Callable[[], proxy_header.Path] = lambda: (Address(""), Address(""))
+    is_one_way: Callable[[], bool] = lambda: False
+    #: It is set once the dial may go on.
+    turn: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Habits(NamedTuple):
-    """What an upstream has shown of whether it answers. Workers tell each other."""
+    """What an upstream has shown of whether it answers. Each only ever grows. Workers tell each other."""
 
-    records_taken: int
-    has_taken_logs: bool
-    has_answered: bool
+    records_taken: int = 0
+    has_taken_logs: bool = False
+    has_answered: bool = False
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it takes text, and has never sent a byte."""
+        return self.records_taken >= SILENT_RECORDS and not self.has_answered
+
+    @property
+    def is_collector(self) -> bool:
+        """Whether it has taken a protocol that is one-way by its nature, and has never sent a byte."""
+        return self.has_taken_logs and not self.has_answered
 
 
 def pooled(habits: Sequence[Habits]) -> Habits:
     """Records are passed on only once there are enough, so that no worker counts another's as its own."""
     is_enough = sum(each.records_taken for each in habits) >= SILENT_RECORDS
-    return Habits(
-        SILENT_RECORDS if is_enough else 0,
-        any(each.has_taken_logs for each in habits),
-        any(each.has_answered for each in habits),
-    )
+    most = Habits._make(map(max, Habits(), *habits))
+    return most._replace(records_taken=SILENT_RECORDS if is_enough else 0)
 
 
 class Upstream:
@@ -70,15 +85,12 @@ class Upstream:
         self._failed_at: dict[Address, float] = {}
         #: Why the last dial failed on all of them, or None if it did not.
         self.failure: DialError | None = None
-        #: Each event is set once its dial may go on. Its value says whether that is for one-way traffic.
-        self._line: OrderedDict[asyncio.Event, Callable[[], bool]] = OrderedDict()
-        #: How many in the line are past their first attempt. Newcomers must not overtake them.
-        self._queued = 0
+        self._line: OrderedDict[Caller, None] = OrderedDict()
+        #: Those in the line that are past their first attempt. Newcomers must not overtake them.
+        self._queued: set[Caller] = set()
         self._probe: asyncio.Task[None] | None = None
         self._is_retired = False
-        self._records_taken = 0
-        self._has_taken_logs = False
-        self._has_answered_elsewhere = False
+        self._habits = Habits()
 
     def configure(self, route: Route, context: ssl.SSLContext | None) -> None:
         if route.upstream != self._route.upstream:
@@ -103,37 +115,22 @@ class Upstream:
 
     @property
     def habits(self) -> Habits:
-        return Habits(self._records_taken, self._has_taken_logs, self._has_answered)
+        if self._counters.received[UPSTREAM]:
+            return self._habits._replace(has_answered=True)
+        return self._habits
 
     def learn(self, habits: Habits) -> None:
-        """Take what all the workers together have seen."""
-        self._records_taken = max(self._records_taken, habits.records_taken)
-        self._has_taken_logs |= habits.has_taken_logs
-        self._has_answered_elsewhere |= habits.has_answered
-
-    @property
-    def _has_answered(self) -> bool:
-        return self._counters.received[UPSTREAM] > 0 or self._has_answered_elsewhere
-
-    @property
-    def is_silent(self) -> bool:
-        """Whether it takes text, and has never sent a byte."""
-        return self._records_taken >= SILENT_RECORDS and not self._has_answered
+        self._habits = Habits._make(map(max, self._habits, habits))
 
     @property
     def may_be_silent(self) -> bool:
-        """Whether more records could show that."""
-        return self._records_taken < SILENT_RECORDS and not self._counters.received[UPSTREAM]
-
-    @property
-    def is_collector(self) -> bool:
-        """Whether it has taken a protocol that is one-way by its nature, and has never sent a byte."""
-        return self._has_taken_logs and not self._has_answered
+        """Whether more records could show that it is silent."""
+        return not self._counters.received[UPSTREAM] and self._habits.records_taken < SILENT_RECORDS
 
     def note_taken(self, records: int, is_all: bool, is_log: bool) -> None:
         """`is_all` says that they were all of a connection which its client has closed."""
-        self._records_taken += SILENT_RECORDS if is_all else records
-        self._has_taken_logs |= is_log and self._records_taken > 0
+        total = self._habits.records_taken + (SILENT_RECORDS if is_all else records)
+        self.learn(Habits(total, has_taken_logs=is_log and total > 0))
 
     # Dialling.
 
@@ -147,10 +144,8 @@ class Upstream:
             self._counters.last_dial = monotonic()
         return sock, is_connected
 
-    async def dial(
-        self, begun: socket.socket | None, header: Header, is_one_way: Callable[[], bool]
-    ) -> Connected:
-        """It gives up after the route's timeout, unless that is the default and the traffic `is_one_way`."""
+    async def dial(self, caller: Caller, begun: socket.socket | None = None) -> Connected:
+        """It gives up after the route's timeout, unless that is the default and the traffic is one-way."""
         loop = asyncio.get_running_loop()
         seconds = self._route.dial_timeout
         began = monotonic()
@@ -158,16 +153,17 @@ class Upstream:
 
         def check() -> None:
             nonlocal timer
-            if self._may_wait(is_one_way):
+            if self._may_wait(caller):
                 timer = loop.call_later(seconds, check)
             else:
                 limit.reschedule(0)
 
         self._stop_probing()
+        self._line[caller] = None
         timer = loop.call_later(seconds, check)
         try:
             async with asyncio.timeout(None) as limit:
-                return await self._connect(begun, header, is_one_way)
+                return await self._connect(caller, begun)
         except TimeoutError:
             failure = self.failure or DialError(self._diallers[-1].address, "no answer")
             if self._counters.last_dial < began:  # Otherwise another dial has got through meanwhile.
@@ -175,96 +171,81 @@ class Upstream:
             raise DialError(failure.address, failure.cause, waited=seconds) from None
         finally:
             timer.cancel()
-            if self.failure and not (self._line or self._probe or self._is_retired):
+            self._leave_the_line(caller)
+            if self.failure and not (self._line or self._is_retired):
+                self._stop_probing()
                 self._probe = loop.create_task(self._probe_until_back())
+
+    def _may_wait(self, caller: Caller) -> bool:
+        return self._route.connect_timeout is None and caller.is_one_way()
+
+    async def _connect(self, caller: Caller, begun: socket.socket | None) -> Connected:
+        if not begun and (self.failure or self._queued):
+            await self._wait_for_turn(caller, 0)
+        pause = FIRST_RETRY
+        while True:
+            try:
+                return await self._try_each(caller, begun)
+            except DialError as failure:
+                if failure.is_final and not self._may_wait(caller):
+                    raise
+            await self._wait_for_turn(caller, pause)
+            begun = None
+            pause = min(2 * pause, LONGEST_RETRY)
+
+    async def _wait_for_turn(self, caller: Caller, pause: float) -> None:
+        """One-way traffic that has met an outage keeps its place until it has connected, and so its order.
+
+        Any other dial is in a hurry. If the upstream is back, it leaves the line and goes on beside the next.
+        """
+        has_met_an_outage = self.failure is not None
+        self._line[caller] = None  # If it had left, it is now the last.
+        self._queued.add(caller)
+        next(iter(self._line)).turn.set()
+        await asyncio.sleep(pause)
+        await caller.turn.wait()
+        if not (self.failure or (has_met_an_outage and caller.is_one_way())):
+            self._leave_the_line(caller)
+
+    def _leave_the_line(self, caller: Caller) -> None:
+        self._line.pop(caller, None)
+        self._queued.discard(caller)
+        caller.turn.clear()
+        if self._line:
+            next(iter(self._line)).turn.set()
+
+    def _hurry_the_line(self) -> None:
+        """After an outage the line may move slowly. A client that wants an answer cannot wait for that."""
+        if self._queued and not self.failure:
+            for caller in self._line:
+                if not caller.is_one_way():
+                    caller.turn.set()
+            asyncio.get_running_loop().call_later(LONGEST_RETRY, self._hurry_the_line)
 
     async def _probe_until_back(self) -> None:
         await asyncio.sleep(PROBE_INTERVAL)
         while self.failure:
             with suppress(DialError):
-                if connected := await self._try_each(None, _header_of_a_probe, lambda: False):
-                    _hang_up(*connected)
+                return _hang_up(*await self._try_each(Caller(), None))
             await asyncio.sleep(PROBE_INTERVAL)
-        self._probe = None
 
     def _stop_probing(self) -> None:
         if self._probe:
             self._probe.cancel()
-            self._probe = None
 
-    def _may_wait(self, is_one_way: Callable[[], bool]) -> bool:
-        return self._route.connect_timeout is None and is_one_way()
-
-    async def _connect(
-        self, begun: socket.socket | None, header: Header, is_one_way: Callable[[], bool]
-    ) -> Connected:
-        while True:
-            with self._place_in_line(is_one_way) as turn:
-                may_go_first = begun or not (self.failure or self._queued)
-                if may_go_first and (connected := await self._try_each(begun, header, is_one_way)):
-                    return connected
-                begun = None
-                if connected := await self._try_in_turn(turn, header, is_one_way):
-                    return connected
-            if connected := await self._try_each(None, header, is_one_way):
-                return connected
-
-    async def _try_in_turn(
-        self, turn: asyncio.Event, header: Header, is_one_way: Callable[[], bool]
-    ) -> Connected | None:
-        """One-way traffic that has met an outage connects singly, which keeps it in order.
-
-        Any other dial is in a hurry. It gets None if the upstream is back, and goes on beside the next.
-        """
-        has_met_an_outage = self.failure is not None
-        pause = FIRST_RETRY
-        self._queued += 1
-        try:
-            await turn.wait()
-            while self.failure or (has_met_an_outage and is_one_way()):
-                if connected := await self._try_each(None, header, is_one_way):
-                    return connected
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, LONGEST_RETRY)
-        finally:
-            self._queued -= 1
-        return None
-
-    def _hurry_the_line(self) -> None:
-        """After an outage the line may move slowly. A client that wants an answer cannot wait for that."""
-        if self._queued and not self.failure:
-            for turn, is_one_way in self._line.items():
-                if not is_one_way():
-                    turn.set()
-            asyncio.get_running_loop().call_later(LONGEST_RETRY, self._hurry_the_line)
-
-    @contextmanager
-    def _place_in_line(self, is_one_way: Callable[[], bool]) -> Iterator[asyncio.Event]:
-        line = self._line
-        turn = asyncio.Event()
-        line[turn] = is_one_way
-        next(iter(line)).set()
-        try:
-            yield turn
-        finally:
-            del line[turn]
-            if line:
-                next(iter(line)).set()
-
-    async def _try_each(
-        self, begun: socket.socket | None, header: Header, is_one_way: Callable[[], bool]
-    ) -> Connected | None:
+    async def _try_each(self, caller: Caller, begun: socket.socket | None) -> Connected:
         """`begun` is an attempt on the first. Those that have just failed are tried last."""
         recently = monotonic() - SKIP_FOR
         in_order = self._diallers
         if begun is None:
             in_order = sorted(in_order, key=lambda each: self._failed_at.get(each.address, -inf) > recently)
-        first_bytes = header(self._route)
+        version = self._route.send_proxy
+        header = proxy_header.compose(version, caller.path()) if version else b""
         failures = []
         new_failures = []
         for dialler in in_order:
             try:
-                connected = await dialler.dial(begun, first_bytes)
+                connected = await dialler.dial(begun, header)
             except DialError as failure:
                 if dialler.address not in self._failed_at:
                     new_failures.append(failure)
@@ -274,10 +255,10 @@ class Upstream:
             else:
                 self._note_success(dialler.address, new_failures)
                 return connected
-        self._note_failure(failures[-1])
-        if all(failure.is_final for failure in failures) and not self._may_wait(is_one_way):
-            raise failures[-1]
-        return None
+        last = failures[-1]
+        last.is_final = all(failure.is_final for failure in failures)
+        self._note_failure(last)
+        raise last
 
     def _note_failure(self, failure: DialError) -> None:
         if not self._is_retired:  # Nothing would ever take it back.
@@ -298,11 +279,6 @@ class Upstream:
         if self.failure:
             asyncio.get_running_loop().call_later(LONGEST_RETRY, self._hurry_the_line)
         self.failure = None
-
-
-def _header_of_a_probe(route: Route) -> bytes:
-    nobody = Address("")
-    return proxy_header.compose(route.send_proxy, (nobody, nobody)) if route.send_proxy else b""
 
 
 def _hang_up(sock: socket.socket, session: Session | None) -> None:

@@ -12,7 +12,7 @@ from time import monotonic
 
 from ..config.values import Address
 from ..net.connection import Connection
-from ..net.handshake import HandshakeError, shake_hands
+from ..net.handshake import shake_hands
 from ..net.listening import BACKLOG
 from ..net.runtime import RouteRuntime
 from ..net.sockets import accept, address_of, configured
@@ -133,17 +133,10 @@ class Listeners:
             self._start(connection)
 
     async def _shake_hands(self, runtime: RouteRuntime, sock: socket.socket, peer: Address) -> None:
-        who = {"route": runtime.route.name, "peer": str(peer)}
         try:
-            client = await shake_hands(runtime, sock, peer)
-            # A reload may have come meanwhile.
-            self._start(Connection(self._latest[runtime.counters], sock, *client))
-            return
-        except HandshakeError as error:
-            runtime.counters.errors[error.reason] += 1
-            self._log("warning", "connection refused", who | {"error": str(error)})
-        except OSError as error:
-            self._log("info", "connection ended before its stream began", who | {"cause": cause_of(error)})
+            if client := await shake_hands(runtime, sock, peer):
+                # A reload may have come meanwhile.
+                return self._start(Connection(self._latest[runtime.counters], sock, *client))
         finally:
             self._handshakes.discard(asyncio.current_task())
         sock.close()

@@ -173,7 +173,7 @@ async def test_ten_records_without_an_answer_make_a_route_one_way(options, packe
         for packet in packets:
             await client.send(packet)
             assert await upstream.read(len(packet)) == packet
-        assert gateway.proxy._upstreams.popitem()[1].is_silent is waits
+        assert gateway.proxy._upstreams.popitem()[1].habits.is_silent is waits
 
 
 async def test_text_waits_once_a_whole_connection_was_taken_even_one_that_closed_before_the_dial():
@@ -211,7 +211,7 @@ def test_what_other_workers_have_seen_counts_once(theirs, waits):
     upstream.note_taken(6, is_all=False, is_log=False)
     for _ in range(3):
         upstream.learn(dialling.pooled([upstream.habits, dialling.Habits(*theirs)]))
-    assert upstream.is_silent is waits
+    assert upstream.habits.is_silent is waits
 
 
 async def test_a_worker_that_has_carried_nothing_knows_that_the_upstream_is_a_collector():

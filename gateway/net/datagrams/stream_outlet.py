@@ -13,7 +13,7 @@ from ...protocols.relay import UPSTREAM, Side
 from ...telemetry.stats import Reason
 from ..dial import DialError
 from ..tls import TlsEndpoint
-from ..upstream import Upstream
+from ..upstream import Caller, Upstream
 from .outbox import Outbox
 from .outlets import RETRY, Outlet
 
@@ -97,7 +97,7 @@ class StreamOutlet(Outlet):
             upstream = self._outbox.runtime.upstream
             assert isinstance(upstream, Upstream)
             try:
-                sock, session = await upstream.dial(None, lambda _: b"", is_one_way=lambda: False)
+                sock, session = await upstream.dial(Caller())
             except DialError as error:
                 self._note_failure(Reason.UPSTREAM_CONNECT, str(error))
                 continue
