@@ -68,8 +68,13 @@ class Budget:
         account = self._accounts.get(holder)
         return account.size if account else 0
 
-    def largest_holding(self) -> int:
-        return max(self._sizes.values(), default=0)
+    def grants(self, more: int, size: int, is_optional: bool) -> bool:
+        """Whether a buffer may grow by `more` bytes, to `size`."""
+        # Any buffer may reach a little way into the reserve, as a small one would.
+        if more <= self.free + SMALL or size <= SMALL:
+            return True
+        # One that is nearly the largest would be the next to be cut, so it is refused at once.
+        return not is_optional and 2 * size <= max(self._sizes.values(), default=0)
 
     def account_of(self, holder: Holder) -> Account:
         if holder not in self._accounts:
@@ -127,8 +132,7 @@ class Reservation:
         more = size - self._size
         if not more:
             return True
-        # Any buffer may reach a little way into the reserve, as a small one would.
-        if more > 0 and more > PROCESS.free + SMALL and not self._may_use_reserve(size - passing):
+        if more > 0 and not PROCESS.grants(more, size - passing, self._is_optional):
             return False
         if not self._size:
             holder = PROCESS.current
@@ -136,9 +140,3 @@ class Reservation:
         PROCESS.charge(self._account, more)
         self._size = size
         return True
-
-    def _may_use_reserve(self, size: int) -> bool:
-        if size <= SMALL:
-            return True
-        # One that is nearly the largest would be the next to be cut, so it is refused at once.
-        return not self._is_optional and 2 * size <= PROCESS.largest_holding()

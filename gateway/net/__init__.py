@@ -9,11 +9,12 @@ attendant      what only some connections need: a reload, a drain, or a `capture
 datagrams/     a route that listens on UDP
 runtime        what the connections of one route share
 senders        what a route remembers of each sender
-journal        what a connection tells the log and the metrics
+journal        what a connection or a datagram tells the log and the metrics
 holdings       what a connection counts towards the memory limit
 scheduler      fair turns for the connections that have much work
 poller         watches their sockets, and reads them
-output         writes to stdout and stderr from a thread
+output         writes to stdout and stderr
+background     the thread that does so, or writes captures
 sockets        options and addresses
 listening      opens the listening sockets
 tls_contexts   loads a route's certificates

@@ -28,7 +28,6 @@ POLL = 0.02
 class Attendant:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._folder: str | None = None
         #: By side.
         self._recordings: Sequence[Recording] = ()
         #: What a reload has made of the relay's options, and when the last packet before they apply came.
@@ -50,12 +49,11 @@ class Attendant:
         """Start, stop or move the capture, as the route now says."""
         runtime = self._journal.runtime
         folder = runtime.route.capture
-        if folder != self._folder:
-            self._folder = folder
+        if not folder:
             self._recordings = ()
-            if folder:
-                stem = stem_for(runtime.route.name, self._journal.peer)
-                self._recordings = [Recording(folder, stem, side, runtime.counters) for side in SENDERS]
+        elif not self._recordings or self._recordings[CLIENT].folder != folder:
+            stem = stem_for(runtime.route.name, self._journal.peer)
+            self._recordings = [Recording(folder, stem, side, runtime.counters) for side in SENDERS]
 
     def note_unread(self, ends: Sequence[Endpoint]) -> None:
         """The connection has failed, and what had not been read by then is in no capture."""

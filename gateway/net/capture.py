@@ -14,20 +14,18 @@ import asyncio
 import os
 import re
 import sys
-import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from queue import SimpleQueue
 
 from ..budget import PROCESS as BUDGET
-from ..budget import Reservation
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import Log, gained_a_digit
 from ..telemetry.metrics import Counters
+from .background import Background
 
 #: Bytes go to the disk after this many seconds, or once there are so many of them.
 DELAY = 0.25
@@ -139,19 +137,15 @@ class Captures:
         #: The batches that the thread has been given, the oldest first, and the memory that they take.
         self._waiting: deque[_Batch] = deque()
         self._memory = 0
-        self._reservation = Reservation(is_optional=True)
         self._failures = 0
         #: Only the thread uses it.
         self._folders = _Folders()
-        #: What the thread is to do. None is the end.
-        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        # As a daemon, it cannot keep the process from ending when a disk hangs.
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread = Background(self._collect)
 
     def configure(self, folders: Sequence[str], limit: int, workers: int = 1) -> None:
         if folders:
             self._batch_size = min(BATCH, limit // 16, BUDGET.limit // 32)
-            self._jobs.put(partial(self._folders.configure, folders, limit, workers))
+            self._thread.jobs.put(partial(self._folders.configure, folders, limit, workers))
             if not self._thread.ident:
                 self._thread.start()
 
@@ -176,12 +170,11 @@ class Captures:
         if not self._thread.ident:
             return
         self._flush()
-        self._jobs.put(None)
-        self._thread.join(LAST_WRITES)
+        self._thread.finish(LAST_WRITES)
         self._collect()
         while self._waiting:
             self._drop(self._waiting.popleft(), _TOO_SLOW)
-        self._reserve(-self._memory)
+        self._charge(-self._memory)
         if self._failures:  # No scrape will see the last count.
             self._log("warning", "captures are incomplete", {"gaps": self._failures})
 
@@ -193,40 +186,33 @@ class Captures:
         batch.size += OVERHEAD * len(batch.pieces)
         if self._waiting and self._memory + batch.size > min(MAX_WAITING, BUDGET.limit // 8):
             self._drop(batch, _TOO_SLOW)
-        elif not self._reserve(batch.size):
+        elif not BUDGET.grants(batch.size, self._memory + batch.size, is_optional=True):
             self._drop(batch, "memory is short")
         else:
+            self._charge(batch.size)
             after_gaps = {recording for recording in batch.pieces if recording.has_gap}
             for recording in after_gaps:
                 recording.has_gap = False
             self._waiting.append(batch)
-            self._jobs.put(partial(self._write, batch, after_gaps))
+            self._thread.jobs.put(partial(self._write, batch, after_gaps))
 
     def _drop(self, batch: _Batch, cause: str) -> None:
         for recording, data in batch.pieces.items():
             recording.has_gap = True
             self.count_loss(recording, len(data), cause)
 
-    def _reserve(self, more: int) -> bool:
-        """For no connection, though one may be in the middle of its turn."""
-        holder, BUDGET.current = BUDGET.current, None
-        if is_granted := self._reservation.resize(self._memory + more):
-            self._memory += more
-        BUDGET.current = holder
-        return is_granted
+    def _charge(self, more: int) -> None:
+        """To no connection, so none is cut for it."""
+        self._memory += more
+        BUDGET.charge(None, more)
 
     def _collect(self) -> None:
         while self._waiting and (losses := self._waiting[0].losses) is not None:
-            self._reserve(-self._waiting.popleft().size)
+            self._charge(-self._waiting.popleft().size)
             for loss in losses:
                 self.count_loss(*loss)
 
     # The thread.
-
-    def _run(self) -> None:
-        while job := self._jobs.get():
-            job()
-            del job  # It would keep its batch in memory until the next one comes.
 
     def _write(self, batch: _Batch, after_gaps: set[Recording]) -> None:
         # The names come first, since code that runs between system calls finds the processor's caches cold.
@@ -235,8 +221,6 @@ class Captures:
                 recording.begin_part()
         losses = (self._folders.write(recording, data) for recording, data in batch.pieces.items())
         batch.losses = list(filter(None, losses))
-        with suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(self._collect)
 
 
 class _Folders:

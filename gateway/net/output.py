@@ -2,18 +2,17 @@
 
 import asyncio
 import os
-import queue
 import select
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from ..system import locked
 from ..telemetry.errors import origin_of
 from ..telemetry.logs import FORMATS, LEVELS, Fields
+from .background import Background
 
 MAX_BACKLOG = 4 << 20
 #: How long a log line waits for others, in seconds.
@@ -36,12 +35,10 @@ class Writer:
         self.error: OSError | None = None
         #: Unlike `os.write`, this shows UTF-8 rightly on a Windows console.
         self._file = open(fd, "wb", buffering=0, closefd=False)  # noqa: SIM115
-        self._on_written = on_written
         self._loop = asyncio.get_running_loop()
         self._lock = _LOCKS.setdefault((os.fstat(fd).st_dev, os.fstat(fd).st_ino), threading.Lock())
         self._batch: list[bytes] = []
-        self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread = Background(on_written)
         self._thread.start()
 
     @property
@@ -60,26 +57,22 @@ class Writer:
 
     def close(self, patience: float) -> None:
         self._flush()
-        self._batches.put(None)
-        self._thread.join(patience)
+        self._thread.finish(patience)
 
     def _flush(self) -> None:
-        self._batches.put(b"".join(self._batch))
+        self._thread.jobs.put(partial(self._write_batch, b"".join(self._batch)))
         self._batch.clear()
 
-    def _run(self) -> None:
-        while (batch := self._batches.get()) is not None:
-            end = self.written + len(batch)
-            while self.written < end and not self.error:
-                try:
-                    self._write_whole(memoryview(batch)[self.written - end :])
-                except OSError as error:
-                    if self._is_patient:
-                        time.sleep(RETRY)
-                    else:
-                        self.error = error
-            with suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(self._on_written)
+    def _write_batch(self, batch: bytes) -> None:
+        end = self.written + len(batch)
+        while self.written < end and not self.error:
+            try:
+                self._write_whole(memoryview(batch)[self.written - end :])
+            except OSError as error:
+                if self._is_patient:
+                    time.sleep(RETRY)
+                else:
+                    self.error = error
 
     def _write_whole(self, rest: memoryview) -> None:
         # Workers share the descriptor, and a pipe keeps only 4 KiB together.

@@ -75,12 +75,9 @@ class Scheduler:
     def _become_busy(self) -> None:
         if not self.is_busy:
             self.is_busy = True
-            self._run_in_next_pass()
-
-    def _run_in_next_pass(self) -> None:
-        # Unlike `call_soon`, a timer runs after the sockets' events of that pass.
-        self._loop.call_later(0, self._run)
-        self._waiting_since = monotonic()
+            # Unlike `call_soon`, a timer runs after the sockets' events of that pass.
+            self._loop.call_later(0, self._run)
+            self._waiting_since = monotonic()
 
     def _run(self) -> None:
         now = monotonic()
@@ -92,9 +89,9 @@ class Scheduler:
         finally:
             self._running = None
             self._spent = 0.0
-            self.is_busy = bool(self._queue)
-            if self.is_busy:
-                self._run_in_next_pass()
+            self.is_busy = False
+            if self._queue:
+                self._become_busy()
 
     def _give_turn(self, now: float) -> float:
         """Returns how long it took."""
