@@ -219,7 +219,7 @@ class Connection:
             return self.abort(Reason.LIMIT, "it held the most when the buffers reached --memory-limit")
         BUDGET.close_account(self)
         self._charged = self._ends[CLIENT].unused = self._ends[UPSTREAM].unused = 0
-        asyncio.get_running_loop().call_soon(self._advance_now)
+        self.poller.loop.call_soon(self._advance_now)
 
     # What the listener calls.
 
@@ -391,7 +391,7 @@ class Connection:
             return
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_at(when, self._ring, first)
+        self._timer = self.poller.loop.call_at(when, self._ring, first)
 
     def _ring(self, first: Side) -> None:
         self._timer = None
@@ -471,7 +471,7 @@ class Connection:
     def _stop_dialling(self) -> None:
         if self._dialling:
             # A task that is cancelled before its first step would not close its socket, so let it start.
-            asyncio.get_running_loop().call_soon(self._dialling.cancel)
+            self.poller.loop.call_soon(self._dialling.cancel)
             self._dialling = None
 
     # Reporting and ending.

@@ -10,7 +10,6 @@ calls `finish`. The endpoint is done once both have ended, or after a failure, a
     end.finish()        # The peer reads "bye" and then the end of the stream. It can still reply.
 """
 
-import asyncio
 import errno
 import socket
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from ..budget import PROCESS as BUDGET
 from ..protocols.relay import OTHER, Side
 from ..system import AF_UNIX, has_sent_nearly_all, unacknowledged, unread
 from ..telemetry.errors import cause_of
-from .poller import LARGE_PACKET, Poller, Receiver
+from .poller import LARGE_PACKET, Poller
 from .sockets import check_for_error, finish_on_close, keep_alive
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
@@ -43,6 +42,10 @@ BLIND_WAIT = 0.5
 FIRST_POLL = 0.001
 LONGEST_POLL = 0.1
 _AFTER_A_RESET = (errno.EPIPE, errno.ENOTCONN)
+
+
+class Receiver(Protocol):
+    def received(self, side: Side, data: bytes, now: float) -> None: ...
 
 
 class Owner(Receiver, Protocol):
@@ -76,11 +79,11 @@ class Endpoint:
     error: str | None = None
     #: How much of its input the owner seems to hold still. `holdings.py` keeps this.
     unused: int = 0
-    #: What takes its input, while it has a socket and is not resetting.
+    #: What takes its input, while it has a socket and is not resetting. Other input is `discarded`.
     receiver: Receiver | None = None
     sock: socket.socket | None = None
-    #: What the kernel has not taken yet. While there is any, the socket is watched for
-    #: writing or is due at the end of the batch.
+    #: What the kernel has not taken yet. While there is any, it is `blocked` and the loop watches
+    #: for room, or else it is due at the end of the batch.
     _unsent: bytes | memoryview = b""
     #: How much it has thrown away of what it was sent, and of what its peer sent.
     _dropped: int = 0
@@ -104,10 +107,8 @@ class Endpoint:
             self.receiver = receiver or self.owner
         if self.reading or self._resetting:
             self.owner.poller.add_reader(sock.fileno(), self)
-        if self._unsent:
-            self.owner.poller.add_writer(sock.fileno(), self)
-        elif self._finished:
-            self._shut_down(sock)
+        if self._unsent or self._finished:
+            self.on_writable(tells_owner=False)
         if self._resetting:
             self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
@@ -182,6 +183,8 @@ class Endpoint:
             # Without `finish_on_close`, closing one of the gateway's sockets sends a reset.
             if cleanly and not self._unsent:
                 finish_on_close(sock)
+            if self.blocked:
+                self.owner.poller.loop.remove_writer(sock.fileno())
             self.owner.poller.close(sock)
         self.sock = self.receiver = None
         self._unsent = b""
@@ -218,6 +221,7 @@ class Endpoint:
     # Reading.
 
     def note_cost(self, size: int, seconds: float) -> None:
+        """A packet was large, or took long to handle."""
         self.owner.note_cost(seconds)
         if size < MIN_READ:
             return
@@ -229,6 +233,7 @@ class Endpoint:
             self.read_size = min(2 * self.read_size, MAX_READ)
 
     def on_end(self) -> None:
+        """Its peer has closed, or else a read has met its `error`."""
         if self.sock is None:
             return
         self._input_over = True
@@ -264,7 +269,7 @@ class Endpoint:
             self._write_failed(error)
         if sent < len(unsent):
             self._unsent = memoryview(unsent)[sent:]
-            self.owner.poller.add_writer(sock.fileno(), self)
+            self.owner.poller.loop.add_writer(sock.fileno(), self.on_writable)
             self.blocked = True
         else:
             self._unsent = b""  # Even an empty view would keep the whole of its bytes in memory.
@@ -277,11 +282,12 @@ class Endpoint:
             self.owner.advance(monotonic())
 
     def _after_last_byte(self) -> None:
+        sock = self.sock  # A failure may have closed it already.
+        if sock and self.blocked:
+            self.owner.poller.loop.remove_writer(sock.fileno())
         self.blocked = self._resetting
-        if sock := self.sock:  # A failure may have closed it already.
-            self.owner.poller.remove_writer(sock.fileno())
-            if self._finished and not self.error:
-                self._shut_down(sock)
+        if sock and self._finished and not self.error:
+            self._shut_down(sock)
 
     def _shut_down(self, sock: socket.socket) -> None:
         is_last = self._input_over and not self._resetting
@@ -318,8 +324,9 @@ class Endpoint:
             last_progress = now
         if left != 0 and now - last_progress < (RESET_PATIENCE if left else BLIND_WAIT):
             next_pause = min(2 * pause, LONGEST_POLL)
-            loop = asyncio.get_running_loop()
-            loop.call_later(pause, self._reset_once_delivered, left, last_progress, next_pause)
+            self.owner.poller.loop.call_later(
+                pause, self._reset_once_delivered, left, last_progress, next_pause
+            )
             return
         self.drop()
         # The first look is taken within the owner's own call, which must not be re-entered.
