@@ -63,10 +63,9 @@ class Connection:
     poller: Poller = field(init=False)
     journal: Journal = field(init=False)
     _relay: Relay = field(init=False)
-    #: These three are by side. The list of ends is empty once the connection is over.
+    #: These two are by side. The list of ends is empty once the connection is over.
     _ends: list[Endpoint] = field(init=False)
     _stats: tuple[Stats, Stats] = field(init=False)
-    _received: list[int] = field(init=False)
     #: When bytes last moved.
     active: float = 0.0
     #: What it counts towards the memory limit, besides its relay's reservations.
@@ -97,7 +96,6 @@ class Connection:
         self.active = monotonic()
         self.journal = Journal(runtime, self._source, self.active)
         self._stats = self.journal.stats
-        self._received = runtime.counters.received
         if route.send_proxy:
             self._target = self._target or address_of(sock.getsockname())
 
@@ -125,7 +123,7 @@ class Connection:
         size = len(data)
         stats = self._stats[side]
         stats.received += size
-        self._received[side] += size
+        self._runtime.counters.received[side] += size
         target = self._ends[OTHER[side]]
         BUDGET.current = self
         try:

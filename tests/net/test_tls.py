@@ -190,10 +190,11 @@ async def test_an_upstream_that_does_not_verify_gets_nothing(authority, issued, 
         assert cause in (await gateway.logged("connection ended"))["error"]
 
 
-async def test_upstream_host_is_the_name_that_is_verified(authority):
+@pytest.mark.parametrize("host", ["old.test:8443", "old.test."])
+async def test_upstream_host_is_the_name_that_is_verified(authority, host):
     options = {
         "upstream_ca": authority.certificate,
-        "upstream_host": "old.test:8443",
+        "upstream_host": host,
         "client_charset": "gbk",
     }
     async with running(upstream="tls://{upstream}", **options) as gateway:
