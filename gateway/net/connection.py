@@ -23,17 +23,15 @@ from types import MethodType
 from typing import Final
 
 from ..budget import PROCESS as BUDGET
-from ..config.settings import Route
 from ..config.values import Address
 from ..protocols import relay_class
 from ..protocols.observer import Observer
 from ..protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client, Dial, Relay, Side, Signal
-from ..telemetry.reporter import SENDERS
-from ..telemetry.stats import Reason, Stats
+from ..telemetry.stats import SENDERS, Reason, Stats
 from . import proxy_header
 from .attendant import Attendant
-from .dial import DialError, ForwardDialler
-from .endpoint import Endpoint, SocketEndpoint
+from .dial import Connected, DialError, ForwardDialler
+from .endpoint import Endpoint
 from .holdings import UNCOUNTED, note_flow, recount, trim_heap_if_due
 from .journal import Journal
 from .poller import LARGE_PACKET, Poller
@@ -42,7 +40,7 @@ from .scheduler import CHEAP, TURN
 from .sockets import address_of
 from .stdout import StdoutEndpoint
 from .tls import Session, TlsEndpoint
-from .upstream import Connected, Upstream
+from .upstream import Caller, Upstream
 
 #: How long a half-closed or blocked connection may make no progress.
 STALL_TIMEOUT = 600.0
@@ -65,10 +63,9 @@ class Connection:
     poller: Poller = field(init=False)
     journal: Journal = field(init=False)
     _relay: Relay = field(init=False)
-    #: These three are by side. The list of ends is empty once the connection is over.
+    #: These two are by side. The list of ends is empty once the connection is over.
     _ends: list[Endpoint] = field(init=False)
     _stats: tuple[Stats, Stats] = field(init=False)
-    _received: list[int] = field(init=False)
     #: When bytes last moved.
     active: float = 0.0
     #: What it counts towards the memory limit, besides its relay's reservations.
@@ -99,7 +96,6 @@ class Connection:
         self.active = monotonic()
         self.journal = Journal(runtime, self._source, self.active)
         self._stats = self.journal.stats
-        self._received = runtime.counters.received
         if route.send_proxy:
             self._target = self._target or address_of(sock.getsockname())
 
@@ -112,12 +108,12 @@ class Connection:
             self._relay = Observer(self._relay, runtime.findings)
         if route.capture:
             self._attended().capture()
-        client: SocketEndpoint
+        client: Endpoint
         if session:
             client = TlsEndpoint(self, CLIENT)
             client.attach_session(sock, session)
         else:
-            client = SocketEndpoint(self, CLIENT)
+            client = Endpoint(self, CLIENT)
             client.attach(sock)
         self._ends = [client]
 
@@ -127,7 +123,7 @@ class Connection:
         size = len(data)
         stats = self._stats[side]
         stats.received += size
-        self._received[side] += size
+        self._runtime.counters.received[side] += size
         target = self._ends[OTHER[side]]
         BUDGET.current = self
         try:
@@ -221,18 +217,14 @@ class Connection:
             return self.abort(Reason.LIMIT, "it held the most when the buffers reached --memory-limit")
         BUDGET.close_account(self)
         self._charged = self._ends[CLIENT].unused = self._ends[UPSTREAM].unused = 0
-        asyncio.get_running_loop().call_soon(self._advance_now)
+        self.poller.loop.call_soon(self._advance_now)
 
     # What the listener calls.
 
     def start(self) -> None:
-        if dial := self._relay.start():
-            upstream = self._dial(dial)
-        else:
-            # Until the relay dials, the upstream's place is held by an endpoint that is done already.
-            upstream = SocketEndpoint(self, UPSTREAM)
-            upstream.drop()
-        self._ends.append(upstream)
+        dial = self._relay.start()
+        # Until the relay dials, the upstream's place is held by an endpoint that is done already.
+        self._ends.append(self._dial(dial) if dial else Endpoint(self, UPSTREAM, done=True))
         if self._relay.more:
             self.advance(self.active)
         else:
@@ -397,7 +389,7 @@ class Connection:
             return
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_at(when, self._ring, first)
+        self._timer = self.poller.loop.call_at(when, self._ring, first)
 
     def _ring(self, first: Side) -> None:
         self._timer = None
@@ -422,16 +414,15 @@ class Connection:
                 self._attended().count_for(upstream)
             sock, is_connected = upstream.begin()
             if sock and is_connected:
-                plain = SocketEndpoint(self, UPSTREAM)
-                route = self.journal.runtime.route
-                if route.send_proxy:
-                    plain.send(self._proxy_header(route))
+                plain = Endpoint(self, UPSTREAM)
+                if version := self.journal.runtime.route.send_proxy:
+                    plain.send(proxy_header.compose(version, self._path()))
                 plain.attach(sock)
                 self._note_connected()
                 return plain
             if upstream.failure:
                 self._ends[CLIENT].read_little()
-            dialling = partial(upstream.dial, sock, self._proxy_header, partial(self._is_one_way, upstream))
+            dialling = partial(upstream.dial, Caller(self._path, partial(self._is_one_way, upstream)), sock)
         elif isinstance(upstream, ForwardDialler):
             dialling = partial(upstream.for_target(dial).dial, None, b"")
         else:
@@ -464,23 +455,21 @@ class Connection:
         self.active = monotonic()
         self._relay.connected(self.active)
 
-    def _proxy_header(self, route: Route) -> bytes:
-        if not route.send_proxy:
-            return b""
-        sock = self._sock
-        # A reload may have turned it on, after the client has reset and its socket has been closed.
-        target = self._target or (route.listen if sock.fileno() < 0 else address_of(sock.getsockname()))
-        return proxy_header.compose(route.send_proxy, (self._source, target))
+    def _path(self) -> proxy_header.Path:
+        # A reload may have turned the header on, after the client has reset and its socket has been closed.
+        if self._target is None and self._sock.fileno() < 0:
+            return self._source, self.journal.runtime.route.listen
+        return self._source, self._target or address_of(self._sock.getsockname())
 
     def _is_one_way(self, upstream: Upstream) -> bool:
         """A client that has left without a word, as a balancer's check does, has nothing to wait for."""
         has_left_nothing = self._has_client_closed and not self._stats[CLIENT].received
-        return not has_left_nothing and self._relay.is_one_way(upstream.is_silent)
+        return not has_left_nothing and self._relay.is_one_way(upstream.habits.is_silent)
 
     def _stop_dialling(self) -> None:
         if self._dialling:
             # A task that is cancelled before its first step would not close its socket, so let it start.
-            asyncio.get_running_loop().call_soon(self._dialling.cancel)
+            self.poller.loop.call_soon(self._dialling.cancel)
             self._dialling = None
 
     # Reporting and ending.

@@ -10,10 +10,8 @@ calls `finish`. The endpoint is done once both have ended, or after a failure, a
     end.finish()        # The peer reads "bye" and then the end of the stream. It can still reply.
 """
 
-import asyncio
 import errno
 import socket
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from time import monotonic
 from typing import Protocol
@@ -22,7 +20,7 @@ from ..budget import PROCESS as BUDGET
 from ..protocols.relay import OTHER, Side
 from ..system import AF_UNIX, has_sent_nearly_all, unacknowledged, unread
 from ..telemetry.errors import cause_of
-from .poller import LARGE_PACKET, Poller, Receiver
+from .poller import LARGE_PACKET, Poller
 from .sockets import check_for_error, finish_on_close, keep_alive
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
@@ -46,6 +44,10 @@ LONGEST_POLL = 0.1
 _AFTER_A_RESET = (errno.EPIPE, errno.ENOTCONN)
 
 
+class Receiver(Protocol):
+    def received(self, side: Side, data: bytes, now: float) -> None: ...
+
+
 class Owner(Receiver, Protocol):
     """What an endpoint needs of its `Connection`."""
 
@@ -59,8 +61,11 @@ class Owner(Receiver, Protocol):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Endpoint(ABC):
-    """It calls `Owner.advance` after each event of its own, and never from within the owner's calls."""
+class Endpoint:
+    """It calls `Owner.advance` after each event of its own, and never from within the owner's calls.
+
+    It may be made before its dial has finished. Until `attach`, it keeps one step of output.
+    """
 
     owner: Owner
     side: Side
@@ -74,59 +79,11 @@ class Endpoint(ABC):
     error: str | None = None
     #: How much of its input the owner seems to hold still. `holdings.py` keeps this.
     unused: int = 0
-
-    @abstractmethod
-    def send(self, data: bytes) -> None:
-        """Take all of `data`. The owner sends no more while `blocked` is true."""
-
-    @abstractmethod
-    def finish(self) -> None:
-        """Half-close."""
-
-    @abstractmethod
-    def reset(self) -> None:
-        """Deliver what was sent, then end in a way that does not look complete."""
-
-    @abstractmethod
-    def drop(self, cleanly: bool = False) -> None:
-        """End now: with a reset, or, if `cleanly` and nothing is left unsent, with an ordinary close."""
-
-    def read(self, wanted: bool) -> None:
-        """Start or stop reading. Not reading is what holds a fast sender back."""
-        self.reading = wanted
-
-    def read_little(self) -> None:  # noqa: B027 - only a socket has input
-        """What it reads next will be held for long."""
-
-    @abstractmethod
-    def buffered(self) -> int:
-        """How many bytes it keeps in the process's memory, besides any that it has reserved itself."""
-
-    def keep_alive(self) -> None:  # noqa: B027 - only a socket has a peer that can vanish
-        """The connection has lasted a while, so a peer that vanishes should be noticed."""
-
-    def undelivered(self) -> int | None:
-        """How many bytes are on their way, if the peer is behind or has a half-closed connection."""
-        return None
-
-    def in_flight(self) -> int:
-        """How many of the bytes that it was sent the peer has not acknowledged, or had not at its end."""
-        return 0
-
-    def unread(self) -> int:
-        """How many of the bytes that the peer has sent the owner has not been given."""
-        return 0
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class SocketEndpoint(Endpoint):
-    """It may be made before its dial has finished. Until `attach`, it keeps one step of output."""
-
-    #: What takes its input, while it has a socket and is not resetting.
+    #: What takes its input, while it has a socket and is not resetting. Other input is `discarded`.
     receiver: Receiver | None = None
     sock: socket.socket | None = None
-    #: What the kernel has not taken yet. While there is any, the socket is watched for
-    #: writing or is due at the end of the batch.
+    #: What the kernel has not taken yet. While there is any, it is `blocked` and the loop watches
+    #: for room, or else it is due at the end of the batch.
     _unsent: bytes | memoryview = b""
     #: How much it has thrown away of what it was sent, and of what its peer sent.
     _dropped: int = 0
@@ -150,10 +107,8 @@ class SocketEndpoint(Endpoint):
             self.receiver = receiver or self.owner
         if self.reading or self._resetting:
             self.owner.poller.add_reader(sock.fileno(), self)
-        if self._unsent:
-            self.owner.poller.add_writer(sock.fileno(), self)
-        elif self._finished:
-            self._shut_down(sock)
+        if self._unsent or self._finished:
+            self.on_writable(tells_owner=False)
         if self._resetting:
             self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
@@ -164,6 +119,7 @@ class SocketEndpoint(Endpoint):
             self.owner.ended(self.side, error)
 
     def read(self, wanted: bool) -> None:
+        """Start or stop reading. Not reading is what holds a fast sender back."""
         self.reading = wanted
         if self.sock is None or self._input_over or self._resetting:
             return
@@ -173,9 +129,11 @@ class SocketEndpoint(Endpoint):
             self.owner.poller.remove_reader(self.sock.fileno())
 
     def read_little(self) -> None:
+        """What it reads next will be held for long."""
         self.read_size = WAITING_READ
 
     def send(self, data: bytes) -> None:
+        """Take all of `data`. The owner sends no more while `blocked` is true."""
         if self.error or self.done:
             self._dropped += len(data)
             return
@@ -191,6 +149,7 @@ class SocketEndpoint(Endpoint):
             self.on_writable(tells_owner=False)
 
     def finish(self) -> None:
+        """Half-close."""
         if self._finished:
             return
         self._finished = True
@@ -201,6 +160,7 @@ class SocketEndpoint(Endpoint):
             self._shut_down(self.sock)
 
     def reset(self) -> None:
+        """Deliver what was sent, then end in a way that does not look complete."""
         if self._resetting:
             return
         self._resetting = True
@@ -212,6 +172,7 @@ class SocketEndpoint(Endpoint):
         self._reset_once_delivered(None, 0.0, FIRST_POLL)
 
     def drop(self, cleanly: bool = False) -> None:
+        """End now: with a reset, or, if `cleanly` and nothing is left unsent, with an ordinary close."""
         if self._unsent and not self.blocked:  # It is due at the end of the batch.
             self.on_writable(tells_owner=False)
         sock = self.sock
@@ -222,6 +183,8 @@ class SocketEndpoint(Endpoint):
             # Without `finish_on_close`, closing one of the gateway's sockets sends a reset.
             if cleanly and not self._unsent:
                 finish_on_close(sock)
+            if self.blocked:
+                self.owner.poller.loop.remove_writer(sock.fileno())
             self.owner.poller.close(sock)
         self.sock = self.receiver = None
         self._unsent = b""
@@ -229,30 +192,36 @@ class SocketEndpoint(Endpoint):
         self.blocked = self._resetting
 
     def buffered(self) -> int:
+        """How many bytes it keeps in the process's memory, besides any that it has reserved itself."""
         unsent = self._unsent
         # A view keeps the whole of its bytes in memory, the part that has been sent too.
         return memoryview(unsent.obj).nbytes if isinstance(unsent, memoryview) else len(unsent)
 
     def keep_alive(self) -> None:
+        """The connection has lasted a while, so a peer that vanishes should be noticed."""
         if self.sock and not self._is_kept_alive:
             self._is_kept_alive = True
             keep_alive(self.sock)
 
     def undelivered(self) -> int | None:
+        """How many bytes are on their way, if the peer is behind or has a half-closed connection."""
         can_stall = self._unsent or self._input_over or self._finished or self.error
         return self.in_flight() if can_stall else None
 
     def in_flight(self) -> int:
+        """How many of the bytes that it was sent the peer has not acknowledged, or had not at its end."""
         with_the_kernel = (self.sock and unacknowledged(self.sock)) or 0
         # The kernel counts a half-close as one byte.
         return self._dropped + len(self._unsent) + max(with_the_kernel - self._is_shut_down, 0)
 
     def unread(self) -> int:
+        """How many of the bytes that the peer has sent the owner has not been given."""
         return self.discarded + (unread(self.sock) if self.sock else 0)
 
     # Reading.
 
     def note_cost(self, size: int, seconds: float) -> None:
+        """A packet was large, or took long to handle."""
         self.owner.note_cost(seconds)
         if size < MIN_READ:
             return
@@ -264,6 +233,7 @@ class SocketEndpoint(Endpoint):
             self.read_size = min(2 * self.read_size, MAX_READ)
 
     def on_end(self) -> None:
+        """Its peer has closed, or else a read has met its `error`."""
         if self.sock is None:
             return
         self._input_over = True
@@ -299,7 +269,7 @@ class SocketEndpoint(Endpoint):
             self._write_failed(error)
         if sent < len(unsent):
             self._unsent = memoryview(unsent)[sent:]
-            self.owner.poller.add_writer(sock.fileno(), self)
+            self.owner.poller.loop.add_writer(sock.fileno(), self.on_writable)
             self.blocked = True
         else:
             self._unsent = b""  # Even an empty view would keep the whole of its bytes in memory.
@@ -312,11 +282,12 @@ class SocketEndpoint(Endpoint):
             self.owner.advance(monotonic())
 
     def _after_last_byte(self) -> None:
+        sock = self.sock  # A failure may have closed it already.
+        if sock and self.blocked:
+            self.owner.poller.loop.remove_writer(sock.fileno())
         self.blocked = self._resetting
-        if sock := self.sock:  # A failure may have closed it already.
-            self.owner.poller.remove_writer(sock.fileno())
-            if self._finished and not self.error:
-                self._shut_down(sock)
+        if sock and self._finished and not self.error:
+            self._shut_down(sock)
 
     def _shut_down(self, sock: socket.socket) -> None:
         is_last = self._input_over and not self._resetting
@@ -353,8 +324,9 @@ class SocketEndpoint(Endpoint):
             last_progress = now
         if left != 0 and now - last_progress < (RESET_PATIENCE if left else BLIND_WAIT):
             next_pause = min(2 * pause, LONGEST_POLL)
-            loop = asyncio.get_running_loop()
-            loop.call_later(pause, self._reset_once_delivered, left, last_progress, next_pause)
+            self.owner.poller.loop.call_later(
+                pause, self._reset_once_delivered, left, last_progress, next_pause
+            )
             return
         self.drop()
         # The first look is taken within the owner's own call, which must not be re-entered.
