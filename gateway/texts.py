@@ -74,9 +74,8 @@ def decode(
         faults = Faults(policy_for(errors))
         text = named.scan(data, True, faults, 0)[0]
     else:
-        decoder = Decoder(charset, language=language, errors=errors)
-        faults = decoder._stats
-        text = decoder._convert(data, END)
+        faults = Stats(policy_for(errors))
+        text = drain(to_utf8(decode_options(charset, language), faults), data).decode()
     if faults.stopped and (fault := faults.first_invalid):
         end = fault.offset + len(fault.data)
         raise UnicodeDecodeError(fault.charset, data, fault.offset, end, "invalid sequence")
@@ -122,8 +121,6 @@ class Decoder(codecs.IncrementalDecoder):
     ) -> None:
         super().__init__(errors)
         self._decoding = decode_options(charset, language)
-        #: It has had `final`, and keeps its `charset` only until the next stream starts.
-        self._is_over = False
         self.reset()
 
     @property
@@ -135,20 +132,18 @@ class Decoder(codecs.IncrementalDecoder):
         if self._is_over:
             self.reset()
         text = self._convert(bytes(memoryview(input)), END if final else NO_HURRY)
-        self._stats.raise_if_stopped()
         self._is_over = final
         return text
 
     def flush(self) -> str:
         """The text that is held for want of evidence, read by the best guess. Half a character waits on."""
-        text = self._convert(b"", FLUSH)
-        self._stats.raise_if_stopped()
-        return text
+        return self._convert(b"", FLUSH)
 
     def reset(self) -> None:
         self._stats = DetailedStats(policy_for(self.errors))
         self._stage = to_utf8(self._decoding, self._stats)
-        self._is_over = False
+        #: It has had `final`, and keeps its `charset` only until the next stream starts.
+        self._is_over: bool = False
 
     def getstate(self) -> tuple[bytes, int]:
         """`io.TextIOWrapper` asks before every read, so only `setstate` refuses what cannot be saved."""
@@ -170,7 +165,9 @@ class Decoder(codecs.IncrementalDecoder):
         if not self._stats.stopped:  # Only the first fault stops it, so one that was replaced must go.
             self._stats.first_invalid = None
         self._stats.received += len(data)
-        return drain(self._stage, data, urgency).decode()
+        text = drain(self._stage, data, urgency)
+        self._stats.raise_if_stopped()
+        return text.decode()
 
 
 # The library's arguments, in the core's terms.

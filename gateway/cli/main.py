@@ -46,22 +46,15 @@ def _parse(words: list[str]) -> argparse.Namespace | None:
         module = import_module(f".{name}", __package__)
         text = module.__doc__ or ""
         summary = text.partition("\n")[0]
-        module.add_arguments(
-            commands.add_parser(
-                name,
-                help=summary,
-                description=text,
-                formatter_class=parser.formatter_class,
-                allow_abbrev=False,
-            )
-        )
+        command = commands.add_parser(name, help=summary, description=text, allow_abbrev=False)
+        command.formatter_class = parser.formatter_class
+        module.add_arguments(command)
     if not words:
         parser.print_help()
         return None
     if not words[0].startswith("-") and words[0] not in COMMANDS:
-        raise ConfigError(
-            f"unknown command {words[0]!r}{suggestion(words[0], COMMANDS) or '; see `utf8-gateway --help`'}"
-        )
+        hint = suggestion(words[0], COMMANDS) or "; see `utf8-gateway --help`"
+        raise ConfigError(f"unknown command {words[0]!r}{hint}")
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
         word = unknown[0].partition("=")[0]

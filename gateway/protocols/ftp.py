@@ -29,23 +29,10 @@ _ASKS_FOR_A_GREETING = lazy(rb"(?i)(?:HOST|REIN)\s")
 _REPLY = lazy(rb"([1-5][0-9][0-9])([ -])")
 
 
-class _Session:
-    """Replies come in the order of their commands, so counting both finds the one that answers OPTS."""
-
-    def __init__(self) -> None:
-        self.commands = 0
-        self.replies = 0
-        #: The number of the command that has asked for UTF-8.
-        self.request: int | None = None
-        #: The number of the command that has asked for another greeting.
-        self.greeting: int | None = None
-        self.is_utf8 = False
-
-
 class _Commands(Wrapper):
-    def __init__(self, inner: Stage, session: _Session) -> None:
+    def __init__(self, inner: Stage, replies: "_Replies") -> None:
         super().__init__(inner)
-        self._session = session
+        self._replies = replies
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
@@ -56,13 +43,8 @@ class _Commands(Wrapper):
         line += end
         self._input = self._input[len(line) :]
         self.more = bool(self._input)
-        session = self._session
-        session.commands += len(end)
-        if _ASKS_FOR_UTF8.match(line):
-            session.request = session.commands
-        elif _ASKS_FOR_A_GREETING.match(line):
-            session.greeting = session.commands
-        if session.is_utf8 or not self._is_utf8(line):
+        self._replies.expect_answer_to(line)
+        if self._replies.is_utf8 or not self._is_utf8(line):
             return line
         return drain(self.inner, line, END if end else urgency)
 
@@ -77,26 +59,37 @@ class _Commands(Wrapper):
 
 
 class _Replies(Wrapper):
-    def __init__(self, inner: Stage, session: _Session) -> None:
+    """They come in the order of their commands, so counting both finds the one that answers OPTS."""
+
+    def __init__(self, inner: Stage) -> None:
         super().__init__(inner)
-        self._session = session
+        self.is_utf8 = False
+        self._commands = self._answered = 0
+        #: The numbers of the commands that have asked for UTF-8, and for another greeting.
+        self._request: int | None = None
+        self._greeting: int | None = None
         #: The first bytes of the current line, and the code of a reply of several lines that is under way.
         self._line_start = b""
         self._code = b""
 
+    def expect_answer_to(self, command: bytes) -> None:
+        self._commands += command.endswith(b"\n")
+        if _ASKS_FOR_UTF8.match(command):
+            self._request = self._commands
+        elif _ASKS_FOR_A_GREETING.match(command):
+            self._greeting = self._commands
+
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         size = self._count_legacy_bytes(data)
-        is_last = self._session.is_utf8
-        output = drain(self.inner, data[:size], END) if is_last else self.inner.feed(data, urgency)
+        output = drain(self.inner, data[:size], END) if self.is_utf8 else self.inner.feed(data, urgency)
         self.more = self.inner.more
         self.held = self.inner.held
         return output + data[size:]
 
     def _count_legacy_bytes(self, data: bytes) -> int:
         """Follow the replies, up to the end of one that accepts UTF-8."""
-        session = self._session
         at = 0
-        while at < len(data) and not session.is_utf8:
+        while at < len(data) and not self.is_utf8:
             self._line_start = (self._line_start + data[at : at + 4])[:4]
             at = data.find(b"\n", at) + 1
             if not at:
@@ -106,11 +99,11 @@ class _Replies(Wrapper):
             if reply is None or self._code not in (b"", reply[1]):
                 continue
             self._code = reply[1] if reply[2] == b"-" else b""
-            is_unasked = reply[1] == b"220" and session.greeting != session.replies + 1
+            is_unasked = reply[1] == b"220" and self._greeting != self._answered + 1
             # A code of 1xx promises another reply.
             if not (self._code or is_unasked or reply[1].startswith(b"1")):
-                session.replies += 1
-                session.is_utf8 = session.replies == session.request and reply[1].startswith(b"2")
+                self._answered += 1
+                self.is_utf8 = self._answered == self._request and reply[1].startswith(b"2")
         return at
 
 
@@ -127,7 +120,6 @@ class FtpRelay(TextRelay):
     def open_streams(self) -> Sequence[TextStream]:
         commands, replies = super().open_streams()
         self.watch.protocols = ()
-        session = _Session()
-        commands.stage = _Commands(commands.stage, session)
-        replies.stage = _Replies(replies.stage, session)
+        replies.stage = answers = _Replies(replies.stage)
+        commands.stage = _Commands(commands.stage, answers)
         return commands, replies

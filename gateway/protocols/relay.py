@@ -82,6 +82,9 @@ NO_OUTPUT = b""
 #:     None      Wait for input.
 Step: TypeAlias = "bytes | Signal | Dial | Relay | float | None"
 
+#: The options that a relay's stages are built from.
+_OF_CHARSETS = ("legacy", "decoding", "encode_back", "detect", "reverse")
+
 
 @dataclass(frozen=True, slots=True)
 class RouteOptions:
@@ -122,13 +125,11 @@ class RouteOptions:
 
     def with_charsets_of(self, other: "RouteOptions") -> "RouteOptions":
         """What a reload can change of a connection that is open."""
-        names = ("legacy", "decoding", "encode_back", "detect", "reverse", "is_observed")
-        policies = ("on_invalid", "on_unencodable", "on_unsupported")
-        return replace(self, **{name: getattr(other, name) for name in names + policies})
+        names = (*_OF_CHARSETS, "is_observed", "on_invalid", "on_unencodable", "on_unsupported")
+        return replace(self, **{name: getattr(other, name) for name in names})
 
     def converts_like(self, other: "RouteOptions") -> bool:
-        names = ("legacy", "decoding", "encode_back", "detect", "reverse")
-        return all(getattr(self, name) == getattr(other, name) for name in names)
+        return all(getattr(self, name) == getattr(other, name) for name in _OF_CHARSETS)
 
 
 class Client(NamedTuple):

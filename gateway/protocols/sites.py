@@ -18,9 +18,8 @@ class Site:
     __slots__ = ("history", "page_charset", "visited")
 
     def __init__(self) -> None:
-        from ..detection.history import (
-            SenderHistory,  # Only HTTP needs it, and every route imports this file.
-        )
+        # Only HTTP needs it, and every route imports this file.
+        from ..detection.history import SenderHistory
 
         self.history = SenderHistory()
         #: The charset of its latest page. A browser reads an unlabelled script in its page's charset.
