@@ -13,9 +13,9 @@ from ..detection.history import SenderHistory
 from ..stream.encoding import EncodeBack
 from ..stream.options import DecodeOptions
 from ..stream.readers import to_utf8
-from ..stream.stage import Urgency
+from ..stream.stage import END, Urgency, steps
 from ..telemetry.stats import Reason, Stats
-from .converter import Converter, Work, in_steps, is_quick
+from .converter import PIECE, Converter, Work, is_quick
 from .framer import FramingError, Record
 from .text import RecordReader
 
@@ -41,7 +41,7 @@ class ColumnReader(RecordReader):
             self.route = self.named(charset)
         start = 0
         for number, width in enumerate(self._widths, 1):
-            pieces = yield from self.gather(in_steps(self.route, record.text[start : start + width]))
+            pieces = yield from self.gather(steps(self.route, record.text[start : start + width], END, PIECE))
             start += width
             if self.stats.stopped:
                 return
@@ -55,7 +55,7 @@ class ColumnReader(RecordReader):
         judged = self._judged
         judged.charset = None
         uncertain = judged.uncertain
-        yield from self.gather(in_steps(self._judge, _PADDING.sub(b" ", text)))
+        yield from self.gather(steps(self._judge, _PADDING.sub(b" ", text), END, PIECE))
         if judged.uncertain > uncertain:
             self.stats.note_uncertain()
         if judged.charset and judged.charset is not self.stats.charset:
@@ -80,7 +80,7 @@ class ColumnWriter(Converter):
         for number, width in enumerate(self._widths, 1):
             source = characters[start : start + width].rstrip(" ").encode(errors="surrogateescape")
             start += width
-            column = b"".join((yield from self.gather(in_steps(self._stage, source))))
+            column = b"".join((yield from self.gather(steps(self._stage, source, END, PIECE))))
             if self.stats.stopped:
                 return
             spaces, odd_bytes = divmod(width - len(column), len(self._space))

@@ -16,7 +16,7 @@ from ..stream.stage import END, NO_HURRY, Stage, Urgency, steps
 from ..telemetry.stats import Stats
 from .framer import Record
 
-#: Whatever it holds, this much text takes a few milliseconds at most.
+#: Whatever it holds, this much text takes a few milliseconds at most. A stage's own step of noise takes 40.
 PIECE = 1 << 12
 
 _Result = TypeVar("_Result")
@@ -61,21 +61,14 @@ class Converter(ABC):
         return pieces
 
 
-def in_steps(stage: Stage, text: bytes, urgency: Urgency = END) -> Iterator[bytes]:
-    """All that `stage` makes of `text`. A stage's own steps can be too long: 64 KiB of noise takes 40 ms."""
-    if len(text) <= PIECE:
-        return steps(stage, text, urgency)
-    return transcoded((text[at : at + PIECE] for at in range(0, len(text), PIECE)), stage, urgency)
-
-
-def transcoded(pieces: Iterable[bytes], stage: Stage, urgency: Urgency = END) -> Iterator[bytes]:
-    """The same for a text that is in pieces already."""
+def transcoded(pieces: Iterable[bytes], stage: Stage) -> Iterator[bytes]:
+    """All that `stage` makes of a whole text that is in pieces."""
     rest = iter(pieces)
     piece = next(rest, b"")
     for following in rest:
         yield from steps(stage, piece, NO_HURRY)
         piece = following
-    yield from steps(stage, piece, urgency)
+    yield from steps(stage, piece, END)
 
 
 def encoded(pieces: Iterable[bytes], encoder: Encoder) -> Iterator[bytes]:

@@ -92,7 +92,7 @@ class DelimitedFramer(Framer):
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         return not buffer.startswith(self._due)
 
-    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | Passage | None:
+    def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """What looked like the beginning of a start mark may be an answer of its own, such as DLE."""
         if buffer.startswith(self._due):
             return None

@@ -7,7 +7,7 @@ UTF-8. The framers here only count. The columns are the business of columns.py.
 import codecs
 
 from ..charsets import UTF_8
-from .framer import Framer, Passage, Record, take
+from .framer import Framer, Record, take
 
 _LONGEST_CHARACTER = 4
 
@@ -30,12 +30,11 @@ class FixedCharactersFramer(Framer):
         self._missing = size
         self._at_start = True
 
-    def split(self, buffer: bytearray) -> Record | Passage | None:
+    def split(self, buffer: bytearray) -> Record | None:
         if self._at_start and buffer.startswith(UTF_8.bom):
             # A file's BOM belongs to no column, and would push each of them along by one.
             self._at_start = False
             del buffer[: len(UTF_8.bom)]
-            return Passage(b"")
         window = buffer[self._counted : self._counted + self._missing * _LONGEST_CHARACTER]
         characters = codecs.utf_8_decode(window, "surrogateescape", False)[0][: self._missing]
         self._counted += len(characters.encode(errors="surrogateescape"))

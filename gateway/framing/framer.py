@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from ..charsets import Charset
+from ..charsets import Charset, Faults
 from ..telemetry.stats import Reason
 
 #: The largest record, unless a protocol has a limit of its own.
@@ -62,8 +62,8 @@ class Framer(ABC):
         """Whether it is worth timing the sender's silence, for `split_unfinished`."""
         return False
 
-    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | Passage | None:
-        """Take what has come of a record whose sender has paused, or whose stream `is_over`.
+    def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
+        """Take what has come of a record whose sender has paused, or whose stream is over.
 
         Usually no part can be delivered, since a new length or checksum would make it look whole.
         """
@@ -75,6 +75,13 @@ class Framer(ABC):
 
     def take_charsets_of(self, other: Self) -> None:  # noqa: B027 - most framers need no charset
         """After a reload: go on with the current record, in the charsets that `other` was made for."""
+
+
+def cut(text: bytes, charset: Charset, limit: int) -> bytes:
+    """As much of `text` as fits into `limit` bytes, and ends between characters."""
+    if len(text) <= limit:
+        return text
+    return text[: charset.scan(text[:limit], False, Faults(), 0)[1] or limit]
 
 
 def take(buffer: bytearray, size: int) -> bytes:

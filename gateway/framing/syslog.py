@@ -11,9 +11,11 @@ import re
 
 from ..charsets import UTF_8
 from ..charsets.ascii import is_valid_utf8
+from ..guard.starts import PRIORITY
 from ..telemetry.stats import Reason
-from .framer import MAX_RECORD, Framer, FramingError, Record, take
+from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 
+STARTS_AS_SYSLOG = re.compile(PRIORITY, re.VERBOSE)
 _COUNT = re.compile(rb"([0-9]{1,100}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: <| ?\Z)")
 _TRAILER = re.compile(rb"[\n\0]")  # §3.4.2
@@ -36,7 +38,7 @@ _MARKED_AS_UTF8 = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 #: The `tail` of a message that has an octet count. Any other has its trailer there, if it has one.
-_COUNTED = b"counted"
+COUNTED = b"counted"
 #: So much of a message's start is kept over a pause, to tell which of its rest is UTF-8.
 _MAX_BEGUN = 1 << 12
 _TOO_LONG = "a syslog message, or its octet count, is over the limit of 1 MiB"
@@ -64,7 +66,7 @@ class SyslogFramer(Framer):
         #: That start, unless some of it has been read in the route's charset.
         self._begun = b""
 
-    def split(self, buffer: bytearray) -> Record | None:
+    def split(self, buffer: bytearray) -> Record | Passage | None:
         count = None if self._in_message else _COUNT.match(buffer)
         if count:
             return self._split_counted(buffer, count.end() - 1, int(count[1]))
@@ -95,12 +97,12 @@ class SyslogFramer(Framer):
             return None
         message = bytes(buffer[start:end])
         del buffer[:end]
-        return message_record(message, _COUNTED)
+        return message_record(message, COUNTED)
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         return self._in_message or not _COUNT_BEGUN.match(buffer)
 
-    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | None:
+    def split_unfinished(self, buffer: bytearray) -> Record | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
         if not self.heeds_a_pause(buffer):
             return None
@@ -132,9 +134,9 @@ class SyslogFramer(Framer):
         return Record(record.text[len(head) :], head, record.tail, whole.charset)
 
     def wrap(self, record: Record, text: bytes) -> bytes:
-        if record.tail is _COUNTED:
+        if record.tail is COUNTED:
             return b"%d %s%s" % (len(record.head) + len(text), record.head, text)
         return record.head + text + record.tail
 
     def wrap_damaged(self, record: Record, text: bytes) -> bytes:
-        return b"" if record.tail is _COUNTED else record.head + text
+        return b"" if record.tail is COUNTED else record.head + text

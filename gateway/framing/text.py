@@ -19,10 +19,10 @@ from ..stream.labels import SelfLabelled
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
-from ..stream.stage import END, Stage, Untouched, Urgency, drain
+from ..stream.stage import END, Stage, Untouched, Urgency, drain, steps
 from ..stream.xml import Documents
 from ..telemetry.stats import Stats
-from .converter import Converter, encoded, in_steps, is_quick, take_opening, transcoded
+from .converter import PIECE, Converter, encoded, is_quick, take_opening, transcoded
 from .framer import Record
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class RecordReader(Converter):
         if record.charset or self._takes_boms or text.startswith(_STARTS):
             stage, text = self._stage_for(record, urgency)
         if len(text) > SHORT_TEXT:
-            return _relabelled(in_steps(stage, text, urgency), UTF_8)
+            return _relabelled(steps(stage, text, urgency, PIECE), UTF_8)
         text = drain(stage, text, urgency)
         return _relabelled([text], UTF_8) if labels_itself(text) else [text]
 

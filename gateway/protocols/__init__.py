@@ -12,14 +12,14 @@ RELAYS = {
     "http": ("http.relay", "HttpRelay"),
     "telnet": ("telnet.relay", "TelnetRelay"),
     "syslog": ("syslog", "SyslogRelay"),
-    "hl7": ("hl7", "Hl7Relay"),
+    "hl7": ("hl7.relay", "Hl7Relay"),
     "astm": ("astm.relay", "AstmRelay"),
 }
 #: The same for a route with `--framing`, for a file of HL7 messages, and for what only `auto` finds.
 _OTHER_RELAYS = {
     "ftp": ("ftp", "FtpRelay"),
     "framed": ("framed", "FramingOptionRelay"),
-    "bare hl7": ("hl7", "BareHl7Relay"),
+    "bare hl7": ("hl7.relay", "BareHl7Relay"),
 }
 
 

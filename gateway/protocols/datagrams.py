@@ -8,20 +8,18 @@
 Many senders share the way to the upstream, so nothing in one record may shift the framing of the next.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..charsets import UTF_8, Charset, Faults
+from ..charsets import UTF_8, Charset
 from ..detection.declarations import MAX_DECLARATION
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
 from ..framing.converter import Converter
-from ..framing.framer import Record
-from ..framing.syslog import message_record
+from ..framing.framer import Record, cut
+from ..framing.syslog import STARTS_AS_SYSLOG, message_record
 from ..framing.text import RecordReader, RecordWriter, labels_itself
 from ..guard.scanner import Scanner
-from ..guard.starts import PRIORITY
 from ..guard.watch import Watch
 from ..guard.window import count_unchanged
 from ..stream.named import Named
@@ -35,7 +33,6 @@ from .streams import way_back
 #: The most that UDP carries over IPv4.
 MAX_DATAGRAM = 65507
 
-_PRIORITY = re.compile(PRIORITY, re.VERBOSE)
 #: UTF-16 and UTF-32 add these bytes to ASCII.
 _WIDE_BYTES = b"\0\xfe\xff"
 
@@ -53,29 +50,28 @@ class DatagramReader:
         self._is_guarded = is_guarded
         self._for_text = replace(options.decoding, scope=Scope.MESSAGE)
         self._for_syslog = replace(self._for_text, ascii_based=True)
+        #: What the guard takes them to be converted from or to.
+        self._charset = charset_of_output(options) if options.legacy is UPSTREAM else options.decoding.charset
 
     def steps(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
         """The converted datagram in pieces, each after a bounded step. Judging 64 KiB of noise takes long.
 
         If `stats` is `stopped` afterwards, the result is only a part, and must not leave. Raises NotText.
         """
-        if self._is_guarded and _PRIORITY.match(datagram):
+        if self._is_guarded and STARTS_AS_SYSLOG.match(datagram):
             # A syslog message says where its text is, and has no length or check that could be harmed.
             record = message_record(datagram)
             if record.charset:
                 stage = with_repair(Named(record.charset, stats, bom=False), self._for_syslog, stats)
             else:
-                stage = self._stage(self._for_syslog, stats, history)
+                stage = self._stage(self._for_syslog, stats, history, None)
             yield record.head
             yield from steps(stage, record.text, END)
             return
 
-        charset = (
-            charset_of_output(self._options) if self._options.legacy is UPSTREAM else self._for_text.charset
-        )
-        scanner = Scanner(Watch(), charset) if self._is_guarded else None
+        scanner = Scanner(Watch(), self._charset) if self._is_guarded else None
         if scanner and (sign := scanner.judge_whole(datagram)):
-            if count_unchanged(datagram, charset or UTF_8) < len(datagram):
+            if count_unchanged(datagram, self._charset or UTF_8) < len(datagram):
                 raise NotText(sign.seen)
             yield datagram
             return
@@ -94,12 +90,9 @@ class DatagramReader:
         return RecordReader(self._for_text, stats, history)
 
     def _stage(
-        self,
-        decoding: DecodeOptions,
-        stats: Stats,
-        history: SenderHistory | None,
-        scanner: Scanner | None = None,
+        self, decoding: DecodeOptions, stats: Stats, history: SenderHistory | None, scanner: Scanner | None
     ) -> Stage:
+        """For a datagram with no label. To make a converter for each would take up to twice as long."""
         if self._options.legacy is UPSTREAM:
             # Nothing is read from the upstream, so the stage for that direction has no stats to keep.
             return way_back(self._options, to_utf8(decoding, Stats()), stats)
@@ -115,10 +108,7 @@ def charset_of_output(options: RouteOptions) -> Charset:
 
 def as_datagram(record: bytes, charset: Charset) -> bytes:
     """Cut between characters, if it has outgrown a datagram."""
-    if len(record) <= MAX_DATAGRAM:
-        return record
-    _, whole_characters = charset.scan(record[:MAX_DATAGRAM], False, Faults(), 0)
-    return record[:whole_characters]
+    return cut(record, charset, MAX_DATAGRAM)
 
 
 def as_line(record: bytes) -> bytes:
@@ -131,7 +121,7 @@ def as_frame(record: bytes, framing: str | None = None, is_text: bool = False) -
 
     Other text is a line. `is_text` says that the collector takes only lines, whatever they start with.
     """
-    if framing == "count" or (framing is None and not is_text and _PRIORITY.match(record)):
+    if framing == "count" or (framing is None and not is_text and STARTS_AS_SYSLOG.match(record)):
         return b"%d %s" % (len(record), record) if record else b""  # RFC 6587 has no count of 0.
     # Some collectors end a message at NUL too, and would take what follows for the start of a frame.
     line = as_line(record).replace(b"\0", b"#000")

@@ -89,13 +89,12 @@ class FramedRelay(StreamRelay):
         return streams
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
-        """A converter can be replaced whenever it is empty, and a whole stream only between records."""
-        if not (options.converts_like(self.options) or self._change_charsets(options, client)):
-            return False
-        self.adopt(options, client)
-        return True
+        if is_taken := options.converts_like(self.options) or self._change_charsets(options, client):
+            self.adopt(options, client)
+        return is_taken
 
     def _change_charsets(self, options: RouteOptions, client: Client) -> bool:
+        """A converter can be replaced whenever it is empty, and a whole stream only between records."""
         if any(isinstance(each.stage, Framed) and each.stage.kept_back for each in self.streams):
             return False
         before = self.options

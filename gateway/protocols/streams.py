@@ -82,7 +82,7 @@ class StreamRelay(Relay):
         return Signal.CLOSE
 
     def pending(self, side: Side) -> int:
-        return self.streams[side].unconverted
+        return self.streams[side].pending + self.streams[side].ignored
 
     def closed(self) -> None:
         for stream in self.streams:

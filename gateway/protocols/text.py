@@ -115,7 +115,7 @@ class TextRelay(StreamRelay):
 
 def _describes_itself(stream: TextStream) -> bool:
     """Whether it is read by a label, a BOM or an escape sequence that a new reader would never see."""
-    read = stream.charset
+    read = stream.stage.charset
     if isinstance(stream.stage, Relabelling):
         return True
     if read is None or stream.decoding is None:

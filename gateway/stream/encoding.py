@@ -4,7 +4,8 @@ from typing import Protocol
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults
 from ..telemetry.stats import Stats
-from .stage import END, NO_HURRY, SHORT_STEP, Sliced, Stage, Untouched, Urgency
+from .named import SHORT_STEP, Named
+from .stage import END, NO_HURRY, Stage, Untouched, Urgency
 
 
 class Reader(Protocol):
@@ -14,13 +15,13 @@ class Reader(Protocol):
     def reply_charset(self) -> Charset | None: ...
 
 
-class EncodeBack(Sliced):
-    """Encodes into `target`: a charset, or whichever one a reader finds its own sender to use.
+class EncodeBack(Named):
+    """Reads UTF-8, and encodes it into `target`: a charset, or the one a reader finds its sender to use.
 
     While that reader has too little to go by, bytes pass untouched.
     """
 
-    __slots__ = ("_charset", "_compose", "_decoder", "_encoder", "_faults", "_reader")
+    __slots__ = ("_charset", "_compose", "_encoder", "_faults", "reader")
 
     def __init__(
         self, target: Charset | Reader, stats: Stats, compose: bool = False, faults: Faults | None = None
@@ -29,20 +30,20 @@ class EncodeBack(Sliced):
 
         `faults` spells the characters that the charset lacks, if the policy in `stats` is not to.
         """
-        Sliced.__init__(self, stats)
+        read_before = stats.charset
+        Named.__init__(self, UTF_8, stats, False)
         self._compose = compose
         self._faults = faults or stats
-        self._decoder = UTF_8.decoder(stats)
-        self._reader = None if isinstance(target, Charset) else target
+        self.reader = None if isinstance(target, Charset) else target
         self._charset = target if isinstance(target, Charset) else None
         self._encoder = self._charset.encoder(self._faults, compose) if self._charset else None
-        stats.charset = stats.charset or UTF_8
+        stats.charset = read_before or UTF_8
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         if self.more or len(data) > SHORT_STEP:
             data = self._next_slice(data)
         output = b""
-        if self._reader and data and (charset := self._reader.reply_charset) and charset is not self._charset:
+        if self.reader and data and (charset := self.reader.reply_charset) and charset is not self._charset:
             output, data = self._change_to(charset, data)
         decoder = self._decoder
         encoder = self._encoder
@@ -60,10 +61,6 @@ class EncodeBack(Sliced):
                 output += encoder.flush()
             self.held = len(encoder.pending.encode())
         return output
-
-    @property
-    def follows_a_reader(self) -> bool:
-        return self._reader is not None
 
     def fixed(self, offset: int) -> Stage:
         """A stage for the text from `offset` on, which keeps to this charset whatever the reader learns."""
@@ -91,22 +88,13 @@ class EncodeBack(Sliced):
         return before, data
 
     @property
-    def charset(self) -> Charset:
-        return UTF_8
-
-    @property
     def legacy_charset(self) -> Charset | None:
-        return (self._reader and self._reader.reply_charset) or self._charset
-
-    @property
-    def pending(self) -> int:
-        return len(self._decoder.pending) + len(self._input)
+        return (self.reader and self.reader.reply_charset) or self._charset
 
     def unread(self) -> bytes:
-        unread = self._decoder.pending + self._input
+        unread = super().unread()
         if self._encoder:
             unread = self._encoder.pending.encode() + unread
             self._encoder.pending = ""
-        self._decoder.pending = self._input = b""
         self.held = 0
         return unread

@@ -46,23 +46,13 @@ class Hold:
         while arrivals[0][0] <= received - backlog:
             del arrivals[0]
 
-    def urgency(self, now: float) -> Urgency:
-        if now >= self._heard + max(LONG_WAIT, self._max_wait):
-            return OVERDUE
-        if now >= self._heard + self._max_wait:
-            return STALE
-        if now >= self._arrivals[0][1] + self._max_wait:
-            return FLUSH
-        if now >= self._heard + self._silence:
-            return PAUSE
-        return NO_HURRY
-
-    def deadline(self, now: float) -> float | None:
-        """When the urgency next rises, or None if it is as high as it goes."""
-        times = (
-            self._heard + self._silence,
-            self._arrivals[0][1] + self._max_wait,
-            self._heard + self._max_wait,
-            self._heard + LONG_WAIT,
+    def due(self, now: float) -> tuple[Urgency, float | None]:
+        """The urgency by `now`, and when that next rises, unless it is as high as it goes."""
+        limits = (
+            (self._heard + self._silence, PAUSE),
+            (self._arrivals[0][1] + self._max_wait, FLUSH),
+            (self._heard + self._max_wait, STALE),
+            (self._heard + max(LONG_WAIT, self._max_wait), OVERDUE),
         )
-        return min((time for time in times if time > now), default=None)
+        urgency = max([each for time, each in limits if time <= now], default=NO_HURRY)
+        return urgency, min([time for time, _ in limits if time > now], default=None)

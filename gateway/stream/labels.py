@@ -45,7 +45,7 @@ class Relabelling(Wrapper):
         self._has_relabelled = False
         #: The stage that knows the target, if none is given.
         self._encoder: Stage = inner._encoder if isinstance(inner, Relabelling) else inner
-        if isinstance(encoder := self._encoder, EncodeBack) and encoder.follows_a_reader:
+        if isinstance(encoder := self._encoder, EncodeBack) and encoder.reader:
             self._reader_for = lambda label, offset: encoder.fixed(offset)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:

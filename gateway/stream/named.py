@@ -1,21 +1,29 @@
 """From a named charset to UTF-8."""
 
-from ..charsets import UTF_8, Charset, Unicode, bom_unfinished, marked_by_bom
+from ..charsets import Charset, Unicode, bom_unfinished, marked_by_bom
 from ..telemetry.stats import Stats
-from .stage import END, NO_HURRY, SHORT_STEP, Sliced, Urgency
+from .stage import END, NO_HURRY, STEP, Stage, Urgency
+
+#: Garbage decodes a hundred times slower than text. After this many faults, steps are short.
+MANY_FAULTS = 64
+SHORT_STEP = 1 << 11
 
 
-class Named(Sliced):
+class Named(Stage):
     """Each whole character goes at once, and half of one waits for ever."""
 
-    __slots__ = ("_decoder", "_expects_bom")
+    __slots__ = ("_decoder", "_expects_bom", "_input", "_stats")
 
     def __init__(self, charset: Charset, stats: Stats, bom: bool = True, offset: int = 0) -> None:
         """Under a UTF label, a leading `bom` picks the encoding and is dropped.
 
         Faults are reported from `offset`.
         """
-        Sliced.__init__(self, stats)
+        self.more = False
+        self.held = 0
+        self._stats = stats
+        #: What the decoder has not been given yet.
+        self._input = b""
         self._decoder = charset.decoder(stats)
         self._decoder.position = offset
         self._expects_bom = bom and isinstance(charset, Unicode)
@@ -27,6 +35,15 @@ class Named(Sliced):
         if self.more or len(data) > SHORT_STEP:
             data = self._next_slice(data)
         return self._decoder.to_utf8(data, urgency is END and not self.more)
+
+    def _next_slice(self, data: bytes) -> bytes:
+        """One step's worth of the input."""
+        stats = self._stats
+        size = SHORT_STEP if stats.invalid + stats.unencodable > MANY_FAULTS else STEP
+        data = b"" if stats.stopped else self._input + data
+        self._input = data[size:]
+        self.more = len(data) > size
+        return data[:size]
 
     def _read_bom(self, data: bytes, urgency: Urgency) -> bytes:
         self._input += data
@@ -47,12 +64,12 @@ class Named(Sliced):
         return self._decoder.charset
 
     @property
-    def legacy_charset(self) -> Charset:
+    def legacy_charset(self) -> Charset | None:
         return self._decoder.charset
 
     @property
     def has_changed(self) -> bool:
-        return self.charset is not UTF_8 or self._stats.invalid > 0
+        return super().has_changed or self._stats.invalid > 0
 
     @property
     def pending(self) -> int:

@@ -13,15 +13,11 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from ..charsets import UTF_8, Charset
-from ..telemetry.stats import Stats
 
 #: The most input that a stage keeps back for want of evidence, unless it is given a larger window.
 MAX_HELD = 4096
 #: The most input for one step.
 STEP = 1 << 16
-#: Garbage decodes a hundred times slower than text. After this many faults, steps are short.
-MANY_FAULTS = 64
-SHORT_STEP = 1 << 11
 
 
 class Urgency(IntEnum):
@@ -101,12 +97,12 @@ class Stage:  # It is not an ABC, since that would make `isinstance` five times 
         """The stream is over, however it ended: give back what was reserved from the process's budget."""
 
 
-def steps(stage: Stage, data: bytes, urgency: Urgency) -> Iterator[bytes]:
-    """All that `stage` makes of `data`, a bounded step at a time."""
+def steps(stage: Stage, data: bytes, urgency: Urgency, size: int = STEP) -> Iterator[bytes]:
+    """All that `stage` makes of `data`, a bounded step at a time, none of more than `size` bytes."""
     # A stage copies what it has yet to convert, so a long text is given to it in pieces.
-    for start in range(0, len(data) or 1, STEP):
-        hurry = urgency if start + STEP >= len(data) else NO_HURRY
-        yield stage.feed(data[start : start + STEP], hurry)
+    for start in range(0, len(data) or 1, size):
+        hurry = urgency if start + size >= len(data) else NO_HURRY
+        yield stage.feed(data[start : start + size], hurry)
         while stage.more:
             yield stage.feed(b"", hurry)
 
@@ -124,26 +120,6 @@ class Untouched(Stage):
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         return data
-
-
-class Sliced(Stage):
-    """A stage that hands a codec its input, one step's worth at a time."""
-
-    __slots__ = ("_input", "_stats")
-
-    def __init__(self, stats: Stats) -> None:
-        self.more = False
-        self.held = 0
-        self._stats = stats
-        self._input = b""
-
-    def _next_slice(self, data: bytes) -> bytes:
-        stats = self._stats
-        size = SHORT_STEP if stats.invalid + stats.unencodable > MANY_FAULTS else STEP
-        data = b"" if stats.stopped else self._input + data
-        self._input = data[size:]
-        self.more = len(data) > size
-        return data[:size]
 
 
 class Wrapper(Stage):

@@ -40,7 +40,7 @@ class Stream:
     #: END or ABORT, once the input is over.
     _ending: Urgency = NO_HURRY
     #: How much has come after that.
-    _ignored: int = 0
+    ignored: int = 0
     #: The hold's count of the input, when the latest of that came, and the latest byte of output.
     _received: int = 0
     _heard: float = 0.0
@@ -75,7 +75,7 @@ class Stream:
     def keep(self, data: bytes) -> None:
         """Take input, and leave the work to `step`."""
         if self._ending:
-            self._ignored += len(data)
+            self.ignored += len(data)
             return
         if self.scanner:
             self.scanner.scan(data)
@@ -95,10 +95,6 @@ class Stream:
         return bool(self._ending) and not self.more
 
     @property
-    def charset(self) -> Charset | None:
-        return self.stage.charset
-
-    @property
     def reply_charset(self) -> Charset | None:
         return self.stage.reply_charset
 
@@ -106,11 +102,6 @@ class Stream:
     def pending(self) -> int:
         """How many bytes of input it has given nothing for yet."""
         return len(self._input) + self.stage.pending
-
-    @property
-    def unconverted(self) -> int:
-        """The same, with what came after the input was cut short."""
-        return self.pending + self._ignored
 
     @property
     def is_empty(self) -> bool:
@@ -131,7 +122,7 @@ class Stream:
         if self._ending:
             self._urgency = self._ending
         elif self._hold and not self.more:
-            self._urgency = self._hold.urgency(now)
+            self._urgency, _ = self._hold.due(now)
         return self._conclude(self._advance(self._urgency), now)
 
     def drain(self, data: bytes, now: float) -> bytes:
@@ -173,10 +164,9 @@ class Stream:
         if held:
             hold = self._hold = self._hold or Hold(self._silence)
             hold.update(self._received, held, now)
-            urgency = hold.urgency(now)
+            urgency, self.deadline = hold.due(now)
             self.more = urgency > self._urgency
             self._urgency = urgency
-            self.deadline = hold.deadline(now)
         elif not self.more:
             self._hold = None
             self._urgency = self._ending

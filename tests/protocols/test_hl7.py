@@ -9,8 +9,8 @@ from gateway.charsets import UTF_8, Policy, lookup
 from gateway.framing.converter import PIECE
 from gateway.framing.framer import FramingError, Record
 from gateway.protocols import relay_class
-from gateway.protocols.hl7 import BareHl7Relay
 from gateway.protocols.hl7.framers import MAX_BLOCK, BlockFramer
+from gateway.protocols.hl7.relay import BareHl7Relay
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
@@ -243,7 +243,7 @@ def test_a_message_at_the_limit_passes_and_gives_its_memory_back():
     [
         (lambda: block(message(text="x" * MAX_BLOCK)), Reason.LIMIT),
         (lambda: block(message(facility="x" * PIECE)), Reason.LIMIT),
-        (lambda: block(message())[:-1], Reason.PROTOCOL),
+        (lambda: block(message())[:-2], Reason.PROTOCOL),
     ],
     ids=["message", "header", "cut"],
 )
@@ -259,6 +259,12 @@ def test_a_block_that_lacks_its_last_cr_leaves_without_it_after_a_silence(late):
     assert replay(HL7, plan(), [(CLIENT, sent[:-1]), 3]).got(UPSTREAM) == arrived[:-1]
     dialogue = replay(HL7, plan(), [(CLIENT, sent[:-1]), 3, (CLIENT, late + sent)])
     assert dialogue.got(UPSTREAM) == arrived[:-1] + late + arrived
+
+
+def test_a_block_that_lacks_its_last_cr_leaves_without_it_at_a_close():
+    sent, arrived = block(message("8859/2", "š"), "iso8859-2"), block(message(UTF8, "š"))
+    dialogue = replay(HL7, plan(), [(CLIENT, sent[:-1]), (CLIENT, CLOSE)])
+    assert (dialogue.events[UPSTREAM], dialogue.stats[CLIENT].error) == ([arrived[:-1], CLOSE], None)
 
 
 def test_a_silence_inside_a_character_of_utf16_ends_no_block():

@@ -11,7 +11,6 @@ import re
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
-from ...charsets import Charset, Faults
 from ...framing.framer import FramingError
 from ...guard.checksums import sum_check
 from ...telemetry.stats import Reason
@@ -127,10 +126,3 @@ def compose(frame: Frame) -> bytes:
         raise FramingError("an ASTM frame's text would contain one of the frame's own marks once converted")
     summed = b"%d%s%s" % (frame.number, frame.text, _ETX if frame.is_last else _ETB)
     return b"\x02%s%02X\r\n" % (summed, sum_check(summed))
-
-
-def cut_text(text: bytes, charset: Charset, limit: int) -> int:
-    """How much of `text` goes into one frame, so that it ends between characters."""
-    if len(text) <= limit:
-        return len(text)
-    return charset.scan(text[:limit], False, Faults(), 0)[1] or limit

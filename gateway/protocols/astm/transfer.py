@@ -16,10 +16,10 @@ from itertools import count
 
 from ...charsets import UTF_8, Faults
 from ...framing.converter import Converter
-from ...framing.framer import Record
+from ...framing.framer import Record, cut
 from ...framing.text import RecordWriter
 from ...stream.stage import END, FLUSH, PAUSE
-from .frames import NUMBERS, Control, Frame, compose, cut_text
+from .frames import NUMBERS, Control, Frame, compose
 
 #: How often a frame is sent before its sender gives up.
 MAX_TRIES = 6
@@ -128,8 +128,8 @@ class Transfer:
         limit = len(frame.text) if self._unsent == frame.text else self._limit
         while self._unsent or not self.has_left:
             target = self._converter.target() if isinstance(self._converter, RecordWriter) else None
-            size = cut_text(self._unsent, target or UTF_8, limit)
-            text, self._unsent = self._unsent[:size], self._unsent[size:]
+            text = cut(self._unsent, target or UTF_8, limit)
+            self._unsent = self._unsent[len(text) :]
             self.outgoing = compose(Frame(self._number % NUMBERS, text, frame.is_last and not self._unsent))
             for tries in count(1):
                 yield State.SENDING

@@ -7,7 +7,3 @@ framers.py parts the messages, labels.py knows HL7's names for charsets, message
 matter in a message, replies.py remembers how each answer must go back, and converter.py puts these together
 for one side. relay.py joins the two sides.
 """
-
-from .relay import BareHl7Relay, Hl7Relay
-
-__all__ = ["BareHl7Relay", "Hl7Relay"]

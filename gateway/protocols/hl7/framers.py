@@ -23,9 +23,9 @@ class BlockFramer(DelimitedFramer):
         """Anywhere but after a segment, 1C may be half a character of UTF-16."""
         return buffer.endswith((b"\r\x1c", b"\n\x1c"))
 
-    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | Passage | None:
-        """Some senders leave out the last CR, and wait for their answer. The block leaves without it too."""
-        if is_over or not self.heeds_a_pause(buffer):
+    def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
+        """Some senders leave out the last CR, and then wait or close. The block leaves without it too."""
+        if not self.heeds_a_pause(buffer):
             return None
         buffer += b"\r"
         block = self.split(buffer)
@@ -54,6 +54,6 @@ class BareFramer(Framer):
         self._searched = START_SIZE if start else max(size, self._searched)
         return Record(take(buffer, size)) if start else None
 
-    def split_unfinished(self, buffer: bytearray, is_over: bool) -> Record | None:
+    def split_unfinished(self, buffer: bytearray) -> Record | None:
         """The last message ends with the file."""
         return Record(take(buffer, len(buffer)))
