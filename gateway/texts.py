@@ -121,6 +121,8 @@ class Decoder(codecs.IncrementalDecoder):
     ) -> None:
         super().__init__(errors)
         self._decoding = decode_options(charset, language)
+        #: It has had `final`, and keeps its `charset` only until the next stream starts.
+        self._is_over = False
         self.reset()
 
     @property
@@ -142,8 +144,7 @@ class Decoder(codecs.IncrementalDecoder):
     def reset(self) -> None:
         self._stats = DetailedStats(policy_for(self.errors))
         self._stage = to_utf8(self._decoding, self._stats)
-        #: It has had `final`, and keeps its `charset` only until the next stream starts.
-        self._is_over: bool = False
+        self._is_over = False
 
     def getstate(self) -> tuple[bytes, int]:
         """`io.TextIOWrapper` asks before every read, so only `setstate` refuses what cannot be saved."""
