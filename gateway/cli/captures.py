@@ -10,7 +10,7 @@ import re
 from ..charsets import UTF_8, Charset
 from ..framing.framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 from ..framing.spec import FramingSpec
-from ..framing.syslog import COUNTED, STARTS_AS_SYSLOG, SyslogFramer, message_record
+from ..framing.syslog import COUNTED, SyslogFramer, match_priority, message_record
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
 from ..guard.window import count_unchanged
@@ -34,7 +34,7 @@ def is_capture(name: str, opening: bytes) -> bool:
     if at < len(opening) or not counts:
         return False
     is_telling = len(counts) >= _TELLING_COUNTS and len(set(counts)) > 1
-    return is_telling or name.endswith(".client") or bool(STARTS_AS_SYSLOG.match(opening, len(counts[0]) + 1))
+    return is_telling or name.endswith(".client") or bool(match_priority(opening, len(counts[0]) + 1))
 
 
 class CaptureSpec(FramingSpec):
@@ -64,7 +64,7 @@ class _CaptureFramer(SyslogFramer):
             return None
         frame = take(buffer, end)
         datagram = frame[start:]
-        self._follows_syslog = STARTS_AS_SYSLOG.match(datagram) is not None
+        self._follows_syslog = match_priority(datagram) is not None
         if self._follows_syslog:
             return message_record(datagram, COUNTED)
         if (sign := Scanner(Watch(), self._charset).judge_whole(datagram)) is None:

@@ -15,7 +15,7 @@ from ..guard.starts import PRIORITY
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 
-STARTS_AS_SYSLOG = re.compile(PRIORITY, re.VERBOSE)
+match_priority = re.compile(PRIORITY, re.VERBOSE).match
 _COUNT = re.compile(rb"([0-9]{1,100}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: <| ?\Z)")
 _TRAILER = re.compile(rb"[\n\0]")  # §3.4.2

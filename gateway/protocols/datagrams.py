@@ -17,7 +17,7 @@ from ..detection.history import SenderHistory
 from ..detection.prior import Scope
 from ..framing.converter import Converter
 from ..framing.framer import Record, cut
-from ..framing.syslog import STARTS_AS_SYSLOG, message_record
+from ..framing.syslog import match_priority, message_record
 from ..framing.text import RecordReader, RecordWriter, labels_itself
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
@@ -58,7 +58,7 @@ class DatagramReader:
 
         If `stats` is `stopped` afterwards, the result is only a part, and must not leave. Raises NotText.
         """
-        if self._is_guarded and STARTS_AS_SYSLOG.match(datagram):
+        if self._is_guarded and match_priority(datagram):
             # A syslog message says where its text is, and has no length or check that could be harmed.
             record = message_record(datagram)
             if record.charset:
@@ -121,7 +121,7 @@ def as_frame(record: bytes, framing: str | None = None, is_text: bool = False) -
 
     Other text is a line. `is_text` says that the collector takes only lines, whatever they start with.
     """
-    if framing == "count" or (framing is None and not is_text and STARTS_AS_SYSLOG.match(record)):
+    if framing == "count" or (framing is None and not is_text and match_priority(record)):
         return b"%d %s" % (len(record), record) if record else b""  # RFC 6587 has no count of 0.
     # Some collectors end a message at NUL too, and would take what follows for the start of a frame.
     line = as_line(record).replace(b"\0", b"#000")
