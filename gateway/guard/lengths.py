@@ -8,7 +8,7 @@ that ends where the sender pauses or closes, unless its length is as common in t
     0006张三 CR LF          perhaps a row of a table, so it takes three
     0012 张三，欢迎光临     a number, and then text
 
-So much text opens like that last one that nothing waits for it. It takes four frames of changing lengths.
+So much text opens like that last one that nothing waits for it. It takes four frames of different lengths.
 """
 
 import re
@@ -57,7 +57,7 @@ class LengthFormat(NamedTuple):
     proof: int = PROOF
     #: The length is written in digits, so a row's number can look like it.
     is_in_digits: bool = True
-    #: Text often opens so. No byte waits for its proof, and a length that stays the same says nothing.
+    #: Text often opens so. No byte waits for its proof, and a length that comes again says nothing.
     is_unlikely: bool = False
 
 
@@ -198,8 +198,8 @@ class Chain:
         self.first_length = b""
         #: The offsets of that frame's text, less a line end that may close it.
         self._first_text = (0, 0)
-        self._last_length = 0
-        #: A length that stays the same says nothing, since it may be a table's first column.
+        self._lengths_seen: set[int] = set()
+        #: A length that has been seen before says nothing, since it may be a table's first column.
         self._may_be_a_column = length_format.is_unlikely
         #: That header may only be a record's opening mark, with a letter beside it.
         self._may_be_marked_text = False
@@ -304,8 +304,9 @@ class Chain:
         is_short_opening = is_first and not self._next_header and len(header[0]) == 2
         self._may_be_marked_text = is_short_opening and _RECORD_MARKS.search(header[0]) is not None
         self._next_header += len(header[0]) + length
-        self._is_uncounted = length > 0 and not (self._may_be_a_column and length == self._last_length)
-        self._last_length = length
+        self._is_uncounted = length > 0 and not (self._may_be_a_column and length in self._lengths_seen)
+        if self._is_uncounted:
+            self._lengths_seen.add(length)
         self._idle_frames = 0 if self._is_uncounted else self._idle_frames + 1
         return 0 <= length <= MAX_LENGTH and self._idle_frames <= MAX_IDLE_FRAMES
 

@@ -313,7 +313,9 @@ def test_polls_that_prove_such_a_number_keep_the_first_text_from_leaving(shape):
     assert seen.isascii() and ending is RESET
 
 
-@pytest.mark.parametrize("row", [b"24|%s\n" % NAME, b"10023 %s\r\n" % NAME, b"  24%s" % NAME])
+@pytest.mark.parametrize(
+    "row", [b"24|%s\n" % NAME, b"10023 %s\r\n" % NAME, b"  24%s" % NAME, b"13 %s1<" % NAME[:4]]
+)
 def test_rows_that_all_start_with_one_number_are_text_and_do_not_wait(row):
     dialogue = Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, row)] * 40)
     assert dialogue.got(UPSTREAM) == in_utf8(row * 40)

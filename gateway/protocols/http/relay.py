@@ -279,6 +279,9 @@ class HttpRelay(Relay):
         if state.response not in FINISHED:
             self.stats[error.culprit].fail(error.reason, error.cause)
 
+        if error.status < 500:  # A request that is refused for a fault of its own is not lost.
+            self._link.inboxes[CLIENT].unsent = 0
+
         for_client: Iterable[Step] = [Signal.RESET]
         if not self._client_failed and state.response not in BEGUN:
             answer = error.answer()

@@ -309,3 +309,7 @@ def test_what_has_not_left_for_the_upstream_is_pending():
     dialogue.play([(UPSTREAM, OK)])  # The second request is read now, and waits for its last byte.
     assert dialogue.relay.pending(CLIENT) == len(second)
     assert dialogue.play([(CLIENT, b"\xe6")]).relay.pending(CLIENT) == 0
+
+
+def test_a_request_that_is_refused_is_not_pending():
+    assert once([(CLIENT, b"GET / HTTP/1.1\r\nHost : a\r\n\r\n")]).relay.pending(CLIENT) == 0
