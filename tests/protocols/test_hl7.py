@@ -159,6 +159,19 @@ def test_each_message_of_a_batch_has_its_own_label(padding):
     assert dialogue.got(UPSTREAM) == block((first + second).format(UTF8, UTF8))
 
 
+@pytest.mark.parametrize("headers", ["BHS|^~\\&||Иван\r", "FHS|^~\\&||Иван\rBHS|^~\\&||Пётр\r"])
+@given(packet_sizes)
+def test_the_headers_of_a_later_batch_are_read_as_its_first_message_is(headers, sizes):
+    first = "BHS|^~\\&||Plzeň\r" + message("{}", "š") + "BTS|1\r"
+    second = headers + message("{}", "Иван") + "BTS|1\r"
+    sent = first.format("8859/2").encode("iso8859-2") + second.format("8859/5").encode("iso8859-5")
+    due = (first + second).format(UTF8, UTF8)
+    assert carry(b"\x0b" + sent + b"\x1c\r") == block(due)
+    assert (
+        replay(BareHl7Relay, plan(), [(CLIENT, sent), (CLIENT, CLOSE)], sizes).got(UPSTREAM) == due.encode()
+    )
+
+
 def test_xml_is_read_by_its_declaration():
     document = '<?xml version="1.0" encoding="{}"?><ACK>Plzeň</ACK>'
     assert carry(block(document.format("iso-8859-2"), "iso8859-2")) == block(document.format("utf-8"))

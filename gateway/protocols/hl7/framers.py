@@ -7,7 +7,7 @@ MSH|... CR PID|... CR MSH|...           in a file, each ends where the next begi
 from ...framing.delimited import DelimitedFramer
 from ...framing.framer import Framer, FramingError, Passage, Record, take
 from ...telemetry.stats import Reason
-from .message import MESSAGE_START, START_SIZE
+from .message import MESSAGE_START, START_SIZE, end_of_message
 
 #: Messages carry whole reports and images, in Base64.
 MAX_BLOCK = 16 << 20
@@ -51,8 +51,12 @@ class BareFramer(Framer):
         size = start.start() if start else len(buffer) - START_SIZE + 1
         if size > MAX_BLOCK:
             raise FramingError(f"an HL7 message is over the limit of {MAX_BLOCK >> 20} MiB", Reason.LIMIT)
-        self._searched = START_SIZE if start else max(size, self._searched)
-        return Record(take(buffer, size)) if start else None
+        if start is None:
+            self._searched = max(size, self._searched)
+            return None
+        end = end_of_message(buffer, 0, size)
+        self._searched = size - end + START_SIZE
+        return Record(take(buffer, end))
 
     def split_unfinished(self, buffer: bytearray) -> Record | None:
         """The last message ends with the file."""

@@ -48,6 +48,8 @@ _MSH = re.compile(
     % (DELIMITERS, _PUNCTUATION),
     re.VERBOSE,
 )
+#: From its second letter on: the header of a file or of a batch, or both, as the last segments.
+_BATCH_HEADERS = re.compile(rb"HS(?<=[\r\n][FB]HS)[^\r\n]*+[\r\n]++(?:BHS[^\r\n]*+[\r\n]++)?\Z")
 _MSA = re.compile(rb"MSA(?<=[\r\n]MSA)[^\r\n]*+")
 
 
@@ -77,7 +79,7 @@ def split_block(block: bytes, start: int) -> Iterator[list[bytes]]:
                 raise FramingError("an HL7 message's header is over the limit of 4 KiB", Reason.LIMIT)
             search_from = header.end()
         following = MESSAGE_START.search(block, search_from, end + START_SIZE)
-        end = following.start() if following else end
+        end = end_of_message(block, search_from, following.start()) if following else end
         message.append(block[start:end])
         start = end
         if following or end == len(block):
@@ -85,6 +87,12 @@ def split_block(block: bytes, start: int) -> Iterator[list[bytes]]:
             message = []
         elif len(message) % _PIECES_IN_A_STEP == 0:
             yield []
+
+
+def end_of_message(data: bytes | bytearray, start: int, next_header: int) -> int:
+    """Where a message ends, after `start`. A batch's headers before the `next_header` go with that."""
+    headers = _BATCH_HEADERS.search(data, max(start + 1, next_header - PIECE // 4), next_header)
+    return headers.start() - 1 if headers else next_header
 
 
 def _end_of_piece(block: bytes, start: int) -> int:
