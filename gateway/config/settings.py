@@ -24,6 +24,8 @@ DIAL_TIMEOUT = 5.0
 
 @dataclass(frozen=True)
 class Option:
+    """How one setting is parsed and described."""
+
     name: str
     default: Any
     parse: Callable[[str], Any]
@@ -84,6 +86,8 @@ def _allow_list(text: str) -> "AllowList":
 
 @dataclass(frozen=True)
 class Route:
+    """The settings of one listener and its upstream."""
+
     name: str = _option("", values.one_line, "NAME", "the route in logs and metrics (default: its address)")
     listen: Address = _option(
         Address("127.0.0.1", 9000),
@@ -278,6 +282,8 @@ def _has_reset(address: Address | None) -> bool:
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings of the process, with its routes."""
+
     routes: tuple[Route, ...]
     config: str | None = _text("FILE", "TOML, with any number of routes")
     admin: Address | None = _option(

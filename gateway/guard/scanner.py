@@ -50,6 +50,8 @@ def _is_utf16_or_32(charset: Charset) -> bool:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Scanner(Window):
+    """The guard of one direction."""
+
     #: The bytes are named as UTF-16 or UTF-32, whose characters would mislead every rule but one.
     reads_wide: bool = False
     #: The other direction's. Some signs depend on what the other side has said.

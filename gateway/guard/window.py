@@ -38,6 +38,8 @@ class Finding(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Window:
+    """What a rule may know of the direction that it follows."""
+
     watch: Watch
     #: That of the direction's legacy end, or None if it is detected.
     charset: Charset | None

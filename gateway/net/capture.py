@@ -18,7 +18,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from ..budget import PROCESS as BUDGET
@@ -94,7 +94,7 @@ class Recording:
         self.path = f"{self.folder}{os.sep}{spelt(self.stem)}_{self.part:04}.{self.side}"
         self.size = 0
 
-    def write(self, data: bytearray) -> Loss | None:
+    def write(self, data: bytes) -> Loss | None:
         written = 0
         try:
             descriptor = os.open(self.path, _APPEND if self.size else _CREATE, 0o600)
@@ -119,8 +119,8 @@ class Recording:
 
 @dataclass
 class _Batch:
-    pieces: defaultdict[Recording, bytearray] = field(default_factory=lambda: defaultdict(bytearray))
-    size: int = 0
+    pieces: dict[Recording, bytes]
+    size: int
     #: What the thread could not write, once it has tried all.
     losses: list[Loss] | None = None
 
@@ -131,7 +131,9 @@ class Captures:
     def __init__(self, log: Log) -> None:
         self._loop = asyncio.get_running_loop()
         self._log = log
-        self._batch = _Batch()
+        #: What has come since the last batch, and its size.
+        self._packets: defaultdict[Recording, list[bytes]] = defaultdict(list)
+        self._size = 0
         self._batch_size = BATCH
         self._timer: asyncio.TimerHandle | None = None
         #: The batches that the thread has been given, the oldest first, and the memory that they take.
@@ -150,10 +152,9 @@ class Captures:
                 self._thread.start()
 
     def add(self, recording: Recording, data: bytes) -> None:
-        batch = self._batch
-        batch.pieces[recording] += data
-        batch.size += len(data)
-        if batch.size >= self._batch_size:
+        self._packets[recording].append(data)
+        self._size += len(data)
+        if self._size >= self._batch_size:
             self._flush()
         elif self._timer is None:
             self._timer = self._loop.call_later(DELAY, self._flush)
@@ -182,8 +183,10 @@ class Captures:
         if self._timer:
             self._timer.cancel()
         self._timer = None
-        batch, self._batch = self._batch, _Batch()
-        batch.size += OVERHEAD * len(batch.pieces)
+        pieces = {recording: b"".join(packets) for recording, packets in self._packets.items()}
+        batch = _Batch(pieces, self._size + OVERHEAD * len(pieces))
+        self._packets.clear()
+        self._size = 0
         if self._waiting and self._memory + batch.size > min(MAX_WAITING, BUDGET.limit // 8):
             self._drop(batch, _TOO_SLOW)
         elif not BUDGET.grants(batch.size, self._memory + batch.size, is_optional=True):
@@ -235,7 +238,7 @@ class _Folders:
         self._is_alone = workers == 1
         self._sweep()
 
-    def write(self, recording: Recording, data: bytearray) -> Loss | None:
+    def write(self, recording: Recording, data: bytes) -> Loss | None:
         self._unswept += len(data) if recording.size else max(len(data), BLOCK)
         loss = recording.write(data)
         self._folders.add(recording.folder)  # A connection can outlast its route.

@@ -53,6 +53,8 @@ _CUT_SHORT = "\ufffd".encode()
 
 @dataclass(slots=True, eq=False, repr=False)
 class TextStream(Stream):
+    """A stream that acts on what its scanner finds."""
+
     #: How its sender is read. It is None for text that is bound for the legacy side.
     decoding: DecodeOptions | None = None
     history: "SenderHistory | None" = None

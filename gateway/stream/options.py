@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class DecodeOptions:
+    """What a route or a caller says of a sender's charset."""
+
     #: The named charset, or None to detect.
     charset: Charset | None = None
     #: What to detect among, or None for everything that `auto` considers.

@@ -21,6 +21,8 @@ from .stage import ABORT, END, NO_HURRY, STEP, Stage, Urgency
 
 @dataclass(slots=True, eq=False, repr=False)
 class Stream:
+    """A stage, with the clock that says how urgent its held bytes are."""
+
     stage: Stage
     _stats: Stats
     #: The value of `--hold`.

@@ -38,6 +38,8 @@ MAX_NOTICES = 8
 
 @dataclass(slots=True, eq=False, repr=False)
 class Stats(Faults):
+    """The counts of one side, with the news that has yet to be reported."""
+
     received: int = 0
     repairs: int = 0
     tunnels: int = 0
