@@ -24,6 +24,9 @@ LONGEST_RUN = 0.02
 CHEAP = 0.0001
 #: How much earlier than its due a brief task starts, in virtual time.
 HEAD_START = 4 * TURN
+#: The most that one turn moves a task back. Steps are bounded, so a longer turn has met a pause of the
+#: process, for garbage, the model or a CPU quota. Behind 300 others, 60 ms would make it wait for 30 s.
+LONGEST_CHARGE = 3 * TURN
 
 
 class Task(Protocol):
@@ -100,10 +103,11 @@ class Scheduler:
         self._wants_more = False
         task.take_turn(now)
         self._running = None
-        cost = monotonic() - now
+        taken = monotonic() - now
+        cost = min(taken, LONGEST_CHARGE)
         task.served_until = max(start, task.served_until) + cost
         # Virtual time moves on even while only newcomers are served, or they could starve the rest.
         self._virtual_time = max(self._virtual_time + cost / (len(self._queue) + 1), start)
         if self._wants_more:
             self.enqueue(task)
-        return cost
+        return taken

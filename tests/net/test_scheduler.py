@@ -85,3 +85,16 @@ async def test_a_loop_that_is_full_of_cheap_events_leaves_the_queue_its_part(wor
         await world.run_passes(1)
     for_each_pass = 1.5 * TURN * len(world.turns) / 20
     assert for_each_pass == pytest.approx(min(cheap_work, LONGEST_RUN), rel=0.2)
+
+
+async def test_a_pause_of_the_process_is_not_charged_to_the_job_that_met_it(world):
+    class Unlucky(Job):
+        def take_turn(self, now):
+            self.world.now += 0.5 if self.turns_left == 2 else 0.0
+            super().take_turn(now)
+
+    for number in range(50):
+        Job(world, number, 10_000)
+    unlucky = Unlucky(world, "unlucky", 2)
+    await world.run_passes(200)
+    assert unlucky.turns_left == 0
