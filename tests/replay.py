@@ -56,6 +56,9 @@ class Dialogue:
         self._queued = ([], [])
         self._alarms = [None, None]
         self._pushes = 0
+        #: How many steps have been taken, and after which of them the connection has to wait for a turn.
+        self.steps = 0
+        self._last_step = None
         #: Each dial that the relay has asked for. It succeeds at once.
         self.dials = []
         self._has_upstream = False
@@ -94,11 +97,21 @@ class Dialogue:
                 self.wait(line)
         return self
 
+    def play_behind_a_crowd(self, script, steps):
+        """After so many more steps the connection gets no turn, until all of the script has arrived."""
+        self._last_step = self.steps + steps
+        self.play(script)
+        self._last_step = None
+        self.settle()
+        return self
+
     def settle(self):
         self._may_pull = True
         while True:
             while self._may_pull and self._pull(UPSTREAM) | self._pull(CLIENT):
                 pass
+            if self._may_pull:
+                assert not self._pull(UPSTREAM) | self._pull(CLIENT), "it waits, though it has work to do"
             if not (self._push(CLIENT) or self._push(UPSTREAM)):
                 return
 
@@ -111,7 +124,7 @@ class Dialogue:
         if isinstance(event, bytes):
             target = 1 - side
             # The driver keeps a packet for later if its target is blocked, or if it is not its turn.
-            if self._pushes % 3 and target not in self.blocked and self.ending(target) is not RESET:
+            if self._pushes % 3 and self._may_take(target):
                 self._deliver(target, self.relay.receive(side, event, self.now))
                 self._may_pull = self.relay.more or self.stats[side].stopped
             else:
@@ -122,13 +135,14 @@ class Dialogue:
 
     def _pull(self, side):
         events, self._alarms[side] = self.events[side], None
-        if side in self.blocked or self.ending(side) is RESET:
+        if not self._may_take(side):
             return False
         step = self.relay.pull(side, self.now)
         if step is None or isinstance(step, float):
             assert step is None or step > self.now, "a time that has passed would spin the loop"
             self._alarms[side] = step
             return False
+        self.steps += 1
         if isinstance(step, Relay):
             self.relay = step
         elif isinstance(step, Dial):
@@ -143,6 +157,9 @@ class Dialogue:
         else:
             self._deliver(side, step)
         return True
+
+    def _may_take(self, side):
+        return not (side in self.blocked or self.ending(side) is RESET or self.steps == self._last_step)
 
     def _dial(self, dial):
         assert not self._has_upstream, "a dial while there is an upstream"
@@ -166,4 +183,6 @@ def replay(kind, plan, script, sizes=(3, 1, 7), view=lambda dialogue: dialogue.e
     whole = Dialogue(kind, plan).play(script)
     for packets in ((1,), sizes):
         assert view(Dialogue(kind, plan).play(script, packets)) == view(whole)
+    # A hold that ends late may change the output, so this one is only checked for a wait that would hang.
+    Dialogue(kind, plan).play_behind_a_crowd(script, sum(sizes) % (whole.steps + 1))
     return whole

@@ -117,6 +117,10 @@ class Stream:
             self._hold.update(self._received, self._received, since)
             self.more = True
 
+    def is_due(self, now: float) -> bool:
+        """Whether a step has something to do."""
+        return self.more or now >= (self.deadline or inf)
+
     def step(self, now: float) -> bytes:
         """Work for a few milliseconds at most, and return what is ready."""
         if self._stats.stopped:
@@ -133,7 +137,7 @@ class Stream:
         for start in range(0, len(data) or 1, STEP):
             if data:
                 pieces.append(self.receive(data[start : start + STEP], now))
-            while self.more or now >= (self.deadline or inf):
+            while self.is_due(now):
                 pieces.append(self.step(now))
         return b"".join(pieces)
 

@@ -313,3 +313,15 @@ def test_what_has_not_left_for_the_upstream_is_pending():
 
 def test_a_request_that_is_refused_is_not_pending():
     assert once([(CLIENT, b"GET / HTTP/1.1\r\nHost : a\r\n\r\n")]).relay.pending(CLIENT) == 0
+
+
+@pytest.mark.parametrize("content_type", [b"text/plain", b"text/html", b"text/plain; charset=gbk"])
+@pytest.mark.parametrize("opening", [b"", b"abc", b"\xd6", b"\xd6\xd0"])
+def test_the_rest_of_a_body_is_seen_if_it_comes_while_the_connection_waits_for_a_turn(content_type, opening):
+    body = b"abc" * (opening == b"abc") + "中文的网页，欢迎光临。".encode("gbk")
+    start = b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n" % (content_type, len(body))
+    asking = [(CLIENT, request(b"/"))]
+    answering = [(UPSTREAM, start + opening), 1.0, (UPSTREAM, body.removeprefix(opening))]
+    for steps in range(once(asking + answering, plan()).steps):
+        got = once(asking, plan()).play_behind_a_crowd(answering, steps).got(CLIENT)
+        assert got.endswith(("。".encode(), b"\r\n0\r\n\r\n"))

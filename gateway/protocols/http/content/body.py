@@ -7,7 +7,6 @@ for piece in content.converted(document):
 """
 
 from collections.abc import Iterator
-from math import inf
 
 from ....stream.stage import Stage
 from ....stream.stream import Stream
@@ -124,10 +123,12 @@ class Content:
                 stream.note_waited(self.silent_since)
                 self.silent_since = None
 
-            while stream.more or link.now >= (stream.deadline or inf):
-                yield stream.step(link.now)
-            if data is None and not stream.is_done:
+            # Input may come during any step, so a wait has to follow straight on the look that found none.
+            if data is None and not stream.is_due(link.now):
                 yield stream.deadline
+                continue
+            while stream.is_due(link.now):
+                yield stream.step(link.now)
         link.check_policies(sender)
         if self.fault:
             raise self.fault
