@@ -128,3 +128,9 @@ def test_a_wide_stream_heeds_a_sign_from_the_other_side():
 def test_a_verdict_for_utf16_is_checked_again_only_if_a_pause_forced_it():
     script = [(CLIENT, b"\x04!\x00 \n\x1a\xad\xca"), (CLIENT, CLOSE)]
     assert replay(AutoRelay, plan(), script, (7,)).ending(UPSTREAM) is CLOSE
+
+
+def test_a_stream_that_has_been_read_as_ascii_is_not_excused_as_utf16():
+    garbage = "мене з".encode("utf-16-be") + b"\x13\x06\x00\x040\x04:\x04\x0e\x00"
+    script = [(CLIENT, garbage), (UPSTREAM, b"\x81"), (CLIENT, CLOSE), (UPSTREAM, CLOSE)]
+    assert replay(AutoRelay, plan(on_unsupported="pass"), script, (2,)).got(CLIENT) == b"\x81"

@@ -86,6 +86,8 @@ class Scanner(Window):
     _wide_guess: Charset | None = None
     #: A sign that UTF-16 or UTF-32 would explain. It stands if the detector reads another charset.
     _set_aside: Sign | None = None
+    #: The detector has done so already.
+    _is_read_as_narrow: bool = False
 
     def scan(self, data: bytes, at_rest: bool = False, is_over: bool = False) -> bool:
         """Take the next bytes. Returns whether they, and all before them, can simply be converted."""
@@ -132,6 +134,7 @@ class Scanner(Window):
         noise = not is_art and is_noise(held, cost_per_byte)
         if noise:
             self.watch.sign = NOISE
+        self._is_read_as_narrow |= noise is False and not _is_utf16_or_32(charset)
         return None if noise is None else not noise
 
     def note_wide_text(self, charset: Charset) -> None:
@@ -270,7 +273,7 @@ class Scanner(Window):
 
     def _find_wide(self, size: int = LONGEST_MAGIC) -> Charset | None:
         """The form of UTF-16 or UTF-32 that a detected stream opens in, if it does."""
-        if self.charset is not None:
+        if self.charset is not None or self._is_read_as_narrow:
             return None
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 

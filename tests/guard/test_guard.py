@@ -12,6 +12,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from gateway.detection.records import RECORD_ENDS
 from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
 from gateway.protocols.text import AutoRelay
 from gateway.telemetry.stats import Reason
@@ -178,7 +179,9 @@ def test_no_counted_stream_leaves_changed(length, bodies, route, sizes):
 @given(st.integers(0, 2**32), st.integers(200, 3000), st.sampled_from(SIDES), packet_sizes)
 @example(72193, 200, CLIENT, [1])
 def test_no_random_bytes_leave_changed(seed, size, sender, sizes):
-    data = b"\x12" + random.Random(seed).randbytes(size)
+    noise = random.Random(seed).randbytes(size)
+    # A record of two or three bytes may well be text, as £ and FS are, and leaves before the rest is seen.
+    data = b"\x12" + noise[:16].translate(None, RECORD_ENDS) + noise[16:]
     seen, ending, _ = outcome(plan(), data, sender, sizes)
     assert data.startswith(seen)
     assert ending is RESET
