@@ -273,7 +273,7 @@ class Scanner(Window):
 
     def _find_wide(self, size: int = LONGEST_MAGIC) -> Charset | None:
         """The form of UTF-16 or UTF-32 that a detected stream opens in, if it does."""
-        if self.charset is not None or self._is_read_as_narrow:
+        if self.charset is not None:
             return None
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
@@ -296,7 +296,13 @@ class Scanner(Window):
             # A binary length has controls in it. Knowing its format is of more help, and shows earlier harm.
             stop = stop._replace(sign=sign, harm=self._first_change)
         self.stop = stop
-        if stop and stop.sign and stop.sign.may_be_wide and self.charset is None:
+        if (
+            stop
+            and stop.sign
+            and stop.sign.may_be_wide
+            and self.charset is None
+            and not self._is_read_as_narrow
+        ):
             if len(self._opening) < LONGEST_MAGIC and not self.at_rest:
                 limit = min(limit, stop.at - 1)
                 self.is_waiting = True
