@@ -124,9 +124,12 @@ def _named(name: str, header: bytes, begun: bytes, trailer: bytes, extra: int, *
     return [usual._replace(**traits)]
 
 
-#: The high byte of a length up to 4,096.
+#: The high byte of a length. Text has ESC, the separators and layout too, so a document must follow those.
 _SMALL = rb"[\x00-\x10]"
+_LARGE = rb"[\x11-\x1f]"
 _LAYOUT = rb"[\t\n\r]"
+_DOCUMENT = rb"(?=[<{])"
+_NO_DOCUMENT = rb"(?!(?!\s\s)..%s)" % _DOCUMENT
 
 
 @cache
@@ -139,12 +142,14 @@ def _long_formats() -> list[Family]:
 
 @cache
 def _binary_formats() -> list[Family]:
+    big_endian = (rb"(%s.|%s.%s)" % (_SMALL, _LARGE, _DOCUMENT), rb"%s?|%s.?" % (_SMALL, _LARGE))
+    little_endian = (rb"(.%s|.%s%s)" % (_SMALL, _LARGE, _DOCUMENT), rb".?|." + _LARGE)
     typed = (rb"[\x01-\x7f](\x00\x00..)", rb"(?:[\x01-\x7f](?:\x00{0,2}|\x00\x00.))?")
     sia = (rb"\n[0-9A-F]{4}(0[0-9A-F]{3})(?=\x22)", rb"(?:\n[0-9A-F]{0,8})?", rb"\r", 1)
     return [
         *_long_formats(),
-        _length_field("u16be", rb"(%s.)" % _SMALL, _SMALL + b"?", 2, textlike=_LAYOUT),
-        _length_field("u16le", rb"(.%s)" % _SMALL, rb".?", 2, textlike=b"." + _LAYOUT),
+        _length_field("u16be", *big_endian, 2, textlike=_NO_DOCUMENT + _LAYOUT),
+        _length_field("u16le", *little_endian, 2, textlike=_NO_DOCUMENT + b"." + _LAYOUT),
         _length_field("u32be,offset=1", *typed, 4),
         # SI, NAK, ETB, SUB, ESC and the separators start text.
         _length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0f\x15\x17\x1a-\x1f]"),
@@ -175,9 +180,9 @@ def _text_formats() -> list[Family]:
 
 _TEXT_FORMAT_STARTS = b" #$0123456789"
 #: An opening that no format above can have. Most text is of this kind.
-NO_LENGTH = lazy(rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f#$][^\x00-\x08\x0b\x0c\x0e-\x10][^\x00]")
-#: What a first frame has if STX, ENQ or the like began it as a record, and not as half of a length.
-_RECORD_MARKS = lazy(rb"[\x01-\x06]")
+NO_LENGTH = lazy(rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f#$](?:[ -\xff][^\x00]|[\t\n\r\x11-\x1f][^\x00<{])")
+#: What a first frame has if STX, VT, a form feed or the like began it, and not as half of a length.
+_RECORD_MARKS = lazy(rb"[\x01-\x07\x0b\x0c\x0e\x0f]")
 _LINE_END = lazy(rb"[\r\n]")
 
 

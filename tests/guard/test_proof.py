@@ -433,3 +433,19 @@ def test_short_rows_whose_numbers_lead_from_one_to_another_by_chance_are_text():
     weights = (32, 40, 11, 38, 23, 20, 37, 37, 12, 21, 25, 20, 2, 2, 39, 4, 17, 8, 5, 30, 14, 9, 26, 31)
     data = b"".join(b"%d \xe3\r\n" % weight for weight in weights)
     assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
+
+
+@pytest.mark.parametrize("order", ["big", "little"])
+@pytest.mark.parametrize("size", [0x0941, 0x0A80, 0x0DFF, 0x1100, 0x1B5B, 0x1FFF])
+def test_a_large_length_of_two_bytes_is_known_before_a_document(order, size):
+    data = size.to_bytes(2, order) + (b"<a>" + NAME * size)[:size]
+    for route in ROUTES:
+        seen, ending = with_pauses(route, data, [1400], [0])
+        assert (data.startswith(seen), ending) == (True, RESET)
+
+
+@pytest.mark.parametrize("record", [b"\x0b%s\x1c\r", b"\x0c%s\x0f", b"\x07%s\x0e"])
+def test_a_control_that_opens_each_record_is_not_half_of_a_length(record):
+    for size in range(1, len(NAME)):
+        data = record % NAME[:size] * (16_000 // size)
+        assert with_pauses(ROUTES[1], data, [1 << 16], [0]) == (in_utf8(data), CLOSE)
