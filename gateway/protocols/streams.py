@@ -65,12 +65,13 @@ class StreamRelay(Relay):
         stream = self.streams[OTHER[side]]
         if stream.is_idle:
             return None
-        if stream.more or (stream.deadline is not None and now >= stream.deadline):
+        if stream.is_due(now):
             output = stream.step(now)
             if self.watches_replies:
                 self.note_output(side, output)
-            if output or not stream.is_done or self.stats[OTHER[side]].news:
-                return output
+            return (
+                output  # Even the last step may find another protocol, so the end has to wait for the next.
+            )
         if not stream.is_done:
             return stream.deadline
         if self._aborted:

@@ -141,3 +141,13 @@ def test_an_encoder_that_is_replaced_leaves_its_reader_in_ascii(start):
     script = [(CLIENT, "日本".encode()), 1, (UPSTREAM, start), (CLIENT, b"abc\n"), 1]
     dialogue = replay(AutoRelay, plan(upstream="iso-2022-jp"), script)
     assert dialogue.got(UPSTREAM).decode("iso2022_jp") == "日本abc\n"
+
+
+@pytest.mark.parametrize("ending", [CLOSE, RESET])
+def test_a_message_whose_sender_ends_before_its_first_turn_is_delivered(ending):
+    """Under TLS, one read can bring both."""
+    dialogue = Dialogue(AutoRelay, GBK)
+    dialogue.relay.keep(CLIENT, b"<14>\xd6\xd0\n", dialogue.now)
+    dialogue.relay.ended(CLIENT, None if ending is CLOSE else "connection reset", dialogue.now)
+    dialogue.settle()
+    assert dialogue.events[UPSTREAM] == ["<14>中\n".encode(), ending]
