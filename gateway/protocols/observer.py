@@ -76,7 +76,7 @@ class Observer(Relay):
             else:
                 if copy.more or self.stats[side].stopped:
                     self._fall_behind(now)
-        self.more = self._is_behind
+        self.more = self._is_behind or self._alarm is not None
         return data
 
     def keep(self, side: Side, data: bytes, now: float) -> None:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -150,3 +152,9 @@ def test_text_that_opens_with_a_number_contradicts_a_framing():
     dialogue = observed(client="cp1251").play([(CLIENT, line), 1.0])
     dialogue.stats[CLIENT].received = len(line)
     assert dialogue.relay.framing() == observer.UNFRAMED
+
+
+def test_the_hold_of_a_copy_ends_on_a_route_to_standard_output():
+    options = replace(plan(is_observed=True), upstream=None)
+    dialogue = Dialogue(lambda *arguments: Observer(AutoRelay(*arguments), Findings()), options)
+    assert dialogue.play([(CLIENT, b"caf\xe9 "), 1.0]).stats[CLIENT].charset
