@@ -33,7 +33,8 @@ def recount(holder: Holder, ends: list[Endpoint], charged: int) -> int:
     reserved = BUDGET.held_by(holder) - charged
     size = max(unused - reserved, 0) if unused > UNCOUNTED else 0
     size += sum(end.buffered() for end in ends if end.blocked)
-    BUDGET.charge(BUDGET.account_of(holder), size - charged)
+    if size != charged:
+        BUDGET.charge(BUDGET.account_of(holder), size - charged)
     return size
 
 
