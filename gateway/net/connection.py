@@ -44,6 +44,8 @@ from .upstream import Caller, Upstream
 
 #: How long a half-closed or blocked connection may make no progress.
 STALL_TIMEOUT = 600.0
+#: A relay that has not been asked for so long may have a hold that is about to end.
+LATE = 0.05
 #: By the side that failed.
 _RESET_REASONS = (Reason.CLIENT_RESET, Reason.UPSTREAM_RESET)
 _CLOSE: Final = Signal.CLOSE
@@ -80,6 +82,8 @@ class Connection:
     _is_cut: bool = False
     #: It rings when the relay is next to be asked without input.
     _timer: asyncio.TimerHandle | None = None
+    #: From then on the relay may take its input for silent, so it is asked only after a look at the sockets.
+    _look_from: float = inf
     #: How many bytes were on their way at the last check of progress.
     _undelivered: int | None = None
     #: The relay has dialled, and has not hung up since.
@@ -175,7 +179,7 @@ class Connection:
         ends = self._ends
         if not ends:
             return
-        if self._is_dear and self._runtime.scheduler.is_busy:
+        if now >= self._look_from or (self._is_dear and self._runtime.scheduler.is_busy):
             self._wait_for_turn(first)
         BUDGET.current = self
         try:
@@ -205,8 +209,10 @@ class Connection:
 
     def take_turn(self, now: float) -> None:
         first = self._next_first
-        if first is None:
-            return
+        assert first is not None
+        if now >= self._look_from:
+            self._look()
+        self._look_from = inf
         self._next_first = None
         self._is_dear = False
         self.advance(now, first)
@@ -269,7 +275,8 @@ class Connection:
         """Cut a connection that has been idle or stalled too long."""
         for end in self._ends:
             end.keep_alive()
-        if self._dialling:  # The dial has a limit of its own, or is meant to have none.
+        # A dial has a limit of its own, or is meant to have none. A wait for a turn is the gateway's doing.
+        if self._dialling or self._next_first is not None:
             self.active = now
         before = self._undelivered
         self._undelivered = self._count_undelivered()
@@ -282,6 +289,8 @@ class Connection:
         if self._undelivered is not None:
             limit = min(limit, STALL_TIMEOUT)
             complaint = "no progress"
+        if now - self.active >= limit:
+            self._look()
         if now - self.active >= limit:
             self.cut(Reason.TIMEOUT, f"{complaint} for {limit:g} s")
 
@@ -322,6 +331,11 @@ class Connection:
     def _advance_now(self) -> None:
         self.advance(monotonic())
 
+    def _look(self) -> None:
+        """The poller may be behind, after a pause of the process or in a crowd. That is nobody's silence."""
+        for end in self._ends:
+            end.catch_up()
+
     # Taking the relay's steps.
 
     def _pull_steps(self, now: float, side: Side) -> None:
@@ -351,6 +365,7 @@ class Connection:
                 sides_waiting = 0
                 alarm = inf
             side = OTHER[side]
+        self._look_from = min(alarm, now + LATE) if ends[CLIENT].blocked or ends[UPSTREAM].blocked else alarm
         if self._is_cut:
             for end in ends:
                 end.reset()
@@ -361,6 +376,7 @@ class Connection:
         if self._next_first is None:
             self._next_first = first
             self._is_dear = True
+            self._look_from = min(self._look_from, monotonic() + LATE)
             self._runtime.scheduler.enqueue(self, is_brief)
 
     def _obey(self, side: Side, step: bytes | Signal | Dial | Relay) -> None:
@@ -394,12 +410,7 @@ class Connection:
     def _ring(self, first: Side) -> None:
         self._timer = None
         # A hold that expires ends in a verdict, and the holds of a crowd can expire together.
-        if self._runtime.scheduler.is_busy:
-            self._wait_for_turn(first, is_brief=True)
-            return
-        now = monotonic()
-        self.advance(now, first)
-        self._runtime.scheduler.note_dear_work(monotonic() - now)
+        self._wait_for_turn(first, is_brief=True)
 
     # Dialling.
 

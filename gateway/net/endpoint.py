@@ -20,7 +20,7 @@ from ..budget import PROCESS as BUDGET
 from ..protocols.relay import OTHER, Side
 from ..system import AF_UNIX, has_sent_nearly_all, unacknowledged, unread
 from ..telemetry.errors import cause_of
-from .poller import LARGE_PACKET, Poller
+from .poller import LARGE_PACKET, Poller, read_from
 from .sockets import check_for_error, finish_on_close, keep_alive
 
 # Reads shrink while their bytes are slow to convert, as garbage is, so that neighbours wait little.
@@ -62,7 +62,7 @@ class Owner(Receiver, Protocol):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Endpoint:
-    """It calls `Owner.advance` after each event of its own, and never from within the owner's calls.
+    """It calls `Owner.advance` after each event of its own, and within no call of the owner's but `catch_up`.
 
     It may be made before its dial has finished. Until `attach`, it keeps one step of output.
     """
@@ -127,6 +127,11 @@ class Endpoint:
             self.owner.poller.add_reader(self.sock.fileno(), self)
         else:
             self.owner.poller.remove_reader(self.sock.fileno())
+
+    def catch_up(self) -> None:
+        """Read now what the poller would read later. It is not for use during a batch."""
+        if self.reading and self.receiver and not self._input_over:
+            read_from([self])
 
     def read_little(self) -> None:
         """What it reads next will be held for long."""

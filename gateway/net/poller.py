@@ -38,7 +38,7 @@ class Poller:
         self.due: list[Endpoint] | None = None
 
     def add_reader(self, fd: int, end: "Endpoint") -> None:
-        self.loop.add_reader(fd, _read, [end])
+        self.loop.add_reader(fd, read_from, [end])
 
     def remove_reader(self, fd: int) -> None:
         self.loop.remove_reader(fd)
@@ -49,7 +49,7 @@ class Poller:
         sock.close()
 
 
-def _read(readable: list["Endpoint"]) -> None:
+def read_from(readable: list["Endpoint"]) -> None:
     inputs = []
     for end in readable:
         try:
@@ -110,7 +110,7 @@ class _Epoll(Poller):
             ready = self._epoll.poll(0, BATCH)
             for start in range(0, len(ready), READS_IN_A_ROW):
                 group = ready[start : start + READS_IN_A_ROW]
-                _read([readers[fd] for fd, _ in group if fd in readers])
+                read_from([readers[fd] for fd, _ in group if fd in readers])
         finally:
             self.due = None
             for sock in self._closing:

@@ -103,8 +103,8 @@ class StdoutEndpoint(Endpoint):
         self._stdout.waiting.append(self)
 
     def reset(self) -> None:
-        # A relay that asks for a reset has marked the cut itself.
-        self.drop(cleanly=True)
+        # A relay marks a cut itself, but it is not asked for that while the writer is full.
+        self.drop(cleanly=not self.blocked or self._is_whole())
 
     def drop(self, cleanly: bool = False) -> None:
         self._end_line(b"" if cleanly else _CUT_SHORT)

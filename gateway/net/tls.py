@@ -1,6 +1,7 @@
 """TLS on either side, through memory buffers, which unlike asyncio's transport allow a half-close."""
 
 import asyncio
+import errno
 import socket
 import ssl
 from contextlib import suppress
@@ -12,6 +13,7 @@ from .sockets import receive_exactly
 _HEADER = 5  # a record's type, version and length (RFC 8446 §5.1); the length limits the buffer to 64 KiB
 #: The most plain text in a record. A memory buffer never shrinks, so none is given much more at a time.
 _RECORD = 1 << 14
+_MAX_EXPANSION = 2048  # RFC 5246 §6.2.3
 
 
 def tls_cause(error: ssl.SSLError) -> str:
@@ -82,7 +84,13 @@ class TlsEndpoint(Endpoint):
         self.sent = len(self._unsent)
         self.attach(sock, self if session else None)
 
+    def catch_up(self) -> None:
+        self.read_size = max(self.read_size, _HEADER + _RECORD + _MAX_EXPANSION)  # Less may give no text.
+        super().catch_up()
+
     def send(self, data: bytes) -> None:
+        if self._finished and not self.error:  # It fails as a write to a half-closed socket does.
+            self._write_failed(BrokenPipeError(errno.EPIPE, ""))
         if self.sock and not self.error:
             if self._session:
                 data = self._session.encrypt(data)
@@ -129,7 +137,7 @@ class TlsEndpoint(Endpoint):
         return super().unread() + (len(self._partial) if self.sock else 0)
 
     def on_end(self) -> None:
-        if self.sock and self._partial and not self.error:
+        if self.receiver and self._partial and not self.error:
             self.error = "TLS: the stream ends inside a record"
         super().on_end()
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import CHARSETS, Unicode
-from gateway.net import connection, dial, endpoint
+from gateway.net import connection, dial, endpoint, output, poller
 from gateway.server import proxy
 from gateway.stream.named import Named
 from tests.loopback import Network, Peer, running, until
@@ -194,6 +194,34 @@ async def test_an_idle_connection_is_reset_after_what_was_held():
         assert await upstream.rest() == ("20°C".encode(), "reset")
         assert await client.rest() == (b"", "reset")
         assert gateway.metric("errors_total", "timeout") == 1
+
+
+@pytest.mark.parametrize("limit", [{"hold": 0.01}, {"hold": 2, "idle_timeout": 0.2}], ids=["hold", "idle"])
+async def test_bytes_that_the_poller_is_late_for_are_no_silence(monkeypatch, limit):
+    text = "Касса закрыта, выручка передана в банк\n"
+    read_from = poller.read_from
+
+    def read_once(readable):
+        monkeypatch.setattr(poller, "read_from", lambda _: None)
+        read_from(readable)
+        client.sock.send(text[1:].encode("koi8-r"))
+
+    monkeypatch.setattr(poller, "read_from", read_once)
+    async with running(**limit) as gateway:
+        client, upstream = await gateway.link()
+        await client.send(text[0].encode("koi8-r"))
+        assert await upstream.receive() == text.encode()
+
+
+async def test_a_line_that_is_cut_while_stdout_is_full_does_not_look_whole(monkeypatch, capfd):
+    monkeypatch.setattr(output, "MAX_BACKLOG", -1)
+    async with running(client_charset="gbk") as gateway:
+        gateway.reload(upstream=None)
+        await gateway.network.dial(gateway.name).send(b"amount=12")
+        await gateway.has_read(9)
+        gateway.proxy.drain(0)
+        await gateway.logged("connection ended")
+    assert capfd.readouterr().out == "amount=12\ufffd\n"
 
 
 async def test_only_a_half_closed_connection_stalls(monkeypatch):

@@ -6,8 +6,10 @@ import pytest
 
 from gateway.config.sources import ConfigError, Sources
 from gateway.server.proxy import load
+from gateway.telemetry.stats import Reason
 from tests.certificates import Authority
 from tests.loopback import running, until
+from tests.net.test_connection import fill
 from tests.net.test_datagram_routes import post
 
 ZHONG = "中".encode()
@@ -286,3 +288,32 @@ async def test_half_a_record_counts_as_undelivered_when_the_upstream_fails(autho
         upstream.reset()
         await until(lambda: not gateway.metric("connections_active"))
         assert gateway.metric("undelivered_bytes_total") > 1000
+
+
+async def test_an_answer_for_a_client_that_has_had_its_close_is_a_failed_write(authority):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority)
+        (await gateway.network.accept()).sock.close()
+        assert await client.rest() == b""
+        await client.send(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+        await (await gateway.network.accept()).send(b"HTTP/1.1 204 No Content\r\n\r\n")
+        client.peer.half_close()
+        assert "reset" in (await gateway.logged("connection ended"))["error"]
+
+
+async def test_a_reset_follows_the_last_byte_though_the_client_closes_after_half_a_record(authority):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority)
+        upstream = await gateway.network.accept()
+        client.engine.write(b"first")
+        client.engine.write(b"second")
+        records = client.outgoing.read()
+        await client.peer.send(records[:-1])
+        assert await upstream.read(5) == b"first"
+        [connection] = gateway.proxy._listeners.connections
+        await fill(upstream, gateway, "upstream")
+        connection.cut(Reason.SHUTDOWN, "test")
+        sent = connection._ends[0].sent
+        await client.peer.send(records[-1:])
+        client.peer.half_close()
+        assert len((await client.peer.rest())[0]) >= sent
