@@ -148,6 +148,12 @@ class AutoRelay(TextRelay):
         watch = self.watch
         # What came before another protocol's start can still turn out not to be text.
         if watch.handover and not watch.sign:
+            # No answer could reach the client, which may well send its request again.
+            if watch.handover == "http" and CLIENT in self._closed:
+                self.stats[UPSTREAM].fail(
+                    Reason.UPSTREAM_RESET, "upstream: it closed before the request came"
+                )
+                return Signal.RESET
             stream = self.streams[OTHER[side]]
             if not stream.has_given_way:
                 return stream.step(now)
@@ -166,6 +172,8 @@ class AutoRelay(TextRelay):
 
     def _hand_over(self, protocol: str, now: float) -> Relay:
         relay = relay_class(protocol)(self.options, self.stats, self.client)
+        if isinstance(relay, StreamRelay):
+            relay._closed = self._closed
         for side, stream in zip(SIDES, self.streams, strict=True):
             gone = stream.start_that_has_left(protocol)
             if gone is not None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from gateway.config.sources import ConfigError, Sources
+from gateway.net import attendant
 from gateway.server.proxy import load
 from gateway.telemetry.stats import Reason
 from tests.certificates import Authority
@@ -290,13 +291,17 @@ async def test_half_a_record_counts_as_undelivered_when_the_upstream_fails(autho
         assert gateway.metric("undelivered_bytes_total") > 1000
 
 
-async def test_an_answer_for_a_client_that_has_had_its_close_is_a_failed_write(authority):
+async def test_an_answer_for_a_client_that_has_had_its_close_is_a_failed_write(authority, monkeypatch):
+    monkeypatch.setattr(attendant, "LAST_RECORDS", 10)
     async with listener(authority) as gateway:
         client = await secure_client(gateway, authority)
-        (await gateway.network.accept()).sock.close()
+        upstream = await gateway.network.accept()
+        await client.send(b"<14>up\n")
+        await upstream.read(7)
+        gateway.proxy.drain(10)
         assert await client.rest() == b""
-        await client.send(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
-        await (await gateway.network.accept()).send(b"HTTP/1.1 204 No Content\r\n\r\n")
+        await upstream.send(b"ok\n")
+        await until(lambda: gateway.metric("bytes_total", "upstream"))
         client.peer.half_close()
         assert "reset" in (await gateway.logged("connection ended"))["error"]
 

@@ -151,3 +151,15 @@ def test_a_message_whose_sender_ends_before_its_first_turn_is_delivered(ending):
     dialogue.relay.ended(CLIENT, None if ending is CLOSE else "connection reset", dialogue.now)
     dialogue.settle()
     assert dialogue.events[UPSTREAM] == ["<14>中\n".encode(), ending]
+
+
+def test_telnet_does_not_answer_a_server_that_has_had_the_clients_close():
+    script = [(CLIENT, b"who\r\n"), (CLIENT, CLOSE), (UPSTREAM, b"\xff\xfd\x2aguest\r\n"), (UPSTREAM, CLOSE)]
+    assert replay(AutoRelay, GBK, script).events == ([b"guest\r\n", CLOSE], [b"who\r\n", CLOSE])
+
+
+def test_a_request_that_crosses_the_upstreams_close_is_not_sent_on():
+    """Its client takes the close for a sign that nothing was done, and sends the request again."""
+    dialogue = replay(AutoRelay, GBK, [(UPSTREAM, CLOSE), (CLIENT, b"POST /pay HTTP/1.1\r\nHost: a\r\n\r\n")])
+    assert dialogue.events == ([CLOSE, RESET], [RESET])
+    assert dialogue.stats[UPSTREAM].error
