@@ -31,7 +31,7 @@ from ..telemetry.stats import SENDERS, Reason, Stats
 from . import proxy_header
 from .attendant import Attendant
 from .dial import Connected, DialError, ForwardDialler
-from .endpoint import Endpoint
+from .endpoint import WAITING_READ, Endpoint
 from .holdings import UNCOUNTED, note_flow, recount, trim_heap_if_due
 from .journal import Journal
 from .poller import LARGE_PACKET, Poller
@@ -168,7 +168,8 @@ class Connection:
 
     def ended(self, side: Side, error: str | None) -> None:
         self.active = monotonic()
-        if error and not self._is_health_check(side):
+        # A balancer's check connects and resets without a word, and that loses nothing.
+        if error and (side is UPSTREAM or any(stats.received for stats in self._stats)):
             self._stats[side].fail(_RESET_REASONS[side], f"{SENDERS[side]}: {error}")
         if side is CLIENT and error is None:
             self._has_client_closed = True
@@ -432,7 +433,7 @@ class Connection:
                 self._note_connected()
                 return plain
             if upstream.failure:
-                self._ends[CLIENT].read_little()
+                self._ends[CLIENT].read_size = WAITING_READ
             dialling = partial(upstream.dial, Caller(self._path, partial(self._is_one_way, upstream)), sock)
         elif isinstance(upstream, ForwardDialler):
             dialling = partial(upstream.for_target(dial).dial, None, b"")
@@ -484,10 +485,6 @@ class Connection:
             self._dialling = None
 
     # Reporting and ending.
-
-    def _is_health_check(self, failed: Side) -> bool:
-        """A balancer's check connects and resets without a word, and that loses nothing."""
-        return failed is CLIENT and not self._stats[CLIENT].received and not self._stats[UPSTREAM].received
 
     def _count_undelivered(self) -> int | None:
         """How many bytes are on their way, or None if neither side is behind or half-closed."""

@@ -133,10 +133,6 @@ class Endpoint:
         if self.reading and self.receiver and not self._input_over:
             read_from([self])
 
-    def read_little(self) -> None:
-        """What it reads next will be held for long."""
-        self.read_size = WAITING_READ
-
     def send(self, data: bytes) -> None:
         """Take all of `data`. The owner sends no more while `blocked` is true."""
         if self.error or self.done:

@@ -69,9 +69,7 @@ class StreamRelay(Relay):
             output = stream.step(now)
             if self.watches_replies:
                 self.note_output(side, output)
-            return (
-                output  # Even the last step may find another protocol, so the end has to wait for the next.
-            )
+            return output  # Even the last step may find another protocol, so no end goes with it.
         if not stream.is_done:
             return stream.deadline
         if self._aborted:

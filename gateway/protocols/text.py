@@ -150,9 +150,7 @@ class AutoRelay(TextRelay):
         if watch.handover and not watch.sign:
             # No answer could reach the client, which may well send its request again.
             if watch.handover == "http" and CLIENT in self._closed:
-                self.stats[UPSTREAM].fail(
-                    Reason.UPSTREAM_RESET, "upstream: it closed before the request came"
-                )
+                self.stats[UPSTREAM].fail(Reason.UPSTREAM_RESET, "upstream: it closed before the request")
                 return Signal.RESET
             stream = self.streams[OTHER[side]]
             if not stream.has_given_way:

@@ -198,7 +198,7 @@ async def test_an_idle_connection_is_reset_after_what_was_held():
 
 @pytest.mark.parametrize("limit", [{"hold": 0.01}, {"hold": 2, "idle_timeout": 0.2}], ids=["hold", "idle"])
 async def test_bytes_that_the_poller_is_late_for_are_no_silence(monkeypatch, limit):
-    text = "Касса закрыта, выручка передана в банк\n"
+    text = "Журнал закрыт, выручка передана в банк\n"
     read_from = poller.read_from
 
     def read_once(readable):
