@@ -92,7 +92,8 @@ class HttpRelay(Relay):
             if link.inboxes[CLIENT].ended and not link.inboxes[CLIENT].error:
                 step = self._limit_silence(side, step)
         except HttpError as error:
-            self._refuse(error)
+            # The frames that it has left still refer to it, and would keep their buffers in a cycle.
+            self._refuse(error.with_traceback(None))
             return NO_OUTPUT
         if side is UPSTREAM and step and isinstance(step, bytes):
             link.inboxes[CLIENT].unsent = len(link.inboxes[CLIENT].data)

@@ -325,3 +325,15 @@ def test_the_rest_of_a_body_is_seen_if_it_comes_while_the_connection_waits_for_a
     for steps in range(once(asking + answering, plan()).steps):
         got = once(asking, plan()).play_behind_a_crowd(answering, steps).got(CLIENT)
         assert got.endswith(("。".encode(), b"\r\n0\r\n\r\n"))
+
+
+@pytest.mark.parametrize("has_begun", [True, False])
+def test_a_wait_for_a_turn_or_a_reader_is_not_taken_for_the_senders_silence(has_begun):
+    start = [(CLIENT, request()), (UPSTREAM, chunked_head(b"text/plain") + chunk(b"abc\n"))]
+    halves = [(UPSTREAM, chunk(PAGE[:5])), (UPSTREAM, chunk(PAGE[5:]) + END)]
+    for steps in range(4):
+        if has_begun:
+            dialogue = once([*start, 1.0]).play_behind_a_crowd([*halves, 11.0], steps)
+        else:
+            dialogue = once(start).play_behind_a_crowd([11.0, halves[0]], steps).play(halves[1:])
+        assert responses_of(dialogue)[0].body.decode() == "abc\n" + NOTICE

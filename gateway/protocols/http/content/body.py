@@ -41,10 +41,10 @@ class Content:
         #: No more will be read ahead, and the reason is that `opening` is the whole body.
         self.is_final = False
         self.is_whole = False
-        #: What ended the reading ahead. The bytes before it leave first.
+        #: What ended the reading ahead. The bytes before it leave first. A traceback would make it a cycle.
         self.fault: HttpError | None = None
-        #: When the last of the opening came, if it has waited for more.
-        self.silent_since: float | None = None
+        #: The opening has waited for more, which counts towards its hold.
+        self.has_waited = False
         self.is_download = False
 
     def read_ahead(self, size: int, until: float | None = None) -> Pieces:
@@ -69,7 +69,7 @@ class Content:
             else:
                 self.is_whole = True
         except HttpError as fault:
-            self.fault = fault
+            self.fault = fault.with_traceback(None)
         self.is_final = True
 
     def has_read(self, size: int) -> bool:
@@ -107,31 +107,30 @@ class Content:
         stream = Stream(stage, link.stats[sender], link.options.decoding.hold)
         slices = self.slices()
         while not stream.is_done:
-            data = None
-            try:
-                data = next(slices)
-            except StopIteration:
-                stream.end()
-            except HttpError as fault:
-                self.fault = fault
-                stream.abort()
-            if data is not None:
-                stream.keep(data)
-                if self.is_whole and not self.opening:
-                    stream.end()
-            elif self.silent_since is not None:
-                stream.note_waited(self.silent_since)
-                self.silent_since = None
-
-            # Input may come during any step, so a wait has to follow straight on the look that found none.
-            if data is None and not stream.is_due(link.now):
-                yield stream.deadline
-                continue
-            while stream.is_due(link.now):
-                yield stream.step(link.now)
+            # Input may come during any step. So a wait, or the end of a hold, follows straight on a look.
+            if not stream.more:
+                self._supply(stream, slices)
+            yield stream.step(link.now) if stream.is_due(link.now) else stream.deadline
         link.check_policies(sender)
         if self.fault:
             raise self.fault
+
+    def _supply(self, stream: Stream, slices: Iterator[bytes | None]) -> None:
+        """Give the stream the next slice or the end, if either has come."""
+        try:
+            data = next(slices)
+        except StopIteration:
+            return stream.end()
+        except HttpError as fault:
+            self.fault = fault.with_traceback(None)
+            return stream.abort()
+        if data is not None:
+            stream.keep(data)
+            if self.is_whole and not self.opening:
+                stream.end()
+        elif self.has_waited:
+            stream.note_waited(self.body.inbox.heard)
+            self.has_waited = False
 
     def _take(self, size: int) -> bytes:
         data = self.opening[:size]

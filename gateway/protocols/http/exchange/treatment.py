@@ -104,7 +104,7 @@ def _sniff(response: Response) -> Steps[Nature]:
             if is_typed and seems_plain(response.opening):
                 until = min(deadline, response.body.inbox.heard + PLAIN_STREAM_WAIT)
             if is_typed and link.now >= until:
-                response.silent_since = response.body.inbox.heard
+                response.has_waited = True
                 return UNSURE
         yield None if is_late else until
 
