@@ -1,10 +1,10 @@
-import weakref
+import gc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols.http.wire.framing import Chunked
+from gateway.protocols.http.forms.multipart import Multipart
 from gateway.protocols.http.wire.heads import Inbox
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.telemetry.stats import Reason
@@ -288,10 +288,26 @@ def test_a_mutated_response_arrives_well_framed_or_visibly_cut(answer, edits, si
     assert outcomes[0] == outcomes[1]
 
 
-def test_an_unfinished_chunked_body_is_freed_without_a_collection():
-    body = Chunked(Inbox(UPSTREAM), None)
-    body.inbox.data += b"5\r\nab"
-    assert next(iter(body)) == b"ab"
-    freed = weakref.ref(body)
-    del body
-    assert freed() is None
+_UPLOAD = post(b"multipart/form-data; boundary=b", b"--b\r\n\r\n" + b"a" * 200)
+
+
+@pytest.mark.parametrize("route", [plan(), plan(client="auto")])
+@pytest.mark.parametrize(
+    "script",
+    [
+        [(CLIENT, _UPLOAD[:-1])],
+        [(CLIENT, _UPLOAD[:-1]), (CLIENT, CLOSE)],
+        [(CLIENT, request()), (UPSTREAM, CLOSE)],
+        [(CLIENT, request()), (UPSTREAM, chunked_head(GBK_TEXT) + b"5\r\nab"), 1.0],
+        [(CLIENT, request()), (UPSTREAM, chunked_head(GBK_TEXT) + b"5\r\nab"), (UPSTREAM, CLOSE)],
+    ],
+)
+def test_an_unfinished_exchange_is_freed_without_a_collection(route, script):
+    gc.freeze()
+    gc.disable()
+    try:
+        once(script, route).relay.closed()
+        assert not [each for each in gc.get_objects() if isinstance(each, Inbox | Multipart)]
+    finally:
+        gc.enable()
+        gc.unfreeze()

@@ -8,7 +8,7 @@ Content-Disposition: form-data; name="城市"          The name is a value to co
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 from ....charsets import Charset
 from ....charsets.iso2022jp import Iso2022Jp
@@ -106,7 +106,11 @@ class Multipart:
         while (part := next(self._parser)) is not None:
             yield part
 
-    def _parse_parts(self) -> Iterator[Part | None]:
+    def close(self) -> None:
+        """The parse refers to this object, so the buffers would wait for a garbage collection."""
+        self._parser.close()
+
+    def _parse_parts(self) -> Generator[Part | None, None, None]:
         yield from self._content()
         while self._data:  # Unless the form has ended, a delimiter is next.
             delimiter = self._take(self._end_of_delimiter(self._data.index(b"--")))

@@ -9,6 +9,7 @@ enough evidence of their charset, and then leave in order:
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterator
+from contextlib import closing
 
 from ....charsets import UTF_8, Charset
 from ....detection.prior import Label
@@ -78,22 +79,23 @@ class Submission(ABC):
     def convert_form(self, media: MediaType, slices: Iterator[bytes | None]) -> Iterator[bytes | None]:
         """The steps that give the new form. Both they and `slices` have None for a wait."""
         self._declared = media.declared or self._declared
-        parser = UrlEncoded() if media.kind is Kind.FORM else Multipart(media.boundary)
         reservation = self._link.form_reservation
         queue = Queue()
-        for data in slices:
-            if data is None:
-                yield None
-                continue
-            yield from self._add(parser.parse(data, final=False), queue)
-            unfinished = _checked_size(parser.unfinished)
-            may_wait = not self._is_ready and 0 < queue.size <= MAX_WAITING
-            if not (may_wait and reservation.resize(queue.size + unfinished)):
-                yield from self._drain(queue)
-                if not reservation.resize(unfinished):
-                    raise HttpError(503, "no memory is left for so large a form value", Reason.LIMIT)
-            yield NO_OUTPUT
-        yield from self._add(parser.parse(b"", final=True), queue)
+        parser = UrlEncoded() if media.kind is Kind.FORM else Multipart(media.boundary)
+        with closing(parser):
+            for data in slices:
+                if data is None:
+                    yield None
+                    continue
+                yield from self._add(parser.parse(data, final=False), queue)
+                unfinished = _checked_size(parser.unfinished)
+                may_wait = not self._is_ready and 0 < queue.size <= MAX_WAITING
+                if not (may_wait and reservation.resize(queue.size + unfinished)):
+                    yield from self._drain(queue)
+                    if not reservation.resize(unfinished):
+                        raise HttpError(503, "no memory is left for so large a form value", Reason.LIMIT)
+                yield NO_OUTPUT
+            yield from self._add(parser.parse(b"", final=True), queue)
         yield from self._drain(queue)
         reservation.resize(0)
 

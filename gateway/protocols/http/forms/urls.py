@@ -68,6 +68,9 @@ class UrlEncoded:
         if final:
             yield self._take(is_name=False)
 
+    def close(self) -> None:
+        """Unlike `Multipart`, it has no parse to stop."""
+
     def _take(self, is_name: bool) -> Part:
         part, self.unfinished = self.unfinished, bytearray()
         name = self._charset_field
