@@ -79,7 +79,10 @@ class Link:
     body_reservation: Reservation = field(default_factory=lambda: Reservation(is_optional=True))
     form_reservation: Reservation = field(default_factory=Reservation)
 
-    def site_of(self, exchange: Exchange) -> Site:
+    def site_of(self, exchange: Exchange) -> Site | None:
+        """What is known of a site only helps to guess its charset, so it is not kept if that is named."""
+        if self.options.decoding.charset and not self.options.forward_proxy:
+            return None
         return self.options.sites.recall(exchange.host or b"", self.now, self.options.sender_memory)
 
     def history_of(self, sender: Side, site: Site | None) -> SenderHistory | None:

@@ -23,6 +23,12 @@ from .sniffing import Nature, nature_of
 class Content:
     """A body whose opening can be looked at, before it leaves either `as_it_came` or `converted`."""
 
+    #: What ended the reading ahead. The bytes before it leave first. A traceback would make it a cycle.
+    fault: HttpError | None = None
+    #: When the last of the opening came, if it has waited for more. That counts until more comes.
+    silent_since: float | None = None
+    is_download = False
+
     def __init__(self, link: Link, body: Body, fields: Fields) -> None:
         self.link = link
         self.body = body
@@ -36,16 +42,11 @@ class Content:
         #: What has been read of a compressed body, as it came.
         self._packed = bytearray() if coding else None
         self._slices = iter(body) if self._packed is None else inflated(body, self._packed)
+        whole = None if coding else body.take_if_whole()
         #: What has been read ahead, inflated if need be.
-        self.opening = b""
+        self.opening = whole or b""
         #: No more will be read ahead, and the reason is that `opening` is the whole body.
-        self.is_final = False
-        self.is_whole = False
-        #: What ended the reading ahead. The bytes before it leave first. A traceback would make it a cycle.
-        self.fault: HttpError | None = None
-        #: The opening has waited for more, which counts towards its hold.
-        self.has_waited = False
-        self.is_download = False
+        self.is_final = self.is_whole = whole is not None
 
     def read_ahead(self, size: int, until: float | None = None) -> Pieces:
         """Add to the opening until it `has_read` enough, but wait for input `until` that time at most.
@@ -81,18 +82,18 @@ class Content:
         return nature_of(self.opening, self.media, is_final, self.is_download)
 
     def as_it_came(self) -> Iterator[bytes | None]:
-        """Slices of the body, and None whenever it has to wait for input."""
+        """The same as `slices`, but a compressed body is not inflated, so only its framing can fail."""
         if self._packed is not None:
             self.opening = bytes(self._packed)
-            self._packed.clear()
-        if self.opening:
-            yield self._take(len(self.opening))
-        yield from self.body
+            self._slices = iter(self.body)
+            self.fault = None
+        return self.slices()
 
     def slices(self) -> Iterator[bytes | None]:
-        """The same, inflated. What came before a fault is given before the fault is raised."""
+        """The body, and None whenever it has to wait for input. What came before a fault is given first."""
         while self.opening:
-            yield self._take(SLICE)
+            first, self.opening = self.opening[:SLICE], self.opening[SLICE:]
+            yield first
         if self.fault:
             raise self.fault
         for data in self._slices:
@@ -101,7 +102,7 @@ class Content:
             yield data
 
     def converted(self, stage: Stage) -> Pieces:
-        """The same, through `stage`."""
+        """Its `slices`, through `stage`."""
         link = self.link
         sender = self.body.inbox.side
         stream = Stream(stage, link.stats[sender], link.options.decoding.hold)
@@ -128,11 +129,6 @@ class Content:
             stream.keep(data)
             if self.is_whole and not self.opening:
                 stream.end()
-        elif self.has_waited:
-            stream.note_waited(self.body.inbox.heard)
-            self.has_waited = False
-
-    def _take(self, size: int) -> bytes:
-        data = self.opening[:size]
-        self.opening = self.opening[size:]
-        return data
+        elif self.silent_since == self.body.inbox.heard:
+            stream.note_waited(self.silent_since)
+            self.silent_since = None

@@ -83,7 +83,7 @@ def declarations_of(kind: Kind, opening: bytes) -> Sequence[Declaration]:
     own = _DECLARATIONS.get(kind, ())
     # A script that writes a vCard or an OFX file often leaves the type at `text/html`.
     start = opening[:_FIRST_WORD].translate(None, _WIDE_BYTES)
-    may_be_plain = kind not in (Kind.EVENTS, Kind.CSS) and MAY_LABEL_ITSELF.match(start)
+    may_be_plain = MAY_LABEL_ITSELF.match(start) and kind not in (Kind.EVENTS, Kind.CSS)
     return (*own, *IN_PLAIN_TEXT) if may_be_plain else own
 
 

@@ -23,7 +23,7 @@ from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, visual_lead
 from .markup import Page
 from .media import PAGES, Kind
 from .pins import can_pin
-from .sniffing import Nature, is_shown_as_a_page
+from .sniffing import Nature, is_surely_text
 from .watching import UnlessBinary
 
 _XHTML = Kind.XHTML
@@ -71,8 +71,7 @@ class Document(BodyDecoder):
         """All that `content` has to go through. `nature` is what its opening has shown."""
         media = self._media
         stage = self if self._target is UTF_8 else self._encoded(media.kind)
-        is_surely_text = content.is_whole or media.kind is Kind.EVENTS
-        if is_surely_text or is_shown_as_a_page(content.opening, media, content.is_download):
+        if content.is_whole or is_surely_text(content.opening, media, content.is_download):
             return stage
         return UnlessBinary(stage, media, self._target, nature, self._stats)
 

@@ -18,7 +18,7 @@ from ....detection.ranking import rank
 from ....guard.controls import BINARY_BYTES, CONTROLS, PROOF, find_binary, has_binary_byte, points_of
 from ....guard.magic import CONTAINER, FILE_SIGNATURES, LONGEST_MAGIC, PAYLOAD, file_type
 from ....guard.openings import find_labelled_file
-from .media import PAGES, MediaType
+from .media import PAGES, Kind, MediaType
 
 #: The standard's "resource header". After it, only `shows_binary` counts.
 HEADER_SIZE = 1445
@@ -54,7 +54,7 @@ TEXT, BINARY, UNSURE = Nature
 
 def nature_of(opening: bytes, media: MediaType, is_final: bool, is_download: bool = False) -> Nature:
     """With `is_final` no more is to be waited for, so the answer is never UNSURE."""
-    if is_shown_as_a_page(opening, media, is_download):
+    if is_surely_text(opening, media, is_download):
         return TEXT
     header = opening[:HEADER_SIZE]
     # A script that serves a file often leaks a BOM or a blank line before it.
@@ -73,13 +73,14 @@ def nature_of(opening: bytes, media: MediaType, is_final: bool, is_download: boo
     return BINARY if is_binary and not is_wide_text(header, media) else TEXT
 
 
-def is_shown_as_a_page(opening: bytes, media: MediaType, is_download: bool) -> bool:
-    """Such a body is text whatever stray bytes it has.
+def is_surely_text(opening: bytes, media: MediaType, is_download: bool) -> bool:
+    """A page that is shown, or a stream of events, is text whatever stray bytes it has.
 
     Other markup can lead a binary file, as a script's warning does a download, or an XML header its data.
     """
     markup = None if is_download else _MARKUP.match(opening, 0, HEADER_SIZE)
-    return markup is not None and (markup["xml"] is None or media.kind in PAGES)
+    is_page = markup is not None and (markup["xml"] is None or media.kind in PAGES)
+    return is_page or media.kind is Kind.EVENTS
 
 
 def shows_binary(data: bytes) -> bool:

@@ -8,14 +8,14 @@ from ..wire.heads import Answer, Fields, RequestHead, ResponseHead
 from .tags import add_suffix
 
 # §7.6.1, and the framing, which is written anew.
-HOP_BY_HOP = frozenset(
+_HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-connection proxy-authenticate proxy-authorization te upgrade "
     b"transfer-encoding content-length".split()
 )
 _DIGESTS = frozenset((b"content-md5", b"digest", b"content-digest", b"repr-digest"))
 _OF_THE_ORIGINAL_BYTES = _DIGESTS | {b"content-encoding", b"accept-ranges"}
 # A recipient that merged one of these into the head would read the message in another way (§6.5.1).
-_NOT_TRAILERS = HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
+_NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}
 _HTTP2_TOKENS = (b"h2c", b"h2", b"http/2", b"http/2.0")
 PSEUDONYM = b"utf8-gateway"
 _BYTES_OF_THE_BODY = re.compile(rb"bytes[ =]+[0-9]", re.IGNORECASE)
@@ -40,7 +40,7 @@ def pass_on(head: RequestHead | ResponseHead, may_upgrade: bool, is_switch: bool
     fields = head.fields
     options = fields.tokens(b"connection")
     upgrade = fields.get(b"upgrade") if is_switch or (may_upgrade and b"upgrade" in options) else None
-    fields.drop(HOP_BY_HOP.union(options) if options else HOP_BY_HOP)
+    fields.drop(_HOP_BY_HOP.union(options) if options else _HOP_BY_HOP)
     if upgrade:
         fields.put(b"Upgrade", upgrade)
         fields.put(b"Connection", b"Upgrade")

@@ -48,9 +48,9 @@ _EXTENDED_NAME = re.compile(rb"filename\*[ \t]*+=", re.IGNORECASE)
 
 
 def escape_urls(fields: Fields) -> None:
-    for key, name in _URL_FIELDS.items():
-        if key in fields and not fields[key].isascii():
-            fields.put(name, escape_raw_bytes(fields[key]))
+    for key in _URL_FIELDS.keys() & fields:
+        if not fields[key].isascii():
+            fields.put(_URL_FIELDS[key], escape_raw_bytes(fields[key]))
 
 
 def file_name(fields: Fields) -> bytes:
@@ -90,7 +90,7 @@ def _in_utf8(name: bytes, response: Response) -> bytes:
     decoding = link.options.decoding
     stats = link.stats[UPSTREAM]
     site = link.site_of(response.exchange)
-    if decoding.charset:
+    if site is None or decoding.charset:
         hint = None
     elif body_label and body_label.trust is Trust.DECLARED and can_pin(body_label.charset):
         hint = body_label._replace(trust=Trust.DEFAULT, is_stated=False)

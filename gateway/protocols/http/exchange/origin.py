@@ -71,7 +71,7 @@ def read_response(link: Link, exchange: Exchange) -> Steps[Response]:
                 raise HttpError(502, "a switch of protocols that was not asked for, or names none")
             if head.status >= 200 or head.status == 101:
                 return Response(link, exchange, head)
-            head.fields.drop(rules.HOP_BY_HOP.union(head.fields.tokens(b"connection")))
+            rules.pass_on(head, may_upgrade=False)
             # HTTP/1.0 has no interim responses (RFC 9110 §15.2).
             yield bytes(head) if exchange.head.is_http11 else b""
         elif not inbox.ended:

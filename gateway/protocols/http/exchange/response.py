@@ -46,12 +46,9 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[bytes]:
     if response.target and not response.is_part and response.may_be_text():
         converter = yield from choose_converter(response, response.target)
     pieces = (yield from _converted(response, converter)) if converter else response.as_it_came()
-    if response.length is not None or exchange.head.is_http11:
-        pieces = framed(fields, response.length, pieces)
-    else:
-        # An HTTP/1.0 client knows no chunks, so only a close can end the body.
-        exchange.keep_client = False
-        fields.drop({b"trailer"})
+    # An HTTP/1.0 client knows no chunks, so only a close can end a body that has no length.
+    exchange.keep_client &= exchange.head.is_http11 or response.length is not None
+    pieces = framed(fields, response.length, pieces, may_chunk=exchange.head.is_http11)
     first = at_hand(pieces)
     start = _begin_answer(link, exchange, head) + first
     if len(first) == response.length:

@@ -21,7 +21,7 @@ from ..content.document import Document
 from ..content.hebrew import VISUAL_CHARSET
 from ..content.media import CODE, PAGES, Kind, MediaType
 from ..content.pins import browsers_know
-from ..content.sniffing import BINARY, TEXT, UNSURE, Nature, seems_plain, sniffed_type
+from ..content.sniffing import BINARY, UNSURE, Nature, seems_plain, sniffed_type
 from ..link import Steps
 from ..wire.heads import MAX_HEAD, Fields
 from . import browsers, names, tags
@@ -30,7 +30,6 @@ from .origin import Response
 
 #: A stream that opens with plain ASCII waits only this long for packets that were sent with its first.
 PLAIN_STREAM_WAIT = 0.02
-_EVENTS = Kind.EVENTS
 
 
 def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]:
@@ -38,7 +37,7 @@ def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]
     link = response.link
     fields = response.fields
     asked = response.exchange.head
-    nature = TEXT if response.media.kind is _EVENTS else (yield from _sniff(response))
+    nature = response.nature(is_final=True) if response.is_whole else (yield from _sniff(response))
     is_empty_and_untyped = not (response.media.is_text or response.opening or response.fault)
     if nature is BINARY or is_empty_and_untyped:
         return None
@@ -89,7 +88,7 @@ def _sniff(response: Response) -> Steps[Nature]:
     deadline = link.now + link.options.decoding.hold
     # A file, unlike a stream, is of no use before its end. So it gets all of that wait, and its first
     # byte is waited for however long that takes.
-    is_file = response.length or response.is_download
+    is_file = (response.length or response.is_download) and response.media.kind is not Kind.EVENTS
     while True:
         yield from response.read_ahead(MAX_HEAD, until=link.now)
         is_late = link.now >= deadline
@@ -104,7 +103,7 @@ def _sniff(response: Response) -> Steps[Nature]:
             if is_typed and seems_plain(response.opening):
                 until = min(deadline, response.body.inbox.heard + PLAIN_STREAM_WAIT)
             if is_typed and link.now >= until:
-                response.has_waited = True
+                response.silent_since = response.body.inbox.heard
                 return UNSURE
         yield None if is_late else until
 

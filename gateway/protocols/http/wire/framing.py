@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from ...relay import CLIENT, UPSTREAM
-from .heads import Fields, HttpError, Inbox, RequestHead, ResponseHead
+from .heads import MAX_HEAD, Fields, HttpError, Inbox, RequestHead, ResponseHead
 
 #: A body as a relay's steps: bytes, and between them waits for input. A wait is a deadline, or None.
 Pieces: TypeAlias = Iterator[bytes | float | None]
@@ -54,6 +54,13 @@ class Body:
             data = inbox.take(min(self._left, SLICE))
             self._left -= len(data)
             yield data or self._wait()
+
+    def take_if_whole(self) -> bytes | None:
+        """All of the body, if it has a length, is small enough for one step, and has come."""
+        if self._left > min(len(self.inbox.data), MAX_HEAD):
+            return None
+        size, self._left = self._left, 0
+        return self.inbox.take(size)
 
     def _wait(self) -> bytes | None:
         if self.inbox.ended:
@@ -157,12 +164,13 @@ def at_hand(pieces: Pieces) -> bytes:
     return piece if isinstance(piece, bytes) else b""
 
 
-def framed(fields: Fields, length: int | None, pieces: Pieces) -> Pieces:
-    """Make the fields say where the body ends. With no `length` it goes in chunks, less the last."""
-    if length is None:
+def framed(fields: Fields, length: int | None, pieces: Pieces, may_chunk: bool = True) -> Pieces:
+    """Make the fields say where the body ends. Chunks are for one with no `length`, and lack the last."""
+    if length is not None:
+        fields.put(b"Content-Length", b"%d" % length)
+    elif may_chunk:
         fields.put(b"Transfer-Encoding", b"chunked")
         return map(_as_chunk, pieces)
-    fields.put(b"Content-Length", b"%d" % length)
     if b"trailer" in fields:
         fields.drop({b"trailer"})
     return pieces

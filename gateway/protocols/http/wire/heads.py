@@ -90,24 +90,21 @@ class Inbox:
 
     def __init__(self, side: Side) -> None:
         self.side = side
-        self.data = bytearray()
-        #: Its size, with what a parser has taken or dropped since anything last left for the upstream.
+        #: What it holds, with what a parser has taken or dropped since anything last left for the upstream.
         self.unsent = 0
         #: When the last of it came.
         self.heard = 0.0
-        self.ended = False
-        #: Why it ended, unless it ended cleanly.
-        self.error: str | None = None
         #: Nothing more will be parsed, so whatever comes is thrown away.
         self.discarding = False
-        #: How much of `data` is known to hold no blank line. It keeps a trickled head linear.
-        self._searched = 0
+        self.clear()
 
     def clear(self) -> None:
         """Start afresh, for a new connection."""
-        self.data.clear()
+        self.data = bytearray()
         self.ended = False
-        self.error = None
+        #: Why it ended, unless it ended cleanly.
+        self.error: str | None = None
+        #: How much of `data` is known to hold no blank line. It keeps a trickled head linear.
         self._searched = 0
 
     def discard(self) -> None:
