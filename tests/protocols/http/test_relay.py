@@ -337,3 +337,15 @@ def test_a_wait_for_a_turn_or_a_reader_is_not_taken_for_the_senders_silence(has_
         else:
             dialogue = once(start).play_behind_a_crowd([11.0, halves[0]], steps).play(halves[1:])
         assert responses_of(dialogue)[0].body.decode() == "abc\n" + NOTICE
+
+
+def test_an_interim_response_is_passed_on_as_any_other():
+    hints = head(b"Link: </a>", b"Connection: x", b"X: y", status=b"103 Early Hints")
+    [interim, _] = responses_of(once([(CLIENT, request()), (UPSTREAM, hints + OK)]))
+    assert interim.fields == {"link": "</a>", "via": "1.1 utf8-gateway"}
+
+
+@pytest.mark.parametrize("framing", [b"Transfer-Encoding: chunked", b"Content-Length: 999999"])
+def test_the_head_of_a_stream_of_events_does_not_wait(framing):
+    start = head(b"Content-Type: text/event-stream", framing)
+    assert statuses(once([(CLIENT, request()), (UPSTREAM, start)])) == [200]

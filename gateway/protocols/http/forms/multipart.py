@@ -13,8 +13,9 @@ from collections.abc import Generator, Iterable, Iterator
 from ....charsets import Charset
 from ....charsets.iso2022jp import Iso2022Jp
 from ....telemetry.stats import Reason
+from ...relay import CLIENT
 from ..content.media import MediaType
-from ..wire.heads import HttpError
+from ..wire.heads import HttpError, Inbox
 from .values import Part, Value
 
 MAX_PART_HEAD = 8 << 10
@@ -95,14 +96,13 @@ class Multipart:
         self._delimiter = b"\n--" + boundary
         #: The content so far of a text field.
         self.unfinished = bytearray()
-        self._data = bytearray()
-        self._final = False
+        self._inbox = Inbox(CLIENT)
         self._parser = self._parse_parts()
 
     def parse(self, data: bytes, final: bool) -> Iterator[Part]:
         """The parts that `data` finishes."""
-        self._data += data
-        self._final = final
+        self._inbox.data += data
+        self._inbox.ended = final
         while (part := next(self._parser)) is not None:
             yield part
 
@@ -112,62 +112,57 @@ class Multipart:
 
     def _parse_parts(self) -> Generator[Part | None, None, None]:
         yield from self._content()
-        while self._data:  # Unless the form has ended, a delimiter is next.
-            delimiter = self._take(self._end_of_delimiter(self._data.index(b"--")))
+        while self._inbox.data:  # Unless the form has ended, a delimiter is next.
+            delimiter = self._inbox.take(self._end_of_delimiter(self._inbox.data.index(b"--")))
             yield delimiter
             if not delimiter.endswith(b"\n"):  # It is the last.
                 break
             yield from self._part()
         while True:
-            yield self._take(len(self._data))
+            yield self._inbox.take(len(self._inbox.data))
             yield None
-
-    def _take(self, count: int) -> bytes:
-        taken = bytes(self._data[:count])
-        del self._data[:count]
-        return taken
 
     def _content(self) -> Iterator[bytes | None]:
         """The bytes before the next delimiter, or before the end."""
         longest = len(self._delimiter) + _MAX_PADDING + 3
-        while len(self._data) < longest and not self._final:
+        while len(self._inbox.data) < longest and not self._inbox.ended:
             yield None
         # With no content, the line end before the delimiter may be missing.
         if self._end_of_delimiter():
             return
         while (start := self._find_delimiter()) is None:
             # The last bytes may be the start of a delimiter.
-            yield self._take(max(len(self._data) - longest, 0))
+            yield self._inbox.take(max(len(self._inbox.data) - longest, 0))
             yield None
-        yield self._take(start)
+        yield self._inbox.take(start)
 
     def _end_of_delimiter(self, start: int = 0) -> int:
         """Where the delimiter whose dashes are at `start` ends, or 0 if no whole one is there."""
         dashed = self._delimiter[1:]
-        ending = _DELIMITER_END.match(self._data, start + len(dashed))
-        return ending.end() if ending and self._data.startswith(dashed, start) else 0
+        ending = _DELIMITER_END.match(self._inbox.data, start + len(dashed))
+        return ending.end() if ending and self._inbox.data.startswith(dashed, start) else 0
 
     def _find_delimiter(self) -> int | None:
         """Where the line end before the next whole delimiter starts. None is for a wait."""
-        data = self._data
+        data = self._inbox.data
         start = data.find(self._delimiter)
         while start >= 0:
             if self._end_of_delimiter(start + 1):
                 return start - 1 if data.endswith(b"\r", 0, start) else start
             start = data.find(self._delimiter, start + 1)
-        return len(data) if self._final else None
+        return len(data) if self._inbox.ended else None
 
     def _part(self) -> Iterator[Part | None]:
         searched = 0
-        while (blank := _BLANK_LINE.search(self._data, searched, MAX_PART_HEAD)) is None:
-            if len(self._data) >= MAX_PART_HEAD:
+        while (blank := _BLANK_LINE.search(self._inbox.data, searched, MAX_PART_HEAD)) is None:
+            if len(self._inbox.data) >= MAX_PART_HEAD:
                 raise HttpError(413, f"a part's head of more than {MAX_PART_HEAD >> 10} KiB", Reason.LIMIT)
-            if self._final:
-                yield self._take(len(self._data))
+            if self._inbox.ended:
+                yield self._inbox.take(len(self._inbox.data))
                 return
-            searched = max(len(self._data) - 2, 0)
+            searched = max(len(self._inbox.data) - 2, 0)
             yield None
-        *lines, blank_line = _LINE.findall(self._take(blank.end()))
+        *lines, blank_line = _LINE.findall(self._inbox.take(blank.end()))
         named = [(line.partition(b":")[0].strip().lower(), line) for line in lines]
         values = {name: line.partition(b":")[2].strip() for name, line in named}
         parameters = _NAME.finditer(b";" + values.get(b"content-disposition", b""))
