@@ -22,7 +22,7 @@ def _like(route_option: str, **changes: Any) -> Option:
 
 
 def _new(name: str, metavar: str, help: str) -> Option:
-    return Option(name, None, values.one_line, metavar, help, ())
+    return Option(name, None, values.one_line, metavar, help)
 
 
 def _target(label: str) -> Charset:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ..protocols.http.allow_list import AllowList
 
 DIAL_TIMEOUT = 5.0
+#: The `off` of an option that cannot be switched off.
+NEVER = object()
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class Option:
     parse: Callable[[str], Any]
     metavar: str
     help: str
-    #: What the file may hold for it, besides a string.
-    types: tuple[type, ...]
+    #: Its value when it is switched off.
+    off: Any = NEVER
 
     @property
     def attribute(self) -> str:
@@ -43,30 +45,30 @@ class Option:
         return f"UTF8_GATEWAY_{self.attribute.upper()}"
 
 
-def _option(default: Any, parse: Callable[[str], Any], metavar: str, help: str, *types: type) -> Any:
-    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help, "types": types})
+def _option(default: Any, parse: Callable[[str], Any], metavar: str, help: str, off: Any = NEVER) -> Any:
+    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help, "off": off})
 
 
-def _choice(default: str | None, help: str, words: Iterable[str], *types: type) -> Any:
+def _choice(default: str | None, help: str, words: Iterable[str], off: Any = NEVER) -> Any:
     """The words are as the help shows them, or else the values themselves."""
     words = words.split("|") if isinstance(words, str) else words
-    return _option(default, values.one_of(*words), "|".join(words), help, *types)
+    return _option(default, values.one_of(*words), "|".join(words), help, off)
 
 
-def _list(parse: Callable[[str], Any], metavar: str, help: str, *types: type) -> Any:
-    return _option(None, parse, metavar, help, *types, list)
+def _optional(parse: Callable[[str], Any], metavar: str, help: str, off: Any = NEVER) -> Any:
+    return _option(None, parse, metavar, help, off)
 
 
-def _seconds(default: float | None, parse: Callable[[str], Any], help: str, *types: type) -> Any:
-    return _option(default, parse, "SECONDS", help, int, float, *types)
+def _seconds(default: float | None, parse: Callable[[str], Any], help: str, off: Any = NEVER) -> Any:
+    return _option(default, parse, "SECONDS", help, off)
 
 
 def _count(default: int | None, metavar: str, help: str) -> Any:
-    return _option(default, values.count, metavar, help, int)
+    return _option(default, values.count, metavar, help)
 
 
 def _text(metavar: str, help: str) -> Any:
-    return _option(None, values.one_line, metavar, help)
+    return _optional(values.one_line, metavar, help)
 
 
 # These two import their modules when they are used, since that is a tenth of a command's start-up.
@@ -94,51 +96,47 @@ class Route:
         values.listen_address,
         "ADDR",
         "PORT, HOST:PORT, [V6]:PORT, unix:PATH or udp://[HOST:]PORT",
-        int,
     )
-    upstream: tuple[Address, ...] | None = _list(
+    upstream: tuple[Address, ...] | None = _optional(
         values.upstream_addresses,
         "ADDR[,ADDR]",
         "the same forms, or tls://HOST:PORT; several fail over in order (default: stdout)",
-        int,
     )
     upstream_framing: Literal["count", "line"] | None = _choice(
         None,
         "how every datagram leaves on a stream (default: syslog counted, the rest as lines)",
         "count|line",
     )
-    observe: bool | None = _option(
-        None, values.switch, "on|off", "change nothing, and report what is seen", bool
+    observe: bool | None = _optional(
+        values.switch, "on|off", "change nothing, and report what is seen", off=None
     )
     capture: str | None = _text("DIR", "keep the bytes that arrive in this folder")
-    client_charset: tuple[Charset, ...] | None = _list(
+    client_charset: tuple[Charset, ...] | None = _optional(
         values.charsets, "C", "the client is the legacy side: a label, auto, or a comma list"
     )
-    upstream_charset: tuple[Charset, ...] | None = _list(
+    upstream_charset: tuple[Charset, ...] | None = _optional(
         values.charsets, "C", "the upstream is the legacy side (with neither, both are detected)"
     )
-    senders: tuple[SenderRule, ...] | None = _option(
-        None, values.senders, "CIDR=C[,CIDR=C]", "a label or auto for each network of clients", dict
+    senders: tuple[SenderRule, ...] | None = _optional(
+        values.senders, "CIDR=C[,CIDR=C]", "a label or auto for each network of clients"
     )
-    language: tuple[str, ...] | None = _list(
+    language: tuple[str, ...] | None = _optional(
         parse_languages, "L[,L]", "the languages to expect, such as pl or zh-Hans"
     )
-    sender_memory: float = _seconds(
-        3600, values.seconds_or_zero, "how long a sender's charset is remembered", bool
-    )
+    sender_memory: float = _seconds(3600, values.seconds, "how long a sender's charset is remembered", off=0)
     table: str | None = _text("FILE", "the site's own characters, laid over the named charset")
-    upstream_host: str | None = _option(
-        None, values.host_header, "NAME", "the Host for an HTTP upstream, and the name that TLS verifies"
+    upstream_host: str | None = _optional(
+        values.host_header, "NAME", "the Host for an HTTP upstream, and the name that TLS verifies"
     )
     protocol: str = _choice("auto", "what the connections carry", RELAYS)
-    framing: "FramingSpec | None" = _option(
-        None, _framing, "F", "records with a length, marks or widths: length:..., delimited:... or fixed:..."
+    framing: "FramingSpec | None" = _optional(
+        _framing, "F", "records with a length, marks or widths: length:..., delimited:... or fixed:..."
     )
     on_unsupported: Literal["refuse", "pass"] = _choice("refuse", "a stream that is not text", "refuse|pass")
-    forward_proxy: "AllowList | None" = _list(
+    forward_proxy: "AllowList | None" = _optional(
         _allow_list, "ALLOW[,ALLOW]", "serve as an HTTP proxy for these: public, names or networks"
     )
-    text_types: tuple[str, ...] | None = _list(
+    text_types: tuple[str, ...] | None = _optional(
         values.media_types, "TYPE[,TYPE]", "further HTTP media types to convert as text"
     )
     reverse: Literal["encode", "pass"] | None = _choice(
@@ -152,8 +150,8 @@ class Route:
         None, "settle on a charset, or judge every line (default: stream; line for syslog)", "stream|line"
     )
     hold: float = _seconds(0.25, values.seconds, "the silence after which detection stops waiting")
-    repair: tuple[Charset, Charset] | Literal["auto"] | None = _option(
-        None, values.repair, "auto|ACTUAL:MISREAD", "undo an earlier wrong decoding", bool
+    repair: tuple[Charset, Charset] | Literal["auto"] | None = _optional(
+        values.repair, "auto|ACTUAL:MISREAD", "undo an earlier wrong decoding", off=None
     )
     max_connections: int | None = _count(
         None, "N", "for each worker (default: what the descriptor limit allows)"
@@ -164,7 +162,7 @@ class Route:
         "how long any client waits for the upstream (default: 5, and no limit for one-way traffic)",
     )
     idle_timeout: float | None = _seconds(
-        None, values.seconds_or_off, "reset a connection that is silent so long", bool
+        None, values.time_limit, "reset a connection that is silent so long", off=None
     )
     tls_cert: str | None = _text("FILE", "serve TLS with this PEM certificate chain")
     tls_key: str | None = _text("FILE", "its private key, if the certificate's file lacks it")
@@ -173,12 +171,14 @@ class Route:
     upstream_cert: str | None = _text("FILE", "present this PEM certificate chain to a tls:// upstream")
     upstream_key: str | None = _text("FILE", "its private key, if the certificate's file lacks it")
     upstream_tls_min: str | None = _choice(
-        None, "the oldest TLS that an upstream may speak (default: 1.2)", "1.0|1.1|1.2|1.3", float
+        None, "the oldest TLS that an upstream may speak (default: 1.2)", "1.0|1.1|1.2|1.3"
     )
-    accept_proxy: tuple[Network, ...] | None = _list(
-        values.networks, "CIDR[,CIDR]", "require a PROXY header, and only from these peers"
+    accept_proxy: tuple[Network, ...] | None = _optional(
+        values.networks, "CIDR[,CIDR]", "require a PROXY header, and only from these peers", off=None
     )
-    send_proxy: Literal["v1", "v2"] | None = _choice(None, "send a PROXY header to the upstream", "v1|v2")
+    send_proxy: Literal["v1", "v2"] | None = _choice(
+        None, "send a PROXY header to the upstream", "v1|v2", off=None
+    )
 
     #: The named charset with `table` laid over it, once that file has been read. It is no option, so
     #: routes that differ only in it are equal.
@@ -235,9 +235,7 @@ class Route:
         return {rule.network: self._options_with(rule.charsets) for rule in self.senders or ()}
 
     def _options_with(self, charsets: tuple[Charset, ...]) -> RouteOptions:
-        named = charsets[0] if len(charsets) == 1 else None
-        if named and self.site_charset and named.name == self.site_charset.name:
-            named = self.site_charset
+        named = charsets[0].as_named(self.site_charset) if len(charsets) == 1 else None
         decoding = DecodeOptions(
             charset=named,
             candidates=charsets if len(charsets) > 1 else None,
@@ -286,10 +284,10 @@ class Settings:
 
     routes: tuple[Route, ...]
     config: str | None = _text("FILE", "TOML, with any number of routes")
-    admin: Address | None = _option(
-        None, values.stream_address, "ADDR", "serve the status page, /healthz, /readyz and /metrics", int
+    admin: Address | None = _optional(
+        values.address, "ADDR", "serve the status page, /healthz, /readyz and /metrics", off=None
     )
-    admin_allow: tuple[Network, ...] | None = _list(
+    admin_allow: tuple[Network, ...] | None = _optional(
         values.networks, "CIDR[,CIDR]", "who may see the status page (default: loopback)"
     )
     memory_limit: int = _count(256, "MIB", "all buffered bytes, in each worker")

@@ -10,18 +10,10 @@ from typing import Any
 from ..charsets import with_table
 from ..telemetry.errors import cause_of
 from .conflicts import first_conflict
-from .settings import OPTIONS, PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
-from .values import suggestion
+from .settings import NEVER, OPTIONS, PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
+from .values import OFF, suggestion
 
 _RELATIVE_SOCKET = re.compile(r"(?i)(?:^|,)\s*unix:(?=[^/])")
-_TYPE_NAMES = {
-    str: "a string",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    list: "a list",
-    dict: "a table",
-}
 #: A table that has not changed gives the same charset after a reload.
 _with_table = lru_cache(maxsize=256)(with_table)
 
@@ -66,7 +58,7 @@ def resolve(sources: Sources) -> Settings:
     try:
         document = tomllib.loads(sources.file_text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path}: {error}") from None
+        raise ConfigError(f"{path}: {error}{_advice_on_syntax(error, sources.file_text)}") from None
     tables = document.pop("route", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ConfigError(f"{path}: each route must begin with [[route]], in double brackets")
@@ -84,6 +76,15 @@ def resolve(sources: Sources) -> Settings:
     settings = Settings(tuple(with_site_table(route, sources.files) for route in routes), **process)
     _check_distinct(settings)
     return settings
+
+
+def _advice_on_syntax(error: Exception, text: str) -> str:
+    """`tomllib` shows no line, and does not say what makes a value invalid."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = ": " + text.split("\n")[int(place[1]) - 1].strip() if place else ""
+    if re.match("Invalid (hex )?value|Unescaped", str(error)):
+        return f"""{line}; text goes in "plain quotes", or in 'single ones' if it has a backslash"""
+    return line
 
 
 def with_site_table(route: Route, files: dict[str, str]) -> Route:
@@ -112,6 +113,8 @@ def parse_value(option: Option, source: str, text: str) -> Any:
     try:
         return option.parse(text.strip())
     except ValueError as error:
+        if option.off is not NEVER and text.strip().lower() in OFF:
+            return option.off
         raise ConfigError(f"{source}: {error}") from None
 
 
@@ -132,12 +135,12 @@ def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, p
         if key not in options or key == "config":
             raise ConfigError(f"{where}: {_misplaced(key)}")
         option = options[key]
-        if type(value) not in (str, *option.types):
-            wanted = " or ".join(_TYPE_NAMES[kind] for kind in (*option.types, str))
-            found = _TYPE_NAMES.get(type(value), "a date")
-            raise ConfigError(f"{where}: {key} must be {wanted}, not {found}")
+        is_path = option.metavar in ("FILE", "DIR")
+        # Where any text would do, `false` must not become the name of a folder or a host.
+        if (isinstance(value, bool) and option.off is NEVER) or (is_path and not isinstance(value, str)):
+            raise ConfigError(f"{where}: {key} takes {option.metavar}, not {str(value).lower()}")
         text = _as_flag(value)
-        if option.metavar in ("FILE", "DIR") and text:
+        if is_path and text:
             text = os.path.join(folder, os.path.expanduser(text))
         elif option.metavar.startswith("ADDR"):
             text = _RELATIVE_SOCKET.sub(r"\g<0>" + folder.replace("\\", "\\\\"), text)
@@ -150,10 +153,12 @@ def folder_of(path: str) -> str:
     return os.path.join(os.path.dirname(path), "")
 
 
-def _as_flag(value: object) -> str:
-    """A value from the file, as a flag would spell it."""
+def _as_flag(value: object, *keys: str) -> str:
+    """A value from the file, as a flag would spell it. To TOML, a bare 10.0.0.1 is four nested `keys`."""
     if isinstance(value, dict):
-        return ",".join(f"{key}={_as_flag(item)}" for key, item in value.items())
+        return ",".join(_as_flag(item, *keys, key) for key, item in value.items())
+    if keys:
+        return f"{'.'.join(keys)}={_as_flag(value)}"
     if isinstance(value, list):
         return ",".join(map(str, value))
     return str(value)

@@ -11,8 +11,8 @@ from ..charsets import Charset, lookup, suggest_label
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Word = TypeVar("Word", bound=str)
 
-_ON = ("on", "true", "1")
-_OFF = ("off", "false", "0")
+_ON = ("on", "true", "yes", "1")
+OFF = ("off", "false", "no", "0")
 #: The path of a Unix socket may have a comma of its own.
 _BETWEEN_ADDRESSES = re.compile(r"(?i),(?=\s*(?:unix:|tls://|udp://|(?:[^,/]*:)?[0-9]+\s*(?:,|$)))")
 _HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@]+)):)?(?P<port>[0-9]+)")
@@ -49,44 +49,39 @@ class Address(NamedTuple):
         return f"udp://{where}" if udp else where
 
 
-def listen_address(text: str) -> Address:
-    if not text.lower().startswith("udp://"):
-        return stream_address(text)
-    address = stream_address(text[len("udp://") :])
-    if address.port is None:
-        raise ValueError(f"{text!r} needs a port")
-    return address._replace(udp=True)
-
-
-def stream_address(text: str) -> Address:
+def address(text: str, *schemes: str) -> Address:
+    """`schemes` are those that it may start with."""
     if text.lower().startswith("unix:") and text[5:] and "\0" not in text:
         return Address(text[5:])
-    if not (match := _HOST_AND_PORT.fullmatch(text)):
-        raise ValueError(f"{text!r} is not PORT, HOST:PORT, [V6]:PORT or unix:PATH")
+    scheme = next((each for each in schemes if text.lower().startswith(each)), "")
+    if not (match := _HOST_AND_PORT.fullmatch(text, len(scheme))):
+        forms = ", ".join(["PORT, HOST:PORT, [V6]:PORT", *(f"{each}HOST:PORT" for each in schemes)])
+        raise ValueError(f"{text!r} is not {forms} or unix:PATH")
     if (port := int(match["port"])) > 65535:
         raise ValueError(f"port {port} is above 65535")
-    if match["v6"]:
-        return Address(str(ipaddress.IPv6Address(match["v6"])), port)
-    return Address(_ascii_host(match["host"] or "127.0.0.1"), port)
+    host = (
+        str(ipaddress.IPv6Address(match["v6"])) if match["v6"] else _ascii_host(match["host"] or "127.0.0.1")
+    )
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)+", host):
+        ipaddress.IPv4Address(
+            host
+        )  # The resolver would take 10.0.0.010 for 10.0.0.8, and 10.0.1 for 10.0.0.1.
+    return Address(host, port, tls=scheme == "tls://", udp=scheme == "udp://")
+
+
+def listen_address(text: str) -> Address:
+    return address(text, "udp://")
 
 
 def upstream_addresses(text: str) -> tuple[Address, ...]:
-    addresses = tuple(_upstream_address(part.strip()) for part in _BETWEEN_ADDRESSES.split(text))
-    if len(addresses) > 1 and any(address.udp for address in addresses):
+    addresses = tuple(address(part.strip(), "tls://", "udp://") for part in _BETWEEN_ADDRESSES.split(text))
+    if any(each.port == 0 for each in addresses):
+        raise ValueError(f"{text!r} needs a port from 1 to 65535")
+    if len(addresses) > 1 and any(each.udp for each in addresses):
         raise ValueError("only streams can fail over, since nothing shows that a udp:// upstream is down")
     if len(set(addresses)) < len(addresses):
         raise ValueError(f"{text!r} lists an address twice")
     return addresses
-
-
-def _upstream_address(text: str) -> Address:
-    tls = text.lower().startswith("tls://")
-    if "://" in text and not text.lower().startswith(("tls://", "udp://", "unix:")):
-        raise ValueError(f"{text!r} is a URL; give HOST:PORT, tls://HOST:PORT or udp://HOST:PORT")
-    address = stream_address(text[len("tls://") :]) if tls else listen_address(text)
-    if address.port == 0 or (tls and address.port is None):
-        raise ValueError(f"{text!r} needs a port from 1 to 65535")
-    return address._replace(tls=tls)
 
 
 def host_header(text: str) -> str:
@@ -106,6 +101,8 @@ def _ascii_host(host: str) -> str:
 def charset(label: str) -> Charset:
     if found := lookup(label):
         return found
+    if label.lower() == "auto":
+        raise ValueError("auto is not allowed here; name a charset")
     if spelling := suggest_label(label):
         hint = f"; did you mean {spelling}?"
     else:
@@ -117,17 +114,12 @@ def charsets(text: str) -> tuple[Charset, ...]:
     """One charset to name it, several to detect among, or none for `auto`."""
     if text.lower() == "auto":
         return ()
-    labels = [label.strip() for label in text.split(",")]
-    if "auto" in map(str.lower, labels):
-        raise ValueError("auto stands alone, not in a list")
-    return tuple(dict.fromkeys(map(charset, labels)))
+    return tuple(dict.fromkeys(charset(label.strip()) for label in text.split(",")))
 
 
-def repair(text: str) -> tuple[Charset, Charset] | Literal["auto"] | None:
+def repair(text: str) -> tuple[Charset, Charset] | Literal["auto"]:
     if text.lower() in ("auto", *_ON):
         return "auto"
-    if text.lower() in _OFF:
-        return None
     # Some labels have a colon of their own, as iso_8859-1:1987 does.
     splits = [(text[: match.start()], text[match.end() :]) for match in re.finditer(":", text)]
     if not splits:
@@ -152,13 +144,10 @@ def one_of(*words: Word) -> Callable[[str], Word]:
     return parse
 
 
-def switch(text: str) -> bool | None:
-    """Off is the same as not given."""
-    if text.lower() in _ON:
-        return True
-    if text.lower() in _OFF:
-        return None
-    raise ValueError(f"{text!r} is neither on nor off")
+def switch(text: str) -> bool:
+    if text.lower() not in _ON:
+        raise ValueError(f"{text!r} is neither on nor off")
+    return True
 
 
 def seconds(text: str) -> float:
@@ -177,12 +166,9 @@ def positive_seconds(text: str) -> float:
     return value
 
 
-def seconds_or_off(text: str) -> float | None:
-    return seconds_or_zero(text) or None
-
-
-def seconds_or_zero(text: str) -> float:
-    return 0 if text.lower() in ("off", "false") else seconds(text)
+def time_limit(text: str) -> float | None:
+    """A limit of 0 is none."""
+    return seconds(text) or None
 
 
 def count(text: str) -> int:
@@ -239,5 +225,7 @@ def media_types(text: str) -> tuple[str, ...]:
 
 def one_line(text: str) -> str:
     if not text or re.search("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]", text):
-        raise ValueError(f"{text!r} is empty or holds a control character")
+        raise ValueError(
+            f"{text!r} is empty or holds a control character, such as \\t in TOML's double quotes"
+        )
     return text

@@ -80,12 +80,14 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
             None,
             "--client-charset: unknown charset 'shift-jiz'; did you mean shift_jis?",
         ),
-        ("--client-charset gbk,auto", None, "auto stands alone"),
+        ("--client-charset gbk,auto", None, "auto is not allowed here"),
         ("--on-invalid escpae", None, "did you mean escape?"),
         ("--hold nan", None, "--hold: 'nan' is not a number of seconds"),
         ("--workers 0", None, "above 0"),
         ("--listen ::1:80", None, "[V6]:PORT"),
-        ("--upstream http://a:80", None, "is a URL"),
+        ("--upstream http://a:80", None, "tls://HOST:PORT, udp://HOST:PORT or unix:PATH"),
+        ("--upstream 192.168.1.010:80", None, "Leading zeros"),
+        ("--upstream 192.168.1:80", None, "4 octets"),
         ("--upstream 9000", None, "would loop"),
         ("--listen 0.0.0.0:80 --upstream localhost:80", None, "would loop"),
         ("--listen 80 --upstream 0.0.0.0:80", None, "would loop"),
@@ -100,11 +102,11 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
             ROUTE + "client_charset = 'gbk'",
             "etc/g.toml: route 'tills': unknown key 'client_charset'; did you mean client-charset?",
         ),
-        (
-            "",
-            ROUTE + "hold = true",
-            "route 'tills': hold must be a whole number or a number or a string, not true or false",
-        ),
+        ("", ROUTE + "hold = true", "route 'tills': hold takes SECONDS, not true"),
+        ("", ROUTE + "forward-proxy = true", "forward-proxy takes ALLOW[,ALLOW], not true"),
+        ("", ROUTE + "capture = 0", "capture takes DIR, not 0"),
+        ("", ROUTE + "client-charset = gbk", 'client-charset = gbk; text goes in "plain quotes"'),
+        ("", ROUTE + 'table = "C:\\Users"', "'single ones' if it has a backslash"),
         (
             "",
             ROUTE + "[[route]]\nlisten = 1\ndetect = 'lines'",
@@ -123,6 +125,29 @@ def test_what_is_wrong_is_named(flags, file, message):
     with pytest.raises(ConfigError) as error:
         settings(flags, file=file)
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [
+        ("client-charset = 1251", "--client-charset cp1251"),
+        (
+            "senders = {10.0.0.1 = 'gbk', 10.0.0.2 = ['gbk', 'big5']}",
+            "--senders 10.0.0.1=gbk,10.0.0.2=gbk,big5",
+        ),
+        ("senders = ['10.0.0.1=gbk']", "--senders 10.0.0.1=gbk"),
+        ("observe = true", "--observe yes"),
+        ("sender-memory = false", "--sender-memory 0"),
+        ("send-proxy = false\naccept-proxy = 'off'\nrepair = 0\nidle-timeout = 0", ""),
+    ],
+)
+def test_a_value_in_the_file_means_what_it_does_as_a_flag(line, flags):
+    assert settings(file=ROUTE + line).routes == settings(f"--name tills {flags}").routes
+
+
+def test_a_variable_can_switch_off_what_the_file_has_on():
+    assert settings("", {"UTF8_GATEWAY_ADMIN": "off"}, "admin = 9901\n" + ROUTE).admin is None
+    assert settings("--admin 0").admin == Address("127.0.0.1", 0)
 
 
 def test_what_check_prints_is_a_file_with_the_same_meaning():
