@@ -76,8 +76,12 @@ class _Reader(io.TextIOBase):
         self._stats = stats
         self._line_ends = (newline,) if newline else ("\n", "\r")
         self._newline = newline
-        self._texts = _in_whole_lines(_decoded(file, decoding, stats), newline)
+        texts = _decoded(file, decoding, stats)
+        self._texts = filter(None, _in_whole_lines(texts, self._line_ends))
         self._piece: TextIO = io.StringIO()
+        if newline in ("\r", "\r\n"):
+            # `StringIO` would put these in place of each LF. So all the text is one piece, of a slower kind.
+            self._piece = io.TextIOWrapper(cast(BinaryIO, _InUtf8(texts)), "utf-8", newline=newline)
         #: The same, if it ends with a line. Otherwise this is an empty file.
         self._whole_lines: TextIO = self._piece
 
@@ -122,13 +126,13 @@ class _Reader(io.TextIOBase):
 
     def _take_piece(self, has_text: bool) -> bool:
         """Returns whether there was another. A fault waits for the next call if this one `has_text`."""
-        text = next(self._texts, None)
-        if text is not None:
-            self._piece = _in_memory(text, self._newline)
+        text = next(self._texts, "")
+        if text:
+            self._piece = io.StringIO(text, self._newline)
             self._whole_lines = self._piece if text.endswith(self._line_ends) else io.StringIO()
         elif not has_text:
             self._stats.raise_if_stopped()
-        return text is not None
+        return bool(text)
 
 
 def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedStats) -> Iterator[str]:
@@ -148,23 +152,32 @@ def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedSt
         yield drain(stage, b"", END).decode()
 
 
-def _in_whole_lines(texts: Iterable[str], newline: str | None) -> Iterator[str]:
+def _in_whole_lines(texts: Iterable[str], line_ends: tuple[str, ...]) -> Iterator[str]:
     """Each piece but the last ends with a line, or has no line end at all. None ends between CR and LF."""
     rest = ""
     for text in texts:
         text = rest + text
         limit = len(text) - text.endswith("\r")
-        places = [(text.rfind(mark, 0, limit), mark) for mark in ([newline] if newline else "\n\r")]
-        end = max((at + len(mark) for at, mark in places if at >= 0), default=0)
+        end = max(text.rfind(mark, 0, limit) for mark in line_ends) + 1
         rest = text[end or limit :]
         yield text[: end or limit]
     yield rest
 
 
-def _in_memory(text: str, newline: str | None) -> TextIO:
-    if newline in ("\r", "\r\n"):  # `StringIO` would put these in place of each LF.
-        return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=newline)
-    return io.StringIO(text, newline)
+class _InUtf8(io.BufferedIOBase):
+    """What `io.TextIOWrapper` needs of a file. It takes as many bytes as it is given."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._pieces = map(str.encode, filter(None, texts))
+
+    def readable(self) -> bool:
+        return True
+
+    def read1(self, size: int = -1) -> bytes:
+        return next(self._pieces, b"")
+
+    def read(self, size: int | None = -1) -> bytes:
+        return b"".join(self._pieces)
 
 
 @cache

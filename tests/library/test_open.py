@@ -5,7 +5,7 @@ import unicodedata
 from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import gateway
@@ -29,6 +29,8 @@ def path(tmp_path_factory):
     st.integers(1, 9),
     st.lists(st.tuples(st.sampled_from(["read", "readline", "next"]), st.integers(-1, 5)), max_size=8),
 )
+@example("\r\naa", ("sjis", "cp932"), "\r\n", 3, [("read", 5)])
+@example("\r\naa", ("sjis", "cp932"), "\r\n", 3, [("readline", 5), ("readline", -1)])
 def test_it_reads_as_the_built_in_does_wherever_its_reads_end(path, text, charset, newline, step, calls):
     def results(file):
         with file:
