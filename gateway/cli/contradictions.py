@@ -36,8 +36,6 @@ SURE = 0.99
 _SAMPLE = 256
 _ODD_LINES = 8
 _LINE = re.compile(rb"[^\0-\x08\n-\x1f]+")
-#: As `cmd.exe` appends one to PowerShell's UTF-16.
-_NARROW_LINE = re.compile(rb"\r\n(?<=[ -~]{2}..)", re.DOTALL)
 _FIELDS_AS_LINES = bytes.maketrans(b",;\t", b"\n\n\n")
 #: In a drawing one byte repeats, and in another charset that would read as a cheap letter.
 _DRAWN_LINE = re.compile(rb"([\x80-\xff])\1{2,}")
@@ -135,8 +133,6 @@ def _find_other_charset(file: BinaryIO, charset: Charset, own: set[Charset], all
     """`charset` is one of the file's `own`, and the others are as good."""
     seen = bytearray(ASCII_BYTES)
     for data in _reads(file, charset):
-        if isinstance(charset, Unicode) and _NARROW_LINE.search(data):
-            return f"before offset {file.tell()}, a line has one byte for each character"
         if not charset.ascii_compatible:  # It has no lines to go by. What was appended shows at the end.
             ends = (data[:_SAMPLE], data[-_SAMPLE - len(data) % 4 :])
             other = _better_charset(ends, {charset}, are_openings=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..charsets import UTF_8, Charset, Faults, InvalidSequence, Policy
+from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, Faults, InvalidSequence, Policy
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols import relay_class
@@ -40,6 +40,12 @@ _UTF_16 = Cue(
     re.VERBOSE | re.DOTALL,
 )
 _LONGEST_SIGN = 16
+#: What UTF-16 makes of a CR LF in single bytes, as UTF-8: a code that Unicode has not assigned, or in the
+#: other byte order a Malayalam letter, which counts only after the Chinese that ASCII is read as.
+_NARROW_LINE_ENDS: dict[Charset | None, Cue] = {
+    UTF_16LE: Cue(0xE0, "\u0a0d".encode()),
+    UTF_16BE: Cue(0xE0, "\u0d0a".encode() + rb"(?<=[\xe3-\xe7].{5})"),
+}
 
 
 class Refused(Exception):
@@ -148,7 +154,9 @@ class Conversion:
         self._recent = (b"", b"")
         self.received = 0
         #: Where the first fault of each kind is, in words.
-        self._invalid_place = self._unencodable_place = self._utf_16_place = ""
+        self._invalid_place = self._unencodable_place = ""
+        #: Where the text turns into UTF-16 or out of it, and what would help, in words.
+        self._turn = ""
 
     @property
     def deadline(self) -> float | None:
@@ -158,7 +166,7 @@ class Conversion:
     @property
     def stopped(self) -> bool:
         """Whether a fault has ended the output early."""
-        return bool(self._utf_16_place) or any(each.stats.stopped for each in self.passes)
+        return bool(self._turn) or any(each.stats.stopped for each in self.passes)
 
     def convert(self, data: bytes, now: float, final: bool = False) -> bytes:
         """All that can leave by `now`. It is over after `final`, or once it has `stopped`."""
@@ -175,6 +183,7 @@ class Conversion:
     def _through_relays(self, data: bytes, now: float, ending: Urgency) -> bytes:
         if self._reader:
             data = self._reader.convert(data, now, ending)
+            data = self._up_to_narrow_line(data)
         if self._editor:
             data = drain(self._editor, data, END if ending else NO_HURRY)
         if self._writer:
@@ -192,8 +201,19 @@ class Conversion:
         if found is None:
             return data
         size = data.rfind(b"\n", 0, max(found.start() - len(before), 0)) + 1
-        self._utf_16_place = f"near offset {self.received + size}"
+        self._turn = (
+            f"near offset {self.received + size}, where the text turns into UTF-16; "
+            "convert that part on its own, with --charset utf-16"
+        )
         return data[:size]
+
+    def _up_to_narrow_line(self, text: bytes) -> bytes:
+        """The opposite: what `cmd.exe` appends to UTF-16 would be read as Chinese, with no fault."""
+        cue = _NARROW_LINE_ENDS.get(self.passes[0].stats.charset)
+        if cue and self.plan.relay_name == "auto" and (found := cue.search(text)):
+            self._turn = f"before offset {self.received}, where UTF-16 turns into one byte for each character"
+            return text[: text.rfind(b"\n", 0, found.start()) + 1]
+        return text
 
     # Telling the user what went wrong, and where.
 
@@ -228,6 +248,8 @@ class Conversion:
             if invalid := stats.first_invalid:
                 fault = f"invalid {invalid.charset} {self._invalid_place} (bytes {invalid.data.hex(' ')})"
                 lines.append(f"{fault}; {_outcome(stats.on_invalid, stats.invalid)}")
+                if self._writer and self.plan.options.decoding.charset is UTF_8:
+                    lines[-1] += "; --to reads UTF-8, unless --charset names another or is auto"
             if character := stats.first_unencodable:
                 fault = f"{self.plan.target.name} lacks U+{ord(character):04X} {character}"
                 outcome = _outcome(stats.on_unencodable, stats.unencodable)
@@ -243,10 +265,7 @@ class Conversion:
                 is_sniffed = self.plan.relay_name == "auto" or self.plan.is_sniffed
                 advice = f"; it was read as {each.relay.name}, and {AS_TEXT}" if is_sniffed else ""
                 lines.append(f"stopped near offset {each.offset}: {stats.error[1]}{advice}")
-        if self._utf_16_place:
-            advice = "convert that part on its own, with --charset utf-16"
-            lines.append(f"stopped {self._utf_16_place}, where the text turns into UTF-16; {advice}")
-        return lines
+        return [*lines, f"stopped {self._turn}"] if self._turn else lines
 
 
 def _outcome(policy: Policy, count: int) -> str:

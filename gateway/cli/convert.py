@@ -17,23 +17,20 @@ import errno
 import os
 import stat
 import sys
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from typing import BinaryIO
 
 from ..config.sources import ConfigError
 from ..telemetry.errors import cause_of
-from ..telemetry.logs import printable
 from .conversion import Conversion, Plan, Refused
 from .opening import FittedConversion
 from .options import Once, add_flags
 from .plans import OPTIONS, plan_from
-from .reading import Source, input_names, open_input, shown_name
+from .reading import Source, input_names, open_input, shown_name, tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="*", action="extend", metavar="FILE", help="- or none for standard input"
-    )
+    parser.add_argument("files", nargs="*", metavar="FILE", help="- or none for standard input")
     output = parser.add_argument_group("output (default: standard output)").add_mutually_exclusive_group()
     output.add_argument("-o", "--output", action=Once, metavar="FILE", help="write to this file")
     output.add_argument("--in-place", action="store_true", help="replace each file, and keep its mode")
@@ -56,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
             for index, name in enumerate(names):
                 _convert(plan, name, output, b"" if index else plan.bom)
     except Refused as refused:
-        _tell(name, *refused.args)
+        tell(name, *refused.args)
         return 1
     return 0
 
@@ -76,19 +73,11 @@ def _open_output(name: str) -> AbstractContextManager[BinaryIO]:
 
 
 def _check_is_no_input(output_name: str, names: list[str]) -> None:
-    output = _identity(1 if output_name == "-" else output_name)
+    output = 1 if output_name == "-" else output_name
     for name in names:
-        if output and _identity(0 if name == "-" else name) == output:
-            raise ConfigError(f"{shown_name(name)} is both input and output; --in-place replaces a file")
-
-
-def _identity(file: str | int) -> tuple[int, int] | None:
-    """What all the names of one regular file have in common. Anything else has none."""
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+        with suppress(OSError):
+            if os.path.isfile(output) and os.path.samefile(0 if name == "-" else name, output):
+                raise ConfigError(f"{shown_name(name)} is both input and output; --in-place replaces a file")
 
 
 def _convert_each_in_place(plan: Plan, names: list[str]) -> int:
@@ -101,10 +90,10 @@ def _convert_each_in_place(plan: Plan, names: list[str]) -> int:
         try:
             _convert_in_place(plan, name)
         except Refused as refused:
-            _tell(name, *refused.args)
+            tell(name, *refused.args)
             status = 1
         except OSError as error:
-            _tell(name, cause_of(error))
+            tell(name, cause_of(error))
             status = 1
     return status
 
@@ -137,12 +126,7 @@ def _convert(plan: Plan, name: str, output: BinaryIO, bom: bytes) -> Conversion:
             data = source.read(fitted.conversion.deadline)
             output.write(fitted.convert(data, source.now, source.has_ended))
     output.flush()
-    _tell(name, *fitted.conversion.problems())
+    tell(name, *fitted.conversion.problems())
     if fitted.conversion.stopped:
         raise Refused
     return fitted.conversion
-
-
-def _tell(name: str, *messages: str) -> None:
-    for message in messages:
-        print(f"utf8-gateway: {shown_name(name)}: {printable(message)}", file=sys.stderr)

@@ -23,11 +23,12 @@ from ..detection.guess import Guess
 from ..detection.ranking import rank
 from ..guard.watch import Sign
 from ..repair.repairer import Diagnosis, diagnose
+from ..telemetry.errors import cause_of
 from ..telemetry.logs import printable
 from .conversion import Conversion, Plan, advice_for
 from .opening import OPENING, NotText, convert_opening
 from .options import add_flags
-from .reading import input_names, open_input, shown_name
+from .reading import input_names, open_input, shown_name, tell
 
 _LANGUAGE = ROUTE_OPTIONS["language"]
 
@@ -55,9 +56,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     languages = () if arguments.language is None else parse_value(_LANGUAGE, "--language", arguments.language)
+    status = 0
     for name in input_names(arguments.files):
-        with open_input(name) as file:
-            data = file.read(MAX_READ)
+        try:
+            with open_input(name) as file:
+                data = file.read(MAX_READ)
+        except OSError as error:  # A wildcard matches folders too.
+            tell(name, cause_of(error))
+            status = 1
+            continue
         sign = _find_sign(data, languages)
         is_binary = sign is not None and sign.is_binary
         found = [] if is_binary else candidates(data, len(data) == MAX_READ, languages)
@@ -73,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             print(f"{shown_name(name)}: {found[0]['charset']}")
             _print_readings(data, found, damage, sign)
-    return 0
+    return status
 
 
 def _find_sign(data: bytes, languages: tuple[str, ...]) -> Sign | None:

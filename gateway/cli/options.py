@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option
@@ -21,11 +22,15 @@ class Once(argparse.Action):
             value = f"{before},{value}"
         elif before is not None:
             raise ConfigError(f"{self.option_strings[-1]} is given twice")
-        elif self.dest == "repair" and "files" in arguments and value != "auto" and os.path.exists(value):
-            # The flag was bare, and took the next file for its value.
-            arguments.files = [*(arguments.files or ()), value]
-            value = "auto"
         setattr(arguments, self.dest, value)
+
+
+def with_bare_repair(words: list[str]) -> list[str]:
+    """In `--repair feed.txt` the flag is bare, and must not take the file for its value."""
+    return [
+        "--repair=auto" if word == "--repair" and after != "auto" and os.path.exists(after) else word
+        for word, after in pairwise([*words, ""])
+    ]
 
 
 def add_flags(parser: argparse.ArgumentParser, title: str, options: Iterable[Option]) -> None:

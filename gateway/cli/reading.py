@@ -34,6 +34,13 @@ def shown_name(name: str) -> str:
     return "stdin" if name == "-" else printable(name)
 
 
+def tell(name: str | None, *messages: str) -> None:
+    """Each is a line on standard error, about the file `name` if there is one."""
+    about = f"{shown_name(name)}: " if name else ""
+    for message in messages:
+        print(f"utf8-gateway: {about}{printable(message)}", file=sys.stderr)
+
+
 class Source:
     """Its clock runs only while the input is silent, so a file converts the same on any machine."""
 

@@ -62,3 +62,9 @@ def test_a_binary_file_gets_no_charset(tmp_path):
 
 def test_a_language_tips_the_ranking():
     assert run("detect", "--language", "ar", stdin=b"\xe8\xe4\xe8").stdout.split()[4].decode() == "ولو"
+
+
+def test_a_folder_among_the_files_does_not_hide_those_after_it(tmp_path):
+    (tmp_path / "a.txt").write_text("text")
+    done = run("detect", tmp_path, tmp_path / "a.txt")
+    assert done.returncode == 1 and b"is a directory" in done.stderr and b"a.txt: UTF-8" in done.stdout

@@ -93,6 +93,24 @@ def test_appended_utf16_stops_the_conversion_by_name(convert, options, before, a
     assert done.output.startswith(before.encode()[:-2])
 
 
+@pytest.mark.parametrize("options", ["", "--charset utf-16", "--to cp1251 --charset auto"])
+@pytest.mark.parametrize("codec", ["utf-16le", "utf-16be"])
+def test_so_does_a_line_of_single_bytes_that_is_appended_to_utf16(convert, options, codec):
+    assert convert("", "\ufeff“ഊ” 不\r\n".encode(codec)) == (0, "“ഊ” 不\r\n".encode(), "")
+    done = convert(options, "\ufeffbegun\r\n".encode(codec) + b"copied\r\n" + "done\r\n".encode(codec))
+    assert done[:2] == (1, b"begun\r\n") and "one byte for each character" in done.errors
+
+
+def test_files_may_stand_between_flags_and_keep_their_order(convert):
+    for name in "abcd":
+        Path(name).write_text(name)
+    assert convert("a --bom b --repair c --charset gbk d") == (0, b"\xef\xbb\xbfabcd", "")
+
+
+def test_a_legacy_file_under_to_is_told_how_to_be_read(convert):
+    assert "--to reads UTF-8, unless --charset" in convert("--to koi8-r", "Смена".encode("cp1251")).errors
+
+
 @pytest.mark.parametrize("text", ["name\0\0\0\0town\0\0\0\0\r\n" * 9, "flags:" + "Y\0N\0" * 9])
 def test_padding_is_not_utf16(convert, text):
     assert convert("--charset cp1252", text.encode()) == (0, text.encode(), "")
