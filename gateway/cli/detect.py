@@ -71,9 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
         damage = diagnose((lookup(found[0]["charset"]) or UTF_8).decode(data)) if found else None
         if arguments.json:
             best = {key: found[0].get(key) if found else None for key in ("charset", "confidence")}
-            repair = damage and {"pair": str(damage.pair), "preview": damage.preview}
-            kind = {"binary": is_binary, "seen": sign and sign.seen}
-            print(json.dumps({"file": name, **best, "candidates": found, "repair": repair, **kind}))
+            rest = {"repair": damage and damage._asdict(), "binary": is_binary, "seen": sign and sign.seen}
+            print(json.dumps({"file": name, **best, "candidates": found, **rest}))
         elif sign and is_binary:
             print(f"{shown_name(name)}: binary")
             print(f"  It is not text but {sign.seen.removesuffix(', which is binary')}.")

@@ -14,10 +14,8 @@ from ..detection.priors import own_languages
 from ..detection.ranking import rank
 from .misreading import LOST, STAND_IN, Pair, Repair, foreign_to, original_bytes, read_again
 from .pages import Priors, likeliest, pages_for
-from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound
+from .plausibility import SAMPLE, cost, cost_as_ornament, cost_as_repair, cost_as_sound
 
-#: The characters of a line by which its repair is judged.
-SAMPLE = 320
 #: A repair within the Latin script must cost no more than this for each character, and FAIR_BESIDES.
 #: Otherwise it may only have made a language that the model lacks look more like one that it knows.
 FAIR_LATIN = 2.6

@@ -16,6 +16,8 @@ from ..model.prices import model, text_cost
 from .homoglyphs import unmasked
 from .misreading import CONTROLS, LOST
 
+#: The characters of a line by which a repair of all of it is judged.
+SAMPLE = 320
 #: A character that is lost costs about as much as one that is there.
 LOST_CHARACTER = 4.0
 #: What a mark at the end of a word or by itself costs at most.

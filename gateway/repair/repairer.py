@@ -135,9 +135,9 @@ def _undo_controls(line: str) -> list[Repair]:
 
 
 class Diagnosis(NamedTuple):
-    #: As a string, this is the value for `--repair`.
-    pair: Pair
-    #: Some of a line that the pair mends, mended.
+    #: The value for `--repair`. It is `auto` if naming the pair would mend less.
+    pair: str
+    #: Some of a line that it mends, mended.
     preview: str
 
 
@@ -147,10 +147,12 @@ def diagnose(text: str) -> Diagnosis | None:
     repairs = []
     for start, end in islice(auto.suspects(text), _MAX_LINES):
         start += _start_of_evidence(text[start:end])
-        if repair := auto.repair(text[start:end][:_MAX_LINE], truncated=end - start > _MAX_LINE):
-            repairs.append(repair)
+        line, truncated = text[start:end][:_MAX_LINE], end - start > _MAX_LINE
+        if repair := auto.repair(line, truncated):
+            repairs.append((line, truncated, repair))
     if not repairs:
         return None
-    pair = Counter(repair.pair for repair in repairs).most_common(1)[0][0]
-    example = next(repair.text for repair in repairs if repair.pair == pair)
-    return Diagnosis(pair, example[:_PREVIEW].rstrip("\r"))
+    pair = Counter(repair.pair for *_, repair in repairs).most_common(1)[0][0]
+    line, truncated, example = next(each for each in repairs if each[-1].pair == pair)
+    is_enough = Repairer(pair).repair(line, truncated) == example
+    return Diagnosis(str(pair) if is_enough else "auto", example.text[:_PREVIEW].rstrip("\r"))

@@ -15,7 +15,7 @@ from ..charsets import UTF_8, SingleByte
 from ..model.alphabet import UNITS, UNKNOWN_LETTER
 from .misread_utf8 import Run, sequences
 from .misreading import CONTROLS, CONTROLS_AS_WESTERN, LOST, WESTERN, Pair, Repair
-from .plausibility import cost, cost_as_ornament, cost_as_repair, cost_as_sound, reads_as_text
+from .plausibility import SAMPLE, cost, cost_as_ornament, cost_as_repair, cost_as_sound, reads_as_text
 from .spots import all_look_meant, belongs
 
 # What each further supposition costs, in nats.
@@ -47,8 +47,6 @@ EACH_KIND = 4.0
 #: A run begins a word with Â or Ã. The model takes those for initials, which they hardly ever are.
 TELLTALE = 5.0
 
-#: The characters of a line by which a repair of all of it is judged.
-SAMPLE = 320
 #: The characters on each side of a run by which it is judged.
 AROUND = 20
 #: The runs of a line that are priced, and four more for each that gains. This bounds the time on garbage.

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.charsets import UTF_8, lookup
+from gateway.charsets import lookup
 from gateway.repair.misreading import CONTROLS
 from gateway.repair.pages import PAGES
 from gateway.repair.repairer import MAX_LAYERS, diagnose, repairer
@@ -290,8 +290,13 @@ def test_the_ascii_that_begins_a_line_never_changes(lead, line, option, truncate
         assert "\n" not in repair.text
 
 
+@pytest.mark.parametrize(("line", "mended"), [("thé et cafÃ©", "thé et café"), ("it\x92s here", "it’s here")])
+def test_diagnose_advises_auto_where_no_pair_would_mend_the_line(line, mended):
+    assert diagnose(line) == ("auto", mended)
+
+
 def test_diagnose_names_the_pair_of_most_lines():
     found = diagnose("id\r\ncafÃ©\r\n" + misread(CHINESE.replace("\n", "\r\n"), "gbk") * 2)
-    assert (str(found.pair), found.preview) == ("GBK:windows-1252", CHINESE.strip())
-    assert diagnose(misread(RUSSIAN * 99).replace("\n", " ")).pair.actual is UTF_8
+    assert found == ("GBK:windows-1252", CHINESE.strip())
+    assert diagnose(misread(RUSSIAN * 99).replace("\n", " ")).pair == "UTF-8:windows-1252"
     assert diagnose("\n".join(SENTENCES)) is None
