@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from .charsets import UTF_8, Charset, Faults, Policy, Unicode, lookup
-from .charsets.exact import asks_for_bom, for_writing
+from .charsets.exact import for_writing
 from .charsets.unicode import BOMS
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
@@ -197,7 +197,8 @@ def target_of(label: str) -> tuple[Charset, bytes]:
     if named is None:
         _candidates(label)
         raise LookupError(f"text is encoded into one charset, and {label!r} does not name one")
-    return for_writing(label, named), UTF_8.bom if asks_for_bom(label) else b""
+    asks_for_bom = label.strip().lower().replace("_", "-") == "utf-8-sig"
+    return for_writing(label, named), UTF_8.bom if asks_for_bom else b""
 
 
 def drops_bom(target: Charset, bom: bytes) -> bool:

@@ -32,7 +32,3 @@ def for_writing(label: str, charset: Charset) -> Charset:
     """What is written under `label`, which is read as `charset`."""
     subsets = _SUBSETS.get(charset.name, ())
     return next((subset for pattern, subset in subsets if re.search(pattern, label.strip().lower())), charset)
-
-
-def asks_for_bom(label: str) -> bool:
-    return label.strip().lower().replace("_", "-") == "utf-8-sig"

@@ -201,10 +201,8 @@ class Conversion:
         if found is None:
             return data
         size = data.rfind(b"\n", 0, max(found.start() - len(before), 0)) + 1
-        self._turn = (
-            f"near offset {self.received + size}, where the text turns into UTF-16; "
-            "convert that part on its own, with --charset utf-16"
-        )
+        advice = "convert that part on its own, with --charset utf-16"
+        self._turn = f"near offset {self.received + size}, where the text turns into UTF-16; {advice}"
         return data[:size]
 
     def _up_to_narrow_line(self, text: bytes) -> bytes:

@@ -1,16 +1,17 @@
 """The options of `convert`, and the `Plan` that they give. Most are a route's, and mean the same."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from ..charsets import UTF_8, Charset, Policy, Unicode
-from ..charsets.exact import asks_for_bom, for_writing
 from ..config import values
 from ..config.conflicts import FRAMING_OR_PROTOCOL
 from ..config.settings import ROUTE_OPTIONS, Option, Route
 from ..config.sources import ConfigError, Sources, parse_value, read_text, resolve, with_site_table
 from ..config.values import suggestion
+from ..texts import target_of
 from .conversion import Plan
 
 #: The others are dialogues, which need both ends.
@@ -21,22 +22,13 @@ def _like(route_option: str, **changes: Any) -> Option:
     return replace(ROUTE_OPTIONS[route_option], **changes)
 
 
-def _new(name: str, metavar: str, help: str) -> Option:
-    return Option(name, None, values.one_line, metavar, help)
-
-
-def _target(label: str) -> Charset:
-    return for_writing(label, values.charset(label))
+def _new(name: str, metavar: str, help: str, parse: Callable[[str], Any] = values.one_line) -> Option:
+    return Option(name, None, parse, metavar, help)
 
 
 OPTIONS = [
     _like("client-charset", name="charset", help="of the input: a label, auto (the default) or a comma list"),
-    _like(
-        "client-charset",
-        name="to",
-        parse=_target,
-        help="write this charset, from UTF-8 unless --charset is given",
-    ),
+    _new("to", "C", "write this charset, from UTF-8 unless --charset is given", values.charset),
     _like("language"),
     _like("table"),
     _like(
@@ -61,7 +53,7 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
         if (text := getattr(arguments, option.attribute)) is not None:
             given[option.attribute] = parse_value(option, f"--{option.name}", text)
     route = _route_in_file(given.pop("config", None), given.pop("route", None))
-    target: Charset = given.pop("to", UTF_8)
+    target, bom = target_of(arguments.to.strip()) if given.pop("to", None) else (UTF_8, b"")
     source: tuple[Charset, ...] = given.pop("charset", route.charsets if target is UTF_8 else (UTF_8,))
     for policy in ("on_invalid", "on_unencodable"):
         # In place, what is replaced is gone for good. So only a flag can allow that.
@@ -71,8 +63,7 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
     if "table" in given:
         route = with_site_table(_reading(route, (_under_table(source, target),)), {})
 
-    bom = b""
-    if arguments.bom or asks_for_bom(arguments.to or ""):
+    if arguments.bom:
         if not isinstance(target, Unicode):
             raise ConfigError(f"--bom is for UTF-8, UTF-16 and UTF-32, and {target.name} has none")
         bom = target.bom

@@ -72,10 +72,7 @@ class Source:
         """As much as one read can hold, or what a pipe gives within `patience` of its first bytes."""
         opening = self.read(None)
         deadline = self.now + patience
-        while len(opening) < STEP and not self.has_ended:
-            data = self.read(deadline, STEP - len(opening))
-            if not data:
-                break
+        while opening and len(opening) < STEP and (data := self.read(deadline, STEP - len(opening))):
             opening += data
         return opening
 
