@@ -154,5 +154,5 @@ def diagnose(text: str) -> Diagnosis | None:
         return None
     pair = Counter(repair.pair for *_, repair in repairs).most_common(1)[0][0]
     line, truncated, example = next(each for each in repairs if each[-1].pair == pair)
-    is_enough = Repairer(pair).repair(line, truncated) == example
+    is_enough = pair.actual is not pair.misread and Repairer(pair).repair(line, truncated) == example
     return Diagnosis(str(pair) if is_enough else "auto", example.text[:_PREVIEW].rstrip("\r"))
