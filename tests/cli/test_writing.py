@@ -101,6 +101,13 @@ def test_so_does_a_line_of_single_bytes_that_is_appended_to_utf16(convert, optio
     assert done[:2] == (1, b"begun\r\n") and "one byte for each character" in done.errors
 
 
+def test_a_change_of_script_is_reported_with_the_option_that_reads_it(convert):
+    russian, japanese = "Смена закрыта, отчёт отправлен.\n", "本日の売上です\n"
+    data = russian.encode("cp1251") + japanese.encode("cp932")
+    assert "read as windows-1251, then Shift_JIS" in convert("", data).errors
+    assert convert("--detect line", data) == (0, (russian + japanese).encode(), "")
+
+
 def test_files_may_stand_between_flags_and_keep_their_order(convert):
     for name in "abcd":
         Path(name).write_text(name)
