@@ -183,8 +183,7 @@ def policy_for(errors: str) -> Policy:
 
 
 def decode_options(charset: str, language: Languages) -> DecodeOptions:
-    named = _named(charset)
-    charsets = (named,) if named else _candidates(charset)
+    charsets = _charsets(charset)
     if len(charsets) == 1:
         return DecodeOptions(charset=charsets[0], languages=_languages(language))
     return DecodeOptions(candidates=charsets or None, languages=_languages(language))
@@ -193,12 +192,11 @@ def decode_options(charset: str, language: Languages) -> DecodeOptions:
 @lru_cache(maxsize=256)
 def target_of(label: str) -> tuple[Charset, bytes]:
     """The charset to write, and the BOM to start with, if any."""
-    named = _named(label)
-    if named is None:
-        _candidates(label)
+    charsets = _charsets(label)
+    if len(charsets) != 1:
         raise LookupError(f"text is encoded into one charset, and {label!r} does not name one")
     asks_for_bom = label.strip().lower().replace("_", "-") == "utf-8-sig"
-    return for_writing(label, named), UTF_8.bom if asks_for_bom else b""
+    return for_writing(label, charsets[0]), UTF_8.bom if asks_for_bom else b""
 
 
 def drops_bom(target: Charset, bom: bytes) -> bool:
@@ -213,10 +211,10 @@ def _named(label: str) -> Charset | None:
     return lookup(label)
 
 
-def _candidates(text: str) -> tuple[Charset, ...]:
-    """The charsets in a list, or none for `auto`."""
-    if text == "auto":
-        return ()
+def _charsets(text: str) -> tuple[Charset, ...]:
+    """One charset, those of a list, or none for `auto`. Only a list or a mistake needs the import."""
+    if (named := _named(text)) or text == "auto":
+        return (named,) if named else ()
     from .config.values import charsets
 
     try:

@@ -10,7 +10,6 @@ from ..config import values
 from ..config.conflicts import FRAMING_OR_PROTOCOL
 from ..config.settings import ROUTE_OPTIONS, Option, Route
 from ..config.sources import ConfigError, Sources, parse_value, read_text, resolve, with_site_table
-from ..config.values import suggestion
 from ..texts import target_of
 from .conversion import Plan
 
@@ -83,11 +82,9 @@ def _route_in_file(path: str | None, name: str | None) -> Route:
     routes = {route.name: route for route in resolve(Sources({"config": path}, {}, read_text(path))).routes}
     if name is None and len(routes) == 1:
         [name] = routes
-    names = ", ".join(routes)
-    if name is None:
-        raise ConfigError(f"{path} has several routes; choose among {names} with --route")
     if name not in routes:
-        raise ConfigError(f"{path} has no route {name!r}{suggestion(name, routes) or f'; it has {names}'}")
+        problem = "several routes" if name is None else f"no route {name!r}"
+        raise ConfigError(f"{path} has {problem}; choose among {', '.join(routes)} with --route")
     return routes[name]
 
 

@@ -165,7 +165,7 @@ def test_a_route_gives_its_options_and_a_flag_outranks_them(convert):
     ("arguments", "words"),
     [
         ("--config g.toml in", "choose among board, site"),
-        ("--config g.toml --route bord in", "did you mean board?"),
+        ("--config g.toml --route bord in", "no route 'bord'; choose among board, site"),
         ("--config g.toml --route site in", "carries http"),
         ("--route board in", "--route needs --config"),
         ("--table names.txt in", "--table needs one legacy charset"),
