@@ -209,7 +209,9 @@ class Conversion:
     def _up_to_narrow_line(self, text: bytes) -> bytes:
         """The opposite: what `cmd.exe` appends to UTF-16 would be read as Chinese, with no fault."""
         cue = _NARROW_LINE_ENDS.get(self.passes[0].stats.charset)
-        if cue and self.plan.relay_name == "auto" and (found := cue.search(text)):
+        # A search would add half to the time of Indic text, so the first bytes of Chinese are sought first.
+        may_have_one = cue and cue.mark in text and any(lead in text for lead in range(0xE3, 0xE8))
+        if cue and may_have_one and self.plan.relay_name == "auto" and (found := cue.search(text)):
             self._turn = f"before offset {self.received}, where UTF-16 turns into one byte for each character"
             return text[: text.rfind(b"\n", 0, found.start()) + 1]
         return text
