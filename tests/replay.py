@@ -179,10 +179,18 @@ class Dialogue:
 
 
 def replay(kind, plan, script, sizes=(3, 1, 7), view=lambda dialogue: dialogue.events):
-    """Play `script` whole, bytewise and in packets of `sizes`; `view` of the three must be the same."""
+    """Play `script` at several splits, and with its close on the heels of its last packet.
+
+    `view` of each must be the same.
+    """
     whole = Dialogue(kind, plan).play(script)
-    for packets in ((1,), sizes):
+    # A small packet before a large one meets rules that neither kind meets alone.
+    for packets in ((1,), sizes, (sizes[0], MAX_READ)):
         assert view(Dialogue(kind, plan).play(script, packets)) == view(whole)
+    match script:
+        case [*earlier, (sender, bytes()) as packet, (closer, Signal.CLOSE) as close] if closer == sender:
+            at_once = Dialogue(kind, plan).play(earlier).play_behind_a_crowd([packet, close], 0)
+            assert view(at_once) == view(whole)
     # A hold that ends late may change the output, so this one is only checked for a wait that would hang.
     Dialogue(kind, plan).play_behind_a_crowd(script, sum(sizes) % (whole.steps + 1))
     return whole

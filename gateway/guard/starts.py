@@ -100,7 +100,7 @@ _ASTM = Cue(
 _ASTM_HEADER = lazy(rb"1H[!-/:-@\[-`{-~]{4}")
 
 _PAUSED_START = Sign("a protocol that is more than text, and whose sender paused inside its start")
-#: An unfinished start of this size is not matched again until a control comes, which keeps a trickle linear.
+#: An unfinished start of this size is not matched again for every packet, which keeps a trickle linear.
 _LONG_START = 512
 _CONTROL = lazy(rb"[\x00-\x08\n-\x1f]")
 
@@ -128,8 +128,7 @@ class Starts:
         """`is_acknowledged` says that the other side's last byte is ACK."""
         data = window.data
         begun = self.begun
-        is_long = begun is not None and _LONG_START < window.end - begun < MAX_FOLLOWED
-        if begun is not None and is_long and not _CONTROL.search(data, window.fresh - len(b"E5\r\n")):
+        if begun is not None and _is_still_unfinished(window, begun):
             return self._wait(window, begun)
         self.begun = None
         if self._opening:
@@ -169,6 +168,13 @@ class Starts:
     def _wait(self, window: Window, offset: int) -> Finding | None:
         self.begun = offset
         return None if window.at_rest or offset < window.released else Finding(offset)
+
+
+def _is_still_unfinished(window: Window, begun: int) -> bool:
+    """A start that was long before the latest packet can end only with a control."""
+    was_long = window.start + window.fresh - begun > _LONG_START
+    may_grow = window.end - begun < MAX_FOLLOWED
+    return was_long and may_grow and not _CONTROL.search(window.data, window.fresh - len(b"E5\r\n"))
 
 
 def _find_astm(data: bytes, index: int) -> re.Match[bytes] | None:

@@ -163,3 +163,10 @@ def test_a_request_that_crosses_the_upstreams_close_is_not_sent_on():
     dialogue = replay(AutoRelay, GBK, [(UPSTREAM, CLOSE), (CLIENT, b"POST /pay HTTP/1.1\r\nHost: a\r\n\r\n")])
     assert dialogue.events == ([CLOSE, RESET], [RESET])
     assert dialogue.stats[UPSTREAM].error
+
+
+@pytest.mark.parametrize("cut", range(1, 9))
+def test_a_long_counted_message_is_syslog_wherever_its_start_is_split(cut):
+    text = "<14>Mar  4 05:06:07 h " + "中文的网页，欢迎光临。" * 40
+    sent, due = (b"%d %s" % (len(each), each) for each in (text.encode("gbk"), text.encode()))
+    assert Dialogue(AutoRelay, plan("gbk")).play([(CLIENT, sent)], (cut, 9999)).got(UPSTREAM) == due

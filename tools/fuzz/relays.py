@@ -35,11 +35,18 @@ def route_of(options: str) -> Route:
     return route
 
 
-def play(options: str, script: list[object], packet_size: int = MAX_READ) -> Dialogue:
+def play(options: str, script: list[object], *packet_sizes: int) -> Dialogue:
     route = route_of(options)
-    dialogue = Dialogue(relay_class(route.relay_name), route.options).play(script, (packet_size,))
+    dialogue = Dialogue(relay_class(route.relay_name), route.options).play(
+        script, packet_sizes or (MAX_READ,)
+    )
     dialogue.relay.closed()
     return dialogue
+
+
+def sizes_for(packet_size: int, data: bytes) -> tuple[int, ...]:
+    """Half of the inputs come as one small packet, and then all the rest."""
+    return (packet_size, MAX_READ) if len(data) % 2 else (packet_size,)
 
 
 def assert_utf8(text: bytes) -> None:
@@ -64,7 +71,7 @@ def conversation(find_text: TextFinder, options: str, packet_size: int, data: by
         script += [(SIDES[number % 2], turn), PAUSES[len(turn) % len(PAUSES)]]
     script += [(CLIENT, CLOSE), (UPSTREAM, CLOSE), LAST_PAUSE]
     whole = play(options, script)
-    split = play(options, script, packet_size)
+    split = play(options, script, *sizes_for(packet_size, data))
 
     # The sniffer hands some inputs to other relays, whose own targets know what is text in their output.
     if whole.relay.name == split.relay.name == "http":

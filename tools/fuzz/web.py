@@ -10,7 +10,7 @@ from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import OK, Message, post, request, requests_of, response, responses_of
 from tests.replay import CLOSE, Dialogue
 
-from .relays import LAST_PAUSE, PAUSE, assert_utf8, play
+from .relays import LAST_PAUSE, PAUSE, assert_utf8, play, sizes_for
 
 
 def _has_failed(dialogue: Dialogue) -> bool:
@@ -20,7 +20,7 @@ def _has_failed(dialogue: Dialogue) -> bool:
 def _exchange(options: str, packet_size: int, asked: bytes, answered: bytes) -> tuple[Dialogue, Dialogue]:
     script = [(CLIENT, asked), PAUSE, (UPSTREAM, answered), (UPSTREAM, CLOSE), PAUSE, (CLIENT, CLOSE)]
     whole = play(options, [*script, LAST_PAUSE])
-    split = play(options, [*script, LAST_PAUSE], packet_size)
+    split = play(options, [*script, LAST_PAUSE], *sizes_for(packet_size, asked + answered))
     assert whole.ending(CLIENT) and split.ending(CLIENT), "the client was left open"
     assert _has_failed(whole) == _has_failed(split), "only one of the two splits failed"
     return whole, split

@@ -104,7 +104,7 @@ def test_a_request_that_crosses_an_idle_close_is_sent_once_more():
 
 
 def test_a_post_is_never_sent_twice():
-    dialogue = talk([(CLIENT, request() + request(method=b"POST")), (UPSTREAM, OK), (UPSTREAM, CLOSE)])
+    dialogue = talk([(CLIENT, request() + request(method=b"POST")), (UPSTREAM, OK), 1, (UPSTREAM, CLOSE)])
     assert (statuses(dialogue), len(requests_of(dialogue))) == ([200, 502], 2)
 
 
