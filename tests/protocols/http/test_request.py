@@ -146,3 +146,8 @@ def test_a_form_value_that_the_budget_cannot_hold_is_refused(small_budget):
 def test_a_form_value_has_16_mib_at_most(media, opening):
     dialogue = once([(CLIENT, post(media, opening + b"b" * (16 * MIB + 1)))], plan("gbk"))
     assert (statuses(dialogue), dialogue.got(UPSTREAM)) == ([413], b"")
+
+
+def test_an_upload_in_utf8_keeps_its_bom():
+    body = "\ufeffname\r\nJosé\r\n".encode()
+    assert exchange(post(b"text/csv", body), route=plan())[0].body == body

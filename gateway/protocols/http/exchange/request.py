@@ -14,6 +14,7 @@ import re
 from collections import deque
 from math import inf
 
+from ....charsets import UTF_8
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
 from ..content.body import Content
@@ -109,7 +110,10 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     if content.nature(is_final=True) is not TEXT:
         return None
     rules.relabel(fields, media.naming(target))
-    return content.converted(Document(media, link, CLIENT, None, target).converter(content, TEXT))
+    document = Document(media, link, CLIENT, None, target)
+    if target is UTF_8:
+        document.keep_if_utf8(content.opening, None)
+    return content.converted(document.converter(content, TEXT))
 
 
 # Buffering a body.
