@@ -7,7 +7,7 @@ its slot, such as an HTTP connection between requests, is closed for it.
 import asyncio
 import errno
 import socket
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from time import monotonic
 
 from ..config.values import Address
@@ -34,10 +34,13 @@ _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
 class Listeners:
-    def __init__(self, log: Log, on_release: Callable[[], None]) -> None:
-        """`on_release` is called whenever a client has gone."""
+    def __init__(
+        self, log: Log, latest: Mapping[Counters, RouteRuntime], on_release: Callable[[], None]
+    ) -> None:
+        """`latest` has each route's last runtime. `on_release` is called whenever a client has gone."""
         self._loop = asyncio.get_running_loop()
         self._log = log
+        self._latest = latest
         self._on_release = on_release
         self._runtimes: dict[socket.socket, RouteRuntime] = {}
         #: Listeners that are not watched for now, and the timer that ends each pause at the latest.
@@ -45,8 +48,6 @@ class Listeners:
         self.connections: set[Connection] = set()
         #: Clients that are accepted, but have yet to finish a PROXY header or a TLS handshake.
         self._handshakes: set[asyncio.Task[None]] = set()
-        #: By the counters, which a route keeps through reloads: the runtime that it had last.
-        self._latest: dict[Counters, RouteRuntime] = {}
         #: By listener: what the last search found, with the connection to close first at the end.
         self._offers: dict[socket.socket, list[Connection]] = {}
         #: Listeners that may have clients which came before the gateway's options were set, and so lack them.
@@ -64,8 +65,7 @@ class Listeners:
         self._stop_accepting(resuming={runtime.route.listen for runtime in runtimes.values()})
         self._has_old_backlog = set(runtimes)
         self._runtimes = runtimes
-        for listener, runtime in runtimes.items():
-            self._latest[runtime.counters] = runtime
+        for listener in runtimes:
             self._watch(listener)
 
     def wind_down(self, resuming: Container[Address]) -> None:

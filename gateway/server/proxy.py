@@ -13,7 +13,7 @@ datagram's of a `DatagramRoute`.
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -93,6 +93,34 @@ def _prepare(route: Route) -> None:
         prepare(options.decoding)
 
 
+def _predecessors(
+    routes: Sequence[Route], known: Collection[RouteRuntime], serving: dict[str, RouteRuntime]
+) -> dict[str, RouteRuntime]:
+    """By name: the `known` route that each goes on from, with its connections, its counts and its outage.
+
+    That is one with its name or its address. Where a reload deals those out anew, the best claim wins.
+    """
+
+    def claim(pair: tuple[Route, RouteRuntime]) -> tuple[bool, ...]:
+        new, old = pair[0], pair[1].route
+        is_otherwise_alike = replace(old, name=new.name, listen=new.listen) == new
+        return serving.get(old.name) is pair[1], is_otherwise_alike, old.listen == new.listen
+
+    pairs = [
+        (new, old)
+        for new in routes
+        for old in known
+        if old.route.name == new.name or old.route.listen == new.listen
+    ]
+    found: dict[str, RouteRuntime] = {}
+    taken = set()
+    for new, old in sorted(pairs, key=claim, reverse=True):
+        if new.name not in found and old.counters not in taken:
+            found[new.name] = old
+            taken.add(old.counters)
+    return found
+
+
 class Proxy:
     #: In a worker, it is the supervisor that knows when the last connection of all has ended.
     is_alone = True
@@ -104,14 +132,15 @@ class Proxy:
         self.finished: asyncio.Future[str | None] = self._loop.create_future()
         self._poller = poller_for(self._loop)
         self._scheduler = Scheduler()
-        #: By the route's name. They outlast a reload, and even their route.
-        self._counters: dict[str, Counters] = {}
-        self._upstreams: dict[str, Upstream] = {}
+        #: A route is known by its counters, since a reload can change its name and its address. They and its
+        #: upstream outlast even the route.
+        self._upstreams: dict[Counters, Upstream] = {}
+        self._latest: dict[Counters, RouteRuntime] = {}
         #: By the route's name: the routes that new clients get.
         self._runtimes: dict[str, RouteRuntime] = {}
-        self._listeners = Listeners(log, self._finish_if_drained)
-        #: By the address that they listen on. One that a reload has removed stays while it has records.
-        self._datagram_routes: dict[Address, DatagramRoute] = {}
+        self._listeners = Listeners(log, self._latest, self._finish_if_drained)
+        #: One that a reload has removed stays while it has records.
+        self._datagram_routes: dict[Counters, DatagramRoute] = {}
         self._own_addresses: list[HostAndPort] = []
         self._stdout: Stdout | None = None
         self._captures = Captures(log)
@@ -135,19 +164,29 @@ class Proxy:
         settings = loaded.settings
         BUDGET.set_limit(settings.memory_limit << 20)
         self._own_addresses = list(admin)
-        self._follow_renames(settings.routes)
+        former = _predecessors(settings.routes, self._latest.values(), self._runtimes)
+        # Datagrams are read by the settings that they were sent to, before a socket passes to another route.
+        staying = {
+            former[route.name].counters: route.listen for route in settings.routes if route.name in former
+        }
+        for counters, datagram_route in self._datagram_routes.items():
+            if staying.get(counters) != self._latest[counters].route.listen:
+                # One that is removed gets as long to deliver as a drain would give it.
+                datagram_route.stop_listening(settings.drain_timeout)
         runtimes = {}
         listeners: dict[socket.socket, RouteRuntime] = {}
         for route in settings.routes:
             group = sockets[route.listen]
-            runtime = runtimes[route.name] = self._runtime(route, loaded.contexts[route.name], group)
+            runtime = self._runtime(route, former.get(route.name), loaded.contexts[route.name], group)
+            counters = runtime.counters
+            runtimes[route.name] = self._latest[counters] = runtime
             if not route.listen.udp:
                 listeners |= dict.fromkeys(group, runtime)
                 self._own_addresses += [(own.host, own.port) for own in map(bound_address, group)]
-            elif route.listen in self._datagram_routes:
-                self._datagram_routes[route.listen].listen(runtime, group)
+            elif counters in self._datagram_routes:
+                self._datagram_routes[counters].listen(runtime, group)
             else:
-                self._datagram_routes[route.listen] = DatagramRoute(runtime, group, self._forget_datagrams)
+                self._datagram_routes[counters] = DatagramRoute(runtime, group, self._forget_datagrams)
             if route.idle_timeout:
                 interval = max(route.idle_timeout / 10, MIN_SWEEP_INTERVAL)
                 self._sweep_interval = min(self._sweep_interval, interval)
@@ -158,9 +197,6 @@ class Proxy:
         # This accepts the last clients of an address that is given up, so those are open connections too.
         self._listeners.listen(listeners)
         self._reach_open_connections()
-        # Those that a reload has removed get as long to deliver as a drain would give them.
-        for address in self._datagram_routes.keys() - sockets.keys():
-            self._datagram_routes[address].stop_listening(settings.drain_timeout)
         self._sweep()
 
     def when_applied(self, callback: Callable[[], None]) -> None:
@@ -210,34 +246,24 @@ class Proxy:
                 self._log("error", "stdout did not take the last lines", {"bytes_at_most": lost})
 
     def samples(self) -> Iterator[tuple[Series, int]]:
-        for counters in self._counters.values():
+        for counters in self._latest:
             yield from counters.samples()
         yield (BUFFERED, "", ""), BUDGET.used
 
     async def describe_routes(self, wanted: str = "") -> list[status.Json]:
         connections = list(self._listeners.connections)
-        routes = [(each, self._datagram_routes.get(each.route.listen)) for each in self._runtimes.values()]
+        routes = [(each, self._datagram_routes.get(each.counters)) for each in self._runtimes.values()]
         return [await status.describe(*route, connections, wanted) for route in routes]
 
     # Setting a route up.
 
-    def _follow_renames(self, routes: Sequence[Route]) -> None:
-        """A route that has a new name on its old address keeps its connections, its counts and its outage."""
-        names = {route.name for route in routes}
-        gone = {each.route.listen: name for name, each in self._runtimes.items() if name not in names}
-        for route in routes:
-            if route.listen in gone and route.name not in self._counters:
-                old = gone[route.listen]
-                self._runtimes[route.name] = self._runtimes.pop(old)
-                self._upstreams[route.name] = self._upstreams.pop(old)
-                self._counters[route.name] = self._counters.pop(old)
-                self._counters[route.name].route = route.name
-
-    def _runtime(self, route: Route, contexts: Contexts, sockets: list[socket.socket]) -> RouteRuntime:
+    def _runtime(
+        self, route: Route, before: RouteRuntime | None, contexts: Contexts, sockets: list[socket.socket]
+    ) -> RouteRuntime:
         _prepare(route)
-        counters = self._counters.setdefault(route.name, Counters(route.name))
-        self._upstreams.setdefault(route.name, Upstream(counters, self._log))
-        before = self._runtimes.get(route.name)
+        counters = before.counters if before else Counters(route.name)
+        counters.route = route.name
+        upstream = self._upstreams.setdefault(counters, Upstream(counters, self._log))
         # What was learnt under other options may no longer hold.
         if before and before.route == route:
             senders, findings = before.senders, before.findings
@@ -255,7 +281,7 @@ class Proxy:
             findings=findings,
             captures=self._captures,
             tls=contexts.listener,
-            upstream=self._upstream_of(route, contexts),
+            upstream=self._upstream_of(route, upstream, contexts),
             release=partial(self._listeners.release, counters),
         )
 
@@ -263,31 +289,34 @@ class Proxy:
         """Tell those whose route has changed, or whose site's table has."""
         for connection in self._listeners.connections:
             before = connection.journal.runtime
-            now = self._runtimes.get(before.counters.route, before)
+            now = self._latest[before.counters]
             if before.route != now.route or before.route.site_charset is not now.route.site_charset:
                 connection.reconfigure(now)
 
     def _forget_outages(self, runtimes: dict[str, RouteRuntime]) -> None:
         """Of the routes whose upstreams are gone, if no dial will ever say that the new ones are up."""
-        for name, before in self._runtimes.items():
-            upstreams = runtimes[name].route.upstream if name in runtimes else None
+        leads_to = {each.counters: each.route.upstream for each in runtimes.values()}
+        for before in self._runtimes.values():
+            upstreams = leads_to.get(before.counters)
             if upstreams != before.route.upstream and (not upstreams or upstreams[0].udp):
                 before.counters.last_dial = monotonic()
-                self._upstreams[name].retire()
+                self._upstreams[before.counters].retire()
 
-    def _upstream_of(self, route: Route, contexts: Contexts) -> Upstream | ForwardDialler | Stdout:
+    def _upstream_of(
+        self, route: Route, upstream: Upstream, contexts: Contexts
+    ) -> Upstream | ForwardDialler | Stdout:
         if route.forward_proxy:
             return ForwardDialler(route, contexts.upstream, lambda: self._own_addresses)
         if route.upstream:
             if not route.sends_datagrams:
-                self._upstreams[route.name].configure(route, contexts.upstream)
-            return self._upstreams[route.name]
+                upstream.configure(route, contexts.upstream)
+            return upstream
         # Routes share one writer, so that their lines never mix.
         self._stdout = self._stdout or Stdout(self._finish, self._finish_if_drained)
         return self._stdout
 
-    def _forget_datagrams(self, address: Address) -> None:
-        del self._datagram_routes[address]
+    def _forget_datagrams(self, counters: Counters) -> None:
+        del self._datagram_routes[counters]
         self._finish_if_drained()
 
     # Timeouts and draining.

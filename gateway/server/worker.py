@@ -73,8 +73,8 @@ class Worker(Proxy):
         self._keep_only([sock for sock in self._sockets if sock.type == socket.SOCK_DGRAM])
 
     def learn(self, habits: dict[str, list[Any]]) -> None:
-        for name in habits.keys() & self._upstreams.keys():
-            self._upstreams[name].learn(Habits(*habits[name]))
+        for name in habits.keys() & self._runtimes.keys():
+            self._upstreams[self._runtimes[name].counters].learn(Habits(*habits[name]))
 
     def describe(self, number: int, wanted: str) -> None:
         async def answer() -> None:
@@ -90,7 +90,7 @@ class Worker(Proxy):
         self._report()
 
     def _report(self) -> None:
-        habits = [(name, upstream.habits) for name, upstream in self._upstreams.items()]
+        habits = [(name, self._upstreams[each.counters].habits) for name, each in self._runtimes.items()]
         failure = self.finished.result() if self.finished.done() else None
         report = Report(list(self.samples()), habits, self._generation, self.ready, self.is_drained, failure)
         if report != self._reported:

@@ -108,7 +108,7 @@ async def test_a_client_that_wants_an_answer_overtakes_a_line_that_moves_slowly(
     is_far = []
 
     async def dial(dialler, begun, header):
-        if is_far and not gateway.proxy._upstreams["logs"].failure:
+        if is_far and not gateway.proxy._runtimes["logs"].upstream.failure:
             await is_far.pop().wait()
         return await real_dial(dialler, begun, header)
 

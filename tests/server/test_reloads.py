@@ -7,9 +7,11 @@ import pytest
 from gateway.config.settings import Settings
 from gateway.config.sources import Sources
 from gateway.config.values import Address
-from gateway.server.proxy import Loaded
-from tests.loopback import running, until
+from gateway.net.listening import listen
+from gateway.server.proxy import Loaded, load
+from tests.loopback import Network, running, until
 from tests.net.test_attendant import passes
+from tests.net.test_datagram_routes import post
 from tests.net.test_outages import LOG
 
 
@@ -41,3 +43,56 @@ async def test_a_route_that_is_taken_away_and_brought_back_reaches_its_old_conne
         gateway.proxy.apply(Loaded(Sources({}, {}), Settings(routes=()), {}), {})
         gateway.reload(client_charset="cp1250")
         await passes(client, upstream, LOG + b"\xb3\n", LOG + "ł\n".encode())
+
+
+def reload_with(gateway, *routes):
+    """Each route is its name, its `listen`, its upstream and its charset."""
+    table = '[[route]]\nname = "{}"\nlisten = "{}"\nupstream = "{}"\nclient-charset = "{}"\n'
+    loaded = load(Sources({}, {}, "".join(table.format(*route) for route in routes)))
+    for address in {route.listen for route in loaded.settings.routes} - gateway.sockets.keys():
+        gateway.sockets[address] = [gateway.network.enter_context(sock) for sock in listen(address)]
+    gateway.proxy.apply(loaded, gateway.sockets)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "charset", "text"),
+    [
+        (("old", "0"), ("logs", "localhost:0"), "cp1251", "і"),
+        (("old", "0"), ("logs", "localhost:0"), "cp1252", "³"),
+        (("logs", "localhost:0"), ("new", "0"), "cp1251", "і"),
+    ],
+    ids=["renamed", "renamed and changed", "moved"],
+)
+async def test_a_new_route_with_a_used_name_or_address_takes_no_connections(ours, theirs, charset, text):
+    async with running(Network(listening=False), name="logs", client_charset="cp1251") as gateway:
+        client = gateway.network.dial(gateway.name)
+        await client.send(LOG + b"up\n")
+        await gateway.logged("upstream is down")
+        with Network() as other:
+            reload_with(
+                gateway, (*theirs, other.upstream, "cp1250"), (*ours, gateway.network.upstream, charset)
+            )
+            gateway.network.origin.listen()
+            upstream = await gateway.network.accept()
+        assert await upstream.read(len(LOG) + 3) == LOG + b"up\n"
+        await passes(client, upstream, LOG + b"\xb3\n", LOG + f"{text}\n".encode())
+
+
+async def test_a_route_may_be_renamed_after_one_that_was_taken_away():
+    async with running(name="old", client_charset="cp1251") as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, LOG + b"up\n")
+        port = gateway.network.upstream
+        reload_with(gateway, ("old", "0", port, "cp1251"), ("logs", "localhost:0", port, "cp1250"))
+        reload_with(gateway, ("old", "0", port, "cp1251"))
+        reload_with(gateway, ("logs", "0", port, "cp1252"))
+        await passes(client, upstream, LOG + b"\xb3\n", LOG + "³\n".encode())
+
+
+async def test_waiting_datagrams_stay_with_a_route_that_moves():
+    async with running(Network(listening=False), name="logs", listen="udp://0") as gateway:
+        post(gateway.name, b"<13>up")
+        reload_with(gateway, ("logs", "udp://localhost:0", gateway.network.upstream, "cp1251"))
+        assert (await gateway.status())["waiting"] == 1
+        gateway.network.origin.listen()
+        assert await (await gateway.network.accept()).read(8) == b"6 <13>up"

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from math import inf
 from time import monotonic
 
-from ...config.values import Address
 from ...protocols.relay import CLIENT
-from ...telemetry.metrics import Drop
+from ...telemetry.metrics import Counters, Drop
 from ..runtime import RouteRuntime
 from ..scheduler import TURN
 from ..sockets import RECEIVE_BUFFER, host_of
@@ -29,7 +28,7 @@ _POLL = 0.01
 
 class DatagramRoute:
     def __init__(
-        self, runtime: RouteRuntime, sockets: list[socket.socket], on_close: Callable[[Address], None]
+        self, runtime: RouteRuntime, sockets: list[socket.socket], on_close: Callable[[Counters], None]
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._on_close = on_close
@@ -68,7 +67,7 @@ class DatagramRoute:
         self.outlet.close()
         if lost := self._inbox.discard_all() + self.outbox.discard_all():
             self.outbox.count_drops(Drop.SHUTDOWN, lost)
-        self._on_close(self.outbox.runtime.route.listen)
+        self._on_close(self.outbox.runtime.counters)
 
     def _close_if_idle(self, deadline: float) -> None:
         if (self._inbox.queue or self.outbox) and monotonic() < deadline:
