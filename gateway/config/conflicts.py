@@ -1,8 +1,9 @@
 """Options that contradict each other. Each check yields a message for every conflict that it finds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import permutations
 
-from .settings import ROUTE_OPTIONS, Route
+from .settings import ROUTE_OPTIONS, Route, Settings
 from .values import Address
 
 FRAMING_OR_PROTOCOL = "give either --framing or --protocol: with --framing, no protocol is looked for"
@@ -16,6 +17,29 @@ _LOOPBACK = {"localhost": ("127.0.0.1", "::1"), "::": ("127.0.0.1", "::1"), "0.0
 def first_conflict(route: Route) -> str | None:
     checks = (_of_charsets, _of_protocols, _of_the_upstream, _of_datagrams, _of_tls)
     return next((message for check in checks for message in check(route)), None)
+
+
+def first_overlap(settings: Settings, is_dual_stack: Callable[[], bool]) -> str | None:
+    """Of two listeners that cannot both be bound. `is_dual_stack` says whether `::` takes in IPv4."""
+    owners = [(route.listen, f"route {route.name!r}") for route in settings.routes]
+    if settings.admin:
+        owners.append((settings.admin, "the admin server"))
+    for (wide, first), (narrow, second) in permutations(owners, 2):
+        # Port 0 asks for any free one.
+        is_same_port = wide.port and (wide.port, wide.udp) == (narrow.port, narrow.udp)
+        if is_same_port and _takes_in(wide.host, narrow.host, is_dual_stack):
+            return f"{first} listens on {wide}, so {second} cannot listen on {narrow}"
+    return None
+
+
+def _takes_in(wide: str, narrow: str, is_dual_stack: Callable[[], bool]) -> bool:
+    """What a name other than `localhost` stands for is known only when it is bound."""
+    is_ipv4 = narrow.replace(".", "").isdigit()
+    if wide == "::":
+        return is_dual_stack() if is_ipv4 else ":" in narrow or narrow == "localhost"
+    if wide == "0.0.0.0":
+        return is_ipv4 or narrow == "localhost"
+    return narrow in _LOOPBACK.get(wide, ())
 
 
 def _given(route: Route, *names: str) -> list[str]:
