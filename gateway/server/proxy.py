@@ -13,7 +13,7 @@ datagram's of a `DatagramRoute`.
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Callable, Collection, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -98,27 +98,26 @@ def _prepare(route: Route) -> None:
 
 
 def _predecessors(
-    routes: Sequence[Route], known: Collection[RouteRuntime], serving: dict[str, RouteRuntime]
+    routes: Sequence[Route], serving: dict[str, RouteRuntime], known: Iterable[RouteRuntime]
 ) -> dict[str, RouteRuntime]:
-    """By name: the `known` route that each goes on from, with its connections, its counts and its outage.
+    """By name: the route that each goes on from, with its connections, its counts and its outage.
 
-    That is one with its name or its address. Where a reload deals those out anew, the best claim wins.
+    That is one with its name or its address, or else a `known` one of its name that a reload took away.
     """
+    by_name = {each.route.name: each for each in known} | serving
+    by_address = {each.route.listen: each for each in serving.values()}
 
-    def claim(pair: tuple[Route, RouteRuntime]) -> tuple[bool, ...]:
-        new, old = pair[0], pair[1].route
+    def strength(claim: tuple[Route, RouteRuntime]) -> tuple[bool, ...]:
+        new, old = claim[0], claim[1].route
         is_otherwise_alike = replace(old, name=new.name, listen=new.listen) == new
-        return serving.get(old.name) is pair[1], is_otherwise_alike, old.listen == new.listen
+        return serving.get(old.name) is claim[1], is_otherwise_alike, old.listen == new.listen
 
-    pairs = [
-        (new, old)
-        for new in routes
-        for old in known
-        if old.route.name == new.name or old.route.listen == new.listen
+    claims = [
+        (new, old) for new in routes for old in (by_name.get(new.name), by_address.get(new.listen)) if old
     ]
     found: dict[str, RouteRuntime] = {}
     taken = set()
-    for new, old in sorted(pairs, key=claim, reverse=True):
+    for new, old in sorted(claims, key=strength, reverse=True):
         if new.name not in found and old.counters not in taken:
             found[new.name] = old
             taken.add(old.counters)
@@ -168,7 +167,7 @@ class Proxy:
         settings = loaded.settings
         BUDGET.set_limit(settings.memory_limit << 20)
         self._own_addresses = list(admin)
-        former = _predecessors(settings.routes, self._latest.values(), self._runtimes)
+        former = _predecessors(settings.routes, self._runtimes, self._latest.values())
         # Datagrams are read by the settings that they were sent to, before a socket passes to another route.
         staying = {
             former[route.name].counters: route.listen for route in settings.routes if route.name in former
