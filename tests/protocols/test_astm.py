@@ -340,3 +340,20 @@ def test_transfers_and_a_closed_relay_are_freed_without_a_garbage_collection():
         assert alive() <= before
     finally:
         gc.enable()
+
+
+def test_a_bid_that_the_sender_declines_keeps_the_receivers_numbers():
+    link = Link(plan("shift_jis"))
+    assert len(link.deliver(frame(1, ("ｶ" * 100 + "\r").encode("cp932")))) == 2
+    assert link.answer(ENQ) == (ENQ, b"")
+    assert link.send(NAK) == (b"", NAK)
+    assert link.deliver(frame(2, b"L|1\r")) == [(3, b"L|1\r", ETX)]
+
+
+@pytest.mark.parametrize("sizes", [(1,), (99,)])
+def test_a_frame_that_was_never_finished_does_not_swallow_the_answer_to_a_bid(sizes):
+    link = Link(plan(), sizes=sizes)
+    assert link.send(frame(1, b"H|\\^&\r")[:5]) == (b"", b"")
+    assert link.answer(ENQ) == (ENQ, b"")
+    assert link.send(ACK) == (b"", ACK)
+    assert link.answer(frame(1, b"L|1\r")) == (frame(1, b"L|1\r"), b"")

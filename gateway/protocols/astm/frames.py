@@ -94,9 +94,9 @@ class Scanner:
         self.token = None
         self._searched = 1
 
-    def give_up_frame(self) -> None:
-        """The unfinished frame at the front will never get its end."""
-        self.token, self._size = Damaged(is_finished=True), len(self.buffer)
+    def give_up_frame(self, after: int = 0) -> None:
+        """The frame at the front will never get its end. Its sender has gone on with `after` other bytes."""
+        self.token, self._size = Damaged(is_finished=not after), len(self.buffer) - after
 
     def _scan(self) -> tuple[Token | None, int]:
         buffer = self.buffer

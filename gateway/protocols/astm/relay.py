@@ -199,6 +199,9 @@ class AstmRelay(Relay):
     def _end_unfinished_frame(self, peer: _Peer, now: float) -> bool:
         if self._is_cut:
             return False
+        if peer.other.has_bid and peer.buffer.endswith((Control.ACK, Control.NAK)):
+            peer.give_up_frame(after=1)
+            return True
         if peer.has_ended:
             raise FramingError("the stream ends inside an ASTM frame")
         if peer.buffer.endswith(b"\r\n") and now >= peer.heard + LOST_MARK_TIMEOUT:
@@ -247,7 +250,7 @@ class AstmRelay(Relay):
         """One that is not the answer to a frame."""
         other = peer.other
         if control in (Control.ENQ, Control.EOT):
-            self._end_transfer()
+            self._end_transfer(peer)  # The other side's goes on, unless that side accepts the bid.
             self._is_pipelined = False
             peer.has_bid = control is Control.ENQ
         elif other.has_bid:
@@ -259,21 +262,20 @@ class AstmRelay(Relay):
         other.send(control)
 
     def _begin_transfer(self, sender: _Peer) -> Transfer:
-        self._end_transfer()
         for peer in self._peers:
+            self._end_transfer(peer)
             peer.has_bid = peer.has_given_up = False
         # The receiver of observed frames answers them as they were sent, so they must not be split.
         limit = MAX_GROWTH * LONG_TEXT if self.options.is_observed else sender.other.text_limit
         sender.transfer = Transfer(sender.converter, limit)
         return sender.transfer
 
-    def _end_transfer(self) -> None:
-        for peer in self._peers:
-            if peer.transfer and peer.transfer.is_inside_record:
-                peer.stats.warn("an ASTM transfer ended before its last record was acknowledged")
-                peer.has_given_up = True
-                self._renew_converters()  # Half a character must not join the next transfer's first byte.
-            peer.end_transfer()
+    def _end_transfer(self, sender: _Peer) -> None:
+        if sender.transfer and sender.transfer.is_inside_record:
+            sender.stats.warn("an ASTM transfer ended before its last record was acknowledged")
+            sender.has_given_up = True
+            self._renew_converters()  # Half a character must not join the next transfer's first byte.
+        sender.end_transfer()
 
     def _wait(self, now: float) -> Step:
         deadlines = []
