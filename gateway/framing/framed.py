@@ -34,7 +34,7 @@ class Framed(Stage):
         self._buffer = bytearray()
         #: What the converter was last given text with. After any but END, it may be keeping some back.
         self._urgency = END
-        self.kept_back = 0
+        self._kept_back = 0
         #: The record that is being converted, that conversion, and the pieces that it has given.
         self._job: tuple[Record, Iterator[bytes], list[bytes]] | None = None
         self._converted = 0
@@ -44,8 +44,13 @@ class Framed(Stage):
         self._under_way = 0
         self._reservation = Reservation()
 
+    @property
+    def is_converting(self) -> bool:
+        """Whether its converter is in the middle of a record."""
+        return bool(self._job or self._kept_back)
+
     def take_charsets_of(self, other: "Framed") -> None:
-        """After a reload: from the next record on, convert as `other` would. Nothing may be `kept_back`."""
+        """After a reload, unless it `is_converting`: from the next record on, convert as `other` would."""
         self._converter = other._converter
         self._framer.take_charsets_of(other._framer)
 
@@ -63,21 +68,21 @@ class Framed(Stage):
         except FramingError as error:
             self._stats.stop(error.reason, str(error))
             self.more = False
-        self.held = self.kept_back = 0 if self._urgency is END else converter.pending
+        self.held = self._kept_back = 0 if self._urgency is END else converter.pending
         if buffer and self._framer.heeds_a_pause(buffer):
             self.held += len(buffer)
 
         passing = self._under_way + converter.remembered
         if self._job:  # What a converter gathers is mostly what it then gives.
             passing += max(self._converted, converter.gathered)
-        has_room = self._reservation.resize(len(buffer) + self.kept_back + passing, passing)
+        has_room = self._reservation.resize(len(buffer) + self._kept_back + passing, passing)
         if not has_room and not self._stats.stopped:
             self._stats.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
         return b"".join(frames)
 
     @property
     def pending(self) -> int:
-        return len(self._buffer) + self.kept_back + self._under_way
+        return len(self._buffer) + self._kept_back + self._under_way
 
     def _convert_records(self, frames: list[bytes], urgency: Urgency) -> bool:
         """Add to `frames` for one turn. Returns whether there is more to do."""

@@ -95,7 +95,7 @@ class FramedRelay(StreamRelay):
 
     def _change_charsets(self, options: RouteOptions, client: Client) -> bool:
         """A converter can be replaced whenever it is empty, and a whole stream only between records."""
-        if any(isinstance(each.stage, Framed) and each.stage.kept_back for each in self.streams):
+        if any(isinstance(each.stage, Framed) and each.stage.is_converting for each in self.streams):
             return False
         before = self.options
         self.options, self.client = options, client

@@ -378,3 +378,24 @@ def test_a_backslash_that_is_half_a_character_hides_no_hex_escape(label, codec, 
 def test_a_reply_is_matched_though_the_receiver_has_trimmed_the_id():
     replies = replies_to(block(message("8859/2", control="7  ")), block(message(UTF8, "š", answers="7")))
     assert replies == block(message("8859/2", "š", answers="7"), "iso8859-2")
+
+
+@pytest.mark.parametrize("route", [plan(), plan("shift_jis")])
+@pytest.mark.parametrize("label", ["", "Shift_JIS"])
+def test_half_a_character_neither_opens_nor_hides_a_switch(route, label):
+    text = "検査の結果は機能C2024\\.br\\です"
+    assert carry(block(message(label, text), "cp932"), route) == block(message(UTF8, text))
+    switching = block(message(label, "検査の結果は表A\\C2D46\\です"), "cp932")
+    assert carry(switching, route) == switching
+
+
+def test_a_reload_while_a_message_is_read_does_not_change_the_charset_of_its_reply():
+    dialogue = Dialogue(HL7, plan())
+    dialogue.blocked = {UPSTREAM}
+    dialogue.send(CLIENT, block(message("BIG-5", "醫院檢查報告\rOBX|1|ED|||" + "QUJD" * 16000), "big5"))
+    assert dialogue.relay.pull(UPSTREAM, dialogue.now) == b""
+    dialogue.relay.reconfigure(plan("windows-1251"), dialogue.relay.client, 0)
+    dialogue.blocked = set()
+    dialogue.settle()
+    dialogue.send(UPSTREAM, block(message(UTF8, "醫院", answers="1")))
+    assert dialogue.got(CLIENT) == block(message("BIG-5", "醫院", answers="1"), "big5")

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import chain
 
 from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset
-from ...charsets.ascii import ESCAPE, first_high, is_valid_utf8
+from ...charsets.ascii import ESCAPE, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.labelled import decode_if_plain
 from ...detection.prior import Label, Trust
@@ -20,11 +20,11 @@ from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
 from ...stream.options import DecodeOptions
 from ...stream.readers import to_utf8
-from ...stream.stage import Urgency, drain
+from ...stream.stage import Urgency
 from ...stream.xml import Documents
 from ...telemetry.stats import Stats
 from ..relay import OTHER, Relay, RouteOptions, Side
-from .escapes import Sequences, protect_delimiters, sequences_in
+from .escapes import protect_delimiters, sequences_in
 from .labels import UTF_8_LABEL, Hl7Label, label_for, windows_sister
 from .message import DELIMITERS, Header, answered_id, read_header, relabel, split_block, without_jis_roman
 from .replies import Unanswered
@@ -43,8 +43,6 @@ _IN_UTF_8 = DecodeOptions(UTF_8)
 _SHIFT_OUT = 0x0E
 #: Text has none of these in ISO 8859, and the Windows pages keep letters there.
 _C1_CONTROL = re.compile(rb"[\x80-\x9f]")
-#: So much of the ASCII before a hex escape is evidence of its charset.
-_CONTEXT = 128
 #: The first piece of a message, which has its header, cannot grow past this.
 _OPENING = 4 * PIECE
 
@@ -112,22 +110,25 @@ class MessageConverter(Converter):
             yield from message
             return
         sequences = sequences_in(message, header)
-        switches, unescaped = (yield from _survey(sequences, message)) if sequences else (False, b"")
+        declared = self._with_site_table(header.label) if header and header.label else None
+        stated = UTF_8_LABEL if has_bom else declared
+        switches = False
+        if sequences and sequences.may_be_in(message, only_switches=True):
+            # Half a character may look like a backslash, so only the text can tell.
+            text = message if is_plain else self._try_reading(message, stated, Stats())
+            switches = yield from sequences.find_switch(text)
         if header and (scheme := _unsupported_switching(header, is_plain, switches)):
             self.stats.warn(f"an HL7 message passes unconverted, since it switches charsets by {scheme}")
             yield from message
             return
 
-        declared = self._with_site_table(header.label) if header and header.label else None
-        stated = UTF_8_LABEL if has_bom else declared
         protect_delimiters(self.stats, header)
         pieces = message
         read_in = declared.charset if declared else None
         if not is_plain:
             pieces, read_in = yield from self._read(message, stated)
-            if sequences and not unescaped:  # Half a character may have looked like a backslash.
-                _, unescaped = yield from _survey(sequences, pieces)
-        elif unescaped:
+        unescaped = (yield from sequences.find_text(pieces)) if sequences else b""
+        if is_plain and unescaped:
             read_in = self._charset_of_escapes(unescaped, stated)
             is_plain = read_in is UTF_8
 
@@ -215,9 +216,14 @@ class MessageConverter(Converter):
         if stated and stated.charset.stateful:
             return stated.charset
         stats = Stats()
-        label = Label(stated.charset, stated.trust) if stated else None
-        drain(to_utf8(replace(self._reader.decoding, ascii_based=True), stats, label=label), unescaped)
+        list(self._try_reading([unescaped], stated, stats))
         return stats.charset
+
+    def _try_reading(self, pieces: list[bytes], stated: Hl7Label | None, stats: Stats) -> Iterator[bytes]:
+        """A reading that leaves no trace in the connection's own stats, or in its sender's history."""
+        label = Label(stated.charset, stated.trust) if stated else None
+        stage = to_utf8(replace(self._reader.decoding, ascii_based=True), stats, label=label)
+        return transcoded(map(without_jis_roman, pieces), stage)
 
 
 class MessageOrTextConverter(MessageConverter):
@@ -240,18 +246,6 @@ def _labelled_as_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
     opening = yield from take_opening(pieces, _OPENING)
     yield relabel(opening, UTF_8_LABEL)[0]
     yield from pieces
-
-
-def _survey(sequences: Sequences, message: list[bytes]) -> Work[tuple[bool, bytes]]:
-    """Whether the message switches charsets, and its first piece that has text in hex, with that undone."""
-    unescaped = b""
-    for piece in sequences.realigned(message):
-        if sequences.switches_charsets(piece):
-            return True, b""
-        if not unescaped and (undone := sequences.with_text_as(piece, bytes)) != piece:
-            unescaped = undone[max(first_high(undone) - _CONTEXT, 0) :][:PIECE]
-        yield b""
-    return False, unescaped
 
 
 def _is_plain(piece: bytes) -> bool:

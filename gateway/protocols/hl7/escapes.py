@@ -8,16 +8,20 @@ lone backslash opens an escape sequence, so here each is written as HL7's own `\
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
 from ...charsets import Charset, Faults
+from ...charsets.ascii import first_high
+from ...framing.converter import PIECE, Work
 from ...guard.controls import has_binary_byte
 from .message import Header
 
 #: A field with no space in it is searched for sequences in parts of this size.
 MAX_RUN = 1 << 16
+#: So much of the ASCII before a hex escape is evidence of its charset.
+_CONTEXT = 128
 #: ISO-2022-JP, from its shift out of ASCII to its return.
 _KANJI_RUN = re.compile(rb"\x1b\$.+\x1b\([BJ]")
 _USUAL_DELIMITERS = "|^~\\&"
@@ -30,6 +34,7 @@ class Sequences:
         self._escape = escape
         words = {b"e": rb"\x%02x" % escape[0], b"byte": rb"[0-9A-Fa-f]{2}"}
         self._hint = re.compile(rb"%(e)s[XCM]%(byte)s" % words)
+        self._switch_hint = re.compile(rb"%(e)s[CM]%(byte)s" % words)
         # Hex sequences that touch are taken together, since a character may span two.
         self._sequence = re.compile(
             rb"""
@@ -41,12 +46,13 @@ class Sequences:
             re.VERBOSE,
         )
 
-    def may_be_in(self, pieces: list[bytes]) -> bool:
+    def may_be_in(self, pieces: list[bytes], only_switches: bool = False) -> bool:
         """A quick test for bytes in hex, or a switch."""
+        hint = self._switch_hint if only_switches else self._hint
         joints = (before[-3:] + piece for before, piece in pairwise([b"", *pieces]))
-        return any(self._escape in joint and self._hint.search(joint) for joint in joints)
+        return any(self._escape in joint and hint.search(joint) for joint in joints)
 
-    def realigned(self, pieces: list[bytes]) -> Iterator[bytes]:
+    def _realigned(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """The same bytes, in pieces that do not end inside a sequence."""
         rest = b""
         for piece in pieces:
@@ -58,10 +64,22 @@ class Sequences:
             yield piece[:end]
         yield rest
 
-    def switches_charsets(self, piece: bytes) -> bool:
-        return any(match["switch"] for match in self._sequence.finditer(piece))
+    def find_switch(self, pieces: Iterable[bytes]) -> Work[bool]:
+        for piece in self._realigned(pieces):
+            if any(match["switch"] for match in self._sequence.finditer(piece)):
+                return True
+            yield b""
+        return False
 
-    def with_text_as(self, piece: bytes, spell: Callable[[bytes], bytes | None]) -> bytes:
+    def find_text(self, pieces: list[bytes]) -> Work[bytes]:
+        """Some of the first piece that has text in hex, with that undone. It is empty if none has."""
+        for piece in self._realigned(pieces):
+            if (undone := self._with_text_as(piece, bytes)) != piece:
+                return undone[max(first_high(undone) - _CONTEXT, 0) :][:PIECE]
+            yield b""
+        return b""
+
+    def _with_text_as(self, piece: bytes, spell: Callable[[bytes], bytes | None]) -> bytes:
         """`spell` is given the bytes of each hex sequence that may be text outside ASCII. None keeps it."""
 
         def replace(match: re.Match[bytes]) -> bytes:
@@ -82,7 +100,7 @@ class Sequences:
             spelt = target.encoder(faults, compose=True).encode(source.decode(data), final=True)
             return b"%sX%s%s" % (self._escape, spelt.hex().upper().encode(), self._escape)
 
-        return (self.with_text_as(piece, spell) for piece in self.realigned(pieces))
+        return (self._with_text_as(piece, spell) for piece in self._realigned(pieces))
 
 
 _sequences_for = lru_cache(maxsize=8)(Sequences)
