@@ -299,3 +299,9 @@ def test_half_a_command_is_not_delivered_because_the_other_side_starts_a_transfe
     script = [(UPSTREAM, b"\xff"), (CLIENT, b"\x91**\x18B00")]
     dialogue = replay(TelnetRelay, plan("sjis", on_invalid=Policy.CLOSE), script)
     assert dialogue.events[CLIENT] == [RESET]
+
+
+@pytest.mark.parametrize("key", [b"\x1b", b"\x1b["])
+def test_an_escape_after_held_text_leaves_with_it(key):
+    dialogue = Dialogue(TelnetRelay, plan()).play([(CLIENT, b"caf\xe9" + key), 3])
+    assert dialogue.got(UPSTREAM) == "café".encode() + key

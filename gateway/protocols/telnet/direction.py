@@ -102,9 +102,11 @@ class Direction(Stage):
             if self.text.more:  # It has had a verdict, which is a step's work.
                 break
             if not (has_input and self._take_token()):
+                waits_behind_text = bool(self._source and self._buffer)
                 if urgency:
                     self._give_up_waiting(urgency)
-                self.more = False
+                # An ESC is no longer in doubt once the text before it has left.
+                self.more = waits_behind_text and not self._source
                 break
         if not self._reservation.resize(len(self._buffer)):
             self._stats.stop(Reason.LIMIT, "the process's buffers are full of unfinished messages")
