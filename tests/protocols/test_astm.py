@@ -165,6 +165,7 @@ class UnreliableLine(RuleBasedStateMachine):
     @precondition(lambda self: self.unanswered and not self.arrived)
     @rule()
     def give_up(self):
+        self.link.dialogue.wait(2)
         assert self.link.send(EOT + ENQ) == (b"", EOT + ENQ)
         assert self.link.answer(ACK) == (ACK, b"")
         self.begin()
@@ -224,6 +225,7 @@ def test_a_stray_or_late_ack_acknowledges_nothing():
     assert link.answer(ACK) == (b"", b"")
     link.send(frame(1, KANA.encode("cp932")))
     assert parts(link.answer(ACK * 3 + b"\r\n")[1])[0] == 2
+    link.dialogue.wait(15)
     assert link.send(EOT) == (b"", EOT)
     assert link.answer(ACK) == (b"", b"")
 
@@ -357,3 +359,13 @@ def test_a_frame_that_was_never_finished_does_not_swallow_the_answer_to_a_bid(si
     assert link.answer(ENQ) == (ENQ, b"")
     assert link.send(ACK) == (b"", ACK)
     assert link.answer(frame(1, b"L|1\r")) == (frame(1, b"L|1\r"), b"")
+
+
+def test_an_eot_on_the_heels_of_a_frame_waits_for_all_that_was_made_from_it():
+    link = Link(plan("sjis"))
+    sent = [link.send(frame(1, KANA.encode("cp932")))[1]]
+    link.dialogue.wait(0.1)
+    assert link.send(EOT) == (b"", b"")
+    sent += [link.answer(ACK)[1] for _ in range(2)]
+    assert b"".join(parts(each)[1] for each in sent) == KANA.encode()
+    assert link.answer(ACK) == (ACK, EOT)

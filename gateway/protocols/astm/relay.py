@@ -15,6 +15,8 @@ from .transfer import State, Transfer
 
 #: How long a sender waits for an answer. Where the sender is not waiting, the gateway does so in its place.
 ANSWER_TIMEOUT = 15.0
+#: No sender gives a frame up sooner than this.
+MIN_PATIENCE = 1.0
 #: A frame that ends in CR LF with no ETX or ETB is refused after this silence. Some text has CR LF in it.
 LOST_MARK_TIMEOUT = 1.0
 #: No more input is taken while this much is waiting for a side to read it.
@@ -34,8 +36,8 @@ class _Peer(Scanner):
         self.converter: Converter | None = None
         #: The transfer in which it is the sender. Only one side has one at a time.
         self.transfer: Transfer | None = None
-        #: When its last bytes came.
-        self.heard = 0.0
+        #: When its last bytes came, and the frame that is being passed on.
+        self.heard = self.offered = 0.0
         #: Until then, more bytes that mean nothing belong to its last garbled answer.
         self.garbled_until = 0.0
         #: The bytes that it is to be sent.
@@ -217,8 +219,9 @@ class AstmRelay(Relay):
             return is_frame and peer.has_bid
         if is_frame:
             return token != transfer.current
-        # An EOT that follows its frame before that has even left is no sign of a timeout.
-        return self._is_pipelined or not transfer.has_left
+        # An EOT that follows its frame at once, or before that has even left, is no sign of a timeout.
+        is_early = transfer.has_more_to_send and peer.heard < peer.offered + MIN_PATIENCE
+        return self._is_pipelined or is_early or not transfer.has_left
 
     def _take_frame(self, peer: _Peer, frame: Frame) -> None:
         if len(frame.text) > SHORT_TEXT:
@@ -228,6 +231,7 @@ class AstmRelay(Relay):
         # be taken for the next frame's.
         if transfer.is_busy:
             return
+        peer.offered = peer.heard
         answer = transfer.offer(frame)
         if answer is Control.NAK:
             peer.stats.warn("an ASTM frame is out of sequence, so it is refused")
