@@ -8,8 +8,9 @@
 The last limit, of size, is `MAX_HELD`. The stages apply that themselves, since it has to fall at the
 same byte however the input is split.
 
-A byte's wait starts when the stream first has nothing better to do than wait for it. So a busy process
-or a slow reader is never mistaken for a silent sender.
+A byte's wait starts when the stream first has nothing better to do than wait for it. If the stream is then
+asked late, and more input has come, the delay does not count. So a busy process or a slow reader is never
+mistaken for a slow sender.
 """
 
 from .stage import FLUSH, NO_HURRY, OVERDUE, PAUSE, STALE, Urgency
@@ -31,6 +32,8 @@ class Hold:
         #: For each packet that is still held, in part or whole: the stream offset of its end, and its time.
         self._arrivals: list[tuple[int, float]] = []
         self._heard = 0.0
+        #: When the stream was to be asked again, unless the urgency was as high as it goes.
+        self._deadline: float | None = None
 
     def update(self, received: int, backlog: int, now: float) -> None:
         """Note that, of the `received` bytes of the stream so far, the last `backlog` are held."""
@@ -38,6 +41,8 @@ class Hold:
         if not arrivals or received > arrivals[-1][0]:
             if now >= self._heard + self._max_wait:
                 arrivals.clear()  # What is left is half a character, whose age must not hurry what follows.
+            elif self._deadline and now > self._deadline:
+                arrivals[:] = [(end, time + now - self._deadline) for end, time in arrivals]
             self._heard = now
             if arrivals and now - arrivals[-1][1] < _RESOLUTION:
                 arrivals[-1] = (received, arrivals[-1][1])
@@ -55,4 +60,5 @@ class Hold:
             (self._heard + max(LONG_WAIT, self._max_wait), OVERDUE),
         )
         urgency = max([each for time, each in limits if time <= now], default=NO_HURRY)
-        return urgency, min([time for time, _ in limits if time > now], default=None)
+        self._deadline = min([time for time, _ in limits if time > now], default=None)
+        return urgency, self._deadline
