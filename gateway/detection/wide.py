@@ -159,7 +159,8 @@ def is_true_record_end(held: bytes, charset: Charset) -> bool:
     In a wide charset, such a byte is more often half a character.
     """
     if not charset.ascii_compatible:
-        return held.endswith(b"\n") or len(held) >= _LONG_ENOUGH_IF_WIDE
+        # An empty line is also the number 10, which may be a length.
+        return (held.endswith(b"\n") and held.lstrip(b"\0") != b"\n") or len(held) >= _LONG_ENOUGH_IF_WIDE
     if len(held) >= _LONG_ENOUGH and not held.isascii():
         return True
     if len(held) % 2 and CONTROL.search(held) and _wide_readings(held + b"\0", True, is_utf8=True):

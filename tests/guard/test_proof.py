@@ -449,3 +449,9 @@ def test_a_control_that_opens_each_record_is_not_half_of_a_length(record):
     for size in range(1, len(NAME)):
         data = record % NAME[:size] * (16_000 // size)
         assert with_pauses(ROUTES[1], data, [1 << 16], [0]) == (in_utf8(data), CLOSE)
+
+
+@pytest.mark.parametrize("pause", [0, 0.4])
+def test_a_length_of_ten_is_not_an_empty_line_of_utf32(pause):
+    data = b"".join(struct.pack(">I", size) + NAME[:size] for size in (10, 24, 12, 20))
+    assert with_pauses(plan(), data, (4, 100), [pause], UPSTREAM)[1] is RESET
