@@ -30,8 +30,10 @@ class Checkpoints:
     #: The unclear verdict at that checkpoint, if there was one and it covered whole records.
     verdict: Verdict | None = None
     _searched = 0
+    #: The bytes outside ASCII so far, and how many those and all the bytes were at the last verdict.
     _high_bytes = 0
     _judged_high_bytes = -1
+    _judged_size = 0
 
     def __init__(self, is_opening: bool) -> None:
         #: The held bytes start the text, and may be UTF-16, UTF-32 or EBCDIC.
@@ -60,11 +62,16 @@ class Checkpoints:
     def has_new_evidence(self) -> bool:
         """Whether the evidence has grown by a quarter since this last said so.
 
-        That keeps a hold's time linear.
+        That keeps a hold's time linear. An opening in UTF-16 may have no byte outside ASCII, so there all
+        bytes are evidence, and each of its first records may decide.
         """
-        if 4 * self._high_bytes <= 5 * self._judged_high_bytes:
+        has_grown = self.is_opening and (
+            self.reached <= FIRST_SIZE or 4 * self.reached > 5 * self._judged_size
+        )
+        if not has_grown and 4 * self._high_bytes <= 5 * self._judged_high_bytes:
             return False
         self._judged_high_bytes = self._high_bytes
+        self._judged_size = self.reached
         return True
 
     def has_variety(self, held: bytes, verdict: Verdict, is_labelled: bool) -> bool:

@@ -262,8 +262,7 @@ class Detecting(Stage):
             if final and size == len(held) and whole_records:
                 break
             forced = size == self.window or (judges_each_record and checkpoints.at_record_end)
-            # An opening in UTF-16 may have no byte outside ASCII to count as evidence.
-            if checkpoints.is_opening or checkpoints.has_new_evidence() or forced:
+            if checkpoints.has_new_evidence() or forced:
                 return self._judge_checkpoint(checkpoints, held[:size], forced)
 
         if final:

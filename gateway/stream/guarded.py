@@ -114,8 +114,11 @@ class TextStream(Stream):
         scanner.has_paused |= urgency >= PAUSE
         self._notice_wide_charset(scanner)
         is_patient = scanner.starts is not None and scanner.starts.is_patient
-        if urgency >= (OVERDUE if is_patient else PAUSE) and (scanner.is_waiting or urgency >= ABORT):
-            scanner.scan(b"", at_rest=True, is_over=urgency >= ABORT)
+        is_over = urgency >= ABORT
+        if urgency >= (OVERDUE if is_patient else PAUSE) and (
+            scanner.is_waiting or is_over != scanner.is_over
+        ):
+            scanner.scan(b"", at_rest=True, is_over=is_over)
         if scanner.may_label_itself and not self._is_wide:
             if not self._follow_bom(urgency):
                 return b""

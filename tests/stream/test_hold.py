@@ -17,3 +17,9 @@ def test_a_wait_for_a_turn_does_not_age_the_bytes_that_are_held(delay):
         dialogue.play_behind_a_crowd([(CLIENT, packet), delay], 0)
         assert dialogue.got(UPSTREAM).decode() in ("", TEXT)
     assert dialogue.play([(CLIENT, CLOSE)]).got(UPSTREAM).decode() == TEXT
+
+
+def test_an_unclear_opening_of_short_records_is_not_judged_at_each_of_them():
+    dialogue = Dialogue(AutoRelay, plan()).play([(CLIENT, b"\x02\xe0\x03" * 400), (CLIENT, CLOSE)])
+    assert dialogue.ending(UPSTREAM) is CLOSE
+    assert dialogue.steps < 100
