@@ -68,6 +68,8 @@ class Sample(NamedTuple):
 
 def sample(data: bytes) -> Sample:
     excerpt = data if len(data) <= _SHORT else _excerpt(data)
+    # One piece may run on over several rows, so repeated rows go first.
+    excerpt = b"\n".join(_without_repeats(excerpt.split(b"\n")))
     # Splitting on a group gives ASCII and evidence in turn, with ASCII, perhaps empty, at both ends.
     parts = _EVIDENCE.split(_MOST_OF_A_RUN.sub(b"", _CONTROL_SEQUENCE.sub(b"", excerpt)))
     evidence = _GAP.join(_without_repeats(parts[1::2]))

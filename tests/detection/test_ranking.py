@@ -227,3 +227,9 @@ def test_the_evaluation_tool_reports_shares_and_calibration(tmp_path):
 )
 def test_koi8_u_is_named_only_for_its_own_letters(text, name):
     assert rank(text.encode("koi8-u"))[0].charset.name == name
+
+
+@pytest.mark.parametrize("row", ["Jón\n", "ä4:\n-å\n"])
+def test_a_row_that_is_repeated_is_no_more_evidence(row):
+    data = row.encode("cp1252")
+    assert sample(data * 3) == sample(data)
