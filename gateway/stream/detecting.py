@@ -31,7 +31,7 @@ from .checkpoints import Checkpoints
 from .jis import JisRun, find_switch
 from .named import Named
 from .options import DecodeOptions
-from .stage import END, MAX_HELD, NO_HURRY, OVERDUE, PAUSE, STALE, Stage, Urgency
+from .stage import ABORT, END, MAX_HELD, NO_HURRY, OVERDUE, PAUSE, STALE, Stage, Urgency
 
 if TYPE_CHECKING:
     from ..guard.scanner import Scanner
@@ -234,6 +234,8 @@ class Detecting(Stage):
             switch = find_switch(self._input, len(data), is_labelled, at_rest=urgency is not NO_HURRY)
             if switch and not (self._checkpoints and self._checkpoints.is_opening):
                 start, is_whole = switch
+                # Under a label an unfinished escape is like half a character, which `JisRun` waits for.
+                is_whole |= is_labelled and NO_HURRY < urgency < ABORT
                 if is_whole or urgency is NO_HURRY:
                     return data[:start], is_whole, is_whole
         return data, urgency is END and len(data) == len(self._input), False

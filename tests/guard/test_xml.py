@@ -178,3 +178,18 @@ def test_msh_18_follows_the_declaration(sizes, silence):
     for packet in split(legacy, sizes):
         dialogue.play([(CLIENT, packet), silence])
     assert dialogue.got(UPSTREAM) == modern
+
+
+@pytest.mark.parametrize("pause", [0.4, 12])
+@pytest.mark.parametrize("cut", [1, 2, 3])
+def test_under_a_label_of_iso_2022_jp_an_escape_waits_for_its_end(cut, pause):
+    data = document("ISO-2022-JP", "本日の売上").encode("iso-2022-jp")
+    at = data.index(b"\x1b") + cut
+    script = [(CLIENT, data[:at]), pause, (CLIENT, data[at:]), (CLIENT, CLOSE)]
+    assert replay(AutoRelay, plan(), script).got(UPSTREAM).decode() == document("utf-8", "本日の売上")
+
+
+@pytest.mark.parametrize("rest", [b"", b"[1m", b"$)C"])
+def test_an_escape_that_has_waited_and_is_no_switch_is_not_lost(rest):
+    script = [(CLIENT, document("ISO-2022-JP", "").encode() + b"\x1b"), 0.4, (CLIENT, rest), (CLIENT, CLOSE)]
+    assert replay(AutoRelay, plan(), script).got(UPSTREAM).endswith(b"</name>\x1b" + rest)
