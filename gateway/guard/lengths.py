@@ -100,6 +100,13 @@ def _digits(kind: str, digit: bytes, width: int) -> Family:
     return _length_field(kind, rb"(%s)" % number, digit + b"*", width, textlike)
 
 
+def _before_fields(width: int) -> Family:
+    """A zero-padded length that counts the separator or the space after it, as in `0004|a|b`."""
+    header = rb"([0-9]{%d})(?=[\t ,:;|])" % width
+    formats = _length_field(f"decimal{width}", header, rb"[0-9]{0,%d}" % width, width, textlike=b"[^0]")
+    return [each._replace(proof=PROOF + 1, is_unlikely=True) for each in formats]
+
+
 def _any_number() -> Family:
     """A number of any width, with spaces around it or a separator after it, and then no other number."""
     number = rb"(?<![-+.,/:;|#\t 0-9]) {0,9}+(0{0,9}+[0-9]{0,5}+)(?> {1,9}|\r?\n|[\t#,:;|]|)"
@@ -170,6 +177,7 @@ def _text_formats() -> list[Family]:
         # The widest comes first, since 000008 is also 000 and then 008.
         *(_digits(f"decimal{width}", b"[0-9]", width) for width in range(10, 2, -1)),
         *(_digits("hex", b"[0-9A-Fa-f]", width) for width in (8, 6, 4)),
+        *map(_before_fields, (8, 6, 4)),
         _any_number(),
         _named("netstrings, which state their length", *netstring, proof=PROOF),
         _named("Redis's counted strings", *redis, proof=PROOF),

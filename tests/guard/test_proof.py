@@ -306,6 +306,13 @@ def test_four_true_lengths_prove_a_number_of_any_shape(shape, route, sizes, sile
     assert with_pauses(route, data, sizes, silences)[1] is RESET
 
 
+@pytest.mark.parametrize("separator", [b"|", b" ", b","])
+@pytest.mark.parametrize("width", [4, 6, 8])
+def test_a_padded_length_may_count_the_separator_after_it(width, separator):
+    bodies = [separator.join([b"", b"T01", NAME[:size], b"1200"]) for size in (24, 12, 20, 13, 22)]
+    assert fate(ROUTES[1], b"".join(b"%0*d%s" % (width, len(body), body) for body in bodies))[1] is RESET
+
+
 @pytest.mark.parametrize("shape", ANY_NUMBER[:-1])
 def test_polls_that_prove_such_a_number_keep_the_first_text_from_leaving(shape):
     polls = b"".join(shape % (size, b"P" * size) for size in range(4, 9))
