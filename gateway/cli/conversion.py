@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, Faults, InvalidSequence, Policy, SingleByte
-from ..detection.prior import STREAM
+from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, Faults, InvalidSequence, Policy
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols import relay_class
@@ -241,15 +240,6 @@ class Conversion:
             return f"before offset {self.received}"
         return f"at offset {self.received - len(recent) + scan(end - 1)[1]}"
 
-    def _changes_script(self, stats: Stats) -> bool:
-        """Detection follows a change some letters late. Among Latin pages, most only refine a guess."""
-        legacy = set(stats.detected) - {UTF_8}
-        if len(legacy) < 2 or self.plan.options.decoding.scope is not STREAM:
-            return False
-        from ..detection.doubt import is_latin  # A named charset needs no model.
-
-        return not all(isinstance(charset, SingleByte) and is_latin(charset) for charset in legacy)
-
     def problems(self) -> list[str]:
         """One line for each thing that the user should know. If it has `stopped`, one of them says why."""
         lines = []
@@ -266,7 +256,7 @@ class Conversion:
                 lines.append(f"{fault} {self._unencodable_place}; {outcome}")
             if stats.uncertain and stats.charset:
                 lines.append(f"read as {stats.charset.name}, which is a guess; --charset or --language helps")
-            if isinstance(each.relay, TextRelay) and self._changes_script(stats):
+            if isinstance(each.relay, TextRelay) and stats.has_changed_script:
                 advice = "some text at a change may be garbled, and --detect line helps"
                 lines.append(f"read as {', then '.join(map(str, stats.detected))}; {advice}")
             if stats.warnings:

@@ -15,11 +15,12 @@ that charset together. Each of the others is then weighed alone, as UTF-8 and in
 
 from dataclasses import dataclass, field
 
-from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
+from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, SingleByte, bom_unfinished
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
+from .doubt import is_latin
 from .guess import Guess
 from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
@@ -58,6 +59,9 @@ class Detector:
     _recent: RecentCharsets | None = None
     #: A record is judged alone, because the next may be in another charset.
     judges_each_record: bool = False
+    #: A stream has changed its legacy charset, which is seen some letters late. Latin pages do not count,
+    #: since most changes among them only refine a guess.
+    has_changed_script: bool = False
     #: After a change of charset, the records that must agree before the stream may settle again.
     _agreements_due: int = 0
     #: The bytes of legacy text since the last clear UTF-8 record, or None if there has been none.
@@ -423,6 +427,10 @@ class Detector:
             # This is no second charset. French in ISO-8859-15 passes for windows-1252 up to its first €.
             legacy.refine(verdict.charset)
         else:
+            are_latin = all(
+                isinstance(each, SingleByte) and is_latin(each) for each in (legacy.charset, verdict.charset)
+            )
+            self.has_changed_script |= self.scope is STREAM and not are_latin
             if self.scope is STREAM and (legacy.is_settled or self._agreements_due):
                 self._agreements_due = AGREEMENTS_TO_SETTLE
                 self.judges_each_record = True

@@ -369,6 +369,7 @@ class Detecting(Stage):
             self.stats.charset = charset
         else:
             self.stats.note_verdict(charset, confidence)
+        self.stats.has_changed_script |= self.detector.has_changed_script
 
     def _advise_if_overruled(self, label: Label, charset: Charset) -> None:
         if label.is_stated and label.trust is not Trust.NAMED and charset not in (label.charset, UTF_8):

@@ -51,6 +51,8 @@ class Stats(Faults):
     uncertain: int = 0
     #: Each charset that detection has chosen.
     detected: tuple[Charset, ...] = ()
+    #: One legacy charset has followed another that reads differently, and not both are Latin.
+    has_changed_script: bool = False
     #: The verdicts that have yet to be reported: how many for each charset, and a new charset's confidence.
     verdicts: dict[Charset, tuple[int, float | None]] | None = None
     error: tuple[Reason, str] | None = None

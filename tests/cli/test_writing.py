@@ -108,6 +108,14 @@ def test_a_change_of_script_is_reported_with_the_option_that_reads_it(convert):
     assert convert("--detect line", data) == (0, (russian + japanese).encode(), "")
 
 
+def test_charsets_that_draw_a_screen_alike_are_no_change_of_script(convert):
+    text = (
+        "".join(f"\x1b[1m{row * 20}\r\n" for row in "█▄▀░▒▓═─■")
+        + "the café is open, and it is 20° inside\r\n"
+    )
+    assert convert("", text.encode("cp437")) == (0, text.encode(), "")
+
+
 def test_files_may_stand_between_flags_and_keep_their_order(convert):
     for name in "abcd":
         Path(name).write_text(name)
