@@ -222,3 +222,10 @@ def trim_heap() -> None:
     ctypes = _module("ctypes")  # Python can be built without it.
     if sys.platform == "linux" and ctypes and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+def is_dual_stack() -> bool:
+    """Whether a socket that listens on `::` has that port for IPv4 too."""
+    with suppress(OSError), socket.socket(socket.AF_INET6) as sock:
+        return not sock.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY)
+    return False

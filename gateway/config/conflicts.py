@@ -1,6 +1,6 @@
 """Options that contradict each other. Each check yields a message for every conflict that it finds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import permutations
 
 from .settings import ROUTE_OPTIONS, Route, Settings
@@ -19,23 +19,30 @@ def first_conflict(route: Route) -> str | None:
     return next((message for check in checks for message in check(route)), None)
 
 
-def first_overlap(settings: Settings, is_dual_stack: Callable[[], bool]) -> str | None:
-    """Of two listeners that cannot both be bound. `is_dual_stack` says whether `::` takes in IPv4."""
+def first_clash(settings: Settings) -> str | None:
+    """Of two listeners that cannot both be bound, or two routes of one name."""
     owners = [(route.listen, f"route {route.name!r}") for route in settings.routes]
-    if settings.admin:
+    # Port 0 asks for any free one, so it clashes with no route's.
+    if settings.admin and settings.admin.port != 0:
         owners.append((settings.admin, "the admin server"))
     for (wide, first), (narrow, second) in permutations(owners, 2):
-        # Port 0 asks for any free one.
+        if wide == narrow:
+            return f"{first} and {second} both listen on {wide}"
         is_same_port = wide.port and (wide.port, wide.udp) == (narrow.port, narrow.udp)
-        if is_same_port and _takes_in(wide.host, narrow.host, is_dual_stack):
+        if is_same_port and _takes_in(wide.host, narrow.host):
             return f"{first} listens on {wide}, so {second} cannot listen on {narrow}"
-    return None
+    pairs = permutations(settings.routes, 2)
+    return next(
+        (f"two routes are named {one.name!r}" for one, other in pairs if one.name == other.name), None
+    )
 
 
-def _takes_in(wide: str, narrow: str, is_dual_stack: Callable[[], bool]) -> bool:
+def _takes_in(wide: str, narrow: str) -> bool:
     """What a name other than `localhost` stands for is known only when it is bound."""
     is_ipv4 = narrow.replace(".", "").isdigit()
     if wide == "::":
+        from ..system import is_dual_stack  # Sockets are slow to import, and `convert` needs none.
+
         return is_dual_stack() if is_ipv4 else ":" in narrow or narrow == "localhost"
     if wide == "0.0.0.0":
         return is_ipv4 or narrow == "localhost"

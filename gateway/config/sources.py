@@ -9,7 +9,7 @@ from typing import Any
 
 from ..charsets import with_table
 from ..telemetry.errors import cause_of
-from .conflicts import first_conflict
+from .conflicts import first_clash, first_conflict
 from .settings import NEVER, OPTIONS, PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
 from .values import OFF, suggestion
 
@@ -74,7 +74,8 @@ def resolve(sources: Sources) -> Settings:
     routes = [_route_in_file(table, number, path) for number, table in enumerate(tables, 1)]
     routes = routes or [_checked(Route(**_parse(given, ROUTE_OPTIONS)), "", "--")]
     settings = Settings(tuple(with_site_table(route, sources.files) for route in routes), **process)
-    _check_distinct(settings)
+    if clash := first_clash(settings):
+        raise ConfigError(f"{settings.config}: {clash}" if settings.config else clash)
     return settings
 
 
@@ -177,19 +178,3 @@ def _checked(route: Route, where: str, dashes: str) -> Route:
     if conflict := first_conflict(route):
         raise ConfigError(where + conflict.replace("--", dashes))
     return replace(route, name=route.name or str(route.listen))
-
-
-def _check_distinct(settings: Settings) -> None:
-    where = f"{settings.config}: " if settings.config else ""
-    owners = {}
-    # Port 0 asks for any free one, so it clashes with no route's.
-    if settings.admin and settings.admin.port != 0:
-        owners[settings.admin] = "the admin server"
-    names = set()
-    for route in settings.routes:
-        if owner := owners.get(route.listen):
-            raise ConfigError(f"{where}route {route.name!r} and {owner} both listen on {route.listen}")
-        if route.name in names:
-            raise ConfigError(f"{where}two routes are named {route.name!r}")
-        owners[route.listen] = f"route {route.name!r}"
-        names.add(route.name)

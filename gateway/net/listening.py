@@ -55,13 +55,6 @@ def adopted(sock: socket.socket) -> socket.socket:
     return sock
 
 
-def is_dual_stack() -> bool:
-    """Whether a socket that listens on `::` has that port for IPv4 too."""
-    with suppress(OSError), socket.socket(socket.AF_INET6) as sock:
-        return not sock.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY)
-    return False
-
-
 def stop_listening(address: Address, sockets: list[socket.socket]) -> None:
     for sock in sockets:
         sock.close()

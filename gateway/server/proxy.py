@@ -21,15 +21,13 @@ from time import monotonic
 from typing import NamedTuple
 
 from ..budget import PROCESS as BUDGET
-from ..config.conflicts import first_overlap
 from ..config.settings import Route, Settings
-from ..config.sources import ConfigError, Sources, resolve
+from ..config.sources import Sources, resolve
 from ..config.values import Address
 from ..guard.scanner import prepare_guard
 from ..net.capture import Captures
 from ..net.datagrams import DatagramRoute
 from ..net.dial import ForwardDialler
-from ..net.listening import is_dual_stack
 from ..net.poller import poller_for
 from ..net.runtime import RouteRuntime
 from ..net.scheduler import Scheduler
@@ -68,8 +66,6 @@ class Loaded(NamedTuple):
 def load(sources: Sources) -> Loaded:
     """Raises ConfigError for a wrong option or certificate."""
     settings = resolve(sources)
-    if overlap := first_overlap(settings, is_dual_stack):
-        raise ConfigError(overlap)
     files = dict(sources.files)
     contexts = {route.name: load_contexts(route, files) for route in settings.routes}
     return Loaded(replace(sources, files=files), settings, contexts)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gateway.config.sources import ConfigError, Sources
-from gateway.server import proxy
+from gateway import system
+from gateway.config.sources import ConfigError, Sources, resolve
 
 
 @pytest.mark.parametrize(
@@ -22,15 +22,15 @@ from gateway.server import proxy
     ],
 )
 def test_routes_whose_addresses_overlap(first, second, is_dual_stack, is_refused, monkeypatch):
-    monkeypatch.setattr(proxy, "is_dual_stack", lambda: is_dual_stack)
+    monkeypatch.setattr(system, "is_dual_stack", lambda: is_dual_stack)
     sources = Sources({}, {}, f'[[route]]\nlisten = "{first}"\n[[route]]\nlisten = "{second}"\n')
     if is_refused:
         with pytest.raises(ConfigError, match="cannot listen on"):
-            proxy.load(sources)
+            resolve(sources)
     else:
-        assert len(proxy.load(sources).settings.routes) == 2
+        assert len(resolve(sources).routes) == 2
 
 
 def test_the_admin_server_counts_too():
     with pytest.raises(ConfigError, match="so the admin server cannot listen"):
-        proxy.load(Sources({"listen": "0.0.0.0:9000", "admin": "9000"}, {}))
+        resolve(Sources({"listen": "0.0.0.0:9000", "admin": "9000"}, {}))
