@@ -15,6 +15,8 @@ _ON = ("on", "true", "yes", "1")
 OFF = ("off", "false", "no", "0")
 #: The path of a Unix socket may have a comma of its own.
 _BETWEEN_ADDRESSES = re.compile(r"(?i),(?=\s*(?:unix:|tls://|udp://|(?:[^,/]*:)?[0-9]+\s*(?:,|$)))")
+#: An IPv4 address with a number that means something else in octal.
+_OCTAL = re.compile(r"(?=[0-9.]*\b0+(?:[89]|[1-9][0-9]))[0-9]+(?:\.[0-9]+){3}")
 _HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@]+)):)?(?P<port>[0-9]+)")
 
 
@@ -59,13 +61,11 @@ def address(text: str, *schemes: str) -> Address:
         raise ValueError(f"{text!r} is not {forms} or unix:PATH")
     if (port := int(match["port"])) > 65535:
         raise ValueError(f"port {port} is above 65535")
-    host = (
-        str(ipaddress.IPv6Address(match["v6"])) if match["v6"] else _ascii_host(match["host"] or "127.0.0.1")
-    )
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)+", host):
-        ipaddress.IPv4Address(
-            host
-        )  # The resolver would take 10.0.0.010 for 10.0.0.8, and 10.0.1 for 10.0.0.1.
+    host = _ascii_host(match["host"] or "127.0.0.1")
+    if match["v6"]:
+        host = str(ipaddress.IPv6Address(match["v6"]))
+    elif _OCTAL.fullmatch(host):
+        raise ValueError(f"{host} has leading zeros, with which the resolver takes 010 for 8")
     return Address(host, port, tls=scheme == "tls://", udp=scheme == "udp://")
 
 

@@ -86,7 +86,7 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
         ("--workers 0", None, "above 0"),
         ("--listen ::1:80", None, "[V6]:PORT"),
         ("--upstream http://a:80", None, "tls://HOST:PORT, udp://HOST:PORT or unix:PATH"),
-        ("--upstream 192.168.1.010:80", None, "Leading zeros"),
+        ("--upstream 192.168.1.010:80", None, "leading zeros"),
         ("--upstream 192.168.1:80", None, "4 octets"),
         ("--upstream 9000", None, "would loop"),
         ("--listen 0.0.0.0:80 --upstream localhost:80", None, "would loop"),
@@ -189,3 +189,9 @@ def test_an_ipv4_client_may_be_written_as_an_ipv6_listener_logs_it():
 
 def test_a_path_in_the_file_may_start_at_home():
     assert Path(settings(file=ROUTE + 'capture = "~/kept"').routes[0].capture) == Path.home() / "kept"
+
+
+@pytest.mark.parametrize("host", ["192.168.001.005", "127.1", "10.0.0.100"])
+def test_an_address_that_the_resolver_reads_as_it_is_meant_is_taken(host):
+    [route] = resolve(Sources({"upstream": f"{host}:80"}, {})).routes
+    assert route.upstream[0].host == host
