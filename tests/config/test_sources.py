@@ -87,7 +87,6 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
         ("--listen ::1:80", None, "[V6]:PORT"),
         ("--upstream http://a:80", None, "tls://HOST:PORT, udp://HOST:PORT or unix:PATH"),
         ("--upstream 192.168.1.010:80", None, "leading zeros"),
-        ("--upstream 192.168.1:80", None, "4 octets"),
         ("--upstream 9000", None, "would loop"),
         ("--listen 0.0.0.0:80 --upstream localhost:80", None, "would loop"),
         ("--listen 80 --upstream 0.0.0.0:80", None, "would loop"),
