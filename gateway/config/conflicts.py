@@ -1,5 +1,6 @@
 """Options that contradict each other. Each check yields a message for every conflict that it finds."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import permutations
 
@@ -25,16 +26,17 @@ def first_clash(settings: Settings) -> str | None:
     # Port 0 asks for any free one, so it clashes with no route's.
     if settings.admin and settings.admin.port != 0:
         owners.append((settings.admin, "the admin server"))
-    for (wide, first), (narrow, second) in permutations(owners, 2):
-        if wide == narrow:
-            return f"{first} and {second} both listen on {wide}"
-        is_same_port = wide.port and (wide.port, wide.udp) == (narrow.port, narrow.udp)
-        if is_same_port and _takes_in(wide.host, narrow.host):
-            return f"{first} listens on {wide}, so {second} cannot listen on {narrow}"
-    pairs = permutations(settings.routes, 2)
-    return next(
-        (f"two routes are named {one.name!r}" for one, other in pairs if one.name == other.name), None
-    )
+    by_port = defaultdict(list)
+    for address, owner in owners:
+        by_port[address.port or address, address.udp].append((address, owner))
+    for on_one_port in by_port.values():
+        for (wide, first), (narrow, second) in permutations(on_one_port, 2):
+            if wide == narrow:
+                return f"{first} and {second} both listen on {wide}"
+            if _takes_in(wide.host, narrow.host):
+                return f"{first} listens on {wide}, so {second} cannot listen on {narrow}"
+    [(name, count)] = Counter(route.name for route in settings.routes).most_common(1)
+    return f"two routes are named {name!r}" if count > 1 else None
 
 
 def _takes_in(wide: str, narrow: str) -> bool:

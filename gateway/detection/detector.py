@@ -15,7 +15,7 @@ that charset together. Each of the others is then weighed alone, as UTF-8 and in
 
 from dataclasses import dataclass, field
 
-from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, SingleByte, bom_unfinished
+from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
@@ -427,9 +427,7 @@ class Detector:
             # This is no second charset. French in ISO-8859-15 passes for windows-1252 up to its first €.
             legacy.refine(verdict.charset)
         else:
-            are_latin = all(
-                isinstance(each, SingleByte) and is_latin(each) for each in (legacy.charset, verdict.charset)
-            )
+            are_latin = is_latin(legacy.charset) and is_latin(verdict.charset)
             self.has_changed_script |= self.scope is STREAM and not are_latin
             if self.scope is STREAM and (legacy.is_settled or self._agreements_due):
                 self._agreements_due = AGREEMENTS_TO_SETTLE

@@ -148,7 +148,9 @@ def find_rare_runs(text: str, pattern: re.Pattern[str], cleared: Cleared) -> Ite
 
 
 @cache
-def is_latin(charset: SingleByte) -> bool:
+def is_latin(charset: Charset) -> bool:
+    if not isinstance(charset, SingleByte):
+        return False
     letters = [character for character in charset.table[128:] if character.isalpha()]
     return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 

@@ -296,13 +296,8 @@ class Scanner(Window):
             # A binary length has controls in it. Knowing its format is of more help, and shows earlier harm.
             stop = stop._replace(sign=sign, harm=self._first_change)
         self.stop = stop
-        if (
-            stop
-            and stop.sign
-            and stop.sign.may_be_wide
-            and self.charset is None
-            and not self._is_read_as_narrow
-        ):
+        is_width_unknown = self.charset is None and not self._is_read_as_narrow
+        if stop and stop.sign and stop.sign.may_be_wide and is_width_unknown:
             if len(self._opening) < LONGEST_MAGIC and not self.at_rest:
                 limit = min(limit, stop.at - 1)
                 self.is_waiting = True

@@ -115,9 +115,8 @@ class TextStream(Stream):
         self._notice_wide_charset(scanner)
         is_patient = scanner.starts is not None and scanner.starts.is_patient
         is_over = urgency >= ABORT
-        if urgency >= (OVERDUE if is_patient else PAUSE) and (
-            scanner.is_waiting or is_over != scanner.is_over
-        ):
+        needs_telling = scanner.is_waiting or is_over != scanner.is_over
+        if needs_telling and urgency >= (OVERDUE if is_patient else PAUSE):
             scanner.scan(b"", at_rest=True, is_over=is_over)
         if scanner.may_label_itself and not self._is_wide:
             if not self._follow_bom(urgency):
