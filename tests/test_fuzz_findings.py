@@ -134,3 +134,8 @@ def test_a_stream_that_has_been_read_as_ascii_is_not_excused_as_utf16():
     garbage = "мене з".encode("utf-16-be") + b"\x13\x06\x00\x040\x04:\x04\x0e\x00"
     script = [(CLIENT, garbage), (UPSTREAM, b"\x81"), (CLIENT, CLOSE), (UPSTREAM, CLOSE)]
     assert replay(AutoRelay, plan(on_unsupported="pass"), script, (2,)).got(CLIENT) == b"\x81"
+
+
+def test_a_verdict_for_utf32_that_proves_wrong_ends_at_the_same_byte_at_any_split():
+    script = [(CLIENT, b"\0\0~>\x06"), 12, (CLIENT, b"\xc5" * 40), (CLIENT, CLOSE)]
+    assert replay(AutoRelay, plan(), script).ending(UPSTREAM) is RESET

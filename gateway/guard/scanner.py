@@ -35,13 +35,13 @@ _CONTROLS = CONTROLS + bytes([ESCAPE])
 #: The bytes with which some rule begins.
 _UNUSUAL = _CONTROLS + _MARKS
 _LAST_BYTES = slice(-REACH, None)
-_ENQ, _ACK = b"\x05", b"\x06"
+_ENQ, _ACK, _NAK = b"\x05", b"\x06", b"\x15"
 
 #: With this many bytes, a verdict for UTF-16 or UTF-32 stands.
 ENOUGH_FOR_WIDE = 32
 _NOT_WIDE = Sign("data that looked like UTF-16 or UTF-32 when its sender paused, and is not")
 DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1, after=b"<")
-_WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or ACK")
+_WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or its answer")
 
 
 def _is_utf16_or_32(charset: Charset) -> bool:
@@ -60,7 +60,7 @@ class Scanner(Window):
     stop: Finding | None = None
     #: A rule needs more bytes, or to be told of a pause.
     is_waiting: bool = False
-    #: The stream has opened with a lone ENQ, or with the ACK for one, which its peer is waiting for.
+    #: The stream has opened with a lone ENQ, or with the answer to one, which its peer is waiting for.
     is_bid: bool = False
     #: The client has opened with NUL. If that is part of a length, none of the stream is to leave.
     refuses_at_once: bool = False
@@ -166,7 +166,8 @@ class Scanner(Window):
         self.is_calm = self.end >= ENOUGH_FOR_WIDE or is_over
         has_grown = len(self._opening) > len(self.data)
         if self.is_calm and has_grown and self._find_wide(ENOUGH_FOR_WIDE) is not self._wide_guess:
-            self.stop = Finding(self.end, _NOT_WIDE, harm=0)
+            self.released = min(self.end, ENOUGH_FOR_WIDE)
+            self.stop = Finding(self.released, _NOT_WIDE, harm=0)
         return not (self.stop or self.watch.sign)
 
     def _open(self, data: bytes) -> None:
@@ -180,7 +181,7 @@ class Scanner(Window):
         if (starts_with_ascii or data[0] == UTF_8.bom[0]) and self.is_converted:
             self.may_label_itself = MAY_LABEL_ITSELF.match(data) is not None
         if len(data) == 1:
-            self.is_bid = data == _ENQ or (data == _ACK and other is not None and other.is_bid)
+            self.is_bid = data == _ENQ or (data in (_ACK, _NAK) and other is not None and other.is_bid)
         if self.is_client and starts_with_ascii:
             self._expect_a_protocol(data)
         if not NO_LENGTH.match(data):

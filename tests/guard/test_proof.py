@@ -231,6 +231,12 @@ def test_a_lone_enq_goes_at_once(sender):
     assert Dialogue(AutoRelay, plan()).play([(sender, b"\x05")]).got(OTHER[sender]) == b"\x05"
 
 
+@pytest.mark.parametrize("answer", [b"\x05", b"\x06", b"\x15"], ids=["ENQ", "ACK", "NAK"])
+def test_the_answer_to_a_lone_enq_goes_at_once(answer):
+    dialogue = Dialogue(AutoRelay, plan()).play([(CLIENT, b"\x05"), (UPSTREAM, answer)])
+    assert dialogue.got(CLIENT) == answer
+
+
 def test_utf16_whose_first_byte_went_as_enq_ends_in_a_reset():
     data = "ЅУШИ И РОЛЛЫ С ДОСТАВКОЙ\n".encode("utf-16-le")
     dialogue = Dialogue(AutoRelay, plan()).play([(CLIENT, data[:1]), (CLIENT, data[1:]), 1])
