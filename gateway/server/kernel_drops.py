@@ -21,7 +21,7 @@ MAX_UNREAD = 1 << 16
 class KernelDrops:
     def __init__(self, log: Log) -> None:
         self._log = log
-        #: By the route's name.
+        #: By the route's name. They outlast the route.
         self._counters: dict[str, Counters] = {}
         self._routes: dict[socket.socket, str] = {}
         self._counted: dict[socket.socket, int] = {}
@@ -30,6 +30,10 @@ class KernelDrops:
     def watch(self, routes: dict[socket.socket, str]) -> None:
         """Watch these UDP sockets in place of the former ones, which must still be open."""
         self._poll()
+        renamed = {self._routes[sock]: route for sock, route in routes.items() if sock in self._routes}
+        former, self._counters = self._counters, {}
+        for route, counters in former.items():
+            self._counters_of(renamed.get(route, route)).dropped[Drop.KERNEL] += counters.dropped[Drop.KERNEL]
         self._routes = routes
         self._counted = {sock: self._counted.get(sock, 0) for sock in routes}
         self._poll()
@@ -52,6 +56,9 @@ class KernelDrops:
             (DROPPED, name, Drop.KERNEL): each.dropped[Drop.KERNEL] for name, each in self._counters.items()
         }
 
+    def _counters_of(self, route: str) -> Counters:
+        return self._counters.setdefault(route, Counters(route))
+
     def _poll(self) -> None:
         if self._timer:
             self._timer.cancel()
@@ -62,4 +69,4 @@ class KernelDrops:
             # The kernel's count has 32 bits, and wraps around.
             if count := (total - self._counted[sock]) % (1 << 32):
                 self._counted[sock] = total
-                self._counters.setdefault(route, Counters(route)).count_drops(self._log, Drop.KERNEL, count)
+                self._counters_of(route).count_drops(self._log, Drop.KERNEL, count)
