@@ -13,13 +13,15 @@ from ..framing.spec import FramingSpec
 from ..framing.syslog import COUNTED, SyslogFramer, match_priority, message_record
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
-from ..guard.window import count_unchanged
+from ..protocols.datagrams import NotText, stays_as_it_is
 from ..stream.options import DecodeOptions
 
 #: A count, or the start of one at the end of the bytes.
 _COUNT = re.compile(rb"([1-9][0-9]{0,6})(?: |\Z)")
 #: A line can start with its own length by chance, and so can each row of a table whose rows are alike.
 _TELLING_COUNTS = 3
+#: The end of the name of a part whose peer has a port, or is a Unix socket, so that it holds no datagrams.
+_OF_A_CONNECTION = re.compile(r"(?:\.[0-9]+-[0-9]+|-[0-9]{5}|Z_unix[\w.-]*)_[0-9]+\.client\Z")
 
 
 def is_capture(name: str, opening: bytes) -> bool:
@@ -34,7 +36,8 @@ def is_capture(name: str, opening: bytes) -> bool:
     if at < len(opening) or not counts:
         return False
     is_telling = len(counts) >= _TELLING_COUNTS and len(set(counts)) > 1
-    return is_telling or name.endswith(".client") or bool(match_priority(opening, len(counts[0]) + 1))
+    is_named = name.endswith(".client") and not _OF_A_CONNECTION.search(name)
+    return is_telling or is_named or bool(match_priority(opening, len(counts[0]) + 1))
 
 
 class CaptureSpec(FramingSpec):
@@ -67,10 +70,11 @@ class _CaptureFramer(SyslogFramer):
         self._follows_syslog = match_priority(datagram) is not None
         if self._follows_syslog:
             return message_record(datagram, COUNTED)
-        if (sign := Scanner(Watch(), self._charset).judge_whole(datagram)) is None:
-            return Record(datagram, tail=COUNTED)
-        would_change = count_unchanged(datagram, self._charset or UTF_8) < len(datagram)
-        return Passage(frame, f"a datagram is left as it is, since it is {sign.seen}" if would_change else "")
+        try:
+            stays = stays_as_it_is(datagram, Scanner(Watch(), self._charset), self._charset)
+        except NotText as sign:
+            return Passage(frame, f"a datagram is left as it is, since it is {sign}")
+        return Passage(frame) if stays else Record(datagram, tail=COUNTED)
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         return self._is_tcp and super().heeds_a_pause(buffer)

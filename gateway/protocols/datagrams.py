@@ -41,6 +41,14 @@ class NotText(Exception):
     """A datagram is not plain text, and conversion would change it. The message says what was seen."""
 
 
+def stays_as_it_is(datagram: bytes, scanner: Scanner, charset: Charset | None) -> bool:
+    """Whether it is not plain text. Raises NotText if conversion from or to `charset` would change it too."""
+    sign = scanner.judge_whole(datagram)
+    if sign and count_unchanged(datagram, charset or UTF_8) < len(datagram):
+        raise NotText(sign.seen)
+    return sign is not None
+
+
 class DatagramReader:
     """Converts the datagrams of the senders that have these options. Each one is judged alone."""
 
@@ -70,9 +78,7 @@ class DatagramReader:
             return
 
         scanner = Scanner(Watch(), self._charset) if self._is_guarded else None
-        if scanner and (sign := scanner.judge_whole(datagram)):
-            if count_unchanged(datagram, self._charset or UTF_8) < len(datagram):
-                raise NotText(sign.seen)
+        if scanner and stays_as_it_is(datagram, scanner, self._charset):
             yield datagram
             return
         if labels_itself(datagram[:MAX_DECLARATION].translate(None, _WIDE_BYTES)):

@@ -48,3 +48,13 @@ def test_counted_syslog_may_go_on_with_no_counts(convert, rest):
 def test_other_datagrams_may_not(convert):
     done = convert("--charset cp1251", capture(TEXTS[:3] * 2000, "cp1251") + b"more\n")
     assert done.status == 1 and "does not start with its length" in done.errors
+
+
+@pytest.mark.parametrize(
+    ("peer", "due"),
+    [("10.0.0.7", "11"), ("2001-db8-7", "11"), ("10.0.0.7-5041", "6"), ("2001-db8-7-50412", "6")],
+)
+def test_a_connections_line_may_start_with_its_own_length(convert, peer, due):
+    name = f"tills_20270105T093012.418207Z_{peer}_0001.client"
+    Path(name).write_bytes("6 чеков\n".encode("cp1251"))
+    assert convert(f"--charset cp1251 {name}").output.decode() == f"{due} чеков\n"
