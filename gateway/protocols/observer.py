@@ -8,7 +8,20 @@ from math import inf
 
 from ..telemetry.errors import origin_of
 from ..telemetry.stats import Stats
-from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, Client, Dial, Relay, RouteOptions, Side, Signal, Step
+from .relay import (
+    CLIENT,
+    NO_OUTPUT,
+    OTHER,
+    SIDES,
+    UPSTREAM,
+    Client,
+    Dial,
+    Relay,
+    RouteOptions,
+    Side,
+    Signal,
+    Step,
+)
 from .text import TextRelay
 
 #: The most that a copy is given of a side whose input it does not want, as when it waits for the other side.
@@ -17,6 +30,8 @@ MAX_UNWANTED = 1 << 20
 STEPS_FOR_STDOUT = 8
 #: Stands beside the values of `--framing`, for a connection that has shown that it has none.
 UNFRAMED = "none"
+#: By side, under `--framing`: it has sent bytes but no record, as one that only says OK to the other's does.
+BARE = ("bare client", "bare upstream")
 
 
 class Findings:
@@ -167,8 +182,12 @@ class Observer(Relay):
         return copy
 
     def framing(self, is_refused: bool = False) -> str | None:
-        """What the connection says of `--framing`: a value, "" if none would do, `UNFRAMED`, or nothing."""
+        """What the connection says of `--framing`, if anything. It is "" if no value would do."""
         copy = self._copy
+        if copy and self.options.framing:
+            has_record = [self.stats[side].received > copy.pending(side) for side in SIDES]
+            bare = CLIENT if has_record[UPSTREAM] else UPSTREAM
+            return BARE[bare] if has_record.count(True) == 1 and copy.pending(bare) else None
         if isinstance(copy, TextRelay):
             if (sign := copy.watch.sign) and (sign.framing or is_refused):
                 return sign.framing
@@ -234,7 +253,10 @@ class Observer(Relay):
                 continue
             for stats in self.stats:
                 if stats.stopped or stats.error:
-                    return self._give_up(stats, stats.stop_cause()[1])
+                    # HTTP's relay passes no close on, and a tunnel does. So a message that the second side
+                    # to close has cut short, as after a request that was cancelled, would have been whole.
+                    is_real = stats.stopped or self.name != "http" or len(self._ended) < len(SIDES)
+                    return self._give_up(stats, stats.stop_cause()[1] if is_real else None)
             if step is Signal.RESET:
                 self.stats[CLIENT].inform("observing stops here, where a converting route would close")
                 return self._let_go()
@@ -242,10 +264,11 @@ class Observer(Relay):
     def _crash(self, error: Exception) -> None:
         self._give_up(self.stats[CLIENT], f"an internal error at {origin_of(error)}")
 
-    def _give_up(self, stats: Stats, cause: str) -> None:
+    def _give_up(self, stats: Stats, cause: str | None) -> None:
         if not self._is_cut:
             for each in self.stats:
                 each.error = None
                 each.stopped = False
-        stats.warn(f"observing stops for this connection, which a converting route would end: {cause}")
+        if cause:
+            stats.warn(f"observing stops for this connection, which a converting route would end: {cause}")
         self._let_go(is_refused=True)

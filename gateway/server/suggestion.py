@@ -12,7 +12,9 @@ from ..config.settings import Route
 from ..detection.languages import parse_languages
 from ..detection.priors import own_languages
 from ..framing.spec import parse_framing
-from ..protocols.observer import UNFRAMED
+from ..protocols.observer import BARE, UNFRAMED
+from ..protocols.relay import CLIENT, OTHER
+from ..telemetry.stats import SENDERS
 
 Row = dict[str, Any]
 
@@ -20,9 +22,19 @@ Row = dict[str, Any]
 def suggest(route: Route, senders: Sequence[Row], framings: set[str]) -> Route:
     """`senders` are the rows of the status document, and `framings` are those of `Findings`."""
     route = replace(route, observe=None)
-    for change in (_of_framing(framings), _of_charsets(route, senders), _of_language(route, senders)):
+    # Text in doubt may have been legacy too, whatever has followed it.
+    legacy = [row for row in senders if row["uncertain"] or {row["charset"], row["usage"]} - {None, "UTF-8"}]
+    for change in (
+        _of_framing(framings - {*BARE}),
+        _of_charsets(route, legacy),
+        _of_language(route, senders),
+    ):
         if first_conflict(changed := replace(route, **change)) is None:
             route = changed
+    # Replies that are converted are split into records, so those that are none would never leave.
+    replying = OTHER[route.legacy_side or CLIENT]
+    if BARE[replying] in framings and not any(row["side"] == SENDERS[replying] for row in legacy):
+        return replace(route, reverse="pass")
     return route
 
 
@@ -35,9 +47,8 @@ def _of_framing(framings: set[str]) -> dict[str, Any]:
     return {"framing": parse_framing(*framings)}
 
 
-def _of_charsets(route: Route, senders: Sequence[Row]) -> dict[str, Any]:
+def _of_charsets(route: Route, legacy: Sequence[Row]) -> dict[str, Any]:
     """To name one side's charset makes the other the UTF-8 side, so that must have shown nothing else."""
-    legacy = [row for row in senders if {row["charset"], row["usage"]} - {None, "UTF-8"}]
     pinned = [row for row in legacy if row["pin"]]
     if not pinned or len({row["side"] for row in legacy}) > 1:
         return {}

@@ -158,3 +158,12 @@ def test_the_hold_of_a_copy_ends_on_a_route_to_standard_output():
     options = replace(plan(is_observed=True), upstream=None)
     dialogue = Dialogue(lambda *arguments: Observer(AutoRelay(*arguments), Findings()), options)
     assert dialogue.play([(CLIENT, b"caf\xe9 "), 1.0]).stats[CLIENT].charset
+
+
+@pytest.mark.parametrize("answer", [b"", page("cp1251")[:-9]], ids=["none", "part"])
+@pytest.mark.parametrize(("first", "faults"), [(CLIENT, 0), (UPSTREAM, 1)], ids=["client", "upstream"])
+def test_an_http_answer_that_is_cut_short_is_no_fault_if_the_client_left_first(answer, first, faults):
+    script = [(CLIENT, GET), (UPSTREAM, answer), (first, CLOSE), (OTHER[first], CLOSE)]
+    dialogue = observed().play(script)
+    assert (dialogue.stats[UPSTREAM].warnings, dialogue.stats[UPSTREAM].error) == (faults, None)
+    assert (dialogue.got(CLIENT), dialogue.ending(CLIENT)) == (answer, CLOSE)

@@ -110,3 +110,39 @@ async def test_senders_behind_a_balancer_on_a_unix_socket_are_pinned_one_by_one(
             "accept-proxy": "127.0.0.1/32",
             "senders": {"10.0.0.1": "windows-1251", "10.0.0.2": "Shift_JIS"},
         }
+
+
+@pytest.mark.parametrize(
+    ("answer", "due"), [(b"\0\2OK", None), (b"OK\n", "pass"), (b"\6", "pass")], ids=["framed", "line", "ACK"]
+)
+async def test_answers_that_lack_the_framing_are_to_pass(answer, due):
+    async with running(observe="on", framing="length:u16be") as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, FRAMES)
+        await passes(upstream, client, answer)
+        assert (await suggested(gateway)).get("reverse") == due
+        gateway.reload(observe=None, senders="127.0.0.1=cp1251", reverse=due)
+        client, upstream = await gateway.link()
+        await passes(upstream, client, answer)
+
+
+async def test_so_are_the_requests_to_an_upstream_whose_answers_have_it():
+    async with running(observe="on", framing="length:u16be") as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, b"LIST\n")
+        await passes(upstream, client, FRAMES)
+        client.half_close()
+        await gateway.logged("protocol fault")
+        due = {"framing": "length:u16be", "upstream-charset": "windows-1251", "reverse": "pass"}
+        assert await suggested(gateway) == due
+
+
+async def test_no_sender_is_named_if_the_upstream_has_sent_text_in_doubt():
+    async with running(observe="on") as gateway:
+        for answer in (b"\xe9\n", RUSSIAN.encode()):
+            client, upstream = await gateway.link()
+            await passes(client, upstream, RUSSIAN.encode("cp1251"))
+            await passes(upstream, client, answer)
+            upstream.half_close()
+            await gateway.logged("uncertain verdict")
+        assert "senders" not in await suggested(gateway)
