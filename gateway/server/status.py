@@ -19,7 +19,7 @@ from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
 from ..net.datagrams import DatagramRoute
 from ..net.runtime import RouteRuntime
-from ..net.senders import STATES, Sender
+from ..net.senders import FINE, STATES, Sender
 from ..net.upstream import Upstream
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, Side
 from ..telemetry.stats import SENDERS
@@ -108,6 +108,7 @@ def merge(descriptions: Sequence[Json], settings: Settings, wanted: str = "") ->
         states = Counter(row["state"] for row in rows if row["side"] == "client")
         route["senders_known"] = max(route["senders_known"], states.total())
         route["states"] = {state: states[state] for state in STATES}
+        route["upstream_state"] = next((row["state"] for row in rows if row["side"] == "upstream"), FINE)
         found = [row for row in rows if _matches(wanted, route["name"], row)]
         clients = [row for row in found if row["side"] == "client"][:MAX_SHOWN]
         route["senders"] = clients + [row for row in found if row["side"] == "upstream"]

@@ -132,7 +132,7 @@ def _id(route: Json) -> str:
 
 def _totals(route: Json) -> _Html:
     states = route["states"]
-    upstream = next((row["state"] for row in route["senders"] if row["side"] == "upstream"), "fine")
+    upstream = route["upstream_state"]
     totals = (
         (route["observing"], "observing", "observing"),
         (not route["upstream_up"], "trouble", "upstream down"),
@@ -180,7 +180,7 @@ def _invitation(route: Json, options: Route) -> _Html:
 
 def _row(row: Json, route_id: str, is_file: bool) -> _Html:
     role = _tag("span.faint", " upstream") if row["side"] == "upstream" else ""
-    how = "named" if row["charset"] else "none needed"
+    how = "named" if row["charset"] else "none seen"
     if row["confidence"] is not None:
         how = f"{row['confidence']:.0%}"
     pin = _as_toml(row["pin"]) if row["pin"] and is_file else row["pin"]

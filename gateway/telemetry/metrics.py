@@ -28,7 +28,6 @@ BUFFERED = "buffered_bytes"
 DROPPED = "datagrams_dropped_total"
 FAILED_RELOADS = "reload_failures_total"
 DEAD_WORKERS = "worker_deaths_total"
-UNDELIVERED = "undelivered_bytes_total"
 UP = "upstream_up"
 GAUGES = (ACTIVE, BUFFERED, UP)
 #: Each has the attribute of `Counters` that holds it, if one does, its other label, and its meaning.
@@ -44,7 +43,7 @@ _METRICS = {
     "tunnels_total": ("tunnels", "", "CONNECT tunnels of a forward proxy, in which nothing is converted."),
     "errors_total": ("errors", "reason", "Failures and faults, by cause."),
     UP: ("last_dial", "", "0 from a dial that failed on every upstream until one succeeds."),
-    UNDELIVERED: ("undelivered", "", "Bytes that clients sent, and that never reached the upstream."),
+    "undelivered_bytes_total": ("undelivered", "", "Bytes from clients that never reached the upstream."),
     "capture_dropped_bytes_total": ("uncaptured", "", "Bytes that are missing from a capture."),
     "datagrams_total": ("datagrams", "", "Datagrams received."),
     DROPPED: ("dropped", "reason", "Datagrams that were not delivered, by cause."),

@@ -1,7 +1,7 @@
 import http.client
 import json
 
-from gateway.server import status
+from gateway.server import status, status_page
 from tests.loopback import Network, running
 from tests.process import PATIENCE, Gateway, port_of
 
@@ -70,6 +70,16 @@ async def test_a_filter_reaches_past_the_bound_and_changes_no_total(monkeypatch)
         assert await found("In Trouble") == await found("invalid shift") == [7]
         assert await found("fine .0.9") == [9]
         assert await found("doubt") == []
+
+
+async def test_a_filter_does_not_hide_that_the_upstream_is_in_trouble():
+    async with running(upstream_charset="sjis") as gateway:
+        client, upstream = await gateway.link()
+        await upstream.send(b"a\xff\n")
+        await client.read(5)
+        document = status.merge(await gateway.proxy.describe_routes(), gateway.settings, "client")
+    document |= {"draining": False, "workers": 1, "worker_deaths": 0}
+    assert "upstream in trouble" in status_page.render(document, gateway.settings, "client")
 
 
 async def test_workers_are_summed_and_no_payload_shows():
