@@ -8,20 +8,7 @@ from math import inf
 
 from ..telemetry.errors import origin_of
 from ..telemetry.stats import Stats
-from .relay import (
-    CLIENT,
-    NO_OUTPUT,
-    OTHER,
-    SIDES,
-    UPSTREAM,
-    Client,
-    Dial,
-    Relay,
-    RouteOptions,
-    Side,
-    Signal,
-    Step,
-)
+from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, Client, Dial, Relay, RouteOptions, Side, Signal, Step
 from .text import TextRelay
 
 #: The most that a copy is given of a side whose input it does not want, as when it waits for the other side.
@@ -30,7 +17,7 @@ MAX_UNWANTED = 1 << 20
 STEPS_FOR_STDOUT = 8
 #: Stands beside the values of `--framing`, for a connection that has shown that it has none.
 UNFRAMED = "none"
-#: By side, under `--framing`: it has sent bytes but no record, as one that only says OK to the other's does.
+#: By side, under `--framing`: it has answered the other's records with bytes that are none, such as an ACK.
 BARE = ("bare client", "bare upstream")
 
 
@@ -186,8 +173,8 @@ class Observer(Relay):
         copy = self._copy
         if copy and self.options.framing:
             has_record = [self.stats[side].received > copy.pending(side) for side in SIDES]
-            bare = CLIENT if has_record[UPSTREAM] else UPSTREAM
-            return BARE[bare] if has_record.count(True) == 1 and copy.pending(bare) else None
+            bare = [side for side in SIDES if copy.pending(side) and not has_record[side]]
+            return BARE[bare[0]] if bare and any(has_record) else None
         if isinstance(copy, TextRelay):
             if (sign := copy.watch.sign) and (sign.framing or is_refused):
                 return sign.framing
@@ -253,8 +240,8 @@ class Observer(Relay):
                 continue
             for stats in self.stats:
                 if stats.stopped or stats.error:
-                    # HTTP's relay passes no close on, and a tunnel does. So a message that the second side
-                    # to close has cut short, as after a request that was cancelled, would have been whole.
+                    # Unlike HTTP's relay, a tunnel passes a close on. What the other side then cuts short,
+                    # such as the answer to a cancelled request, is no fault that converting would meet.
                     is_real = stats.stopped or self.name != "http" or len(self._ended) < len(SIDES)
                     return self._give_up(stats, stats.stop_cause()[1] if is_real else None)
             if step is Signal.RESET:

@@ -24,11 +24,7 @@ def suggest(route: Route, senders: Sequence[Row], framings: set[str]) -> Route:
     route = replace(route, observe=None)
     # Text in doubt may have been legacy too, whatever has followed it.
     legacy = [row for row in senders if row["uncertain"] or {row["charset"], row["usage"]} - {None, "UTF-8"}]
-    for change in (
-        _of_framing(framings - {*BARE}),
-        _of_charsets(route, legacy),
-        _of_language(route, senders),
-    ):
+    for change in (_of_framing(framings), _of_charsets(route, legacy), _of_language(route, senders)):
         if first_conflict(changed := replace(route, **change)) is None:
             route = changed
     # Replies that are converted are split into records, so those that are none would never leave.
@@ -40,7 +36,7 @@ def suggest(route: Route, senders: Sequence[Row], framings: set[str]) -> Route:
 
 def _of_framing(framings: set[str]) -> dict[str, Any]:
     """A framing would refuse every connection that lacks it."""
-    if framings <= {UNFRAMED}:
+    if framings <= {UNFRAMED, *BARE}:
         return {}
     if len(framings) > 1 or "" in framings:
         return {"on_unsupported": "pass"}
