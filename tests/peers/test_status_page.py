@@ -115,6 +115,8 @@ def test_the_empty_pages_command_works_and_a_reset_is_no_trouble(browser):
         browser.until("document.querySelector('tbody')?.innerText.includes('reset')")
         assert "127.0.0.1=windows-1251" in browser.text("tbody tr")
         assert browser.texts(".totals > *") == ["2 senders"]
+        browser.open(gateway.url, width=1060)  # The narrowest that has columns.
+        assert browser.run("document.querySelector('td:nth-child(6)').offsetWidth") > 150
 
 
 def test_a_refresh_keeps_scroll_focus_and_selection_on_a_narrow_screen_until_the_gateway_stops(browser):
