@@ -55,13 +55,6 @@ def check_detected(name: str, conversion: Conversion) -> None:
     if plan.relay_name == "text":
         return
     stats = conversion.passes[0].stats
-    # A wide charset is chosen by the opening alone, and the host pages differ in a few signs or a script.
-    is_host_page = any(not (each.keeps_ascii or isinstance(each, Unicode)) for each in stats.detected)
-    comes_to_no_harm = stats.charset is UTF_8 and plan.target is UTF_8 and len(stats.detected) < 2
-    if stats.charset and (is_host_page or (stats.uncertain and not comes_to_no_harm)):
-        raise Refused(
-            f"left as it is, since {stats.charset.name} is a guess; name the charset with --charset"
-        )
     decoding = plan.options.decoding
     is_one_text = isinstance(conversion.passes[0].relay, TextRelay) and decoding.scope is STREAM
     last = next((each for each in (stats.charset, *reversed(stats.detected)) if each is not UTF_8), None)
@@ -69,6 +62,13 @@ def check_detected(name: str, conversion: Conversion) -> None:
         with open(name, "rb") as file:
             if found := _find_doubt(file, last, decoding):
                 raise Refused(f"left as it is, since it may not all be {last.name}: {found}; {AS_TEXT}")
+    # A wide charset is chosen by the opening alone, and the host pages differ in a few signs or a script.
+    is_host_page = any(not (each.keeps_ascii or isinstance(each, Unicode)) for each in stats.detected)
+    comes_to_no_harm = stats.charset is UTF_8 and plan.target is UTF_8 and len(stats.detected) < 2
+    if stats.charset and (is_host_page or (stats.uncertain and not comes_to_no_harm)):
+        raise Refused(
+            f"left as it is, since {stats.charset.name} is a guess; name the charset with --charset"
+        )
 
 
 def _find_contradiction(file: BinaryIO, named: Charset) -> str | None:

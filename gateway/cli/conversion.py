@@ -21,7 +21,7 @@ from ..protocols.text import TextRelay
 from ..stream.labels import SelfLabelled
 from ..stream.options import DecodeOptions
 from ..stream.stage import ABORT, END, NO_HURRY, STEP, Stage, Untouched, Urgency, drain
-from ..telemetry.stats import Stats
+from ..telemetry.stats import Advice, Stats
 from ..texts import DetailedStats
 
 if TYPE_CHECKING:
@@ -254,11 +254,8 @@ class Conversion:
                 fault = f"{self.plan.target.name} lacks U+{ord(character):04X} {character}"
                 outcome = _outcome(stats.on_unencodable, stats.unencodable)
                 lines.append(f"{fault} {self._unencodable_place}; {outcome}")
-            if stats.uncertain and stats.charset:
+            if stats.uncertain and stats.charset and Advice.CHANGE not in (stats.advice or ()):
                 lines.append(f"read as {stats.charset.name}, which is a guess; --charset or --language helps")
-            if isinstance(each.relay, TextRelay) and stats.has_changed_script:
-                advice = "some text at a change may be garbled, and --detect line helps"
-                lines.append(f"read as {', then '.join(map(str, stats.detected))}; {advice}")
             if stats.warnings:
                 lines.append(f"{stats.last_warning}; {stats.warnings} in all")
             lines += [*(stats.advice or {}).values(), *stats.notices]

@@ -20,7 +20,6 @@ from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
-from .doubt import is_latin
 from .guess import Guess
 from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
@@ -59,9 +58,9 @@ class Detector:
     _recent: RecentCharsets | None = None
     #: A record is judged alone, because the next may be in another charset.
     judges_each_record: bool = False
-    #: A stream has changed its legacy charset, which is seen some letters late. Latin pages do not count,
-    #: since most changes among them only refine a guess.
-    has_changed_script: bool = False
+    #: The legacy charset that has just been given up, if a screen passed text in it. That may be garbled,
+    #: since a change is seen some letters late. Its caller reports this, and clears it.
+    abandoned: Charset | None = None
     #: After a change of charset, the records that must agree before the stream may settle again.
     _agreements_due: int = 0
     #: The bytes of legacy text since the last clear UTF-8 record, or None if there has been none.
@@ -427,8 +426,8 @@ class Detector:
             # This is no second charset. French in ISO-8859-15 passes for windows-1252 up to its first €.
             legacy.refine(verdict.charset)
         else:
-            are_latin = is_latin(legacy.charset) and is_latin(verdict.charset)
-            self.has_changed_script |= self.scope is STREAM and not are_latin
+            if legacy.audits:
+                self.abandoned = legacy.charset
             if self.scope is STREAM and (legacy.is_settled or self._agreements_due):
                 self._agreements_due = AGREEMENTS_TO_SETTLE
                 self.judges_each_record = True

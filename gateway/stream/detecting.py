@@ -208,7 +208,7 @@ class Detecting(Stage):
             agrees = detector.audit()
             audits.note_audit(agrees)
             if not agrees:
-                self.stats.note_uncertain()
+                self._note_uncertain()
             self.more = bool(self._input)
         elif not self._input:
             pass
@@ -347,8 +347,8 @@ class Detecting(Stage):
             self.more = bool(self._input)
         else:
             self._delegate_to(verdict.charset, confidence)
-        if confidence < CONFIDENT:
-            self.stats.note_uncertain()
+        if confidence < CONFIDENT or self.detector.abandoned:
+            self._note_uncertain()
         return output
 
     def _decode_run(self, verdict: Verdict, run: bytes, gone: int, final: bool) -> bytes:
@@ -369,7 +369,15 @@ class Detecting(Stage):
             self.stats.charset = charset
         else:
             self.stats.note_verdict(charset, confidence)
-        self.stats.has_changed_script |= self.detector.has_changed_script
+
+    def _note_uncertain(self) -> None:
+        self.stats.note_uncertain()
+        if abandoned := self.detector.abandoned:
+            self.detector.abandoned = None
+            read = f"read as {abandoned}, then {self.best_guess}"
+            self.stats.advise(
+                Advice.CHANGE, f"{read}; text at the change may be garbled, and --detect line helps"
+            )
 
     def _advise_if_overruled(self, label: Label, charset: Charset) -> None:
         if label.is_stated and label.trust is not Trust.NAMED and charset not in (label.charset, UTF_8):

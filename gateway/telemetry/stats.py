@@ -26,6 +26,7 @@ class Reason(StrEnum):
 class Advice(Enum):
     """A warning that is logged once for each sender, under this message."""
 
+    CHANGE = "charset changed"
     LABEL = "label overruled"
     REPLIES = "UTF-8 sent to a legacy side"
 
@@ -51,8 +52,6 @@ class Stats(Faults):
     uncertain: int = 0
     #: Each charset that detection has chosen.
     detected: tuple[Charset, ...] = ()
-    #: One legacy charset has followed another that reads differently, and not both are Latin.
-    has_changed_script: bool = False
     #: The verdicts that have yet to be reported: how many for each charset, and a new charset's confidence.
     verdicts: dict[Charset, tuple[int, float | None]] | None = None
     error: tuple[Reason, str] | None = None

@@ -10,7 +10,7 @@ from gateway.detection.prior import Prior, Scope
 from gateway.stream.detecting import Detecting
 from gateway.stream.options import DecodeOptions
 from gateway.stream.stage import drain
-from gateway.telemetry.stats import Stats
+from gateway.telemetry.stats import Advice, Stats
 from tests.detection.texts import (
     CASES,
     CHINESE,
@@ -132,6 +132,15 @@ def test_a_change_late_in_a_long_stream_costs_one_line_at_most(before, after):
     sender.send(encoded(*before) * 5000 + encoded(*after) * 600)
     lines = sender.end().split("\n")
     assert lines[:5000] + lines[5001:] == (before[0] * 5000 + after[0] * 599).split("\n")
+
+
+@pytest.mark.parametrize("after", [(RUSSIAN, "koi8-r"), (JAPANESE, "shift_jis"), (GREEK, "windows-1253")])
+def test_a_change_of_charset_is_counted_and_logged(after):
+    sender = Sender()
+    sender.send(encoded(RUSSIAN, "windows-1251") * 5)
+    assert not sender.stats.uncertain
+    sender.send(encoded(*after) * 4)
+    assert sender.stats.uncertain == 1 and "read as windows-1251, then" in sender.stats.advice[Advice.CHANGE]
 
 
 def test_a_change_that_raises_no_doubt_is_found_by_an_audit():
