@@ -48,8 +48,11 @@ class Journal:
 
     def move_to(self, runtime: RouteRuntime, now: float) -> None:
         """The connection follows a reloaded route from now on."""
+        former = self._client, self.runtime.senders.upstream
         self.runtime = runtime
         self._client = runtime.senders.client(self.host, now)
+        for side in SIDES:
+            self.sender(side).inherit(former[side])
 
     def post_news(self) -> None:
         for side in SIDES:

@@ -55,6 +55,10 @@ class Sender(SenderHistory):
         self._earlier_usage = self.whole_usage
         SenderHistory.__init__(self)
 
+    def inherit(self, former: "Sender") -> None:
+        """After a reload: a pin must still fit what `former` has seen, since its connection is open."""
+        self._earlier_usage = former.whole_usage
+
     @property
     def whole_usage(self) -> Usage | None:
         """With what detection has forgotten. A pin is for good, so it has to fit all that has been seen."""

@@ -146,3 +146,12 @@ async def test_no_sender_is_named_if_the_upstream_has_sent_text_in_doubt():
             upstream.half_close()
             await gateway.logged("uncertain verdict")
         assert "senders" not in await suggested(gateway)
+
+
+async def test_what_an_open_connection_has_shown_still_counts_after_a_reload():
+    async with running(observe="on") as gateway:
+        await passes(*await gateway.link(), RUSSIAN.encode("cp1251"))
+        gateway.reload(hold=0.5)
+        assert await suggested(gateway) == {"hold": 0.5, "senders": {"127.0.0.1": "windows-1251"}}
+        await gateway.carry(JAPANESE.encode("cp932"))
+        assert await suggested(gateway) == {"hold": 0.5}

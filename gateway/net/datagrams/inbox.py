@@ -145,8 +145,9 @@ class Inbox:
                 if len(pieces) % STEPS_FOR_A_PLACE == 0:
                     yield True
         except NotText as sign:
-            is_dropped = not (route.observe or route.sends_datagrams)
-            fate = "is dropped" if is_dropped else "passes untouched"
+            is_dropped = not route.sends_datagrams
+            dropping = "would be dropped" if route.observe else "is dropped"
+            fate = dropping if is_dropped else "passes untouched"
             stats.warn(f"a datagram is not plain text, so it {fate}: {sign}; --protocol text converts it")
             pieces = [datagram]
 
