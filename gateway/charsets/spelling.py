@@ -76,7 +76,7 @@ class Speller:
             if end == len(text):
                 return "" if more_may_follow else unit
             candidate += text[end]
-            if candidate in self.exceptions:
+            if self.exceptions.get(candidate):
                 unit = candidate
         return unit
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.charsets import Faults, lookup, with_table
+from gateway.charsets import Faults, Policy, lookup, with_table
 from tests.replay import packet_sizes, split
 from tests.wire_bytes import decode_pieces, encode_pieces, mostly_valid
 
@@ -121,3 +121,9 @@ def test_two_meanings_for_one_code_are_refused():
 def test_unicode_takes_no_table():
     with pytest.raises(ValueError, match="UTF-8"):
         with_table(lookup("utf-8"), "")
+
+
+def test_a_cluster_that_lost_its_code_is_written_a_character_at_a_time():
+    charset = with_table(lookup("big5-hkscs"), "0x8862 0x20BB7")
+    encoder = charset.encoder(Faults(on_unencodable=Policy.ESCAPE))
+    assert encoder.encode("Ê\u0304", final=True) == b"\x88\x66\\u0304"
