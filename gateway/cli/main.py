@@ -77,11 +77,23 @@ def _parse(name: str, words: list[str]) -> argparse.Namespace:
     return arguments
 
 
-def main() -> int:
+def _prepare_standard_streams() -> None:
+    # The next file to be opened would take the place of a closed stream. Its stand-in is open the wrong way,
+    # so that to use it for data is an error. Only messages may vanish.
+    for name, flags in (("stdin", os.O_WRONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), "r" if name == "stdin" else "w"))
+    # Under PYTHONUNBUFFERED, what is left of a short write, as on a full disk, would be dropped in silence.
+    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
+        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", 1, errors=sys.stdout.errors, closefd=False)
     # Reports quote decoded text, which the code page of a redirected stream on Windows could not hold.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
+def main() -> int:
+    _prepare_standard_streams()
     try:
         status = _run(*sys.argv[1:])
         sys.stdout.flush()

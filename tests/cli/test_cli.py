@@ -84,3 +84,20 @@ def test_convert_does_not_wait_for_the_end_of_a_pipe():
     ) as process:
         os.write(process.stdin.fileno(), "Введите пароль: ".encode("cp1251"))
         assert process.stdout.read(29).decode() == "Введите пароль: "
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "output", "errors"),
+    [
+        ('echo a | "$@" >&-', 1, b"", b"utf8-gateway: bad file descriptor\n"),
+        ('echo a | "$@" -o $OUT >&- && cat $OUT', 0, b"a\n", b""),
+        ('"$@" -o $OUT <&-', 1, b"", b"bad file descriptor\n"),
+        ("printf '\\377' | \"$@\" 2>&-", 0, "\ufffd".encode(), b""),
+        ('ulimit -f 1; printf %2000s | PYTHONUNBUFFERED=1 "$@" >$OUT', 1, b"", b"file too large\n"),
+    ],
+)
+def test_a_standard_stream_that_is_closed_or_full(tmp_path, script, status, output, errors):
+    command = ["sh", "-c", script, "sh", *COMMAND, "convert", "--charset", "utf-8"]
+    environment = os.environ | {"OUT": str(tmp_path / "out"), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(command, capture_output=True, cwd=ROOT, env=environment, timeout=60)
+    assert (done.returncode, done.stdout) == (status, output) and done.stderr.endswith(errors)
