@@ -40,6 +40,8 @@ _UTF_16 = Cue(
     re.VERBOSE | re.DOTALL,
 )
 _LONGEST_SIGN = 16
+#: The least chance of a reading that the user is told of.
+_WORTH_NAMING = 0.05
 #: What UTF-16 makes of a CR LF in single bytes, as UTF-8: a code that Unicode has not assigned, or in the
 #: other byte order a Malayalam letter, which counts only after the Chinese that ASCII is read as.
 _NARROW_LINE_ENDS: dict[Charset | None, Cue] = {
@@ -62,6 +64,8 @@ class Plan(NamedTuple):
     target: Charset = UTF_8
     #: What the output starts with.
     bom: bytes = b""
+    #: XML that has no declaration is given one.
+    adds_declaration: bool = False
 
     # The rest is learnt from a file's name and its opening.
 
@@ -144,6 +148,8 @@ class Conversion:
             self._writer = _Pass(plan, back)
         self.passes = [each for each in (self._reader, self._writer) if each]
         self._editor: Stage | None = None
+        #: The editor is given this first, and makes it name the charset.
+        self._declaration = b'<?xml version="1.0"?>' if plan.document and plan.adds_declaration else b""
         if plan.document:
             from .documents import editor_of
 
@@ -155,6 +161,8 @@ class Conversion:
         self.received = 0
         #: Where the first fault of each kind is, in words.
         self._invalid_place = self._unencodable_place = ""
+        #: What else a guessed text may be, in words.
+        self._doubt = ""
         #: Where the text turns into UTF-16 or out of it, and what would help, in words.
         self._turn = ""
 
@@ -185,13 +193,16 @@ class Conversion:
             data = self._reader.convert(data, now, ending)
             data = self._up_to_narrow_line(data)
         if self._editor:
-            data = drain(self._editor, data, END if ending else NO_HURRY)
+            data = drain(self._editor, self._declaration + data, END if ending else NO_HURRY)
+            self._declaration = b""
         if self._writer:
             data = self._writer.convert(data, now, ABORT if ending and self.stopped else ending)
         if invalid := self.passes[0].stats.first_invalid:
             self._invalid_place = self._invalid_place or self._place_invalid(invalid)
         if character := self.passes[-1].stats.first_unencodable:
             self._unencodable_place = self._unencodable_place or self._place_character(character)
+        if self.passes[0].stats.uncertain:
+            self._doubt = self._doubt or self._name_rival()
         return data
 
     def _up_to_utf_16(self, data: bytes) -> bytes:
@@ -240,6 +251,20 @@ class Conversion:
             return f"before offset {self.received}"
         return f"at offset {self.received - len(recent) + scan(end - 1)[1]}"
 
+    def _name_rival(self) -> str:
+        """The likeliest other reading of the last reads, and advice. No language counts against UTF-8."""
+        from ..detection.ranking import rank
+
+        recent = b"".join(self._recent)
+        decoding = self.plan.options.decoding
+        charset = self.passes[0].stats.charset or UTF_8
+        text = charset.decode(recent)
+        advice = "--charset helps" if charset is UTF_8 else "--charset or --language helps"
+        for guess in rank(recent, decoding.candidates, languages=decoding.languages):
+            if guess.confidence >= _WORTH_NAMING and guess.charset.decode(recent) != text:
+                return f"it may be {guess.charset.name} ({guess.confidence:.0%} likely); {advice}"
+        return advice
+
     def problems(self) -> list[str]:
         """One line for each thing that the user should know. If it has `stopped`, one of them says why."""
         lines = []
@@ -255,7 +280,7 @@ class Conversion:
                 outcome = _outcome(stats.on_unencodable, stats.unencodable)
                 lines.append(f"{fault} {self._unencodable_place}; {outcome}")
             if stats.uncertain and stats.charset and Advice.CHANGE not in (stats.advice or ()):
-                lines.append(f"read as {stats.charset.name}, which is a guess; --charset or --language helps")
+                lines.append(f"read as {stats.charset.name}, which is a guess; {self._doubt}")
             if stats.warnings:
                 lines.append(f"{stats.last_warning}; {stats.warnings} in all")
             lines += [*(stats.advice or {}).values(), *stats.notices]

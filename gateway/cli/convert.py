@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         with _open_output(output_name) as output:
             for index, name in enumerate(names):
                 _convert(plan, name, output, b"" if index else plan.bom)
+                plan = plan._replace(adds_declaration=False)  # The next file may be a part of this document.
     except Refused as refused:
         tell(name, *refused.args)
         return 1

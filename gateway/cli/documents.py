@@ -17,6 +17,7 @@ from ..stream.stage import NO_HURRY, Pipe, Stage, Urgency
 from ..stream.xml import Documents
 
 _PAGE_SUFFIXES = (".htm", ".html", ".shtml", ".xhtml")
+_XML_SUFFIXES = (".xml", ".xhtml", ".svg", ".xsd", ".xsl", ".xslt", ".wsdl", ".rss", ".atom", ".kml", ".gpx")
 _BEFORE_THE_FIRST_TAG = re.compile(
     rb"""
     (?> (?: \s++
@@ -28,19 +29,24 @@ _BEFORE_THE_FIRST_TAG = re.compile(
 )
 #: The standard's table for sniffing lacks these, with which many a small page starts.
 _OTHER_FIRST_TAGS = re.compile(rb"<(?:meta|link|base|frameset|center|form|span|img|h[2-6r]|ul|pre)[ >]")
+_UNDECLARED = re.compile(rb"\s*<(?:[^?]|\?(?!xml\s).{4})", re.DOTALL)
 
 
 def kind_of(name: str, text: bytes) -> Kind | None:
     """What kind of document starts with this UTF-8, if it is one that can state its charset."""
-    is_xml = text.lstrip().startswith(b"<?xml")
+    is_xml = text.lstrip().startswith(b"<?xml") or name.lower().endswith(_XML_SUFFIXES)
     first_tag = b" ".join(_BEFORE_THE_FIRST_TAG.sub(b"", text, count=1).lower().split())
     starts_as_a_page = sniffed_type(first_tag).kind is Kind.HTML or bool(_OTHER_FIRST_TAGS.match(first_tag))
-    is_named_xml = name.lower().endswith((".xml", ".svg"))
-    if (is_xml or is_named_xml) and not first_tag.startswith((b"<html", b"<!doctype html")):
+    if is_xml and not first_tag.startswith((b"<html", b"<!doctype html")):
         starts_as_a_page = False  # Any vocabulary may have a `table` or a `title`.
     if starts_as_a_page or name.lower().endswith(_PAGE_SUFFIXES):
         return Kind.XHTML if is_xml else Kind.HTML
-    return Kind.XML if is_xml or is_named_xml else None
+    return Kind.XML if is_xml else None
+
+
+def lacks_declaration(kind: Kind | None, text: bytes) -> bool:
+    """Whether this UTF-8 starts XML that does not say what it is in. A parser takes that for UTF-8."""
+    return kind in (Kind.XML, Kind.XHTML) and bool(_UNDECLARED.match(text))
 
 
 def editor_of(kind: Kind, charset: Charset, faults: Faults) -> Stage:

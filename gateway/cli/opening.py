@@ -122,12 +122,14 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
     is_wide = isinstance(trial.charset, Unicode) and trial.charset is not UTF_8
 
     kind = None
+    adds_declaration = False
     label = declared_label(opening, IN_PLAIN_TEXT) if MAY_LABEL_ITSELF.match(opening) else None
     if text.lstrip().startswith(b"<") or "htm" in name.lower():
         from ..protocols.http.content.declarations import own_label
-        from .documents import kind_of  # These bring the parsers of HTML with them.
+        from .documents import kind_of, lacks_declaration  # These bring the parsers of HTML with them.
 
         kind = kind_of(name, text)
+        adds_declaration = plan.adds_declaration and lacks_declaration(kind, text)
         label = own_label(kind, opening) if kind else label
     if not (is_overruled or marked):
         decoding = replace(decoding, label=label)
@@ -136,6 +138,7 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
     return plan._replace(
         options=replace(plan.options, decoding=decoding),
         document=kind,
+        adds_declaration=adds_declaration,
         sign=sign if is_auto else None,
         refuses_utf_16=is_auto and not is_wide,
         delimiters='"' if name.lower().endswith(_QUOTED_SUFFIXES) else "",

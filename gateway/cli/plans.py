@@ -66,7 +66,9 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
         if not isinstance(target, Unicode):
             raise ConfigError(f"--bom is for UTF-8, UTF-16 and UTF-32, and {target.name} has none")
         bom = target.bom
-    return Plan(route.relay_name, _reading(route, source).options, target.as_named(route.site_charset), bom)
+    target = target.as_named(route.site_charset)
+    is_read_unaided = bool(bom) or target.name in ("UTF-8", "US-ASCII")
+    return Plan(route.relay_name, _reading(route, source).options, target, bom, not is_read_unaided)
 
 
 def _reading(route: Route, charsets: tuple[Charset, ...]) -> Route:

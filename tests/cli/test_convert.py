@@ -199,6 +199,7 @@ def test_a_language_decides_a_short_text(convert):
 
 def test_a_doubtful_guess_is_pointed_out(convert):
     assert "which is a guess" in convert("", b"\xe8\xe4\xe8").errors
+    assert "read as UTF-8, which is a guess; it may be GBK" in convert("", "谢谢".encode("gbk")).errors
 
 
 def test_to_utf8_still_detects(convert):

@@ -148,3 +148,21 @@ def test_xml_with_no_declaration_is_known_by_its_name(convert):
 )
 def test_a_bom_that_reading_has_left_is_not_doubled(convert, text):
     assert convert("--bom", text.encode("utf-8-sig")).output == text.lstrip("\ufeff").encode("utf-8-sig")
+
+
+@pytest.mark.parametrize("target", ["latin1", "utf-16be", "utf-16 --bom"])
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [("a.xml", ""), ("a.xhtml", "\n"), ("a.svg", "\ufeff"), ("a.xsl", '<?xml-stylesheet href="a"?>')],
+)
+def test_xml_with_no_declaration_is_still_read_rightly(convert, target, name, start):
+    Path(name).write_text(f"{start}<html>é€</html>", "utf-8")
+    assert ElementTree.fromstring(convert(f"--to {target} {name}").output).text == "é€"
+
+
+def test_a_document_in_parts_is_given_one_declaration(convert):
+    Path("a.xml").write_text("<a>é", "utf-8")
+    Path("b.xml").write_text("</a>", "utf-8")
+    assert (
+        convert("--to latin1 a.xml b.xml").output == b'<?xml version="1.0" encoding="ISO-8859-1"?><a>\xe9</a>'
+    )
