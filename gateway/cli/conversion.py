@@ -262,7 +262,7 @@ class Conversion:
         advice = "--charset helps" if charset is UTF_8 else "--charset or --language helps"
         for guess in rank(recent, decoding.candidates, languages=decoding.languages):
             if guess.confidence >= _WORTH_NAMING and guess.charset.decode(recent) != text:
-                return f"it may be {guess.charset.name} ({guess.confidence:.0%} likely); {advice}"
+                return f"it may be {guess.charset.name}; {advice}"
         return advice
 
     def problems(self) -> list[str]:
