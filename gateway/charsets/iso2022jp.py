@@ -77,7 +77,7 @@ def _grammar(mode: Mode, extended: bool, has_controls: bool) -> re.Pattern[bytes
     else:
         valid = rb"(?>(?:[!-~][!-~])+)"
         unfinished += rb" | [!-~]"
-        rest = rb"[!-~] [^\x1b] | ."
+        rest = rb"[!-~] [^\x1b\r\n] | ." if extended else rb"[!-~] [^\x1b] | ."
     if has_controls:  # ECMA-48 §5.3 and §5.4
         unfinished += rb" | \x1b \[ [\x20-?]{0,64}"
         rest = rb"(?P<control> \x1b (?![$(]) (?: \[ [\x20-?]{0,64} [@-~] | [0-~] )? ) | " + rest
@@ -86,7 +86,10 @@ def _grammar(mode: Mode, extended: bool, has_controls: bool) -> re.Pattern[bytes
 
 
 class Iso2022Jp(Stateful):
-    """If `extended`, it has JIS X 0212, and one escape may come straight after another."""
+    """If `extended`, it has JIS X 0212, and is not bound by the Encoding Standard's errors.
+
+    One escape may then come straight after another, and a line that was cut short does not spoil the next.
+    """
 
     keeps_ascii = True
     #: Escape sequences that designate no character set, such as colours and arrow keys, are text.
@@ -124,6 +127,9 @@ class Iso2022Jp(Stateful):
             else:
                 sequence = sequence[:1] if kind == "unfinished" else sequence
                 pieces.append(faults.for_invalid(self.name, position + at, sequence))
+                if self.extended and sequence in (b"\r", b"\n") and not faults.stopped:
+                    mode = Mode.ASCII
+                    pieces.append(sequence.decode())
             just_switched = kind == "escape"
             at += len(sequence)
         return "".join(pieces), at, (mode, just_switched)

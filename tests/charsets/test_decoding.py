@@ -123,6 +123,13 @@ def test_iso_2022_jp_1_reads_jis_x_0212_and_joined_pieces():
     assert ISO_2022_JP.decode(data).startswith("会議の\ufffd森\ufffd")
 
 
+@pytest.mark.parametrize(
+    ("cut", "text"), [(b"\x1b$BF|", "日\ufffd"), (b"\x1b$BF|K", "日\ufffd\ufffd"), (b"\x1b(I1", "ｱ\ufffd")]
+)
+def test_a_line_of_iso_2022_jp_1_that_was_cut_short_does_not_spoil_the_next(cut, text):
+    assert ISO_2022_JP_1.decode(cut + b"\r\nnext\n") == f"{text}\r\nnext\n"
+
+
 @pytest.mark.parametrize("label", ["cp1252", "sjis", "gbk", "gb18030", "big5", "euc-jp", "cp937"])
 @given(st.data())
 def test_a_long_packet_reads_as_its_bytes_do_one_by_one(label, draw):
