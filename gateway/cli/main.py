@@ -6,7 +6,6 @@ import io
 import os
 import re
 import sys
-from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -95,15 +94,14 @@ def _prepare_standard_streams() -> None:
 def main() -> int:
     _prepare_standard_streams()
     try:
-        status = _run(*sys.argv[1:])
-        sys.stdout.flush()
-        return status
+        try:
+            return _run(*sys.argv[1:])
+        finally:  # `--help` leaves by SystemExit.
+            sys.stdout.flush()
     except (ConfigError, ServiceError) as error:
         tell(None, str(error))
         return 2 if isinstance(error, ConfigError) else 1
     except OSError as error:
-        with suppress(OSError):
-            sys.stdout.flush()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again at exit, and complain
         if not isinstance(error, BrokenPipeError):
             tell(error.filename, cause_of(error))

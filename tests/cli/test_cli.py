@@ -91,6 +91,7 @@ def test_convert_does_not_wait_for_the_end_of_a_pipe():
     [
         ('echo a | "$@" >&-', 1, b"", b"utf8-gateway: bad file descriptor\n"),
         ('echo a | "$@" -o $OUT >&- && cat $OUT', 0, b"a\n", b""),
+        ('"$@" --help >&-', 1, b"", b"utf8-gateway: bad file descriptor\n"),
         ('"$@" -o $OUT <&-', 1, b"", b"bad file descriptor\n"),
         ("printf '\\377' | \"$@\" 2>&-", 0, "\ufffd".encode(), b""),
         ('ulimit -f 1; printf %2000s | PYTHONUNBUFFERED=1 "$@" >$OUT', 1, b"", b"file too large\n"),
