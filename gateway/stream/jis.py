@@ -4,7 +4,7 @@ import re
 
 from ..charsets import ISO_2022_JP, ISO_2022_JP_1, Charset
 from ..telemetry.stats import Stats
-from .named import Named
+from .named import SHORT_STEP, Named
 from .stage import END, NO_HURRY, Urgency, Wrapper, drain
 
 # A switch to a double-byte set, and the first byte of a character. A terminal's ESC ( B is no switch, and
@@ -21,8 +21,6 @@ _FOREIGN = re.compile(
     """,
     re.VERBOSE,
 )
-#: Its decoder goes from escape to escape in Python, so steps are short.
-_STEP = 1 << 11
 _LONGEST_ESCAPE = 5
 
 
@@ -48,7 +46,7 @@ class JisRun(Wrapper):
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
-        size = min(len(self._input), _STEP)
+        size = min(len(self._input), SHORT_STEP)  # The decoder goes from escape to escape in Python.
         self.more = size < len(self._input)
         self.over = urgency is END and not self.more
         foreign = _FOREIGN.search(self._input, 0, size + _LONGEST_ESCAPE)
