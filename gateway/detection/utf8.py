@@ -8,7 +8,7 @@ import math
 import re
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte
-from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
+from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in, is_valid_utf8
 from ..model import text_cost
 from .guess import TEMPERATURE
 from .priors import BY_NAME
@@ -40,6 +40,8 @@ _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_END
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _MAX_WORDS = 32
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
+#: A fault, or one character three times over. The filler ÿÿÿ is not 每每每.
+_NO_WORD = re.compile("\ufffd|([\u4e00-\u9fff])\\1\\1")
 
 
 def is_utf8_record(record: bytes, truncated: bool) -> bool:
@@ -65,10 +67,10 @@ def without_utf8_records(data: bytes, truncated: bool) -> bytes:
 def is_surely_utf8(valid: bytes) -> bool:
     """Whether any one record is too long to be valid by chance.
 
-    Many short ones can be, in a list of names.
+    Many short ones can be, in a list of names. So can any run of one or two characters, such as 谢谢谢谢.
     """
     leads = valid.translate(ENDS_AS_LINE_FEEDS, _NEITHER_LEAD_NOR_END)
-    return max(map(len, leads.split(b"\n"))) >= SURELY_UTF8
+    return max(map(len, leads.split(b"\n"))) >= SURELY_UTF8 and len(found_in(valid, HIGH_BYTES)) > 4
 
 
 def is_damaged_utf8(data: bytes) -> bool:
@@ -152,7 +154,7 @@ def reads_as_chinese_words(valid: bytes) -> bool:
     """Whether the GBK reading of `valid` has everyday words of two or more characters."""
     text = GBK.decode(valid)
     words = list(dict.fromkeys(_CHINESE_WORD.findall(text)))
-    if not words or "\ufffd" in text:
+    if not words or _NO_WORD.search(text):
         return False
     return text_cost("\n".join(words)) <= EVERYDAY_CHINESE * sum(map(len, words))
 

@@ -158,8 +158,8 @@ def _binary_formats() -> list[Family]:
         _length_field("u16be", *big_endian, 2, textlike=_NO_DOCUMENT + _LAYOUT),
         _length_field("u16le", *little_endian, 2, textlike=_NO_DOCUMENT + b"." + _LAYOUT),
         _length_field("u32be,offset=1", *typed, 4),
-        # SI, NAK, ETB, SUB, ESC and the separators start text.
-        _length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0f\x15\x17\x1a-\x1f]"),
+        # SO, SI, NAK, ETB, SUB, ESC and the separators start text.
+        _length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0e\x0f\x15\x17\x1a-\x1f]"),
         *([_between_stx_and_etx(width)] for width in range(6, 1, -1)),
         _named(
             "SIA DC-09 alarms, which state their length and CRC", *sia, parse=_from_hex, is_in_digits=False

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from gateway.charsets import lookup
 from gateway.detection.records import RECORD_ENDS
 from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
 from gateway.protocols.text import AutoRelay
@@ -335,3 +336,10 @@ def test_telnet_takes_over_after_a_banner_with_the_text_around_it():
 def test_russian_is_not_telnet():
     text = "Я вас поздравляю!\r\nя меняю пароль\r\n"
     assert outcome(plan(client="cp1251"), text.encode("cp1251"))[0].decode() == text
+
+
+def test_host_text_that_opens_with_a_shift_is_not_taken_for_a_length():
+    text = "東京都千代田"
+    for tail in ("", "1"):
+        script = [(CLIENT, lookup("cp930").encode(text + tail)), (CLIENT, CLOSE)]
+        assert replay(AutoRelay, plan("cp930"), script).got(UPSTREAM).decode() == text + tail

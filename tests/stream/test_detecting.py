@@ -143,6 +143,17 @@ def test_a_change_of_charset_is_counted_and_logged(after):
     assert sender.stats.uncertain == 1 and "read as windows-1251, then" in sender.stats.advice[Advice.CHANGE]
 
 
+@pytest.mark.parametrize("run", ["谢" * 9, "目录" * 5])
+def test_a_repeated_word_is_not_utf8_for_its_length_alone(run):
+    text = f"{CHINESE}{run}\n"
+    assert every_way(encoded(text, "gbk")) == text
+
+
+@pytest.mark.parametrize("filler", ["ÿ" * 3, "ÿ" * 30, "÷" * 8])
+def test_a_filler_in_utf8_is_no_chinese_word(filler):
+    assert every_way(f"{filler}\n".encode()) == f"{filler}\n"
+
+
 def test_a_change_that_raises_no_doubt_is_found_by_an_audit():
     sender, hebrew = Sender(), "ההזמנה שלך נשלחה מהמחסן הבוקר\n"
     sender.send(encoded(RUSSIAN + "подъезд, счёт, щётка\n", "windows-1251") * 500)
