@@ -142,6 +142,19 @@ def test_a_long_wide_text_is_not_taken_for_binary(charset):
     assert fetch(b"text/plain", text.encode(charset)).body.decode() == text
 
 
+def test_a_part_of_the_header_cannot_vouch_for_utf16():
+    file = ("图书馆延长时间" * 10 + "\u1000\u1200").encode("utf-16le") + NOISE
+    script = [(CLIENT, request()), (UPSTREAM, chunked_head(b"text/plain") + chunk(file) + END)]
+    [received] = responses_of(once([]).play(script, [2]))
+    assert received.body == file or not received.complete
+
+
+def test_a_nul_after_a_carriage_return_is_never_judged_without_it():
+    text = f"{WEATHER * 3}\r\0\x0e{WEATHER * 2}"
+    answer = chunked_head(b"text/plain") + chunk(text.encode("cp1251")) + END
+    assert exchange(request(), answer)[1].body.decode() == text
+
+
 def test_a_compressed_file_stays_compressed():
     packed = gzip.compress(FILES["zip"])
     received = fetch(b"text/plain", packed, b"Content-Encoding: gzip")

@@ -17,7 +17,7 @@ from ..wire.framing import SLICE, Body, Pieces
 from ..wire.heads import Fields, HttpError
 from .decoding import WINDOW
 from .media import MediaType
-from .sniffing import Nature, nature_of
+from .sniffing import Nature, nature_of, shows_binary
 
 
 class Content:
@@ -80,6 +80,10 @@ class Content:
 
     def nature(self, is_final: bool) -> Nature:
         return nature_of(self.opening, self.media, is_final, self.is_download)
+
+    def nature_for_the_head(self) -> Nature:
+        """When that can wait no longer. It is UNSURE only of what is called text, and may yet be so."""
+        return self.nature(self.is_final or not self.media.is_text or shows_binary(self.opening))
 
     def as_it_came(self) -> Iterator[bytes | None]:
         """The same as `slices`, but a compressed body is not inflated, so only its framing can fail."""

@@ -69,8 +69,9 @@ def nature_of(opening: bytes, media: MediaType, is_final: bool, is_download: boo
     starts_as_text = _starts_as_text(header, media)
     if not (starts_as_text or is_final):
         return UNSURE
-    is_binary = shows_binary(opening) or (not starts_as_text and _has_binary_bytes(header, media.is_text))
-    return BINARY if is_binary and not is_wide_text(header, media) else TEXT
+    if shows_binary(opening) or (not starts_as_text and _has_binary_bytes(header, media.is_text)):
+        return wide_text_or_binary(header, media, is_final)
+    return TEXT
 
 
 def is_surely_text(opening: bytes, media: MediaType, is_download: bool) -> bool:
@@ -83,21 +84,28 @@ def is_surely_text(opening: bytes, media: MediaType, is_download: bool) -> bool:
     return is_page or media.kind is Kind.EVENTS
 
 
-def shows_binary(data: bytes) -> bool:
-    """Whether any part of a body has what text does not. Without a NUL, that costs one quick search."""
+def shows_binary(data: bytes, before: bytes = b"") -> bool:
+    """Whether a part of a body has what text does not. Without a NUL, that costs one quick search.
+
+    The bytes just `before` it have been judged already, and then with those before them.
+    """
+    data = before + data
     if 0 not in data:
         return False
-    return PAYLOAD.search(data) is not None or find_binary(data) is not None
+    return PAYLOAD.search(data) is not None or find_binary(data, len(before)) is not None
 
 
-def is_wide_text(header: bytes, media: MediaType) -> bool:
-    """Whether it is text in UTF-16, UTF-32 or EBCDIC, in which binary bytes are ordinary."""
+def wide_text_or_binary(header: bytes, media: MediaType, is_final: bool) -> Nature:
+    """Binary bytes are ordinary in UTF-16, UTF-32 and EBCDIC. Only a whole header is judged for those."""
     stated = (marked_by_bom(header), media.declared and media.declared.charset)
     if any(charset and not charset.keeps_ascii for charset in stated):
-        return True
+        return TEXT
+    if len(header) < HEADER_SIZE and not is_final:
+        return UNSURE
     best = rank(header, truncated=True)[0].charset
     text = best.decode(header)[:-1]
-    return not best.keeps_ascii and "".join(text.split()).isprintable() and "\ufffd" not in text
+    is_printable = "".join(text.split()).isprintable() and "\ufffd" not in text
+    return TEXT if is_printable and not best.keeps_ascii else BINARY
 
 
 def _starts_as_text(header: bytes, media: MediaType) -> bool:

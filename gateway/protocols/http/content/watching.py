@@ -13,7 +13,7 @@ from ....stream.stage import NO_HURRY, Stage, Urgency, Wrapper
 from ....telemetry.stats import Reason, Stats
 from . import sniffing
 from .media import MediaType
-from .sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, Nature
+from .sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, Nature, shows_binary, wide_text_or_binary
 
 _TOO_LATE = (
     "a body that was taken for text turns out to be binary; "
@@ -48,8 +48,14 @@ class UnlessBinary(Wrapper):
             is_final = bool(urgency) and plain < size
             self._nature = sniffing.nature_of(self._header + self._input, self._media, is_final)
             size = plain if self._nature is UNSURE else size
-        if self._nature is TEXT and size and self._turns_binary():
-            self._nature = BINARY
+        if self._nature is TEXT and size and not self._is_wide and shows_binary(self._input, self._recent):
+            header = (self._header + self._input)[:HEADER_SIZE]
+            nature = wide_text_or_binary(header, self._media, bool(urgency))
+            self._is_wide = nature is TEXT
+            if nature is UNSURE:
+                size = 0
+            else:
+                self._nature = nature
         if self._nature is BINARY:
             return self._pass_untouched()
 
@@ -63,12 +69,6 @@ class UnlessBinary(Wrapper):
             given = self._unsent + data
             self._unsent = given[len(output) :] if given.startswith(output) else None
         return output
-
-    def _turns_binary(self) -> bool:
-        if self._is_wide or not sniffing.shows_binary(self._recent + self._input):
-            return False
-        self._is_wide = sniffing.is_wide_text((self._header + self._input)[:HEADER_SIZE], self._media)
-        return not self._is_wide
 
     def _pass_untouched(self) -> bytes:
         self.more = False

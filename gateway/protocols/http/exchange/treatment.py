@@ -61,7 +61,7 @@ def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]
         elif target is UTF_8:
             is_for_a_browser = yield from _keep_as_a_file(response, document)
     if nature is UNSURE:  # More of the body may have been read since.
-        nature = response.nature(response.is_final)
+        nature = response.nature_for_the_head()
         if nature is BINARY:
             return None
 
@@ -96,8 +96,7 @@ def _sniff(response: Response) -> Steps[Nature]:
         is_due = is_late and bool(response.opening)
         until = deadline
         if response.has_read(MAX_HEAD) or is_due or not is_file:
-            # With no type to go on, the head cannot go without a decision.
-            nature = response.nature(response.is_final or (is_due and not is_typed))
+            nature = response.nature_for_the_head() if is_due else response.nature(response.is_final)
             if nature is not UNSURE:
                 return nature
             if is_typed and seems_plain(response.opening):
