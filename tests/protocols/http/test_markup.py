@@ -85,6 +85,7 @@ PINS = [
     ("<form accept-charset='unknown'>", "<form accept-charset='GBK'>"),
     ("<script src=//a/b></script>", '<script charset="GBK" src=//a/b></script>'),
     ("<link rel=stylesheet href=http://a>", '<link charset="GBK" rel=stylesheet href=http://a>'),
+    ("<svg><title/><style /></svg><form>", '<svg><title/><style /></svg><form accept-charset="GBK">'),
     ("<a href='?乗'>", "<a href='?%81%5C'>"),
 ]
 
@@ -174,7 +175,16 @@ def test_a_utf8_page_with_a_legacy_advertisement_is_not_pinned():
 
 
 def test_a_page_that_names_no_charset_and_needs_none_is_not_pinned():
-    assert converted("<form>", b"text/html") == "<form>"
+    assert converted("<form>", b"text/html", route=plan()) == "<form>"
+
+
+def test_a_frame_in_plain_ascii_is_pinned_as_its_site_is_unless_it_has_a_late_label():
+    route = plan()
+    converted(NOTICE, route=route)
+    assert converted("<form>", b"text/html", route=route) == '<form accept-charset="GBK">'
+    for label, form in (("koi8-r", '<form accept-charset="KOI8-R">'), ("utf-8", "<form>")):
+        page = f"<!--{' ' * 1024}--><meta charset={label}><form>"
+        assert converted(page, b"text/html", route=route).endswith(form)
 
 
 def test_json_that_is_labelled_as_html_stays_json():

@@ -76,6 +76,8 @@ class BodyDecoder(Stage):
         self._first_word = b""
         #: The charset of the latest text.
         self._charset: Charset | None = None
+        #: A page has come to a place that needs its charset, and has waited for it.
+        self._has_met_cue = False
         #: The stage that reads the body, unless that came whole and needed none.
         self._reader: Stage | None = None
         #: What it has not been given yet, and the last bytes that it has, since a cue may be split.
@@ -198,6 +200,7 @@ class BodyDecoder(Stage):
             detecting.detector.set_prior(self._prior_with(self._opening))  # A declaration may still come.
         if cue and not size:  # Its last byte is next.
             detecting.require_charset(is_patient=cue.re is _FORM)
+            self._has_met_cue = True
             return 1
         return size
 

@@ -112,18 +112,25 @@ class Document(BodyDecoder):
             self._page = Page(kind is _XHTML, self._target)
 
     def _edit_page(self, page: Page, text: bytes) -> bytes:
-        charset = self._charset
+        charset = self._charset or self._presumed_charset(page)
         pin = charset if self._is_pinned and charset and can_pin(charset) else None
         is_settled = self._reader is None or self._reader.charset is not None
         may_pin = pin is not None or (self._is_pinned and not is_settled)
         text = page.unread + text
-        if self.speaks_for_site and self._site and charset:
-            self._site.note_page(charset, text)
+        if self.speaks_for_site and self._site and self._charset:
+            self._site.note_page(self._charset, text)
         text = page.rewrite(text, self._is_over, pin, may_pin)
         self.more |= bool(page.unread)
         if pin and pin.name in HEBREW_CHARSETS:
             return self._keep_hebrew_order(page, text)
         return text
+
+    def _presumed_charset(self, page: Page) -> Charset | None:
+        """A browser heeds a late meta tag, and answers a frame or a fragment as the page around it."""
+        if not self._has_met_cue:
+            return None
+        label = page.declared or (self._site and self._site.expected_label())
+        return label.charset if label else None
 
     def _keep_hebrew_order(self, page: Page, text: bytes) -> bytes:
         """The style goes last, where the charset is sure to be known. XML allows nothing there."""

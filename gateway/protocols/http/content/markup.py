@@ -18,8 +18,9 @@ import sys
 from functools import lru_cache
 
 from ....charsets import Charset
+from ....detection.prior import Label
 from .attributes import SPACE
-from .declarations import PRESCAN, relabelled_meta
+from .declarations import PRESCAN, in_html, relabelled_meta
 from .pins import PINNED_ELEMENTS, pinned, pinned_style_url
 
 #: A tag with more than this after its name is passed on as it is.
@@ -49,6 +50,8 @@ _END_TAGS = {b"script": _IN_A_SCRIPT["script"]} | {
     name: re.compile(b"</" + name + _NAME_END, re.IGNORECASE)
     for name in (b"style", b"textarea", b"title", b"xmp")
 }
+#: Icons in a page leave these empty, as `<title/>`. Outside SVG that would hide the page, so it is not met.
+_ALSO_IN_SVG = (b"style", b"title")
 _COMMENT_END = re.compile(rb"--!?>")
 #: The prescan does not know these elements, so it would take a meta tag in one for the declaration.
 _PRESCANNED = (*_IN_A_SCRIPT.values(), _END_TAGS[b"style"])
@@ -129,7 +132,8 @@ class Page:
         self._closer: re.Pattern[bytes] | None = None
         #: A few bytes that stand for what has left. They are parsed again before the next data.
         self._replay = b""
-        self._has_declared = False
+        #: What its first meta tag with a known charset named, however late that came.
+        self.declared: Label | None = None
         #: The offset in the page past which a declaration is left alone. It is known once the body starts.
         self._declarations_end = sys.maxsize
         #: The offset in the page of the piece that is being parsed.
@@ -243,7 +247,7 @@ class Page:
             return False
 
         self._tag = None
-        closes_itself = self._is_xml and text.endswith(b"/", 0, end)
+        closes_itself = (self._is_xml or name in _ALSO_IN_SVG) and text.endswith(b"/", 0, end)
         if name in _END_TAGS and not closes_itself and not self._closer:
             self._closer = _END_TAGS[name]
         return True
@@ -252,7 +256,7 @@ class Page:
         text = self._text
         has_urls = self._may_pin and closer is _END_TAGS[b"style"]
         end = (_URL_OR_STYLE_END if has_urls else closer).search(text, self._at)
-        if not self._has_declared and closer in _PRESCANNED:
+        if not self.declared and closer in _PRESCANNED:
             limit = min(end.start() if end else len(text), PRESCAN - self._offset)
             if meta := _META_TAG.search(text, self._at, max(limit, 0)):
                 self._at = meta.end()
@@ -272,7 +276,7 @@ class Page:
     def _enter_tag(self, name: bytes) -> None:
         self._tag = name
         if name == b"body":
-            lookout = 0 if self._has_declared else _LOOKOUT
+            lookout = 0 if self.declared else _LOOKOUT
             self._declarations_end = min(self._declarations_end, lookout)
         if name == b"meta" or (self._may_pin and name in PINNED_ELEMENTS):
             self._held = bytearray()
@@ -284,11 +288,10 @@ class Page:
         is_short = len(attributes) <= _SHORT_TAG
         tag_offset = self._offset + self._at - len(attributes)
         if name == b"meta" and tag_offset <= self._declarations_end:
-            relabel = _relabelled_before if is_short else relabelled_meta
-            relabelled, is_known = relabel(attributes, self._charset)
-            self._has_declared |= is_known
+            relabelled, label = (_relabelled_before if is_short else _relabelled)(attributes, self._charset)
+            self.declared = self.declared or label
             # In raw text, an unknown label is a script's way to build a tag from strings.
-            if is_known or not self._closer:
+            if label or not self._closer:
                 attributes = relabelled
         if self._pin and name is _STYLE_URL:
             return pinned_style_url(attributes, self._pin)
@@ -298,5 +301,10 @@ class Page:
         return (_pinned_before if is_short else pinned)(attributes, name, self._pin, self.is_markup)
 
 
+def _relabelled(attributes: bytes, charset: Charset) -> tuple[bytes, Label | None]:
+    relabelled, is_known = relabelled_meta(attributes, charset)
+    return relabelled, in_html(b"<meta%s>" % attributes) if is_known else None
+
+
 _pinned_before = lru_cache(maxsize=1024)(pinned)
-_relabelled_before = lru_cache(maxsize=256)(relabelled_meta)
+_relabelled_before = lru_cache(maxsize=256)(_relabelled)
