@@ -198,6 +198,12 @@ def test_a_legacy_file_name_gains_its_utf8_form(parameter, name, charset):
         assert written.decode("latin-1") in disposition
 
 
+def test_a_repeated_disposition_gives_one_name():
+    field = ATTACHMENT + f"; filename={NOTICE}.pdf".encode("gbk")
+    disposition = fetch(b"image/png", b"", field, field).fields["content-disposition"]
+    assert disposition.endswith(f"''{quote(NOTICE)}.pdf")
+
+
 def test_a_quoted_pair_in_a_file_name_is_understood():
     field = ATTACHMENT + '; filename="Отчёт \\"Север\\" за год.pdf"'.encode("cp1251")
     disposition = fetch(b"image/png", b"", field).fields["content-disposition"]
@@ -242,3 +248,17 @@ def test_a_copy_that_was_cached_under_other_settings_is_fetched_anew():
         )
         fields = exchange(again, page, plan())[0].fields
         assert (fields["if-none-match"], fields.get("if-modified-since")) == (tag, None)
+
+
+@pytest.mark.parametrize(
+    ("fields", "page", "media"),
+    [
+        (LINK, b"<form>", "text/html"),
+        ([], b"<form>", "text/html; charset=utf-8"),
+        (LINK, b"<meta charset=gbk><form>", "text/html; charset=utf-8"),
+        (LINK, "<form>日本語".encode("iso2022_jp"), "text/html; charset=utf-8"),
+    ],
+)
+def test_a_page_that_shows_no_charset_is_left_to_the_browsers_default(fields, page, media):
+    _, received = exchange(request(b"/", *fields), response(b"text/html", page), plan())
+    assert received.fields["content-type"] == media

@@ -151,3 +151,9 @@ def test_a_form_value_has_16_mib_at_most(media, opening):
 def test_an_upload_in_utf8_keeps_its_bom():
     body = "\ufeffname\r\nJosé\r\n".encode()
     assert exchange(post(b"text/csv", body), route=plan())[0].body == body
+
+
+@pytest.mark.parametrize("route", [plan(), plan("gbk")])
+def test_json_that_is_utf8_already_gains_no_charset(route):
+    forwarded, _ = exchange(post(b"application/vnd.api+json", f'"{NOTICE}"'.encode()), OK, route)
+    assert forwarded.fields["content-type"] == "application/vnd.api+json"

@@ -15,6 +15,7 @@ from collections import deque
 from math import inf
 
 from ....charsets import UTF_8
+from ....charsets.ascii import is_valid_utf8
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
 from ..content.body import Content
@@ -109,7 +110,10 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     yield from _before_the_head(content.read_ahead(MAX_HEAD), link, fields)
     if content.nature(is_final=True) is not TEXT:
         return None
-    rules.relabel(fields, media.naming(target))
+    # JSON in UTF-8 needs no charset, and a strict server refuses one, as JSON:API says that it must.
+    is_bare_json = media.kind is Kind.JSON and media.declared is None and target is UTF_8
+    keeps_its_label = is_bare_json and is_valid_utf8(content.opening, truncated=True)
+    rules.relabel(fields, None if keeps_its_label else media.naming(target))
     document = Document(media, link, CLIENT, None, target)
     if target is UTF_8:
         document.keep_if_utf8(content.opening, None)

@@ -57,7 +57,7 @@ _FIELD_END = re.compile(rb"\n(?![ \t])")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _TO_SPACES = bytes.maketrans(b"\0\v\f\r", b"    ")
 # These are not lists, and of several a browser takes the last.
-_SINGLETONS = frozenset((b"etag", b"location"))
+_SINGLETONS = frozenset((b"content-disposition", b"etag", b"location"))
 
 
 class HttpError(Exception):
