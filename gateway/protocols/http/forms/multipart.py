@@ -65,7 +65,10 @@ class _Field(Value):
     def __init__(self, raw: bytearray, name: bytes, lines: dict[bytes, bytes], delimiter: bytes) -> None:
         """`lines` has those by their names, and the blank one."""
         _, is_typed, media = lines.get(b"content-type", b"").partition(b":")
-        super().__init__(raw, name, MediaType.parse(media.strip()) if is_typed else None)
+        super().__init__(raw, name)
+        if is_typed:
+            self.media = MediaType.parse(media.strip())
+            self.own_label = self.media.declared
         self._lines = lines
         self._delimiter = delimiter
 

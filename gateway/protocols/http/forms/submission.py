@@ -8,7 +8,7 @@ enough evidence of their charset, and then leave in order:
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
 from ....charsets import UTF_8, Charset
@@ -20,7 +20,7 @@ from ..link import Link
 from ..wire.heads import HttpError, RequestHead
 from .multipart import Multipart
 from .urls import UrlEncoded, escape_raw_bytes, needs_converting, parts_of
-from .values import BROWSERS_CHARSET_FIELD, STEP, Part, Value
+from .values import BROWSERS_CHARSET_FIELD, Part, Value
 
 MAX_VALUE = 16 << 20
 #: How much of a form may wait for evidence. A queued value costs `_OVERHEAD` beyond its bytes.
@@ -112,7 +112,10 @@ class Submission(ABC):
             if isinstance(part, Value):
                 queue.size += _checked_size(part.raw) + _OVERHEAD
                 part.declared = part.own_label or self._declared
-                yield from part.inspect()
+                for data in part.slices():
+                    part.inspect(data)
+                    if part.whole is None:
+                        yield NO_OUTPUT
                 self._learn(part)
             elif queue.size:
                 queue.size += len(part)
@@ -143,19 +146,19 @@ class Submission(ABC):
         self._link.check_policies(CLIENT)
 
     def _written(self, value: Value) -> Iterator[bytes]:
-        pieces: Iterator[bytes] | None
+        pieces: Iterable[bytes] | None
         named = value.as_label()
         if named and self._replaces(named) and self._is_old_charset(named.charset, value.name):
-            pieces = iter((self._charset.name.encode(),))
+            pieces = (self._charset.name.encode(),)
         else:
             pieces = self._converted(value)
         label = None
         if value.media and (pieces or not value.foreign):
             label = self.relabelled(value.media)
-        if pieces and len(value.raw) <= STEP:
+        if pieces and value.whole is not None:
             # A short value that comes out the same keeps its spelling too.
             whole = b"".join(pieces)
-            pieces = None if whole == b"".join(value.slices()) else iter((whole,))
+            pieces = None if whole == value.whole else (whole,)
         if lead := value.lead(label, changed=pieces is not None):
             yield lead
         yield from value.spelled(pieces, self._charset) if pieces else value.raw_slices()

@@ -13,7 +13,7 @@ from string import ascii_letters, digits
 from urllib.parse import unquote_to_bytes
 
 from ....charsets import Charset, Faults
-from ....charsets.ascii import first_high
+from ....charsets.ascii import ESCAPE, first_high, found_in
 from ....charsets.iso2022jp import Iso2022Jp
 from ....detection.prior import Label
 from ....guard.controls import has_binary_byte
@@ -86,26 +86,28 @@ class Value:
 
     #: It is a segment of a path.
     in_path = False
+    #: Its own Content-Type, in a multipart form, and the charset that is named there.
+    media: MediaType | None = None
+    own_label: Label | None = None
+    #: What its part, or else the request before it, says of its charset.
+    declared: Label | None = None
+    #: It is more than ASCII, if only by the escapes of ISO-2022-JP.
+    foreign = False
+    #: It has bytes that text does not have.
+    binary = False
+    valid_utf8 = True
+    #: The start of a UTF-8 character at its end so far, or None once it has had a byte that is not UTF-8.
+    _unfinished: bytes | None = b""
+    #: The part to judge it by, and whether that may end inside a character.
+    sample = b""
+    truncated = False
 
-    def __init__(self, raw: bytes | bytearray, name: bytes = b"", media: MediaType | None = None) -> None:
+    def __init__(self, raw: bytes | bytearray, name: bytes = b"") -> None:
         self.raw = raw
         #: The name of its field, where that may be one of `CHARSET_FIELDS`.
         self.name = name
-        #: Its own Content-Type, in a multipart form, and the charset that is named there.
-        self.media = media
-        self.own_label = media.declared if media else None
-        #: What its part, or else the request before it, says of its charset.
-        self.declared: Label | None = None
-        #: It is more than ASCII, if only by the escapes of ISO-2022-JP.
-        self.foreign = False
-        #: It has bytes that text does not have.
-        self.binary = False
-        self.valid_utf8 = True
-        #: The part to judge it by, and whether that may end inside a character.
-        self.sample = b""
-        self.truncated = False
-        #: Its only slice, which is asked for several times.
-        self._short = b""
+        #: Its bytes with any escaping undone, unless they are too many for one step.
+        self.whole = self._unescape(bytes(raw)) if len(raw) <= STEP else None
 
     def raw_slices(self) -> Iterator[bytes]:
         """None ends inside an escape."""
@@ -121,10 +123,7 @@ class Value:
 
     def slices(self) -> Iterable[bytes]:
         """Its bytes, with any escaping undone."""
-        if len(self.raw) > STEP:
-            return map(self._unescape, self.raw_slices())
-        self._short = self._short or self._unescape(bytes(self.raw))
-        return (self._short,)
+        return map(self._unescape, self.raw_slices()) if self.whole is None else (self.whole,)
 
     def _unescape(self, data: bytes) -> bytes:
         return data
@@ -137,20 +136,16 @@ class Value:
         """What goes before it, and depends on its fate. `label` is its new Content-Type, if it has one."""
         return b""
 
-    def inspect(self) -> Iterator[bytes]:
-        """Yields nothing but pauses."""
-        unfinished = b""
-        for count, data in enumerate(self.slices()):
-            if count:
-                yield b""
-            self.binary = self.binary or has_binary_byte(data)
-            self.foreign = self.foreign or not data.isascii() or b"\x1b" in data
-            self._add_to_sample(data)
-            data = unfinished + data
+    def inspect(self, data: bytes) -> None:
+        """Take the next of its `slices`."""
+        self.binary = self.binary or has_binary_byte(data)
+        self.foreign = self.foreign or not data.isascii() or ESCAPE in data
+        self._add_to_sample(data)
+        if self._unfinished is not None:
+            data = self._unfinished + data
             text, used = codecs.utf_8_decode(data, "ignore")
-            self.valid_utf8 = self.valid_utf8 and len(text.encode()) == used
-            unfinished = data[used:]
-        self.valid_utf8 = self.valid_utf8 and not unfinished
+            self._unfinished = data[used:] if len(text.encode()) == used else None
+        self.valid_utf8 = self._unfinished == b""
 
     def as_label(self) -> Label | None:
         """The charset that it names, if its field is one for that."""
@@ -206,8 +201,8 @@ class Escaped(Value):
         space = b"+" if b"+" in self.raw and not self.in_path else b"%20"
         # In ISO-2022-JP and Johab, a separator's byte can be half a character.
         may_be_half = isinstance(charset, Iso2022Jp) or charset.name == "johab"
-        opening = b"" if may_be_half else self.raw[:STEP].upper()
-        present = self._SEPARATORS.translate(None, self._SEPARATORS.translate(None, opening))
+        opening = b"" if may_be_half else bytes(self.raw[:STEP]).upper()
+        present = found_in(opening, self._SEPARATORS)
         bare = bytes([byte for byte in present if b"%%%02X" % byte not in opening])
         return map(escaper(bare, space), pieces)
 
