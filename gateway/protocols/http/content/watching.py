@@ -13,7 +13,7 @@ from ....stream.stage import NO_HURRY, Stage, Urgency, Wrapper
 from ....telemetry.stats import Reason, Stats
 from . import sniffing
 from .media import MediaType
-from .sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, Nature, shows_binary, wide_text_or_binary
+from .sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, Nature
 
 _TOO_LATE = (
     "a body that was taken for text turns out to be binary; "
@@ -48,9 +48,10 @@ class UnlessBinary(Wrapper):
             is_final = bool(urgency) and plain < size
             self._nature = sniffing.nature_of(self._header + self._input, self._media, is_final)
             size = plain if self._nature is UNSURE else size
-        if self._nature is TEXT and size and not self._is_wide and shows_binary(self._input, self._recent):
+        is_watched = self._nature is TEXT and size and not self._is_wide
+        if is_watched and sniffing.shows_binary(self._input, self._recent):
             header = (self._header + self._input)[:HEADER_SIZE]
-            nature = wide_text_or_binary(header, self._media, bool(urgency))
+            nature = sniffing.wide_text_or_binary(header, self._media, bool(urgency))
             self._is_wide = nature is TEXT
             if nature is UNSURE:
                 size = 0

@@ -2,7 +2,6 @@
 
 import re
 
-from ...relay import Client
 from ..wire.codings import INFLATABLE
 from ..wire.heads import Answer, Fields, RequestHead, ResponseHead
 from .tags import add_suffix
@@ -19,17 +18,6 @@ _NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"
 _HTTP2_TOKENS = (b"h2c", b"h2", b"http/2", b"http/2.0")
 PSEUDONYM = b"utf8-gateway"
 _BYTES_OF_THE_BODY = re.compile(rb"bytes[ =]+[0-9]", re.IGNORECASE)
-
-# The start of a URL that names a host (RFC 3986 §3.2).
-_LOCATION = re.compile(
-    rb"""
-    (?: https?: )? //
-    (?P<host> \[ [^\]/]* \] | [^/?#:@]* )
-    (?P<port> : [0-9]* )?
-    (?= [/?#] | \Z )                # the authority ends here, so it has no userinfo
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 
 
 def pass_on(head: RequestHead | ResponseHead, may_upgrade: bool, is_switch: bool = False) -> bool:
@@ -70,23 +58,6 @@ def count_hop(head: RequestHead) -> Answer | None:
     head.fields.drop({b"authorization", b"proxy-authorization", b"cookie"})
     version = b"1.1" if head.is_http11 else b"1.0"
     return Answer(200, b"message/http", b"TRACE %s HTTP/%s\r\n%s" % (head.target, version, head.fields))
-
-
-def redirect_to_gateway(fields: Fields, upstream_host: bytes, host: bytes, client: Client) -> None:
-    """A server that does not know its public name redirects to its own, often with its own port."""
-    location = fields.get(b"location", b"")
-    named = _LOCATION.match(location)
-    own = _LOCATION.match(b"//" + upstream_host)
-    if not named or not own:
-        return
-    hosts_differ = named["host"].lower() != own["host"].lower()
-    ports_differ = named["port"] and own["port"] and named["port"] != own["port"]
-    # A server that insists on https would only redirect the gateway's plain address again.
-    would_downgrade = location.lower().startswith(b"https:") and not client.secure
-    if hosts_differ or ports_differ or would_downgrade:
-        return
-    scheme = b"https" if client.secure else b"http"
-    fields.put(b"Location", b"%s://%s%s" % (scheme, host, location[named.end() :]))
 
 
 def counts_records(fields: Fields, name: bytes) -> bool:

@@ -15,7 +15,7 @@ from ..state import AWAITED, SENDING, SENT, SWITCHED
 from ..wire.framing import Pieces, at_hand, framed
 from ..wire.heads import Answer, HttpError, ResponseHead
 from . import fields as rules
-from . import names, tags
+from . import names, tags, targets
 from .origin import Response, read_response
 from .ranges import whole_if_text
 from .treatment import choose_converter, note_variants
@@ -30,7 +30,7 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[bytes]:
     head = response.head
     fields = head.fields
     if options.upstream_host and exchange.host:
-        rules.redirect_to_gateway(fields, options.upstream_host.encode(), exchange.host, link.client)
+        targets.redirect_to_gateway(fields, options.upstream_host.encode(), exchange.host, link.client)
     names.escape_urls(fields)
     if b"content-disposition" in fields and options.legacy is not CLIENT:
         names.add_utf8_file_name(response)

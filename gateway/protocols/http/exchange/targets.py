@@ -8,10 +8,10 @@ CONNECT old.example:443 HTTP/1.1      a tunnel, on a forward proxy
 import re
 from ipaddress import IPv6Address
 
-from ...relay import Dial
+from ...relay import Client, Dial
 from ..allow_list import ascii_host_name
 from ..link import Exchange, Link
-from ..wire.heads import HttpError, RequestHead
+from ..wire.heads import Fields, HttpError, RequestHead
 from .fields import PSEUDONYM
 
 _LOOPBACK_NAMES = frozenset(("localhost", "127.0.0.1", "::1"))
@@ -36,6 +36,8 @@ _ABSOLUTE_TARGET = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# A URL that names a host (RFC 3986 §3.2).
+_LOCATION = re.compile(rb"(?:https?:)?//(?P<host>[^/?#]*)(?P<rest>.*)", re.IGNORECASE)
 
 
 def find_destination(link: Link, exchange: Exchange) -> None:
@@ -78,6 +80,20 @@ def dial_for_tunnel(link: Link, head: RequestHead) -> Dial:
         raise HttpError(501, "CONNECT is supported only under --forward-proxy")
     _refuse_loop(head)
     return Dial(_address_in(head.target, default_port=0), is_tunnel=True)
+
+
+def redirect_to_gateway(fields: Fields, upstream_host: bytes, host: bytes, client: Client) -> None:
+    """A server that does not know its public name redirects to its own, often with its own port."""
+    url = _LOCATION.match(fields.get(b"location", b""))
+    named = url and _HOST.fullmatch(url["host"].lower())
+    own = _HOST.fullmatch(upstream_host.lower())
+    if not (url and named and own) or named.group("literal", "name") != own.group("literal", "name"):
+        return
+    ports_differ = named["port"] and own["port"] and named["port"] != own["port"]
+    # A server that insists on https would only redirect the gateway's plain address again.
+    would_downgrade = url[0].lower().startswith(b"https:") and not client.secure
+    if not (ports_differ or would_downgrade):
+        fields.put(b"Location", b"%s://%s%s" % (b"https" if client.secure else b"http", host, url["rest"]))
 
 
 def _refuse_loop(head: RequestHead) -> None:

@@ -11,8 +11,6 @@ any time. So a browser gets their bytes as they are, with a label that lets it r
 The head goes before the body, so the decision falls on the body's opening.
 """
 
-import re
-
 from ....charsets import UTF_8, Charset
 from ....stream.hold import MAX_WAIT
 from ....stream.stage import Stage
@@ -32,8 +30,6 @@ from .origin import Response
 
 #: A stream that opens with plain ASCII waits only this long for packets that were sent with its first.
 PLAIN_STREAM_WAIT = 0.02
-#: In ASCII, that is a declaration, an escape of ISO-2022-JP, or the NUL of UTF-16.
-_SHOWS_A_CHARSET = re.compile(rb"<meta[^<>]*charset|[\x1b\0]", re.IGNORECASE)
 
 
 def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]:
@@ -73,18 +69,19 @@ def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]
     if label:
         fields.put(b"Content-Type", label)
         return None
-    rules.relabel(fields, media.bare if _is_left_to_the_browser(response) else media.naming(target))
+    if _may_show_no_charset(response) and not (yield from document.foresee(response.opening, is_whole=False)):
+        rules.relabel(fields, media.bare)  # Its site expects answers in the browser's own default.
+    else:
+        rules.relabel(fields, media.naming(target))
     return document.converter(response, nature)
 
 
-def _is_left_to_the_browser(response: Response) -> bool:
-    """Nothing shows the charset of a page in plain ASCII, so its site expects the browser's own default."""
-    page = response.opening
-    if response.media.declared or response.link.options.decoding.charset:
+def _may_show_no_charset(response: Response) -> bool:
+    """Whether a browser is to show a page that has no label in its head, and is all ASCII."""
+    if response.media.declared or response.media.kind is not Kind.HTML or not response.length:
         return False
-    if not (response.media.kind is Kind.HTML and response.length and response.is_whole and page.isascii()):
-        return False
-    return browsers.is_navigation(response.exchange.head.fields) and not _SHOWS_A_CHARSET.search(page)
+    is_ascii = response.is_whole and response.opening.isascii()
+    return is_ascii and browsers.is_navigation(response.exchange.head.fields)
 
 
 def note_variants(fields: Fields, media: MediaType) -> None:
