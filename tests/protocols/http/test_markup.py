@@ -187,6 +187,11 @@ def test_a_frame_in_plain_ascii_is_pinned_as_its_site_is_unless_it_has_a_late_la
         assert converted(page, b"text/html", route=route).endswith(form)
 
 
+def test_a_late_label_counts_for_more_than_a_weak_guess():
+    page = f"<!--{' ' * 1024}--><meta charset=iso-8859-2>Dobrý den<form>"
+    assert converted(page, b"text/html", "iso8859-2", plan()).endswith('accept-charset="ISO-8859-2">')
+
+
 def test_json_that_is_labelled_as_html_stays_json():
     assert converted('{"a": "<form>中"}') == '{"a": "<form accept-charset=GBK >中"}'
 

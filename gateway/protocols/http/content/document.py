@@ -112,7 +112,7 @@ class Document(BodyDecoder):
             self._page = Page(kind is _XHTML, self._target)
 
     def _edit_page(self, page: Page, text: bytes) -> bytes:
-        charset = self._charset or self._presumed_charset(page)
+        charset = self._charset_after_waiting(page) if self._has_met_cue else self._charset
         pin = charset if self._is_pinned and charset and can_pin(charset) else None
         is_settled = self._reader is None or self._reader.charset is not None
         may_pin = pin is not None or (self._is_pinned and not is_settled)
@@ -125,12 +125,13 @@ class Document(BodyDecoder):
             return self._keep_hebrew_order(page, text)
         return text
 
-    def _presumed_charset(self, page: Page) -> Charset | None:
+    def _charset_after_waiting(self, page: Page) -> Charset | None:
         """A browser heeds a late meta tag, and answers a frame or a fragment as the page around it."""
-        if not self._has_met_cue:
-            return None
-        label = page.declared or (self._site and self._site.expected_label())
-        return label.charset if label else None
+        detector = self._detecting.detector
+        if page.declared and not (detector.prior.label or detector.is_beyond_doubt):
+            return page.declared.charset
+        label = self._site.expected_label() if self._site and not self._charset else None
+        return label.charset if label else self._charset
 
     def _keep_hebrew_order(self, page: Page, text: bytes) -> bytes:
         """The style goes last, where the charset is sure to be known. XML allows nothing there."""
