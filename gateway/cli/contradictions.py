@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from ..charsets import UTF_8, Charset, Faults, Policy, SingleByte, Unicode, marked_by_bom
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
+from ..detection.declarations import IN_PLAIN_TEXT
 from ..detection.doubt import find_utf8_record, looks_misread
 from ..detection.labelled import TEXT_COST
 from ..detection.prior import STREAM, Label
@@ -19,7 +20,7 @@ from ..detection.sample import sample
 from ..detection.utf8 import is_utf8_record, utf8_margin
 from ..model import text_cost
 from ..protocols.text import TextRelay
-from ..stream.labels import SelfLabelled
+from ..stream.labels import Relabelling
 from ..stream.options import DecodeOptions
 from ..stream.stage import NO_HURRY, STEP, Stage, Untouched, drain
 from ..stream.xml import Documents
@@ -111,11 +112,10 @@ def _stated_charsets(file: BinaryIO, first: Label | None) -> set[Charset]:
         labels.add(label)
         return Untouched()
 
-    stages = (Documents(Untouched(), b"", UTF_8, note), SelfLabelled(Untouched(), UTF_8, note))
+    stage = Relabelling(Untouched(), Documents(IN_PLAIN_TEXT, is_utf8=False, before=b""), UTF_8, note)
     file.seek(0)
     while first and (data := file.read(STEP)):
-        for stage in stages:
-            drain(stage, data, NO_HURRY)
+        drain(stage, data, NO_HURRY)
     return {label.charset for label in labels if label}
 
 

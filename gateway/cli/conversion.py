@@ -12,13 +12,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, Faults, InvalidSequence, Policy
+from ..detection.declarations import IN_PLAIN_TEXT, Relabeller
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols import relay_class
 from ..protocols.relay import CLIENT, UPSTREAM, Client, Relay, RouteOptions, Signal
 from ..protocols.streams import StreamRelay
 from ..protocols.text import TextRelay
-from ..stream.labels import SelfLabelled
+from ..stream.labels import Relabelling
 from ..stream.options import DecodeOptions
 from ..stream.stage import ABORT, END, NO_HURRY, STEP, Stage, Untouched, Urgency, drain
 from ..telemetry.stats import Advice, Stats
@@ -155,7 +156,7 @@ class Conversion:
 
             self._editor = editor_of(plan.document, plan.target, self.passes[-1].stats)
         elif plan.relay_name == "text":  # Under `auto` the relay does this, once its guard has seen a label.
-            self._editor = SelfLabelled(Untouched(), plan.target, None)
+            self._editor = Relabelling(Untouched(), Relabeller(IN_PLAIN_TEXT), plan.target)
         #: The last two reads, in which a fault is looked for once it is known, and the offset after them.
         self._recent = (b"", b"")
         self.received = 0

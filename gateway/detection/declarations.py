@@ -2,15 +2,15 @@
 
     >>> declared_label(b"# coding: koi8-r\\n", IN_PLAIN_TEXT).charset
     KOI8-R
-    >>> Relabeller([XML]).rewrite(b'<?xml version="1.0" encoding="GBK"?><a/>', True, UTF_8)
-    b'<?xml version="1.0" encoding="utf-8"?><a/>'
+    >>> Relabeller([XML]).take(b'<?xml version="1.0" encoding="GBK"?><a/>', True, UTF_8, stops=False)
+    (b'<?xml version="1.0" encoding="utf-8"?><a/>', b'')
 
 Once the text is in another charset, its declaration must say so.
 """
 
 import codecs
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import lru_cache
 from math import inf
 from typing import TypeAlias
@@ -230,7 +230,9 @@ class Relabeller:
     def __init__(self, declarations: Sequence[Declaration], is_utf8: bool = True) -> None:
         """Unless the text `is_utf8`, it is yet to be read by its labels."""
         #: Those that may yet be found, each with the offset before which it must start.
-        self.declarations = {each: each.reach for each in declarations}
+        self._declarations = {each: each.reach for each in declarations}
+        #: The text has a label that speaks for all of it, as a `coding:` comment does.
+        self._is_one_file = False
         #: The label that the text is under from here on, and the charset that it was made to name.
         self.under: tuple[Label | None, Charset | None] = (None, UTF_8)
         #: The label of the first value in quoted-printable that has bytes outside ASCII.
@@ -239,13 +241,14 @@ class Relabeller:
         #: The last of what it has taken, as that came, and the offset at which that starts.
         self._before = b""
         self._offset = 0
-        self._waiting = b""
+        #: The index in that from which labels are yet to be looked for.
+        self._searched = 0
         #: The label of the value in quoted-printable that the text is in.
         self._quoted: Label | None = None
 
-    def rewrite(self, data: bytes, final: bool, charset: Charset) -> bytes:
-        output, self._waiting = self.take(self._waiting + data, final, charset, stops=False)
-        return output
+    def skip(self, data: bytes) -> bool:
+        """Pass over `data` if it can have no label. Most texts that open with a comment have none."""
+        return not self._declarations
 
     def take(self, data: bytes, final: bool, charset: Charset | None, stops: bool) -> tuple[bytes, bytes]:
         """Returns the start of `data` with its labels naming `charset`, and the rest, to be given again.
@@ -271,29 +274,38 @@ class Relabeller:
         forgotten = self._forget(text, end)
         self._before = text[forgotten:end]
         self._offset += forgotten
+        self._searched -= forgotten
         return b"".join(pieces), text[end:]
 
     def _edits(self, text: bytes, at: int, final: bool, charset: Charset | None) -> Iterator[Edit]:
         """Those from `at` on, in order. Any may be the last to be asked for, so each is noted first."""
-        self._is_utf8 |= not self._offset and text.startswith(UTF_8.bom)
-        while True:
+        self._is_utf8 |= not self._offset and text.startswith(UTF_8.bom) and bool(self._possible(text, 0))
+        while self._declarations:
             if self._quoted:
-                at = yield from self._quote_value(text, at, final, self._quoted, charset)
+                self._searched = at = yield from self._quote_value(text, at, final, self._quoted, charset)
             found = self._find(text, at)
             if found is None:
-                return
+                break
             declaration, match = found
             start, at = match.span("label")
+            yield from self._edits_in_markup(text, start, True, charset)
             if match.end() == len(text) and not final:
                 yield start, at, None
                 return
-            self.declarations[declaration] = inf if declaration.recurs else 0
+            self._searched = at
+            self._declarations[declaration] = inf if declaration.recurs else 0
             label, new = restated(declaration, match["label"], charset)
             if label and declaration is VCARD and VCARD.is_quoted(match["label"]):
                 self._quoted = label
             elif label:
+                self._is_one_file = not declaration.recurs
                 self._enter(label, charset)
             yield start, at, new
+        yield from self._edits_in_markup(text, len(text), final, charset)
+
+    def _edits_in_markup(self, text: bytes, end: int, final: bool, charset: Charset | None) -> Iterable[Edit]:
+        """For a subclass that knows XML: its labels before `end`."""
+        return ()
 
     def _enter(self, label: Label | None, charset: Charset | None) -> None:
         self.under = (Label(UTF_8) if self._is_utf8 else label, charset)
@@ -313,7 +325,7 @@ class Relabeller:
         """Those still within reach. Once the opening is forgotten, only those that fitted it are left."""
         return {
             each: reach
-            for each, reach in self.declarations.items()
+            for each, reach in self._declarations.items()
             if self._offset + start < reach and (self._offset or each.opening.match(text, 0, MAX_DECLARATION))
         }
 
@@ -344,5 +356,5 @@ class Relabeller:
         """How much of `text[:end]` no later declaration could start in."""
         if self._offset + end < MAX_DECLARATION:
             return 0
-        self.declarations = self._possible(text, end)
-        return max(end - 1 - max((each.longest_lead for each in self.declarations), default=0), 0)
+        self._declarations = self._possible(text, end)
+        return max(end - 1 - max((each.longest_lead for each in self._declarations), default=0), 0)

@@ -13,9 +13,9 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
-from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML, declared_label
+from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, OFX, VCARD, XML, declared_label
 from ..detection.prior import Prior, Scope
-from ..stream.labels import SelfLabelled
+from ..stream.labels import Relabelling
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
@@ -145,9 +145,12 @@ def _relabelled(text: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
     rest = iter(text)
     opening = yield from take_opening(rest, MAX_DECLARATION)
     pieces = chain([opening], rest)
-    if not labels_itself(opening):
-        yield from pieces
-    elif opening.removeprefix(UTF_8.bom).lstrip().startswith(b"<"):
-        yield from transcoded(pieces, Documents.in_utf8(charset))
+    if labels_itself(opening):
+        yield from transcoded(pieces, Relabelling(Untouched(), _documents(opening, is_utf8=True), charset))
     else:
-        yield from transcoded(pieces, SelfLabelled(Untouched(), charset, None))
+        yield from pieces
+
+
+def _documents(opening: bytes, is_utf8: bool) -> Documents:
+    is_xml = opening.removeprefix(UTF_8.bom).lstrip().startswith(b"<")
+    return Documents((), is_utf8) if is_xml else Documents(IN_PLAIN_TEXT, is_utf8, before=b"")

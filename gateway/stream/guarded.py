@@ -8,13 +8,14 @@ can happen:
     a label, as in an XML declaration   the stage is wrapped in one that obeys and rewrites labels
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import is_valid_utf8
-from ..detection.declarations import MAX_DECLARATION, MAY_LABEL_ITSELF
+from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, Declaration
 from ..detection.prior import Label
 from ..detection.records import RECORD_ENDS, last_record_start
 from ..guard.scanner import Scanner
@@ -22,7 +23,7 @@ from ..guard.starts import UNSUPPORTED
 from ..guard.watch import Watch
 from ..guard.window import count_unchanged
 from ..telemetry.stats import Stats
-from .labels import ReaderFor, SelfLabelled
+from .labels import Relabelling
 from .options import DecodeOptions
 from .readers import to_utf8
 from .stage import (
@@ -65,7 +66,7 @@ class TextStream(Stream):
     has_given_way: bool = False
     #: Output that waits for the rest of its record. Many programs read once, and take that for a message.
     _gathered: bytes = b""
-    _wraps_documents: bool = False
+    _follows_labels: bool = False
     _is_wide: bool = False
 
     def end(self) -> None:
@@ -121,13 +122,10 @@ class TextStream(Stream):
         if scanner.may_label_itself and not self._is_wide:
             if not self._follow_bom(urgency):
                 return b""
-            self.stage = SelfLabelled(self.stage, *self._ends_of_relabelling(scanner))
+            self._follow_labels(scanner, IN_PLAIN_TEXT, before=b"")
         scanner.may_label_itself = False
-        if scanner.before_documents is not None and not (self._wraps_documents or self._is_wide):
-            self._wraps_documents = True
-            ends = self._ends_of_relabelling(scanner)
-            offset = scanner.end - len(self._input)
-            self.stage = Documents(self.stage, scanner.before_documents, *ends, offset)
+        if scanner.before_documents is not None and not (self._follows_labels or self._is_wide):
+            self._follow_labels(scanner, (), scanner.before_documents)
         if scanner.is_bid and scanner.end == 1:
             urgency = max(urgency, PAUSE)
 
@@ -155,8 +153,8 @@ class TextStream(Stream):
         if charset and not charset.keeps_ascii and not self._is_wide:
             self._is_wide = True
             # Declarations can be seen only once the text is decoded.
-            documents = Documents(Untouched(), b"", UTF_8)
-            self.stage = Pipe(self.stage, SelfLabelled(documents, UTF_8, None))
+            documents = Documents(IN_PLAIN_TEXT, before=b"")
+            self.stage = Pipe(self.stage, Relabelling(Untouched(), documents, UTF_8))
         if self._is_wide and isinstance(charset, Unicode):
             scanner.note_wide_text(charset)
 
@@ -172,13 +170,17 @@ class TextStream(Stream):
             self.stage = to_utf8(self.decoding, self._stats, self.history, Label(UTF_8))
         return True
 
-    def _ends_of_relabelling(self, scanner: Scanner) -> tuple[Charset | None, ReaderFor | None]:
-        """The charset that labels are to name, and the reader under one. The way back has neither."""
-        if self.decoding is None:
-            return None, None
-        decoding = replace(self.decoding, ascii_based=True)
-        vetter = None if decoding.charset else scanner
-        return UTF_8, partial(to_utf8, decoding, self._stats, self.history, scanner=vetter)
+    def _follow_labels(self, scanner: Scanner, declarations: Sequence[Declaration], before: bytes) -> None:
+        """Those of XML, and these. `before` is the last bytes that the stage has had."""
+        self._follows_labels = True
+        target = reader_for = None
+        if self.decoding:
+            target = UTF_8
+            decoding = replace(self.decoding, ascii_based=True)
+            vetter = None if decoding.charset else scanner
+            reader_for = partial(to_utf8, decoding, self._stats, self.history, scanner=vetter)
+        documents = Documents(declarations, self.decoding is None, before)
+        self.stage = Relabelling(self.stage, documents, target, reader_for, scanner.end - len(self._input))
 
     def _mark(self, watch: Watch, harm: int | None) -> bytes:
         """From now on no byte may change. `harm` is the offset of one that must not have."""

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ..charsets import Charset
-from ..detection.declarations import IN_PLAIN_TEXT, Relabeller
+from ..detection.declarations import Relabeller
 from ..detection.prior import Label
 from .encoding import EncodeBack
 from .stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper
@@ -28,7 +28,7 @@ class Relabelling(Wrapper):
         inner: Stage,
         relabeller: Relabeller,
         target: Charset | None,
-        reader_for: ReaderFor | None,
+        reader_for: ReaderFor | None = None,
         offset: int = 0,
     ) -> None:
         """Labels will name `target`, or else the charset that `inner` encodes into.
@@ -44,9 +44,9 @@ class Relabelling(Wrapper):
         self._next_reader: Stage | None = None
         self._has_relabelled = False
         #: The stage that knows the target, if none is given.
-        self._encoder: Stage = inner._encoder if isinstance(inner, Relabelling) else inner
-        if isinstance(encoder := self._encoder, EncodeBack) and encoder.reader:
-            self._reader_for = lambda label, offset: encoder.fixed(offset)
+        self._encoder = inner
+        if isinstance(inner, EncodeBack) and inner.reader:
+            self._reader_for = lambda label, offset: inner.fixed(offset)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         self._input += data
@@ -68,12 +68,13 @@ class Relabelling(Wrapper):
         relabeller = self._relabeller
         was_under = relabeller.under
         data, self._input = self._input, b""
-        if not relabeller.declarations:  # Most texts that open with a comment turn out to have no label.
+        self._offset += len(data)
+        if relabeller.skip(data):
             return data
         target = self._target or self._encoder.legacy_charset
         text, self._input = relabeller.take(data, is_over, target, stops=self._reader_for is not None)
         self._has_relabelled |= not data.startswith(text)
-        self._offset += len(data) - len(self._input)
+        self._offset -= len(self._input)
         if self._reader_for and relabeller.under != was_under:
             self._next_reader = self._reader_for(relabeller.under[0], self._offset)
         return text
@@ -81,10 +82,3 @@ class Relabelling(Wrapper):
     @property
     def has_changed(self) -> bool:
         return self._has_relabelled or self.inner.has_changed
-
-
-class SelfLabelled(Relabelling):
-    """A stream that may have opened as one of the texts `IN_PLAIN_TEXT`, such as a vCard."""
-
-    def __init__(self, inner: Stage, target: Charset | None, reader_for: ReaderFor | None) -> None:
-        super().__init__(inner, Relabeller(IN_PLAIN_TEXT, is_utf8=reader_for is None), target, reader_for)

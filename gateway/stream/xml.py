@@ -6,18 +6,17 @@ A declaration counts where a document may start, and not in a section, which is 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from ..charsets import UTF_8, Charset
-from ..detection.declarations import MSH_18, XML, Edit, Relabeller, restated
+from ..detection.declarations import MSH_18, XML, Declaration, Edit, Relabeller, restated
 from ..detection.prior import Label
 from ..guard.scanner import DECLARATION_BEGUN
 from ..patterns import Cue, lazy
-from .labels import ReaderFor, Relabelling
-from .stage import Stage, Untouched
 
-_DECLARATION = Cue(ord("?"), rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,1000}+(?:>|\Z)", place=1, after=b"<")
+_QUESTION_MARK = ord("?")
+_DECLARATION = Cue(_QUESTION_MARK, rb"<\?xml\s[\t\n\r\x20-;=?-~]{0,1000}+(?:>|\Z)", place=1, after=b"<")
 _SECTION_START = lazy(rb"<!(?:\[CDATA\[|--)")
 _SECTION_ENDS = {b"<![CDATA[": b"]]>", b"<!--": b"-->"}
 #: A run of whole sections with no `?>` in them. A regex runs far quicker to one byte than to any of a set.
@@ -33,6 +32,8 @@ _HARMLESS_SECTIONS = lazy(
 _AFTER_FRAMING = lazy(rb"[\0-\x08\x0b\x0c\x1c-\x1f][^<]*+\Z")
 #: So many bytes hold the start of any markup, and show what stands before a declaration.
 _LEAD = 30
+#: A section may start that far before a `<` that came last, and has its own lead.
+_KEPT = 2 * _LEAD + 1
 #: The end of an element, though the start of a long name may be out of sight.
 _END_TAG = lazy(rb"(?:(?:</|\A)[^<>!\s]*+|/)>\Z")
 #: `encoding` must follow the version.
@@ -44,44 +45,37 @@ _ANY_MSH_18 = Cue(ord("H"), rb"MSH\.18>", place=2, after=b"S")
 _ANY_BOM = Cue(UTF_8.bom[1], UTF_8.bom, place=1, after=UTF_8.bom[:1])
 
 
-class Documents(Relabelling):
+class Documents(Relabeller):
+    """Finds the labels of XML by the markup around them, among the `declarations` that its base finds."""
+
     def __init__(
-        self,
-        inner: Stage,
-        before: bytes,
-        target: Charset | None = None,
-        reader_for: ReaderFor | None = None,
-        offset: int = 0,
+        self, declarations: Sequence[Declaration] = (), is_utf8: bool = True, before: bytes | None = None
     ) -> None:
-        """`before` is the last bytes that `inner` has had."""
-        super().__init__(inner, _InDocuments(before, reader_for is None), target, reader_for, offset)
-
-    @staticmethod
-    def in_utf8(target: Charset) -> Stage:
-        """A stage that only relabels, and is given a text that is known to be XML, from its start."""
-        return Relabelling(Untouched(), _InDocuments(b"", is_utf8=True, is_xml=True), target, None)
-
-
-class _InDocuments(Relabeller):
-    """Finds the labels of XML by the markup around them, where its base goes by their offsets."""
-
-    def __init__(self, before: bytes, is_utf8: bool, is_xml: bool = False) -> None:
-        super().__init__((XML, MSH_18), is_utf8)
-        self._before = before[-2 * _LEAD :].rjust(2 * _LEAD, b"\n")
-        #: The index in that from which markup is yet to be looked for.
-        self._searched = _LEAD
+        """`before` is the last bytes that have passed. It is None for a text that is known to be XML."""
+        super().__init__(declarations, is_utf8)
+        self._before = before or b""
         #: A stream is wrapped at its first `<?`. To be the same at any split, it looks little further back.
-        self._has_begun = is_xml
+        self._has_begun = before is None
         #: Until a declaration has counted, HL7's element is ordinary text.
-        self._is_xml = is_xml
+        self._is_xml = before is None
         #: What ends the section that the stream is in, if it is in one.
         self._section_end = b""
 
-    def _edits(self, text: bytes, at: int, final: bool, charset: Charset | None) -> Iterator[Edit]:
+    def skip(self, data: bytes) -> bool:
+        if self._has_begun or self._declarations or _QUESTION_MARK in data:
+            return False
+        self._before = (self._before + data[-_KEPT:])[-_KEPT:]
+        return True
+
+    def _edits_in_markup(self, text: bytes, end: int, final: bool, charset: Charset | None) -> Iterator[Edit]:
+        if self._is_one_file:  # A program may well have a document in a string.
+            self._searched = end
+            return
+        text = text[:end]
         if not self._has_begun:
-            instruction = DECLARATION_BEGUN.search(text)
+            instruction = DECLARATION_BEGUN.search(text, self._searched)
             self._has_begun = instruction is not None
-            self._searched = max((instruction.start() if instruction else len(text) - 1) - _LEAD, _LEAD)
+            self._searched = max((instruction.start() if instruction else end - 1) - _LEAD, self._searched)
         count = 0
         while self._has_begun:
             declaration = _DECLARATION.search(text, self._searched)
@@ -92,12 +86,11 @@ class _InDocuments(Relabeller):
             if declaration is None:
                 self._searched = max(self._searched, start - _LEAD - 1)
                 return
-            before = text[start - _LEAD : start]
+            before = text[max(start - _LEAD, 0) : start].rjust(_LEAD, b"\n")
             lead = _lead(before)
             if not lead or (self._section_end and not _AFTER_FRAMING.search(before)):
                 self._searched = start + 1
                 continue
-            self._section_end = b""
             old = declaration[0]
             if not old.endswith(b">"):
                 self._searched = start
@@ -106,6 +99,7 @@ class _InDocuments(Relabeller):
                 return
             label, new = _redeclared(old, charset)
             self._enter(Label(UTF_8) if lead.startswith(UTF_8.bom) else label, charset)
+            self._section_end = b""
             self._is_xml = True
             self._searched = declaration.end()
             yield start, self._searched, new
@@ -125,9 +119,8 @@ class _InDocuments(Relabeller):
                 self._searched = element.end()
 
     def _forget(self, text: bytes, end: int) -> int:
-        forgotten = self._searched - _LEAD
-        self._searched = _LEAD
-        return forgotten
+        forgotten = max(self._searched - _LEAD, 0)
+        return min(forgotten, super()._forget(text, end)) if self._declarations else forgotten
 
     def _follow_sections(self, data: bytes, end: int) -> None:
         while self._section_end or data.find(b"!", self._searched, end) >= 0:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from gateway.charsets import UTF_8
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.text import AutoRelay
+from gateway.stream.labels import Relabelling
 from gateway.stream.stage import NO_HURRY, Untouched, drain
 from gateway.stream.xml import Documents
 from tests.replay import CLOSE, Dialogue, packet_sizes, plan, replay, split
@@ -134,7 +135,9 @@ MARKUP = [
 @given(st.lists(st.sampled_from(MARKUP), max_size=20).map("".join), packet_sizes)
 def test_a_run_of_documents_is_relabelled_as_each_alone_would_be(text, sizes):
     def relabelled(packets):
-        stage = Documents(Untouched(), b"", UTF_8, lambda label, offset: Marked(label))
+        stage = Relabelling(
+            Untouched(), Documents((), False, b""), UTF_8, lambda label, offset: Marked(label)
+        )
         return b"".join(drain(stage, packet, NO_HURRY) for packet in packets) + drain(stage, b"")
 
     assert relabelled([text.encode()]) == relabelled(split(text.encode(), sizes))
@@ -149,6 +152,20 @@ class Marked(Untouched):
 
     def feed(self, data, urgency=NO_HURRY):
         return data.replace(b"a", self._name)
+
+
+def test_files_of_ofx_1_and_of_xml_may_take_turns():
+    def joined(header, label, codecs=("utf-8", "utf-8")):
+        ofx = f"OFXHEADER:100\nENCODING:{header}\n\n<OFX>Λ</OFX>\n".encode(codecs[0])
+        return 2 * (ofx + f"{document(label, 'Ян')}\n".encode(codecs[1]))
+
+    data = joined("USASCII\nCHARSET:1253", "koi8-r", ("cp1253", "koi8-r"))
+    assert carried(plan(), data) == joined("UTF-8\nCHARSET:NONE", "utf-8")
+
+
+def test_a_document_in_a_program_does_not_displace_the_programs_label():
+    text = '# coding: {}\nEMPTY = """\\\n' + document("windows-1252", "") + '"""  # Ян\n'
+    assert carried(plan(), text.format("koi8-r").encode("koi8-r")).decode() == text.format("utf-8")
 
 
 def test_a_placeholder_in_msh_18_stays():

@@ -13,8 +13,9 @@ from ....charsets import UTF_8, Charset
 from ....detection.declarations import Relabeller
 from ....detection.prior import Trust
 from ....stream.encoding import EncodeBack
+from ....stream.labels import Relabelling
 from ....stream.references import References
-from ....stream.stage import ABORT, NO_HURRY, Pipe, Stage, Urgency
+from ....stream.stage import ABORT, END, NO_HURRY, Pipe, Stage, Untouched, Urgency
 from ..forms.values import CharacterReferences
 from .body import Content
 from .declarations import declarations_of, own_label
@@ -50,7 +51,7 @@ class Document(BodyDecoder):
 
     #: Its first bytes are to decide which editors it needs.
     _needs_editors = True
-    _relabeller: Relabeller | None = None
+    _relabeller: Stage | None = None
     _page: Page | None = None
     #: Of a page in Hebrew: its `visual_lead`, and its last two characters, since a word may be split.
     _visual_lead = 0
@@ -92,8 +93,8 @@ class Document(BodyDecoder):
             self._is_over = urgency >= ABORT and not self.more
         if self._needs_editors and data:
             self._open_editors()
-        if self._relabeller and self._relabeller.declarations:
-            text = self._relabeller.rewrite(text, self._is_over, self._target)
+        if self._relabeller:
+            text = self._relabeller.feed(text, END if self._is_over else NO_HURRY)
         if self._page and (text or self._page.unread or self._is_over):
             text = self._edit_page(self._page, text)
         text = self.bom + text
@@ -107,7 +108,7 @@ class Document(BodyDecoder):
         if self._reader is None:  # The whole opening is known, and few bodies can have a declaration.
             declarations = [each for each in declarations if each.opening.match(self._opening)]
         if declarations:
-            self._relabeller = Relabeller(declarations)
+            self._relabeller = Relabelling(Untouched(), Relabeller(declarations), self._target)
         if kind in PAGES:
             self._page = Page(kind is _XHTML, self._target)
 
