@@ -10,7 +10,7 @@ Once the text is in another charset, its declaration must say so.
 
 import codecs
 import re
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
 from math import inf
 from typing import TypeAlias
@@ -216,9 +216,7 @@ def restated(declaration: Declaration, text: bytes, charset: Charset | None) -> 
 
 
 def declared_label(opening: bytes, declarations: Sequence[Declaration] = (XML,)) -> Label | None:
-    """What the opening of a text of these kinds says: by UTF-8's BOM, or else by its first known label."""
-    if opening.startswith(UTF_8.bom):
-        return Label(UTF_8) if any(each.opening.match(opening) for each in declarations) else None
+    """What the opening of a text of these kinds says by its first known label. A BOM outranks that."""
     relabeller = Relabeller(declarations, is_utf8=False)
     relabeller.take(opening, False, None, stops=True)
     return relabeller.under[0] or relabeller.label_of_raw_bytes
@@ -260,7 +258,11 @@ class Relabeller:
         end = len(text)
         was_under = self.under
         pieces: list[bytes] = []
-        for start, stop, new in self._edits(text, copied, final, charset):
+        if self._declarations:
+            edits = self._edits(text, copied, final, charset)
+        else:
+            edits = self._edits_in_markup(text, end, final, charset)
+        for start, stop, new in edits:
             if new is None:
                 end = max(start, copied)
                 break
@@ -280,7 +282,7 @@ class Relabeller:
     def _edits(self, text: bytes, at: int, final: bool, charset: Charset | None) -> Iterator[Edit]:
         """Those from `at` on, in order. Any may be the last to be asked for, so each is noted first."""
         self._is_utf8 |= not self._offset and text.startswith(UTF_8.bom) and bool(self._possible(text, 0))
-        while self._declarations:
+        while True:
             if self._quoted:
                 self._searched = at = yield from self._quote_value(text, at, final, self._quoted, charset)
             found = self._find(text, at)
@@ -303,23 +305,25 @@ class Relabeller:
             yield start, at, new
         yield from self._edits_in_markup(text, len(text), final, charset)
 
-    def _edits_in_markup(self, text: bytes, end: int, final: bool, charset: Charset | None) -> Iterable[Edit]:
+    def _edits_in_markup(self, text: bytes, end: int, final: bool, charset: Charset | None) -> Iterator[Edit]:
         """For a subclass that knows XML: its labels before `end`."""
-        return ()
+        return iter(())
 
     def _enter(self, label: Label | None, charset: Charset | None) -> None:
         self.under = (Label(UTF_8) if self._is_utf8 else label, charset)
 
     def _find(self, text: bytes, start: int) -> tuple[Declaration, re.Match[bytes]] | None:
         """The first declaration whose label starts at `start` or later."""
-        found = []
+        found = None
+        earliest = len(text)
         first = 1 if self._offset else 0  # An anchor must not take what is kept for the start of the text.
         for declaration, reach in self._possible(text, start).items():
-            matches = declaration.pattern.finditer(text, max(start - declaration.longest_lead, first))
-            match = next((match for match in matches if match.start("label") >= start), None)
-            if match and self._offset + match.start("label") < reach:
-                found.append((declaration, match))
-        return min(found, key=lambda pair: pair[1].start("label"), default=None)
+            for match in declaration.pattern.finditer(text, max(start - declaration.longest_lead, first)):
+                if (at := match.start("label")) >= start:
+                    if at < earliest and self._offset + at < reach:
+                        found, earliest = (declaration, match), at
+                    break
+        return found
 
     def _possible(self, text: bytes, start: int) -> dict[Declaration, float]:
         """Those still within reach. Once the opening is forgotten, only those that fitted it are left."""

@@ -13,8 +13,8 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
-from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, OFX, VCARD, XML, declared_label
-from ..detection.prior import Prior, Scope
+from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML, declared_label
+from ..detection.prior import Label, Prior, Scope
 from ..stream.labels import Relabelling
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
@@ -54,6 +54,8 @@ class RecordReader(Converter):
         self._marked: Charset | None = None
         #: Reads a record whose charset its framer has found, from its first part to its last.
         self._stated: Stage | None = None
+        #: Has read the last text with a label.
+        self._labelled = self.route
 
     @property
     def pending(self) -> int:
@@ -61,7 +63,7 @@ class RecordReader(Converter):
 
     @property
     def reply_charset(self) -> Charset | None:
-        return self._marked or self.route.reply_charset
+        return self._marked or self.route.reply_charset or self._labelled.reply_charset
 
     def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         stage = self.route
@@ -69,6 +71,8 @@ class RecordReader(Converter):
         self.is_cheap = self._is_quick
         if record.charset or self._takes_boms or text.startswith(_STARTS):
             stage, text = self._stage_for(record, urgency)
+            if isinstance(stage, Relabelling):
+                return steps(stage, text, urgency, PIECE)
         if len(text) > SHORT_TEXT:
             return _relabelled(steps(stage, text, urgency, PIECE), UTF_8)
         text = drain(stage, text, urgency)
@@ -83,15 +87,25 @@ class RecordReader(Converter):
             stage = self._stated or self.named(record.charset)
             self._stated = None if urgency is END else stage
             return stage, text
-        label = declared_label(opening, _DECLARATIONS) if urgency is END else None
-        if label and opening.startswith(UTF_8.bom):
+        has_labels = urgency is END and labels_itself(opening)
+        if has_labels and opening.startswith(UTF_8.bom):
             marked = UTF_8
         if marked:
             return self.named(marked), text[len(marked.bom) :]
-        if label is None:
+        if not has_labels:
             return self.route, text
+        # The first label is read ahead, and so speaks for the text before it too.
+        first = declared_label(opening, _DECLARATIONS)
+        documents = _documents(opening, is_utf8=False)
+        documents.under = (first, UTF_8)
+        return Relabelling(self._under(first, 0), documents, UTF_8, self._under), text
+
+    def _under(self, label: Label | None, offset: int) -> Stage:
+        if label is None:
+            return self.route
         self.is_cheap = False
-        return self.labelled(self.decoding.prior(self.history, label)), text
+        self._labelled = self.labelled(self.decoding.prior(self.history, label))
+        return self._labelled
 
     def named(self, charset: Charset) -> Stage:
         """For a text whose charset is beyond doubt. The stream's own charset stays the one in the log."""
@@ -153,4 +167,4 @@ def _relabelled(text: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
 
 def _documents(opening: bytes, is_utf8: bool) -> Documents:
     is_xml = opening.removeprefix(UTF_8.bom).lstrip().startswith(b"<")
-    return Documents((), is_utf8) if is_xml else Documents(IN_PLAIN_TEXT, is_utf8, before=b"")
+    return Documents((), is_utf8) if is_xml else Documents((VCARD, OFX), is_utf8, before=b"")

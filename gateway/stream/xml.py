@@ -3,6 +3,7 @@
     <?xml version="1.0" encoding="GBK"?><a>D6 D0</a>    ->    <?xml version="1.0" encoding="utf-8"?><a>中</a>
 
 A declaration counts where a document may start, and not in a section, which is CDATA or a comment.
+`labels.py` has the stage that drives this.
 """
 
 import re
@@ -73,7 +74,7 @@ class Documents(Relabeller):
             return
         text = text[:end]
         if not self._has_begun:
-            instruction = DECLARATION_BEGUN.search(text, self._searched)
+            instruction = DECLARATION_BEGUN.search(text, self._searched) if _QUESTION_MARK in text else None
             self._has_begun = instruction is not None
             self._searched = max((instruction.start() if instruction else end - 1) - _LEAD, self._searched)
         count = 0

@@ -72,17 +72,19 @@ def in_html(opening: bytes) -> Label | None:
 
 
 #: The declarations that each kind of text can have besides a meta tag.
-_DECLARATIONS = {Kind.HTML: (XML,), Kind.XHTML: (XML,), Kind.XML: (XML, MSH_18), Kind.CSS: (CSS,)}
+_OF_XML = (XML, MSH_18)
+_DECLARATIONS = {Kind.HTML: (XML,), Kind.XHTML: (XML,), Kind.XML: _OF_XML, Kind.CSS: (CSS,), Kind.EVENTS: ()}
 #: A text's first word lies within so many bytes. UTF-16 and UTF-32 add these bytes to its ASCII.
 _FIRST_WORD = 64
 _WIDE_BYTES = b"\x00\xfe\xff"
+_PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
 def declarations_of(kind: Kind, opening: bytes) -> Sequence[Declaration]:
     """The ways in which a text that starts so may state its charset."""
-    own = _DECLARATIONS.get(kind, ())
-    # A script that writes a vCard or an OFX file often leaves the type at `text/html`.
     start = opening[:_FIRST_WORD].translate(None, _WIDE_BYTES)
+    # A script that writes XML, a vCard or an OFX file often leaves the type at `text/html` or `text/plain`.
+    own = _DECLARATIONS.get(kind, _OF_XML if b"<?xml".startswith(start.lstrip(_PADDING)[:5]) else ())
     may_be_plain = MAY_LABEL_ITSELF.match(start) and kind not in (Kind.EVENTS, Kind.CSS)
     return (*own, *IN_PLAIN_TEXT) if may_be_plain else own
 

@@ -17,9 +17,11 @@ from itertools import islice
 
 from ....charsets import UTF_8, Charset
 from ....charsets.ascii import first_high, is_valid_utf8
+from ....detection.declarations import VCARD, Relabeller
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
 from ....stream.detecting import Detecting
+from ....stream.labels import Relabelling
 from ....stream.options import DecodeOptions
 from ....stream.readers import with_repair
 from ....stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, steps
@@ -148,6 +150,8 @@ class BodyDecoder(Stage):
         It takes half the time.
         """
         declared = self._media.declared
+        if declared is None and VCARD.opening.match(body):  # Its labels may differ.
+            return None
         # The document's own label can challenge only a default, so it is seldom worth looking for.
         is_declared = declared is not None and declared.trust is Trust.DECLARED
         prior = _prior_under(self._decoding, declared) if is_declared else self._prior_with(body)
@@ -162,13 +166,25 @@ class BodyDecoder(Stage):
 
     def _open_reader(self) -> Stage:
         media = self._media
-        self._awaits_declaration = bool(declarations_of(media.kind, self._opening))
-        self._reader = self._detecting = Detecting(self._decoding, self._stats, self._prior_with(b""), WINDOW)
+        declarations = declarations_of(media.kind, self._opening)
+        self._awaits_declaration = bool(declarations)
+        self._reader = self._read_with(self._prior_with(b""))
         may_have_label = self._awaits_declaration or media.declared is not None
         self._detecting.doubts_label = may_have_label and media.kind is not Kind.EVENTS
-        if self._target is UTF_8:
-            self._reader = with_repair(self._detecting, self._decoding, self._stats)
+        if media.declared is None and VCARD in declarations:
+            self._reader = Relabelling(
+                self._reader, Relabeller([VCARD], is_utf8=False), UTF_8, self._read_under
+            )
         return self._reader
+
+    def _read_under(self, label: Label | None, offset: int) -> Stage:
+        """Each property of a vCard may have another charset."""
+        self._awaits_declaration = False
+        return self._read_with(self._decoding.prior(self._history, label))
+
+    def _read_with(self, prior: Prior) -> Stage:
+        stage = self._detecting = Detecting(self._decoding, self._stats, prior, WINDOW)
+        return with_repair(stage, self._decoding, self._stats) if self._target is UTF_8 else stage
 
     def _starts_in_utf8(self, data: bytes) -> bool:
         """Whether its first word outside ASCII is valid so far. `data` is the latest input."""
