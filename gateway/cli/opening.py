@@ -126,11 +126,13 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
     label = declared_label(opening, IN_PLAIN_TEXT) if MAY_LABEL_ITSELF.match(opening) else None
     if text.lstrip().startswith(b"<") or "htm" in name.lower():
         from ..protocols.http.content.declarations import own_label
+        from ..protocols.http.content.media import Kind
         from .documents import kind_of, lacks_declaration  # These bring the parsers of HTML with them.
 
         kind = kind_of(name, text)
         adds_declaration = plan.adds_declaration and lacks_declaration(kind, text)
         label = own_label(kind, opening) if kind else label
+        decoding = replace(decoding, is_labelled_page=kind is Kind.HTML and label is not None)
     if not (is_overruled or marked):
         decoding = replace(decoding, label=label)
     # HL7 that shows only once it is decoded is out of its relay's reach.

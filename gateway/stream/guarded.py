@@ -124,7 +124,8 @@ class TextStream(Stream):
                 return b""
             self._follow_labels(scanner, IN_PLAIN_TEXT, before=b"")
         scanner.may_label_itself = False
-        if scanner.before_documents is not None and not (self._follows_labels or self._is_wide):
+        is_page = self.decoding is not None and self.decoding.is_labelled_page
+        if scanner.before_documents is not None and not (self._follows_labels or self._is_wide or is_page):
             self._follow_labels(scanner, (), scanner.before_documents)
         if scanner.is_bid and scanner.end == 1:
             urgency = max(urgency, PAUSE)

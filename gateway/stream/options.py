@@ -30,6 +30,8 @@ class DecodeOptions:
     languages: tuple[str, ...] = ()
     #: A file's own label, which was found by reading ahead.
     label: Label | None = None
+    #: The file is HTML with a label, which no XML declaration displaces, as one before a pasted SVG would.
+    is_labelled_page: bool = False
 
     @property
     def fixed_charset(self) -> Charset | None:

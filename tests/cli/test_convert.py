@@ -264,6 +264,13 @@ def test_a_file_whose_labels_cannot_be_kept_true_is_refused_in_place_of_a_change
     assert convert("", b"{\\rtf1\\ansi tea}") == (0, b"{\\rtf1\\ansi tea}", "")
 
 
+def test_a_pasted_svg_does_not_displace_the_meta_tag(convert):
+    page = '<html><meta charset={}><body>\n<?xml version="1.0" encoding="UTF-8"?>\n<svg/>5 €'
+    assert convert("", page.format("iso-8859-15").encode("iso8859-15")).output.decode() == page.format(
+        "utf-8"
+    )
+
+
 def test_a_wrong_meta_tag_yields_to_the_flag_and_to_clear_utf8(convert):
     page = "<html><meta charset={}>" + RUSSIAN
     modern = page.format("utf-8").encode()
