@@ -289,8 +289,9 @@ class Detecting(Stage):
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""
-        settled = self.detector.settled
-        if settled and _is_half_a_character(held, settled):
+        label = self.detector.believed_label
+        expected = self.detector.settled or (label.charset if label else None)
+        if expected and _is_half_a_character(held, expected):
             self._waits_for_character = True
             return b""
         verdict = self._judge(held, truncated=True)

@@ -206,6 +206,14 @@ def test_under_a_label_of_iso_2022_jp_an_escape_waits_for_its_end(cut, pause):
     assert replay(AutoRelay, plan(), script).got(UPSTREAM).decode() == document("utf-8", "本日の売上")
 
 
+@pytest.mark.parametrize(("label", "text"), [("GBK", "猫"), ("EUC-KR", "김"), ("utf-8", "é")])
+def test_so_does_half_a_character_under_a_label(label, text):
+    data = document(label, text).encode(label)
+    at = data.index(b"<name>") + len(b"<name>") + 1
+    script = [(CLIENT, data[:at]), 12, (CLIENT, data[at:]), (CLIENT, CLOSE)]
+    assert replay(AutoRelay, plan(client="cp437"), script).got(UPSTREAM).decode() == document("utf-8", text)
+
+
 @pytest.mark.parametrize("rest", [b"", b"[1m", b"$)C"])
 def test_an_escape_that_has_waited_and_is_no_switch_is_not_lost(rest):
     script = [(CLIENT, document("ISO-2022-JP", "").encode() + b"\x1b"), 0.4, (CLIENT, rest), (CLIENT, CLOSE)]
