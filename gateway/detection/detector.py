@@ -438,8 +438,8 @@ class Detector:
     def _remember(self, verdict: Verdict, records: bytes, truncated: bool) -> None:
         """Keep what a verdict on legacy text says of the sender's other texts."""
         self.note_legacy_text(records)
-        if verdict.confidence >= CONFIDENT and verdict.guesses:
-            self.note_usage(verdict.charset, verdict.guesses[0].language, records)
+        if verdict.confidence >= CONFIDENT and (verdict.guesses or not self.prior.named):
+            self.note_usage(verdict.charset, verdict.guesses[0].language if verdict.guesses else "", records)
         if verdict.unaided and self.prior.history and (verdict.clear or not truncated):
             self.prior.history.learn(verdict.unaided)
         if self.scope is STREAM and not self._agreements_due:

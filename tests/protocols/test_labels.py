@@ -69,6 +69,11 @@ def streamed(data, route=None, sizes=(3, 1, 7), sender=CLIENT):
     return replay(AutoRelay, route or plan(), [(sender, data), (sender, CLOSE)], sizes).got(1 - sender)
 
 
+def framed(record):
+    route = plan(framing=parse_framing("delimited:00"))
+    return replay(FramingOptionRelay, route, [(CLIENT, record + b"\0")]).got(UPSTREAM).removesuffix(b"\0")
+
+
 @pytest.mark.parametrize("kind", SELF_LABELLED)
 @given(packet_sizes)
 def test_a_text_that_labels_itself_is_read_by_that_and_relabelled(kind, sizes):
@@ -101,9 +106,7 @@ def test_such_a_text_in_utf_16_is_relabelled_too(kind, sizes, codec):
 @pytest.mark.parametrize("kind", ["vCard", "OFX", "two OFX files"])
 def test_so_is_a_framed_record(kind):
     template, label, codec, new_label = SELF_LABELLED[kind]
-    script = [(CLIENT, template.format(label).encode(codec) + b"\0")]
-    dialogue = replay(FramingOptionRelay, plan(framing=parse_framing("delimited:00")), script)
-    assert dialogue.got(UPSTREAM) == template.format(new_label).encode() + b"\0"
+    assert framed(template.format(label).encode(codec)) == template.format(new_label).encode()
 
 
 def test_the_way_back_states_the_legacy_charset():
@@ -121,7 +124,20 @@ def test_each_property_of_a_long_vcard_has_its_own_label():
         )
         return b"BEGIN:VCARD\r\n" + (lines[0] + quoted + lines[1]) * 30
 
-    assert streamed(card("KOI8-R", "CP737", ("koi8-r", "cp737"))) == card("UTF-8", "UTF-8")
+    data, due = card("KOI8-R", "CP737", ("koi8-r", "cp737")), card("UTF-8", "UTF-8")
+    assert streamed(data) == framed(data) == fetch(b"text/vcard", data).body == due
+
+
+def test_each_document_of_a_record_has_its_own_label():
+    text = '<?xml version="1.0" encoding="{}"?><a>{}</a>\n'
+    data = text.format("koi8-r", "Ж").encode("koi8-r") + text.format("cp737", "Ω").encode("cp737")
+    assert framed(data).decode() == text.format("utf-8", "Ж") + text.format("utf-8", "Ω")
+
+
+@pytest.mark.parametrize("content_type", [b"text/plain", b"text/html"])
+def test_xml_under_another_type_is_read_by_its_declaration_and_relabelled(content_type):
+    text = '\n<?xml version="1.0" encoding="{}"?><a>Ř</a>'
+    assert fetch(content_type, text.format("cp852").encode("cp852")).body.decode() == text.format("utf-8")
 
 
 @given(packet_sizes)
@@ -238,6 +254,25 @@ def test_hl7s_default_label_yields_and_the_reply_goes_back_under_it(route):
     dialogue = replay(HL7, route, script)
     assert dialogue.got(UPSTREAM) == block(message(UTF8, "Иванов"))
     assert dialogue.got(CLIENT) == block(message("8859/1", "Готово", answers="1"), "cp1251")
+
+
+@pytest.mark.parametrize(
+    ("route", "earlier", "answer", "codec"),
+    [
+        (plan(), "Иванов", "Петрова", "cp1251"),
+        (plan(client="cp1251"), "Doe", "Петрова", "cp1251"),
+        (plan(client="cp1251"), "Hélène", "Zoë", "latin-1"),
+        (plan(), "Doe", "Zoë", "latin-1"),
+    ],
+)
+def test_an_ascii_query_under_the_default_label_is_answered_in_its_senders_charset(
+    route, earlier, answer, codec
+):
+    script = [
+        (CLIENT, block(message("8859/1", earlier), codec) + block(message("8859/1", control="2"))),
+        (UPSTREAM, block(message(UTF8, answer, answers="2"))),
+    ]
+    assert replay(HL7, route, script).got(CLIENT) == block(message("8859/1", answer, answers="2"), codec)
 
 
 @pytest.mark.parametrize(

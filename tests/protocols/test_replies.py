@@ -1,9 +1,13 @@
 """Text that is bound for a side whose charset was detected."""
 
+from dataclasses import replace
+
 import pytest
 
 from gateway.charsets import lookup
 from gateway.detection.history import SenderHistory
+from gateway.framing.spec import parse_framing
+from gateway.protocols.framed import FramingOptionRelay
 from gateway.protocols.relay import CLIENT, UPSTREAM, Client
 from gateway.protocols.text import AutoRelay
 from gateway.telemetry.stats import Advice
@@ -68,6 +72,23 @@ def test_what_a_connection_shows_outranks_memory(codec):
     assert ask(RUSSIAN.encode(codec), "Готово", history_of(RUSSIAN.encode("cp1251"))) == "Готово".encode(
         codec
     )
+
+
+LABELLED = '<?xml version="1.0" encoding="cp866"?><a>Ян</a>'.encode("cp866")
+
+
+def test_text_under_a_label_shows_its_senders_charset():
+    assert (
+        ask(LABELLED, "Готово") == ask(b"TOTAL\n", "Готово", history_of(LABELLED)) == "Готово".encode("cp866")
+    )
+
+
+def test_so_does_a_record_under_a_label():
+    route = replace(ENCODE, framing=parse_framing("delimited:00"))
+    dialogue = replay(
+        FramingOptionRelay, route, [(CLIENT, LABELLED + b"\0"), (UPSTREAM, "Готово\0".encode())]
+    )
+    assert dialogue.got(CLIENT) == "Готово\0".encode("cp866")
 
 
 def test_a_guess_that_is_not_confident_is_not_used():

@@ -72,6 +72,8 @@ class MessageConverter(Converter):
         self._sent = unanswered[side]
         self._received = unanswered[OTHER[side]]
         self.remembered = self._sent.size
+        #: What its last text outside ASCII under software's default label was read in.
+        self._behind_default: Charset | None = None
 
     def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         block = record.text
@@ -145,6 +147,8 @@ class MessageConverter(Converter):
         opening = yield from take_opening(rest, _OPENING)
         opening, control_id = relabel(opening, wanted if needs_label else None)
         if encodes_replies(self._options) and control_id is not None:
+            if stated and stated.trust is Trust.DEFAULT:
+                read_in = self._meaning_of_default(None if is_plain and not unescaped else read_in) or read_in
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
             self.remembered = self._sent.size
         if wanted.charset is UTF_8 or (is_plain and wanted.charset.keeps_ascii):
@@ -168,6 +172,12 @@ class MessageConverter(Converter):
         if route is ISO_2022_JP or not (isinstance(route, Iso2022Jp) and label.charset is ISO_2022_JP_1):
             route = label.charset.as_named(route)
         return label if route is label.charset else label._replace(charset=route)
+
+    def _meaning_of_default(self, shown: Charset | None) -> Charset | None:
+        """A query in ASCII does not show what `8859/1` stands for, though its answer may have names in it."""
+        self._behind_default = shown or self._behind_default
+        known = self._reader.reply_charset if self._options.encode_back else None
+        return self._behind_default or (known if known and known.keeps_ascii and known is not UTF_8 else None)
 
     def _label_for_reply(self, stated: Hl7Label | None, read_in: Charset | None) -> Hl7Label | None:
         """A reply goes back in the charset that was read, under the sender's own label."""
