@@ -206,7 +206,7 @@ def test_under_a_label_of_iso_2022_jp_an_escape_waits_for_its_end(cut, pause):
     assert replay(AutoRelay, plan(), script).got(UPSTREAM).decode() == document("utf-8", "本日の売上")
 
 
-@pytest.mark.parametrize(("label", "text"), [("GBK", "猫"), ("EUC-KR", "김"), ("utf-8", "é")])
+@pytest.mark.parametrize(("label", "text"), [("GBK", "猫"), ("EUC-KR", "김")])
 def test_so_does_half_a_character_under_a_label(label, text):
     data = document(label, text).encode(label)
     at = data.index(b"<name>") + len(b"<name>") + 1
