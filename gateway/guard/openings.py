@@ -142,6 +142,10 @@ _LABELLED_FILES = (
         lazy(rb"\s*(?:UNA[ -~]{6}\s*)?UNB[!-/:-@](?:UNO[A-Z]|IAT[AB]|KECA)"),
     ),
     (
+        Sign(f"HL7, {_LABELS_ITS_TEXT}"),
+        lazy(rb"\s*MSH\|(?:[^|\r\n]*+\|){16}(?!UNICODE|(?i:UTF-?8)|ASCII)[^|\r\n]"),
+    ),
+    (
         Sign(f"MIME mail, {_LABELS_ITS_TEXT}"),
         lazy(
             rb"""

@@ -15,7 +15,6 @@ from ..charsets import UTF_8, Charset
 from ..detection.declarations import MAX_DECLARATION
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
-from ..framing.converter import Converter
 from ..framing.framer import Record, cut
 from ..framing.syslog import match_priority, message_record
 from ..framing.text import RecordReader, RecordWriter, labels_itself
@@ -27,7 +26,9 @@ from ..stream.options import DecodeOptions
 from ..stream.readers import to_utf8, with_repair
 from ..stream.stage import END, Stage, steps
 from ..telemetry.stats import Stats
-from .relay import UPSTREAM, RouteOptions
+from .hl7.converter import MessageConverter
+from .hl7.replies import Unanswered
+from .relay import CLIENT, UPSTREAM, RouteOptions
 from .streams import way_back
 
 #: The most that UDP carries over IPv4.
@@ -35,6 +36,8 @@ MAX_DATAGRAM = 65507
 
 #: UTF-16 and UTF-32 add these bytes to ASCII.
 _WIDE_BYTES = b"\0\xfe\xff"
+#: How a message of HL7 starts: bare, or after the mark of MLLP or of a serial line.
+_HL7 = (b"MSH|^~", b"\x0bMSH|^~", b"\x02MSH|^~")
 
 
 class NotText(Exception):
@@ -81,15 +84,25 @@ class DatagramReader:
         if scanner and stays_as_it_is(datagram, scanner, self._charset):
             yield datagram
             return
+        # What has a label is read by it and relabelled, as a framed record is.
+        if datagram.startswith(_HL7):
+            yield from self._hl7_steps(datagram, stats, history)
+            return
         if labels_itself(datagram[:MAX_DECLARATION].translate(None, _WIDE_BYTES)):
-            # It is read by its label and relabelled, as a framed record is.
             yield from self._converter(stats, history).convert(Record(datagram), END)
             return
         yield from steps(self._stage(self._for_text, stats, history, scanner), datagram, END)
         if scanner and scanner.watch.sign:
             raise NotText(scanner.watch.sign.seen)
 
-    def _converter(self, stats: Stats, history: SenderHistory | None) -> Converter:
+    def _hl7_steps(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
+        start = datagram.index(b"MSH")
+        plain = self._converter(stats, history)
+        converter = MessageConverter(self._options, stats, CLIENT, plain, (Unanswered(), Unanswered()))
+        yield datagram[:start]
+        yield from converter.convert(Record(datagram[start:]), END)
+
+    def _converter(self, stats: Stats, history: SenderHistory | None) -> RecordReader | RecordWriter:
         options = self._options
         if options.legacy is UPSTREAM:
             return RecordWriter(lambda: options.decoding.charset if options.encode_back else None, stats)

@@ -165,7 +165,7 @@ class FramingOptionRelay(FramedRelay):
 
         self._unanswered = self._unanswered or (Unanswered(), Unanswered())
         return [
-            plain and MessageOrTextConverter(self, side, plain, self._unanswered)
+            plain and MessageOrTextConverter(self.options, self.stats[side], side, plain, self._unanswered)
             for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True)
         ]
 

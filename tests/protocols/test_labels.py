@@ -191,6 +191,7 @@ def test_what_only_looks_like_a_label_stays(text):
         b"{\\rtf1\\ansi caf\xe9 and th\\'e9}",
         b"Received: from till\r\n\tby shop\r\nSubject: x\r\n\r\ncaf\xe9 au lait",
         b"UNB+UNOC:3+A+B'FTX+caf\xe9 au lait'",
+        b"MSH|^~\\&|A|B|C|D|2026||ADT^A01|1|P|2.5||||||8859/1\rNTE|1||caf\xe9 au lait\r",
     ],
 )
 def test_a_body_whose_labels_cannot_be_kept_true_passes_untouched(data):

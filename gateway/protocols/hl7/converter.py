@@ -24,7 +24,7 @@ from ...stream.readers import to_utf8
 from ...stream.stage import Untouched, Urgency
 from ...stream.xml import Documents
 from ...telemetry.stats import Stats
-from ..relay import OTHER, Relay, RouteOptions, Side
+from ..relay import OTHER, RouteOptions, Side
 from .escapes import protect_delimiters, sequences_in
 from .labels import UTF_8_LABEL, Hl7Label, label_for, windows_sister
 from .message import DELIMITERS, Header, answered_id, read_header, relabel, split_block, without_jis_roman
@@ -56,7 +56,8 @@ def encodes_replies(options: RouteOptions) -> bool:
 class MessageConverter(Converter):
     def __init__(
         self,
-        relay: Relay,
+        options: RouteOptions,
+        stats: Stats,
         side: Side,
         plain: RecordReader | RecordWriter | None,
         unanswered: Sequence[Unanswered],
@@ -65,8 +66,8 @@ class MessageConverter(Converter):
 
         `unanswered` has the messages that each side has sent.
         """
-        super().__init__(relay.stats[side])
-        self._options = relay.options
+        super().__init__(stats)
+        self._options = options
         self._plain = plain
         self._reader = plain if isinstance(plain, RecordReader) else RecordReader(_IN_UTF_8, self.stats)
         self._sent = unanswered[side]

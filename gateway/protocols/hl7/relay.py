@@ -50,7 +50,9 @@ class Hl7Relay(FramedRelay):
     def open_converters(self) -> Sequence[Converter | None]:
         is_read = encodes_replies(self.options)
         return [
-            MessageConverter(self, side, plain, self._unanswered) if plain or is_read else None
+            MessageConverter(self.options, self.stats[side], side, plain, self._unanswered)
+            if plain or is_read
+            else None
             for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True)
         ]
 
