@@ -28,8 +28,13 @@ GOOD_OTHER_SCRIPT = 3.8
 GLANCE = 32
 #: What a word may cost beyond its spelling without accents, if one kind of character is all that changes.
 ACCENT = 3.0
+#: A Latin word that a repair makes this much dearer was sound. True repairs do so in 1 line of 15,000.
+SPOILT = 12.0
 
 _ESCAPED = re.compile(r'[^\x00-\x7f]\\[\\"]')
+#: No charset has these inside a character, so a line and its repair have the same words between them.
+_BETWEEN_WORDS = re.compile(r"[\x00-/:->]+")
+_ASCII_LETTERS = re.compile("[A-Za-z].?[A-Za-z]")
 _LATIN_LETTER = re.compile("[A-Za-zÀ-ÖØ-öø-ž]")
 _WORD_OUTSIDE_ASCII = re.compile(
     r"""
@@ -54,7 +59,10 @@ def undo_legacy(line: str, pages: Priors, margin: float, truncated: bool) -> lis
     best = max(gains, key=gains.__getitem__, default=None)
     if best is None or gains[best] <= margin:
         return []
-    return _under_the_likeliest_page(line, best, pages, truncated)
+    contenders = _under_the_likeliest_page(line, best, pages, truncated)
+    if _spoils_a_word(line, contenders[0]):
+        contenders.append(Repair(line, best.pair))  # The line as it stands is a rival.
+    return contenders
 
 
 def undo_named_legacy(line: str, pair: Pair, margin: float, truncated: bool) -> Repair | None:
@@ -62,7 +70,8 @@ def undo_named_legacy(line: str, pair: Pair, margin: float, truncated: bool) -> 
     if repair is None:
         return None
     before, after = _samples(line, repair)
-    return repair if cost_as_sound(before) - cost_as_repair(after, before) > margin else None
+    gain = cost_as_sound(before) - cost_as_repair(after, before)
+    return repair if gain > margin and not _spoils_a_word(line, repair) else None
 
 
 def _readings(line: str, pages: list[SingleByte], truncated: bool) -> Iterator[tuple[SingleByte, Repair]]:
@@ -94,6 +103,15 @@ def _under_the_likeliest_page(line: str, found: Repair, common: Priors, truncate
     return likeliest(
         (prior + cost_as_repair(_samples(line, repair)[1], line), repair)
         for prior, repair in repairs.values()
+    )
+
+
+def _spoils_a_word(line: str, repair: Repair) -> bool:
+    """Whether only some of the line was misread, as in `Èâàíîâ;München`, which would become `Mьnchen`."""
+    words = _BETWEEN_WORDS.split(line.removesuffix(repair.unfinished))
+    return any(
+        before != after and _ASCII_LETTERS.search(before) and cost(after) > cost(before) + SPOILT
+        for before, after in zip(words, _BETWEEN_WORDS.split(repair.text), strict=False)
     )
 
 

@@ -150,6 +150,19 @@ def test_latin_text_is_restored(text, actual, page):
     assert mended(misread(text.strip(), actual, page)) == text.strip()
 
 
+@pytest.mark.parametrize("sound", ["München", "déjà vu", "Málaga"])
+@pytest.mark.parametrize(("text", "actual"), [(RUSSIAN, "windows-1251"), (CHINESE, "gbk")])
+@pytest.mark.parametrize("times", [1, 20])
+def test_sound_words_beside_misread_legacy_text_are_not_spoilt(text, actual, times, sound):
+    line = misread(f"{text.strip()};" * times, actual) + sound
+    assert mended(line) == mended(line, f"{actual}:windows-1252") == line
+
+
+def test_latin_words_within_misread_legacy_text_do_not_stop_its_repair():
+    text = "Установка Linux и настройка HTMLшаблонов заняли 5ms"
+    assert mended(misread(text, "windows-1251")) == text
+
+
 def test_legacy_text_that_was_misread_and_then_misread_as_utf8():
     assert mended(misread(misread(GREEK.strip(), "windows-1253"))) == GREEK.strip()
 
