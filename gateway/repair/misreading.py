@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, Faults, SingleByte, lookup
 from ..charsets.ascii import first_high
+from ..charsets.search import ranges
 
 #: What a decoder leaves in place of a byte that its charset lacks. Some leave `?` instead.
 LOST = "\ufffd"
@@ -53,7 +54,7 @@ class Repair(NamedTuple):
 
 def one_of(characters: Iterable[str], negated: bool = False) -> str:
     """A character class for a regex."""
-    members = re.escape("".join(sorted(set(characters))))
+    members = ranges(set(characters))
     return f"[{'^' * negated}{members}]" if members else r"[^\s\S]"
 
 
@@ -64,7 +65,8 @@ def is_windows(page: SingleByte) -> bool:
 @cache
 def high_bytes(page: SingleByte) -> dict[str, int]:
     """The byte behind each character outside ASCII that a misreading as `page` can leave."""
-    own = {character: byte for byte, character in enumerate(page.table[128:], 128) if character != LOST}
+    # Mac Arabic has ASCII's punctuation a second time among its high bytes.
+    own = {each: byte for byte, each in enumerate(page.table) if each != LOST and not each.isascii()}
     return {control: ord(control) for control in CONTROLS if is_windows(page)} | own
 
 
