@@ -12,6 +12,7 @@ special letters only where they belong.
 """
 
 from collections.abc import Collection
+from string import ascii_letters, ascii_lowercase
 
 from ..charsets import UTF_8, MultiByte, SingleByte
 from ..detection.doubt import is_latin
@@ -98,8 +99,8 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
     ordinary = letters - set("".join(_PLACES))
     symbols = suspect - letters - set(CONTROLS)
     odd_symbol = one_of(symbols - set(_OPENING + _CLOSING + _JOINING))
-    letter = one_of(letters)[:-1] + "A-Za-z]"
-    after_small = "(?<!" + one_of(small)[:-1] + "a-z]" + one_of(letters - small) + ")"
+    letter = one_of([*letters, *ascii_letters])
+    after_small = f"(?<!{one_of([*small, *ascii_lowercase])}{one_of(letters - small)})"
     two_symbols = one_of(symbols - {"\xa0"}) + one_of(symbols)
     continuations = {c for page in pages for c, byte in high_bytes(page).items() if byte < 0xC0}
     leads = {c for page in pages for c, byte in high_bytes(page).items() if 0xC2 <= byte <= 0xF3}
@@ -110,8 +111,8 @@ def _usual_places(pages: Collection[SingleByte], suspect: set[str], letters: set
     start = f"(?:(?<![A-Za-z].)|(?={one_of(other)}{{3}}))"
     run = f"{one_of([*other & small & ordinary, *_NOT_LETTERS])}*+"
     run += f"(?![A-Za-z](?<={one_of(other)}.)(?<!{one_of(other)}{{4}}.))"
-    # A capital with a symbol after it is how most misread UTF-8 looks.
-    capital = f"{after_small}(?!{one_of(symbols)})(?<![ÂÃÅÐ](?=[ ?]))(?<!Г(?=[Ёёіїєјљњ]))"
+    # A capital with a symbol after it is how most misread UTF-8 looks. In `ZMÄšNA` and `Èšara` that is š.
+    capital = f"{after_small}(?!{one_of([*symbols, 'š'])})(?<![ÂÃÅÐ](?=[ ?]))(?<!Г(?=[Ёёіїєјљњ]))"
     tokens = [
         # A few small accented letters, with no row of symbols after them.
         f"{one_of(latin & small & ordinary)}{{1,4}}+(?!{one_of(latin)}|[–—°]{one_of(latin)}|{two_symbols})",

@@ -27,9 +27,7 @@ EACH_RUN = 2.0
 TOUCHING = 8.0
 #: That a space stands for A0.
 SPACE = 3.0
-#: That it has also swallowed a true space.
-MERGED_SPACE = 1.0
-#: That it has done so after a capital, which seldom ends a word.
+#: That it has also swallowed a true space after a capital, which seldom ends a word.
 AFTER_CAPITAL = 5.0
 #: That U+FFFD is a byte of a sequence.
 LOSS = 2.0
@@ -54,6 +52,8 @@ MAX_PRICED = 24
 
 _TELLTALE = re.compile(r"(?<!\w)[ÂÃ](?![‘’“”?])")  # unless the letter itself is spoken of
 _ALPHABETIC = re.compile("[\u0400-\u06ff]")
+#: Chinese and Japanese have no spaces between words, though the model would often like one.
+_UNSPACED = re.compile("[\u3000-\u9fff]{2}")
 #: How nearly all mojibake starts that has only one spot, as windows-1252 shows it.
 _COMMONEST_LEAD = re.compile(
     """
@@ -106,7 +106,8 @@ class Supposition:
     def cost_of_result(self) -> float:
         """A measure by which pages that each account for all of the line can be compared."""
         text = self.repair.text[:SAMPLE]
-        return self._prior + cost_as_repair(self._with_controls_mended(text), self._line)
+        price = cost_as_repair(self._with_controls_mended(text), self._line)
+        return self._prior + price - ANOTHER_LAYER * self._is_another_layer(text)
 
     def may_be_an_unknown_language(self) -> bool:
         """Whether the expected page gives Latin letters that the model lacks, such as Esperanto's ŝ.
@@ -173,8 +174,7 @@ class Supposition:
     @cached_property
     def _chosen(self) -> tuple[list[Run], float]:
         """The runs that are the better for being decoded, and what they gain together."""
-        # Sound Ukrainian, Arabic and Thai are full of short runs, inside words or ending in a space.
-        runs = _with_spaces(self._line, [run for run in self.runs if self._expected or self._is_clean(run)])
+        runs = _with_spaces(self._line, list(filter(self._may_stand_among_sound_text, self.runs)))
         chosen = []
         gains: dict[str, float] = {}
         priced = 0
@@ -190,6 +190,13 @@ class Supposition:
                 chosen.append(run)
                 gains[run.text] = gain
         return chosen, sum(gains.values()) - PART_OF_LINE
+
+    def _may_stand_among_sound_text(self, run: Run) -> bool:
+        if not self._expected:
+            # Sound Ukrainian, Arabic and Thai are full of short runs, inside words or ending in a space.
+            return self._is_clean(run)
+        # So are capitals in a language whose words end in Â or Î.
+        return not (self._garbled(run)[1:] == " " and self._line[run.start - 1 : run.start].isupper())
 
     def _gain_of_run(self, run: Run, before: str, after: str) -> float:
         doubts = EACH_RUN + self._damage(run) + TOUCHING * self._count_touching(run) - self._telltale(run)
@@ -257,9 +264,9 @@ def _with_spaces(line: str, runs: list[Run]) -> list[Run]:
 
 
 def _wants_a_space(before: str, after: str) -> bool:
-    bias = -SPACE
-    if after[:1].isalpha():
-        bias = MERGED_SPACE + AFTER_CAPITAL * before[-1].isupper()
+    if _UNSPACED.match(before[-1] + after):
+        return False
+    bias = AFTER_CAPITAL * before[-1].isupper() if after[:1].isalpha() else -SPACE
     return cost(f"{before} {after}") + bias < cost(before + after)
 
 

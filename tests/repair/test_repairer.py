@@ -67,6 +67,11 @@ def test_repeated_misreadings_are_all_undone(sentence, pages):
     assert mended(line) == sentence
 
 
+@pytest.mark.parametrize("text", ["ZMĚNA", "CONȚINE", "ДЛЯ"])
+def test_a_word_in_capitals_is_mended_to_its_last_layer(text):
+    assert mended(misread(text)) == mended(misread(misread(text))) == text
+
+
 def test_a_line_with_too_many_layers_is_left_alone():
     line = "café"
     for _ in range(MAX_LAYERS):
@@ -89,6 +94,11 @@ def test_surrogate_pairs_in_cesu8():
 
 @pytest.mark.parametrize("text", ["déjà vu à Genève", "Škoda à vendre", "Россия и Румыния", "你好，朋友"])
 def test_a0_that_became_a_space(text):
+    assert mended(misread(text).replace("\xa0", " ")) == text
+
+
+def test_a0_that_became_a_space_leaves_none_in_japanese():
+    text = "お客様がご注文された商品はこちらのフォームからいつでも取り消すことができます"
     assert mended(misread(text).replace("\xa0", " ")) == text
 
 
@@ -170,7 +180,7 @@ def test_legacy_text_that_was_misread_and_then_misread_as_utf8():
 @pytest.mark.parametrize("text", ["it’s 5 € – or so…", "Ждём… 😀"])
 def test_windows_punctuation_that_was_read_as_controls(text):
     controls = {ord(lookup("windows-1252").table[ord(control)]): control for control in CONTROLS}
-    assert mended(text.translate(controls)) == text
+    assert mended(text.translate(controls)) == mended(misread(text.translate(controls))) == text
 
 
 LOOK_ALIKES = Path(__file__).with_name("look_alikes.txt").read_text("utf-8").splitlines()
@@ -179,6 +189,10 @@ LOOK_ALIKES = Path(__file__).with_name("look_alikes.txt").read_text("utf-8").spl
 def test_sound_text_is_left_alone():
     sound = [*SENTENCES, *map(str.upper, SENTENCES), *LOOK_ALIKES, "«\xa0l’été\xa0»", "\x9b31mred\x9b0m"]
     assert {line: mended(line) for line in sound if mended(line) != line} == {}
+
+
+def test_a_capital_that_ends_a_word_keeps_its_space_among_sound_letters():
+    assert mended("GBEƑÃ ƉEM") == "GBEƑÃ ƉEM"
 
 
 @pytest.mark.parametrize("space", [" ", "\xa0"])
@@ -232,6 +246,8 @@ def test_a_language_that_the_model_lacks_is_not_mended_into_one_that_it_knows():
     [
         ("only für you", "macintosh"),
         ("wait for it…", "macintosh"),
+        ("conﬁguration", "macintosh"),
+        ("von 773 à 5", "windows-1252"),
         ("le café noir", "windows-1251"),
         ("daudz bitų", "windows-1252"),
         ("\uf0b7 First item", "windows-1252"),
@@ -282,6 +298,11 @@ def test_a_line_that_does_not_fit_the_named_pair_is_left_alone(line, option):
 def test_a_named_pair_mends_what_auto_does_not(text, option):
     line = misread(text, *option.split(":"))
     assert (mended(line), mended(line, option)) == (line, text)
+
+
+def test_ascii_stays_under_a_page_that_has_it_twice():
+    text = "Les élèves du lycée, à Montélimar"
+    assert mended(misread(text, "cp1252", "mac-arabic"), "cp1252:mac-arabic") == text
 
 
 def test_plain_lines_are_not_suspects():
