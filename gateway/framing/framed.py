@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from ..budget import Reservation
-from ..stream.stage import END, NO_HURRY, STALE, Stage, Urgency
+from ..stream.stage import ABORT, END, NO_HURRY, OVERDUE, STALE, Stage, Urgency
 from ..telemetry.stats import Reason, Stats
 from .converter import Converter
 from .framer import Framer, FramingError, Passage, Record
@@ -21,6 +21,9 @@ TURN = 1 << 16
 DEAR = 32
 #: What a step costs, whatever its size.
 OVERHEAD = 128
+#: So few bytes may be no start of a record at all, but an ACK or an `OK` whose sender now waits in turn.
+MAX_ANSWER = 64
+_STALLED = "a few bytes wait for the rest of their record; an answer that lacks the framing never gets it"
 
 
 class Framed(Stage):
@@ -49,6 +52,10 @@ class Framed(Stage):
         """Whether its converter is in the middle of a record."""
         return bool(self._job or self._kept_back)
 
+    @property
+    def is_in_record(self) -> bool:
+        return self._framer.is_in_record
+
     def take_charsets_of(self, other: "Framed") -> None:
         """After a reload, unless it `is_converting`: from the next record on, convert as `other` would."""
         self._converter = other._converter
@@ -69,7 +76,7 @@ class Framed(Stage):
             self._stats.stop(error.reason, str(error))
             self.more = False
         self.held = self._kept_back = 0 if self._urgency is END else converter.pending
-        if buffer and self._framer.heeds_a_pause(buffer):
+        if buffer and (len(buffer) <= MAX_ANSWER or self._framer.heeds_a_pause(buffer)):
             self.held += len(buffer)
 
         passing = self._under_way + converter.remembered
@@ -96,7 +103,7 @@ class Framed(Stage):
                 record, conversion, pieces = self._job
             else:
                 whole = framer.split(self._buffer) if self._buffer else None
-                found = whole or (self._split_unfinished(urgency) if urgency >= STALE else None)
+                found = whole or (self._split_unfinished(urgency) if urgency >= framer.patience else None)
                 if found is None:
                     return False
                 if isinstance(found, Passage):
@@ -145,9 +152,12 @@ class Framed(Stage):
         is_overdue = urgency > self._urgency and self._converter.pending
         if not (self._buffer or is_overdue):
             return None
-        record = self._framer.split_unfinished(self._buffer)
+        may_split = urgency >= ABORT or self._framer.heeds_a_pause(self._buffer)
+        record = self._framer.split_unfinished(self._buffer) if may_split else None
         if record is None and urgency is END:
             raise FramingError("the stream ends inside a frame, short of its length or its end mark")
+        if record is None and urgency in (STALE, OVERDUE) and len(self._buffer) <= MAX_ANSWER:
+            self._stats.inform(_STALLED)
         return record
 
     def _take_ready(self, frames: list[bytes]) -> bool:

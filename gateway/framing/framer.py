@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ..charsets import Charset, Faults
+from ..stream.stage import STALE
 from ..telemetry.stats import Reason
 
 #: The largest record, unless a protocol has a limit of its own.
@@ -45,6 +46,11 @@ class FramingError(Exception):
 
 class Framer(ABC):
     """Serves one direction of one connection."""
+
+    #: From this urgency on, it is asked to `split_unfinished`.
+    patience = STALE
+    #: The start of the current record has been delivered.
+    is_in_record = False
 
     @abstractmethod
     def split(self, buffer: bytearray) -> Record | Passage | None:

@@ -12,12 +12,15 @@ import re
 from ..charsets import UTF_8
 from ..charsets.ascii import is_valid_utf8
 from ..guard.starts import PRIORITY
+from ..stream.stage import FLUSH
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 
 match_priority = re.compile(PRIORITY, re.VERBOSE).match
-_COUNT = re.compile(rb"([0-9]{1,100}) <")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
-_COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: <| ?\Z)")
+_COUNT = re.compile(rb"([0-9]{1,100}) (?=<)")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
+#: The next line of a traceback may well be `404 <html>` or `3 <= 2`.
+_COUNT_AFTER_A_LINE = re.compile(rb"([0-9]{1,100}) (?=<[0-9]{1,3}>)")
+_COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3})?")
 _TRAILER = re.compile(rb"[\n\0]")  # §3.4.2
 _HEADER_AND_STRUCTURED_DATA = rb"""
     <[0-9]+> [0-9]+ (?:\x20[^\x20]+){5} \x20            # RFC 5424, section 6: HEADER SP
@@ -58,18 +61,22 @@ def message_record(message: bytes, tail: bytes = b"") -> Record:
 
 
 class SyslogFramer(Framer):
+    #: A sender that ends none of its messages may never be silent for long.
+    patience = FLUSH
+
     def __init__(self) -> None:
         #: How much of the buffer is known to hold no trailer.
         self._searched = 0
-        #: The start of the current message has been delivered, so what follows is not a count.
-        self._in_message = False
-        #: That start, unless some of it has been read in the route's charset.
+        #: What has been delivered of the current message, unless some has been read in the route's charset.
         self._begun = b""
+        self._count = _COUNT
+        #: The last line was marked as UTF-8, and its message may go on: one that ends at NUL can have many.
+        self._follows_utf8 = False
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
-        count = None if self._in_message else _COUNT.match(buffer)
+        count = None if self.is_in_record else self._count.match(buffer)
         if count:
-            return self._split_counted(buffer, count.end() - 1, int(count[1]))
+            return self._split_counted(buffer, count.end(), int(count[1]))
         trailer = _TRAILER.search(buffer, self._searched)
         length = trailer.start() if trailer else len(buffer)
         if length > MAX_RECORD:
@@ -78,10 +85,15 @@ class SyslogFramer(Framer):
             self._searched = length
             return None
         record = message_record(bytes(buffer[:length]), bytes(trailer[0]))
-        if self._in_message:
+        if self.is_in_record:
             record = self._as_rest(record)
             self._begun = b""
-            self._in_message = False
+            self.is_in_record = False
+        elif self._follows_utf8 and not match_priority(buffer) and is_valid_utf8(record.text):
+            record.charset = UTF_8
+        self._follows_utf8 = record.charset is UTF_8 and record.tail == b"\n"
+        if length > 1:  # Some senders add a line end to each counted frame.
+            self._count = _COUNT_AFTER_A_LINE
         del buffer[: length + 1]
         self._searched = 0
         return record
@@ -97,10 +109,12 @@ class SyslogFramer(Framer):
             return None
         message = bytes(buffer[start:end])
         del buffer[:end]
+        self._count = _COUNT
+        self._follows_utf8 = False
         return message_record(message, COUNTED)
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
-        return self._in_message or not _COUNT_BEGUN.match(buffer)
+        return self.is_in_record or not (self._count.match(buffer) or _COUNT_BEGUN.fullmatch(buffer))
 
     def split_unfinished(self, buffer: bytearray) -> Record | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
@@ -113,7 +127,7 @@ class SyslogFramer(Framer):
         is_followed = record.charset or record.text.isascii()
         self._begun = (self._begun + part)[:_MAX_BEGUN] if is_followed else b""
         self._searched = 0
-        self._in_message = True
+        self.is_in_record = True
         return record
 
     def _count_decided(self, part: bytes) -> int:

@@ -64,7 +64,7 @@ class Followed(Stage):
 
 
 def _is_between_records(stream: Stream) -> bool:
-    return stream.is_empty and not (isinstance(stream.stage, Followed) and stream.stage.is_in_record)
+    return stream.is_empty and not (isinstance(stream.stage, Followed | Framed) and stream.stage.is_in_record)
 
 
 class FramedRelay(StreamRelay):

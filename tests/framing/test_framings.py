@@ -388,3 +388,12 @@ def test_a_character_survives_the_steps_of_a_long_document_on_the_way_back():
 def test_a_record_that_only_starts_like_hl7_gets_no_label(text):
     dialogue = carry(route(U16, "cp1252"), framed(U16, text.encode("cp1252")))
     assert dialogue.got(UPSTREAM) == framed(U16, text.encode())
+
+
+@pytest.mark.parametrize("framing", [U16, "delimited:0d0a", "fixed:4"])
+@pytest.mark.parametrize("answer", [b"\x06", b"OK"])
+def test_an_answer_that_lacks_the_framing_is_logged_as_waiting(framing, answer):
+    dialogue = Dialogue(FRAMED, route(framing, "gbk")).play([(UPSTREAM, answer), 1])
+    assert not dialogue.stats[UPSTREAM].notices
+    dialogue.wait(30)
+    assert (dialogue.got(CLIENT), len(dialogue.stats[UPSTREAM].notices)) == (b"", 1)

@@ -166,3 +166,30 @@ def test_half_a_character_outlasts_a_pause_and_a_reload_and_is_a_fault_at_the_en
     assert not dialogue.relay.reconfigure(plan("big5"), dialogue.relay.client, 30)
     dialogue.play([(CLIENT, b"\xd0\xd6"), 30, (CLIENT, CLOSE)])
     assert (dialogue.got(UPSTREAM), dialogue.stats[CLIENT].invalid) == ("<14>中\ufffd".encode(), 1)
+
+
+def test_a_sender_that_ends_no_message_is_heard_though_it_is_never_silent():
+    dialogue = Dialogue(SyslogRelay, plan("gbk")).play([(CLIENT, b"<14>\xd6\xd0"), 0.9] * 3)
+    assert dialogue.got(UPSTREAM) == "<14>中".encode() * 3
+
+
+def test_it_is_not_at_rest_while_the_end_of_a_delivered_start_is_due():
+    dialogue = Dialogue(SyslogRelay, plan("gbk")).play([(CLIENT, b"<14>paper"), 30])
+    assert not dialogue.relay.is_at_rest()
+    assert dialogue.play([(CLIENT, b" out\n")]).relay.is_at_rest()
+
+
+@pytest.mark.parametrize("line", ["404 <html>缺纸", "0 <none>", "3 <= 2 缺纸"])
+def test_a_later_line_of_a_message_is_not_taken_for_a_count(line):
+    def sent(codec):
+        counted = frame("<14>缺纸".encode(codec))
+        return f"<11>failed\n\n{line}\0".encode(codec) + counted + b"\n" + frame("<x>缺纸".encode(codec))
+
+    assert replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk"))]).got(UPSTREAM) == sent("utf-8")
+
+
+def test_a_bom_speaks_for_each_line_of_its_message_and_for_no_other():
+    marked = "<11>\ufeff失败\nTraceback\n\n文件不存在\n".encode()
+    for following in ("<14>目录\n", "\0目录\n", "打印机\n"):
+        dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, marked + following.encode("gbk"))])
+        assert dialogue.got(UPSTREAM) == marked + following.encode()
