@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from ..budget import Reservation
-from ..stream.stage import ABORT, END, NO_HURRY, OVERDUE, STALE, Stage, Urgency
+from ..stream.stage import END, NO_HURRY, OVERDUE, STALE, Stage, Urgency
 from ..telemetry.stats import Reason, Stats
 from .converter import Converter
 from .framer import Framer, FramingError, Passage, Record
@@ -152,8 +152,7 @@ class Framed(Stage):
         is_overdue = urgency > self._urgency and self._converter.pending
         if not (self._buffer or is_overdue):
             return None
-        may_split = urgency >= ABORT or self._framer.heeds_a_pause(self._buffer)
-        record = self._framer.split_unfinished(self._buffer) if may_split else None
+        record = self._framer.split_unfinished(self._buffer)
         if record is None and urgency is END:
             raise FramingError("the stream ends inside a frame, short of its length or its end mark")
         if record is None and urgency in (STALE, OVERDUE) and len(self._buffer) <= MAX_ANSWER:

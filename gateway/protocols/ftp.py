@@ -12,7 +12,7 @@ And once the server has accepted `OPTS UTF8 ON`, nothing more is converted.
 from collections.abc import Sequence
 
 from ..charsets.ascii import is_valid_utf8
-from ..detection.utf8 import utf8_margin
+from ..detection.utf8 import habit_of, utf8_margin
 from ..patterns import lazy
 from ..stream.guarded import TextStream
 from ..stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper, drain
@@ -54,8 +54,8 @@ class _Commands(Wrapper):
             return True
         if charset is None or not is_valid_utf8(line):
             return False
-        # A short name in GBK can be valid UTF-8 too.
-        return utf8_margin(line, (charset,), truncated=False)[0] >= 0
+        # A short name in GBK can be valid UTF-8 too, and 陆 is a likelier name on its server than ½.
+        return utf8_margin(line, (charset,), truncated=False)[0] >= habit_of(charset)
 
 
 class _Replies(Wrapper):

@@ -24,9 +24,11 @@ def test_a_name_reaches_the_server_in_its_charset_whether_it_was_typed_or_listed
     assert got == (COMMAND.encode("gbk"), REPLY.encode())
 
 
-def test_a_listed_name_that_is_valid_utf8_too_keeps_its_bytes():
-    command = "CWD 目录\r\n".encode("gbk")
-    assert session((CLIENT, command))[0] == command
+@pytest.mark.parametrize("name", ["目录", "陆", "café", "报表"])
+@pytest.mark.parametrize("codec", ["utf-8", "gbk"])
+def test_a_short_name_is_found_though_it_may_be_valid_in_both_charsets(name, codec):
+    command = f"SIZE {name}\r\n"
+    assert session((CLIENT, command.encode(codec)))[0] == command.encode("gbk")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ MSH|... CR PID|... CR MSH|...           in a file, each ends where the next begi
 
 from ...framing.delimited import DelimitedFramer
 from ...framing.framer import Framer, FramingError, Passage, Record, take
+from ...stream.stage import ABORT
 from ...telemetry.stats import Reason
 from .message import MESSAGE_START, START_SIZE, end_of_message
 
@@ -36,6 +37,8 @@ class BlockFramer(DelimitedFramer):
 
 class BareFramer(Framer):
     """A record is one message. What precedes the first, such as FHS and BHS, goes with it."""
+
+    patience = ABORT
 
     def __init__(self) -> None:
         #: How much of the buffer is known to hold no start of another message.
