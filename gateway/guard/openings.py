@@ -143,7 +143,7 @@ _LABELLED_FILES = (
     ),
     (
         Sign(f"HL7, {_LABELS_ITS_TEXT}"),
-        lazy(rb"\s*MSH\|(?:[^|\r\n]*+\|){16}(?!UNICODE|(?i:UTF-?8)|ASCII)[^|\r\n]"),
+        lazy(rb"[\r\n]*MSH\|(?:[^|\r\n]*+\|){16}(?!UNICODE|(?i:UTF-?8)|ASCII)[^|\r\n]"),
     ),
     (
         Sign(f"MIME mail, {_LABELS_ITS_TEXT}"),
