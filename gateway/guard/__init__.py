@@ -6,6 +6,7 @@ watch        what two directions share: the sign that marks a connection
 controls     control bytes that text does not have
 lengths      lengths that are true of what they frame
 checks       checks that are true of the record before them
+tails        checks that stand just before a record's end
 checksums    the sums and CRCs themselves
 openings     protocols that are known by their first line
 magic        files and protocols that are known by their first bytes

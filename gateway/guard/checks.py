@@ -2,7 +2,6 @@
 
     STX 张三 ETX 5A             if 5A is a sum, an XOR or a CRC of the record, this is not plain text
     STX 张三 ETX CR LF          plain text in a frame
-    STX 张三 5A ETX             the same, but text so often ends in two digits that it takes two records
     $GPTXT,01,张三*3F CR LF     the same question, in NMEA
 
 One byte is a true check by chance now and then, and a damaged record has a false one. So each layout has
@@ -14,7 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from ..patterns import Cue, lazy
-from .checksums import crcs, sum_check, xor_check
+from .checksums import byte_checks, crcs, long_sums, sum_check, xor_check
 from .watch import Sign
 from .window import MAX_FOLLOWED, REACH, Finding, Window
 
@@ -32,13 +31,12 @@ _FOLLOWS_TEXT = b"\x00\x02\x04\x05\x06\n\r"
 _LONGEST_CHECK = 4
 #: Each check of one byte, as itself and then in hex digits.
 _SPELLINGS = [(bytes([value]), b"%02X" % value, b"%02x" % value) for value in range(256)]
-#: So many points prove a check before ETX. Each pair of true digits adds one, and a false check takes one.
-_INNER_PROOF = 2
+_AS_HALVES = bytes.maketrans(b"ABCDEF", b":;<=>?")
 
 #: Each way in which a record's check could be written, with the sign that it gives.
 Checks: TypeAlias = dict[bytes, Sign]
 
-_SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
+SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
 _NMEA = Sign("NMEA sentences or the like, which end in a checksum")
 #: Matches before an STX that is IRC's mark for bold. IRC's colours are ETX and digits, as a check is.
 _PROSE = lazy(
@@ -47,16 +45,13 @@ _PROSE = lazy(
            | \x03 [0-9] [^\x00-\x1f]*+ (?: \x03 (?![0-9]) )? )* )? \Z""",
     re.VERBOSE,
 )
+_HEADING = lazy(rb"\x01[ -~]*\Z")
 
 
-def _byte_checks(covered: bytes) -> tuple[int, int, int]:
-    """A sum may be negated, so that a record and its check add up to zero."""
-    return xor_check(covered), (total := sum_check(covered)), -total % 256
-
-
-def _long_sums(covered: bytes) -> tuple[int, int]:
-    total = sum_check(covered, 1 << 16)
-    return total, -total % (1 << 16)
+def is_in_prose(data: bytes, index: int) -> bool:
+    """A heading may be padded with spaces, so then it is the SOH that must not open a word."""
+    heading = _HEADING.search(data, max(index - _LONGEST_HEADING, 0), index)
+    return _PROSE.search(data, max(index - REACH, 0), heading.start() if heading else index) is not None
 
 
 def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
@@ -67,14 +62,16 @@ def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
     spellings: list[bytes] = []
     text = record[1:-1].removesuffix(_DLE)
     for covered in {record, record[1:], record[1:-1], text, text + record[-1:]}:
-        for value in _byte_checks(covered):
+        for value in byte_checks(covered):
             spellings += _SPELLINGS[value]
         for crc in crcs(covered) if with_crcs else ():
             spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), b"%04X" % crc, b"%04x" % crc)
         # As bytes, a long sum's high byte would too often be the line end that follows plain text.
-        for value in _long_sums(covered) if with_crcs else ():
+        for value in long_sums(covered) if with_crcs else ():
             spellings += (b"%04X" % value, b"%04x" % value)
-    checks = dict.fromkeys(spellings, _SOME_CHECK)
+    if with_crcs:  # Pagers (TAP) have a sum of 12 bits, with 30 added to each four of them.
+        spellings.append((b"%03X" % sum_check(record, 1 << 12)).translate(_AS_HALVES))
+    checks = dict.fromkeys(spellings, SOME_CHECK)
     for name, check in (("sum", sum_check), ("xor", xor_check)):
         framing = f"delimited:{record[0]:02x}..{record[-1]:02x},check={name}"
         checks[bytes([check(record[1:])])] = Sign.of_records(_ENDS_IN_A_CHECKSUM, framing)
@@ -84,19 +81,6 @@ def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
 def _checks_of_sentence(record: bytes, with_crcs: bool) -> Checks:
     """`record` runs from `$` to `*`, and NMEA's check is an XOR of what lies between. Trackers sum it all."""
     return dict.fromkeys(_SPELLINGS[xor_check(record[1:-1])][1:] + _SPELLINGS[sum_check(record)][1:], _NMEA)
-
-
-def _inner_check(record: bytes) -> bytes:
-    """The hex digits at the end of `record` that check the rest, with or without its STX, if any do."""
-    text, digits = record[:-4], record[-4:]
-    if digits.isalnum():
-        # Some tills put a mark before the digits, and do not cover it.
-        for covered in {text, text[1:], text[1:].rstrip(b"#*")} - {b""}:
-            if any(b"%04X" % value == digits.upper() for value in crcs(covered) + _long_sums(covered)):
-                return digits
-    text, digits = record[:-2], record[-2:]
-    values = _byte_checks(text) + _byte_checks(text[1:]) if digits.isalnum() else ()
-    return digits if any(digits in _SPELLINGS[value] for value in values) else b""
 
 
 class Layout(NamedTuple):
@@ -138,9 +122,6 @@ class Tally:
         self._at_limit_since = 0
         #: A change in a record whose check was true, but was no proof at the time.
         self._harm: int | None = None
-        #: The tally for a check before ETX, and the first change in each different record that was true.
-        self._inner_points = 0
-        self._inner_changes: dict[bytes, int | None] = {}
 
     def is_concerned(self, found: bytes) -> bool:
         """Whether a packet needs following. `found` lists the marks that it has."""
@@ -155,7 +136,7 @@ class Tally:
             end = self._layout.end.search(data, max(index + 1, self._searched - window.start))
             mark = end.start() if end else len(data)
             self._searched = window.start + mark
-            is_prose = self.points <= 0 and _PROSE.search(data, max(index - REACH, 0), index)
+            is_prose = self.points <= 0 and is_in_prose(data, index)
             if is_prose or mark - index > MAX_FOLLOWED:
                 index += 1
             elif end is None:
@@ -197,7 +178,7 @@ class Tally:
             if (heading := data.rfind(_SOH, max(start - _LONGEST_HEADING, 0), start)) >= 0:
                 checks = self._layout.checks(data[heading : mark + 1], with_crcs) | checks
         # A letter or a digit that another follows is the start of a word, such as OK.
-        sizes = (4, 2) if len(after) > 1 and after[:2].isalnum() else (4, 2, 1)
+        sizes = (4, 3, 2) if len(after) > 1 and after[:2].isalnum() else (4, 3, 2, 1)
         check = next((after[:size] for size in sizes if after[:size] in checks), None)
         looks_plain = bool(after) and after[0] in _FOLLOWS_TEXT
         may_grow = len(after) < _LONGEST_CHECK and not window.is_over
@@ -216,8 +197,7 @@ class Tally:
         has_waited = self.points >= 0 and not (looks_plain and len(check or b"") > 1)
         if check is None:
             self._count(-_FOR_FALSE, window.start + end)
-            is_block = bool(checks) and data[start] == STX and self._inner_points > -_LIMIT
-            return self._judge_inner(data[start:mark], change, window.start + end) if is_block else None
+            return None
         if is_lone_stx or (check.strip(_FOLLOWS_TEXT) and check[0] != STX):
             self._count(_FOR_TRUE, window.start + end)
             self._next = window.start + end
@@ -228,18 +208,6 @@ class Tally:
         if self._harm is not None and self.points > 0:
             return Finding(window.start + end, checks[check], self._harm)
         return None
-
-    def _judge_inner(self, record: bytes, change: int | None, end: int) -> Finding | None:
-        """Count a record, from STX up to its ETX, by whether it ends in hex digits that check it."""
-        check = _inner_check(record)
-        if not check:
-            self._inner_points -= 1
-        elif check not in self._inner_changes:  # A scale repeats its record, and with it any coincidence.
-            self._inner_changes[check] = change
-            # The sum of a short record is small, and so is a scale's reading.
-            self._inner_points += 1 if check.isdigit() and check.startswith(b"00") else len(check) // 2
-        harm = next(filter(None, self._inner_changes.values()), None)
-        return Finding(end, _SOME_CHECK, harm) if self._inner_points >= _INNER_PROOF else None
 
     def _count(self, points: int, offset: int) -> None:
         before = self.points

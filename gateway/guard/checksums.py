@@ -23,6 +23,16 @@ def sum_check(data: bytes | bytearray, modulus: int = 256) -> int:
     return sum([adler32(data[start : start + 256], 0) for start in range(0, len(data), 256)]) % modulus
 
 
+def byte_checks(data: bytes) -> tuple[int, int, int]:
+    """A sum may be negated, so that a record and its check add up to zero."""
+    return xor_check(data), (total := sum_check(data)), -total % 256
+
+
+def long_sums(data: bytes) -> tuple[int, int]:
+    total = sum_check(data, 1 << 16)
+    return total, -total % (1 << 16)
+
+
 def crcs(data: bytes) -> tuple[int, ...]:
     """CRC-16/ARC, MODBUS, KERMIT, XMODEM and CCITT-FALSE. The first three take each byte's low bit first."""
     mirrored = data.translate(_MIRRORED)

@@ -116,12 +116,17 @@ def _any_number() -> Family:
     return [usual, *(usual._replace(extra=extra, trailer=trailer) for extra, trailer in _TERMINATORS)]
 
 
-def _between_stx_and_etx(width: int) -> LengthFormat:
-    """Answers and line ends may stand between such frames."""
-    sign = Sign.of_records(_COUNTED, f"length:decimal{width},offset=1,adjust=1")
+def _between_stx_and_etx(width: int) -> Family:
+    """Answers and line ends may stand between such frames. A length may also count ETX, itself and STX."""
     between = rb"[\x04-\x06\x15\r\n]{0,8}"
     header = lazy(rb"%s\x02([0-9]{%d})" % (between, width))
-    return LengthFormat(sign, header, lazy(between + rb"(?:\x02[0-9]*)?\Z"), int, 1, lazy(rb"(?<=\x03)"))
+    begun = lazy(between + rb"(?:\x02[0-9]*)?\Z")
+    formats = []
+    for extra in (1, 0, 1 - width, -width, -1 - width) if width in (4, 5) else (1,):
+        sign = Sign.of_records(_COUNTED, f"length:decimal{width},offset=1,adjust={extra}")
+        usual = LengthFormat(sign, header, begun, int, extra, lazy(rb"(?<=\x03)"))
+        formats.append(usual if extra == 1 else usual._replace(proof=PROOF + 1, is_unlikely=True))
+    return formats
 
 
 def _named(name: str, header: bytes, begun: bytes, trailer: bytes, extra: int, **traits: Any) -> Family:
@@ -160,7 +165,7 @@ def _binary_formats() -> list[Family]:
         _length_field("u32be,offset=1", *typed, 4),
         # SO, SI, NAK, ETB, SUB, ESC and the separators start text.
         _length_field("u8", rb"([\x0e-\x1f])", b"", 1, textlike=rb"[\x0e\x0f\x15\x17\x1a-\x1f]"),
-        *([_between_stx_and_etx(width)] for width in range(6, 1, -1)),
+        *map(_between_stx_and_etx, range(6, 1, -1)),
         _named(
             "SIA DC-09 alarms, which state their length and CRC", *sia, parse=_from_hex, is_in_digits=False
         ),
@@ -187,8 +192,8 @@ def _text_formats() -> list[Family]:
 
 
 _TEXT_FORMAT_STARTS = b" #$0123456789"
-#: An opening that no format above can have. Most text is of this kind.
-NO_LENGTH = lazy(rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f#$](?:[ -\xff][^\x00]|[\t\n\r\x11-\x1f][^\x00<{])")
+#: An opening that no format above can have, nor any shape in `tails`. Most text is of this kind.
+NO_LENGTH = lazy(rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f!#$%@>](?:[ -\xff][^\x00]|[\t\n\r\x11-\x1f][^\x00<{])")
 #: What a first frame has if STX, VT, a form feed or the like began it, and not as half of a length.
 _RECORD_MARKS = lazy(rb"[\x01-\x07\x0b\x0c\x0e\x0f]")
 _LINE_END = lazy(rb"[\r\n]")

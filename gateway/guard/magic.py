@@ -78,6 +78,8 @@ PROTOCOLS = {
     "AMQP": ["'AMQP' [00-03]"],
     "Zabbix's protocol": ["'ZBXD' [01-07]"],
     "a device's packet with a start mark and a length": ["02 00 [01-ff]", "aa 55 [00-08]", "55 aa [00-08]"],
+    # A length, a command and the administrator's usual password; or the question what the device is.
+    "a Shtrih till's frame": ["05 02 [05-ff] ?? 1e 00 00 00", "02 [05-ff] ?? 1e 00 00 00", "05 02 01 fc fd"],
     "a game server's query": ["ff ff ff ff [41-5a,61-7a]"],
     "a meter's M-Bus frame": ["68 ?? ?? 68 [08,18] ?? [72-7a]"],
     "zlib data": ["78 [01,9c,da]"],

@@ -65,9 +65,7 @@ _OPENINGS = (
         rb"(?:ISO[0-9]{9})?[0-2][1-48][0-4][0-3]"
         rb"(?:[89A-F][0-9A-F]{15}(?=(?:[1-9A-F]{0,2}0){10})[0-9A-F]{16}|(?=[0-9]{0,15}[A-F])[2-7][0-9A-F]{14}[0-5])",
     ),
-    Opening(
-        Sign("a library's SIP2 messages, which end in a checksum"), rb"[0-9]{2}[ -~]*AY[0-9]AZ[0-9A-F]{4}\r"
-    ),
+    Opening(Sign(f"a GPS watch, {_COUNTS_ITS_BODY}"), rb"\[[0-9A-Z]{2}\*[0-9]{10,15}\*[0-9A-Fa-f]{4}\*"),
     # Datecs's, which other makers use too. Each half of a byte of the sum has 30 added to it.
     Opening(
         Sign("a fiscal printer's frames, with a length and a sum"), rb"\x01[\t\n -~]{3,}\x05[0-?]{4}\x03"

@@ -1,4 +1,4 @@
-"""ESC/POS print jobs. A receipt in one code page is text, but a job can have three things that are not.
+"""Print jobs in ESC/POS, ESC/P and PCL. A receipt in one code page is text, but these three are not.
 
 ESC $ C8 00                         a position, whose C8 is a number
 GS ( k 08 00 1P0 текст              counted data, such as a picture or the text of a QR code
@@ -11,22 +11,24 @@ from ..patterns import lazy
 from .watch import Sign
 from .window import Finding, Window
 
-#: A job opens with a reset, or with the choice of a code page.
-OPENINGS = (b"\x1b@", b"\x1bt")
+#: A job opens with a reset, with the choice of a code page, or with PJL's exit from any language.
+OPENINGS = (b"\x1b@", b"\x1bE", b"\x1bt", b"\x1b%-12345X")
 
-_NUMBERS = Sign("ESC/POS printer commands, whose numbers are not text")
+_NUMBERS = Sign("printer commands in ESC/POS or PCL, whose numbers are not text")
 _PAGES = Sign("a print job that switches between code pages with ESC t")
 #: A command is followed for this many bytes.
 LONGEST_COMMAND = 1 << 10
 #: A command, up to the first byte of its parameters or its counted data that is outside ASCII.
 _NUMBER = lazy(
     rb"(?:\x1b[ !3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1bp..??|\x1d\(."
-    rb"|(?:\x1b\*|\x1d(?:\*|v0|[(8]L|\(k...P))[^\x1b\x1d\x80-\xff]{0,1000}+)(?=[\x80-\xff])",
+    rb"|(?:\x1b\*(?![a-z])|\x1b\*b[0-9]+W|\x1b&p[0-9]+X|\x1d(?:\*|v0|[(8]L|\(k...P))"
+    rb"[^\x1b\x1d\x80-\xff]{0,1000}+)(?=[\x80-\xff])",
     re.DOTALL,
 )
 #: The commands that set a style, feed, cut or open the drawer, as far as they have come. GS begins many.
+#: A dot-matrix printer turns wide and narrow print on and off with SO, DC4, SI and DC2.
 _SETTING = lazy(
-    rb"\x1b(?:[ !\-3EGJMRVadrt{].?|[$\\c].{0,2}|p.{0,3})|\x1c[!\-CW].?"
+    rb"\x1b(?:[ !\-3EGJMRVWadkrtx{].?|[$\\c].{0,2}|p.{0,3})|\x1c[!\-CW].?|[\x0e\x0f\x12\x14]"
     rb"|\x1d(?:V[AB]?.?|[!BHbfhw].?|[$LW\\].{0,2}|\(k.{0,2})?",
     re.DOTALL,
 )

@@ -27,6 +27,7 @@ from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, find_protocol
 from .printers import LONGEST_COMMAND, OPENINGS, PrintJob, blank_settings
 from .starts import CLIENT_OPENING, FTP_OPENING, Starts
+from .tails import BLOCK, CHECKED_OPENING, SHAPES, Tails
 from .watch import Sign, Watch
 from .window import MAX_FOLLOWED, REACH, Finding, Window
 
@@ -82,6 +83,8 @@ class Scanner(Window):
     _lengths: Lengths | None = None
     _print_job: PrintJob | None = None
     _tallies: tuple[Tally, ...] = ()
+    _tails: tuple[Tails, ...] = ()
+    _has_had_stx: bool = False
     #: The form of UTF-16 or UTF-32 that the stream is in, once it is known to be in one.
     _wide_guess: Charset | None = None
     #: A sign that UTF-16 or UTF-32 would explain. It stands if the detector reads another charset.
@@ -189,6 +192,8 @@ class Scanner(Window):
             self.refuses_at_once = self.is_client and data[0] == 0 and self._lengths is not None
             if self.refuses_at_once:
                 self._first_change = 0
+            if CHECKED_OPENING.match(data):
+                return
         if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or data[0] == ESCAPE:
             return
         if OPENING_SIGNATURES.find(data):
@@ -244,6 +249,11 @@ class Scanner(Window):
         if self._tallies or STX in unusual or _DOLLAR in unusual:
             self._tallies = self._tallies or tuple(map(Tally, LAYOUTS))
             findings += [tally.follow(self) for tally in self._tallies if tally.is_concerned(unusual)]
+            if not self._has_had_stx and STX in unusual:
+                self._has_had_stx = True
+                self._tails += (Tails(BLOCK, self.start + self.fresh),)
+        if self._tails:
+            findings += [tails.follow(self) for tails in self._tails]
         if has_control or _IAC in unusual or (self.starts and self.starts.is_under_way):
             self.starts = self.starts or Starts(self.watch.protocols)
             is_acknowledged = self.other is not None and self.other.data.rstrip(b"\r\n").endswith(_ACK)
@@ -254,17 +264,20 @@ class Scanner(Window):
         return findings
 
     def _follow_opening(self) -> list[Finding | None]:
-        was_short = len(self._opening) < LONGEST_MAGIC
-        opening = (self._opening + self.data[self.fresh : self.fresh + MAX_OPENING])[:MAX_OPENING]
+        before = self._opening
+        opening = (before + self.data[self.fresh : self.fresh + MAX_OPENING])[:MAX_OPENING]
         is_short = len(opening) < LONGEST_MAGIC
         self._is_in_opening = is_short or not OVER.match(opening)
         self._opening = opening if self._is_in_opening else opening[:LONGEST_MAGIC]
 
         findings = []
-        if was_short:
+        if len(before) < LONGEST_MAGIC:
             findings.append(find_magic(OPENING_SIGNATURES, self, 0, self._first_change))
             if opening.startswith(OPENINGS) and not self._print_job:
                 self._print_job = PrintJob()
+            checked = CHECKED_OPENING.match(opening)
+            if checked and not (self.reads_wide or CHECKED_OPENING.match(before)):
+                self._tails += (Tails(SHAPES[str(checked.lastgroup)], 0),)
             if self.is_bid and (self.is_over or not is_short) and self._find_wide():
                 findings.append(Finding(self.released, _WIDE_AFTER_ENQ, harm=0))
         if found := find_protocol(opening, self.other._opening if self.other else b""):
@@ -310,6 +323,10 @@ class Scanner(Window):
         if self._lengths and not self._lengths.forget_broken():
             self._lengths = None
         followed = [tally.open_from for tally in self._tallies if tally.open_from is not None]
+        if self._tails:
+            self._tails = tuple(tails for tails in self._tails if tails.patience)
+            # Only a block is sure to start with a byte that ends the calm.
+            followed += [each.next for each in self._tails if each.shape is not BLOCK or each.next < self.end]
         if self.starts and self.starts.begun is not None:
             followed.append(self.starts.begun)
         if self._print_job:
