@@ -31,6 +31,7 @@ _FOLLOWS_TEXT = b"\x00\x02\x04\x05\x06\n\r"
 _LONGEST_CHECK = 4
 #: Each check of one byte, as itself and then in hex digits.
 _SPELLINGS = [(bytes([value]), b"%02X" % value, b"%02x" % value) for value in range(256)]
+_DIGITS = b"0123456789:;<=>?ABCDEFabcdef"
 _AS_HALVES = bytes.maketrans(b"ABCDEF", b":;<=>?")
 
 #: Each way in which a record's check could be written, with the sign that it gives.
@@ -54,22 +55,26 @@ def is_in_prose(data: bytes, index: int) -> bool:
     return _PROSE.search(data, max(index - REACH, 0), heading.start() if heading else index) is not None
 
 
-def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
+def _checks_of_block(record: bytes, after: bytes) -> Checks:
     """`record` runs from SOH or STX to ETX or ETB. A check may cover both marks, the last, or neither.
 
-    It may leave out a DLE before the last mark.
+    It may leave out a DLE before the last mark. Spellings that the bytes `after` it rule out are not made.
     """
+    # Two line ends in a row are too unlikely a CRC to be worth the work.
+    with_crcs = len(after) < 2 or bool(after[:2].strip(_FOLLOWS_TEXT))
+    in_digits = after[:1] in _DIGITS
     spellings: list[bytes] = []
     text = record[1:-1].removesuffix(_DLE)
     for covered in {record, record[1:], record[1:-1], text, text + record[-1:]}:
         for value in byte_checks(covered):
             spellings += _SPELLINGS[value]
-        for crc in crcs(covered) if with_crcs else ():
-            spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"), b"%04X" % crc, b"%04x" % crc)
+        values = crcs(covered) if with_crcs else ()
+        for crc in values:
+            spellings += (crc.to_bytes(2, "big"), crc.to_bytes(2, "little"))
         # As bytes, a long sum's high byte would too often be the line end that follows plain text.
-        for value in long_sums(covered) if with_crcs else ():
+        for value in values + long_sums(covered) if in_digits else ():
             spellings += (b"%04X" % value, b"%04x" % value)
-    if with_crcs:  # Pagers (TAP) have a sum of 12 bits, with 30 added to each four of them.
+    if in_digits:  # Pagers (TAP) have a sum of 12 bits, with 30 added to each four of them.
         spellings.append((b"%03X" % sum_check(record, 1 << 12)).translate(_AS_HALVES))
     checks = dict.fromkeys(spellings, SOME_CHECK)
     for name, check in (("sum", sum_check), ("xor", xor_check)):
@@ -78,7 +83,7 @@ def _checks_of_block(record: bytes, with_crcs: bool) -> Checks:
     return checks
 
 
-def _checks_of_sentence(record: bytes, with_crcs: bool) -> Checks:
+def _checks_of_sentence(record: bytes, after: bytes) -> Checks:
     """`record` runs from `$` to `*`, and NMEA's check is an XOR of what lies between. Trackers sum it all."""
     return dict.fromkeys(_SPELLINGS[xor_check(record[1:-1])][1:] + _SPELLINGS[sum_check(record)][1:], _NMEA)
 
@@ -89,7 +94,7 @@ class Layout(NamedTuple):
     #: Finds the byte that ends a record's text, and the `marks` are those that a check may follow.
     end: re.Pattern[bytes]
     marks: bytes
-    checks: Callable[[bytes, bool], Checks]
+    checks: Callable[[bytes, bytes], Checks]
 
 
 #: The first field of a sentence, at the start of a record: `$GPTXT,`, or a tracker's `$$A35,`.
@@ -172,11 +177,9 @@ class Tally:
         if data[mark] in self._layout.marks:
             if not after and not window.is_over:
                 return self._leave_open(window, start, waits=True)
-            # Two line ends in a row are too unlikely a CRC to be worth the work.
-            with_crcs = len(after) < 2 or bool(after[:2].strip(_FOLLOWS_TEXT))
-            checks = self._layout.checks(data[start : mark + 1], with_crcs)
+            checks = self._layout.checks(data[start : mark + 1], after)
             if (heading := data.rfind(_SOH, max(start - _LONGEST_HEADING, 0), start)) >= 0:
-                checks = self._layout.checks(data[heading : mark + 1], with_crcs) | checks
+                checks = self._layout.checks(data[heading : mark + 1], after) | checks
         # A letter or a digit that another follows is the start of a word, such as OK.
         sizes = (4, 3, 2) if len(after) > 1 and after[:2].isalnum() else (4, 3, 2, 1)
         check = next((after[:size] for size in sizes if after[:size] in checks), None)
