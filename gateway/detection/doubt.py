@@ -9,11 +9,13 @@ searched at C speed for things that sound text seldom has, and the model is aske
 | A small letter and then capitals, as in пРИВЕТ   | KOI8-R read as windows-1251          |
 | A word in capitals, in a stream that has few     | The same, for a text in small letters|
 | Three rare characters close together             | EUC-KR or Big5 read as GBK           |
+| Another script after an ASCII letter, as in cafй | windows-1252 read as windows-1251    |
 
 Every oddity ends at a byte that the content alone fixes, so no split of the input can move it.
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 
@@ -28,7 +30,7 @@ COMMONEST = 3000
 VERY_COMMON = 1500
 EVERYDAY_SYLLABLES = 300
 #: The most bytes, or characters, before its last that an oddity depends on.
-ODDITY_REACH = 6
+ODDITY_REACH = 7
 
 #: The offset of an oddity's last byte or character, which is the one in doubt, and what it is made of.
 Oddity = tuple[int, bytes | str]
@@ -74,30 +76,30 @@ def find_utf8_record(data: bytes, at_record_start: bool) -> tuple[int, bool]:
     return match.start("text") - 1, match["unfinished"] is None
 
 
-# Letter case, in a copy that has `s` for a small letter outside ASCII and `C` for a capital.
+# Letter case, in a copy that has `a` for an ASCII letter, `C` for another capital and `s` for other letters.
+_ASCII_CASES = bytes(ord("a" if chr(byte).isalpha() else " ") for byte in range(0x80))
 UNTRUSTED = b"?"
+CAPITAL = ord("C")
 CAPITALS_IN_A_ROW = 5
-_ODD_CASE = re.compile(
-    rb"""
-    C (?: (?<=sC) (?=(?P<odd>[^s]))             # a capital after a small letter
-        | (?<=sC) (?=(?P<joined>s))             # the same, where it may only start a joined word
-        | (?<!CC) (?=(?P<capitals>C{4})) )      # the start of five capitals
-    """,
-    re.VERBOSE,
-)
-_ODD_CASE_AMONG_CAPITALS = re.compile(rb"sC(?=(?P<odd>[^s])|(?P<joined>s))")
+_AFTER_A_LETTER = rb"""
+    (?<=[sa]C) (?: (?<=aC) (?P<glued>)          # a capital after an ASCII letter
+                 | (?=(?P<odd>[^s]))            # a capital after a small letter
+                 | (?=(?P<joined>s)) )          # the same, where it may only start a joined word
+"""
+_ODD_CASE = re.compile(rb"C (?: %s | C (?<!CCC) (?=(?P<capitals>CCC)) )" % _AFTER_A_LETTER, re.VERBOSE)
+_ODD_CASE_AMONG_CAPITALS = re.compile(rb"C" + _AFTER_A_LETTER, re.VERBOSE)
 
 
 @lru_cache(maxsize=256)
 def case_table(charset: SingleByte, trusted: bytes) -> bytes:
     """A table for `bytes.translate` that gives each byte's letter case, or UNTRUSTED."""
-    table = bytearray(b" " * 128 + UNTRUSTED * 128)
+    table = bytearray(_ASCII_CASES + UNTRUSTED * 128)
     for byte in trusted:
         character = charset.table[byte]
-        if character.islower():
+        if character.isupper():
+            table[byte] = CAPITAL
+        elif unicodedata.category(character)[0] in "LM":
             table[byte] = ord("s")
-        elif character.isupper():
-            table[byte] = ord("C")
         elif character != "\ufffd":
             table[byte] = ord(" ")
     return bytes(table)
@@ -106,13 +108,25 @@ def case_table(charset: SingleByte, trusted: bytes) -> bytes:
 def find_odd_case(data: bytes, cases: bytes, capitals_are_usual: bool, cleared: Cleared) -> Iterator[Oddity]:
     """`cases` is `data` through a `case_table`."""
     pattern = _ODD_CASE_AMONG_CAPITALS if capitals_are_usual else _ODD_CASE
-    for match in pattern.finditer(cases):
+    for match in pattern.finditer(cases) if CAPITAL in cases else ():
         start, end = match.span(match.lastindex or 0)
-        # Joined words are common, so one false alarm clears a capital for all of them.
-        size = CAPITALS_IN_A_ROW if match.lastgroup == "capitals" else 3
-        key = data[start - 1 : start] if match.lastgroup == "joined" else data[end - size : end]
+        if match.lastgroup == "glued":
+            key = data[end - 2 : end - 1]
+        elif match.lastgroup == "joined":
+            key = data[start - 1 : start]  # Joined words are common, so one false alarm clears a capital.
+        else:
+            key = data[end - (CAPITALS_IN_A_ROW if match.lastgroup == "capitals" else 3) : end]
         if key not in cleared:
             yield end - 1, key
+
+
+def find_glued(data: bytes, cases: bytes, cleared: Cleared) -> Iterator[Oddity]:
+    """Small letters that follow an ASCII letter. A false alarm clears that one, such as the s of `%sфайл`."""
+    # There is seldom one, and a search from the end shows that in two thirds of the time.
+    at, end = 0, cases.rfind(b"as") + 2
+    while at := cases.find(b"as", at, end) + 1:
+        if (key := data[at - 1 : at]) not in cleared:
+            yield at, key
 
 
 def _by_frequency(language: str) -> str:
@@ -123,7 +137,10 @@ def _by_frequency(language: str) -> str:
 
 @lru_cache(maxsize=32)
 def rare_pattern(charset: Charset, languages: frozenset[str]) -> re.Pattern[str]:
-    """Matches up to the first of three characters, at most two apart, that are rare in `languages`."""
+    """Matches up to the first of three characters, at most two apart, that are rare in `languages`.
+
+    One is enough after a small ASCII letter, as in the `M騙ico` that Shift_JIS makes of `México`.
+    """
     # Korean read as GBK is all fairly common hanzi, so those that its everyday syllables give count as rare.
     misread_korean = set(charset.decode(BY_NAME["EUC-KR"].encode(_by_frequency("ko")[:EVERYDAY_SYLLABLES])))
     common: set[str] = set()
@@ -133,18 +150,19 @@ def rare_pattern(charset: Charset, languages: frozenset[str]) -> re.Pattern[str]
         common.update(set(letters[:COMMONEST]) - misread_korean)
     # Below U+3040 and in the full-width forms are alphabets and punctuation, which any text may have.
     usual = "\0-\u303f\uff00-\uff60" + "".join(sorted(common))
-    gap = f"[^{RECORD_ENDS.decode()}]{{0,2}}?"
+    gap = f"[^{RECORD_ENDS.decode()}a-z]{{0,2}}?"
     # To skip the usual characters takes half as long as to search for a rare one.
-    return re.compile(f"(?:[{usual}]*+.)+?(?={gap}[^{usual}]{gap}([^{usual}]))")
+    return re.compile(f"(?:[{usual}]*+.)+?(?:(?<=[a-z].)|(?={gap}[^{usual}]{gap}([^{usual}])))")
 
 
 def find_rare_runs(text: str, pattern: re.Pattern[str], cleared: Cleared) -> Iterator[Oddity]:
     at = 0
     while match := pattern.match(text, at):
         at = match.end()
-        key = text[at - 1 : match.end(1)]
+        end = max(at, match.end(1))
+        key = text[at - 1 : end]
         if key not in cleared:
-            yield match.start(1), key
+            yield end - 1, key
 
 
 @cache
@@ -169,5 +187,5 @@ def looks_misread(data: bytes, charset: Charset) -> bool:
     if is_latin(charset):
         return _ACCENTS_IN_A_ROW.search(data) is not None
     cases = data.translate(case_table(charset, HIGH_BYTES))
-    has_odd_case = any(match.lastgroup != "joined" for match in _ODD_CASE.finditer(cases))
+    has_odd_case = any(match.lastgroup in ("odd", "capitals") for match in _ODD_CASE.finditer(cases))
     return has_odd_case or _INSIDE_AN_ASCII_WORD.search(data) is not None

@@ -13,6 +13,8 @@ from ..charsets import Charset
 
 #: The model is too sure of itself by this factor, as `tools/evaluate.py` measures on short records.
 TEMPERATURE = 1.3
+#: The most confidence that a poor reading has, however much worse the others are. It stays the likeliest.
+POOR_CONFIDENCE = 0.6
 
 cost_of = attrgetter("cost")
 
@@ -32,9 +34,12 @@ class Guess:
     cost_per_byte: float = 0.0
     #: The chance that this charset gives the right text. Charsets that give the same text share it.
     confidence: float = 1.0
+    #: It is only the best of bad readings, so its charset or language may be one that the model lacks.
+    is_poor: bool = False
 
     def dearer_by(self, extra: float) -> "Guess":
-        return Guess(self.charset, self.cost + extra, self.reading, self.language, self.cost_per_byte)
+        cost = self.cost + extra
+        return Guess(self.charset, cost, self.reading, self.language, self.cost_per_byte, 1.0, self.is_poor)
 
 
 @dataclass(slots=True)
@@ -60,6 +65,8 @@ def ranked(guesses: Iterable[Guess]) -> list[Guess]:
     total = sum(chances.values())
     for guess in by_cost:
         guess.confidence = chances[guess.reading] / total
+        if guess.is_poor:
+            guess.confidence = min(guess.confidence, POOR_CONFIDENCE)
     return sorted(by_cost, key=attrgetter("confidence"), reverse=True)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ..charsets import Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from .audits import AuditSchedule
+from .doubt import is_latin
 from .labelled import AMPLE
 from .languages import with_other_spellings
 from .letters import expected_bytes
@@ -102,11 +103,16 @@ class LegacyCharset:
         Before the charset is settled they are the symbols that have been judged, such as °. After that
         they are all that have been judged, and the language's everyday letters wherever every plausible
         charset agrees on them. So the choice between sister charsets is left until a byte tells them apart.
+
+        Punctuation and Latin capitals wait to be judged, since other Latin charsets have small letters
+        there: `för` in DOS is `f”r` in windows-1252, and `référence` in that is `rÚfÚrence` in DOS.
         """
         table = charset.table
         if not self.is_settled:
             return bytes(byte for byte in self._seen if not _is_letter(table[byte]))
         expected = b"".join(expected_bytes(charset, language) for language in self._languages)
+        is_expected = str.islower if is_latin(charset) else str.isalpha
+        expected = bytes(byte for byte in expected if is_expected(table[byte]))
         for rival in self._rivals or ():
             if isinstance(rival, SingleByte):
                 expected = bytes(byte for byte in expected if rival.table[byte] == table[byte])

@@ -7,7 +7,7 @@
 from functools import cache
 
 from ..charsets import Charset, SingleByte
-from ..charsets.ascii import HIGH_BYTES, found_in
+from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from ..model.alphabet import MARK, SCRIPT_OF, UNITS, UNKNOWN_LETTER
 from ..model.prices import model
 from .priors import joint_costs, own_languages
@@ -16,6 +16,7 @@ from .priors import joint_costs, own_languages
 _EVERYDAY_LETTER = 9 * UNITS
 #: A letter that costs this much is foreign to the language: one in 60,000 letters.
 _FOREIGN_LETTER = 11 * UNITS
+_NATIVE_COSTS = bytes(range(_FOREIGN_LETTER))
 #: The classes of quotes, dashes, the ellipsis and the no-break space.
 _PUNCTUATION = "[q]'~:_"
 
@@ -42,6 +43,13 @@ def expected_bytes(charset: SingleByte, language: str) -> bytes:
         if (character.isalpha() and 0 < costs[byte] < _EVERYDAY_LETTER)
         or model().class_of(character) in _PUNCTUATION
     )
+
+
+def count_foreign(charset: Charset, language: str, data: bytes) -> int:
+    """How many letters outside ASCII the language does not use."""
+    if not isinstance(charset, SingleByte):
+        return 0
+    return len(data.translate(_letter_costs(charset, language), ASCII_BYTES).translate(None, _NATIVE_COSTS))
 
 
 def usual_language(charset: SingleByte, high_bytes: bytes) -> str | None:

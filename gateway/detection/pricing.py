@@ -13,10 +13,12 @@ from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
 from ..model.alphabet import GAP, UNITS
 from ..model.prices import model
 from .allowances import misfit_cost, price
-from .guess import Guess, Query
+from .guess import Guess, Query, cost_of
+from .letters import count_foreign
 from .pairs import MAX_BYTES, PairCosts
 from .priors import AUTO, BY_NAME, UNEXPECTED_LANGUAGE, joint_lanes, unexpected_lanes
 from .sample import STROKE, Sample, could_be_utf8, sample
+from .verdict import margin_of
 
 #: How far behind the best, in nats, a charset may be and stay in: at least, and for each pair of bytes.
 #: Where the first stage is in doubt, a charset from further behind wins about once in a thousand times.
@@ -37,6 +39,9 @@ MAX_PRICED = 800
 FAR_BEHIND = 16
 #: The most, in nats, that ASCII words can count against a language.
 MAX_HINT = 10
+#: The same for English words, since logs and field names are English in any country. Against MAX_HINT, this
+#: halves the mistakes on a name in such a line. At 2, English text loses its own symbols to other charsets.
+MAX_ENGLISH_HINT = 4
 #: The cost, in nats, of each byte of a last character that is cut short.
 UNFINISHED_BYTE = 5.0
 #: Against UTF-8 in which every character outside ASCII is damaged, unless a prior names it alone.
@@ -50,6 +55,12 @@ FOUR_BYTES_LOST = 30
 #: What it costs, in nats, that an EBCDIC page makes U+0085 of a text's line ends. It tells cp1047 from cp037
 #: where nothing else does, since each has its line feed where the other has that character.
 NEXT_LINE = 3
+#: A reading is poor if it costs more than this for each byte, and this allowance besides. Tables of lone
+#: letters cost 5 to 7, and are more often misread than not. Rare East Asian names cost up to 6.
+POOR_COST, POOR_MULTI_BYTE_COST = 4.5, 6.0
+POOR_ALLOWANCE = 20
+#: It is poor too if it leads by less than this, in nats, for each of several letters that its language lacks.
+FOREIGN_LEAD = 4
 
 _FOR_NAMES = [BY_NAME["windows-1252"], *(charset for charset in AUTO if isinstance(charset, MultiByte))]
 #: The charsets that screens are drawn in, and the one whose no-break spaces lay out pages.
@@ -63,7 +74,23 @@ def price_compatible(data: bytes, query: Query) -> list[Guess]:
     """`data` has a byte outside ASCII. The list is empty if no candidate is ASCII-compatible."""
     words = sample(data)
     required, likely = _shortlist(words.evidence, query, on_a_screen=b"\x1b[" in data)
-    return price_in(required, words, data, query, likely)
+    guesses = price_in(required, words, data, query, likely)
+    if not query.candidates:
+        _mark_if_poor(guesses, words.evidence, query)
+    return guesses
+
+
+def _mark_if_poor(guesses: list[Guess], evidence: bytes, query: Query) -> None:
+    """A lead means little where even the best reading is no text, or has many foreign letters."""
+    best = min(guesses, key=cost_of)
+    if best.charset is UTF_8:
+        return
+    limit = POOR_COST if isinstance(best.charset, SingleByte) else POOR_MULTI_BYTE_COST
+    excess = (best.cost_per_byte - limit) * len(evidence) + query.prior.get(best.charset, 0.0)
+    foreign = count_foreign(best.charset, best.language, evidence)
+    if excess > POOR_ALLOWANCE or (foreign > 1 and margin_of([best, *guesses]) < FOREIGN_LEAD * foreign):
+        for guess in guesses:
+            guess.is_poor = guess.reading == best.reading
 
 
 def _shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[Charset], list[Charset]]:
@@ -155,4 +182,7 @@ def _hint(words: list[str]) -> int:
     """What the ASCII words say against each language, in lanes."""
     lanes = model().lanes
     _, packed = model().words.total(words)
-    return lanes.minimum(packed - min(lanes.unpack(packed)) * lanes.ones, MAX_HINT * UNITS * lanes.ones)
+    costs = lanes.unpack(packed)
+    least = min(costs)
+    most = min(costs[model().languages.index("en")] - least + MAX_ENGLISH_HINT * UNITS, MAX_HINT * UNITS)
+    return lanes.minimum(packed - least * lanes.ones, most * lanes.ones)

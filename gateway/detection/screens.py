@@ -40,6 +40,8 @@ class Stop(Enum):
 # Globals are quicker to reach than the members of an enum, and these are on the path of every packet.
 EXHAUSTED, DOUBT, UNSURE = Stop
 _CLOSE = Policy.CLOSE
+#: For bytes that are trusted, and so are valid.
+_NO_FAULTS = Faults()
 
 
 #: The UTF-8 for the bytes that were used, how many those were, and why it stopped. It is a plain tuple
@@ -141,7 +143,7 @@ class LegacyScreen(Screen):
 
 
 class SingleByteScreen(LegacyScreen):
-    """Also stops at a byte that is not `trusted`, and at odd letter case."""
+    """Also stops at a byte that is not `trusted`, at odd letter case, and at a change of script."""
 
     __slots__ = ("_capitals_are_usual", "_cases", "_watches_case")
 
@@ -155,7 +157,9 @@ class SingleByteScreen(LegacyScreen):
 
     def oddities_in(self, data: bytes) -> Iterator[Oddity]:
         """The oddities in some records that have not been cleared yet."""
-        return doubt.find_odd_case(data, data.translate(self._cases), self._capitals_are_usual, self._cleared)
+        cases = data.translate(self._cases)
+        yield from doubt.find_odd_case(data, cases, self._capitals_are_usual, self._cleared)
+        yield from doubt.find_glued(data, cases, self._cleared)
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
         before = lead.tail[-ODDITY_REACH:]
@@ -165,9 +169,18 @@ class SingleByteScreen(LegacyScreen):
         end = len(window) if untrusted < 0 else untrusted
         if self._watches_case:
             oddities = doubt.find_odd_case(window, cases[:end], self._capitals_are_usual, self._cleared)
-            end = next((offset for offset, _ in oddities if offset >= len(before)), end)
-        text, used, _ = LegacyScreen._decode(self, data[: end - len(before)], lead, final)
+            end = _first_between(oddities, len(before), end)
+            end = _first_between(doubt.find_glued(window, cases[:end], self._cleared), len(before), end)
+        text, used = self.charset.scan(data[: end - len(before)], final, _NO_FAULTS, 0)
         return text, used, end < len(window)
+
+
+def _first_between(oddities: Iterator[Oddity], start: int, end: int) -> int:
+    """The offset of the first oddity from `start` on, or else `end`."""
+    for offset, _ in oddities:
+        if offset >= start:
+            return offset
+    return end
 
 
 class MultiByteScreen(LegacyScreen):
@@ -186,7 +199,7 @@ class MultiByteScreen(LegacyScreen):
 
     def _decode(self, data: bytes, lead: Lead, final: bool) -> tuple[str, int, bool]:
         text, used, found_fault = LegacyScreen._decode(self, data, lead, final)
-        before = ""
+        before = lead.tail[-1:].decode("ascii", "ignore")
         if not lead.could_be_utf8:  # The record has begun, and a run may have begun with it.
             before = self.charset.decode(lead.of_record(self.charset))[-ODDITY_REACH:]
         for offset, _ in doubt.find_rare_runs(before + text, self._rare, self._cleared):

@@ -34,6 +34,18 @@ def test_a_sentence_is_ranked_first_and_with_confidence(text, charset):
     assert best.charset.decode(data) == text and best.confidence > 0.95
 
 
+def test_a_language_that_the_model_lacks_is_not_read_with_confidence():
+    esperanto = "ĉion ĉi sufiĉajn sufiĉa ŝanĝos lanĉis reĝimo sufiĉe ĝis ĝi moviĝi kombinaĵo\n"
+    assert rank(esperanto.encode("iso8859-3"))[0].confidence < 0.95
+
+
+@pytest.mark.parametrize(("name", "label"), [("Čapek", "cp1250"), ("Brăila", "cp1250"), ("Ayşe", "cp1254")])
+def test_english_says_little_of_the_language_of_a_name(name, label):
+    text = f"Access granted to {name} at the door\n"
+    best = rank(text.encode(label))[0]
+    assert best.charset.decode(text.encode(label)) == text and best.confidence > 0.95
+
+
 def test_wire_messages_are_decoded():
     cases = evaluate.read_corpus(MESSAGES)
     wrong = [case.text for case in cases if not case.accepts(evaluate.through_gateway(case.data))]

@@ -143,6 +143,30 @@ def test_a_change_of_charset_is_counted_and_logged(after):
     assert sender.stats.uncertain == 1 and "read as windows-1251, then" in sender.stats.advice[Advice.CHANGE]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ((RUSSIAN, "windows-1251"), ("Vos coordonnées sont enregistrées\n", "windows-1252")),
+        ((RUSSIAN, "windows-1251"), ("COORDONNÉES DU CLIENT ENREGISTRÉES\n", "windows-1252")),
+        ((GREEK, "windows-1253"), ("La petición está en camino\n", "windows-1252")),
+        ((JAPANESE, "shift_jis"), ("Crédito en la Ciudad de México\n", "windows-1252")),
+        ((POLISH, "windows-1250"), ("Dubblerat värde för fältet\n", "cp850")),
+        (("Le numéro de la rue était déjà indiqué\n", "cp850"), ("Hélène a reçu la pièce\n", "windows-1252")),
+    ],
+)
+def test_a_change_is_seen_at_the_first_letter_that_is_out_of_place(before, after):
+    data, text = stream(*[before] * 200, after)
+    sender = Sender()
+    assert (sender.send(data), sender.stats.uncertain) == (text, 1)
+    assert every_way(data[-600:].partition(b"\n")[2]).endswith(after[0])
+
+
+def test_a_sender_that_glues_its_words_to_ascii_is_doubted_once():
+    sender = Sender()
+    sender.send(encoded(RUSSIAN * 5 + "%sфайл не найден\n", "windows-1251"))
+    assert (sender.send(encoded("%sкаталог", "windows-1251")), sender.stats.uncertain) == ("%sкаталог", 0)
+
+
 @pytest.mark.parametrize("run", ["谢" * 9, "目录" * 5])
 def test_a_repeated_word_is_not_utf8_for_its_length_alone(run):
     text = f"{CHINESE}{run}\n"

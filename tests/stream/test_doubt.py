@@ -107,3 +107,8 @@ def test_a_close_call_among_legacy_records_is_uncertain(monkeypatch):
     sender = Sender()
     assert sender.send("谢谢\n".encode("gbk") + CHINESE.encode("gbk")) == "лл\n" + CHINESE
     assert sender.stats.uncertain == 1
+
+
+def test_a_table_of_lone_letters_is_uncertain():
+    table = "".join(f"{key}\t{letter}\n" for key, letter in enumerate("ľščťžýáíéúäňô"))
+    assert sent(table.encode("cp1250")).stats.uncertain
