@@ -35,7 +35,7 @@ def test_a_sentence_is_ranked_first_and_with_confidence(text, charset):
 
 
 def test_a_language_that_the_model_lacks_is_not_read_with_confidence():
-    esperanto = "ĉion ĉi sufiĉajn sufiĉa ŝanĝos lanĉis reĝimo sufiĉe ĝis ĝi moviĝi kombinaĵo\n"
+    esperanto = "Ĉu vi ŝatas ĉiujn ĝojajn mesaĝojn?\n"
     assert rank(esperanto.encode("iso8859-3"))[0].confidence < 0.95
 
 

@@ -151,7 +151,10 @@ def test_a_change_of_charset_is_counted_and_logged(after):
         ((GREEK, "windows-1253"), ("La petición está en camino\n", "windows-1252")),
         ((JAPANESE, "shift_jis"), ("Crédito en la Ciudad de México\n", "windows-1252")),
         ((POLISH, "windows-1250"), ("Dubblerat värde för fältet\n", "cp850")),
-        (("Le numéro de la rue était déjà indiqué\n", "cp850"), ("Hélène a reçu la pièce\n", "windows-1252")),
+        (
+            ("Az új fájl mentése nem sikerült\n", "cp852"),
+            ("La référence a été créée\n", "windows-1252"),
+        ),
     ],
 )
 def test_a_change_is_seen_at_the_first_letter_that_is_out_of_place(before, after):
