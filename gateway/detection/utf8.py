@@ -30,6 +30,8 @@ MULTI_BYTE_HABIT = 9.0
 LABEL_HABIT = 15.0
 #: The margin at which valid UTF-8 stops waiting for a later record to show that it is legacy text.
 UTF8_MARGIN = 3.0
+#: The same for a stranger's. Chinese names that are valid by chance, such as 郑平, lead by up to 4.5.
+STRANGERS_MARGIN = 5.0
 #: Valid UTF-8 from a stranger is read as GBK only if that wins by this margin, and costs no more than
 #: everyday Chinese does for each character. The margin alone would change Kazakh үй.
 GBK_MARGIN = 5.0
@@ -121,7 +123,7 @@ def judge_from_stranger(records: bytes, candidates: tuple[Charset, ...] | None, 
     """
     guesses = rank(records, candidates, truncated=truncated, opening=False, prior={UTF_8: 0.0})
     as_utf8 = next((guess for guess in guesses if guess.charset is UTF_8), None)
-    if as_utf8 is None or (guesses[0] is as_utf8 and margin_of(guesses) >= UTF8_MARGIN):
+    if as_utf8 is None or (guesses[0] is as_utf8 and margin_of(guesses) >= STRANGERS_MARGIN):
         return Verdict(UTF_8, clear=True)
     as_gbk = next((guess for guess in guesses if guess.charset is GBK), as_utf8)
     if as_utf8.cost - as_gbk.cost >= GBK_MARGIN and reads_as_chinese_words(records):

@@ -181,6 +181,12 @@ def test_a_filler_in_utf8_is_no_chinese_word(filler):
     assert every_way(f"{filler}\n".encode()) == f"{filler}\n"
 
 
+@pytest.mark.parametrize("name", ["郑平", "陆志", "钱霞"])
+def test_a_name_that_is_valid_utf8_by_chance_waits_for_the_next_record(name):
+    text = f"PID|1||7||{name}\r{CHINESE}"
+    assert every_way(encoded(text, "gbk")) == text
+
+
 def test_a_change_that_raises_no_doubt_is_found_by_an_audit():
     sender, hebrew = Sender(), "ההזמנה שלך נשלחה מהמחסן הבוקר\n"
     sender.send(encoded(RUSSIAN + "подъезд, счёт, щётка\n", "windows-1251") * 500)
