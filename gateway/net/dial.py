@@ -28,6 +28,7 @@ from ..protocols.http.allow_list import REFUSAL, AllowList, IPAddress, unwrapped
 from ..protocols.relay import Dial
 from ..system import AF_UNIX, CONNECTING, describe_error, is_connected, peek_or_raise
 from ..telemetry.errors import cause_of
+from .patience import patience
 from .sockets import new_socket
 from .tls import Session, TlsError
 
@@ -85,7 +86,7 @@ class Dialler:
     async def dial(self, begun: socket.socket | None, header: bytes) -> Connected:
         """Carries on from `begin`, and sends `header` ahead of any handshake. Raises DialError."""
         try:
-            async with asyncio.timeout(self._timeout):
+            async with patience(self._timeout):
                 sock = await (_connected(begun) if begun else self._connect_to_any())
                 return await self._shake_hands(sock, header)
         except TlsError as error:
@@ -100,7 +101,7 @@ class Dialler:
         *others, last = targets
         for target in others:
             with suppress(OSError):  # each address has its share of the time, so a silent one hides no other
-                async with asyncio.timeout(self._timeout / len(targets)):
+                async with patience(self._timeout / len(targets)):
                     return await _connected(_start(target))
         return await _connected(_start(last))
 

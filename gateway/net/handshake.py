@@ -1,6 +1,5 @@
 """What a client sends before its stream: a PROXY header, then a TLS handshake."""
 
-import asyncio
 import socket
 from functools import partial
 from ipaddress import ip_address
@@ -9,6 +8,7 @@ from ..config.values import Address
 from ..telemetry.errors import cause_of
 from ..telemetry.stats import Reason
 from . import proxy_header
+from .patience import patience
 from .proxy_header import ProxyHeaderError
 from .runtime import RouteRuntime
 from .sockets import receive_exactly
@@ -33,12 +33,12 @@ async def shake_hands(
             # On a Unix socket, the file's permissions say who is trusted.
             if peer.port is not None and not any(ip_address(peer.host) in each for each in networks):
                 raise ProxyHeaderError("the peer is not one that --accept-proxy trusts")
-            async with asyncio.timeout(HEADER_TIMEOUT):
+            async with patience(HEADER_TIMEOUT):
                 path = await proxy_header.read(partial(receive_exactly, sock))
         if runtime.tls:
             reason, awaited = Reason.TLS, f"TLS handshake within {HANDSHAKE_TIMEOUT} s"
             session = Session(runtime.tls)
-            async with asyncio.timeout(HANDSHAKE_TIMEOUT):
+            async with patience(HANDSHAKE_TIMEOUT):
                 await session.shake_hands(sock)
         source, target = path or (peer, None)
         return source, target, session

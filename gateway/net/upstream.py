@@ -26,6 +26,7 @@ from ..telemetry.logs import Log
 from ..telemetry.metrics import Counters
 from . import proxy_header
 from .dial import Connected, DialError, Dialler
+from .patience import patience
 from .sockets import finish_on_close
 from .tls import Session
 
@@ -146,23 +147,12 @@ class Upstream:
 
     async def dial(self, caller: Caller, begun: socket.socket | None = None) -> Connected:
         """It gives up after the route's timeout, unless that is the default and the traffic is one-way."""
-        loop = asyncio.get_running_loop()
         seconds = self._route.dial_timeout
         began = monotonic()
-        timer: asyncio.TimerHandle
-
-        def check() -> None:
-            nonlocal timer
-            if self._may_wait(caller):
-                timer = loop.call_later(seconds, check)
-            else:
-                limit.reschedule(0)
-
         self._stop_probing()
         self._line[caller] = None
-        timer = loop.call_later(seconds, check)
         try:
-            async with asyncio.timeout(None) as limit:
+            async with patience(seconds, lambda: self._may_wait(caller)):
                 return await self._connect(caller, begun)
         except TimeoutError:
             failure = self.failure or DialError(self._diallers[-1].address, "no answer")
@@ -170,11 +160,10 @@ class Upstream:
                 self._note_failure(failure)
             raise DialError(failure.address, failure.cause, waited=seconds) from None
         finally:
-            timer.cancel()
             self._leave_the_line(caller)
             if self.failure and not (self._line or self._is_retired):
                 self._stop_probing()
-                self._probe = loop.create_task(self._probe_until_back())
+                self._probe = asyncio.create_task(self._probe_until_back())
 
     def _may_wait(self, caller: Caller) -> bool:
         return self._route.connect_timeout is None and caller.is_one_way()
