@@ -114,7 +114,11 @@ class Attendant:
         if self._closes_at is None and is_log:
             # Its sender cannot tell what was lost. So it is told first, and what crosses that is still taken.
             self._closes_at = now + LAST_RECORDS
-            client.finish()
+            if client.unread():
+                # Without close_notify, at which a sender that has closed drops what its kernel still holds.
+                Endpoint.finish(client)
+            else:
+                client.finish()
         if self._closes_at is not None and now < self._closes_at:
             return self._closes_at
         # During the poller's batch, a packet may have been read that its endpoint has not been given yet.

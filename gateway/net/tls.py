@@ -47,13 +47,12 @@ class Session:
 
     async def shake_hands(self, sock: socket.socket) -> None:
         """Reads record by record, so that whatever follows the handshake stays in the socket."""
-        loop = asyncio.get_running_loop()
         while True:
             try:
                 self.engine.do_handshake()
-                return await loop.sock_sendall(sock, self.outgoing.read())
+                return await self._flush(sock)
             except ssl.SSLWantReadError:
-                await loop.sock_sendall(sock, self.outgoing.read())
+                await self._flush(sock)
             except ssl.SSLError as error:
                 with suppress(OSError):
                     sock.send(self.outgoing.read())  # the alert that tells the peer why
@@ -62,6 +61,11 @@ class Session:
             if header[0] not in range(20, 24) or header[1] != 3:
                 raise TlsError("TLS handshake failed: the peer does not speak TLS")
             self.incoming.write(header + await receive_exactly(sock, int.from_bytes(header[3:])))
+
+    async def _flush(self, sock: socket.socket) -> None:
+        """Even an empty write fails once the peer has gone, and all that it sent would then go unread."""
+        if data := self.outgoing.read():
+            await asyncio.get_running_loop().sock_sendall(sock, data)
 
 
 class TlsEndpoint(Endpoint):
@@ -90,7 +94,7 @@ class TlsEndpoint(Endpoint):
 
     def send(self, data: bytes) -> None:
         if self._finished and not self.error:  # It fails as a write to a half-closed socket does.
-            self._write_failed(BrokenPipeError(errno.EPIPE, ""))
+            super()._write_failed(BrokenPipeError(errno.EPIPE, ""))
         if self.sock and not self.error:
             if self._session:
                 data = self._session.encrypt(data)
@@ -99,13 +103,15 @@ class TlsEndpoint(Endpoint):
 
     def finish(self) -> None:
         if self.sock and self._session and not self._finished and not self.error:
-            if self._input_over and not self.sent:
-                # A peer that only writes may have gone. Its reset of this last word would lose nothing.
-                with suppress(OSError):
-                    self.sock.send(self._session.close_notify())
-                return self.drop(cleanly=True)
             super().send(self._session.close_notify())
         super().finish()
+
+    def _write_failed(self, error: OSError) -> None:
+        """A peer that only writes may have gone. If it misses only close_notify, nothing is lost."""
+        if self.sent or self._resetting or error.errno not in (errno.EPIPE, errno.ENOTCONN):
+            super()._write_failed(error)
+        elif self._input_over:
+            self.drop(cleanly=True)
 
     def received(self, side: Side, data: bytes, now: float) -> None:
         assert self._session

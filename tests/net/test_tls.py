@@ -9,7 +9,7 @@ from gateway.net import attendant
 from gateway.server.proxy import load
 from gateway.telemetry.stats import Reason
 from tests.certificates import Authority
-from tests.loopback import running, until
+from tests.loopback import Network, running, until
 from tests.net.test_connection import fill
 from tests.net.test_datagram_routes import post
 
@@ -322,3 +322,27 @@ async def test_a_reset_follows_the_last_byte_though_the_client_closes_after_half
         await client.peer.send(records[-1:])
         client.peer.half_close()
         assert len((await client.peer.rest())[0]) >= sent
+
+
+async def test_a_client_of_a_unix_socket_may_leave_before_its_handshake_has_been_read(authority, tmp_path):
+    async with listener(authority, listen=f"unix:{tmp_path}/s") as gateway:
+        client = await secure_client(gateway, authority)
+        await client.send(b"\xd6\xd0")
+        client.peer.sock.close()
+        assert await (await gateway.network.accept()).rest() == (ZHONG, "close")
+
+
+@pytest.mark.parametrize("count", [2, 3000], ids=["all read", "some still with the sender"])
+async def test_a_drain_delivers_all_of_a_sender_that_closed_during_an_outage(authority, count):
+    message = b"<14>1 - - - - - - " + 100 * b"a" + b"\n"
+    async with listener(authority, network=Network(listening=False)) as gateway:
+        client = await secure_client(gateway, authority)
+        for sent in (1, 2):
+            await client.send(message)
+            await gateway.has_read(sent * len(message))
+        for _ in range(count - 2):
+            await client.send(message)
+        client.peer.sock.close()
+        gateway.proxy.drain(60)
+        gateway.network.origin.listen()
+        assert await (await gateway.network.accept()).rest() == (count * message, "close")
