@@ -110,7 +110,9 @@ class Route:
     observe: bool | None = _optional(
         values.switch, "on|off", "change nothing, and report what is seen", off=None
     )
-    capture: str | None = _text("DIR", "keep the bytes that arrive in this folder")
+    capture: str | None = _optional(
+        values.folder, "DIR", "keep the bytes that arrive in this folder", off=None
+    )
     client_charset: tuple[Charset, ...] | None = _optional(
         values.charsets, "C", "the client is the legacy side: a label, auto, or a comma list"
     )

@@ -11,7 +11,7 @@ from ..charsets import with_table
 from ..telemetry.errors import cause_of
 from .conflicts import first_clash, first_conflict
 from .settings import NEVER, OPTIONS, PROCESS_OPTIONS, ROUTE_OPTIONS, Option, Route, Settings
-from .values import OFF, suggestion
+from .values import OFF, ON, suggestion
 
 _RELATIVE_SOCKET = re.compile(r"(?i)(?:^|,)\s*unix:(?=[^/])")
 #: A table that has not changed gives the same charset after a reload.
@@ -37,7 +37,7 @@ class Sources:
     def gather(cls, flags: dict[str, str], environment: Mapping[str, str]) -> "Sources":
         """An empty variable counts as unset, as `NAME=${NAME}` in a Compose file means it to."""
         variables = (option.variable for option in OPTIONS.values())
-        given = {name: environment[name] for name in variables if environment.get(name, "").strip()}
+        given = {name: text for name in variables if (text := environment.get(name, "").strip())}
         return cls(flags, given)
 
     @property
@@ -83,7 +83,7 @@ def _advice_on_syntax(error: Exception, text: str) -> str:
     """`tomllib` shows no line, and does not say what makes a value invalid."""
     place = re.search(r"at line (\d+)", str(error))
     line = ": " + text.split("\n")[int(place[1]) - 1].strip() if place else ""
-    if re.match("Invalid (hex )?value|Unescaped", str(error)):
+    if re.match("Invalid (hex )?value|Unescaped|Expected newline", str(error)):
         return f"""{line}; text goes in "plain quotes", or in 'single ones' if it has a backslash"""
     return line
 
@@ -137,11 +137,13 @@ def _from_table(table: dict[str, Any], options: dict[str, Option], where: str, p
             raise ConfigError(f"{where}: {_misplaced(key)}")
         option = options[key]
         is_path = option.metavar in ("FILE", "DIR")
-        # Where any text would do, `false` must not become the name of a folder or a host.
-        if (isinstance(value, bool) and option.off is NEVER) or (is_path and not isinstance(value, str)):
+        # Where any text would do, `false` must not become the name of a file or a host.
+        is_odd_path = is_path and not isinstance(value, str | bool)
+        if is_odd_path or (isinstance(value, bool) and option.off is NEVER):
             raise ConfigError(f"{where}: {key} takes {option.metavar}, not {str(value).lower()}")
         text = _as_flag(value)
-        if is_path and text:
+        is_on_or_off = option.off is not NEVER and text.lower() in (*ON, *OFF)
+        if is_path and text and not is_on_or_off:
             text = os.path.join(folder, os.path.expanduser(text))
         elif option.metavar.startswith("ADDR"):
             text = _RELATIVE_SOCKET.sub(r"\g<0>" + folder.replace("\\", "\\\\"), text)

@@ -11,13 +11,14 @@ from ..charsets import Charset, lookup, suggest_label
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Word = TypeVar("Word", bound=str)
 
-_ON = ("on", "true", "yes", "1")
+ON = ("on", "true", "yes", "1")
 OFF = ("off", "false", "no", "0")
 #: The path of a Unix socket may have a comma of its own.
 _BETWEEN_ADDRESSES = re.compile(r"(?i),(?=\s*(?:unix:|tls://|udp://|(?:[^,/]*:)?[0-9]+\s*(?:,|$)))")
 #: An IPv4 address with a number that means something else in octal.
 _OCTAL = re.compile(r"(?=[0-9.]*\b0+(?:[89]|[1-9][0-9]))[0-9]+(?:\.[0-9]+){3}")
-_HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@]+)):)?(?P<port>[0-9]+)")
+_THREE_NUMBERS = re.compile(r"[0-9]+(?:\.[0-9]+){2}")
+_HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@$]+)):)?(?P<port>[0-9]+)")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -66,6 +67,10 @@ def address(text: str, *schemes: str) -> Address:
         host = str(ipaddress.IPv6Address(match["v6"]))
     elif _OCTAL.fullmatch(host):
         raise ValueError(f"{host} has leading zeros, with which the resolver takes 010 for 8")
+    elif _THREE_NUMBERS.fullmatch(host):
+        raise ValueError(f"{host} lacks one of its four numbers, for which the resolver would put a 0")
+    elif host == "*":  # The resolver takes it for loopback.
+        raise ValueError(f"for every address, write 0.0.0.0:{port} or [::]:{port}")
     return Address(host, port, tls=scheme == "tls://", udp=scheme == "udp://")
 
 
@@ -118,7 +123,7 @@ def charsets(text: str) -> tuple[Charset, ...]:
 
 
 def repair(text: str) -> tuple[Charset, Charset] | Literal["auto"]:
-    if text.lower() in ("auto", *_ON):
+    if text.lower() in ("auto", *ON):
         return "auto"
     # Some labels have a colon of their own, as iso_8859-1:1987 does.
     splits = [(text[: match.start()], text[match.end() :]) for match in re.finditer(":", text)]
@@ -145,7 +150,7 @@ def one_of(*words: Word) -> Callable[[str], Word]:
 
 
 def switch(text: str) -> bool:
-    if text.lower() not in _ON:
+    if text.lower() not in ON:
         raise ValueError(f"{text!r} is neither on nor off")
     return True
 
@@ -221,6 +226,12 @@ def media_types(text: str) -> tuple[str, ...]:
         if not re.fullmatch(r"[a-z0-9][\w.+-]*/[a-z0-9][\w.+-]*", media_type, re.ASCII):
             raise ValueError(f"{media_type!r} is not a media type, such as application/x-report")
     return types
+
+
+def folder(text: str) -> str:
+    if text.lower() in (*ON, *OFF):
+        raise ValueError(f"{text!r} is not a folder; give a path, such as ./captures")
+    return one_line(text)
 
 
 def one_line(text: str) -> str:

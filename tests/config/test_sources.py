@@ -27,6 +27,16 @@ def test_a_flag_beats_the_environment_which_beats_the_file():
     assert (found.workers, found.log_level, found.admin) == (3, "error", Address("127.0.0.1", 9901))
 
 
+def test_a_capture_that_is_switched_off_names_no_folder():
+    assert settings(environment={"UTF8_GATEWAY_CAPTURE": "false"}).routes[0].capture is None
+    for value in ('"off"', "false"):
+        assert settings(file=f"{ROUTE}capture = {value}").routes[0].capture is None
+
+
+def test_the_line_end_of_an_env_file_is_no_part_of_a_path():
+    assert Sources.gather({}, {"UTF8_GATEWAY_CONFIG": "g.toml\r"}).path == "g.toml"
+
+
 def test_variables_that_kubernetes_adds_are_ignored():
     assert (
         settings(environment={"UTF8_GATEWAY_PORT": "tcp://x:1", "UTF8_GATEWAY_SERVICE_HOST": "x"})
@@ -87,6 +97,12 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
         ("--listen ::1:80", None, "[V6]:PORT"),
         ("--upstream http://a:80", None, "tls://HOST:PORT, udp://HOST:PORT or unix:PATH"),
         ("--upstream 192.168.1.010:80", None, "leading zeros"),
+        ("--upstream 192.168.1:80", None, "lacks one of its four numbers"),
+        ("--listen *:9000", None, "write 0.0.0.0:9000"),
+        ("", ROUTE + 'upstream = "${HOST}:80"', "is not PORT"),
+        ("--capture true", None, "is not a folder"),
+        ("", ROUTE + "capture = true", "is not a folder"),
+        ("", ROUTE + "listen = 127.0.0.1:9000", 'text goes in "plain quotes"'),
         ("--upstream 9000", None, "would loop"),
         ("--listen 0.0.0.0:80 --upstream localhost:80", None, "would loop"),
         ("--listen 80 --upstream 0.0.0.0:80", None, "would loop"),
