@@ -36,6 +36,7 @@ class Attendant:
         #: An upstream that may be silent, and the records that it has not been credited with yet.
         self._silent: Upstream | None = None
         self._records = 0
+        self._has_client_closed = False
         self.is_draining = False
         self._closes_at: float | None = None
         #: It has to see the outcome of each packet too.
@@ -90,6 +91,7 @@ class Attendant:
 
     def credit_upstream(self, relay: Relay, has_client_closed: bool) -> None:
         """The upstream is connected, and the relay has had all input so far."""
+        self._has_client_closed = has_client_closed
         upstream = self._silent
         if upstream is None:
             return
@@ -111,7 +113,8 @@ class Attendant:
         has_failed = any(stats.error or stats.stopped for stats in self._journal.stats)
         if not is_at_rest or has_failed or client.blocked or upstream.blocked:
             return inf
-        if self._closes_at is None and is_log:
+        # A sender that has closed has nothing to be told, and would take our close for a receipt.
+        if self._closes_at is None and is_log and not self._has_client_closed:
             # Its sender cannot tell what was lost. So it is told first, and what crosses that is still taken.
             self._closes_at = now + LAST_RECORDS
             if client.unread():

@@ -15,6 +15,7 @@ TICKS = 5
 async def patience(seconds: float, may_go_on: Callable[[], bool] = lambda: False) -> AsyncIterator[None]:
     """As `asyncio.timeout`. For as long as it `may_go_on` at the end, it is given the same time again."""
     loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
 
     def tick(left: int) -> None:
         nonlocal timer

@@ -95,6 +95,10 @@ class StdoutEndpoint(Endpoint):
     def buffered(self) -> int:
         return len(self._line) - self._searched
 
+    def in_flight(self) -> int:
+        """Once finished, and at most, since the lines of others may stand before its own."""
+        return max((self._written_at or 0) - self._stdout.writer.written, 0)
+
     def finish(self) -> None:
         """The client's connection is closed only once its lines are out, so a clean end is a receipt."""
         self._end_line()

@@ -97,12 +97,12 @@ class Pool:
 
     def drain(self, timeout: float, resuming: Sequence[str] = ()) -> None:
         self._tell_all("drain", timeout, resuming)
-        self._stop_within(timeout + LAST_CALL + PATIENCE)
+        self._stop_within(timeout + LAST_CALL)
 
     def abort(self) -> None:
         for worker in self._workers.values():
             worker.channel.finish()
-        self._stop_within(PATIENCE)
+        self._stop_within(0)
 
     def close(self) -> None:
         for pid in self._workers:
@@ -184,7 +184,8 @@ class Pool:
 
     def _stop_within(self, seconds: float) -> None:
         self._stopping = True
-        self._loop.call_later(seconds, self.close)
+        # In two steps, so that workers which were paused with the supervisor still have time to end.
+        self._loop.call_later(seconds, self._loop.call_later, PATIENCE, self.close)
         self._review()
 
     def _review(self) -> None:

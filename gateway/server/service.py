@@ -164,7 +164,13 @@ class _Service:
                     self._engine.exited(*child)
 
     def _listen(self, address: Address, workers: int = 1) -> list[socket.socket]:
-        return systemd.bound_to(address, self._inherited) or listen(address, workers)
+        try:
+            return systemd.bound_to(address, self._inherited) or listen(address, workers)
+        except ServiceError as error:
+            for own in self._sockets:
+                if own.port and own._replace(host=address.host) == address:
+                    raise ServiceError(f"{error}; restart the gateway to move it from {own}") from None
+            raise
 
     def _close(self, sockets: Sockets) -> None:
         for address, group in sockets.items():

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from gateway.net import attendant
+from gateway.net import attendant, output
 from tests.certificates import Authority
 from tests.loopback import running, until
 from tests.net.test_outages import ADMISSION, LOG
@@ -90,6 +90,20 @@ async def test_a_collector_that_never_closes_holds_up_no_drain():
         assert await upstream.rest() == (LOG + b"one\n", "close")
         gateway.proxy.drain(60)
         assert (await gateway.logged("connection ended"))["level"] == "info"
+
+
+async def test_a_drain_gives_no_receipt_for_lines_that_stdout_has_not_taken(monkeypatch):
+    monkeypatch.setattr(output.Writer, "_write_batch", lambda *_: None)
+    async with running(client_charset="gbk") as gateway:
+        gateway.reload(upstream=None)
+        client = gateway.network.dial(gateway.name)
+        await client.send(LOG + b"one\n")
+        client.half_close()
+        await gateway.has_read(1)
+        await pause()
+        gateway.proxy.drain(0.05)
+        assert await client.rest() == (b"", "reset")
+        assert gateway.metric("undelivered_bytes_total") == len(LOG + b"one\n")
 
 
 async def test_a_drain_ends_tls_with_close_notify(tmp_path):

@@ -8,6 +8,7 @@ import re
 import resource
 import shutil
 import signal
+import socket
 import ssl
 import subprocess
 
@@ -343,3 +344,13 @@ async def test_a_closed_stdout_resets_the_client_and_ends_the_process(network, w
         assert gateway.process.wait(PATIENCE) == 1
         assert "stdout" in gateway.logged("not JSON")["line"].decode()
         gateway.records.clear()
+
+
+def test_a_reload_that_moves_a_port_to_another_host_says_what_to_do(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    config = tmp_path / "gateway.toml"
+    config.write_text(f"[[route]]\nlisten = {port}")
+    with Gateway("--config", config) as gateway:
+        failure = reload(gateway, config, f'[[route]]\nlisten = "localhost:{port}"', "reload failed")
+        assert f"restart the gateway to move it from 127.0.0.1:{port}" in failure["error"]
