@@ -56,7 +56,8 @@ def resolve(sources: Sources) -> Settings:
 
     path = sources.path or ""
     try:
-        document = tomllib.loads(sources.file_text)
+        # Without a line end, an error on the last line would not be given its number.
+        document = tomllib.loads(sources.file_text.removesuffix("\n") + "\n")
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}{_advice_on_syntax(error, sources.file_text)}") from None
     tables = document.pop("route", [])

@@ -71,11 +71,12 @@ class Session:
 class TlsEndpoint(Endpoint):
     """Input ends cleanly with close_notify, or with a FIN between records: many peers send only that."""
 
-    __slots__ = ("_partial", "_session", "sent")
+    __slots__ = ("_owes_only_notify", "_partial", "_session", "sent")
 
     def attach_session(self, sock: socket.socket, session: Session | None) -> None:
         """With no session it is a plain endpoint. Which upstream answers, and how, shows only now."""
         self._session = session
+        self._owes_only_notify = False
         #: The start of a record whose end has not come.
         self._partial = b""
         if session:
@@ -103,12 +104,15 @@ class TlsEndpoint(Endpoint):
 
     def finish(self) -> None:
         if self.sock and self._session and not self._finished and not self.error:
+            is_over = self._input_over and not self._unsent and not self.has_been_reset()
+            self._owes_only_notify = is_over or not self.sent
             super().send(self._session.close_notify())
         super().finish()
 
     def _write_failed(self, error: OSError) -> None:
-        """A peer that only writes may have gone. If it misses only close_notify, nothing is lost."""
-        if self.sent or self._resetting or error.errno not in (errno.EPIPE, errno.ENOTCONN):
+        """A peer that has closed may have gone. If it misses only close_notify, nothing is lost."""
+        has_closed = self._input_over or error.errno in (errno.EPIPE, errno.ENOTCONN)
+        if self._resetting or not (has_closed and self._owes_only_notify):
             super()._write_failed(error)
         elif self._input_over:
             self.drop(cleanly=True)

@@ -100,6 +100,7 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
         ("--upstream 192.168.1:80", None, "lacks one of its four numbers"),
         ("--listen *:9000", None, "write 0.0.0.0:9000"),
         ("", ROUTE + 'upstream = "${HOST}:80"', "is not PORT"),
+        ("", ROUTE + 'name = "again"', "line 3"),
         ("--capture true", None, "is not a folder"),
         ("", ROUTE + "capture = true", "is not a folder"),
         ("", ROUTE + "listen = 127.0.0.1:9000", 'text goes in "plain quotes"'),

@@ -346,3 +346,20 @@ async def test_a_drain_delivers_all_of_a_sender_that_closed_during_an_outage(aut
         gateway.proxy.drain(60)
         gateway.network.origin.listen()
         assert await (await gateway.network.accept()).rest() == (count * message, "close")
+
+
+@pytest.mark.parametrize("has_read", [True, False], ids=["after its answer", "before its answer"])
+async def test_a_client_that_leaves_is_an_error_only_if_it_misses_text(authority, has_read):
+    async with listener(authority) as gateway:
+        client = await secure_client(gateway, authority)
+        upstream = await gateway.network.accept()
+        if has_read:
+            await upstream.send(b"answer")
+            assert await client.do(client.engine.read, 100) == b"answer"
+        client.peer.sock.close()
+        assert await upstream.rest() == (b"", "close")
+        if not has_read:
+            await upstream.send(b"answer")
+            await until(lambda: gateway.metric("bytes_total", "upstream"))
+        upstream.sock.close()
+        assert (await gateway.logged("connection ended"))["level"] == ("info" if has_read else "warning")
