@@ -249,6 +249,8 @@ def _start(target: Target) -> socket.socket:
 
 async def _connected(sock: socket.socket) -> socket.socket:
     """Wait for a connect that is under way. The socket is closed if it fails."""
+    if is_connected(sock):  # A time limit could end during a needless wait, and reset a good connection.
+        return sock
     loop = asyncio.get_running_loop()
     writable = asyncio.Event()
     loop.add_writer(sock.fileno(), writable.set)
