@@ -17,7 +17,6 @@ OFF = ("off", "false", "no", "0")
 _BETWEEN_ADDRESSES = re.compile(r"(?i),(?=\s*(?:unix:|tls://|udp://|(?:[^,/]*:)?[0-9]+\s*(?:,|$)))")
 #: An IPv4 address with a number that means something else in octal.
 _OCTAL = re.compile(r"(?=[0-9.]*\b0+(?:[89]|[1-9][0-9]))[0-9]+(?:\.[0-9]+){3}")
-_THREE_NUMBERS = re.compile(r"[0-9]+(?:\.[0-9]+){2}")
 _HOST_AND_PORT = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^\s:/\[\]@$]+)):)?(?P<port>[0-9]+)")
 
 
@@ -67,10 +66,6 @@ def address(text: str, *schemes: str) -> Address:
         host = str(ipaddress.IPv6Address(match["v6"]))
     elif _OCTAL.fullmatch(host):
         raise ValueError(f"{host} has leading zeros, with which the resolver takes 010 for 8")
-    elif _THREE_NUMBERS.fullmatch(host):
-        raise ValueError(f"{host} lacks one of its four numbers, for which the resolver would put a 0")
-    elif host == "*":  # The resolver takes it for loopback.
-        raise ValueError(f"for every address, write 0.0.0.0:{port} or [::]:{port}")
     return Address(host, port, tls=scheme == "tls://", udp=scheme == "udp://")
 
 

@@ -97,8 +97,6 @@ def test_the_file_takes_lists_and_booleans_and_paths_beside_itself():
         ("--listen ::1:80", None, "[V6]:PORT"),
         ("--upstream http://a:80", None, "tls://HOST:PORT, udp://HOST:PORT or unix:PATH"),
         ("--upstream 192.168.1.010:80", None, "leading zeros"),
-        ("--upstream 192.168.1:80", None, "lacks one of its four numbers"),
-        ("--listen *:9000", None, "write 0.0.0.0:9000"),
         ("", ROUTE + 'upstream = "${HOST}:80"', "is not PORT"),
         ("", ROUTE + 'name = "again"', "line 3"),
         ("--capture true", None, "is not a folder"),
