@@ -39,6 +39,7 @@ EVERYDAY_CHINESE = 9.5
 
 GBK = BY_NAME["GBK"]
 _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_ENDS)
+_BELOW_LONGER_LEADS = bytes(range(0xE0))
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _MAX_WORDS = 32
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
@@ -69,10 +70,13 @@ def without_utf8_records(data: bytes, truncated: bool) -> bytes:
 def is_surely_utf8(valid: bytes) -> bool:
     """Whether any one record is too long to be valid by chance.
 
-    Many short ones can be, in a list of names. So can any run of one or two characters, such as 谢谢谢谢.
+    Many short ones can be, in a list of names. So can a run of one or two double-byte characters: 谢谢谢谢.
     """
     leads = valid.translate(ENDS_AS_LINE_FEEDS, _NEITHER_LEAD_NOR_END)
-    return max(map(len, leads.split(b"\n"))) >= SURELY_UTF8 and len(found_in(valid, HIGH_BYTES)) > 4
+    if max(map(len, leads.split(b"\n"))) < SURELY_UTF8:
+        return False
+    has_longer_characters = bool(leads.translate(None, _BELOW_LONGER_LEADS))
+    return has_longer_characters or len(found_in(valid, HIGH_BYTES)) > 4
 
 
 def is_damaged_utf8(data: bytes) -> bool:

@@ -113,11 +113,13 @@ def report(stats: Stats, side: Side, sender: Sender, runtime: RouteRuntime, peer
     """Turn whatever has happened to one side since the last call into metrics and log lines."""
     log, counters = runtime.log, runtime.counters
     who = {"route": counters.route, "peer": peer, "from": SENDERS[side]}
-    sender.note_charset(stats)
     for charset, (count, confidence) in (stats.verdicts or {}).items():
         counters.detections[charset.name] += count
-        if confidence is not None and charset in stats.detected[:MAX_LOGGED_VERDICTS]:
+        # A device that connects for each record would otherwise have its charset logged for each.
+        is_news = confidence is not None and charset is not sender.charset
+        if is_news and charset in stats.detected[:MAX_LOGGED_VERDICTS]:
             log("info", "charset detected", who | _verdict(charset, confidence))
+    sender.note_charset(stats)
     for advice, hint in (stats.advice or {}).items():
         if advice not in sender.advised:
             sender.advised += (advice,)

@@ -102,3 +102,13 @@ def test_a_full_table_takes_under_20_mib():
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert 32 * size < 20 << 20
+
+
+async def test_a_senders_charset_is_logged_when_it_is_new_and_counted_each_time():
+    async with running() as gateway:
+        for codec in ("cp1250", "cp1250", "utf-8"):
+            await gateway.carry(CZECH.encode(codec))
+        await gateway.logged("connection ended", 3)
+        logged = [record["charset"] for record in gateway.records if record["message"] == "charset detected"]
+        assert logged == ["windows-1250", "UTF-8"]
+        assert gateway.metric("detections_total", "windows-1250") == 2
