@@ -3,8 +3,7 @@
     python3 tools/test.py
     python3 tools/test.py tests/charsets --hypothesis-profile fuzz
 
-They run in two processes, or with `-n 0` in one. `--install GROUP...` only installs those
-dependency groups of pyproject.toml. VENV names another folder.
+`--install GROUP...` only installs those dependency groups of pyproject.toml. VENV names another folder.
 """
 
 import os
@@ -20,8 +19,6 @@ import tomllib
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / os.environ.get("VENV", ".venv")
 PYTHON = VENV / "bin/python"
-#: A file's tests stay together, so that a fixture such as a browser is started once.
-PYTEST = [PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadfile"]
 
 
 def install(group: str) -> None:
@@ -42,7 +39,7 @@ def main(arguments: list[str]) -> int:
             install(group)
     except subprocess.CalledProcessError as error:
         return error.returncode  # venv or pip has said why
-    return 0 if only_install else subprocess.run([*PYTEST, *arguments], cwd=ROOT).returncode
+    return 0 if only_install else subprocess.run([PYTHON, "-m", "pytest", *arguments], cwd=ROOT).returncode
 
 
 if __name__ == "__main__":

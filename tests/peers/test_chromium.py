@@ -61,7 +61,7 @@ CASES = {
     + "\n".join(LOOK_ALIKES)
     + "\n</pre>\n"
     + reporting("document.querySelector('pre').textContent"),
-    "only lines like utf-8": "\n".join(LOOK_ALIKES) + "\n" + reporting("document.body.innerText"),
+    "only lines like utf-8": "\n".join(LOOK_ALIKES) + "\n" + reporting("document.body.firstChild.data"),
     "get form": form("action=/SEEN"),
     "post form": form("action='/SEEN?q=中文' method=post"),
     "multipart form": form("action=/SEEN method=post enctype=multipart/form-data"),

@@ -45,7 +45,7 @@ SELF_LABELLED = {
         "CHARSET=UTF-8",
     ),
     "two OFX files": (
-        ("OFXHEADER:100\nENCODING:{0}\n\n<OFX>Λ" + "<A>1" * 300 + "</OFX>\n") * 2,
+        "".join("OFXHEADER:100\nENCODING:{0}\n\n<OFX>Λ" + "<A>1" * size + "</OFX>\n" for size in (260, 1)),
         "USASCII\nCHARSET:1253",
         "cp1253",
         "UTF-8\nCHARSET:NONE",
