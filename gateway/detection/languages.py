@@ -11,8 +11,8 @@ from functools import lru_cache
 
 KNOWN_LANGUAGES = (
     *("ar", "be", "bg", "ca", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "he", "hr", "hu", "is"),
-    *("it", "ja", "ko", "lt", "lv", "mk", "nl", "no", "pl", "pt", "ro", "ru", "sk", "sl", "sr", "sv", "th"),
-    *("tr", "uk", "vi", "zh-Hans", "zh-Hant"),
+    *("it", "ja", "ko", "lt", "lv", "mk", "nl", "no", "pl", "pt", "ro", "ru", "sk", "sl", "sq", "sr", "sv"),
+    *("th", "tr", "uk", "vi", "zh-Hans", "zh-Hant"),
 )
 
 # Codes for which the model has another name. Bosnian is spelt with the letters of Croatian.

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 
 from ..charsets import UTF_8, Charset, lookup
-from ..model.alphabet import UNITS
+from ..model.alphabet import OTHER_LANGUAGE, UNITS
 from ..model.prices import model
 from .languages import with_other_spellings
 
@@ -22,6 +22,8 @@ LANGUAGES = {
     **dict.fromkeys(["de", "fr", "es", "pt", "ja", "ko"], 0.4),
     **dict.fromkeys(["it", "pl", "tr", "cs", "nl", "uk", "zh-Hans", "zh-Hant", "ja-kana"], 0.9),
     **dict.fromkeys(["ca", "is", "be", "mk"], 2.0),
+    OTHER_LANGUAGE: 2.5,
+    "sq": 3.5,  # At 2, Lithuanian names such as Dovilė are read as Albanian.
 }
 MINOR_LANGUAGE = 1.4
 #: A charset that carries a language for which it was not made.
@@ -30,7 +32,7 @@ STRAY_LANGUAGE = 12.0
 #: and doubles the mistakes when it is wrong.
 UNEXPECTED_LANGUAGE = 5.0
 
-_WESTERN = "en de fr es pt it nl ca da no sv fi is"
+_WESTERN = "en de fr es pt it nl ca da no sv fi is sq"
 _CENTRAL = "pl cs sk hu sl hr ro"
 _BALTIC = "et lv lt"
 _CYRILLIC = "ru uk be bg mk sr"
@@ -39,13 +41,13 @@ _HEBREW = "he he-visual"
 #: After a change to the ASCII-compatible charsets here, rebuild the model for its table of byte pairs.
 #: Each charset's cost given one of its languages. Of two that read the bytes alike, the cheaper is named.
 _LEGACY: dict[str, dict[str, float]] = {
-    "windows-1252": {_WESTERN: 0, "et": 1.5},
-    "ISO-8859-15": {_WESTERN: 2, "et fi": 1.2},
+    "windows-1252": {_WESTERN: 0, "et": 1.5, OTHER_LANGUAGE: 0},
+    "ISO-8859-15": {_WESTERN: 2, "et fi": 1.2, OTHER_LANGUAGE: 2},
     "windows-1250": {_CENTRAL: 0.3, "de": 3.5},
     "ISO-8859-2": {_CENTRAL: 0.9, "de": 4},
     "windows-1257": {_BALTIC: 0.3},
     "ISO-8859-13": {_BALTIC: 1.2, "pl": 4.5},
-    "windows-1254": {"tr": 0},
+    "windows-1254": {"tr": 0, OTHER_LANGUAGE: 3},
     "windows-1258": {"vi": 0},
     "windows-1251": {_CYRILLIC: 0},
     "KOI8-R": {"ru": 1.2, "bg": 3},

@@ -20,6 +20,9 @@ MAX_WORD = 24
 #: Stands for ASCII text that was left out of a sample. It has a letter's shape and is no word.
 GAP = "\x1f"
 
+#: Stands for any language of the Latin alphabet that the model lacks. It is "undetermined" in ISO 639-2.
+OTHER_LANGUAGE = "und"
+
 LATIN = "a"
 _MARKS = "\u0300-\u0323²³"
 #: The modelled scripts, by the class of their lower-case or caseless letters.
@@ -54,6 +57,7 @@ UNIT = re.compile(
     (?<! [^\W\d_] )   # it does not end a word
     (?: µ (?: [gLlmsSAFVWHJNTM] | mol | Sv | Gy | Pa | Ci | IU | kat | bar | rad | sec | Ah )
       | ° (?: [CFK] | Bx | dH )
+      | [Øø] (?= [ ]? [0-9] )   # a diameter
     )
     (?! [^\W\d_²³] )  # and it does not start one
     """,

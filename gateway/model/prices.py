@@ -54,7 +54,7 @@ class Model:
         shared = self._shapes.total(shape.replace(MARK, ""))
         shared += sum(text.translate(self._identities).encode())
 
-        if "µ" in text or "°" in text:
+        if "µ" in text or "°" in text or "Ø" in text or "ø" in text:
             text, unit_count = UNIT.subn(" ", text)
             shared += unit_count * UNIT_COST
         least, by_language = self.words.total(words(text))

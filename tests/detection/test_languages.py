@@ -5,6 +5,7 @@ import pytest
 from gateway.charsets import UTF_8
 from gateway.detection.languages import KNOWN_LANGUAGES, parse_languages, with_other_spellings
 from gateway.detection.ranking import rank
+from gateway.model.alphabet import OTHER_LANGUAGE
 from gateway.model.prices import model
 from tests.detection.texts import RUSSIAN
 
@@ -35,7 +36,7 @@ def test_an_unknown_language_is_named(text, culprit):
 
 
 def test_the_known_languages_are_the_models():
-    assert with_other_spellings(KNOWN_LANGUAGES) == set(model().languages)
+    assert with_other_spellings(KNOWN_LANGUAGES) == set(model().languages) - {OTHER_LANGUAGE}
 
 
 @pytest.mark.parametrize(("language", "text"), [("cs", "č"), ("it", "è"), ("ru", "и")])
@@ -56,3 +57,33 @@ def test_a_hint_leaves_utf8_as_far_from_its_best_rival(data, language):
         return costs.pop(UTF_8) - min(costs.values())
 
     assert lead((language,)) == pytest.approx(lead(()))
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("Porosia juaj është gati për dërgim", "cp1252"),  # Albanian
+        ("Durrës", "cp1250"),
+        ("Dit is ’n nuwe bestelling", "cp1252"),  # Afrikaans
+        ("Tha an t-òrdugh agad deiseil a-màireach", "cp1252"),  # Scottish Gaelic
+        ("Är Bestellung ass ënnerwee op Lëtzebuerg", "cp1252"),  # Luxembourgish
+        ("Kòmand ou a ap rive nan yon èdtan", "cp1252"),  # Haitian
+        ("Daxwaza we îro hate şandin", "cp1254"),  # Kurdish
+        # These have the same bytes for other letters.
+        ("Prekė išsiųsta į Kėdainius", "cp1257"),
+        ("Dovilė", "cp1257"),
+        ("Objednávka bude odeslána v pondělí", "cp1250"),
+    ],
+)
+def test_a_small_language_is_not_taken_for_a_neighbour(text, codec):
+    data = f"{text}\n".encode(codec)
+    assert rank(data)[0].charset.decode(data) == f"{text}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Factura n.º 2291", "Artigo 12.º", "Profª Ana", "Ø 12 mm", "’s-Hertogenbosch", "§§ 3-5", "•••• 1234"],
+)
+def test_everyday_abbreviations_and_signs_are_western(text):
+    data = f"{text}\n".encode("cp1252")
+    assert rank(data)[0].charset.decode(data) == f"{text}\n"

@@ -31,7 +31,7 @@ def main() -> None:
     records = {}
     for language in sources.LANGUAGES:
         sentences = sources.sentences(language, cache)
-        weighted = vocabulary(language, sentences, cache)
+        weighted = vocabulary(language, cache)
         letter_models[language] = letters.train(language, weighted)
         lines[language] = list(shapes.lines(language, sentences, english))
         records[language] = pairs.records(language, weighted)

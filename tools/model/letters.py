@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from gateway.model.alphabet import LETTER_ORDER, UNITS, UNKNOWN_LETTER
+from gateway.model.alphabet import LETTER_ORDER, OTHER_LANGUAGE, UNITS, UNKNOWN_LETTER
 
 #: The n-grams of two letters or more that a language keeps. Outside the Latin alphabet a short word is
 #: all the evidence there is, so those languages keep more. Half as many make a quarter more mistakes on
@@ -15,6 +15,7 @@ BUDGET = {
     **dict.fromkeys(["ar", "ru", "ko"], 52_000),
     **dict.fromkeys(["he", "el", "th"], 38_000),
     **dict.fromkeys(["he-visual", "ja-kana", "uk", "bg", "sr", "mk", "be"], 21_000),
+    OTHER_LANGUAGE: 30_000,
 }
 DEFAULT_BUDGET = 16_000
 #: The longest n-grams, where a letter is a syllable or more. Longer ones would be too rare to keep.
@@ -51,6 +52,8 @@ def train(language: str, vocabulary: dict[str, float]) -> LetterModel:
         # An n-gram pays in advance for backing off from it. If the next letter is listed after it, the
         # weight of that longer n-gram gives the payment back.
         weights[ngram] = -math.log(chances[ngram]) - otherwise + back_offs.get(ngram, 0)
+    if language == OTHER_LANGUAGE:  # A mixture has nearly every letter, and so no alphabet to go by.
+        return LetterModel(weights, {})
     letters = [ngram for ngram in kept if len(ngram) == 1 and ngram != " "]
     return LetterModel(weights, {letter: round(-UNITS * math.log(chances[letter])) for letter in letters})
 

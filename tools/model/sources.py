@@ -9,6 +9,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from gateway.model.alphabet import OTHER_LANGUAGE
+
 from .packages import debian_files
 from .spelling import KANA_WORD, half_width
 
@@ -23,16 +25,26 @@ LANGUAGES_OF_SCRIPT = {
     "r": ["ar"],
     "g": ["el"],
     "b": ["ru", "uk", "be", "bg", "mk", "sr"],
-    "a": "en de fr es pt it nl ca da no sv fi is et lv lt pl cs sk hu sl hr ro tr vi".split(),  # noqa: SIM905
+    "a": [
+        *("en", "de", "fr", "es", "pt", "it", "nl", "ca", "da", "no", "sv", "fi", "is", "et", "lv", "lt"),
+        *("pl", "cs", "sk", "hu", "sl", "hr", "ro", "tr", "vi", "sq", OTHER_LANGUAGE),
+    ],
 }
 LANGUAGES = list(dict.fromkeys(language for group in LANGUAGES_OF_SCRIPT.values() for language in group))
+#: The languages that OTHER_LANGUAGE is a mixture of. The last few make it less European.
+OTHERS = (
+    *("af", "br", "co", "cy", "eu", "fo", "fur", "fy", "ga", "gd", "ht", "ku", "lb", "lij", "oc", "rm", "sc"),
+    *("id", "qu", "sw"),
+)
 #: The languages that put no spaces between words.
 UNSPACED = {"zh-Hans", "zh-Hant", "ja", "th"}
 
-# Each source's name for a language, where it is not ours.
+# Each source's name for a language, where it is not ours. It is empty if the source lacks the language.
 _FIREFOX = {"zh-Hans": "zh-cn", "zh-Hant": "zh-tw", "en": "en-gb", "es": "es-es"}
-_FIREFOX |= {"pt": "pt-br", "no": "nb-no", "sv": "sv-se"}
-_LIBREOFFICE = {"zh-Hans": "zh-cn", "zh-Hant": "zh-tw", "en": "en-gb", "no": "nb"}
+_FIREFOX |= {"pt": "pt-br", "no": "nb-no", "sv": "sv-se", "fy": "fy-nl", "ga": "ga-ie"}
+_FIREFOX |= dict.fromkeys(["co", "fo", "ht", "ku", "lb", "qu", "sw"], "")
+_LIBREOFFICE = {"zh-Hans": "zh-cn", "zh-Hant": "zh-tw", "en": "en-gb", "no": "nb", "ku": "kmr"}
+_LIBREOFFICE |= dict.fromkeys(["co", "fo", "fur", "fy", "ht", "lb", "lij", "qu", "rm", "sc", "sq", "sw"], "")
 _CLDR = {"zh-Hans": "zh", "zh-Hant": "zh_Hant"}
 
 _MARKUP = re.compile(
@@ -50,6 +62,8 @@ _CLDR_ELEMENTS = "annotation|subdivision|territory|language|month|day|exemplarCi
 
 def sentences(language: str, cache: Path) -> list[str]:
     """Running text, without markup or repeats."""
+    if language == OTHER_LANGUAGE:
+        return [sentence for each in OTHERS for sentence in sentences(each, cache)]
     if language == "he-visual":
         return [sentence[::-1] for sentence in sentences("he", cache)]
     if language == "ja-kana":
@@ -63,7 +77,9 @@ def sentences(language: str, cache: Path) -> list[str]:
 
 
 def _firefox(language: str, cache: Path) -> Iterator[str]:
-    folder = debian_files(f"firefox-esr-l10n-{_FIREFOX.get(language, language)}", cache)
+    if not (code := _FIREFOX.get(language, language)):
+        return
+    folder = debian_files(f"firefox-esr-l10n-{code}", cache)
     with zipfile.ZipFile(next(folder.rglob("*.xpi"))) as archive:
         for name in archive.namelist():
             if name.endswith((".ftl", ".properties")):
@@ -71,7 +87,9 @@ def _firefox(language: str, cache: Path) -> Iterator[str]:
 
 
 def _libreoffice(language: str, cache: Path) -> Iterator[str]:
-    folder = debian_files(f"libreoffice-l10n-{_LIBREOFFICE.get(language, language)}", cache)
+    if not (code := _LIBREOFFICE.get(language, language)):
+        return
+    folder = debian_files(f"libreoffice-l10n-{code}", cache)
     for path in folder.rglob("*.mo"):
         if "@" not in path.parent.parent.name:  # Serbian comes in Latin letters too
             catalogue = gettext.GNUTranslations(io.BytesIO(path.read_bytes()))._catalog

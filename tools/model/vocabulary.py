@@ -6,11 +6,11 @@ import unicodedata
 from collections import Counter
 from pathlib import Path
 
-from gateway.model.alphabet import LATIN, MARK, words
+from gateway.model.alphabet import LATIN, MARK, OTHER_LANGUAGE, words
 
 from . import lexicon
 from .classes import classify
-from .sources import LANGUAGES_OF_SCRIPT, UNSPACED
+from .sources import LANGUAGES_OF_SCRIPT, OTHERS, UNSPACED, sentences
 from .spelling import spellings
 from .wordlists import FIRST_SYLLABLE, Weights, common_words, frequent_words, names
 
@@ -43,10 +43,13 @@ _VIETNAMESE_SYLLABLE = re.compile(
 )
 
 
-def vocabulary(language: str, sentences: list[str], cache: Path) -> Weights:
+def vocabulary(language: str, cache: Path) -> Weights:
+    if language == OTHER_LANGUAGE:
+        mixture = sum((Counter(vocabulary(each, cache)) for each in OTHERS), Counter())
+        return {word: weight / len(OTHERS) for word, weight in mixture.items()}
     common = common_words(language, cache)
     proper = names(language, cache)
-    running = Counter(word for sentence in sentences for word in words(sentence))
+    running = Counter(word for sentence in sentences(language, cache) for word in words(sentence))
     sources = [
         ({word: count**FLATTENING for word, count in running.items()}, RUNNING_TEXT),
         (_everyday_words(frequent_words(language, cache), _own_words(language, running)), FREQUENT_WORDS),
@@ -92,6 +95,7 @@ def _thinned(source: Weights) -> Weights:
 def _own_words(language: str, source: Weights) -> Counter[str]:
     """The words of a source, in each of their spellings, less those of other scripts."""
     scripts = {script for script, languages in LANGUAGES_OF_SCRIPT.items() if language in languages}
+    scripts = scripts or {LATIN}  # It is one of the OTHERS.
     own = Counter()
     for entry, weight in source.items():
         for spelling, share in spellings(language, entry):

@@ -25,7 +25,9 @@ _TESSERACT = dict(
     for pair in (  # noqa: SIM905
         "zh-Hans:chi-sim zh-Hant:chi-tra ja:jpn ko:kor th:tha he:heb ar:ara el:ell ru:rus uk:ukr be:bel "
         "bg:bul mk:mkd sr:srp en:eng de:deu fr:fra es:spa pt:por it:ita nl:nld ca:cat da:dan no:nor sv:swe "
-        "fi:fin is:isl et:est lv:lav lt:lit pl:pol cs:ces sk:slk hu:hun sl:slv hr:hrv ro:ron tr:tur vi:vie"
+        "fi:fin is:isl et:est lv:lav lt:lit pl:pol cs:ces sk:slk hu:hun sl:slv hr:hrv ro:ron tr:tur vi:vie "
+        "sq:sqi af:afr br:bre co:cos cy:cym eu:eus fo:fao fy:fry ga:gle gd:gla ht:hat ku:kmr lb:ltz oc:oci "
+        "id:ind qu:que sw:swa"
     ).split()
 )
 _PHONE_LANGUAGES = {"zh-Hans": "zh", "zh-Hant": "zh_Hant", "he": "iw"}
@@ -110,6 +112,8 @@ def _web_words(language: str, cache: Path) -> tuple[Weights, Weights]:
     The list has no counts. But a word that it has in several letter cases is commoner than one that it has
     in only one.
     """
+    if language not in _TESSERACT:
+        return {}, {}
     folder = debian_files(f"tesseract-ocr-{_TESSERACT[language]}", cache)
     listing = folder / "words.txt"
     if not listing.exists():
