@@ -1,6 +1,6 @@
-"""List the charsets and their labels.
+"""List the charsets and their names.
 
-A label may be written in either case, and with `-` or `_`.
+A name may be written in either case, and with `-` or `_`.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Validate what `serve` would get, and print the effective routes.
+"""Check the options of `serve` and print the settings, without listening.
 
 example:
   utf8-gateway check --config gateway.toml

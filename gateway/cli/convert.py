@@ -1,7 +1,7 @@
 """Convert files, or standard input, to UTF-8 or back.
 
-It streams, so a file may be of any size, and each file is read on its own. A binary file is refused.
-A file that is written is replaced all at once, or not at all.
+Without --charset, the charset of each file is detected. A file may be of any size, and a binary file is
+refused. An output file is replaced only once it is complete.
 
 examples:
   utf8-gateway convert old.txt -o new.txt
@@ -30,12 +30,12 @@ from .reading import Source, input_names, open_input, shown_name, tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="- or none for standard input")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="the input (default: standard input)")
     output = parser.add_argument_group("output (default: standard output)").add_mutually_exclusive_group()
     output.add_argument("-o", "--output", action=Once, metavar="FILE", help="write to this file")
-    output.add_argument("--in-place", action="store_true", help="replace each file, and keep its mode")
+    output.add_argument("--in-place", action="store_true", help="replace each file with its conversion")
     parser.add_argument("--bom", action="store_true", help="start with a byte order mark, as Excel needs")
-    add_flags(parser, "conversion", OPTIONS)
+    add_flags(parser, {"charset": "conversion"}, OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,9 +1,7 @@
-"""Rank the charsets that could explain files, or standard input.
+"""Show the likeliest charsets of files, or of standard input.
 
-Each line has a reading of the bytes: the chance that it is the right text, a preview from where the
-readings differ, and the charsets that give it. The first MiB of each file is read. Text that was
-decoded wrongly at some earlier time is pointed out, with the value of --repair that mends it. A binary
-file is said to be one, and gets no charset.
+It reads the first MiB of each file. Each line shows a charset, the chance that it gives the right text,
+and a preview. It also points out binary files, and mojibake that `convert --repair` can fix.
 
 examples:
   utf8-gateway detect capture.bin
@@ -49,9 +47,9 @@ class Candidate(TypedDict):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="- or none for standard input")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="the input (default: standard input)")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each file")
-    add_flags(parser, "detection", [_LANGUAGE])
+    add_flags(parser, {"language": "detection"}, [_LANGUAGE])
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -4,7 +4,6 @@ import argparse
 import gc
 import io
 import os
-import re
 import sys
 from importlib import import_module
 from typing import Any, NoReturn
@@ -66,12 +65,15 @@ def _parse(name: str, words: list[str]) -> argparse.Namespace:
     parser = _Parser(f"utf8-gateway {name}", description=_command(name).__doc__, allow_abbrev=False)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     _command(name).add_arguments(parser)
+    takes_files = name in ("convert", "detect")
+    parser.usage = f"%(prog)s [OPTIONS]{' [FILE ...]' if takes_files else ''}"
     arguments, others = parser.parse_known_args(with_bare_repair(words))
     for word in others:
-        if "files" not in arguments or (word.startswith("-") and word != "-"):
+        if not takes_files or (word.startswith("-") and word != "-"):
             flag = word.partition("=")[0]
-            flags = re.findall(r"--[a-z-]+", parser.format_usage())
-            raise ConfigError(f"{name} does not take {flag}{suggestion(flag, flags)}")
+            flags = (f"--{key.replace('_', '-')}" for key in vars(arguments) if key != "files")
+            hint = suggestion(flag, flags) or f"; see `{parser.prog} --help`"
+            raise ConfigError(f"{name} does not take {flag}{hint}")
         arguments.files.append(word)  # argparse stops taking files at the first flag after one.
     return arguments
 

@@ -6,11 +6,21 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from ..config.settings import PROCESS_OPTIONS, ROUTE_OPTIONS, Option
+from ..config.settings import OPTIONS, Option
 from ..config.sources import ConfigError
 
 #: What these flags mean with no value.
 _BARE = {"repair": "auto", "observe": "on"}
+_HEADINGS = {
+    "name": "addresses",
+    "observe": "trying it on live traffic",
+    "client-charset": "charsets",
+    "language": "detection",
+    "protocol": "protocols",
+    "max-connections": "limits",
+    "tls-cert": "TLS and PROXY",
+    "config": "the whole process",
+}
 
 
 class Once(argparse.Action):
@@ -33,9 +43,11 @@ def with_bare_repair(words: list[str]) -> list[str]:
     ]
 
 
-def add_flags(parser: argparse.ArgumentParser, title: str, options: Iterable[Option]) -> None:
-    group = parser.add_argument_group(title)
+def add_flags(parser: argparse.ArgumentParser, headings: dict[str, str], options: Iterable[Option]) -> None:
+    """`headings` has the title of each group in the help, by the name of its first option."""
     for option in options:
+        if option.name in headings:
+            group = parser.add_argument_group(headings[option.name])
         group.add_argument(
             f"--{option.name}",
             action=Once,
@@ -47,8 +59,5 @@ def add_flags(parser: argparse.ArgumentParser, title: str, options: Iterable[Opt
 
 
 def add_every_flag(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, "route options", ROUTE_OPTIONS.values())
-    add_flags(parser, "process options", PROCESS_OPTIONS.values())
-    parser.epilog = (
-        "Each option is also a variable, such as UTF8_GATEWAY_CLIENT_CHARSET, and a key in the file."
-    )
+    add_flags(parser, _HEADINGS, OPTIONS.values())
+    parser.epilog = "Each option is also a key in the file, and a variable such as UTF8_GATEWAY_LISTEN."

@@ -15,6 +15,7 @@ from .conversion import Plan
 
 #: The others are dialogues, which need both ends.
 _PROTOCOLS = ("auto", "text", "syslog", "hl7")
+_POLICY = "(default: replace; with --in-place, close)"
 
 
 def _like(route_option: str, **changes: Any) -> Option:
@@ -26,23 +27,23 @@ def _new(name: str, metavar: str, help: str, parse: Callable[[str], Any] = value
 
 
 OPTIONS = [
-    _like("client-charset", name="charset", help="of the input: a label, auto (the default) or a comma list"),
-    _new("to", "C", "write this charset, from UTF-8 unless --charset is given", values.charset),
+    _like("client-charset", name="charset", help="the input's charset: a name, auto (the default) or a list"),
+    _new("to", "CHARSET", "write this charset, from UTF-8 unless --charset is given", values.charset),
     _like("language"),
     _like("table"),
     _like(
         "protocol",
         parse=values.one_of(*_PROTOCOLS),
         metavar="|".join(_PROTOCOLS),
-        help="what the input holds; text converts even what seems binary",
+        help="what the input holds; text turns off the checks for other content",
     ),
     _like("framing"),
     _like("detect"),
-    _like("on-invalid", default=None, help="bytes that do not decode (default: replace; in place, close)"),
-    _like("on-unencodable", default=None, help="characters that --to lacks (the same default)"),
+    _like("on-invalid", default=None, help=f"what to do with invalid bytes {_POLICY}"),
+    _like("on-unencodable", default=None, help=f"what to do with characters that --to lacks {_POLICY}"),
     _like("repair"),
-    _new("config", "FILE", "take these options from a route in this file; a flag outranks it"),
-    _new("route", "NAME", "which route, if the file has several"),
+    _new("config", "FILE", "take these options from a route in this file; flags override it"),
+    _new("route", "NAME", "the route to use, if the file has several"),
 ]
 
 
@@ -111,5 +112,5 @@ def _under_table(source: tuple[Charset, ...], target: Charset) -> Charset:
     if len(source) == 1 and not isinstance(source[0], Unicode):
         return source[0]
     if target is UTF_8:
-        raise ConfigError("--table needs one legacy charset to lie over; name it with --charset or --to")
+        raise ConfigError("--table needs one legacy charset; name it with --charset or --to")
     return target

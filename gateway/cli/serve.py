@@ -2,8 +2,8 @@
 
 examples:
   utf8-gateway serve --listen 9000 --upstream 8080                       detect what either side sends
-  utf8-gateway serve --upstream 8080 --client-charset shift_jis          old tills, a UTF-8 service
-  utf8-gateway serve --upstream bbs.example:23 --upstream-charset big5   a UTF-8 client, an old server
+  utf8-gateway serve --upstream 8080 --client-charset shift_jis          legacy clients, a UTF-8 service
+  utf8-gateway serve --upstream bbs.example:23 --upstream-charset big5   UTF-8 clients, a legacy server
   utf8-gateway serve --config gateway.toml
 """
 

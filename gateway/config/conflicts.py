@@ -63,7 +63,7 @@ def _of_charsets(route: Route) -> Iterator[str]:
     if route.senders and not route.has_client_addresses:
         yield "--senders needs --accept-proxy on a unix: --listen, whose clients have no address"
     if route.table and len(route.charsets) != 1:
-        yield "--table needs one named charset to lie over"
+        yield "--table needs one named charset; give --client-charset or --upstream-charset"
 
 
 def _of_protocols(route: Route) -> Iterator[str]:

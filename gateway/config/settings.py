@@ -88,75 +88,86 @@ def _allow_list(text: str) -> "AllowList":
 
 @dataclass(frozen=True)
 class Route:
-    """The settings of one listener and its upstream."""
+    """The settings of one listener and its upstream, in the order of `--help`."""
 
-    name: str = _option("", values.one_line, "NAME", "the route in logs and metrics (default: its address)")
+    name: str = _option(
+        "", values.one_line, "NAME", "the route's name in logs and metrics (default: its address)"
+    )
     listen: Address = _option(
         Address("127.0.0.1", 9000),
         values.listen_address,
         "ADDR",
-        "PORT, HOST:PORT, [V6]:PORT, unix:PATH or udp://[HOST:]PORT",
+        "where clients connect: PORT, HOST:PORT, [V6]:PORT, unix:PATH or udp://[HOST:]PORT",
     )
     upstream: tuple[Address, ...] | None = _optional(
         values.upstream_addresses,
         "ADDR[,ADDR]",
-        "the same forms, or tls://HOST:PORT; several fail over in order (default: stdout)",
+        "your service, as for --listen or as tls://HOST:PORT; several fail over in order (default: stdout)",
+    )
+
+    observe: bool | None = _optional(
+        values.switch, "on|off", "change no bytes, and report what conversion would find", off=None
+    )
+    capture: str | None = _optional(values.folder, "DIR", "save the original bytes in this folder", off=None)
+
+    client_charset: tuple[Charset, ...] | None = _optional(
+        values.charsets, "CHARSET", "the clients' charset: a name, auto, or a comma list to detect among"
+    )
+    upstream_charset: tuple[Charset, ...] | None = _optional(
+        values.charsets, "CHARSET", "the upstream's charset; with neither option, both sides are detected"
+    )
+    senders: tuple[SenderRule, ...] | None = _optional(
+        values.senders, "CIDR=CHARSET[,...]", "the charset of each network of clients"
+    )
+    reverse: Literal["encode", "pass"] | None = _choice(
+        None,
+        "encode text for the legacy side, or leave it (default: encode if the charset is named)",
+        "encode|pass",
+    )
+    on_invalid: Policy = _choice(
+        Policy.REPLACE, "what to do with invalid bytes", (Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE)
+    )
+    on_unencodable: Policy = _choice(
+        Policy.REPLACE, "what to do with characters that the legacy charset lacks", Policy
+    )
+    table: str | None = _text("FILE", "a mapping file that adds your own characters to the named charset")
+    repair: tuple[Charset, Charset] | Literal["auto"] | None = _optional(
+        values.repair, "auto|ACTUAL:MISREAD", "undo an earlier wrong decoding (mojibake)", off=None
+    )
+
+    language: tuple[str, ...] | None = _optional(
+        parse_languages, "TAG[,TAG]", "the languages to expect, such as pl or zh-Hans"
+    )
+    detect: Literal["stream", "line"] | None = _choice(
+        None, "detect for each stream or each line (default: stream; line for syslog)", "stream|line"
+    )
+    hold: float = _seconds(0.25, values.seconds, "the silence after which detection stops waiting")
+    sender_memory: float = _seconds(3600, values.seconds, "how long a sender's charset is remembered", off=0)
+
+    protocol: str = _choice("auto", "the protocol of the connections", RELAYS)
+    framing: "FramingSpec | None" = _optional(
+        _framing, "SPEC", "the records' layout, such as length:u16be, delimited:02..03 or fixed:4,10,2"
+    )
+    on_unsupported: Literal["refuse", "pass"] = _choice(
+        "refuse", "what to do with a stream that is not text", "refuse|pass"
     )
     upstream_framing: Literal["count", "line"] | None = _choice(
         None,
-        "how every datagram leaves on a stream (default: syslog counted, the rest as lines)",
+        "how datagrams are framed on a stream (default: octet counts for syslog, lines for the rest)",
         "count|line",
     )
-    observe: bool | None = _optional(
-        values.switch, "on|off", "change nothing, and report what is seen", off=None
-    )
-    capture: str | None = _optional(
-        values.folder, "DIR", "keep the bytes that arrive in this folder", off=None
-    )
-    client_charset: tuple[Charset, ...] | None = _optional(
-        values.charsets, "C", "the client is the legacy side: a label, auto, or a comma list"
-    )
-    upstream_charset: tuple[Charset, ...] | None = _optional(
-        values.charsets, "C", "the upstream is the legacy side (with neither, both are detected)"
-    )
-    senders: tuple[SenderRule, ...] | None = _optional(
-        values.senders, "CIDR=C[,CIDR=C]", "a label or auto for each network of clients"
-    )
-    language: tuple[str, ...] | None = _optional(
-        parse_languages, "L[,L]", "the languages to expect, such as pl or zh-Hans"
-    )
-    sender_memory: float = _seconds(3600, values.seconds, "how long a sender's charset is remembered", off=0)
-    table: str | None = _text("FILE", "the site's own characters, laid over the named charset")
     upstream_host: str | None = _optional(
         values.host_header, "NAME", "the Host for an HTTP upstream, and the name that TLS verifies"
-    )
-    protocol: str = _choice("auto", "what the connections carry", RELAYS)
-    framing: "FramingSpec | None" = _optional(
-        _framing, "F", "records with a length, marks or widths: length:..., delimited:... or fixed:..."
-    )
-    on_unsupported: Literal["refuse", "pass"] = _choice("refuse", "a stream that is not text", "refuse|pass")
-    forward_proxy: "AllowList | None" = _optional(
-        _allow_list, "ALLOW[,ALLOW]", "serve as an HTTP proxy for these: public, names or networks"
     )
     text_types: tuple[str, ...] | None = _optional(
         values.media_types, "TYPE[,TYPE]", "further HTTP media types to convert as text"
     )
-    reverse: Literal["encode", "pass"] | None = _choice(
-        None, "text for the legacy side (default: encode for a label, else pass)", "encode|pass"
+    forward_proxy: "AllowList | None" = _optional(
+        _allow_list, "ALLOW[,ALLOW]", "act as an HTTP proxy for these sites: public, host names or networks"
     )
-    on_invalid: Policy = _choice(
-        Policy.REPLACE, "bytes that do not decode", (Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE)
-    )
-    on_unencodable: Policy = _choice(Policy.REPLACE, "characters that the legacy charset lacks", Policy)
-    detect: Literal["stream", "line"] | None = _choice(
-        None, "settle on a charset, or judge every line (default: stream; line for syslog)", "stream|line"
-    )
-    hold: float = _seconds(0.25, values.seconds, "the silence after which detection stops waiting")
-    repair: tuple[Charset, Charset] | Literal["auto"] | None = _optional(
-        values.repair, "auto|ACTUAL:MISREAD", "undo an earlier wrong decoding", off=None
-    )
+
     max_connections: int | None = _count(
-        None, "N", "for each worker (default: what the descriptor limit allows)"
+        None, "N", "the most connections in each worker (default: what the limit on open files allows)"
     )
     connect_timeout: float | None = _seconds(
         None,
@@ -164,19 +175,20 @@ class Route:
         "how long any client waits for the upstream (default: 5, and no limit for one-way traffic)",
     )
     idle_timeout: float | None = _seconds(
-        None, values.time_limit, "reset a connection that is silent so long", off=None
+        None, values.time_limit, "reset a connection that is silent for this long", off=None
     )
+
     tls_cert: str | None = _text("FILE", "serve TLS with this PEM certificate chain")
-    tls_key: str | None = _text("FILE", "its private key, if the certificate's file lacks it")
+    tls_key: str | None = _text("FILE", "the private key, if --tls-cert does not include it")
     tls_client_ca: str | None = _text("FILE", "require client certificates from this CA")
-    upstream_ca: str | None = _text("FILE", "the trust for a tls:// upstream (default: the system's)")
+    upstream_ca: str | None = _text("FILE", "the CA that verifies a tls:// upstream (default: the system's)")
     upstream_cert: str | None = _text("FILE", "present this PEM certificate chain to a tls:// upstream")
-    upstream_key: str | None = _text("FILE", "its private key, if the certificate's file lacks it")
+    upstream_key: str | None = _text("FILE", "the private key, if --upstream-cert does not include it")
     upstream_tls_min: str | None = _choice(
-        None, "the oldest TLS that an upstream may speak (default: 1.2)", "1.0|1.1|1.2|1.3"
+        None, "the oldest TLS version that an upstream may use (default: 1.2)", "1.0|1.1|1.2|1.3"
     )
     accept_proxy: tuple[Network, ...] | None = _optional(
-        values.networks, "CIDR[,CIDR]", "require a PROXY header, and only from these peers", off=None
+        values.networks, "CIDR[,CIDR]", "require a PROXY header, and accept only these peers", off=None
     )
     send_proxy: Literal["v1", "v2"] | None = _choice(
         None, "send a PROXY header to the upstream", "v1|v2", off=None
@@ -285,19 +297,19 @@ class Settings:
     """The settings of the process, with its routes."""
 
     routes: tuple[Route, ...]
-    config: str | None = _text("FILE", "TOML, with any number of routes")
+    config: str | None = _text("FILE", "read the options and routes from this TOML file")
     admin: Address | None = _optional(
         values.address, "ADDR", "serve the status page, /healthz, /readyz and /metrics", off=None
     )
     admin_allow: tuple[Network, ...] | None = _optional(
         values.networks, "CIDR[,CIDR]", "who may see the status page (default: loopback)"
     )
-    memory_limit: int = _count(256, "MIB", "all buffered bytes, in each worker")
-    capture_limit: int = _count(1024, "MIB", "all that --capture keeps; the oldest goes first")
-    workers: int = _count(1, "N", "processes that share the listening sockets")
+    memory_limit: int = _count(256, "MIB", "the most that each worker buffers")
+    capture_limit: int = _count(1024, "MIB", "the most that --capture keeps; old files go first")
+    workers: int = _count(1, "N", "the number of worker processes")
     drain_timeout: float = _seconds(25, values.seconds, "how long open connections may go on after SIGTERM")
-    log_format: str = _choice("text", "of the log on stderr", "text|json")
-    log_level: str = _choice("info", "the least that is logged", "debug|info|warning|error")
+    log_format: str = _choice("text", "the format of the log on stderr", "text|json")
+    log_level: str = _choice("info", "the lowest level that is logged", "debug|info|warning|error")
 
 
 def _declared(kind: type) -> dict[str, Option]:

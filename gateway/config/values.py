@@ -65,7 +65,7 @@ def address(text: str, *schemes: str) -> Address:
     if match["v6"]:
         host = str(ipaddress.IPv6Address(match["v6"]))
     elif _OCTAL.fullmatch(host):
-        raise ValueError(f"{host} has leading zeros, with which the resolver takes 010 for 8")
+        raise ValueError(f"{host} has leading zeros, which would be read as octal; remove them")
     return Address(host, port, tls=scheme == "tls://", udp=scheme == "udp://")
 
 
@@ -78,7 +78,7 @@ def upstream_addresses(text: str) -> tuple[Address, ...]:
     if any(each.port == 0 for each in addresses):
         raise ValueError(f"{text!r} needs a port from 1 to 65535")
     if len(addresses) > 1 and any(each.udp for each in addresses):
-        raise ValueError("only streams can fail over, since nothing shows that a udp:// upstream is down")
+        raise ValueError("only streams can fail over; give a udp:// upstream alone")
     if len(set(addresses)) < len(addresses):
         raise ValueError(f"{text!r} lists an address twice")
     return addresses

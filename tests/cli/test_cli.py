@@ -11,6 +11,7 @@ from tests.process import COMMAND, ROOT, run
 def test_version_and_help():
     assert run("--version").stdout.decode() == f"utf8-gateway {__version__}\n"
     assert b"utf8-gateway serve --upstream" in run("serve", "--help").stdout
+    assert run("convert", "-h").stdout.startswith(b"usage: utf8-gateway convert [OPTIONS] [FILE ...]")
 
 
 def test_charsets_lists_names_with_their_labels():
@@ -24,6 +25,8 @@ def test_charsets_lists_names_with_their_labels():
     [
         ("sevre", 2, "did you mean serve?"),
         ("serve --client-charst gbk", 2, "did you mean --client-charset?"),
+        ("convert --inplace", 2, "did you mean --in-place?"),
+        ("convert --encoding gbk", 2, "see `utf8-gateway convert --help`"),
         ("serve --listen", 2, "--listen"),
         ("--listen=1", 2, "must come first"),
         ("--verison", 2, "did you mean --version?"),
