@@ -1,4 +1,7 @@
-"""The files in config/ and docker/ load, agree with each other, and do what their comments say."""
+"""The files in config/ and docker/ load, agree with each other, and do what their comments say.
+
+The manual's links lead somewhere.
+"""
 
 import http.client
 import json
@@ -273,3 +276,17 @@ def test_the_alerts_name_only_series_that_exist_before_the_first_fault():
     reasons = re.search(r'reason=~"(.*?)"', rules)[1].split("|")
     assert names and all(re.search(rf"\n{name}[{{ ]", metrics) for name in names)
     assert all(f'reason="{reason}"' in metrics for reason in reasons)
+
+
+def test_the_manuals_links_lead_to_files_and_headings():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
