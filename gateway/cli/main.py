@@ -68,13 +68,17 @@ def _parse(name: str, words: list[str]) -> argparse.Namespace:
     takes_files = name in ("convert", "detect")
     parser.usage = f"%(prog)s [OPTIONS]{' [FILE ...]' if takes_files else ''}"
     arguments, others = parser.parse_known_args(with_bare_repair(words))
+    is_after_flags = False
     for word in others:
-        if not takes_files or (word.startswith("-") and word != "-"):
+        if word == "--" and not is_after_flags:
+            is_after_flags = True
+        elif takes_files and (is_after_flags or word == "-" or not word.startswith("-")):
+            arguments.files.append(word)  # argparse stops taking files at the first flag after one.
+        else:
             flag = word.partition("=")[0]
             flags = (f"--{key.replace('_', '-')}" for key in vars(arguments) if key != "files")
             hint = suggestion(flag, flags) or f"; see `{parser.prog} --help`"
             raise ConfigError(f"{name} does not take {flag}{hint}")
-        arguments.files.append(word)  # argparse stops taking files at the first flag after one.
     return arguments
 
 

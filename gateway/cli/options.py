@@ -38,9 +38,14 @@ class Once(argparse.Action):
 def with_bare_repair(words: list[str]) -> list[str]:
     """In `--repair feed.txt` the flag is bare, and must not take the file for its value."""
     return [
-        "--repair=auto" if word == "--repair" and after != "auto" and os.path.exists(after) else word
+        "--repair=auto" if word == "--repair" and _is_input(after) else word
         for word, after in pairwise([*words, ""])
     ]
+
+
+def _is_input(word: str) -> bool:
+    """Windows' shells leave wildcards to the program."""
+    return word == "-" or "*" in word or "?" in word or (word != "auto" and os.path.exists(word))
 
 
 def add_flags(parser: argparse.ArgumentParser, headings: dict[str, str], options: Iterable[Option]) -> None:

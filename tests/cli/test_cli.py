@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from gateway import __version__
+from gateway.cli.options import with_bare_repair
 from tests.process import COMMAND, ROOT, run
 
 
@@ -42,6 +43,27 @@ def test_a_mistake_gets_one_line(arguments, status, words):
     done = run(*arguments.split())
     assert (done.returncode, done.stderr.count(b"\n")) == (status, 1)
     assert words in done.stderr.decode()
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("a --repair -- -b", "éa\néb\n"),
+        ("a --repair auto a -- -b", "éa\néa\néb\n"),
+        ("--repair - a", "é\néa\n"),
+    ],
+)
+def test_files_may_come_among_the_flags(tmp_path, words, expected):
+    (tmp_path / "a").write_text("Ã©a\n", "utf-8")
+    (tmp_path / "-b").write_text("Ã©b\n", "utf-8")
+    command = [*COMMAND, "convert", *words.split()]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, input="Ã©\n".encode(), cwd=tmp_path, env=env, capture_output=True)
+    assert (done.stdout.decode(), done.returncode) == (expected, 0)
+
+
+def test_a_wildcard_is_not_the_value_of_repair():
+    assert with_bare_repair(["--repair", "*.txt"]) == ["--repair=auto", "*.txt"]
 
 
 def test_a_port_in_use_gets_one_line():
