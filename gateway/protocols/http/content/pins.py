@@ -5,7 +5,7 @@ each tag that depends on it, and the old server gets what it always got:
 
     <form>                            ->    <form accept-charset="GBK">
     <a href="/s?q=中文">              ->    <a href="/s?q=%D6%D0%CE%C4">
-    <script src="//other/a.js">       ->    <script charset="GBK" src="//other/a.js">
+    <script src="a.js">               ->    <script charset="GBK" src="a.js">
 
 Only a URL's query is in the page's charset. Its path and its fragment are UTF-8 in any page.
 """
@@ -47,7 +47,6 @@ _REFRESH = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_NAMES_A_HOST = re.compile(rb"\s*+(?:https?:)?//", re.IGNORECASE)
 _OUTSIDE_ASCII = re.compile(r"[^\x00-\x7f]+")
 _REFERENCE = re.compile(r"&#?[0-9A-Za-z]{2,31};")
 
@@ -73,7 +72,7 @@ def pinned(text: bytes, element: bytes, charset: Charset, may_quote: bool) -> by
         return text
     if element == b"form":
         return _with_accept_charset(text, charset, may_quote)
-    if element in (b"script", b"link") and b"//" in text and _inherits_charset(element, Attributes(text)):
+    if element in (b"script", b"link") and _inherits_charset(element, Attributes(text)):
         return _prepended(b"charset", charset, text, may_quote)
     return text
 
@@ -99,11 +98,9 @@ def _with_accept_charset(text: bytes, charset: Charset, may_quote: bool) -> byte
 
 
 def _inherits_charset(element: bytes, attributes: Attributes) -> bool:
-    """Whether it loads code from a named host, which may send it unlabelled and past the gateway."""
-    if b"charset" in attributes.spans:
-        return False
-    is_code = element == b"script" or b"stylesheet" in attributes.get(b"rel").lower()
-    return is_code and bool(_NAMES_A_HOST.match(attributes.get(b"src" if element == b"script" else b"href")))
+    """Whether it loads code, which has no label if it comes from another host or is not typed as text."""
+    is_code = b"src" in attributes.spans or b"stylesheet" in attributes.get(b"rel").lower()
+    return is_code and b"charset" not in attributes.spans
 
 
 def _prepended(name: bytes, charset: Charset, text: bytes, may_quote: bool) -> bytes:
