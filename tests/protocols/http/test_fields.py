@@ -83,6 +83,25 @@ def test_a_redirect_to_the_upstream_host_leads_back_to_the_gateway(location, exp
 
 
 @pytest.mark.parametrize(
+    ("location", "expected"),
+    [
+        ("http://shop.example:8080/%D6%D0/?a", "https://shop.example:9000/%D6%D0/?a"),
+        ("http://shop.example/%d6%d0/", "https://shop.example:9000/%d6%d0/"),
+        ("http://shop.example:9000/b", "https://shop.example:9000/b"),
+        ("http://shop.example:8080/b", None),
+        ("http://shop.example/b", None),
+        ("http://other.example/%d6%d0/", None),
+    ],
+)
+def test_a_redirect_under_the_servers_own_port_or_scheme_leads_back_to_the_gateway(location, expected):
+    dialogue = Dialogue(HttpRelay, plan(), Client(None, secure=True))
+    asked = request(b"/%d6%d0?a").replace(b"shop.example", b"shop.example:9000")
+    moved = head(b"Location: " + location.encode(), b"Content-Length: 0", status=b"301 Moved")
+    dialogue.play([(CLIENT, asked), (UPSTREAM, moved)])
+    assert responses_of(dialogue)[0].fields["location"] == (expected or location)
+
+
+@pytest.mark.parametrize(
     ("offered", "narrowed"),
     [(b"br, gzip;q=0.5, zstd, deflate", "gzip;q=0.5, deflate"), (b"br", "identity"), (b"*", "identity")],
 )

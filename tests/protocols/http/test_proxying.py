@@ -43,10 +43,11 @@ def test_an_ordinary_route_answers_only_for_its_own_names(host, status):
     assert statuses(dialogue) == [status]
 
 
-def test_a_redirect_to_https_is_never_turned_to_http():
-    moved = response(b"a/b", b"", b"Location: https://old.example/a", status=b"301 Moved")
+@pytest.mark.parametrize(("location", "expected"), [(b"https://old", "https://old"), (b"//old", "//shop")])
+def test_a_redirect_is_never_turned_to_http(location, expected):
+    moved = response(b"a/b", b"", b"Location: %s.example/a" % location, status=b"301 Moved")
     _, received = exchange(request(), moved, plan(upstream_host="old.example"))
-    assert received.fields["location"] == "https://old.example/a"
+    assert received.fields["location"] == f"{expected}.example/a"
 
 
 @pytest.mark.parametrize(("offer", "kept"), [(b"h2c", None), (b"H2C, websocket", "websocket")])

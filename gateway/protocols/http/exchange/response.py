@@ -29,8 +29,8 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[bytes]:
         response = yield from whole_if_text(response)
     head = response.head
     fields = head.fields
-    if options.upstream_host and exchange.host:
-        targets.redirect_to_gateway(fields, options.upstream_host.encode(), exchange.host, link.client)
+    if b"location" in fields and exchange.host and not options.forward_proxy:
+        targets.redirect_to_gateway(link, exchange, fields)
     names.escape_urls(fields)
     if b"content-disposition" in fields and options.legacy is not CLIENT:
         names.add_utf8_file_name(response)

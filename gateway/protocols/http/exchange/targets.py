@@ -7,8 +7,9 @@ CONNECT old.example:443 HTTP/1.1      a tunnel, on a forward proxy
 
 import re
 from ipaddress import IPv6Address
+from urllib.parse import unquote_to_bytes
 
-from ...relay import Client, Dial
+from ...relay import Dial
 from ..allow_list import ascii_host_name
 from ..link import Exchange, Link
 from ..wire.heads import Fields, HttpError, RequestHead
@@ -37,7 +38,7 @@ _ABSOLUTE_TARGET = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # A URL that names a host (RFC 3986 §3.2).
-_LOCATION = re.compile(rb"(?:https?:)?//(?P<host>[^/?#]*)(?P<rest>.*)", re.IGNORECASE)
+_LOCATION = re.compile(rb"(?P<scheme>https?:|)//(?P<host>[^/?#]*)(?P<rest>.*)", re.IGNORECASE)
 
 
 def find_destination(link: Link, exchange: Exchange) -> None:
@@ -82,18 +83,23 @@ def dial_for_tunnel(link: Link, head: RequestHead) -> Dial:
     return Dial(_address_in(head.target, default_port=0), is_tunnel=True)
 
 
-def redirect_to_gateway(fields: Fields, upstream_host: bytes, host: bytes, client: Client) -> None:
-    """A server that does not know its public name redirects to its own, often with its own port."""
-    url = _LOCATION.match(fields.get(b"location", b""))
+def redirect_to_gateway(link: Link, exchange: Exchange, fields: Fields) -> None:
+    """A server redirects to the name that it was asked by, but with its own scheme or port."""
+    url = _LOCATION.match(fields[b"location"])
     named = url and _HOST.fullmatch(url["host"].lower())
-    own = _HOST.fullmatch(upstream_host.lower())
+    own = _HOST.fullmatch(exchange.head.fields[b"host"].lower())
     if not (url and named and own) or named.group("literal", "name") != own.group("literal", "name"):
         return
-    ports_differ = named["port"] and own["port"] and named["port"] != own["port"]
+    scheme = b"https:" if link.client.secure else url["scheme"].lower()
     # A server that insists on https would only redirect the gateway's plain address again.
-    would_downgrade = url[0].lower().startswith(b"https:") and not client.secure
-    if not (ports_differ or would_downgrade):
-        fields.put(b"Location", b"%s://%s%s" % (b"https" if client.secure else b"http", host, url["rest"]))
+    if scheme == b"https:" and not link.client.secure:
+        return
+    ports = named["port"], own["port"]
+    is_same_port = ports[0] == ports[1] if all(ports) else link.options.upstream_host is not None
+    # Another port may be another server's. But none sends a client there to add a slash to a directory.
+    old, new = (unquote_to_bytes(each.partition(b"?")[0]) for each in (exchange.head.target, url["rest"]))
+    if is_same_port or new == old + b"/":
+        fields.put(b"Location", b"%s//%s%s" % (scheme, exchange.host, url["rest"]))
 
 
 def _refuse_loop(head: RequestHead) -> None:
