@@ -140,6 +140,8 @@ def test_plain_text_in_visual_hebrew_is_left_for_the_browser_to_show():
             '<?xml version="1.0" encoding="UTF-8"?>中😀',
             '<?xml version="1.0" encoding="GBK"?>中&#128512;',
         ),
+        (b"text/xml", "<?xml version='1.0'?><a>中</a>", "<?xml version='1.0' encoding='GBK'?><a>中</a>"),
+        (b"text/xml", "# coding: utf-8\n中", "# coding: GBK\n中"),
         (b"text/html", "<meta charset=utf-8><form>e\u0301", "<meta charset=gbk><form>é"),
         (b"application/json", '"中😀"', '"中\\ud83d\\ude00"'),
         (b"text/plain", "中😀", "中?"),
