@@ -12,6 +12,7 @@ from tests.protocols.http.messages import (
     chunk,
     chunked_head,
     exchange,
+    head,
     once,
     request,
     requests_of,
@@ -48,6 +49,17 @@ def test_a_redirect_is_never_turned_to_http(location, expected):
     moved = response(b"a/b", b"", b"Location: %s.example/a" % location, status=b"301 Moved")
     _, received = exchange(request(), moved, plan(upstream_host="old.example"))
     assert received.fields["location"] == f"{expected}.example/a"
+
+
+@pytest.mark.parametrize(
+    ("field", "answer"),
+    [(b"Max-Forwards: 0", OK), (b"Upgrade: h2c", head(b"Upgrade: h2c", status=b"101 Switching Protocols"))],
+)
+def test_an_observed_request_has_reached_the_server_as_it_was(field, answer):
+    asked = request(b"/", b"Connection: Upgrade", field, method=b"OPTIONS")
+    dialogue = Dialogue(HttpRelay, plan(is_observed=True)).play([(CLIENT, asked), (UPSTREAM, answer)])
+    assert field in dialogue.got(UPSTREAM)
+    assert dialogue.got(CLIENT).startswith(answer[:12]) and not dialogue.stats[UPSTREAM].error
 
 
 @pytest.mark.parametrize(("offer", "kept"), [(b"h2c", None), (b"H2C, websocket", "websocket")])

@@ -21,11 +21,11 @@ def read_fields(link: Link, exchange: Exchange) -> None:
     if b"content-length" in fields or b"transfer-encoding" in fields:
         body = body_of(head, link.inboxes[CLIENT])
         exchange.body = None if body.length == 0 else body
-    if b"max-forwards" in fields:
+    if b"max-forwards" in fields and not options.is_observed:
         exchange.own_answer = rules.count_hop(head)
     targets.find_destination(link, exchange)
 
-    if b"upgrade" in fields:
+    if b"upgrade" in fields and not options.is_observed:
         rules.drop_http2_offers(fields)
     exchange.keep_client = rules.pass_on(head, may_upgrade=head.is_http11)
     if not head.is_http11:
