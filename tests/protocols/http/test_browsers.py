@@ -1,10 +1,11 @@
 """A browser is to see the site that it would see direct, and a program is to get UTF-8."""
 
+from itertools import cycle
 from urllib.parse import quote
 
 import pytest
 
-from gateway.protocols.relay import CLIENT, UPSTREAM
+from gateway.protocols.relay import CLIENT, SIDES, UPSTREAM
 from tests.protocols.http.messages import (
     GBK_TEXT,
     NOTICE,
@@ -91,6 +92,31 @@ def test_a_few_words_of_script_are_read_in_the_charset_of_their_site(text, chars
     once([(CLIENT, request()), (UPSTREAM, page)], route)
     received = responses_of(once([(CLIENT, request()), (UPSTREAM, script)], route))[0]
     assert received.body.decode() == f'alert("{text}")'
+
+
+def after_a_gbk_page(*messages):
+    """The last of the responses, where requests and responses take turns."""
+    messages = (request(), response(b"text/html; charset=gbk", NOTICE.encode("gbk")), *messages)
+    return responses_of(once(list(zip(cycle(SIDES), messages)), plan()))[-1]
+
+
+@pytest.mark.parametrize(("code", "label"), [("100元".encode("gbk"), ""), ("Да".encode(), "; charset=utf-8")])
+def test_code_that_may_or_may_not_be_utf8_is_left_to_its_tag(code, label):
+    received = after_a_gbk_page(request(b"/", *SCRIPT_TAG), response(b"text/javascript", code))
+    assert (received.body, received.fields["content-type"]) == (code, "text/javascript" + label)
+
+
+@pytest.mark.parametrize(("target", "label"), [(b"/lib.js?v=2", ""), (b"/jsonp?f=a", "; charset=gbk")])
+def test_a_named_charset_does_not_outrank_the_tag_of_a_library(target, label):
+    library = response(b"text/javascript", "a ||\xa0b".encode())
+    _, received = exchange(request(target, *SCRIPT_TAG), library, plan(upstream="gbk"))
+    assert received.fields["content-type"] == "text/javascript" + label
+
+
+def test_what_a_script_fetches_says_nothing_of_the_charset_of_pages():
+    fetched = request(b"/", *FROM_A_PAGE), response(b"text/html; charset=UTF-8", b'{"hits":7}')
+    frame = after_a_gbk_page(*fetched, request(b"/", *LINK), response(b"text/html", b"<form>"))
+    assert frame.body == b'<form accept-charset="GBK">'
 
 
 @pytest.mark.parametrize(

@@ -129,6 +129,8 @@ class BodyDecoder(Stage):
                 if found in (None, UTF_8) and not text.isascii():
                     found = stats.charset
                 yield NO_OUTPUT
+        if found is UTF_8 and stats.uncertain and self._media.kind in CODE and not self._media.declared:
+            return None  # 元 in GBK is valid UTF-8 too. The tag that loads the code knows better.
         if found is None and prior.label and not is_whole:
             return prior.label.charset
         return found

@@ -8,7 +8,7 @@ A browser sends `Sec-Fetch-Site` and `Sec-Fetch-Dest`, but only to https and to 
     Accept: text/css,*/*;q=0.1
 """
 
-from ..content.media import CODE, Kind, MediaType
+from ..content.media import Kind, MediaType
 from ..wire.heads import Fields, RequestHead
 
 #: The fields by which a cache can tell a browser's copy from a program's (RFC 9110 §12.5.5).
@@ -37,21 +37,26 @@ def is_from_a_browser(fields: Fields) -> bool:
     return is_from_a_page(fields) or is_navigation(fields)
 
 
+def is_fetched_by_a_page(fields: Fields) -> bool:
+    return not is_navigation(fields) and is_from_a_page(fields)
+
+
 def code_asked_for(head: RequestHead, media: MediaType) -> MediaType | None:
     """The type of script or style sheet that a page is loading, if it is. The response has type `media`."""
     fields = head.fields
     destination = fields.get(b"sec-fetch-dest")
     if destination:
         return {b"script": _SCRIPT, b"style": _STYLE_SHEET}.get(destination)
-    if _accepts_pages(fields) or not is_from_a_page(fields):
+    if not is_fetched_by_a_page(fields):
         return None
-    if media.kind in CODE:
-        return _STYLE_SHEET if media.kind is Kind.CSS else _SCRIPT
     # Old servers give scripts and style sheets any type, or none.
-    if fields.get(b"accept", b"").startswith(b"text/css"):
+    if media.kind is Kind.CSS or fields.get(b"accept", b"").startswith(b"text/css"):
         return _STYLE_SHEET
-    path = head.target.partition(b"?")[0]
-    return _SCRIPT if path.endswith(b".js") else None
+    return _SCRIPT if media.kind is Kind.SCRIPT or names_a_script(head) else None
+
+
+def names_a_script(head: RequestHead) -> bool:
+    return head.target.partition(b"?")[0].endswith(b".js")
 
 
 def _has_a_browsers_agent(fields: Fields) -> bool:

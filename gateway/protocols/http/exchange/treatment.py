@@ -12,6 +12,7 @@ The head goes before the body, so the decision falls on the body's opening.
 """
 
 from ....charsets import UTF_8, Charset
+from ....charsets.ascii import is_valid_utf8
 from ....stream.hold import MAX_WAIT
 from ....stream.stage import Stage
 from ...relay import UPSTREAM
@@ -49,7 +50,7 @@ def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]
     # What a page loads as code is read as code, whatever type the server gives it.
     read_as = media._replace(kind=code.kind) if code else media
     document = Document(read_as, link, UPSTREAM, link.site_of(response.exchange), target)
-    document.speaks_for_site = response.head.status == 200
+    document.speaks_for_site = response.head.status == 200 and not browsers.is_fetched_by_a_page(asked.fields)
 
     label = None
     is_for_a_browser = False
@@ -128,13 +129,17 @@ def _survey(response: Response, document: Document) -> Steps[Charset | None]:
 
 
 def _label_for_a_browser(response: Response, document: Document) -> Steps[bytes | None]:
-    """Returns a label with the charset that the body is in, or None if a browser could not read it so."""
+    """Returns a label with the body's charset, if that is known, or None if a browser could not read it."""
     charset = yield from _survey(response, document)
     if charset and (response.link.options.decoding.repair or not browsers_know(charset)):
         document.keep_if_utf8(response.opening, charset)
         return None
-    if charset is None and response.is_whole:
+    is_ascii = response.opening.isascii()
+    if charset is None and response.is_whole and is_ascii:
         charset = UTF_8
+    is_guess = charset is not UTF_8 and not (is_ascii or response.media.declared)
+    if is_guess and browsers.names_a_script(response.exchange.head) and is_valid_utf8(response.opening, True):
+        charset = None  # It may be a library with one é, whose tag says UTF-8. A label would outrank that.
     return response.media.naming(charset) if charset else response.media.bare
 
 
