@@ -26,7 +26,7 @@ from ..stream.options import DecodeOptions
 from ..stream.readers import to_utf8, with_repair
 from ..stream.stage import END, Stage, steps
 from ..telemetry.stats import Stats
-from .hl7.converter import MessageConverter
+from .hl7.converter import MessageConverter, opens_as_hl7
 from .hl7.replies import Unanswered
 from .relay import CLIENT, UPSTREAM, RouteOptions
 from .streams import way_back
@@ -36,8 +36,6 @@ MAX_DATAGRAM = 65507
 
 #: UTF-16 and UTF-32 add these bytes to ASCII.
 _WIDE_BYTES = b"\0\xfe\xff"
-#: How a message of HL7 starts: bare, or after the mark of MLLP or of a serial line.
-_HL7 = (b"MSH|^~", b"\x0bMSH|^~", b"\x02MSH|^~")
 
 
 class NotText(Exception):
@@ -85,8 +83,10 @@ class DatagramReader:
             yield datagram
             return
         # What has a label is read by it and relabelled, as a framed record is.
-        if datagram.startswith(_HL7):
-            yield from self._hl7_steps(datagram, stats, history)
+        if opens_as_hl7(datagram):
+            plain = self._converter(stats, history)
+            converter = MessageConverter(self._options, stats, CLIENT, plain, (Unanswered(), Unanswered()))
+            yield from converter.convert(Record(datagram), END)
             return
         if labels_itself(datagram[:MAX_DECLARATION].translate(None, _WIDE_BYTES)):
             yield from self._converter(stats, history).convert(Record(datagram), END)
@@ -94,13 +94,6 @@ class DatagramReader:
         yield from steps(self._stage(self._for_text, stats, history, scanner), datagram, END)
         if scanner and scanner.watch.sign:
             raise NotText(scanner.watch.sign.seen)
-
-    def _hl7_steps(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
-        start = datagram.index(b"MSH")
-        plain = self._converter(stats, history)
-        converter = MessageConverter(self._options, stats, CLIENT, plain, (Unanswered(), Unanswered()))
-        yield datagram[:start]
-        yield from converter.convert(Record(datagram[start:]), END)
 
     def _converter(self, stats: Stats, history: SenderHistory | None) -> RecordReader | RecordWriter:
         options = self._options

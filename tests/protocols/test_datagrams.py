@@ -84,7 +84,9 @@ def test_an_xml_declaration_is_obeyed_and_rewritten(options, sent, arrived, text
     assert b"".join(reader(**options).steps(document(sent, text), Stats(), None)) == document(arrived, text)
 
 
-@pytest.mark.parametrize("shape", [b"%s", b"\x0b%s\x1c\r", b"\x02%s\x03"], ids=["bare", "MLLP", "STX"])
+@pytest.mark.parametrize(
+    "shape", [b"%s", b"\x0b%s\x1c\r", b"\x02%s\x03", b"BHS|^~\\&|A\r%s"], ids=["bare", "MLLP", "STX", "batch"]
+)
 def test_hl7_is_read_by_its_label_and_relabelled(shape):
     message = "MSH|^~\\&|A|B|C|D|2026||ADT^A01|1|P|2.5||||||%s\rPID|1||7||Jaroš\r"
     legacy, utf8 = (

@@ -399,3 +399,22 @@ def test_a_reload_while_a_message_is_read_does_not_change_the_charset_of_its_rep
     dialogue.settle()
     dialogue.send(UPSTREAM, block(message(UTF8, "醫院", answers="1")))
     assert dialogue.got(CLIENT) == block(message("BIG-5", "醫院", answers="1"), "big5")
+
+
+def escaped_bytewise(text, codec):
+    names = {ord("|"): b"\\F\\", ord("^"): b"\\S\\", ord("~"): b"\\R\\", ord("\\"): b"\\E\\"}
+    return b"".join(names.get(byte, bytes([byte])) for byte in text.encode(codec))
+
+
+@pytest.mark.parametrize("padding", [0, *range(PIECE - 12, PIECE)])
+@pytest.mark.parametrize(
+    ("label", "codec", "name"), [("BIG-5", "big5", "許功四醫院"), ("Shift_JIS", "cp932", "タナカミポ表")]
+)
+def test_a_character_whose_second_byte_was_escaped_is_read_whole(label, codec, name, padding):
+    sent = block(message(label, "x" * padding + "@^A"), codec).replace(b"@", escaped_bytewise(name, codec))
+    assert carry(sent) == block(message(UTF8, "x" * padding + f"{name}^A"))
+
+
+@pytest.mark.parametrize("text", ["許E\\T\\", "許F\\.br\\", "許\\E\\", "山\\S\\", "\\H\\山E\\N\\"])
+def test_an_escape_after_a_whole_character_stays(text):
+    assert carry(block(message("BIG-5", text), "big5")) == block(message(UTF8, text))

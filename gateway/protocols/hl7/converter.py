@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset
+from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset, MultiByte
 from ...charsets.ascii import ESCAPE, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.labelled import decode_if_plain
@@ -34,8 +34,10 @@ from .replies import Unanswered
 _NO_TEXT = (b"\x06", b"\x15", b"")
 _ANSWER = re.compile(rb"MSA(?<=[\r\n<]MSA)[^\w\s]")
 _OPENS_AS_HL7 = re.compile(rb"(?: MSH | FHS | BHS )" + DELIMITERS, re.VERBOSE)
-#: What may stand before those letters or among them: padding, MLLP's mark, any BOM, and UTF-16's NULs.
-_FILLERS = b" \t\r\n\x0b\xef\xbb\xbf\xfe\xff\0"
+#: What may stand before those letters or among them: padding, a start mark, any BOM, and UTF-16's NULs.
+_FILLERS = b" \t\r\n\x02\x0b\xef\xbb\xbf\xfe\xff\0"
+#: So many bytes show those letters, even in UTF-32.
+_SHOWS_HL7 = 40
 #: Each of the three names has this letter, and looking for it first spares most records the regex.
 _H = ord("H")
 #: The names in EBCDIC. Its pages agree on them, though not on the delimiters.
@@ -51,6 +53,11 @@ _OPENING = 4 * PIECE
 def encodes_replies(options: RouteOptions) -> bool:
     """A declared charset is no guess, so replies go back in it unless the route has said otherwise."""
     return options.reverse != "pass" and options.upstream is not None
+
+
+def opens_as_hl7(text: bytes) -> bool:
+    opening = text[:_SHOWS_HL7]
+    return _H in opening and _OPENS_AS_HL7.match(opening.translate(None, _FILLERS)) is not None
 
 
 class MessageConverter(Converter):
@@ -131,6 +138,8 @@ class MessageConverter(Converter):
         read_in = declared.charset if declared else None
         if not is_plain:
             pieces, read_in = yield from self._read(message, stated)
+            if sequences and header and isinstance(read_in, MultiByte):
+                pieces = yield from self.gather(sequences.rejoined(pieces, read_in, header.delimiters))
         unescaped = (yield from sequences.find_text(pieces)) if sequences else b""
         if is_plain and unescaped:
             read_in = self._charset_of_escapes(unescaped, stated)
@@ -243,11 +252,11 @@ class MessageOrTextConverter(MessageConverter):
 
     def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         plain = self._plain
-        opening = record.text[:40]
+        opening = record.text[:_SHOWS_HL7]
         if opening.startswith(_IN_EBCDIC):
             named = self._reader.decoding.charset
             opening = (named.decode(opening) if named else opening.decode("cp037")).encode()
-        if plain is None or (_H in opening and _OPENS_AS_HL7.match(opening.translate(None, _FILLERS))):
+        if plain is None or opens_as_hl7(opening):
             return super().convert(record, urgency)
         pieces = plain.convert(record, urgency)
         self.is_cheap = plain.is_cheap

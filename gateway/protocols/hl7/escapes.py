@@ -2,6 +2,7 @@
 
     M\\XFC\\ller    ->    M\\XC3BC\\ller        bytes in hex are converted with the message
     \\C2D46\\                                 a switch of charsets, which cannot be followed
+    83 \\S\\       ->    タ                  a character's second byte was escaped, as if it were ^
 
 The policy `escape` writes `\\xff` for an invalid byte and `\\u20ac` for an unencodable character. In HL7 a
 lone backslash opens an escape sequence, so here each is written as HL7's own `\\E\\`.
@@ -33,7 +34,7 @@ class Sequences:
     def __init__(self, escape: bytes) -> None:
         self._escape = escape
         words = {b"e": rb"\x%02x" % escape[0], b"byte": rb"[0-9A-Fa-f]{2}"}
-        self._hint = re.compile(rb"%(e)s[XCM]%(byte)s" % words)
+        self._hint = re.compile(rb"%(e)s(?:[XCM]%(byte)s|(?<=[\x80-\xff].)[FSRE]%(e)s)" % words)
         self._switch_hint = re.compile(rb"%(e)s[CM]%(byte)s" % words)
         # Hex sequences that touch are taken together, since a character may span two.
         self._sequence = re.compile(
@@ -45,9 +46,18 @@ class Sequences:
             % words,
             re.VERBOSE,
         )
+        # In decoded text: a character, and what would be the rest of a sequence if that had opened one.
+        self._split_character = re.compile(
+            rb"""
+            (?P<character> [\xc2-\xf4][\x80-\xbf]+ ) (?P<name> [FSRE] ) %(e)s
+            (?! [FSRETHN]%(e)s | \.[a-z]{2} | X%(byte)s )     # unless that escape character opens its own
+            """
+            % words,
+            re.VERBOSE,
+        )
 
     def may_be_in(self, pieces: list[bytes], only_switches: bool = False) -> bool:
-        """A quick test for bytes in hex, or a switch."""
+        """A quick test for bytes in hex, a switch, or an escaped half of a character."""
         hint = self._switch_hint if only_switches else self._hint
         joints = (before[-3:] + piece for before, piece in pairwise([b"", *pieces]))
         return any(self._escape in joint and hint.search(joint) for joint in joints)
@@ -58,7 +68,7 @@ class Sequences:
         for piece in pieces:
             piece = rest + piece
             end = max(piece.rfind(b"\r"), piece.rfind(b"\n"), piece.rfind(b"|")) + 1
-            if len(piece) - end > MAX_RUN or self._escape not in piece[end:]:
+            if len(piece) - end > MAX_RUN or (piece[end:].isascii() and self._escape not in piece[end:]):
                 end = len(piece)
             rest = piece[end:]
             yield piece[:end]
@@ -70,6 +80,20 @@ class Sequences:
                 return True
             yield b""
         return False
+
+    def rejoined(self, pieces: list[bytes], charset: Charset, delimiters: bytes) -> Iterator[bytes]:
+        """UTF-8 from a sender that escapes bytes, with the characters that it has cut in two made whole.
+
+        Read as `charset`, such a character's first byte has joined the escape character after it.
+        """
+
+        def rejoin(match: re.Match[bytes]) -> bytes:
+            misread = charset.encode(match["character"].decode())
+            meant = misread[:-1] + delimiters[b"FSRE".index(match["name"]) :][:1]
+            is_cut = misread.endswith(self._escape) and not charset.count_faults(meant, truncated=False)
+            return charset.decode(meant).encode() if is_cut else match[0]
+
+        return (self._split_character.sub(rejoin, piece) for piece in self._realigned(pieces))
 
     def find_text(self, pieces: list[bytes]) -> Work[bytes]:
         """Some of the first piece that has text in hex, with that undone. It is empty if none has."""
