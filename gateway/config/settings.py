@@ -272,6 +272,7 @@ class Route:
             upstream=self.upstream[0].host if self.upstream else None,
             without_reset=tuple(side for side in SIDES if not all(map(_has_reset, ends[side]))),
             upstream_host=self.upstream_host,
+            upstream_ports=tuple(str(address.port) for address in self.upstream or ()),
             forward_proxy=self.forward_proxy,
             text_types=self.text_types or (),
             listen_host=self.listen.host,

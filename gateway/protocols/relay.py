@@ -114,6 +114,7 @@ class RouteOptions:
     #: The relay sees only a copy of the traffic, so it cannot ask either side for anything.
     is_observed: bool = False
     upstream_host: str | None = None
+    upstream_ports: tuple[str, ...] = ()
     forward_proxy: "AllowList | None" = None
     #: Further media types that are text, in lower case.
     text_types: tuple[str, ...] = ()

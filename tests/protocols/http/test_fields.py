@@ -89,12 +89,13 @@ def test_a_redirect_to_the_upstream_host_leads_back_to_the_gateway(location, exp
         ("http://shop.example/%d6%d0/", "https://shop.example:9000/%d6%d0/"),
         ("http://shop.example:9000/b", "https://shop.example:9000/b"),
         ("http://shop.example:8080/b", None),
+        ("http://shop.example:8081/b", "https://shop.example:9000/b"),
         ("http://shop.example/b", None),
         ("http://other.example/%d6%d0/", None),
     ],
 )
 def test_a_redirect_under_the_servers_own_port_or_scheme_leads_back_to_the_gateway(location, expected):
-    dialogue = Dialogue(HttpRelay, plan(), Client(None, secure=True))
+    dialogue = Dialogue(HttpRelay, plan(upstream_ports=("8081",)), Client(None, secure=True))
     asked = request(b"/%d6%d0?a").replace(b"shop.example", b"shop.example:9000")
     moved = head(b"Location: " + location.encode(), b"Content-Length: 0", status=b"301 Moved")
     dialogue.play([(CLIENT, asked), (UPSTREAM, moved)])

@@ -96,9 +96,10 @@ def redirect_to_gateway(link: Link, exchange: Exchange, fields: Fields) -> None:
         return
     ports = named["port"], own["port"]
     is_same_port = ports[0] == ports[1] if all(ports) else link.options.upstream_host is not None
+    port = named["port"] or (b"443" if url["scheme"].lower() == b"https:" else b"80")
     # Another port may be another server's. But none sends a client there to add a slash to a directory.
     old, new = (unquote_to_bytes(each.partition(b"?")[0]) for each in (exchange.head.target, url["rest"]))
-    if is_same_port or new == old + b"/":
+    if is_same_port or port.decode() in link.options.upstream_ports or new == old + b"/":
         fields.put(b"Location", b"%s//%s%s" % (scheme, exchange.host, url["rest"]))
 
 
