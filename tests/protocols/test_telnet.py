@@ -250,22 +250,37 @@ ZFIN = b"**\x18B0800000000022d\r\x8a"
     packet_sizes,
 )
 def test_a_zmodem_transfer_passes_untouched_and_text_goes_on_after_it(file, ending, label, sizes):
-    packets = b"*\x18C" + doubled(file.replace(b"\x18", b"\x18X"))
+    packets = b"*\x18C\x04" + doubled(file.replace(b"\x18", b"\x18X"))
     before, after = "文件传输现在开始，请稍候\r\n", "文件传输已经完成，谢谢使用\r\n"
     script = [
         (UPSTREAM, before.encode("gbk") + ZRQINIT),
-        (CLIENT, ZRINIT + b"\xe4\xb8\xad"),
+        (CLIENT, ZRINIT),
         (UPSTREAM, packets + ending),
         (CLIENT, ZFIN * (ending == ZFIN)),
         (UPSTREAM, after.encode("gbk")),
     ]
     dialogue = replay(TelnetRelay, plan(upstream=label), script, sizes)
     assert dialogue.got(CLIENT) == before.encode() + ZRQINIT + packets + ending + after.encode()
-    assert dialogue.got(UPSTREAM) == ZRINIT + b"\xe4\xb8\xad" + ZFIN * (ending == ZFIN)
+    assert dialogue.got(UPSTREAM) == ZRINIT + ZFIN * (ending == ZFIN)
+
+
+@pytest.mark.parametrize("offer", [ZRQINIT, ZRINIT * 2, ZRQINIT.replace(b"\r", b"\x8d\0")])
+@pytest.mark.parametrize("label", ["big5", "auto"])
+def test_text_goes_on_after_a_transfer_that_nobody_answers(offer, label):
+    script = [(UPSTREAM, offer), (CLIENT, b"\x03"), (UPSTREAM, BOARD.encode("big5"))]
+    assert replay(TelnetRelay, plan(upstream=label), script).got(CLIENT) == offer + BOARD.encode()
+
+
+def test_a_receiver_can_cancel_for_a_sender_that_has_died():
+    begun = ZRQINIT + b"*\x18A\x0a\xd6\xd0"
+    script = [(UPSTREAM, begun), (CLIENT, b"\x18" * 8 + "中".encode()), (UPSTREAM, b"\xd6\xd0")]
+    got = replay(TelnetRelay, plan(upstream="gbk"), script).events
+    assert got == ([begun + "中".encode()], [b"\x18" * 8 + b"\xd6\xd0"])
 
 
 def test_a_file_whose_controls_are_escaped_cannot_end_its_transfer():
-    escaped = b"**\x18B0800000000022d\x18M\x18J\xd6\xd0"  # `sz -e` on a file with STX for a header's CAN B
+    # `sz -e` on a file with STX for a header's CAN B
+    escaped = b"*\x18C\x18J**\x18B0800000000022d\x18M\x18J\xd6\xd0"
     dialogue = replay(TelnetRelay, plan(upstream="gbk"), [(UPSTREAM, ZRQINIT + escaped + ZFIN + b"\xd6\xd0")])
     assert dialogue.got(CLIENT) == ZRQINIT + escaped + ZFIN + "中".encode()
 

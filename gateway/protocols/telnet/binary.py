@@ -1,30 +1,40 @@
 """Finds the spans of a connection that pass untouched: ZMODEM file transfers, and a block terminal's screens.
 
-Both ends of a transfer start with a hex header, which is `**`, CAN, `B`, fourteen hex digits and a line end.
-Each ends with the hex header ZFIN, and either can cancel with five CANs in a row. A file cannot imitate
-either mark. Its CANs are always escaped, and a sender that escapes STX as CAN `B`, as `sz -e` does, escapes
-CR too.
+A hex header is `*`, CAN, `B`, fourteen hex digits and a line end. It is all that a receiver sends, and a
+sender starts and finishes with one. Only its line end is not ASCII, so text goes on after that, and an offer
+that nobody answers leaves nothing behind. A binary header, or a hex one that data follows, starts a span.
+That lasts until its side's next hex header, or until either side cancels with five CANs in a row.
+
+A file cannot imitate those ends. Its CANs are always escaped, and a sender that escapes STX as CAN `B`, as
+`sz -e` does, escapes CR too.
 """
 
 import re
 from enum import Enum, auto
 
-from ..relay import SIDES, Side
+from ..relay import Side
 
 CAN = 0x18
 
-_START = re.compile(rb"\*\*\x18B0([0189])")  # ZRQINIT, ZRINIT, or a ZFIN or ZRPOS that is sent again
-_END = re.compile(rb"(?P<finish>\x18B08[0-9a-f]{12}[\r\x8d])|\x18{5}")
+_MARK = re.compile(
+    rb"""
+      \*\x18 (?: (?P<data> [ACD][\x00-\x18] | [a-d]\x04     # A binary header, or one with a stated size,
+                         | B (?: 0[24a] | 12 ) )            # or ZSINIT, ZFILE, ZDATA or ZCOMMAND in hex.
+               | (?P<alone> B [0-9a-f]{14} (?=[\r\x8d]) ) )
+    | \x18{5}
+    """,
+    re.VERBOSE,
+)
 _LONGEST_MARK = 17
-#: Telnet may pad the CR of a hex header with NUL. The LF after that may have its high bit set.
-_REST_OF_LINE_END = b"\0\n\x8a"
+#: Either byte of a line end may have its high bit set, and telnet may pad CR with NUL.
+_RETURNS, _LINE_FEEDS = b"\r\x8d\0", b"\n\x8a"
 
 
 class Phase(Enum):
     TEXT = auto()
     TRANSFER = auto()
-    #: The side has sent its ZFIN, all but the line feed.
-    LAST_LINE_END = auto()
+    #: That of a hex header.
+    LINE_END = auto()
     #: These last as long as the connection.
     SCREENS = auto()
 
@@ -43,34 +53,22 @@ class BinarySpans:
     def begin_screens(self) -> None:
         self._phases = [Phase.SCREENS, Phase.SCREENS]
 
-    def watch_text(self, side: Side, data: bytes) -> int:
-        """How much of `data` is text. If a transfer starts, that is up to the middle of its first header."""
-        recent = self._recent[side]
-        window = recent + data
-        start = _START.search(window, max(len(recent) - 5, 0)) if CAN in window else None
-        if start is None:
-            self._recent[side] = window[-_LONGEST_MARK:]
-            return len(data)
-        for each in SIDES if start[1] in b"01" else [side]:
-            self._phases[each] = Phase.TRANSFER
-        self._recent[side] = start[0]
-        return start.end() - len(recent)
-
-    def watch_span(self, side: Side, data: bytes) -> int:
-        """How much of `data` belongs to the span that is under way."""
-        if self._phases[side] is Phase.LAST_LINE_END:
-            if data[0] != 0:
+    def follow(self, side: Side, data: bytes) -> int:
+        """How much of `data` belongs to the text, or to the span, that is under way."""
+        phase = self._phases[side]
+        if phase is Phase.LINE_END:
+            if data[0] not in _RETURNS:
                 self._phases[side] = Phase.TEXT
-            return 1 if data[0] in _REST_OF_LINE_END else 0
+            return int(data[0] in _RETURNS + _LINE_FEEDS)
         recent = self._recent[side]
         window = recent + data
-        end = _END.search(window) if self._phases[side] is Phase.TRANSFER else None
-        if end is None:
+        mark = _MARK.search(window) if CAN in window and phase is not Phase.SCREENS else None
+        if mark is None:
             self._recent[side] = window[-_LONGEST_MARK:]
             return len(data)
         self._recent[side] = b""
-        if end["finish"]:
-            self._phases[side] = Phase.LAST_LINE_END
+        if mark.lastgroup:
+            self._phases[side] = Phase.TRANSFER if mark["data"] else Phase.LINE_END
         else:
             self._phases = [Phase.TEXT, Phase.TEXT]
-        return max(end.end() - len(recent), 0)
+        return mark.end() - len(recent)

@@ -162,7 +162,7 @@ class Direction(Stage):
             return False
         if self._binary.is_under_way(side):
             self._drain(END)
-            self._ready.append(take(buffer, self._binary.watch_span(side, bytes(buffer[:MAX_TOKEN]))))
+            self._ready.append(take(buffer, self._binary.follow(side, bytes(buffer[:MAX_TOKEN]))))
             return True
         if buffer[0] == ESCAPE and not self._source[-1:].isascii():
             if colour := _COLOUR.match(buffer):
@@ -171,7 +171,7 @@ class Direction(Stage):
             if _COLOUR_BEGUN.fullmatch(buffer):
                 return False
         if text := _TEXT.match(buffer, 0, MAX_TOKEN):
-            size = self._binary.watch_text(side, bytes(text[0]))
+            size = self._binary.follow(side, bytes(text[0]))
             self._convert(take(buffer, size).replace(b"\xff\xff", b"\xff"))
             return True
         if size := self._command_size():
