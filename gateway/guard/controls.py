@@ -41,12 +41,16 @@ _PAIR = lazy(rb"(?=((?<!\r)\0[%s]|[%s]\0|\0[\x01\x02]\0))" % (_NUMERIC, _NUMERIC
 COLOUR = Cue(ESCAPE, rb"\x1b\[[0-9;]{0,24}[mHJ]")
 
 _LATE_TLS = Sign("TLS that starts after the opening", may_be_wide=True)
-#: Headers that are proof wherever they stand: a TLS handshake with its version (RFC 8446 §5.1), and tar's.
+_TRANSFER = Sign("a file transfer by XMODEM, YMODEM, ZMODEM or Kermit", is_binary=True, may_be_wide=True)
+#: Headers that are proof wherever they stand: a TLS handshake with its version (RFC 8446 §5.1), tar's,
+#: ZMODEM's first, and a first block's number with its complement or Kermit's usual parameters.
 _HEADERS = (
     (Cue(0x16, rb"\x16\x03[\x00-\x04]"), _LATE_TLS),
     (Cue(0x00, rb"\x00ustar"), Sign.of_binary("a tar archive")),
+    (Cue(0x18, rb"\*\*\x18B0[01]", place=2), _TRANSFER),
+    (Cue(0x01, rb"\x01(?:\0(?=\xff)|(?<=[\x01\x02]\x01)(?=\xfe)|[!-~] [SI][ -~]{2} @-#)"), _TRANSFER),
 )
-_LONGEST_HEADER = 6
+_LONGEST_HEADER = 10
 
 
 def points_of(controls: bytes) -> int:
@@ -104,8 +108,9 @@ class Controls:
     def follow(self, window: Window, data: bytes) -> list[Finding | None]:
         """`data` is the window's, with spaces for any controls that another rule has explained."""
         findings = [self._find_proof(window, data)]
+        start = max(window.fresh - _LONGEST_HEADER, 0)
         for cue, sign in _HEADERS:
-            if match := cue.search(window.data, max(window.fresh - _LONGEST_HEADER, 0)):
+            if cue.mark in window.data and (match := cue.search(window.data, start)):
                 is_opening = sign is _LATE_TLS and window.start + match.start() == 0
                 findings.append(Finding(window.start + match.end(), TLS if is_opening else sign))
         return findings

@@ -76,6 +76,7 @@ PROTOCOLS = {
     "MySQL's protocol": ["?? 00 00 00 0a [31-39]"],
     "PostgreSQL's protocol": ["00 00 ?? ?? 00 03 00 00 [61-7a]", "00 00 00 08 04 d2 16"],
     "AMQP": ["'AMQP' [00-03]"],
+    "Gearman's protocol": ["00 'RE' [51,53] 00"],
     "Zabbix's protocol": ["'ZBXD' [01-07]"],
     "a device's packet with a start mark and a length": ["02 00 [01-ff]", "aa 55 [00-08]", "55 aa [00-08]"],
     # A length, a command and the administrator's usual password; or the question what the device is.

@@ -43,16 +43,22 @@ _OPENINGS = (
     Opening(Sign.of_binary("VNC"), rb"RFB 00[0-9]\.[0-9]{3}\n"),
     Opening(Sign.of_binary("rsync"), rb"@RSYNCD: "),
     Opening(_REDIS, rb"\*[0-9]{1,7}\r\n\$[0-9]{1,9}\r\n"),
-    Opening(_REDIS, rb"\+PONG\r\n", greeting=rb"(?i:PING)\r?\n"),
+    Opening(_REDIS, rb"(?:\+PONG|\$-?[0-9]+)\r\n", greeting=rb"(?i:PING\r?\n|H?GET )"),
     Opening(
         _MEMCACHED,
         rb"(?:set|add|replace|append|prepend|cas) [!-~]+(?: -?[0-9]+){3,4}(?: noreply)?\r\n"
         rb"|ms [!-~]+ [0-9]+(?: [A-Za-z][!-~]*)*\r\n",
     ),
-    Opening(_MEMCACHED, rb"END\r\n|VALUE [!-~]+(?: [0-9]+){2,3}\r\n", greeting=rb"gets? "),
-    Opening(_MEMCACHED, rb"VERSION [0-9]", greeting=rb"version\r\n"),
+    Opening(
+        _MEMCACHED,
+        rb"(?:END?|NOT_FOUND|DELETED|VALUE [!-~]+(?: [0-9]+){2,3})\r\n|(?:VA|VERSION|STAT [_a-z]+) [0-9]",
+        greeting=rb"(?:gets?|mg|delete|incr|stats|version)[ \r]",
+    ),
     Opening(_BEANSTALKD, rb"put(?: [0-9]+){4}\r\n"),
-    Opening(_BEANSTALKD, rb"USING [!-~]+\r\n", greeting=rb"use "),
+    Opening(_BEANSTALKD, rb"(?:USING|WATCHING|RESERVED [0-9]+) [!-~]+\r\n", greeting=rb"use |watch |reserve"),
+    Opening(Sign(f"Git, {_COUNTS_ITS_BODY}"), rb"[0-9a-f]{4}git-(?:upload|receive)-"),
+    Opening(Sign(f"Subversion, {_COUNTS_ITS_BODY}"), rb"\( success \( [0-9] [0-9] \("),
+    Opening(Sign(f"CVS, {_COUNTS_ITS_BODY}"), rb"BEGIN (?:AUTH|GSSAPI) REQUEST\n"),
     Opening(Sign(f"RELP, {_COUNTS_ITS_BODY}"), rb"1 open [0-9]+ relp_version="),
     Opening(Sign("a Redis dump, which states its lengths", is_binary=True), rb"REDIS00[0-9]{2}(?![\t\n\r ])"),
     Opening(

@@ -26,7 +26,7 @@ from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, find_protocol
 from .printers import LONGEST_COMMAND, OPENINGS, PrintJob, blank_settings
-from .starts import CLIENT_OPENING, FTP_OPENING, Starts
+from .starts import CLIENT_OPENING, FTP_GREETINGS, FTP_OPENING, Starts
 from .tails import BLOCK, CHECKED_OPENING, SHAPES, Tails
 from .watch import Sign, Watch
 from .window import MAX_FOLLOWED, REACH, Finding, Window
@@ -216,7 +216,7 @@ class Scanner(Window):
         """A client that its server has greeted can only be speaking FTP."""
         expected = CLIENT_OPENING
         if self.other and self.other.end:
-            if not (self.other._opening.startswith(b"220") and "ftp" in self.watch.protocols):
+            if not self.other._opening.startswith(FTP_GREETINGS):
                 return
             expected = FTP_OPENING
         if expected.match(opening, 0, MAX_FOLLOWED):
@@ -308,6 +308,9 @@ class Scanner(Window):
                 stop = finding
         if stop and stop.sign is BINARY and self._lengths and (sign := self._lengths.likeliest(stop.at)):
             # A binary length has controls in it. Knowing its format is of more help, and shows earlier harm.
+            # A protocol's own name is better still, since its header may only look like that length.
+            if known := OPENING_SIGNATURES.find(self._opening):
+                sign = Sign.of_binary(known[0])._replace(may_be_wide=True)
             stop = stop._replace(sign=sign, harm=self._first_change)
         self.stop = stop
         is_width_unknown = self.charset is None and not self._is_read_as_narrow

@@ -63,7 +63,9 @@ CLIENT_OPENING = lazy(
     % _GRAMMAR,
     re.VERBOSE,
 )
-#: The same for a client that has been greeted with 220.
+#: A server that is not ready yet says 120 first (RFC 959 §5.4).
+FTP_GREETINGS = (b"220", b"120")
+#: The opening of a client that has been greeted so.
 FTP_OPENING = lazy(
     rb"(?P<ftp>(?i:USER|AUTH|FEAT|OPTS|SYST|HOST|CLNT|NOOP|HELP|LANG)[ \r])|(?P<begun>[A-Za-z]{1,4}\Z)"
 )

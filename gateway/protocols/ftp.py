@@ -1,27 +1,30 @@
-"""FTP's control connection to a legacy server. It is guarded text, with two differences.
+"""FTP's control connection. It is guarded text, with two differences.
 
 Listings go on a second connection, which the gateway does not see, so a client has their file names in the
-server's charset. A command that is not UTF-8 therefore passes as it is:
+server's charset. A command that is in that charset already therefore passes as it is. For a GBK server:
 
     RETR 报表.txt in UTF-8      is encoded
     RETR 报表.txt in GBK        passes
 
-And once the server has accepted `OPTS UTF8 ON`, nothing more is converted.
+And once the server has accepted `OPTS UTF8 ON`, both sides are taken to read UTF-8.
 """
 
 from collections.abc import Sequence
 
+from ..charsets import UTF_8
 from ..charsets.ascii import is_valid_utf8
 from ..detection.utf8 import habit_of, utf8_margin
 from ..patterns import lazy
 from ..stream.guarded import TextStream
 from ..stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper, drain
-from .relay import Client, RouteOptions
+from .relay import UPSTREAM, Client, RouteOptions
 from .text import TextRelay
 
 #: A longer command is passed on in pieces.
 MAX_COMMAND = 1 << 13
 
+#: Telnet's IAC IP, which a client sends before ABOR (RFC 959 §4.1.3).
+_INTERRUPT = b"\xff\xf4"
 _ASKS_FOR_UTF8 = lazy(rb"(?i)OPTS UTF-?8(?: ON)?\s*\Z")
 #: These are answered with the code of a greeting (RFC 7151 §3, RFC 959 §5.4).
 _ASKS_FOR_A_GREETING = lazy(rb"(?i)(?:HOST|REIN)\s")
@@ -30,8 +33,9 @@ _REPLY = lazy(rb"([1-5][0-9][0-9])([ -])")
 
 
 class _Commands(Wrapper):
-    def __init__(self, inner: Stage, replies: "_Replies") -> None:
+    def __init__(self, inner: Stage, replies: "_Replies", is_server_legacy: bool) -> None:
         super().__init__(inner)
+        self._is_server_legacy = is_server_legacy
         self._replies = replies
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
@@ -44,18 +48,18 @@ class _Commands(Wrapper):
         self._input = self._input[len(line) :]
         self.more = bool(self._input)
         self._replies.expect_answer_to(line)
-        if self._replies.is_utf8 or not self._is_utf8(line):
-            return line
-        return drain(self.inner, line, END if end else urgency)
+        if self._is_server_legacy:
+            passes = self._replies.is_utf8 or not (line.isascii() or self._is_utf8(line))
+        else:
+            passes = line.startswith(_INTERRUPT) or self._is_utf8(line)
+        return line if passes else drain(self.inner, line, END if end else urgency)
 
     def _is_utf8(self, line: bytes) -> bool:
         charset = self.inner.legacy_charset
-        if line.isascii():
-            return True
-        if charset is None or not is_valid_utf8(line):
+        if charset is None or charset is UTF_8 or line.isascii() or not is_valid_utf8(line):
             return False
         # A short name in GBK can be valid UTF-8 too, and 陆 is a likelier name on its server than ½.
-        return utf8_margin(line, (charset,), truncated=False)[0] >= habit_of(charset)
+        return self._replies.is_utf8 or utf8_margin(line, (charset,), truncated=False)[0] >= habit_of(charset)
 
 
 class _Replies(Wrapper):
@@ -121,5 +125,5 @@ class FtpRelay(TextRelay):
         commands, replies = super().open_streams()
         self.watch.protocols = ()
         replies.stage = answers = _Replies(replies.stage)
-        commands.stage = _Commands(commands.stage, answers)
+        commands.stage = _Commands(commands.stage, answers, self.options.legacy is UPSTREAM)
         return commands, replies

@@ -19,10 +19,9 @@ from . import relay_class
 from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, UPSTREAM, Client, Relay, RouteOptions, Side, Signal, Step
 from .streams import StreamRelay, way_back
 
-#: The protocols that can take over: always, with an upstream that answers, and if that is the legacy side.
+#: The protocols that can take over: always, and with an upstream that answers.
 _ONE_WAY = ("hl7", "syslog")
-_DIALOGUES = (*_ONE_WAY, "http", "telnet", "astm")
-_TO_A_LEGACY_SERVER = (*_DIALOGUES, "ftp")
+_DIALOGUES = (*_ONE_WAY, "http", "telnet", "astm", "ftp")
 _TOO_LATE = "a message's sender paused inside its start, which had left by the time that it had to change"
 
 
@@ -36,8 +35,7 @@ class TextRelay(StreamRelay):
     def open_streams(self) -> Sequence[TextStream]:
         options = self.options
         legacy = options.legacy
-        dialogues = _TO_A_LEGACY_SERVER if legacy is UPSTREAM else _DIALOGUES
-        self.watch = Watch(options.on_unsupported == "pass", dialogues if options.upstream else _ONE_WAY)
+        self.watch = Watch(options.on_unsupported == "pass", _DIALOGUES if options.upstream else _ONE_WAY)
         self._is_in_record = False
         if legacy is None:
             streams = (self._inward(CLIENT), self._inward(UPSTREAM))

@@ -79,6 +79,15 @@ NOT_TEXT = {
     "SSH": (b"SSH-2.0-board\r\n\0\0\2\xac", "SSH"),
     "Modbus": (b"\x91\x07\0\0\0\6\1\3\0\x6b\0\3", "Modbus"),
     "MQTT": (b"\x10\x8c\x01\0\4MQTT\4\xc2", "MQTT"),
+    "MQTT with no client name": (b"\x10\x0c\0\4MQTT\4\2\0<\0\0\xe0\0", "MQTT"),
+    "Gearman": (b"\0REQ\0\0\0\7\0\0\0\x08" + NAME, "Gearman"),
+    "Git": (b"001bgit-upload-pack /" + NAME[:6], "Git"),
+    "Subversion": (b"( success ( 2 2 ( ) ( edit-pipeline ) ) ) ( 8:" + NAME + b" ) ", "Subversion"),
+    "CVS": (b"BEGIN AUTH REQUEST\n/cvs\nann\nA\nEND AUTH REQUEST\nModified f\nu=rw\n8\n" + NAME, "CVS"),
+    "ZMODEM": (b"rz\r**\x18B00000000000000\r\x8a\x11", "ZMODEM"),
+    "XMODEM": (b"Start your receiver.\r\n\x01\x01\xfe" + NAME * 16, "XMODEM"),
+    "YMODEM": (b"\x01\0\xffnames.txt\0" + bytes(118), "YMODEM"),
+    "Kermit": (b"\x01+ S~' @-#Y3K\r\x01+!D" + NAME + b"A\r", "Kermit"),
     "TLS later on": (b"STLS\r\n\x16\x03\x01\x01\x9c\x01\0\x01\x98", "TLS"),
     "JPEG": (b"\xff\xd8\xff\xe0\0\x10JFIF\0", "JPEG"),
     "gzip": (gzip.compress(NAME), "gzip"),
@@ -142,6 +151,20 @@ def test_mail_is_known_by_a_greeting_and_its_answer(greeting, command, is_mail):
         AutoRelay, plan(upstream="gbk"), [(UPSTREAM, greeting), (CLIENT, command), (UPSTREAM, NAME)]
     )
     assert dialogue.got(CLIENT) == greeting + (b"" if is_mail else NAME.decode("gbk").encode())
+
+
+@pytest.mark.parametrize(
+    ("command", "answer"),
+    [
+        (b"GET k\r\n", b"$8\r\n"),
+        (b"delete k\r\n", b"NOT_FOUND\r\nVALUE k 0 8\r\n"),
+        (b"mg k v\r\n", b"VA 8\r\n"),
+        (b"watch jobs\r\n", b"WATCHING 2\r\nRESERVED 1 8\r\n"),
+    ],
+)
+def test_a_store_of_counted_values_is_known_by_its_first_answer(command, answer):
+    dialogue = replay(AutoRelay, plan(upstream="gbk"), [(CLIENT, command), (UPSTREAM, answer + NAME)])
+    assert dialogue.events[CLIENT] == [answer, RESET]
 
 
 def test_a_sender_that_waits_for_its_answer_is_refused_after_the_hold():

@@ -79,3 +79,29 @@ def test_a_greeting_that_was_asked_for_is_an_answer(command, answer, codec):
     ]
     lines += [(CLIENT, COMMAND.encode()), (UPSTREAM, b"226 done\r\n")] * 2
     assert session(*lines)[0].endswith(COMMAND.encode(codec) * 2)
+
+
+def test_a_server_may_say_that_it_is_not_ready_yet():
+    script = [(UPSTREAM, b"120 in a minute\r\n"), 60, *LOGIN, (CLIENT, COMMAND.encode("gbk"))]
+    assert replay(AutoRelay, plan(upstream="gbk"), script).got(UPSTREAM).endswith(COMMAND.encode("gbk"))
+
+
+@pytest.mark.parametrize("route", [plan(), plan(client="gbk")])
+@pytest.mark.parametrize("codec", ["utf-8", "gbk"])
+def test_a_utf8_server_gets_utf8_whether_a_name_was_typed_or_listed(route, codec):
+    script = [*LOGIN, (CLIENT, COMMAND.encode(codec))]
+    assert replay(AutoRelay, route, script).got(UPSTREAM).endswith(COMMAND.encode())
+
+
+@pytest.mark.parametrize("command", ["RETR ½\r\n".encode(), "RETR ½\r\n".encode("cp1252")])
+def test_a_legacy_client_may_ask_for_utf8_whether_or_not_it_then_sends_that(command):
+    script = [*LOGIN, (CLIENT, b"OPTS UTF8 ON\r\n"), (UPSTREAM, b"200 on\r\n"), (CLIENT, command)]
+    dialogue = replay(AutoRelay, plan(client="cp1252"), [*script, (UPSTREAM, REPLY.encode())])
+    assert dialogue.got(UPSTREAM).endswith("RETR ½\r\n".encode())
+    assert dialogue.got(CLIENT).endswith(REPLY.encode())
+
+
+@pytest.mark.parametrize("route", [plan(), plan(client="cp1251"), plan(upstream="cp1251")])
+def test_the_interrupt_before_abor_is_not_text(route):
+    abort = b"\xff\xf4\xff\xf2ABOR\r\n"
+    assert replay(AutoRelay, route, [*LOGIN, (CLIENT, abort)]).got(UPSTREAM).endswith(abort)
