@@ -24,15 +24,13 @@ from .window import Finding, Window
 
 #: This many frames in a row prove a format. One can end at something like a header by chance.
 PROOF = 3
-#: Any number takes so many more if its first frame spans lines. In short rows it often leads to another.
-MORE_FOR_ROWS = 2
-#: What a frame counts for if the header after it is part of a longer number.
-WITHIN_A_NUMBER = 0.25
+#: What a frame counts for in a table, where one number often leads to another.
+IN_A_TABLE = 0.5
 #: A decimal length with fewer digits than this is too often true by chance to be proof alone.
 TELLING_DIGITS = 3
 #: The size of a binary length that can be told from a character of UTF-16.
 LONG_LENGTH = 4
-#: The widest rows of a table that are told from frames.
+#: A table shows its second row within so many bytes.
 WIDEST_ROW = 1 << 10
 #: A larger number is an amount or an ID.
 MAX_LENGTH = 1 << 26
@@ -214,15 +212,17 @@ class Chain:
         self._is_uncounted = False
         #: The length in the first header of a frame that is not empty, as it was written.
         self.first_length = b""
-        #: The offsets of that frame's text, less a line end that may close it.
-        self._first_text = (0, 0)
+        #: The offset of the current frame's text.
+        self._text_start = 0
         self._lengths_seen: set[int] = set()
-        #: A length that has been seen before says nothing, since it may be a table's first column.
-        self._may_be_a_column = length_format.is_unlikely
+        #: Then each frame counts for less, and a length that comes again for nothing: it may be a column.
+        self._may_be_a_table = False
         #: That header may only be a record's opening mark, with a letter beside it.
         self._may_be_marked_text = False
         #: A sender of lines pauses after each, and sooner or later one ends where a frame would.
         self._pauses_after_lines = False
+        #: It has paused at a frame's end, and not merely because that frame's text ends a line.
+        self._pauses_between_frames = False
 
     def follow(self, window: Window, change: int | None, first_line_end: float) -> Finding | None:
         """`change` and `first_line_end` are the offsets of the stream's first of each."""
@@ -234,9 +234,8 @@ class Chain:
             if mark:
                 self.fitted_until = window.start + mark.start()
                 break
-            is_in_first_frame = self._is_uncounted and not self.frames
-            if is_in_first_frame and length_format.is_in_digits and length_format.proof > 1:
-                self._may_be_a_column |= self._spans_equal_rows(window)
+            if self.first_length and length_format.is_in_digits and length_format.proof > 1:
+                self._may_be_a_table = self._may_be_a_table or self._shows_rows(window, first_line_end)
             if index > len(data):
                 self._pauses_after_lines |= window.at_rest and data[-1] in RECORD_ENDS
                 return window.suspect(change)
@@ -245,17 +244,10 @@ class Chain:
                 break
 
             header = length_format.header.match(data, index)
-            has_line_end = first_line_end < self._next_header
-            is_in_rows = has_line_end and length_format.is_in_digits
-            if is_in_rows and header and header.end() == len(data) and not window.at_rest:
-                return window.suspect(change)  # The byte after it counts too.
             if self._is_uncounted and (trailer or header):
                 self._is_uncounted = False
-                self.frames += 1.0 if not (is_in_rows and header) else self._weigh_row(data, header)
-                spans_rows = (
-                    length_format.is_unlikely and self._first_text[0] <= first_line_end < self._first_text[1]
-                )
-                if self.frames >= length_format.proof + spans_rows * MORE_FOR_ROWS:
+                self.frames += IN_A_TABLE if self._may_be_a_table else 1
+                if self.frames >= length_format.proof:
                     end = header.end() if header and not trailer else index
                     return window.prove(length_format.sign, change, end)
 
@@ -263,32 +255,33 @@ class Chain:
                 break
             # A first header is judged together with the byte after it.
             if header is None or (header.end() == len(data) and not self.first_length):
-                return self._judge_end(window, change, index, has_line_end)
+                return self._judge_end(window, change, index, first_line_end < self._next_header)
             if not self._enter_frame(data, header):
                 break
         self.fitted_until = min(self.fitted_until, self._next_header)
         return None
 
-    def _spans_equal_rows(self, window: Window) -> bool:
-        """Whether the first frame has its own length again, at a distance that divides its size."""
-        text_start = self._first_text[0] - window.start
-        at = start = text_start - len(self.first_length)
-        end = max(text_start + min(self._next_header // 2, WIDEST_ROW), 0)
-        while (at := window.data.find(self.first_length, max(at + 1, 0), end)) >= 0:
-            if self._next_header % (at - start) == 0:
+    def _shows_rows(self, window: Window, first_line_end: float) -> bool:
+        """Whether the current frame looks like part of a table whose rows start with a number."""
+        data = window.data
+        text = self._text_start - window.start
+        # Its header is only the start of a row's number, as of a serial one.
+        is_among_lines = first_line_end < self._text_start and not self._pauses_between_frames
+        if is_among_lines and text >= 0 and data[text : text + 1].isdigit():
+            return True
+        # Or another row starts inside it, after a line end or at a distance that divides the frames.
+        start = max(text, 0)
+        end = min(self._next_header, WIDEST_ROW, window.end) - window.start
+        textlike = self.format.textlike
+        for line_end in _LINE_END.finditer(data, start, max(end, 0)):
+            header = self.format.header.match(data, line_end.end(), end)
+            if header and header.end() < end and not (textlike and textlike.match(data, line_end.end())):
                 return True
+        while start < end and (at := data.find(self.first_length, start, end)) >= 0:
+            if self._next_header % (window.start + at) == 0:
+                return True
+            start = at + 1
         return False
-
-    def _weigh_row(self, data: bytes, header: re.Match[bytes]) -> float:
-        """In a table of numbers, something like a header stands everywhere, so one in a number says less."""
-        is_as_before = header[1] == self.first_length
-        if data[header.end() : header.end() + 1].isdigit():
-            # Rows may start with serial numbers, whose first digits stay the same.
-            if is_as_before or not header[1].strip(b"0"):
-                self.fitted_until = self._next_header
-            return WITHIN_A_NUMBER
-        follows_a_digit = data[header.start() - 1 : header.start()].isdigit()
-        return WITHIN_A_NUMBER if follows_a_digit and not is_as_before else 1.0
 
     def _judge_end(self, window: Window, change: int | None, index: int, has_lines: bool) -> Finding | None:
         """The bytes so far end at `index`, where a header is due, or inside that header."""
@@ -298,11 +291,12 @@ class Chain:
         if not window.at_rest:
             # Even if no byte can wait any more, a pause here has to be noticed.
             return window.suspect(change) or Finding(window.end)
+        self._pauses_between_frames |= bool(self.format.trailer) or window.data[-1] not in RECORD_ENDS
         has_few_digits = self.format.is_in_digits and len(self.first_length) < TELLING_DIGITS
         is_only_a_number = self.format.sign is _COUNTED_IN_HEX and self.first_length.isdigit()
         # A row may start with its number, or with one control for a printer.
         is_in_rows = has_lines and (self.format.is_in_digits or len(self.first_length) == 1)
-        is_in_rows |= self._may_be_a_column
+        is_in_rows |= self._may_be_a_table
         is_after_a_line = self._pauses_after_lines and not window.is_over
         if (is_in_rows or has_few_digits or is_only_a_number or is_after_a_line) and frames < PROOF:
             return None
@@ -317,12 +311,12 @@ class Chain:
             if length_format.textlike and length_format.textlike.match(data, header.start()):
                 return False
             self.first_length = header[1]
-            start = self._next_header + len(header[0])
-            self._first_text = (start, start + length - len(b"\r\n"))
         is_short_opening = is_first and not self._next_header and len(header[0]) == 2
         self._may_be_marked_text = is_short_opening and _RECORD_MARKS.search(header[0]) is not None
-        self._next_header += len(header[0]) + length
-        self._is_uncounted = length > 0 and not (self._may_be_a_column and length in self._lengths_seen)
+        self._text_start = self._next_header + len(header[0])
+        self._next_header = self._text_start + length
+        may_be_a_column = self._may_be_a_table or length_format.is_unlikely
+        self._is_uncounted = length > 0 and not (may_be_a_column and length in self._lengths_seen)
         if self._is_uncounted:
             self._lengths_seen.add(length)
         self._idle_frames = 0 if self._is_uncounted else self._idle_frames + 1

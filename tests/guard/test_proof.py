@@ -468,3 +468,12 @@ def test_a_control_that_opens_each_record_is_not_half_of_a_length(record):
 def test_a_length_of_ten_is_not_an_empty_line_of_utf32(pause):
     data = b"".join(struct.pack(">I", size) + NAME[:size] for size in (10, 24, 12, 20))
     assert with_pauses(plan(), data, (4, 100), [pause], UPSTREAM)[1] is RESET
+
+
+@pytest.mark.parametrize("body", [b"name=%s\nsum=1200", b"2027-01-02\n%s"])
+def test_three_frames_with_lines_and_digits_in_them_are_no_table(body):
+    frames = [b"%04d%s" % (len(body % NAME[:size]), body % NAME[:size]) for size in (24, 12, 20)]
+    dialogue = Dialogue(AutoRelay, ROUTES[1])
+    for frame in frames:
+        dialogue.play([(CLIENT, frame), 1])
+    assert dialogue.ending(UPSTREAM) is RESET
