@@ -37,8 +37,8 @@ _PAIR_POINTS = 6
 _NOT_CONTROLS = bytes(range(256)).translate(None, CONTROLS)
 _CONTROL = lazy(b"[%s]" % CONTROLS)
 _PAIR = lazy(rb"(?=((?<!\r)\0[%s]|[%s]\0|\0[\x01\x02]\0))" % (_NUMERIC, _NUMERIC + _OPENERS))
-#: A screen in one colour has codes that place the cursor and that clear it, and these count as well.
-COLOUR = Cue(ESCAPE, rb"\x1b\[[0-9;]{0,24}[mHJ]")
+#: A screen in one colour has codes that place the cursor and that clear it or a line, and these count too.
+COLOUR = Cue(ESCAPE, rb"\x1b\[[0-9;]{0,24}[mHJK]")
 
 _LATE_TLS = Sign("TLS that starts after the opening", may_be_wide=True)
 _TRANSFER = Sign("a file transfer by XMODEM, YMODEM, ZMODEM or Kermit", is_binary=True, may_be_wide=True)
@@ -66,7 +66,7 @@ def has_binary_byte(data: bytes) -> bool:
 def find_binary(data: bytes, start: int = 0, only_pairs: bool = False) -> int | None:
     """The index after the first proof that ends in `data[start:]`.
 
-    `only_pairs` is for cp437, in which every control is also a picture.
+    `only_pairs` is for cp437, in which every control is also a picture, and for a keyboard.
     """
     reach = max(start - REACH, 0)
     controls = found_in(data[reach:], CONTROLS)
@@ -100,14 +100,12 @@ def _has_pair(data: bytes, start: int, controls: bytes) -> bool:
 class Controls:
     """The rule for one direction."""
 
-    def __init__(self, only_pairs: bool) -> None:
-        self._only_pairs = only_pairs
-        #: The offset up to which the last colour code vouches.
-        self.art_until = 0
+    #: The offset up to which the last colour code vouches.
+    art_until = 0
 
-    def follow(self, window: Window, data: bytes) -> list[Finding | None]:
+    def follow(self, window: Window, data: bytes, only_pairs: bool) -> list[Finding | None]:
         """`data` is the window's, with spaces for any controls that another rule has explained."""
-        findings = [self._find_proof(window, data)]
+        findings = [self._find_proof(window, data, only_pairs)]
         start = max(window.fresh - _LONGEST_HEADER, 0)
         for cue, sign in _HEADERS:
             if cue.mark in window.data and (match := cue.search(window.data, start)):
@@ -115,7 +113,7 @@ class Controls:
                 findings.append(Finding(window.start + match.end(), TLS if is_opening else sign))
         return findings
 
-    def _find_proof(self, window: Window, data: bytes) -> Finding | None:
+    def _find_proof(self, window: Window, data: bytes, only_pairs: bool) -> Finding | None:
         at = window.fresh
         while at < len(data):
             if window.start + at < self.art_until:
@@ -123,7 +121,7 @@ class Controls:
                 continue
             colour = COLOUR.search(data, max(at - REACH, 0))
             end = colour.end() if colour else len(data)
-            if proof := find_binary(data[:end], at, self._only_pairs):
+            if proof := find_binary(data[:end], at, only_pairs):
                 return Finding(window.start + proof, BINARY, window.find_change(max(proof - REACH, 0), proof))
             if colour:
                 self.art_until = window.start + end + ART_REACH

@@ -123,6 +123,15 @@ class Scanner(Window):
         may_have_lengths = any(not chain.format.is_unlikely for chain in chains)
         return may_have_lengths or any(tally.points > 0 for tally in self._tallies)
 
+    @property
+    def _draws(self) -> bool:
+        return self._controls is not None and self._controls.art_until > 0
+
+    @property
+    def _is_typed(self) -> bool:
+        """A client whose server draws on a terminal is a keyboard, and its controls edit a line."""
+        return self.is_client and self.other is not None and self.other._draws
+
     def judge_whole(self, text: bytes) -> Sign | None:
         """What shows that a whole text, such as a datagram, is not plain text."""
         self.scan(text, at_rest=True, is_over=True)
@@ -133,8 +142,7 @@ class Scanner(Window):
         if self._set_aside and not _is_utf16_or_32(charset):
             self.watch.sign = self._set_aside
             return False
-        is_art = self._controls is not None and self._controls.art_until > 0
-        noise = not is_art and is_noise(held, cost_per_byte)
+        noise = not (self._draws or self._is_typed) and is_noise(held, cost_per_byte)
         if noise:
             self.watch.sign = NOISE
         self._is_read_as_narrow |= noise is False and not _is_utf16_or_32(charset)
@@ -244,8 +252,9 @@ class Scanner(Window):
             findings += self._print_job.follow(self)
         if has_control or (self._controls and not self.is_calm):
             is_cp437 = self.charset is not None and self.charset.name == "cp437"
-            self._controls = self._controls or Controls(only_pairs=is_cp437)
-            findings += self._controls.follow(self, blank_settings(data) if self._print_job else data)
+            self._controls = self._controls or Controls()
+            unexplained = blank_settings(data) if self._print_job else data
+            findings += self._controls.follow(self, unexplained, is_cp437 or self._is_typed)
         if self._tallies or STX in unusual or _DOLLAR in unusual:
             self._tallies = self._tallies or tuple(map(Tally, LAYOUTS))
             findings += [tally.follow(self) for tally in self._tallies if tally.is_concerned(unusual)]

@@ -477,3 +477,11 @@ def test_three_frames_with_lines_and_digits_in_them_are_no_table(body):
     for frame in frames:
         dialogue.play([(CLIENT, frame), 1])
     assert dialogue.ending(UPSTREAM) is RESET
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("prompt", [b"\x1b[1;32m$ ", b"$ \x1b[K"])
+def test_the_keys_that_edit_a_line_are_text_once_the_server_has_drawn(prompt, route):
+    keys = b"ech\x7f\x01\x05\x15\x12cat\x10\x0e\x0b%s\x17\x19\r" % NAME
+    dialogue = replay(AutoRelay, route, [(UPSTREAM, prompt), 1, (CLIENT, keys), (CLIENT, CLOSE)])
+    assert dialogue.events[UPSTREAM] == [in_utf8(keys), CLOSE]
