@@ -52,14 +52,18 @@ class _Commands(Wrapper):
             passes = self._replies.is_utf8 or not (line.isascii() or self._is_utf8(line))
         else:
             passes = line.startswith(_INTERRUPT) or self._is_utf8(line)
-        return line if passes else drain(self.inner, line, END if end else urgency)
+        output = line if passes else drain(self.inner, line, END if end else urgency)
+        self.held = self.inner.held
+        return output
 
     def _is_utf8(self, line: bytes) -> bool:
         charset = self.inner.legacy_charset
         if charset is None or charset is UTF_8 or line.isascii() or not is_valid_utf8(line):
             return False
         # A short name in GBK can be valid UTF-8 too, and 陆 is a likelier name on its server than ½.
-        return self._replies.is_utf8 or utf8_margin(line, (charset,), truncated=False)[0] >= habit_of(charset)
+        # Some clients ask for UTF-8 and go on without it, so that only ends the benefit of the doubt.
+        habit = 0 if self._replies.is_utf8 else habit_of(charset)
+        return utf8_margin(line, (charset,), truncated=False)[0] >= habit
 
 
 class _Replies(Wrapper):

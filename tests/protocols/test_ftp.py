@@ -3,7 +3,7 @@ from hypothesis import given
 
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.text import AutoRelay
-from tests.replay import packet_sizes, plan, replay
+from tests.replay import RESET, packet_sizes, plan, replay
 
 LOGIN = [(UPSTREAM, b"220 ready\r\n"), (CLIENT, b"USER ftp\r\n"), (UPSTREAM, b"230 welcome\r\n")]
 COMMAND = "RETR 年度总结.doc\r\n"
@@ -93,11 +93,18 @@ def test_a_utf8_server_gets_utf8_whether_a_name_was_typed_or_listed(route, codec
     assert replay(AutoRelay, route, script).got(UPSTREAM).endswith(COMMAND.encode())
 
 
-@pytest.mark.parametrize("command", ["RETR ½\r\n".encode(), "RETR ½\r\n".encode("cp1252")])
-def test_a_legacy_client_may_ask_for_utf8_whether_or_not_it_then_sends_that(command):
-    script = [*LOGIN, (CLIENT, b"OPTS UTF8 ON\r\n"), (UPSTREAM, b"200 on\r\n"), (CLIENT, command)]
-    dialogue = replay(AutoRelay, plan(client="cp1252"), [*script, (UPSTREAM, REPLY.encode())])
-    assert dialogue.got(UPSTREAM).endswith("RETR ½\r\n".encode())
+@pytest.mark.parametrize("name", ["目录", "报表", "café"])
+@pytest.mark.parametrize("codec", ["utf-8", "gbk"])
+def test_a_legacy_client_may_ask_for_utf8_whether_or_not_it_then_sends_that(name, codec):
+    command = f"CWD {name}\r\n"
+    script = [
+        *LOGIN,
+        (CLIENT, b"OPTS UTF8 ON\r\n"),
+        (UPSTREAM, b"200 on\r\n"),
+        (CLIENT, command.encode(codec)),
+    ]
+    dialogue = replay(AutoRelay, plan(client="gbk"), [*script, (UPSTREAM, REPLY.encode())])
+    assert dialogue.got(UPSTREAM).endswith(command.encode())
     assert dialogue.got(CLIENT).endswith(REPLY.encode())
 
 
@@ -105,3 +112,8 @@ def test_a_legacy_client_may_ask_for_utf8_whether_or_not_it_then_sends_that(comm
 def test_the_interrupt_before_abor_is_not_text(route):
     abort = b"\xff\xf4\xff\xf2ABOR\r\n"
     assert replay(AutoRelay, route, [*LOGIN, (CLIENT, abort)]).got(UPSTREAM).endswith(abort)
+
+
+def test_noise_in_a_command_is_refused():
+    noise = bytes(byte * 73 % 128 + 128 for byte in range(128))
+    assert replay(AutoRelay, plan(), [*LOGIN, (CLIENT, b"RETR %s\r\n" % noise)]).ending(UPSTREAM) is RESET
