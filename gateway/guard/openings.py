@@ -37,8 +37,7 @@ _SERIALISED = Opening(
 _REQUEST_LINE = rb"(?:\r?\n){0,8}[!#-'*+.0-9A-Z^-z|~-]{1,32} [!-~]+ "
 
 _OPENINGS = (
-    Opening(_PROXY, rb"PROXY (?:TCP[46]|UNKNOWN)[ \r]"),
-    Opening(_PROXY, rb"\r\n\r\n\x00\r\nQUIT\n"),
+    Opening(_PROXY, rb"PROXY (?:TCP[46]|UNKNOWN)[ \r]|\r\n\r\n\x00\r\nQUIT\n"),
     Opening(Sign.of_binary("SSH"), rb"SSH-[12]\.[0-9]+-"),
     Opening(Sign.of_binary("VNC"), rb"RFB 00[0-9]\.[0-9]{3}\n"),
     Opening(Sign.of_binary("rsync"), rb"@RSYNCD: "),

@@ -222,12 +222,10 @@ class Scanner(Window):
 
     def _expect_a_protocol(self, opening: bytes) -> None:
         """A client that its server has greeted can only be speaking FTP."""
-        expected = CLIENT_OPENING
-        if self.other and self.other.end:
-            if not self.other._opening.startswith(FTP_GREETINGS):
-                return
-            expected = FTP_OPENING
-        if expected.match(opening, 0, MAX_FOLLOWED):
+        greeting = self.other._opening if self.other and self.other.end else None
+        expected = CLIENT_OPENING if greeting is None else FTP_OPENING
+        is_possible = greeting is None or greeting.startswith(FTP_GREETINGS)
+        if is_possible and expected.match(opening, 0, MAX_FOLLOWED):
             self.starts = Starts(self.watch.protocols, expected)
 
     def _ask_rules(self, unusual: bytes) -> list[Finding | None]:

@@ -8,6 +8,7 @@ by itself. It only marks the connection, for both sides, and the refusal comes i
 """
 
 from collections.abc import Container
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..telemetry.stats import Reason, Stats
@@ -40,19 +41,18 @@ class Sign(NamedTuple):
         return Sign(seen, f"--framing {framing} carries them", framing, may_be_wide=True)
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Watch:
-    __slots__ = ("handover", "is_tunnel", "passes", "protocols", "sign")
-
-    def __init__(self, passes: bool = False, protocols: Container[str] = ()) -> None:
-        """With `passes`, what is not text goes through untouched. `protocols` can take over."""
-        self.passes = passes
-        self.protocols = protocols
-        #: The first sign from either side. From then on, no byte of either side may change.
-        self.sign: Sign | None = None
-        #: A byte would have changed, and so the rest of the connection is passed untouched.
-        self.is_tunnel = False
-        #: The protocol that a side has begun to speak, which has a relay of its own.
-        self.handover = ""
+    #: What is not text goes through untouched.
+    passes: bool = False
+    #: Those that can take over.
+    protocols: Container[str] = ()
+    #: The first sign from either side. From then on, no byte of either side may change.
+    sign: Sign | None = None
+    #: A byte would have changed, and so the rest of the connection is passed untouched.
+    is_tunnel: bool = False
+    #: The protocol that a side has begun to speak, which has a relay of its own.
+    handover: str = ""
 
     def give_up(self, stats: Stats, is_harmed: bool = False) -> None:
         """The side with these stats has sent what cannot be converted. Refuse it, or become a tunnel.
