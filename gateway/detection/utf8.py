@@ -6,6 +6,7 @@ So a short valid record is priced both ways. Margins are in nats.
 
 import math
 import re
+from functools import lru_cache
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in, is_valid_utf8
@@ -42,6 +43,8 @@ _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_END
 _BELOW_LONGER_LEADS = bytes(range(0xE0))
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _MAX_WORDS = 32
+#: A sender repeats the few short lines that are valid by chance, such as 状态. Their margins are kept.
+_SHORT_RECORD = 64
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
 #: A fault, or one character three times over. The filler ÿÿÿ is not 每每每.
 _NO_WORD = re.compile("\ufffd|([\u4e00-\u9fff])\\1\\1")
@@ -97,6 +100,10 @@ def habit_of(charset: Charset) -> float:
 
 def utf8_margin(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) -> tuple[float, Charset]:
     """By how much `valid` reads better as UTF-8 than in the best of `rivals`, and which one that is."""
+    return (_remembered_margin if len(valid) <= _SHORT_RECORD else _margin)(valid, rivals, truncated)
+
+
+def _margin(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) -> tuple[float, Charset]:
     legacy = () if is_surely_utf8(valid) else (rival for rival in rivals if rival is not UTF_8)
     fitting = [rival for rival in legacy if _decodes(valid, rival, truncated)]
     if not fitting:
@@ -104,6 +111,9 @@ def utf8_margin(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) -> t
     guesses = rank(valid, (UTF_8, *fitting), truncated=truncated, opening=False)
     as_utf8, best_rival, *_ = sorted(guesses, key=lambda guess: guess.charset is not UTF_8)
     return best_rival.cost - as_utf8.cost, best_rival.charset
+
+
+_remembered_margin = lru_cache(maxsize=1024)(_margin)
 
 
 def best_word_margin(valid: bytes, rival: Charset, truncated: bool) -> float:
