@@ -10,9 +10,9 @@ import re
 from functools import lru_cache
 
 KNOWN_LANGUAGES = (
-    *("ar", "be", "bg", "ca", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "he", "hr", "hu", "is"),
-    *("it", "ja", "ko", "lt", "lv", "mk", "nl", "no", "pl", "pt", "ro", "ru", "sk", "sl", "sq", "sr", "sv"),
-    *("th", "tr", "uk", "vi", "zh-Hans", "zh-Hant"),
+    *("ar", "be", "bg", "ca", "cs", "da", "de", "el", "en", "es", "et", "fa", "fi", "fr", "he", "hr", "hu"),
+    *("is", "it", "ja", "ko", "lt", "lv", "mk", "nl", "no", "pl", "pt", "ro", "ru", "sk", "sl", "sq", "sr"),
+    *("sv", "th", "tr", "uk", "ur", "vi", "zh-Hans", "zh-Hant"),
 )
 
 # Codes for which the model has another name. Bosnian is spelt with the letters of Croatian.

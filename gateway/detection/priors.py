@@ -21,8 +21,9 @@ LANGUAGES = {
     **dict.fromkeys(["en", "ru", "ar", "he", "th", "el"], 0.0),
     **dict.fromkeys(["de", "fr", "es", "pt", "ja", "ko"], 0.4),
     **dict.fromkeys(["it", "pl", "tr", "cs", "nl", "uk", "zh-Hans", "zh-Hant", "ja-kana"], 0.9),
-    **dict.fromkeys(["ca", "is", "be", "mk"], 2.0),
+    **dict.fromkeys(["ca", "is", "be", "mk", "fa"], 2.0),
     OTHER_LANGUAGE: 2.5,
+    "ur": 3.5,
     "sq": 3.5,  # At 2, Lithuanian names such as Dovilė are read as Albanian.
 }
 MINOR_LANGUAGE = 1.4
@@ -58,7 +59,7 @@ _LEGACY: dict[str, dict[str, float]] = {
     "ISO-8859-7": {"el": 0.7},
     "windows-1255": {"he": 0, "he-visual": 1.5},
     "ISO-8859-8": {"he": 1.5, "he-visual": 0.5},
-    "windows-1256": {"ar": 0, "fr": 5},
+    "windows-1256": {"ar fa ur": 0, "fr": 5},
     "ISO-8859-6": {"ar": 1.1},
     "windows-874": {"th": 0},
     "Shift_JIS": {"ja ja-kana": 0},

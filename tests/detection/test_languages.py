@@ -87,3 +87,8 @@ def test_a_small_language_is_not_taken_for_a_neighbour(text, codec):
 def test_everyday_abbreviations_and_signs_are_western(text):
     data = f"{text}\n".encode("cp1252")
     assert rank(data)[0].charset.decode(data) == f"{text}\n"
+
+
+@pytest.mark.parametrize("text", ["پرداخت موفق", "کاربر گرامي", "کچھ دير بعد"], ids=["fa", "fa", "ur"])
+def test_persian_and_urdu_are_read_in_their_own_page(text):
+    assert rank(f"{text}\n".encode("cp1256"))[0].charset.name == "windows-1256"

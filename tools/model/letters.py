@@ -15,6 +15,7 @@ BUDGET = {
     **dict.fromkeys(["ar", "ru", "ko"], 52_000),
     **dict.fromkeys(["he", "el", "th"], 38_000),
     **dict.fromkeys(["he-visual", "ja-kana", "uk", "bg", "sr", "mk", "be"], 21_000),
+    **dict.fromkeys(["fa", "ur", "sq"], 11_000),
     OTHER_LANGUAGE: 30_000,
 }
 DEFAULT_BUDGET = 16_000

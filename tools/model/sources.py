@@ -22,7 +22,7 @@ LANGUAGES_OF_SCRIPT = {
     "k": ["ko"],
     "t": ["th"],
     "h": ["he", "he-visual"],
-    "r": ["ar"],
+    "r": ["ar", "fa", "ur"],
     "g": ["el"],
     "b": ["ru", "uk", "be", "bg", "mk", "sr"],
     "a": [
@@ -45,6 +45,7 @@ _FIREFOX |= {"pt": "pt-br", "no": "nb-no", "sv": "sv-se", "fy": "fy-nl", "ga": "
 _FIREFOX |= dict.fromkeys(["co", "fo", "ht", "ku", "lb", "qu", "sw"], "")
 _LIBREOFFICE = {"zh-Hans": "zh-cn", "zh-Hant": "zh-tw", "en": "en-gb", "no": "nb", "ku": "kmr"}
 _LIBREOFFICE |= dict.fromkeys(["co", "fo", "fur", "fy", "ht", "lb", "lij", "qu", "rm", "sc", "sq", "sw"], "")
+_LIBREOFFICE["ur"] = ""
 _CLDR = {"zh-Hans": "zh", "zh-Hant": "zh_Hant"}
 
 _MARKUP = re.compile(

@@ -42,6 +42,9 @@ def spellings(language: str, word: str) -> list[tuple[str, float]]:
             return [(word, 0.4), (_with_tone_marks(word), 0.6)]
         case "ro":  # most pages have only the letters with a cedilla
             return [(word.translate(_CEDILLAS), 0.7), (word.translate(_COMMAS), 0.3)]
+        case "fa" | "ur":  # windows-1256 has only the Arabic yeh, and old keyboards had only the Arabic kaf
+            legacy = word.replace("ی", "ي")
+            return [(word, 0.25), (legacy, 0.5), (legacy.replace("ک", "ك"), 0.25)]
         case "el":  # capitals have no accents
             return [(word, 0.8), (_without_accents(word), 0.2)]
         case "tr":  # the lower case of I is taken to be i
@@ -66,6 +69,6 @@ def in_capitals(language: str, text: str) -> str:
 
 
 def as_sent(text: str, charset: Charset) -> str:
-    """Romanian has two spellings, and each charset has the letters of only one."""
+    """Romanian has two spellings, and each charset has the letters of only one. None has Persian's yeh."""
     has_commas = charset.encode("ș") != b"?"
-    return text.translate(_COMMAS if has_commas else _CEDILLAS)
+    return text.translate(_COMMAS if has_commas else _CEDILLAS).replace("ی", "ي")

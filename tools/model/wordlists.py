@@ -27,7 +27,7 @@ _TESSERACT = dict(
         "bg:bul mk:mkd sr:srp en:eng de:deu fr:fra es:spa pt:por it:ita nl:nld ca:cat da:dan no:nor sv:swe "
         "fi:fin is:isl et:est lv:lav lt:lit pl:pol cs:ces sk:slk hu:hun sl:slv hr:hrv ro:ron tr:tur vi:vie "
         "sq:sqi af:afr br:bre co:cos cy:cym eu:eus fo:fao fy:fry ga:gle gd:gla ht:hat ku:kmr lb:ltz oc:oci "
-        "id:ind qu:que sw:swa"
+        "id:ind qu:que sw:swa fa:fas ur:urd"
     ).split()
 )
 _PHONE_LANGUAGES = {"zh-Hans": "zh", "zh-Hant": "zh_Hant", "he": "iw"}
