@@ -14,7 +14,7 @@ DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or 
 Held bytes stay at the front of the input, so there is one buffer.
 """
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass, field
 from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
@@ -45,7 +45,7 @@ MAX_STRIDE = 1 << 17
 class Detecting(Stage):
     decoding: DecodeOptions
     stats: Stats
-    first_prior: Prior
+    prior: InitVar[Prior]
     #: The most that it holds for want of evidence.
     window: int = MAX_HELD
     #: Where `_input` starts in the stream, by which faults are reported.
@@ -58,7 +58,7 @@ class Detecting(Stage):
 
     more: bool = False
     held: int = 0
-    _detector: Detector | None = None
+    detector: Detector = field(init=False)
     #: What has not left yet.
     _input: bytes = b""
     #: It is past OPENING. It is then HOLDING if it has checkpoints, and DELEGATING if it has a delegate.
@@ -71,12 +71,8 @@ class Detecting(Stage):
     #: A hold has ended without the charset that was required, so no other will wait for it.
     _has_given_up: bool = False
 
-    @property
-    def detector(self) -> Detector:
-        """It is made late, since many a direction never speaks."""
-        if self._detector is None:
-            self._detector = Detector(self.first_prior, self.decoding.scope)
-        return self._detector
+    def __post_init__(self, prior: Prior) -> None:
+        self.detector = Detector(prior, self.decoding.scope)
 
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         """One step reaches one verdict at most, and passes what it can before and after that."""
@@ -139,8 +135,7 @@ class Detecting(Stage):
         return unread
 
     def note_pause(self) -> None:
-        if self._detector:
-            self._detector.note_pause()
+        self.detector.note_pause()
 
     @property
     def can_wait_for_charset(self) -> bool:

@@ -41,11 +41,11 @@ class DecodeOptions:
     def prior(self, history: "SenderHistory | None" = None, *own_labels: Label | None) -> Prior:
         """All that is known of a text in advance. It may have labels of its own, the most trusted first."""
         named = self.charset
+        if not (named or any(own_labels)):
+            return Prior(self.candidates, self.languages, None, (), history)
         labels = [Label(each.charset.as_named(named), *each[1:]) for each in own_labels if each]
         if named:
             labels.append(Label(named, Trust.NAMED))
-        if not labels:
-            return Prior(self.candidates, self.languages, history=history)
         fallbacks = tuple([label.charset for label in labels[1:]])
         if labels[0].trust is Trust.DEFAULT and {labels[0].charset, *fallbacks} == {named}:
             labels[0] = labels[0]._replace(trust=Trust.DECLARED)  # The operator says that it is true.
