@@ -5,6 +5,7 @@ letters, so that no number of `21°C` lines settles one.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..charsets import Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
@@ -107,16 +108,23 @@ class LegacyCharset:
         Punctuation and Latin capitals wait to be judged, since other Latin charsets have small letters
         there: `för` in DOS is `f”r` in windows-1252, and `référence` in that is `rÚfÚrence` in DOS.
         """
-        table = charset.table
         if not self.is_settled:
-            return bytes(byte for byte in self._seen if not _is_letter(table[byte]))
-        expected = b"".join(expected_bytes(charset, language) for language in self._languages)
-        is_expected = str.islower if is_latin(charset) else str.isalpha
-        expected = bytes(byte for byte in expected if is_expected(table[byte]))
-        for rival in self._rivals or ():
-            if isinstance(rival, SingleByte):
-                expected = bytes(byte for byte in expected if rival.table[byte] == table[byte])
-        return found_in(expected + self._seen, HIGH_BYTES)
+            return bytes(byte for byte in self._seen if not _is_letter(charset.table[byte]))
+        return found_in(_agreed_letters(charset, self._languages, self._rivals) + self._seen, HIGH_BYTES)
+
+
+@lru_cache(maxsize=256)
+def _agreed_letters(charset: SingleByte, languages: frozenset[str], rivals: tuple[Charset, ...]) -> bytes:
+    """The everyday letters of `languages` that each of the single-byte `rivals` reads as `charset` does."""
+    table = charset.table
+    tables = [rival.table for rival in rivals if isinstance(rival, SingleByte)]
+    is_expected = str.islower if is_latin(charset) else str.isalpha
+    expected = b"".join(expected_bytes(charset, language) for language in languages)
+    return bytes(
+        byte
+        for byte in expected
+        if is_expected(table[byte]) and all(each[byte] == table[byte] for each in tables)
+    )
 
 
 def _is_letter(character: str) -> bool:

@@ -11,6 +11,7 @@ from functools import lru_cache
 from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in, is_valid_utf8
 from ..model import text_cost
+from .doubt import find_utf8_record
 from .guess import TEMPERATURE
 from .priors import BY_NAME
 from .ranking import rank
@@ -67,6 +68,8 @@ def without_utf8_records(data: bytes, truncated: bool) -> bytes:
     """The records of `data` that are ASCII or cannot be UTF-8."""
     if is_one_record(data):
         return b"" if is_utf8_record(data, truncated) else data
+    if find_utf8_record(data, at_record_start=True)[0] == len(data):
+        return data
     return b"".join(record for record in split_records(data) if not is_utf8_record(record, truncated))
 
 
