@@ -1,4 +1,4 @@
-"""Print jobs in ESC/POS, ESC/P and PCL. A receipt in one code page is text, but these three are not.
+"""Print jobs in ESC/POS, ESC/P, Star's line mode and PCL. A receipt in one code page is text, but not these:
 
 ESC $ C8 00                         a position, whose C8 is a number
 GS ( k 08 00 1P0 текст              counted data, such as a picture or the text of a QR code
@@ -7,32 +7,44 @@ ESC t 11 текст ESC t 02 façade      text in two code pages, of which one c
 
 import re
 
-from ..patterns import lazy
+from ..patterns import Cue, lazy
 from .watch import Sign
 from .window import Finding, Window
 
-#: A job opens with a reset, with the choice of a code page, or with PJL's exit from any language.
-OPENINGS = (b"\x1b@", b"\x1bE", b"\x1bt", b"\x1b%-12345X")
+#: A job may open with a reset, a code page, a line spacing, or PJL's exit from any language.
+OPENINGS = (b"\x1b@", b"\x1bE", b"\x1bt", b"\x1b\x1dt", b"\x1b3", b"\x1b+", b"\x1b%-12345X")
+#: Libraries send none of those unless they are told to. So a job also shows, wherever it stands, by a command
+#: with a small number, which neither a terminal's escapes nor IRC's mark for italics has.
+_COMMANDS = (
+    Cue(0x1B, rb"\x1b(?:[!a][\0-\x02]|[Rt][\0-\x08\x0e-\x1a]|t[!-5]|b[ -~][\x01-\x04][\x01-\x08])"),
+    Cue(0x1D, rb"\x1d(?:[!BHVbfw][\0-\x06]|\([Lk](?s:.)[\0-\x08]|v0\0|yS[0-2][\0-\x08])"),
+)
 
-_NUMBERS = Sign("printer commands in ESC/POS or PCL, whose numbers are not text")
-_PAGES = Sign("a print job that switches between code pages with ESC t")
+_NUMBERS = Sign("printer commands in ESC/POS or PCL, whose numbers are not text", may_be_wide=True)
+_PAGES = Sign("a print job that switches between code pages with ESC t", may_be_wide=True)
 #: A command is followed for this many bytes.
 LONGEST_COMMAND = 1 << 10
 #: A command, up to the first byte of its parameters or its counted data that is outside ASCII.
 _NUMBER = lazy(
-    rb"(?:\x1b[ !3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1bp..??|\x1d\(."
-    rb"|(?:\x1b\*(?![a-z])|\x1b\*b[0-9]+W|\x1b&p[0-9]+X|\x1d(?:\*|v0|[(8]L|\(k...P))"
+    rb"(?:\x1b[ !+3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1bp..??|\x1d\(.|\x1bb..."
+    rb"|(?:\x1b\*(?![a-z])|\x1b\*b[0-9]+W|\x1b&p[0-9]+X|\x1d(?:\*|v0|y[DS]|[(8]L|\(k...P))"
     rb"[^\x1b\x1d\x80-\xff]{0,1000}+)(?=[\x80-\xff])",
     re.DOTALL,
 )
 #: The commands that set a style, feed, cut or open the drawer, as far as they have come. GS begins many.
 #: A dot-matrix printer turns wide and narrow print on and off with SO, DC4, SI and DC2.
 _SETTING = lazy(
-    rb"\x1b(?:[ !\-3EGJMRVWadkrtx{].?|[$\\c].{0,2}|p.{0,3})|\x1c[!\-CW].?|[\x0e\x0f\x12\x14]"
-    rb"|\x1d(?:V[AB]?.?|[!BHbfhw].?|[$LW\\].{0,2}|\(k.{0,2})?",
+    rb"\x1b(?:[ !+\-3EGJMRVWadkrtx{].?|[$\\ci].{0,2}|p.{0,3}|D[^\0\n]{0,32}\0?)"
+    rb"|\x1c(?:[!\-CW].?|[&.])|[\x0e\x0f\x12\x14]"
+    rb"|\x1d(?:V[AB]?.?|[!BHabfhtw].?|k.{0,2}|[$LW\\].{0,2}|\(k.{0,2})?",
     re.DOTALL,
 )
-_PAGE_OR_TEXT = lazy(rb"\x1bt(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
+_PAGE_OR_TEXT = lazy(rb"\x1b\x1d?t(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
+
+
+def has_command(window: Window) -> bool:
+    start = max(window.fresh - 4, 0)
+    return any(cue.search(window.data, start) for cue in _COMMANDS)
 
 
 def blank_settings(data: bytes) -> bytes:
@@ -41,7 +53,7 @@ def blank_settings(data: bytes) -> bytes:
 
 
 class PrintJob:
-    """The rule for a direction that has opened as one."""
+    """The rule for a direction that has shown itself to be one."""
 
     def __init__(self) -> None:
         #: The page that was chosen last, and the one in which the first text outside ASCII came.
@@ -51,11 +63,14 @@ class PrintJob:
 
     def follow(self, window: Window) -> list[Finding | None]:
         command = _NUMBER.search(window.data, max(window.fresh - LONGEST_COMMAND, 0))
-        number = Finding(window.start + command.end(), _NUMBERS) if command else None
-        return [number, self._find_second_page(window)]
+        findings = [self._find_second_page(window)]
+        if command:  # It has left already, if only a later command has shown that this is a job.
+            end = command.end() + 1
+            findings.append(window.prove(_NUMBERS, window.find_change(end - 1, end), end))
+        return findings
 
     def _find_second_page(self, window: Window) -> Finding | None:
-        for match in _PAGE_OR_TEXT.finditer(window.data, max(window.fresh - 2, 0)):
+        for match in _PAGE_OR_TEXT.finditer(window.data, max(window.fresh - 3, 0)):
             offset = window.start + match.start()
             if match[1]:
                 self._page = match[1]

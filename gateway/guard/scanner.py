@@ -25,7 +25,7 @@ from .lengths import LONG_LENGTH, NO_LENGTH, Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, find_protocol
-from .printers import LONGEST_COMMAND, OPENINGS, PrintJob, blank_settings
+from .printers import LONGEST_COMMAND, OPENINGS, PrintJob, blank_settings, has_command
 from .starts import CLIENT_OPENING, FTP_GREETINGS, FTP_OPENING, Starts
 from .tails import BLOCK, CHECKED_OPENING, SHAPES, Tails
 from .watch import Sign, Watch
@@ -246,9 +246,12 @@ class Scanner(Window):
                 self._is_past_first_change = True
         if self._lengths:
             findings += self._lengths.follow(self, change)
+        is_near_control = has_control or (self._controls and not self.is_calm)
+        if is_near_control and not (self._print_job or self._draws) and has_command(self):
+            self._print_job = PrintJob()
         if self._print_job:
             findings += self._print_job.follow(self)
-        if has_control or (self._controls and not self.is_calm):
+        if is_near_control:
             is_cp437 = self.charset is not None and self.charset.name == "cp437"
             self._controls = self._controls or Controls()
             unexplained = blank_settings(data) if self._print_job else data

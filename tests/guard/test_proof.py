@@ -207,6 +207,34 @@ def test_counted_data_in_a_receipt_is_not_converted(body):
     assert fate(ROUTES[1], receipt(body))[1] is RESET
 
 
+@pytest.mark.parametrize("sizes", [[1], [999]])
+@pytest.mark.parametrize(
+    "job",
+    [
+        b"Total 5\n\x1dH\0\x1dh\xa8\x1dkC\r4006381333931",
+        b"Total 5\n\x1dh\xa8\x1dw\x03",
+        b"\x1d(k\x04\x001A2\0" + qr_code(b"7" * 150),
+        b"\x1b3\xc8Total 5\n",
+        b"\x1b\x1dt\x22Total 5\n\x1bbC\x01\x02\xa84006381333931\x1e",
+        b"Total 5\n\x1bt\x2e%s\n\x1bt\x02fa\x87ade\n" % NAME,
+    ],
+)
+def test_a_print_job_need_not_open_with_a_reset(job, sizes):
+    assert with_pauses(ROUTES[1], job, sizes, [0])[1] is RESET
+
+
+def test_a_receipt_with_no_reset_is_text():
+    job = b"\x1c&%s\x1c.\n\x1bD\x08\x10\x18 \0%s%s\n" % (NAME, qr_code(b"https://shop.example/7"), NAME)
+    job = b"\x1bR\x0f" + job
+    assert fate(ROUTES[1], job) == (in_utf8(job), CLOSE)
+
+
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+def test_characters_of_utf16_are_no_printers_commands(bom):
+    text = "我們都需要一點愛。創業的人說，他們的初衷很简单：创建琛选的公司。\n"
+    assert fate(ROUTES[0], (bom + text + "琛还").encode("utf-16le")) == ((text + "琛还").encode(), CLOSE)
+
+
 def test_a_screen_without_colours_may_be_padded_with_nul():
     screen = b"\x1b[2J\x1b[3;1H\x0elqqk\x0f\0\0" + NAME + b"\x07\r\0"
     assert fate(ROUTES[1], screen) == (in_utf8(screen), CLOSE)
