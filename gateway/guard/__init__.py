@@ -11,6 +11,7 @@ checksums    the sums and CRCs themselves
 openings     protocols that are known by their first line
 magic        files and protocols that are known by their first bytes
 printers     print jobs with numbers or several code pages in them
+instruments  blocks in a session of SCPI
 starts       protocols that have a relay of their own
 noise        bytes that no charset can make text of
 """

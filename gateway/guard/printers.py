@@ -1,4 +1,4 @@
-"""Print jobs in ESC/POS, ESC/P, Star's line mode and PCL. A receipt in one code page is text, but not these:
+"""Print jobs in ESC/POS, ESC/P, Star's line mode and PCL, and labels. Most are text, but not these:
 
 ESC $ C8 00                         a position, whose C8 is a number
 GS ( k 08 00 1P0 текст              counted data, such as a picture or the text of a QR code
@@ -11,8 +11,9 @@ from ..patterns import Cue, lazy
 from .watch import Sign
 from .window import Finding, Window
 
-#: A job may open with a reset, a code page, a line spacing, or PJL's exit from any language.
-OPENINGS = (b"\x1b@", b"\x1bE", b"\x1bt", b"\x1b\x1dt", b"\x1b3", b"\x1b+", b"\x1b%-12345X")
+#: A job may open with a reset, a code page, a line spacing, or PJL's exit from any language. A label opens
+#: with its size in TSPL, and with an empty buffer, a code page or its width in EPL.
+JOB_OPENING = lazy(rb"\x1b(?:[@E3+]|\x1d?t|%-12345X)|[\r\n]{0,4}(?:SIZE [0-9]|N\r?\n|I8,|q[0-9]{3})")
 #: Libraries send none of those unless they are told to. So a job also shows, wherever it stands, by a command
 #: with a small number, which neither a terminal's escapes nor IRC's mark for italics has.
 _COMMANDS = (
@@ -20,14 +21,15 @@ _COMMANDS = (
     Cue(0x1D, rb"\x1d(?:[!BHVbfw][\0-\x06]|\([Lk](?s:.)[\0-\x08]|v0\0|yS[0-2][\0-\x08])"),
 )
 
-_NUMBERS = Sign("printer commands in ESC/POS or PCL, whose numbers are not text", may_be_wide=True)
+_NUMBERS = Sign("print commands, as in ESC/POS or PCL, whose numbers are not text", may_be_wide=True)
 _PAGES = Sign("a print job that switches between code pages with ESC t", may_be_wide=True)
 #: A command is followed for this many bytes.
 LONGEST_COMMAND = 1 << 10
 #: A command, up to the first byte of its parameters or its counted data that is outside ASCII.
 _NUMBER = lazy(
     rb"(?:\x1b[ !+3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1bp..??|\x1d\(.|\x1bb..."
-    rb"|(?:\x1b\*(?![a-z])|\x1b\*b[0-9]+W|\x1b&p[0-9]+X|\x1d(?:\*|v0|y[DS]|[(8]L|\(k...P))"
+    rb"|(?:\x1b\*(?![a-z])|\x1b\*b[0-9]+W|\x1b&p[0-9]+X|\x1d(?:\*|v0|y[DS]|[(8]L|\(k...P)"
+    rb"|\nBITMAP [0-9, ]{9}|\nGW[0-9,]{7})"
     rb"[^\x1b\x1d\x80-\xff]{0,1000}+)(?=[\x80-\xff])",
     re.DOTALL,
 )

@@ -18,14 +18,15 @@ from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import ESCAPE, found_in
 from ..charsets.unicode import BOMS
 from ..detection.declarations import MAY_LABEL_ITSELF
-from ..patterns import Cue, compile_all
+from ..patterns import Cue, compile_all, lazy
 from .checks import LAYOUTS, STX, Tally
 from .controls import BINARY, CONTROLS, Controls
+from .instruments import SCPI_OPENING, find_block
 from .lengths import LONG_LENGTH, NO_LENGTH, Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, find_protocol
-from .printers import LONGEST_COMMAND, OPENINGS, PrintJob, blank_settings, has_command
+from .printers import JOB_OPENING, LONGEST_COMMAND, PrintJob, blank_settings, has_command
 from .starts import CLIENT_OPENING, FTP_GREETINGS, FTP_OPENING, Starts
 from .tails import BLOCK, CHECKED_OPENING, SHAPES, Tails
 from .watch import Sign, Watch
@@ -41,6 +42,7 @@ _ENQ, _ACK, _NAK = b"\x05", b"\x06", b"\x15"
 #: With this many bytes, a verdict for UTF-16 or UTF-32 stands.
 ENOUGH_FOR_WIDE = 32
 _NOT_WIDE = Sign("data that looked like UTF-16 or UTF-32 when its sender paused, and is not")
+_OPENS_WITH_A_COMMAND = lazy(JOB_OPENING.pattern + b"|" + SCPI_OPENING.pattern)
 DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1, after=b"<")
 _WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or its answer")
 
@@ -82,6 +84,7 @@ class Scanner(Window):
     _controls: Controls | None = None
     _lengths: Lengths | None = None
     _print_job: PrintJob | None = None
+    _is_scpi: bool = False
     _tallies: tuple[Tally, ...] = ()
     _tails: tuple[Tails, ...] = ()
     _has_had_stx: bool = False
@@ -193,6 +196,7 @@ class Scanner(Window):
             self.may_label_itself = MAY_LABEL_ITSELF.match(data) is not None
         if len(data) == 1:
             self.is_bid = data == _ENQ or (data in (_ACK, _NAK) and other is not None and other.is_bid)
+        self._is_scpi = other is not None and other._is_scpi
         if self.is_client and starts_with_ascii:
             self._expect_a_protocol(data)
         if not NO_LENGTH.match(data):
@@ -202,9 +206,9 @@ class Scanner(Window):
                 self._first_change = 0
             if CHECKED_OPENING.match(data):
                 return
-        if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or data[0] == ESCAPE:
+        if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or self._is_scpi:
             return
-        if OPENING_SIGNATURES.find(data):
+        if _OPENS_WITH_A_COMMAND.match(data) or OPENING_SIGNATURES.find(data):
             return
         change: int | None = 0
         if starts_with_ascii:
@@ -251,6 +255,8 @@ class Scanner(Window):
             self._print_job = PrintJob()
         if self._print_job:
             findings += self._print_job.follow(self)
+        if self._is_scpi:
+            findings.append(find_block(self))
         if is_near_control:
             is_cp437 = self.charset is not None and self.charset.name == "cp437"
             self._controls = self._controls or Controls()
@@ -283,8 +289,9 @@ class Scanner(Window):
         findings = []
         if len(before) < LONGEST_MAGIC:
             findings.append(find_magic(OPENING_SIGNATURES, self, 0, self._first_change))
-            if opening.startswith(OPENINGS) and not self._print_job:
+            if not self._print_job and JOB_OPENING.match(opening):
                 self._print_job = PrintJob()
+            self._is_scpi |= self.is_client and SCPI_OPENING.match(opening) is not None
             checked = CHECKED_OPENING.match(opening)
             if checked and not (self.reads_wide or CHECKED_OPENING.match(before)):
                 self._tails += (Tails(SHAPES[str(checked.lastgroup)], 0),)
@@ -350,7 +357,7 @@ class Scanner(Window):
         self.start = self.end - len(self.data)
         is_at_first_change = self._first_change is not None and not self._is_past_first_change
         is_near_control = self._controls and found_in(self.data[-REACH // 2 :], _CONTROLS)
-        is_following = followed or self._is_in_opening or self._lengths
+        is_following = followed or self._is_in_opening or self._lengths or self._is_scpi
         self.is_calm = not (is_following or is_at_first_change or is_near_control or self.is_waiting)
 
 

@@ -215,6 +215,8 @@ def test_counted_data_in_a_receipt_is_not_converted(body):
         b"Total 5\n\x1dh\xa8\x1dw\x03",
         b"\x1d(k\x04\x001A2\0" + qr_code(b"7" * 150),
         b"\x1b3\xc8Total 5\n",
+        b"SIZE 50 mm,30 mm\r\nCLS\r\nBITMAP 0,0,2,2,0,\xff\xf0\x0f\xff\r\nPRINT 1\r\n",
+        b"\nN\nq400\nGW0,0,2,2,\xff\xf0\x0f\xff\nP1\n",
         b"\x1b\x1dt\x22Total 5\n\x1bbC\x01\x02\xa84006381333931\x1e",
         b"Total 5\n\x1bt\x2e%s\n\x1bt\x02fa\x87ade\n" % NAME,
     ],
@@ -233,6 +235,26 @@ def test_a_receipt_with_no_reset_is_text():
 def test_characters_of_utf16_are_no_printers_commands(bom):
     text = "我們都需要一點愛。創業的人說，他們的初衷很简单：创建琛选的公司。\n"
     assert fate(ROUTES[0], (bom + text + "琛还").encode("utf-16le")) == ((text + "琛还").encode(), CLOSE)
+
+
+@pytest.mark.parametrize("sizes", [[1], [999]])
+@pytest.mark.parametrize("sender", SIDES)
+def test_a_block_of_scpi_is_refused_and_a_string_is_not(sender, sizes):
+    text = b'DISP:TEXT "Lot #215 %s"\n' % NAME
+    script = [(CLIENT, b"*IDN?\n"), (UPSTREAM, b"ACME,Scope 2000,17,1.0\n"), (sender, text), 1]
+    route = plan(client="cp1251") if sender is CLIENT else plan(upstream="cp1251")
+    dialogue = replay(AutoRelay, route, [*script, (sender, b":CURV #224%s\n" % NAME), 1], sizes)
+    assert dialogue.got(OTHER[sender]).endswith(in_utf8(text) + b":CURV #224")
+    assert dialogue.ending(OTHER[sender]) is RESET
+
+
+def test_a_number_in_other_text_is_no_block():
+    line = b"Order #224%s\n" % NAME
+    assert fate(ROUTES[1], line) == (in_utf8(line), CLOSE)
+
+
+def test_one_short_netstring_is_proof():
+    assert fate(ROUTES[1], b"24:%s," % NAME) == (b"24:", RESET)
 
 
 def test_a_screen_without_colours_may_be_padded_with_nul():
