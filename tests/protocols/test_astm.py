@@ -100,6 +100,32 @@ def test_a_mutated_frame_never_reaches_the_receiver(at, byte, sizes):
         assert ACK not in dialogue.got(CLIENT)[1:]
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 7, 240])
+@pytest.mark.parametrize("sender", [CLIENT, UPSTREAM])
+def test_hex_escapes_are_converted_wherever_a_frame_ends(sender, size):
+    legacy = b"C|1|&F&X41&E&|&XD5C5&|&X0D&|&X00FF&|R&D\r"
+    source, target = legacy, legacy.replace(b"D5C5", b"E5BCA0")
+    if sender is UPSTREAM:
+        source, target = target, source
+    link = Link(plan("gbk"), sender)
+    pieces = split(source.replace(b"D5C5", b"D5&&XC5"), [size])
+    ends = [ETB] * (len(pieces) - 1) + [ETX]
+    frames = [frame(at + 1, piece, ends[at]) for at, piece in enumerate(pieces)]
+    assert b"".join(text for each in frames for _, text, _ in link.deliver(each)) == target
+
+
+def test_a_hex_escape_has_the_headers_delimiter():
+    link = Link(plan("latin1"))
+    link.deliver(frame(1, b"H|\\^%\r"))
+    assert link.deliver(frame(2, b"P|1|M%XFC%ller|&XFC&\r")) == [(2, b"P|1|M%XC3BC%ller|&XFC&\r", ETX)]
+
+
+def test_no_charset_is_guessed_from_a_hex_escape():
+    link = Link(plan())
+    assert link.deliver(frame(1, b"P|1|M&XFC&ller\r")) == [(1, b"P|1|M&XFC&ller\r", ETX)]
+    assert link.dialogue.stats[CLIENT].warnings == 1
+
+
 class UnreliableLine(RuleBasedStateMachine):
     """An analyser and a host that keep the standard's rules, on a line that damages and loses things."""
 

@@ -19,6 +19,7 @@ from ...framing.converter import Converter
 from ...framing.framer import Record, cut
 from ...framing.text import RecordWriter
 from ...stream.stage import END, FLUSH, PAUSE
+from .escapes import respelt, split_open_end
 from .frames import NUMBERS, Control, Frame, compose
 
 #: How often a frame is sent before its sender gives up.
@@ -58,6 +59,8 @@ class Transfer:
         self.outgoing = b""
         self._number = 0
         self._unsent = b""
+        #: Converted text that may end inside an escape, and waits for the sender's next frame.
+        self._open_end = b""
         #: The receiver has asked the sender to stop, and the sender has not been told yet.
         self._is_interrupted = False
 
@@ -79,7 +82,7 @@ class Transfer:
     def size(self) -> int:
         """The bytes that it holds."""
         frames = sum(len(frame.text) for frame in (self._accepted, self.current) if frame)
-        return frames + len(self.outgoing) + len(self._unsent)
+        return frames + len(self.outgoing) + len(self._unsent) + len(self._open_end)
 
     def offer(self, frame: Frame) -> Control | None:
         """Take a sound frame from the sender, while not `is_busy`."""
@@ -119,11 +122,7 @@ class Transfer:
         self.current = frame
         self.has_left = False
         yield State.CONVERTING
-        pieces = []
-        for piece in _convert(frame, self._converter) if self._converter else [frame.text]:
-            pieces.append(piece)
-            yield State.CONVERTING
-        self._unsent = b"".join(pieces)
+        self._unsent = (yield from self._converted(frame, self._converter)) if self._converter else frame.text
         # A frame that has not changed would have reached the receiver at this size anyway.
         limit = len(frame.text) if self._unsent == frame.text else self._limit
         while self._unsent or not self.has_left:
@@ -142,6 +141,20 @@ class Transfer:
         self._accepted = frame
         self.current = None
         yield State.IDLE
+
+    def _converted(self, frame: Frame, converter: Converter) -> Generator[State, Control | None, bytes]:
+        text = self._open_end + (yield from _joined(_convert(frame, converter)))
+        escape = converter.stats.delimiters[-1].encode()
+        text, self._open_end = (text, b"") if frame.is_last else split_open_end(text, escape)
+        return (yield from _joined(respelt(text, escape, converter))) if escape + b"X" in text else text
+
+
+def _joined(conversion: Iterator[bytes]) -> Generator[State, Control | None, bytes]:
+    pieces = []
+    for piece in conversion:
+        pieces.append(piece)
+        yield State.CONVERTING
+    return b"".join(pieces)
 
 
 def _convert(frame: Frame, converter: Converter) -> Iterator[bytes]:

@@ -127,12 +127,12 @@ class Sequences:
         return (self._with_text_as(piece, spell) for piece in self._realigned(pieces))
 
 
-_sequences_for = lru_cache(maxsize=8)(Sequences)
+sequences_for = lru_cache(maxsize=8)(Sequences)
 
 
 def sequences_in(message: list[bytes], header: Header | None) -> Sequences | None:
     """Those of the message's escape character, unless it plainly has none that bear on its charset."""
-    sequences = _sequences_for(header.escape) if header and header.escape else None
+    sequences = sequences_for(header.escape) if header and header.escape else None
     return sequences if sequences and sequences.may_be_in(message) else None
 
 
