@@ -7,18 +7,20 @@ ESC t 11 текст ESC t 02 façade      text in two code pages, of which one c
 
 import re
 
+from ..charsets.ascii import ESCAPE
 from ..patterns import Cue, lazy
 from .watch import Sign
 from .window import Finding, Window
 
+_GS = 0x1D
 #: A job may open with a reset, a code page, a line spacing, or PJL's exit from any language. A label opens
 #: with its size in TSPL, and with an empty buffer, a code page or its width in EPL.
 JOB_OPENING = lazy(rb"\x1b(?:[@E3+]|\x1d?t|%-12345X)|[\r\n]{0,4}(?:SIZE [0-9]|N\r?\n|I8,|q[0-9]{3})")
 #: Libraries send none of those unless they are told to. So a job also shows, wherever it stands, by a command
 #: with a small number, which neither a terminal's escapes nor IRC's mark for italics has.
 _COMMANDS = (
-    Cue(0x1B, rb"\x1b(?:[!a][\0-\x02]|[Rt][\0-\x08\x0e-\x1a]|t[!-5]|b[ -~][\x01-\x04][\x01-\x08])"),
-    Cue(0x1D, rb"\x1d(?:[!BHVbfw][\0-\x06]|\([Lk](?s:.)[\0-\x08]|v0\0|yS[0-2][\0-\x08])"),
+    Cue(ESCAPE, rb"\x1b(?:[!a][\0-\x02]|[Rt][\0-\x08\x0e-\x1a]|t[!-5]|b[ -~][\x01-\x04][\x01-\x08])"),
+    Cue(_GS, rb"\x1d(?:[!BHVbfw][\0-\x06]|\([Lk](?s:.)[\0-\x08]|v0\0|yS[0-2][\0-\x08])"),
 )
 
 _NUMBERS = Sign("print commands, as in ESC/POS or PCL, whose numbers are not text", may_be_wide=True)
@@ -45,8 +47,10 @@ _PAGE_OR_TEXT = lazy(rb"\x1b\x1d?t(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
 
 
 def has_command(window: Window) -> bool:
-    start = max(window.fresh - 4, 0)
-    return any(cue.search(window.data, start) for cue in _COMMANDS)
+    data = window.data
+    return (ESCAPE in data or _GS in data) and any(
+        cue.search(data, max(window.fresh - 4, 0)) for cue in _COMMANDS
+    )
 
 
 def blank_settings(data: bytes) -> bytes:

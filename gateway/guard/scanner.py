@@ -208,7 +208,7 @@ class Scanner(Window):
                 return
         if self.starts or self._lengths or self.wide or len(data) < LONGEST_MAGIC or self._is_scpi:
             return
-        if _OPENS_WITH_A_COMMAND.match(data) or OPENING_SIGNATURES.find(data):
+        if OPENING_SIGNATURES.find(data) or (starts_with_ascii and _OPENS_WITH_A_COMMAND.match(data)):
             return
         change: int | None = 0
         if starts_with_ascii:
@@ -250,14 +250,14 @@ class Scanner(Window):
                 self._is_past_first_change = True
         if self._lengths:
             findings += self._lengths.follow(self, change)
-        is_near_control = has_control or (self._controls and not self.is_calm)
-        if is_near_control and not (self._print_job or self._draws) and has_command(self):
+        follows_controls = has_control or (self._controls and not self.is_calm)
+        if follows_controls and not (self._print_job or self._draws) and has_command(self):
             self._print_job = PrintJob()
         if self._print_job:
             findings += self._print_job.follow(self)
         if self._is_scpi:
             findings.append(find_block(self))
-        if is_near_control:
+        if follows_controls:
             is_cp437 = self.charset is not None and self.charset.name == "cp437"
             self._controls = self._controls or Controls()
             unexplained = blank_settings(data) if self._print_job else data
