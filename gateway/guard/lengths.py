@@ -182,7 +182,7 @@ def _text_formats() -> list[Family]:
         *(_digits("hex", b"[0-9A-Fa-f]", width) for width in (8, 6, 4)),
         *map(_before_fields, (8, 6, 4)),
         _any_number(),
-        _named("netstrings, which state their length", *netstring, proof=PROOF, is_in_digits=False),
+        _named("netstrings, which state their length", *netstring, proof=PROOF),
         _named("Redis's counted strings", *redis, proof=PROOF),
         _named("HJ 212 packets, which state their length", rb"##([0-9]{4})", rb"#?|##[0-9]*", rb"\r\n", 6),
         _named("FIX messages, which state their length and checksum", fix, fix_begun, rb"10=[0-9]{3}\x01", 7),

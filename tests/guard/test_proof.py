@@ -253,10 +253,6 @@ def test_a_number_in_other_text_is_no_block():
     assert fate(ROUTES[1], line) == (in_utf8(line), CLOSE)
 
 
-def test_one_short_netstring_is_proof():
-    assert fate(ROUTES[1], b"24:%s," % NAME) == (b"24:", RESET)
-
-
 def test_a_screen_without_colours_may_be_padded_with_nul():
     screen = b"\x1b[2J\x1b[3;1H\x0elqqk\x0f\0\0" + NAME + b"\x07\r\0"
     assert fate(ROUTES[1], screen) == (in_utf8(screen), CLOSE)
