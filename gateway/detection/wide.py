@@ -39,6 +39,8 @@ _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 #: `OK` NUL NUL is also 䭏 in UTF-32, but far more often it is a padded record, unless a wide LF follows.
 _PADDED_ASCII = re.compile(rb"[ -~]{2,}\x00")
 _SHORT_LINE = re.compile(rb"[\x07-\r\x1b -\x7f]{1,2}[\r\n]")
+#: A receipt's first command, or two in a row. As UTF-16 they are rare letters, such as Balinese ones.
+_PRINT_COMMANDS = re.compile(rb"\x1b(?:[!\-@]|..[\x1b\x1d])", re.DOTALL)
 _WIDE_LINE_FEED = re.compile(rb"\n\x00|\x00\n")
 _EBCDIC_SPACE = 0x40
 # The letters, digits, line ends and commonest marks, which all of the Latin pages have in the same places.
@@ -63,7 +65,8 @@ def unlike_ascii(opening: bytes) -> bool | None:
     if (line := _SHORT_LINE.match(opening)) and not _may_start_utf16(line[0]):
         return False  # A whole short record, such as `ok` and CR, should not wait for a fourth byte.
     if not opening.isascii() or CONTROL.search(opening):
-        return True
+        is_too_short = len(opening) < OPENING and opening.startswith(b"\x1b")
+        return None if is_too_short else not _PRINT_COMMANDS.match(opening)
     if len(opening) < OPENING:
         return None
     return _reads_better_as_utf16(opening)

@@ -225,6 +225,12 @@ def test_a_print_job_need_not_open_with_a_reset(job, sizes):
     assert with_pauses(ROUTES[1], job, sizes, [0])[1] is RESET
 
 
+@pytest.mark.parametrize("commands", [b"\x1b!\x10", b"\x1bR\x0f\x1ba\x01\x1bE\x01\x1b!\x10"])
+def test_a_receipt_is_not_utf16(commands):
+    job = commands + "宫保鸡丁一份米饭\n\x1b!\0".encode("gbk") + b"-" * 48 + b"\n"
+    assert fate(ROUTES[0], job) == (job.decode("gbk").encode(), CLOSE)
+
+
 def test_a_receipt_with_no_reset_is_text():
     job = b"\x1c&%s\x1c.\n\x1bD\x08\x10\x18 \0%s%s\n" % (NAME, qr_code(b"https://shop.example/7"), NAME)
     job = b"\x1bR\x0f" + job
