@@ -136,6 +136,20 @@ def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | No
     return None
 
 
+#: HL7 with no MLLP around it, and the rest of its header if MSH-18 names a legacy charset.
+UNWRAPPED_HL7 = lazy(rb"\x02?MSH\|")
+_TO_A_LEGACY_LABEL = rb"(?:[^|\r\n]*+\|){16}(?!UNICODE|(?i:UTF-?8)|ASCII)[^|\r\n]"
+_LEGACY_HL7 = lazy(UNWRAPPED_HL7.pattern + _TO_A_LEGACY_LABEL + rb"[^|\r\n]*+[|\r\n]")
+
+
+def warning_for(opening: bytes) -> str | None:
+    """For a stream that is converted as text, though that leaves a label false."""
+    if not _LEGACY_HL7.match(opening):
+        return None
+    framing = "delimited:02..03" if opening.startswith(b"\x02") else "delimited:0d"
+    return f"HL7 without MLLP keeps its legacy MSH-18; --framing {framing} rewrites it"
+
+
 #: Files whose lengths or labels cannot be kept true. These labels also cover escapes and encoded parts.
 _LABELLED_FILES = (
     (_SERIALISED.sign, lazy(rb"\s*(?:%s)" % _SERIALISED.pattern)),
@@ -146,7 +160,7 @@ _LABELLED_FILES = (
     ),
     (
         Sign(f"HL7, {_LABELS_ITS_TEXT}"),
-        lazy(rb"[\r\n]*MSH\|(?:[^|\r\n]*+\|){16}(?!UNICODE|(?i:UTF-?8)|ASCII)[^|\r\n]"),
+        lazy(rb"[\r\n]*MSH\|" + _TO_A_LEGACY_LABEL),
     ),
     (
         Sign(f"MIME mail, {_LABELS_ITS_TEXT}"),

@@ -19,13 +19,14 @@ from ..charsets.ascii import ESCAPE, found_in
 from ..charsets.unicode import BOMS
 from ..detection.declarations import MAY_LABEL_ITSELF
 from ..patterns import Cue, compile_all, lazy
+from ..telemetry.stats import Advice, Stats
 from .checks import LAYOUTS, STX, Tally
 from .controls import BINARY, CONTROLS, Controls
 from .instruments import SCPI_OPENING, find_block
 from .lengths import LONG_LENGTH, NO_LENGTH, Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
-from .openings import MAX_OPENING, OVER, find_protocol
+from .openings import MAX_OPENING, OVER, UNWRAPPED_HL7, find_protocol, warning_for
 from .printers import JOB_OPENING, LONGEST_COMMAND, PrintJob, blank_settings, has_command
 from .starts import CLIENT_OPENING, FTP_GREETINGS, FTP_OPENING, Starts
 from .tails import BLOCK, CHECKED_OPENING, SHAPES, Tails
@@ -42,7 +43,7 @@ _ENQ, _ACK, _NAK = b"\x05", b"\x06", b"\x15"
 #: With this many bytes, a verdict for UTF-16 or UTF-32 stands.
 ENOUGH_FOR_WIDE = 32
 _NOT_WIDE = Sign("data that looked like UTF-16 or UTF-32 when its sender paused, and is not")
-_OPENS_WITH_A_COMMAND = lazy(JOB_OPENING.pattern + b"|" + SCPI_OPENING.pattern)
+_OPENS_WITH_A_COMMAND = lazy(b"|".join(each.pattern for each in (JOB_OPENING, SCPI_OPENING, UNWRAPPED_HL7)))
 DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1, after=b"<")
 _WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or its answer")
 
@@ -59,6 +60,8 @@ class Scanner(Window):
     reads_wide: bool = False
     #: The other direction's. Some signs depend on what the other side has said.
     other: "Scanner | None" = None
+    #: Those of a sender whose text is read into UTF-8, for what deserves a warning and no refusal.
+    stats: Stats | None = None
     #: A sign or the start of a protocol. It is final once `released` has reached it.
     stop: Finding | None = None
     #: A rule needs more bytes, or to be told of a pause.
@@ -297,6 +300,8 @@ class Scanner(Window):
                 self._tails += (Tails(SHAPES[str(checked.lastgroup)], 0),)
             if self.is_bid and (self.is_over or not is_short) and self._find_wide():
                 findings.append(Finding(self.released, _WIDE_AFTER_ENQ, harm=0))
+        if self.stats and (warning := warning_for(opening)):
+            self.stats.advise(Advice.KEPT_LABEL, warning)
         if found := find_protocol(opening, self.other._opening if self.other else b""):
             sign, end = found
             findings.append(self.prove(sign, self._first_change, end - self.start))

@@ -91,6 +91,8 @@ class TextRelay(StreamRelay):
         history = self.client.histories[side]
         scanner = Scanner(self.watch, decoding.charset, side is CLIENT) if self.is_guarded else None
         stream = TextStream(to_utf8(decoding, stats, history, scanner=scanner), stats, decoding.hold, scanner)
+        if scanner:
+            scanner.stats = stats
         if scanner and scanner.wide:
             scanner.reads_wide = isinstance(decoding.charset, Unicode)
             # A wide charset is noticed in a step, which the first packet must not skip.

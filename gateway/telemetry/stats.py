@@ -28,6 +28,7 @@ class Advice(Enum):
 
     CHANGE = "charset changed"
     LABEL = "label overruled"
+    KEPT_LABEL = "label not rewritten"
     REPLIES = "UTF-8 sent to a legacy side"
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from gateway.guard.checksums import crcs
 from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
 from gateway.protocols.text import AutoRelay
+from gateway.telemetry.stats import Advice
 from tests.detection.texts import CASES
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay, split
 
@@ -257,6 +258,16 @@ def test_a_block_of_scpi_is_refused_and_a_string_is_not(sender, sizes):
 def test_a_number_in_other_text_is_no_block():
     line = b"Order #224%s\n" % NAME
     assert fate(ROUTES[1], line) == (in_utf8(line), CLOSE)
+
+
+@pytest.mark.parametrize("sizes", [[1], [999]])
+@pytest.mark.parametrize("mark", [b"", b"\x02"])
+@pytest.mark.parametrize(("label", "warns"), [(b"8859/5", True), (b"UNICODE UTF-8", False), (b"", False)])
+def test_hl7_without_mllp_is_warned_of(label, warns, mark, sizes):
+    message = mark + b"MSH|^~\\&|LAB||||||ADT^A01|1|P|2.5||||||%s\rPID|1||7||%s\r" % (label, NAME)
+    dialogue = replay(AutoRelay, ROUTES[1], [(CLIENT, message * 2), (CLIENT, CLOSE)], sizes)
+    assert dialogue.got(UPSTREAM) == in_utf8(message * 2)
+    assert (Advice.KEPT_LABEL in (dialogue.stats[CLIENT].advice or ())) == warns
 
 
 def test_a_screen_without_colours_may_be_padded_with_nul():
