@@ -17,7 +17,7 @@ from time import monotonic
 from typing import Protocol
 
 from ..budget import PROCESS as BUDGET
-from ..protocols.relay import OTHER, Side
+from ..protocols.relay import OTHER, UPSTREAM, Side
 from ..system import AF_UNIX, has_sent_nearly_all, unacknowledged, unread
 from ..telemetry.errors import cause_of
 from .poller import LARGE_PACKET, Poller, read_from
@@ -97,6 +97,7 @@ class Endpoint:
     #: The owner has called `reset`, and is told of no more input. The reset follows the last byte.
     _resetting: bool = False
     _is_kept_alive: bool = False
+    _awaits_receipt: bool = False
 
     # What the owner calls.
 
@@ -268,6 +269,8 @@ class Endpoint:
             self._dropped += sent
             self._unsent = b""
             self._write_failed(error)
+        if self._input_over and self.side is UPSTREAM and not (self._finished or self._awaits_receipt):
+            self._await_receipt(FIRST_POLL)
         if sent < len(unsent):
             self._unsent = memoryview(unsent)[sent:]
             self.owner.poller.loop.add_writer(sock.fileno(), self.on_writable)
@@ -281,6 +284,24 @@ class Endpoint:
             self.owner.active = monotonic()
         if tells_owner and (self.blocked != was_blocked or self.error or self.done):
             self.owner.advance(monotonic())
+
+    def _await_receipt(self, pause: float) -> None:
+        """An upstream that has closed may have gone, and no event tells of its reset.
+
+        Were that left for the next write to find, a log sender would lose that write too.
+        """
+        self._awaits_receipt = True
+        self.owner.poller.loop.call_later(pause, self._look_for_receipt, min(2 * pause, LONGEST_POLL))
+
+    def _look_for_receipt(self, pause: float) -> None:
+        self._awaits_receipt = False
+        if self.sock is None or self._resetting:
+            return
+        if self.has_been_reset():
+            self._write_failed(BrokenPipeError(errno.EPIPE, ""))
+            self.owner.advance(monotonic())
+        elif self.in_flight():
+            self._await_receipt(pause)
 
     def _after_last_byte(self) -> None:
         sock = self.sock  # A failure may have closed it already.

@@ -241,6 +241,17 @@ async def test_a_given_timeout_ends_the_wait_and_the_loss_is_counted_as_sent():
         assert (await gateway.senders())["127.0.0.1"]["undelivered"] == len(sent)
 
 
+async def test_the_first_message_to_a_collector_that_has_gone_resets_its_sender():
+    async with running() as gateway:
+        client, upstream = await gateway.link()
+        await client.send(LOG + b"up\n")
+        await upstream.read(len(LOG + b"up\n"))
+        upstream.sock.close()
+        assert await client.rest() == (b"", "close")
+        await client.send(LOG + b"lost\n")
+        assert (await gateway.logged("connection ended"))["undelivered_bytes"] == len(LOG + b"lost\n")
+
+
 async def test_a_drain_counts_the_clients_that_were_still_in_the_backlog():
     async with down(max_connections=2) as gateway:
         for _ in range(6):
