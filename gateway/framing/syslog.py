@@ -17,10 +17,17 @@ from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 
 match_priority = re.compile(PRIORITY, re.VERBOSE).match
-_COUNT = re.compile(rb"([0-9]{1,100}) (?=<)")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
+#: rsyslog's `ziplevel` sends `z` and zlib data in place of each message that this makes shorter.
+_COMPRESSED = rb"zx[\x01\x5e\x9c\xda]"
+match_compressed = re.compile(_COMPRESSED).match
+_Z = ord("z")
+_COMPRESSED_STREAM = (b"x\x01", b"x\x9c", b"x\xda")
+_COUNT = re.compile(rb"([0-9]{1,100}) ")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
+#: A sender with no priorities may open with the line `4 Jan 2027`. Any other first count has to prove true.
+_FIRST_COUNT = re.compile(_COUNT.pattern + rb"(?=<|%s)" % _COMPRESSED)
 #: The next line of a traceback may well be `404 <html>` or `3 <= 2`.
-_COUNT_AFTER_A_LINE = re.compile(rb"([0-9]{1,100}) (?=<[0-9]{1,3}>)")
-_COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3})?")
+_COUNT_AFTER_A_LINE = re.compile(_COUNT.pattern + rb"(?=<[0-9]{1,3}>|%s)" % _COMPRESSED)
+_COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3}| zx?)?")
 _TRAILER = re.compile(rb"[\n\0]")  # §3.4.2
 _HEADER_AND_STRUCTURED_DATA = rb"""
     <[0-9]+> [0-9]+ (?:\x20[^\x20]+){5} \x20            # RFC 5424, section 6: HEADER SP
@@ -45,6 +52,8 @@ COUNTED = b"counted"
 #: So much of a message's start is kept over a pause, to tell which of its rest is UTF-8.
 _MAX_BEGUN = 1 << 12
 _TOO_LONG = "a syslog message, or its octet count, is over the limit of 1 MiB"
+_LEFT_COMPRESSED = "a syslog message is compressed, so it passes untouched; turn off the sender's compression"
+_ALL_COMPRESSED = "not syslog but zlib data; turn off the sender's compression"
 
 
 def message_record(message: bytes, tail: bytes = b"") -> Record:
@@ -60,6 +69,12 @@ def message_record(message: bytes, tail: bytes = b"") -> Record:
     return Record(message, b"", tail)
 
 
+def _end_of_frame(buffer: bytearray) -> int | None:
+    """If it starts with a number, and if that is a count."""
+    count = _COUNT.match(buffer)
+    return count.end() + int(count[1]) if count and int(count[1]) else None
+
+
 class SyslogFramer(Framer):
     #: A sender that ends none of its messages may never be silent for long.
     patience = FLUSH
@@ -69,7 +84,7 @@ class SyslogFramer(Framer):
         self._searched = 0
         #: What has been delivered of the current message, unless some has been read in the route's charset.
         self._begun = b""
-        self._count = _COUNT
+        self._count = _FIRST_COUNT
         #: The last line was marked as UTF-8, and its message may go on: one that ends at NUL can have many.
         self._follows_utf8 = False
 
@@ -79,6 +94,12 @@ class SyslogFramer(Framer):
             return self._split_counted(buffer, count.end(), int(count[1]))
         trailer = _TRAILER.search(buffer, self._searched)
         length = trailer.start() if trailer else len(buffer)
+        if self._count is _FIRST_COUNT and not self.is_in_record:
+            if buffer.startswith(_COMPRESSED_STREAM):
+                raise FramingError(_ALL_COMPRESSED)
+            if trailer and _end_of_frame(buffer) == trailer.end():
+                self._count = _COUNT
+                return self.split(buffer)
         if length > MAX_RECORD:
             raise FramingError(_TOO_LONG, Reason.LIMIT)
         if trailer is None:
@@ -98,7 +119,7 @@ class SyslogFramer(Framer):
         self._searched = 0
         return record
 
-    def _split_counted(self, buffer: bytearray, start: int, length: int) -> Record | None:
+    def _split_counted(self, buffer: bytearray, start: int, length: int) -> Record | Passage | None:
         self._searched = 0
         if length > MAX_RECORD:
             raise FramingError(_TOO_LONG, Reason.LIMIT)
@@ -111,15 +132,21 @@ class SyslogFramer(Framer):
         del buffer[:end]
         self._count = _COUNT
         self._follows_utf8 = False
+        if message[0] == _Z and match_compressed(message):
+            return Passage(b"%d %s" % (length, message), _LEFT_COMPRESSED)
         return message_record(message, COUNTED)
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         return self.is_in_record or not (self._count.match(buffer) or _COUNT_BEGUN.fullmatch(buffer))
 
-    def split_unfinished(self, buffer: bytearray) -> Record | None:
+    def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
         if not self.heeds_a_pause(buffer):
             return None
+        end = _end_of_frame(buffer) if self._count is _FIRST_COUNT and not self.is_in_record else None
+        if end == len(buffer) or (end and _COUNT.match(buffer, end)):  # A line would have ended by now.
+            self._count = _COUNT
+            return Passage(b"")
         part = take(buffer, self._count_decided(bytes(buffer)))
         if buffer and not part:
             return None

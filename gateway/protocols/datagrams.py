@@ -16,7 +16,7 @@ from ..detection.declarations import MAX_DECLARATION
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
 from ..framing.framer import Record, cut
-from ..framing.syslog import match_priority, message_record
+from ..framing.syslog import match_compressed, match_priority, message_record
 from ..framing.text import RecordReader, RecordWriter, labels_itself
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
@@ -78,6 +78,8 @@ class DatagramReader:
             yield from steps(stage, record.text, END)
             return
 
+        if self._is_guarded and match_compressed(datagram):  # It is too short to be sure of having controls.
+            raise NotText("a compressed syslog message")
         scanner = Scanner(Watch(), self._charset) if self._is_guarded else None
         if scanner and stays_as_it_is(datagram, scanner, self._charset):
             yield datagram
@@ -124,8 +126,8 @@ def as_datagram(record: bytes, charset: Charset) -> bytes:
 
 
 def as_line(record: bytes) -> bytes:
-    """An inner LF is written as syslog daemons write it."""
-    return record.removesuffix(b"\n").replace(b"\n", b"#012") + b"\n"
+    """An inner LF is written as syslog daemons write it. Python's and Perl's senders add a final NUL."""
+    return record.rstrip(b"\0").removesuffix(b"\n").replace(b"\n", b"#012") + b"\n"
 
 
 def as_frame(record: bytes, framing: str | None = None, is_text: bool = False) -> bytes:

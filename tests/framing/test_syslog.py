@@ -1,3 +1,5 @@
+import zlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -186,6 +188,36 @@ def test_a_later_line_of_a_message_is_not_taken_for_a_count(line):
         return f"<11>failed\n\n{line}\0".encode(codec) + counted + b"\n" + frame("<x>缺纸".encode(codec))
 
     assert replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk"))]).got(UPSTREAM) == sent("utf-8")
+
+
+@pytest.mark.parametrize("end", ["\n", ""])
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_sender_with_no_priorities_has_its_counts_made_anew(end, count):
+    def sent(codec):
+        return b"".join(frame(f"{number} 打印机缺纸{end}".encode(codec)) for number in range(count))
+
+    assert replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk")), 3]).got(UPSTREAM) == sent("utf-8")
+
+
+@pytest.mark.parametrize(
+    "text", ["4 Jan 2027 缺纸\n5 Jan 2027 缺纸\n", "404 缺纸\n", "0 \n缺纸\n", "2 台缺纸"]
+)
+def test_a_first_number_that_counts_nothing_is_text(text):
+    dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, text.encode("gbk")), (CLIENT, CLOSE)])
+    assert (dialogue.got(UPSTREAM), dialogue.ending(UPSTREAM)) == (text.encode(), CLOSE)
+
+
+def test_a_compressed_message_passes_untouched_among_lines():
+    def sent(codec):
+        return (frame(b"z" + zlib.compress(HEAD + b"\n" * 99, 9)) + "<14>缺纸\n".encode(codec)) * 2
+
+    dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk"))])
+    assert (dialogue.got(UPSTREAM), dialogue.stats[CLIENT].warnings) == (sent("utf-8"), 2)
+
+
+def test_a_compressed_stream_is_refused():
+    dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, zlib.compress(HEAD, 9))])
+    assert dialogue.events == ([RESET], [RESET])
 
 
 def test_a_bom_speaks_for_each_line_of_its_message_and_for_no_other():

@@ -1,3 +1,5 @@
+import zlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from gateway.charsets import UTF_8, lookup
 from gateway.config.settings import Route
 from gateway.framing.syslog import SyslogFramer
-from gateway.protocols.datagrams import MAX_DATAGRAM, DatagramReader, as_datagram, as_frame, as_line
+from gateway.protocols.datagrams import MAX_DATAGRAM, DatagramReader, NotText, as_datagram, as_frame, as_line
 from gateway.telemetry.stats import Stats
 
 GBK = lookup("gbk")
@@ -30,6 +32,11 @@ def test_what_rfc_5424_says_is_utf8_stays():
     assert b"".join(gbk.steps(marked, Stats(), None)) == marked
 
 
+def test_a_compressed_syslog_message_is_not_text():
+    with pytest.raises(NotText):
+        list(reader(client_charset=(GBK,)).steps(b"z" + zlib.compress(b"<14>paper out", 9), Stats(), None))
+
+
 def test_a_legacy_upstream_gets_its_charset():
     assert (
         b"".join(reader(upstream_charset=(GBK,)).steps("<14>中".encode(), Stats(), None)) == b"<14>\xd6\xd0"
@@ -42,6 +49,7 @@ def test_a_legacy_upstream_gets_its_charset():
         (b"<14>one\ntwo", b"11 <14>one\ntwo"),
         (b"<192>no priority", b"<192>no priority\n"),
         (b"one\ntwo\n", b"one#012two\n"),
+        (b"one\0two\n\0", b"one#000two\n"),
         (b"12 monkeys", b" 12 monkeys\n"),
         (b"2027-01-05 open", b" 2027-01-05 open\n"),
         (b"", b"\n"),
