@@ -39,6 +39,12 @@ PROBE_INTERVAL = 5.0
 SKIP_FOR = 10.0
 #: An upstream that has taken so many records without a word is not going to answer.
 SILENT_RECORDS = 10
+#: Senders that came one by one must not reach the collector as a crowd. By default syslog-ng takes ten
+#: connections, and closes any further one unread. So after an outage, the line waits while so many are open.
+AT_ONCE = 4
+#: It waits so long for one of them to end. Each that does not halves this, so lasting ones cost little.
+FIRST_WAIT_FOR_ROOM = 0.5
+POLL = 0.001
 
 
 @dataclass(eq=False)
@@ -89,6 +95,9 @@ class Upstream:
         self._line: OrderedDict[Caller, None] = OrderedDict()
         #: Those in the line that are past their first attempt. Newcomers must not overtake them.
         self._queued: set[Caller] = set()
+        #: The last connections of one-way traffic that has waited out an outage.
+        self._let_through: list[socket.socket] = []
+        self._wait_for_room = FIRST_WAIT_FOR_ROOM
         self._probe: asyncio.Task[None] | None = None
         self._is_retired = False
         self._habits = Habits()
@@ -174,10 +183,14 @@ class Upstream:
         pause = FIRST_RETRY
         while True:
             try:
-                return await self._try_each(caller, begun)
+                sock, session = await self._try_each(caller, begun)
             except DialError as failure:
                 if failure.is_final and not self._may_wait(caller):
                     raise
+            else:
+                if caller in self._queued:
+                    self._let_through = [*self._let_through[1 - AT_ONCE :], sock]
+                return sock, session
             await self._wait_for_turn(caller, pause)
             begun = None
             pause = min(2 * pause, LONGEST_RETRY)
@@ -193,8 +206,23 @@ class Upstream:
         next(iter(self._line)).turn.set()
         await asyncio.sleep(pause)
         await caller.turn.wait()
-        if not (self.failure or (has_met_an_outage and caller.is_one_way())):
+        if self.failure:
+            self._wait_for_room = FIRST_WAIT_FOR_ROOM
+        elif has_met_an_outage and caller.is_one_way():
+            await self._make_room()
+        else:
             self._leave_the_line(caller)
+
+    async def _make_room(self) -> None:
+        deadline = monotonic() + self._wait_for_room
+        while True:
+            self._let_through = [sock for sock in self._let_through if sock.fileno() >= 0]
+            if len(self._let_through) < AT_ONCE:
+                return
+            if deadline - monotonic() < POLL:
+                self._wait_for_room /= 2
+                return
+            await asyncio.sleep(POLL)
 
     def _leave_the_line(self, caller: Caller) -> None:
         self._line.pop(caller, None)

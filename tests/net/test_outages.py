@@ -80,6 +80,20 @@ async def test_syslog_waits_and_then_goes_in_order_with_two_lines_in_the_log():
         assert outage == ["upstream is down", "upstream is back"]
 
 
+async def test_senders_that_came_one_by_one_do_not_reach_the_collector_as_a_crowd(monkeypatch):
+    monkeypatch.setattr(dialling, "FIRST_WAIT_FOR_ROOM", 60)
+    async with down(name="logs") as gateway:
+        for _ in range(dialling.AT_ONCE + 1):
+            await say(gateway, LOG + b"up\n")
+        await outlast_the_timeout(gateway)
+        gateway.network.origin.listen(64)
+        first = [await gateway.network.accept() for _ in range(dialling.AT_ONCE)]
+        assert [await each.rest() for each in first] == [(LOG + b"up\n", "close")] * dialling.AT_ONCE
+        assert gateway.proxy._runtimes["logs"].upstream.waiting == 1
+        first[-1].sock.close()
+        assert await next_stream(gateway.network) == (LOG + b"up\n", "close")
+
+
 async def test_the_oldest_goes_first_though_its_first_attempt_fails_last(monkeypatch):
     real_dial = dialling.Dialler.dial
     second_is_waiting = asyncio.Event()
