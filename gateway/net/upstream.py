@@ -40,9 +40,8 @@ SKIP_FOR = 10.0
 #: An upstream that has taken so many records without a word is not going to answer.
 SILENT_RECORDS = 10
 #: Senders that came one by one must not reach the collector as a crowd. By default syslog-ng takes ten
-#: connections, and closes any further one unread. So after an outage, the line waits while so many are open.
-AT_ONCE = 4
-#: It waits so long for one of them to end. Each that does not halves this, so lasting ones cost little.
+#: connections, and closes any further one unread. So after an outage, each waits so long for the one before
+#: it to end. One that does not end halves this, so lasting connections cost a second in all.
 FIRST_WAIT_FOR_ROOM = 0.5
 POLL = 0.001
 
@@ -95,8 +94,8 @@ class Upstream:
         self._line: OrderedDict[Caller, None] = OrderedDict()
         #: Those in the line that are past their first attempt. Newcomers must not overtake them.
         self._queued: set[Caller] = set()
-        #: The last connections of one-way traffic that has waited out an outage.
-        self._let_through: list[socket.socket] = []
+        #: The last connection of one-way traffic that has waited out an outage.
+        self._last_let_through: socket.socket | None = None
         self._wait_for_room = FIRST_WAIT_FOR_ROOM
         self._probe: asyncio.Task[None] | None = None
         self._is_retired = False
@@ -189,7 +188,7 @@ class Upstream:
                     raise
             else:
                 if caller in self._queued:
-                    self._let_through = [*self._let_through[1 - AT_ONCE :], sock]
+                    self._last_let_through = sock
                 return sock, session
             await self._wait_for_turn(caller, pause)
             begun = None
@@ -209,16 +208,13 @@ class Upstream:
         if self.failure:
             self._wait_for_room = FIRST_WAIT_FOR_ROOM
         elif has_met_an_outage and caller.is_one_way():
-            await self._make_room()
+            await self._let_the_last_end()
         else:
             self._leave_the_line(caller)
 
-    async def _make_room(self) -> None:
+    async def _let_the_last_end(self) -> None:
         deadline = monotonic() + self._wait_for_room
-        while True:
-            self._let_through = [sock for sock in self._let_through if sock.fileno() >= 0]
-            if len(self._let_through) < AT_ONCE:
-                return
+        while self._last_let_through and self._last_let_through.fileno() >= 0:
             if deadline - monotonic() < POLL:
                 self._wait_for_room /= 2
                 return

@@ -83,14 +83,15 @@ async def test_syslog_waits_and_then_goes_in_order_with_two_lines_in_the_log():
 async def test_senders_that_came_one_by_one_do_not_reach_the_collector_as_a_crowd(monkeypatch):
     monkeypatch.setattr(dialling, "FIRST_WAIT_FOR_ROOM", 60)
     async with down(name="logs") as gateway:
-        for _ in range(dialling.AT_ONCE + 1):
+        for _ in range(2):
             await say(gateway, LOG + b"up\n")
         await outlast_the_timeout(gateway)
         gateway.network.origin.listen(64)
-        first = [await gateway.network.accept() for _ in range(dialling.AT_ONCE)]
-        assert [await each.rest() for each in first] == [(LOG + b"up\n", "close")] * dialling.AT_ONCE
+        first = await gateway.network.accept()
+        assert await first.rest() == (LOG + b"up\n", "close")
+        await asyncio.sleep(20 * dialling.POLL)  # Nothing is to happen, so there is no event to wait for.
         assert gateway.proxy._runtimes["logs"].upstream.waiting == 1
-        first[-1].sock.close()
+        first.sock.close()
         assert await next_stream(gateway.network) == (LOG + b"up\n", "close")
 
 
