@@ -97,6 +97,9 @@ class Upstream:
         #: The last connection of one-way traffic that has waited out an outage.
         self._last_let_through: socket.socket | None = None
         self._wait_for_room = FIRST_WAIT_FOR_ROOM
+        #: How many more go one by one: those that met the outage, and as many that join them. Without an end
+        #: to that, newcomers could keep the line from ever emptying.
+        self._single_turns = 0
         self._probe: asyncio.Task[None] | None = None
         self._is_retired = False
         self._habits = Habits()
@@ -195,19 +198,19 @@ class Upstream:
             pause = min(2 * pause, LONGEST_RETRY)
 
     async def _wait_for_turn(self, caller: Caller, pause: float) -> None:
-        """One-way traffic that has met an outage keeps its place until it has connected, and so its order.
+        """After an outage, one-way traffic keeps its place until it has connected, and so its order.
 
         Any other dial is in a hurry. If the upstream is back, it leaves the line and goes on beside the next.
         """
-        has_met_an_outage = self.failure is not None
         self._line[caller] = None  # If it had left, it is now the last.
         self._queued.add(caller)
         next(iter(self._line)).turn.set()
         await asyncio.sleep(pause)
         await caller.turn.wait()
         if self.failure:
-            self._wait_for_room = FIRST_WAIT_FOR_ROOM
-        elif has_met_an_outage and caller.is_one_way():
+            return
+        if self._single_turns and caller.is_one_way():
+            self._single_turns -= 1
             await self._let_the_last_end()
         else:
             self._leave_the_line(caller)
@@ -290,6 +293,8 @@ class Upstream:
         if (had_failed or self.failure) and not self._route.listen.udp:
             self._log("info", "upstream is back", fields)
         if self.failure:
+            self._wait_for_room = FIRST_WAIT_FOR_ROOM
+            self._single_turns = 2 * len(self._line)
             asyncio.get_running_loop().call_later(LONGEST_RETRY, self._hurry_the_line)
         self.failure = None
 

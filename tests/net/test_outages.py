@@ -87,12 +87,13 @@ async def test_senders_that_came_one_by_one_do_not_reach_the_collector_as_a_crow
             await say(gateway, LOG + b"up\n")
         await outlast_the_timeout(gateway)
         gateway.network.origin.listen(64)
-        first = await gateway.network.accept()
-        assert await first.rest() == (LOG + b"up\n", "close")
-        await asyncio.sleep(20 * dialling.POLL)  # Nothing is to happen, so there is no event to wait for.
-        assert gateway.proxy._runtimes["logs"].upstream.waiting == 1
-        first.sock.close()
-        assert await next_stream(gateway.network) == (LOG + b"up\n", "close")
+        for _ in range(2):
+            upstream = await gateway.network.accept()
+            assert await upstream.rest() == (LOG + b"up\n", "close")
+            await say(gateway, LOG + b"up\n")
+            await asyncio.sleep(20 * dialling.POLL)  # Nothing is to happen, so there is no event to wait for.
+            assert gateway.proxy._runtimes["logs"].upstream.waiting == 2
+            upstream.sock.close()
 
 
 async def test_the_oldest_goes_first_though_its_first_attempt_fails_last(monkeypatch):
