@@ -69,12 +69,6 @@ def message_record(message: bytes, tail: bytes = b"") -> Record:
     return Record(message, b"", tail)
 
 
-def _end_of_frame(buffer: bytearray) -> int | None:
-    """If it starts with a number, and if that is a count."""
-    count = _COUNT.match(buffer)
-    return count.end() + int(count[1]) if count and int(count[1]) else None
-
-
 class SyslogFramer(Framer):
     #: A sender that ends none of its messages may never be silent for long.
     patience = FLUSH
@@ -94,12 +88,8 @@ class SyslogFramer(Framer):
             return self._split_counted(buffer, count.end(), int(count[1]))
         trailer = _TRAILER.search(buffer, self._searched)
         length = trailer.start() if trailer else len(buffer)
-        if self._count is _FIRST_COUNT and not self.is_in_record:
-            if buffer.startswith(_COMPRESSED_STREAM):
-                raise FramingError(_ALL_COMPRESSED)
-            if trailer and _end_of_frame(buffer) == trailer.end():
-                self._count = _COUNT
-                return self.split(buffer)
+        if self._count is _FIRST_COUNT and self._proves_counts(buffer, length + bool(trailer), bool(trailer)):
+            return self.split(buffer)
         if length > MAX_RECORD:
             raise FramingError(_TOO_LONG, Reason.LIMIT)
         if trailer is None:
@@ -118,6 +108,22 @@ class SyslogFramer(Framer):
         del buffer[: length + 1]
         self._searched = 0
         return record
+
+    def _proves_counts(self, buffer: bytearray, size: int, is_whole: bool) -> bool:
+        """Whether the first line, of `size` so far, is frames: a third count follows two, or they fill it."""
+        if self.is_in_record:
+            return False
+        if buffer.startswith(_COMPRESSED_STREAM):
+            raise FramingError(_ALL_COMPRESSED)
+        end = 0
+        for frames in range(3):
+            count = _COUNT.match(buffer, min(end, size), size)
+            if not (count and int(count[1])):
+                break
+            end = count.end() + int(count[1])
+            if frames == 2 or (is_whole and end == size):
+                self._count = _COUNT
+        return self._count is _COUNT
 
     def _split_counted(self, buffer: bytearray, start: int, length: int) -> Record | Passage | None:
         self._searched = 0
@@ -143,9 +149,7 @@ class SyslogFramer(Framer):
         """A message with no count can go as far as it has come, since nothing says how long it is."""
         if not self.heeds_a_pause(buffer):
             return None
-        end = _end_of_frame(buffer) if self._count is _FIRST_COUNT and not self.is_in_record else None
-        if end == len(buffer) or (end and _COUNT.match(buffer, end)):  # A line would have ended by now.
-            self._count = _COUNT
+        if self._count is _FIRST_COUNT and self._proves_counts(buffer, len(buffer), is_whole=True):
             return Passage(b"")
         part = take(buffer, self._count_decided(bytes(buffer)))
         if buffer and not part:

@@ -270,7 +270,8 @@ class Endpoint:
             self._unsent = b""
             self._write_failed(error)
         if self._input_over and self.side is UPSTREAM and not (self._finished or self._awaits_receipt):
-            self._await_receipt(FIRST_POLL)
+            self._awaits_receipt = True
+            self.owner.poller.loop.call_later(FIRST_POLL, self._look_for_receipt, FIRST_POLL)
         if sent < len(unsent):
             self._unsent = memoryview(unsent)[sent:]
             self.owner.poller.loop.add_writer(sock.fileno(), self.on_writable)
@@ -285,23 +286,17 @@ class Endpoint:
         if tells_owner and (self.blocked != was_blocked or self.error or self.done):
             self.owner.advance(monotonic())
 
-    def _await_receipt(self, pause: float) -> None:
+    def _look_for_receipt(self, pause: float) -> None:
         """An upstream that has closed may have gone, and no event tells of its reset.
 
         Were that left for the next write to find, a log sender would lose that write too.
         """
-        self._awaits_receipt = True
-        self.owner.poller.loop.call_later(pause, self._look_for_receipt, min(2 * pause, LONGEST_POLL))
-
-    def _look_for_receipt(self, pause: float) -> None:
-        self._awaits_receipt = False
-        if self.sock is None or self._resetting:
-            return
-        if self.has_been_reset():
+        if self.sock and not self._resetting and self.has_been_reset():
             self._write_failed(BrokenPipeError(errno.EPIPE, ""))
             self.owner.advance(monotonic())
-        elif self.in_flight():
-            self._await_receipt(pause)
+        self._awaits_receipt = self.sock is not None and not self._resetting and self.in_flight() > 0
+        if self._awaits_receipt:
+            self.owner.poller.loop.call_later(pause, self._look_for_receipt, min(2 * pause, LONGEST_POLL))
 
     def _after_last_byte(self) -> None:
         sock = self.sock  # A failure may have closed it already.

@@ -191,12 +191,17 @@ def test_a_later_line_of_a_message_is_not_taken_for_a_count(line):
 
 
 @pytest.mark.parametrize("end", ["\n", ""])
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("count", [1, 2, 4])
 def test_a_sender_with_no_priorities_has_its_counts_made_anew(end, count):
     def sent(codec):
         return b"".join(frame(f"{number} 打印机缺纸{end}".encode(codec)) for number in range(count))
 
     assert replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk")), 3]).got(UPSTREAM) == sent("utf-8")
+
+
+def test_a_third_count_ends_the_wait_for_a_line_end():
+    dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, frame(b"\xd6\xd0") * 3)])
+    assert dialogue.got(UPSTREAM) == frame("中".encode()) * 3
 
 
 @pytest.mark.parametrize(
