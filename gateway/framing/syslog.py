@@ -41,7 +41,7 @@ _STRUCTURED = re.compile(_HEADER_AND_STRUCTURED_DATA, re.VERBOSE | re.DOTALL)
 _MARKED_AS_UTF8 = re.compile(
     rb"""
     (?: %s \x20                         # The BOM starts RFC 5424's MSG.
-      | <[0-9]+> (?:[\x20-~]*:\x20?)?   # Some senders put it after an RFC 3164 tag.
+      | <[0-9]+> (?:[\x20-~]*[:\x20])?  # A relay leaves it after an RFC 3164 tag, which may lack a colon.
     ) \xef\xbb\xbf
     """
     % _HEADER_AND_STRUCTURED_DATA,

@@ -69,7 +69,8 @@ def test_one_connection_mixes_charsets_and_no_message_waits():
 
 
 @pytest.mark.parametrize(
-    "head", [HEAD, HEAD[:-2] + b'[a b="c \\"] d"][e] ', b"<14>Mar  4 05:06:07 till7 pos: "]
+    "head",
+    [HEAD, HEAD[:-2] + b'[a b="c \\"] d"][e] ', b"<14>Mar  4 05:06:07 till7 pos: ", b"<14>till7 pos[9] "],
 )
 @pytest.mark.parametrize(
     "route", [plan(client="gbk"), plan(upstream="gbk"), plan()], ids=["from", "to", "auto"]
