@@ -45,40 +45,63 @@ Edit: TypeAlias = tuple[int, int, bytes | None]
 
 
 class Declaration:
-    """A label that is one word. Unless it names a charset it may be something else, and so it stays."""
+    """A label that is one word. Nothing else can stand in its place, so even an unknown one is rewritten."""
 
     #: How far before the label its lead may start.
     longest_lead = 1 << 12
 
     def __init__(
-        self, opening: bytes, lead: bytes, label: bytes, tail: bytes = b"", reach: float = MAX_DECLARATION
+        self,
+        opening: bytes,
+        lead: bytes,
+        label: bytes,
+        tail: bytes = b"",
+        reach: float = MAX_DECLARATION,
+        names: str = "",
     ) -> None:
         """In a text that starts with `opening`, it lies between `lead` and `tail`. All four are verbose.
 
         The first starts within `reach` bytes. Others may then follow anywhere, as when files are joined,
         unless `lead` is anchored. One whose match ends where the bytes do is unfinished.
+
+        `names` are those that its readers prefer, such as `ANSI=windows-1252`. A charset's first is written.
         """
         self.opening = lazy(rb"(?:\xef\xbb\xbf)?" + opening, re.VERBOSE)
         self.pattern = lazy(rb"%s (?P<label> %s ) %s" % (lead, label, tail), re.VERBOSE)
         self.reach = reach
         self.recurs = not lead.startswith(rb"\A")
+        if not self.recurs:
+            self.longest_lead = max(self.longest_lead, int(reach))
+        self._names = [pair.encode().split(b"=") for pair in f"{names} utf-8=UTF-8".split()]
 
     def read(self, text: bytes) -> Label | None:
-        return Label.found_in_ascii(text)
+        return Label.found_in_ascii(self._usual_name(text))
 
     def write(self, text: bytes, charset: Charset) -> bytes:
-        return _naming(charset, text) if lookup(text.decode("latin-1")) else text
+        """A label that names `charset` already keeps its spelling."""
+        named = lookup(self._usual_name(text).decode("latin-1"))
+        if named and named.name == charset.name:
+            return text
+        name = charset.name.encode()
+        return next((own for own, usual in self._names if usual == name), name)
+
+    def _usual_name(self, text: bytes) -> bytes:
+        return next((usual for own, usual in self._names if own.lower() == text.lower()), text)
 
 
-class _Certain(Declaration):
-    """Nothing else can stand in its place, so even an unknown label is rewritten."""
+class _Loose(Declaration):
+    """Unless it names a charset it may be something else, and so it stays."""
+
+    #: Emacs, Ruby and Python have many names of their own, such as `iso-latin-1` and `eucJP-ms`.
+    _LIKE_A_NAME = lazy(rb"(?i)\b(?:iso-|euc|koi8|cp[0-9]|latin-[0-9]|(?:shift.|s)jis)")
 
     def write(self, text: bytes, charset: Charset) -> bytes:
-        return _naming(charset, text)
+        is_a_name = lookup(text.decode()) or self._LIKE_A_NAME.search(text)
+        return super().write(text, charset) if is_a_name else text
 
 
-class _Echo(Declaration):
-    """It only repeats what an earlier label says, so it is rewritten but not read."""
+class _Unread(Declaration):
+    """It is vague, or only repeats what an earlier label says, so it is rewritten but not read."""
 
     def read(self, text: bytes) -> Label | None:
         return None
@@ -109,7 +132,7 @@ class _OfxHeader(Declaration):
         return values["between"].join(new) + text[values.end() :]
 
 
-class _Msh18(_Echo):
+class _Msh18(_Unread):
     """An element of HL7 in XML. A template's placeholder, such as `${charset}`, stays."""
 
     longest_lead = 64
@@ -138,21 +161,26 @@ class _VcardParameters(Declaration):
 
     def write(self, text: bytes, charset: Charset) -> bytes:
         found = self._CHARSET.match(self._FOLD.sub(b"", text))
-        if found is None or self.is_quoted(text) or (name := _naming(charset, found[1])) == found[1]:
+        if found is None or self.is_quoted(text) or (name := super().write(found[1], charset)) == found[1]:
             return text
         return found.string[: found.start(1)] + name.upper() + found.string[found.end(1) :]
 
 
+_OF_WINDOWS = range(1250, 1259)
+#: Interpreters and gettext lack some of the web's names, and take others for a smaller charset.
+_CODE_PAGES = "cp866=IBM866 cp874=windows-874 cp932=Shift_JIS cp949=EUC-KR cp950=Big5 " + " ".join(
+    f"cp{page}=windows-{page}" for page in _OF_WINDOWS
+)
 _START = rb"\A (?:\xef\xbb\xbf)?"
-_COMMENT = rb"(?:[\#;%]|/[*/]|--)"
+_COMMENT = rb"""(?:[\#;%]|/[*/]|--|[.']\\")"""
 # XML allows no space before its declaration, but templates leave some and parsers skip it.
-XML = _Certain(
+XML = Declaration(
     rb"\s*+ <\?xml",
     _START + rb"""\s*+ <\?xml \s [^>]*? encoding \s*+ = \s*+ ["']""",
     rb"""[^"'>\x80-\xff]{1,400}""",
 )
 MSH_18 = _Msh18(rb"\s*+ <", rb"<(?:\w{1,8}+:)?MSH\.18>", rb"[\t\n\r -;=-~]{1,400}+", rb"(?=<|\Z)", _FAR)
-CSS = _Certain(rb"@charset", _START + rb"""@charset [ ] ["']""", rb"""[^"';\x80-\xff]{1,400}""")
+CSS = Declaration(rb"@charset", _START + rb"""@charset [ ] ["']""", rb"""[^"';\x80-\xff]{1,400}""")
 OFX = _OfxHeader(rb"\s*+ OFXHEADER:", rb"OFXHEADER: [^<]{0,999}? ENCODING: [ ]?+", rb"[^<\x80-\xff]{1,400}")
 VCARD = _VcardParameters(
     rb"\s*+ (?i: BEGIN:V(?:CARD|CALENDAR) )",
@@ -160,35 +188,62 @@ VCARD = _VcardParameters(
     rb"(?: [ -9;-~] | \r?\n[ \t] | [\r\n]{1,2}\Z ){1,400}",  # Up to the colon, over any fold.
     reach=inf,
 )
-#: A comment in the first two lines, as Python, Ruby and Emacs read it. Emacs adds the kind of line end.
-_CODING = Declaration(
+#: A comment in the first two lines, as Python, Ruby and groff read it. Emacs adds the kind of line end.
+_CODING = _Loose(
     rb"\s*+" + _COMMENT,
-    rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? coding [:=] [ \t]*+" % _COMMENT,
+    rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? (?i:coding) [ ]*+ [:=] [ \t]*+" % _COMMENT,
     rb"[-\w.]{1,400}?",
     rb"(?: -unix | -dos | -mac )? (?![-\w.])",
+    names=f"{_CODE_PAGES} macroman=macintosh maccyrillic=x-mac-cyrillic",
 )
 #: Vim has its own, which often stands under that.
-_VIM = _Echo(
+_VIM = _Unread(
     rb"\s*+" + _COMMENT,
     rb"\A [^\n]*+ \n [ \t]*+ %s (?> [^\n]*? \b vim?: ) [^\n]*? fileencoding=" % _COMMENT,
     rb"[-\w]{1,400}",
+    names=_CODE_PAGES,
 )
 #: The header of a gettext catalogue is the entry with no name. It may follow a long list of translators.
-_GETTEXT = Declaration(
+_GETTEXT = _Loose(
     rb"\s*+ (?:[\#]|msgid)",
     rb"""msgid [ ]++ "" \s++ msgstr (?: \s*+ ["\#] [^\r\n]{0,1000}+ ){0,40}?
-         \s*+ "Content-Type: [ ]*+ text/plain; [ ]*+ charset=""",
+         \s*+ " (?: (?:Content-Type:)? [ ]*+ text/plain; [ ]*+ )? charset=""",
     rb"[-\w.]{1,400}",
     reach=_FAR,
+    names=_CODE_PAGES,
 )
-IN_PLAIN_TEXT = (CSS, OFX, VCARD, _CODING, _VIM, _GETTEXT)
+_LATEX = Declaration(
+    rb"\s*+ (?: %|\\document )",
+    rb"\A (?: [^%\\]++ | %[^\r\n]*+ | \\ )*? \\usepackage \[",  # Not one that is commented out.
+    rb"[-\w]{1,20}+",
+    rb"(?: \] \{inputen[cx]\} | (?: \] [{a-z]{0,9} )? \Z )",
+    reach=_FAR,
+    names="utf8=UTF-8 utf8x=UTF-8 ascii=US-ASCII latin1=ISO-8859-1 latin2=ISO-8859-2 latin5=ISO-8859-9 "
+    f"latin9=ISO-8859-15 koi8-r=KOI8-R koi8-u=KOI8-U applemac=macintosh {_CODE_PAGES} ansinew=windows-1252",
+)
+#: Its ANSI and IBMPC are the code pages of whichever computer wrote it.
+_GEDCOM = _Unread(
+    rb"0 [ ] HEAD",
+    rb"\A (?s:.)*? [\r\n] [ \t]*+ 1 [ ] CHAR [ ]",
+    rb"[ -~]{1,40}",
+    reach=_FAR,
+    names="UTF-8=UTF-8 ANSI=ISO-8859-1 ANSI=windows-1252 IBMPC=cp437 ASCII=US-ASCII UNICODE=UTF-16LE",
+)
+_POSTGRESQL = Declaration(
+    rb"-- \s++ --[ ]PostgreSQL[ ]database",
+    rb"\n SET [ ] client_encoding [ ] = [ ] '",
+    rb"[-\w]{1,20}",
+    names="UTF8=UTF-8 KOI8R=KOI8-R KOI8U=KOI8-U UHC=EUC-KR WIN866=IBM866 WIN874=windows-874 WIN874=TIS-620 "
+    + " ".join(f"WIN{page}=windows-{page}" for page in _OF_WINDOWS),
+)
+IN_PLAIN_TEXT = (CSS, OFX, VCARD, _CODING, _VIM, _GETTEXT, _LATEX, _GEDCOM, _POSTGRESQL)
 #: Matches the first packet of a text that may be one of those, or XML with a BOM.
 MAY_LABEL_ITSELF = lazy(
     rb"""
       \xef\xbb\xbf \s*+ <\?xml
-    | [\xef\xbb\xbf\s]*+ (?: %s | (?i:BEGIN:V) | OFXHEADER | msgid | @charset )
+    | [\xef\xbb\xbf\s]*+ (?: %s | (?i:BEGIN:V) | OFXHEADER | msgid | @charset | \\document | 0[ ]HEAD )
     | (?P<begun> \xef\xbb\xbf \s*+ <[?xm]{0,3} \Z
-               | [\xef\xbb\xbf\s]*+ (?: [-/] | [@BbOm][:A-Za-z]{0,8} )? \Z )
+               | [\xef\xbb\xbf\s]*+ (?: [-/] | [.']\\? | 0(?:[ ]H?E?A?)? | [@BbOm\\][:A-Za-z]{0,8} )? \Z )
     """
     % _COMMENT,
     re.VERBOSE,
@@ -199,14 +254,6 @@ _AFTER_QUOTED = lazy(rb"(?<=[\r\n])(?<!=[\r\n])(?<!=\r\n)\S")
 _UNQUOTED = lazy(
     rb"[\xc0-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf7][\x80-\xbf]{3}|[\x1b\x80-\xff]"
 )
-
-
-def _naming(charset: Charset, label: bytes) -> bytes:
-    """A label that names `charset` already keeps its spelling."""
-    named = lookup(label.decode("latin-1"))
-    if named and named.name == charset.name:
-        return label
-    return b"utf-8" if charset is UTF_8 else charset.name.encode()
 
 
 @lru_cache(maxsize=64)  # A sender has few labels, and may repeat them on every line.
@@ -300,7 +347,7 @@ class Relabeller:
             if label and declaration is VCARD and VCARD.is_quoted(match["label"]):
                 self._quoted = label
             elif label:
-                self._is_one_file = not declaration.recurs
+                self._is_one_file = not declaration.recurs or declaration is _POSTGRESQL
                 self._enter(label, charset)
             yield start, at, new
         yield from self._edits_in_markup(text, len(text), final, charset)

@@ -155,6 +155,27 @@ _LABELLED_FILES = (
     (_SERIALISED.sign, lazy(rb"\s*(?:%s)" % _SERIALISED.pattern)),
     (Sign(f"RTF, {_LABELS_ITS_TEXT}"), lazy(rb"\s*\{\\rtf[0-9\\]")),
     (
+        Sign("a dump of Git or Subversion, whose parts state their length"),
+        lazy(
+            rb"(?:blob|(?:reset|commit) refs/.*)\n(?:commit refs/|mark :)|SVN-fs-dump-format-version: [0-9]"
+        ),
+    ),
+    # Its binary values are raw bytes, and each table and trigger has a charset of its own.
+    (
+        Sign(f"a MySQL dump, {_LABELS_ITS_TEXT}"),
+        lazy(rb"(?:(?:--|\#|/\*|SET |START ).*+\n|\r?\n)*?/\*!40101 SET NAMES "),
+    ),
+    (
+        Sign(f"a DXF drawing, {_LABELS_ITS_TEXT}"),
+        lazy(rb"(?: *999\r?\n.*\n)*+ *0\r?\nSECTION\s+2\r?\nHEADER\s"),
+    ),
+    (Sign("GEDCOM in ANSEL, an unsupported charset"), lazy(rb"(?s)0 HEAD\b.*?\s1 CHAR ANSEL")),
+    # Its flags are bytes, and its word list has no label but this.
+    (
+        Sign(f"a Hunspell affix file, {_LABELS_ITS_TEXT}"),
+        lazy(rb"(?:\#.*+\n|\r?\n)*+SET (?:ISO-?8859-|KOI8-|microsoft-cp)"),
+    ),
+    (
         Sign(f"EDIFACT, {_LABELS_ITS_TEXT}"),
         lazy(rb"\s*(?:UNA[ -~]{6}\s*)?UNB[!-/:-@](?:UNO[A-Z]|IAT[AB]|KECA)"),
     ),

@@ -62,6 +62,28 @@ SELF_LABELLED = {
     "Lisp": ('\n;; -*- coding: {}-unix -*-\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
     "C": ('/* coding: {} */\n"Ω"\n', "cp737", "cp737", "utf-8"),
     "a script": ("#!/bin/ruby\n# encoding: {}\nputs 'ė' # coding: koi8-r\n", "cp775", "cp775", "utf-8"),
+    "Ruby": ("# ENCODING : {}\nputs 'ė'\n", "cp775", "cp775", "utf-8"),
+    "a manual page": ('.\\" -*- coding: {} -*-\n.TH Ř 1\n', "cp852", "cp852", "utf-8"),
+    "a wrapped catalogue": (
+        'msgid ""\nmsgstr ""\n"Content-Type: text/plain; "\n"charset={}\\n"\n\nmsgid "x"\nmsgstr "Ř"\n',
+        "cp852",
+        "cp852",
+        "utf-8",
+    ),
+    "LaTeX": (
+        "\\documentclass{{book}}\n%\\usepackage[koi8-r]{{inputenc}}\n\\usepackage[greek]{{babel}}\n"
+        "\\usepackage[{}]{{inputenc}}\nÆ \\verb|\\usepackage[latin2]{{inputenc}}|\n",
+        "applemac",
+        "mac-roman",
+        "utf8",
+    ),
+    "PostgreSQL": (
+        "--\n-- PostgreSQL database cluster dump\n"
+        + "SET client_encoding = '{0}';\n1\t<?xml version='1.0' encoding='cp737'?>Ж\n" * 2,
+        "WIN866",
+        "cp866",
+        "UTF8",
+    ),
 }
 
 
@@ -113,6 +135,37 @@ def test_the_way_back_states_the_legacy_charset():
     card = "BEGIN:VCARD\r\nFN;CHARSET={}:Олег\r\n"
     sent = streamed(card.format("UTF-8").encode(), plan(upstream="koi8-r"))
     assert sent == card.format("KOI8-R").encode("koi8-r")
+
+
+@pytest.mark.parametrize(
+    ("kind", "charset", "name"),
+    [
+        ("gettext", "windows-1251", "cp1251"),
+        ("Python", "shift_jis", "cp932"),
+        ("LaTeX", "windows-1252", "cp1252"),
+        ("PostgreSQL", "ibm866", "WIN866"),
+    ],
+)
+def test_the_legacy_charset_is_stated_by_a_name_that_the_reader_knows(kind, charset, name):
+    template, _, _, label = SELF_LABELLED[kind]
+    sent = streamed(template.format(label).encode(), plan(upstream=charset))
+    assert sent == template.format(name).encode(charset)
+
+
+@pytest.mark.parametrize(
+    "name", ["iso-latin-1", "japanese-iso-8bit", "eucJP-ms", "CP51932", "shift_jisx0213"]
+)
+def test_an_unknown_charset_in_a_comment_is_rewritten_too(name):
+    script = "# coding: {}\nprint('本日の売上を集計しました')\n"
+    assert streamed(script.format(name).encode("euc-jp")) == script.format("utf-8").encode()
+
+
+def test_gedcoms_ansi_is_any_code_page():
+    tree = "0 HEAD\r\n1 SOUR X\r\n1 CHAR {}\r\n0 @I1@ INDI\r\n1 NAME {}\r\n"
+    sent = streamed(tree.format("ANSI", "Čech").encode("cp1250"), plan(client="windows-1250"))
+    assert sent == tree.format("UTF-8", "Čech").encode()
+    sent = streamed(tree.format("UTF-8", "Åke").encode(), plan(upstream="windows-1252"))
+    assert sent == tree.format("ANSI", "Åke").encode("cp1252")
 
 
 def test_each_property_of_a_long_vcard_has_its_own_label():
@@ -178,6 +231,7 @@ def test_hl7_in_xml_has_its_msh_18_rewritten(declaration, before):
         "\n\n# coding: gbk\n",
         "N;CHARSET=GBK:x\n",
         "#1 OK",
+        "# encoding: ascii-8bit\n",
         '#!/bin/sh\ncurl -H "Content-Type: text/plain; charset=koi8-r" "$1"\n',
     ],
 )
@@ -191,6 +245,12 @@ def test_what_only_looks_like_a_label_stays(text):
         b"{\\rtf1\\ansi caf\xe9 and th\\'e9}",
         b"Received: from till\r\n\tby shop\r\nSubject: x\r\n\r\ncaf\xe9 au lait",
         b"UNB+UNOC:3+A+B'FTX+caf\xe9 au lait'",
+        b"blob\nmark :1\ndata 13\ncaf\xe9 au lait\n",
+        b"SVN-fs-dump-format-version: 2\n\nK 7\nsvn:log\nV 12\ncaf\xe9 au lait\n",
+        b"-- A dump\n\n/*!40101 SET NAMES latin1 */;\nINSERT INTO t VALUES ('caf\xe9 au lait');\n",
+        b"999\r\nA plan\r\n  0\r\nSECTION\r\n  2\r\nHEADER\r\n  1\r\ncaf\xe9 au lait\r\n",
+        b"0 HEAD\n1 CHAR ANSEL\n0 NOTE caf\xe2e au lait\n",
+        b"# French\nSET ISO8859-1\nREP cafe caf\xe9\n",
         b"MSH|^~\\&|A|B|C|D|2026||ADT^A01|1|P|2.5||||||8859/1\rNTE|1||caf\xe9 au lait\r",
     ],
 )
