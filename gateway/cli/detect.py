@@ -23,8 +23,8 @@ from ..guard.watch import Sign
 from ..repair.repairer import Diagnosis, diagnose
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import printable
-from .conversion import Conversion, Plan, advice_for
-from .opening import OPENING, NotText, convert_opening
+from .conversion import Plan, advice_for
+from .opening import OPENING, FittedConversion, NotText
 from .options import add_flags
 from .reading import input_names, open_input, shown_name, tell
 
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
             tell(name, cause_of(error))
             status = 1
             continue
-        sign = _find_sign(data, languages)
+        sign = _find_sign(name, data, languages)
         is_binary = sign is not None and sign.is_binary
         found = [] if is_binary else candidates(data, len(data) == MAX_READ, languages)
         damage = diagnose((lookup(found[0]["charset"]) or UTF_8).decode(data)) if found else None
@@ -80,11 +80,11 @@ def run(arguments: argparse.Namespace) -> int:
     return status
 
 
-def _find_sign(data: bytes, languages: tuple[str, ...]) -> Sign | None:
+def _find_sign(name: str, data: bytes, languages: tuple[str, ...]) -> Sign | None:
     """What `convert` would refuse the file for."""
-    conversion = Conversion(Plan("auto", Route(client_charset=(), language=languages).options))
+    plan = Plan("auto", Route(client_charset=(), language=languages).options)
     try:
-        convert_opening(conversion, data[:OPENING], 0.0, len(data) <= OPENING)
+        FittedConversion(plan, name).convert(data[:OPENING], 0.0, len(data) <= OPENING)
     except NotText as refused:
         return refused.sign
     return None

@@ -79,7 +79,7 @@ class FittedConversion:
         if self.conversion.received:
             output = self.conversion.convert(data, now, final)
         else:
-            output = convert_opening(self.conversion, data, now, final)
+            output = _convert_opening(self.conversion, data, now, final)
 
         owed = self._owed
         if not (output.startswith(owed) or (owed.startswith(output) and not final)):
@@ -158,7 +158,7 @@ def _is_bare_hl7(plan: Plan, opening: bytes) -> bool:
     return plan.relay_name == "hl7" or not opening[: header.start()].removeprefix(UTF_8.bom).strip()
 
 
-def convert_opening(conversion: Conversion, opening: bytes, now: float, final: bool) -> bytes:
+def _convert_opening(conversion: Conversion, opening: bytes, now: float, final: bool) -> bytes:
     """The first output of a conversion. Raises NotText if the file is to be refused before that leaves."""
     plan = conversion.plan
     if plan.relay_name == "text" or plan.options.on_unsupported == "pass":

@@ -192,7 +192,7 @@ VCARD = _VcardParameters(
 _CODING = _Loose(
     rb"\s*+" + _COMMENT,
     rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? (?i:coding) [ ]*+ [:=] [ \t]*+" % _COMMENT,
-    rb"[-\w.]{1,400}?",
+    rb"(?! (?i:us-ascii) ) [-\w.]{1,400}?",  # With that name, Ruby takes escapes for bytes.
     rb"(?: -unix | -dos | -mac )? (?![-\w.])",
     names=f"{_CODE_PAGES} macroman=macintosh maccyrillic=x-mac-cyrillic",
 )
@@ -212,9 +212,10 @@ _GETTEXT = _Loose(
     reach=_FAR,
     names=_CODE_PAGES,
 )
+#: It counts in the preamble, outside comments.
 _LATEX = Declaration(
-    rb"\s*+ (?: %|\\document )",
-    rb"\A (?: [^%\\]++ | %[^\r\n]*+ | \\ )*? \\usepackage \[",  # Not one that is commented out.
+    rb"(?: \s*+ % (?![A-Z_]++-) .*+ )*+ \s*+ (?: \\ | \Z )",  # A router's log has lines such as `%SYS-5`.
+    rb"\A (?: [^%\\]++ | %[^\r\n]*+ | \\ (?!begin\{document) )*? (?<!\w) \\usepackage \[",
     rb"[-\w]{1,20}+",
     rb"(?: \] \{inputen[cx]\} | (?: \] [{a-z]{0,9} )? \Z )",
     reach=_FAR,

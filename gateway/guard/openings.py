@@ -187,8 +187,8 @@ _LABELLED_FILES = (
         Sign(f"MIME mail, {_LABELS_ITS_TEXT}"),
         lazy(
             rb"""
-            (?: From [ ] [^\n]*+ \n )?                          # A mailbox starts so.
-            (?: (?: [-\w]++ : | [ \t] ) [^\n]*+ \n )*?          # Any fields may come first,
+              From [ ] \S++ [ ]++ (?: [A-Z][a-z]{2} [ ] ){2} [ 0-9]++ : .*+ \n [-\w]++ :    # Any mailbox,
+            | (?: (?: [-\w]++ : | [ \t] | \A From[ ] ) .*+ \n )*?       # or any fields and then one of these.
             (?i: (?: MIME-Version | Received | Return-Path | Message-ID | Content-Transfer-Encoding ) :
                    [ ] (?: [0-9]\.[0-9] | from[ ] | by[ ] | < | [78]bit | quoted | base64 )
                | (?<=\n) Content-Type: \s*+ [-\w/]++ ; \s*+ (?: charset | boundary ) = )

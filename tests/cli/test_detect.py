@@ -68,3 +68,7 @@ def test_a_folder_among_the_files_does_not_hide_those_after_it(tmp_path):
     (tmp_path / "a.txt").write_text("text")
     done = run("detect", tmp_path, tmp_path / "a.txt")
     assert done.returncode == 1 and b"is a directory" in done.stderr and b"a.txt: UTF-8" in done.stdout
+
+
+def test_a_file_that_convert_refuses_for_its_labels_is_pointed_out():
+    assert b"It is not plain text: RTF" in run("detect", stdin=b"{\\rtf1\\ansi caf\xe9 au lait}").stdout

@@ -232,6 +232,8 @@ def test_hl7_in_xml_has_its_msh_18_rewritten(declaration, before):
         "N;CHARSET=GBK:x\n",
         "#1 OK",
         "# encoding: ascii-8bit\n",
+        "# encoding: US-ASCII\n",
+        "\\documentclass{book}\\begin{document}\nWrite \\usepackage[latin1]{inputenc}\n",
         '#!/bin/sh\ncurl -H "Content-Type: text/plain; charset=koi8-r" "$1"\n',
     ],
 )
@@ -244,6 +246,7 @@ def test_what_only_looks_like_a_label_stays(text):
     [
         b"{\\rtf1\\ansi caf\xe9 and th\\'e9}",
         b"Received: from till\r\n\tby shop\r\nSubject: x\r\n\r\ncaf\xe9 au lait",
+        b"From a@b Sat Jan  2 12:18:19 1999\nSubject: x\n\ncaf\xe9 au lait",
         b"UNB+UNOC:3+A+B'FTX+caf\xe9 au lait'",
         b"blob\nmark :1\ndata 13\ncaf\xe9 au lait\n",
         b"SVN-fs-dump-format-version: 2\n\nK 7\nsvn:log\nV 12\ncaf\xe9 au lait\n",
