@@ -212,9 +212,9 @@ _GETTEXT = _Loose(
     reach=_FAR,
     names=_CODE_PAGES,
 )
-#: It counts in the preamble, outside comments.
+#: It counts in the preamble, outside comments. A router's log, with its `%SYS-5`, is not searched.
 _LATEX = Declaration(
-    rb"(?: \s*+ % (?![A-Z_]++-) .*+ )*+ \s*+ (?: \\ | \Z )",  # A router's log has lines such as `%SYS-5`.
+    rb"\s*+ (?: \\document | (?> (?: % (?![A-Z_]++-) .*+ \s*+ )+ ) (?: \\ | \Z ) )",
     rb"\A (?: [^%\\]++ | %[^\r\n]*+ | \\ (?!begin\{document) )*? (?<!\w) \\usepackage \[",
     rb"[-\w]{1,20}+",
     rb"(?: \] \{inputen[cx]\} | (?: \] [{a-z]{0,9} )? \Z )",

@@ -167,13 +167,13 @@ _LABELLED_FILES = (
     ),
     (
         Sign(f"a DXF drawing, {_LABELS_ITS_TEXT}"),
-        lazy(rb"(?: *999\r?\n.*\n)*+ *0\r?\nSECTION\s+2\r?\nHEADER\s"),
+        lazy(rb"(?: *999\r?\n.*+\n)* *0\r?\nSECTION\s+2\r?\nHEADER\s"),
     ),
     (Sign("GEDCOM in ANSEL, an unsupported charset"), lazy(rb"(?s)0 HEAD\b.*?\s1 CHAR ANSEL")),
     # Its flags are bytes, and its word list has no label but this.
     (
         Sign(f"a Hunspell affix file, {_LABELS_ITS_TEXT}"),
-        lazy(rb"(?:\#.*+\n|\r?\n)*+SET (?:ISO-?8859-|KOI8-|microsoft-cp)"),
+        lazy(rb"(?:\#.*+\n|\r?\n)*SET (?:ISO-?8859-|KOI8-|microsoft-cp)"),
     ),
     (
         Sign(f"EDIFACT, {_LABELS_ITS_TEXT}"),
