@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 
 from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
-from ..model.alphabet import GAP, UNITS
+from ..model.alphabet import GAP, OTHER_LANGUAGE, UNITS
 from ..model.prices import model
 from .allowances import misfit_cost, price
 from .guess import Guess, Query, cost_of
@@ -65,6 +65,7 @@ FOREIGN_LEAD = 4
 _FOR_NAMES = [BY_NAME["windows-1252"], *(charset for charset in AUTO if isinstance(charset, MultiByte))]
 #: The charsets that screens are drawn in, and the one whose no-break spaces lay out pages.
 _FOR_DRAWINGS = [*_FOR_NAMES, BY_NAME["KOI8-R"], BY_NAME["IBM866"], BY_NAME["cp437"]]
+_OTHER_LATIN = [BY_NAME[f"windows-{page}"] for page in (1250, 1254, 1257)]
 #: Its other first bytes give the BMP, emoji and rare hanzi.
 _UNUSED_IN_GB18030 = re.compile(rb"[\x85-\x93\x9b-\xfe][0-9][\x81-\xfe][0-9]")
 _FILLER = b"\xff" * 4
@@ -76,6 +77,8 @@ def price_compatible(data: bytes, query: Query) -> list[Guess]:
     required, likely = _shortlist(words.evidence, query, on_a_screen=b"\x1b[" in data)
     guesses = price_in(required, words, data, query, likely)
     if not query.candidates:
+        if min(guesses, key=cost_of).language == OTHER_LANGUAGE:  # A true language may have been left out.
+            guesses = price_in(required + _OTHER_LATIN, words, data, query, likely)
         _mark_if_poor(guesses, words.evidence, query)
     return guesses
 

@@ -24,7 +24,7 @@ LANGUAGES = {
     **dict.fromkeys(["ca", "is", "be", "mk", "fa"], 2.0),
     OTHER_LANGUAGE: 2.5,
     "ur": 3.5,
-    "sq": 3.5,  # At 2, Lithuanian names such as Dovilė are read as Albanian.
+    "sq": 4.5,  # At 2, Lithuanian names such as Dovilė are read as Albanian.
 }
 MINOR_LANGUAGE = 1.4
 #: A charset that carries a language for which it was not made.

@@ -92,3 +92,10 @@ def test_everyday_abbreviations_and_signs_are_western(text):
 @pytest.mark.parametrize("text", ["پرداخت موفق", "کاربر گرامي", "کچھ دير بعد"], ids=["fa", "fa", "ur"])
 def test_persian_and_urdu_are_read_in_their_own_page(text):
     assert rank(f"{text}\n".encode("cp1256"))[0].charset.name == "windows-1256"
+
+
+def test_a_true_language_is_priced_though_its_pairs_are_odd():
+    data = "TRY iastnokreuldvėmgpjšbyžūczfčhąįųęwxq\nSFX Q us ėse\nSFX Q us žiųjų\nSFX Q us čiųjų\n".encode(
+        "cp1257"
+    )
+    assert rank(data)[0].charset.name == "windows-1257"

@@ -27,6 +27,9 @@ ASCII_WORTH = 0.12
 EDGE_WORTH = 2.5
 #: The count that a context keeps for letters that it has not seen, for each letter that it has.
 NOVELTY = 3
+#: What each word costs more in the mixture of other languages, in nats. Without it, names and codes suit that
+#: better than any language, and Czech names are read as Western ones.
+MIXTURE_SURCHARGE = 1.5
 
 _UNKNOWN_LETTER_NATS = UNKNOWN_LETTER / UNITS
 
@@ -54,6 +57,7 @@ def train(language: str, vocabulary: dict[str, float]) -> LetterModel:
         # weight of that longer n-gram gives the payment back.
         weights[ngram] = -math.log(chances[ngram]) - otherwise + back_offs.get(ngram, 0)
     if language == OTHER_LANGUAGE:  # A mixture has nearly every letter, and so no alphabet to go by.
+        weights[" "] += MIXTURE_SURCHARGE
         return LetterModel(weights, {})
     letters = [ngram for ngram in kept if len(ngram) == 1 and ngram != " "]
     return LetterModel(weights, {letter: round(-UNITS * math.log(chances[letter])) for letter in letters})

@@ -15,7 +15,7 @@ from itertools import pairwise
 from gateway.charsets import UTF_8, Charset, MultiByte, SingleByte
 from gateway.detection.pairs import FOLD, SYMBOL_COUNT
 from gateway.detection.priors import AUTO, own_languages
-from gateway.model.alphabet import CONTROL, FAULT, MARK, SCRIPT_OF, UNCOMMON, UNITS
+from gateway.model.alphabet import CONTROL, FAULT, MARK, OTHER_LANGUAGE, SCRIPT_OF, UNCOMMON, UNITS
 
 from .classes import classify
 from .spelling import as_sent, in_capitals
@@ -30,6 +30,7 @@ NOVELTY = 30
 RECORD_WORDS = 60_000
 #: A language that costs so much in a double-byte charset is a guest there, and pays more for each pair.
 #: Otherwise GBK, with the kana of Japanese and the ideographs of Chinese, would beat EUC-JP on its own text.
+#: So is the mixture of other languages, with which windows-1252 would suit any pair.
 GUEST_LANGUAGE = 5
 GUEST_SURCHARGE = 0.5
 #: The most that a known symbol costs after ASCII, and ASCII after it. The training text is short of
@@ -72,7 +73,7 @@ def _samples(charset: Charset, texts: dict[str, str]) -> Iterator[tuple[str, flo
     if charset is UTF_8:
         yield "\n".join(texts.values()), 0.0
     for language, cost in own_languages(charset).items():
-        is_guest = isinstance(charset, MultiByte) and cost >= GUEST_LANGUAGE
+        is_guest = language == OTHER_LANGUAGE or (isinstance(charset, MultiByte) and cost >= GUEST_LANGUAGE)
         yield as_sent(texts[language], charset), GUEST_SURCHARGE if is_guest else 0.0
 
 
