@@ -168,9 +168,10 @@ def weigh_label(
         overruled = best.charset in prior.fallbacks or _reads_as_text(best, high, label)
     if overruled:
         return Verdict(best.charset, margin_of(guesses) >= CLEAR_MARGIN, best.confidence, guesses)
-    # A default that stands only for want of a better reading is a guess.
-    confidence = own.confidence if own and label.trust is Trust.DEFAULT else 1.0
-    return Verdict(label.charset, len(high) >= AMPLE, confidence)
+    if own and label.trust is Trust.DEFAULT:
+        # It stands only for want of a better reading. That is a guess, which no repeated row makes clear.
+        return Verdict(label.charset, len(high) >= AMPLE and len(set(high)) >= FEW_BYTES, own.confidence)
+    return Verdict(label.charset, len(high) >= AMPLE)
 
 
 def _is_overwhelming(best: Guess, own: Guess, data: bytes) -> bool:

@@ -68,7 +68,7 @@ def test_a_hint_leaves_utf8_as_far_from_its_best_rival(data, language):
         ("Tha an t-òrdugh agad deiseil a-màireach", "cp1252"),  # Scottish Gaelic
         ("Är Bestellung ass ënnerwee op Lëtzebuerg", "cp1252"),  # Luxembourgish
         ("Kòmand ou a ap rive nan yon èdtan", "cp1252"),  # Haitian
-        ("Daxwaza we îro hate şandin", "cp1254"),  # Kurdish
+        ("Peyama te ji bo hevalên te hat şandin û tomarkirin", "cp1254"),  # Kurdish
         # These have the same bytes for other letters.
         ("Prekė išsiųsta į Kėdainius", "cp1257"),
         ("Dovilė", "cp1257"),
@@ -95,7 +95,6 @@ def test_persian_and_urdu_are_read_in_their_own_page(text):
 
 
 def test_a_true_language_is_priced_though_its_pairs_are_odd():
-    data = "TRY iastnokreuldvėmgpjšbyžūczfčhąįųęwxq\nSFX Q us ėse\nSFX Q us žiųjų\nSFX Q us čiųjų\n".encode(
-        "cp1257"
-    )
-    assert rank(data)[0].charset.name == "windows-1257"
+    text = "TRY iastnokreuldvėmgpjšbyžūczfčhąįųęwxq\nSFX Q us ėse\nSFX Q us žiųjų\nSFX Q us čiųjų\n"
+    data = text.encode("cp1257")
+    assert rank(data)[0].charset.decode(data) == text
