@@ -64,7 +64,7 @@ UNIT = re.compile(
     re.VERBOSE,
 )
 #: At this cost `µL`, in all the pages that have it, is about as likely as Big5's 無 for the same bytes.
-UNIT_COST = round(5.75 * UNITS)
+UNIT_COST = round(6.25 * UNITS)
 
 
 @cache

@@ -24,7 +24,7 @@ from .plausibility import NOT_ASCII, cost, reads_as_text
 from .utf8 import undo_named_utf8, undo_utf8
 
 #: How much likelier a repair of misread UTF-8 must be than its input.
-UTF8_MARGIN = 12.0
+UTF8_MARGIN = 11.5
 #: The same for misread legacy text, which any bytes can pass for.
 LEGACY_MARGIN = 16.0
 #: The margin for C1 controls, which sound text has no use for.

@@ -95,6 +95,6 @@ def test_persian_and_urdu_are_read_in_their_own_page(text):
 
 
 def test_a_true_language_is_priced_though_its_pairs_are_odd():
-    text = "TRY iastnokreuldvėmgpjšbyžūczfčhąįųęwxq\nSFX Q us ėse\nSFX Q us žiųjų\nSFX Q us čiųjų\n"
+    text = "abėcėlė: aąbcčdeęėfghiįyjklmnoprsštuųūvzž\n"
     data = text.encode("cp1257")
     assert rank(data)[0].charset.decode(data) == text

@@ -127,6 +127,7 @@ def test_a_prior_can_be_taken_out_again():
         ("48;霍雨萌;3", "gbk"),
         ("鈴木 翔", "euc-jp"),
         ("R|2|^^^RBC|4.7|10^6/µL", "cp1252"),
+        ("WBC|7.2|µL|", "cp1252"),
         ("creatinine;71;µmol/L", "cp1252"),
         ("dose [µSv]", "cp1252"),
         ("12 µF", "cp437"),

@@ -21,7 +21,7 @@ from gateway.model.alphabet import (
 )
 
 from .classes import classify
-from .wire import Writer
+from .wire import RARER, Writer
 
 #: Lines for each language. A script with few languages gets more, so that it is no surprise in itself.
 LINES = {
@@ -33,6 +33,8 @@ DEFAULT_LINES = 3000
 WIRE = 0.35
 FRAGMENTS = 0.25
 CAPITALS = 0.1
+#: Each language adds so many lines with the rarer habits.
+RARER_LINES = 80
 #: What it costs, in nats, to tell one character from the others in a class too large to count.
 FLAT = {OTHER_LETTER: 4.5, PICTURE: 5, FAULT: 4, CONTROL: 3.5}
 #: The most that it costs in another class, and among the rare symbols.
@@ -60,6 +62,7 @@ def lines(language: str, sentences: list[str], english: list[str]) -> Iterator[s
         if dice.random() < CAPITALS and "µ" not in line:
             line = line.upper()
         yield line
+    yield from (writer.line(RARER) for _ in range(RARER_LINES))
 
 
 def train(text: list[str]) -> dict:

@@ -14,12 +14,7 @@ ANYWHERE = {
     "{e} {(°C)|[°C]|°C|(€)|(£)|(m²)|[µs]|(µg/m³)|€|£}": 2,
     "{°C|°C|°F|€|£|µs|m²}": 2,
     "{N°|n°|Nº|nº|№|№|§|§}{| }{n}": 5,
-    "{n}{||.}{º|ª}{| {w}| {w}|A|-{n}}": 3,
-    "{{n|N}.º|{n|N}.º|§§}{| | }{{n}|{n}|{w}}": 2,
-    "{M|D|V|Sr|Prof|Av}{||.}{ª|ª|º}{| {w}}": 1,
-    "{e}†": 0.2,
-    "{••••|•••• ••••|••••••••}{| {n}}": 0.5,
-    "{{e}|{n}}¦{{w}|{n}}¦{{e}|{n}}": 0.5,
+    "{n}{º|ª}{| {w}}": 2,
     "{£|£|£|£|€|€|€|¥|₪|฿}{||| }{n}": 14,
     "{n}{| | |\xa0}{€|€|€|€|€|€|£|¢|₪|₫|฿}{|||/{e}}": 14,
     "{n}{| }{u}": 8,
@@ -45,7 +40,6 @@ ANYWHERE = {
     "{p}…": 3,
     "{“{p}”|“{p}”|‘{p}’|«{p}»|«{p}»|„{p}“|„{p}”|« {p} »|»{p}«|”{p}”}": 10,
     "{e}{’|’|’|’|’|´}{s|t|ll|re|{e}}": 5,
-    "{’{{n}|{n|s|t}{ | |-}{w}}|{w}’{w}’{w}|{w} ’{n|s|t} {w}}": 2,
     "{¿{p}?|¡{p}!}": 1.5,
     "{w}\xa0{w}": 1.5,
     "{w}\xad{e}": 0.2,
@@ -62,6 +56,18 @@ ANYWHERE = {
     "{n}{ | | |}{w}": 12,
     "{\x02{p}\x03|\x02{n}\x03|{p}\x00|{e}\n\x00|{n}={e}\x01{n}={n}\x01}": 2,
     "{नमस्ते दुनिया|გამარჯობა მსოფლიო|வணக்கம் உலகம்|Բարեւ աշխարհ}": 0.3,
+}
+#: Rarer habits. Their lines are drawn last, so one more here leaves the others as they are. A change above
+#: draws all lines anew, which moves the prices of rare shapes by up to 2 nats.
+RARER = {
+    "{n}.{º|ª}{| {w}| {w}}": 1,
+    "{n}{º|ª}{A|-{n}}": 1,
+    "{{n|N}.º|{n|N}.º|§§}{| | }{{n}|{n}|{w}}": 2,
+    "{M|D|V|Sr|Prof|Av}{||.}{ª|ª|º}{| {w}}": 1,
+    "{e}†": 0.2,
+    "{••••|•••• ••••|••••••••}{| {n}}": 0.5,
+    "{{e}|{n}}¦{{w}|{n}}¦{{e}|{n}}": 0.5,
+    "{’{{n}|{n|s|t}{ | |-}{w}}|{w}’{w}’{w}|{w} ’{n|s|t} {w}}": 2,
 }
 #: A unit of measure with a sign outside ASCII: alone, over or under another unit, or under a count.
 UNIT = (
@@ -122,19 +128,19 @@ class Writer:
         self.english = english
         self.east_asian = east_asian
 
-    def line(self) -> str:
-        if self.dice.random() < 0.07:
+    def line(self, patterns: dict[str, float] | None = None) -> str:
+        if not patterns and self.dice.random() < 0.07:
             text = self.dice.choice(["", "", "", "  ", "{e} "]) + self._drawing()
         else:
-            text = self._message()
+            text = self._message(patterns)
         if self.dice.random() < 0.25:
             text = self.dice.choice(FIELDS).replace("*", text)
         while "{" in text:
             text = _INNERMOST.sub(self._expand, text)
         return text.replace(_BAR, "|")
 
-    def _message(self) -> str:
-        patterns = EAST_ASIAN if self.east_asian and self.dice.random() < 0.6 else ANYWHERE
+    def _message(self, patterns: dict[str, float] | None) -> str:
+        patterns = patterns or (EAST_ASIAN if self.east_asian and self.dice.random() < 0.6 else ANYWHERE)
         chosen = self.dice.choices(list(patterns), list(patterns.values()), k=self.dice.randint(1, 2))
         lead = self.dice.choice(["", "", "{p} ", "{w}: ", "{e}=", "{e} "])
         text = lead + self.dice.choice([" ", " ", ", ", ";"]).join(chosen)
