@@ -19,9 +19,9 @@ from ..protocols import relay_class
 from ..protocols.relay import CLIENT, UPSTREAM, Client, Relay, RouteOptions, Signal
 from ..protocols.streams import StreamRelay
 from ..protocols.text import TextRelay
-from ..stream.labels import Relabelling
+from ..stream.labels import relabelling
 from ..stream.options import DecodeOptions
-from ..stream.stage import ABORT, END, NO_HURRY, STEP, Stage, Untouched, Urgency, drain
+from ..stream.stage import ABORT, END, NO_HURRY, STEP, Stage, Urgency, drain
 from ..telemetry.stats import Advice, Stats
 from ..texts import DetailedStats
 
@@ -156,7 +156,7 @@ class Conversion:
 
             self._editor = editor_of(plan.document, plan.target, self.passes[-1].stats)
         elif plan.relay_name == "text":  # Under `auto` the relay does this, once its guard has seen a label.
-            self._editor = Relabelling(Untouched(), Relabeller(IN_PLAIN_TEXT), plan.target)
+            self._editor = relabelling(Relabeller(IN_PLAIN_TEXT), plan.target)
         #: The last two reads, in which a fault is looked for once it is known, and the offset after them.
         self._recent = (b"", b"")
         self.received = 0

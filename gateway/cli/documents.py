@@ -12,9 +12,9 @@ from ..charsets import Charset, Faults, Unicode
 from ..protocols.http.content.markup import Page
 from ..protocols.http.content.media import PAGES, Kind
 from ..protocols.http.content.sniffing import sniffed_type
-from ..stream.labels import Relabelling
+from ..stream.labels import relabelling
 from ..stream.references import References
-from ..stream.stage import NO_HURRY, Pipe, Stage, Untouched, Urgency
+from ..stream.stage import NO_HURRY, Pipe, Stage, Urgency
 from ..stream.xml import Documents
 
 _PAGE_SUFFIXES = (".htm", ".html", ".shtml", ".xhtml")
@@ -55,7 +55,7 @@ def editor_of(kind: Kind, charset: Charset, faults: Faults) -> Stage:
 
     What that charset lacks becomes a reference, where it can.
     """
-    editor: Stage = Relabelling(Untouched(), Documents(), charset)
+    editor = relabelling(Documents(), charset)
     if not isinstance(charset, Unicode):
         editor = Pipe(editor, References(charset, kind in PAGES, faults))
     return Pipe(editor, _MetaTags(Page(kind is Kind.XHTML, charset))) if kind in PAGES else editor

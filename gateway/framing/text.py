@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
 from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML, declared_label
 from ..detection.prior import Label, Prior, Scope
-from ..stream.labels import Relabelling
+from ..stream.labels import Relabelling, relabelling
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
-from ..stream.stage import END, Stage, Untouched, Urgency, drain, steps
+from ..stream.stage import END, Stage, Urgency, drain, steps
 from ..stream.xml import Documents
 from ..telemetry.stats import Stats
 from .converter import PIECE, Converter, encoded, is_quick, take_opening, transcoded
@@ -160,7 +160,7 @@ def _relabelled(text: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
     opening = yield from take_opening(rest, MAX_DECLARATION)
     pieces = chain([opening], rest)
     if labels_itself(opening):
-        yield from transcoded(pieces, Relabelling(Untouched(), _documents(opening, is_utf8=True), charset))
+        yield from transcoded(pieces, relabelling(_documents(opening, is_utf8=True), charset))
     else:
         yield from pieces
 

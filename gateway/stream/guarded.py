@@ -23,7 +23,7 @@ from ..guard.starts import UNSUPPORTED
 from ..guard.watch import Watch
 from ..guard.window import count_unchanged
 from ..telemetry.stats import Stats
-from .labels import Relabelling
+from .labels import Relabelling, relabelling
 from .options import DecodeOptions
 from .readers import to_utf8
 from .stage import (
@@ -37,7 +37,6 @@ from .stage import (
     STALE,
     Pipe,
     Stage,
-    Untouched,
     Urgency,
     drain,
 )
@@ -155,7 +154,7 @@ class TextStream(Stream):
             self._is_wide = True
             # Declarations can be seen only once the text is decoded.
             documents = Documents(IN_PLAIN_TEXT, before=b"")
-            self.stage = Pipe(self.stage, Relabelling(Untouched(), documents, UTF_8))
+            self.stage = Pipe(self.stage, relabelling(documents, UTF_8))
         if self._is_wide and isinstance(charset, Unicode):
             scanner.note_wide_text(charset)
 

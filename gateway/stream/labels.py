@@ -14,7 +14,7 @@ from ..charsets import Charset
 from ..detection.declarations import Relabeller
 from ..detection.prior import Label
 from .encoding import EncodeBack
-from .stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper
+from .stage import ABORT, END, NO_HURRY, Stage, Untouched, Urgency, Wrapper
 
 #: Gives the stage for the text under a label, which starts at some offset of the stream.
 ReaderFor: TypeAlias = Callable[[Label | None, int], Stage]
@@ -82,3 +82,8 @@ class Relabelling(Wrapper):
     @property
     def has_changed(self) -> bool:
         return self._has_relabelled or self.inner.has_changed
+
+
+def relabelling(relabeller: Relabeller, target: Charset) -> Stage:
+    """A stage that changes nothing but the labels, for a text that another stage converts."""
+    return Relabelling(Untouched(), relabeller, target)

@@ -18,10 +18,10 @@ from ...detection.prior import Label, Trust
 from ...framing.converter import PIECE, Converter, Work, encoded, is_quick, take_opening, transcoded
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
-from ...stream.labels import Relabelling
+from ...stream.labels import relabelling
 from ...stream.options import DecodeOptions
 from ...stream.readers import to_utf8
-from ...stream.stage import Untouched, Urgency
+from ...stream.stage import Urgency
 from ...stream.xml import Documents
 from ...telemetry.stats import Stats
 from ..relay import OTHER, RouteOptions, Side
@@ -98,7 +98,7 @@ class MessageConverter(Converter):
             if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
                 return pieces
             # It has its MSH.18 even if it has no declaration.
-            return transcoded(pieces, Relabelling(Untouched(), Documents(), self._label_of_route().charset))
+            return transcoded(pieces, relabelling(Documents(), self._label_of_route().charset))
         if 0 in block[:4] and b"MSH" not in block[:64] and self._plain is self._reader:
             return _labelled_as_utf8(iter(self._reader.convert(record, urgency)))
         return self._convert_block(block)

@@ -13,9 +13,9 @@ from ....charsets import UTF_8, Charset
 from ....detection.declarations import IN_PLAIN_TEXT, Relabeller
 from ....detection.prior import Trust
 from ....stream.encoding import EncodeBack
-from ....stream.labels import Relabelling
+from ....stream.labels import relabelling
 from ....stream.references import References
-from ....stream.stage import ABORT, END, NO_HURRY, Pipe, Stage, Untouched, Urgency
+from ....stream.stage import ABORT, END, NO_HURRY, Pipe, Stage, Urgency
 from ....stream.xml import Documents
 from ..forms.values import CharacterReferences
 from .body import Content
@@ -110,9 +110,9 @@ class Document(BodyDecoder):
             declarations = [each for each in declarations if each.opening.match(self._opening)]
         if kind is Kind.XML and self._target is not UTF_8:
             # A parser is seldom told the Content-Type, and takes a declaration with no `encoding` for UTF-8.
-            self._relabeller = Relabelling(Untouched(), Documents(IN_PLAIN_TEXT), self._target)
+            self._relabeller = relabelling(Documents(IN_PLAIN_TEXT), self._target)
         elif declarations:
-            self._relabeller = Relabelling(Untouched(), Relabeller(declarations), self._target)
+            self._relabeller = relabelling(Relabeller(declarations), self._target)
         if kind in PAGES:
             self._page = Page(kind is _XHTML, self._target)
 
