@@ -8,7 +8,7 @@ from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.telnet.relay import TelnetRelay
 from gateway.protocols.text import AutoRelay, TextRelay
 from tests.protocols.http.messages import head, once, request, responses_of
-from tests.replay import CLOSE, RESET, plan, replay
+from tests.replay import CLOSE, RESET, Dialogue, plan, replay
 from tools.fuzz.targets import TARGETS
 
 
@@ -139,3 +139,12 @@ def test_a_stream_that_has_been_read_as_ascii_is_not_excused_as_utf16():
 def test_a_verdict_for_utf32_that_proves_wrong_ends_at_the_same_byte_at_any_split():
     script = [(CLIENT, b"\0\0~>\x06"), 12, (CLIENT, b"\xc5" * 40), (CLIENT, CLOSE)]
     assert replay(AutoRelay, plan(), script).ending(UPSTREAM) is RESET
+
+
+@pytest.mark.parametrize("size", [1, 7, 99])
+def test_binary_data_that_opens_like_utf16_passes_untouched_or_is_reset(size):
+    """The split decides which: whole, its proof is known before the first change has left."""
+    data = b"\x04!\x04<\x045\x04\x00\x00\x00U\x00\x00,\xff\xff\xd0\xb2\xd1\x8b\x00\x0c"
+    packets = [(CLIENT, data[at : at + size]) for at in range(0, len(data), size)]
+    dialogue = Dialogue(AutoRelay, plan(on_unsupported="pass")).play([*packets, (CLIENT, CLOSE)])
+    assert dialogue.ending(UPSTREAM) is RESET or dialogue.got(UPSTREAM) == data
