@@ -231,7 +231,8 @@ class Connection:
     def start(self) -> None:
         dial = self._relay.start()
         # Until the relay dials, the upstream's place is held by an endpoint that is done already.
-        self._ends.append(self._dial(dial) if dial else Endpoint(self, UPSTREAM, done=True))
+        upstream = self._dial(dial) if dial else Endpoint(self, UPSTREAM, done=True)
+        self._ends = [self._ends[CLIENT], upstream]  # `append` would leave room for six more.
         if self._relay.more:
             self.advance(self.active)
         else:

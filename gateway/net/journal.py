@@ -24,7 +24,7 @@ _HINTS = (
 
 
 class Journal:
-    __slots__ = ("_client", "_started", "host", "peer", "runtime", "stats")
+    __slots__ = ("_client", "_source", "_started", "host", "runtime", "stats")
 
     def __init__(self, runtime: RouteRuntime, source: Address, now: float) -> None:
         route = runtime.route
@@ -36,9 +36,13 @@ class Journal:
             Stats(route.on_invalid, route.on_unencodable),
             Stats(route.on_invalid, route.on_unencodable),
         )
-        self.peer = str(source)
+        self._source = source
         self._started = now
         self._client = runtime.senders.client(self.host, now)
+
+    @property
+    def peer(self) -> str:
+        return str(self._source)
 
     def sender(self, side: Side) -> Sender:
         return self._client if side is CLIENT else self.runtime.senders.upstream
