@@ -82,9 +82,9 @@ class Run:
         if at_rest and at_rest[-1] > 1.1 * at_rest[len(at_rest) // 2] + 2:
             soak.problems.append(f"memory grew in the second half: {at_rest}")
         soak.problems += re.findall(".*(?:internal error|Traceback).*", proxy.log.read_text())
-        return self._table(soak, left_behind), soak.problems
+        return self._table(soak, players.longest, left_behind), soak.problems
 
-    def _table(self, soak: Soak, left_behind: int) -> Table:
+    def _table(self, soak: Soak, longest_connection: float, left_behind: int) -> Table:
         def counts(*names: str) -> str:
             return ", ".join(whole(soak.counts[name]) for name in names)
 
@@ -93,6 +93,7 @@ class Run:
         rows = {
             "Seconds, and connections at a time": f"{whole(self._seconds)}, {whole(self._concurrency)}",
             "Connections": counts("connections"),
+            "The slowest of them, in seconds": whole(longest_connection),
             "GB checked": f"{soak.counts['bytes'] / 1e9:.1f}",
             "Reloads, upstream restarts, killed workers": counts(
                 "reloads", "upstream restarts", "killed workers"

@@ -9,7 +9,8 @@ import ipaddress
 import socket
 import struct
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
@@ -17,10 +18,13 @@ from typing import NamedTuple
 from ..benchmark import wire
 from ..benchmark.proxies import HOST
 from . import records, streams
-from .soak import PATIENCE, Options, Soak
+from .soak import Options, Soak
 from .streams import Flow, Flows
 
 MAX_CONNECTIONS = 2_000_000
+#: A connection has hung when nothing has arrived at either end for so many seconds. Its age says nothing: the
+#: soak takes all of the CPU, and megabytes of telnet get a fair share of that, which can be 5 KB a second.
+LONGEST_SILENCE = 30
 _FIRST_ADDRESS = ipaddress.IPv4Address("127.1.0.0")
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _PLAIN_CLOSE = struct.pack("ii", 0, 0)
@@ -64,14 +68,31 @@ class Story:
     #: The side that resets in mid-stream, if any.
     rude: int | None
     began: float = field(default_factory=time.monotonic)
+    #: One for each end that is playing.
+    deadlines: set[asyncio.Timeout] = field(default_factory=set)
+
+    def note_arrival(self) -> None:
+        for deadline in self.deadlines:
+            if not deadline.expired():
+                deadline.reschedule(asyncio.get_running_loop().time() + LONGEST_SILENCE)
+
+    @asynccontextmanager
+    async def unless_silent(self) -> AsyncIterator[None]:
+        async with asyncio.timeout(LONGEST_SILENCE) as deadline:
+            self.deadlines.add(deadline)
+            try:
+                yield
+            finally:
+                self.deadlines.remove(deadline)
 
 
 class Player:
     """One end of a connection. It reads slowly while it writes in pieces."""
 
-    def __init__(self, sock: socket.socket, dice: Random, early: bytes) -> None:
+    def __init__(self, sock: socket.socket, story: Story, early: bytes) -> None:
         self._sock = sock
-        self._dice = dice
+        self._story = story
+        self._dice = story.dice
         self.received = bytearray(early)
         self._has_read = asyncio.Event()
         self._has_ended = False
@@ -81,6 +102,7 @@ class Player:
         try:
             while data := await asyncio.get_running_loop().sock_recv(self._sock, 1 << 18):
                 self.received += data
+                self._story.note_arrival()
                 self._has_read.set()
                 if self._dice.random() < 0.02:
                     await asyncio.sleep(1)
@@ -122,6 +144,8 @@ class Connections:
         self._soak = soak
         self._stories: dict[str, Story] = {}
         self._servers: set[asyncio.Task[None]] = set()
+        #: The seconds that the slowest connection took.
+        self.longest = 0.0
 
     async def run(self, concurrency: int) -> None:
         self._listen()
@@ -148,12 +172,13 @@ class Connections:
             route = dice.choice(list(ROUTES))
             story = Story(address, route, dice, ROUTES[route].flows(dice), dice.choice([0, 1, *[None] * 8]))
             self._stories[address] = story
-            with socket.socket() as sock, suppress(ConnectionResetError):
+            with socket.socket() as sock, suppress(ConnectionResetError, BrokenPipeError):
                 sock.setblocking(False)
                 sock.bind((address, 0))
                 await asyncio.get_running_loop().sock_connect(sock, (HOST, soak.ports[route]))
                 await self._play(sock, story, 0)
             del self._stories[address]
+            self.longest = max(self.longest, time.monotonic() - story.began)
 
     def _listen(self) -> None:
         self._soak.proxy.origin.setblocking(False)
@@ -182,10 +207,10 @@ class Connections:
 
     async def _play(self, sock: socket.socket, story: Story, side: int, early: bytes = b"") -> None:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        player = Player(sock, story.dice, early)
+        player = Player(sock, story, early)
         reading = asyncio.create_task(player.read())
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with story.unless_silent():
                 wrote_all = await player.write(story.flows[side], is_rude=story.rude == side)
                 if story.rude == side:
                     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
