@@ -25,7 +25,7 @@ from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
 from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
-from .records import Lead, is_one_record, split_records
+from .records import RECORD_ENDS, Lead, is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
 from .usage import Usage, commonest, with_text
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
@@ -401,6 +401,9 @@ class Detector:
                 history.usage = with_text(history.usage, UTF_8, "", b"")
         elif self._legacy is None and self._legacy_since_utf8 is None:
             self._legacy_since_utf8 = UTF8_FADES_AFTER // 2
+        if records[-1] not in RECORD_ENDS and not self._is_utf8_stream():
+            # The rest of this record is UTF-8 too, but if it is damaged, a legacy screen would take it.
+            self._screen = ASCII_ONLY
 
     def _learn_legacy(self, verdict: Verdict, records: bytes, truncated: bool) -> None:
         if self._label and verdict.charset is not self._label.charset and verdict.clear:

@@ -305,6 +305,13 @@ def test_one_damaged_byte_of_utf8_costs_one_character(before, at):
     assert every_way(before.encode() + line[:at] + b"\xfe" + line[at:]) == expected
 
 
+@pytest.mark.parametrize("at", range(126, 141, 3))
+def test_damage_late_in_a_long_utf8_record_is_not_read_in_the_senders_legacy_charset(at):
+    line = (JAPANESE.strip() * 4).encode()
+    damaged = line[:at] + line[at + 1 :]
+    assert every_way(CHINESE.encode("gbk") + damaged) == CHINESE + damaged.decode(errors="replace")
+
+
 @pytest.mark.parametrize(
     ("policy", "rest"), [("replace", "\ufffd\nok"), ("escape", "\\xff\nok"), ("close", "")]
 )
