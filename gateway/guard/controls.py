@@ -9,6 +9,8 @@ scores by how seldom text uses it, and the proof is nine points within 64 bytes.
 Terminal art draws with the pictures of controls, so after a colour code they prove nothing.
 """
 
+from math import inf
+
 from ..charsets.ascii import ESCAPE, found_in
 from ..patterns import Cue, lazy
 from .starts import TLS
@@ -100,7 +102,8 @@ def _has_pair(data: bytes, start: int, controls: bytes) -> bool:
 class Controls:
     """The rule for one direction."""
 
-    #: The offset up to which the last colour code vouches.
+    #: The offset at which the first colour code ends, and that up to which the last one vouches.
+    art_from = inf
     art_until = 0
 
     def follow(self, window: Window, data: bytes, only_pairs: bool) -> list[Finding | None]:
@@ -124,6 +127,7 @@ class Controls:
             if proof := find_binary(data[:end], at, only_pairs):
                 return Finding(window.start + proof, BINARY, window.find_change(max(proof - REACH, 0), proof))
             if colour:
+                self.art_from = min(self.art_from, window.start + end)
                 self.art_until = window.start + end + ART_REACH
             at = end
         return None

@@ -9,6 +9,7 @@ import re
 
 from ..charsets.ascii import ESCAPE
 from ..patterns import Cue, lazy
+from .controls import COLOUR
 from .watch import Sign
 from .window import Finding, Window
 
@@ -47,10 +48,12 @@ _PAGE_OR_TEXT = lazy(rb"\x1b\x1d?t(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
 
 
 def has_command(window: Window) -> bool:
+    """Whether one comes before any colour code, which shows that the controls are for a terminal."""
     data = window.data
-    return (ESCAPE in data or _GS in data) and any(
-        cue.search(data, max(window.fresh - 4, 0)) for cue in _COMMANDS
-    )
+    if ESCAPE not in data and _GS not in data:
+        return False
+    commands = (cue.search(data, max(window.fresh - 4, 0)) for cue in _COMMANDS)
+    return any(command and not COLOUR.search(data[: command.start()], 0) for command in commands)
 
 
 def blank_settings(data: bytes) -> bytes:

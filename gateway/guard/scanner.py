@@ -129,26 +129,29 @@ class Scanner(Window):
         may_have_lengths = any(not chain.format.is_unlikely for chain in chains)
         return may_have_lengths or any(tally.points > 0 for tally in self._tallies)
 
-    @property
-    def _draws(self) -> bool:
-        return self._controls is not None and self._controls.art_until > 0
+    def _draws_by(self, offset: int) -> bool:
+        """Whether a colour code has come by then. The packet may go on, but what follows must not count."""
+        return self._controls is not None and self._controls.art_from <= offset
 
     @property
     def _is_typed(self) -> bool:
         """A client whose server draws on a terminal is a keyboard, and its controls edit a line."""
-        return self.is_client and self.other is not None and self.other._draws
+        return self.is_client and self.other is not None and self.other._draws_by(self.other.end)
 
     def judge_whole(self, text: bytes) -> Sign | None:
         """What shows that a whole text, such as a datagram, is not plain text."""
         self.scan(text, at_rest=True, is_over=True)
         return self.stop.sign if self.stop else None
 
-    def vet(self, held: bytes, charset: Charset, cost_per_byte: float) -> bool | None:
-        """Whether bytes that the detector holds are text, given their best reading. None means wait."""
+    def vet(self, held: bytes, offset: int, charset: Charset, cost_per_byte: float) -> bool | None:
+        """Whether the bytes that the detector holds from `offset` on are text. None means wait.
+
+        The charset and the cost are those of their best reading.
+        """
         if self._set_aside and not _is_utf16_or_32(charset):
             self.watch.sign = self._set_aside
             return False
-        noise = not (self._draws or self._is_typed) and is_noise(held, cost_per_byte)
+        noise = not (self._draws_by(offset + len(held)) or self._is_typed) and is_noise(held, cost_per_byte)
         if noise:
             self.watch.sign = NOISE
         self._is_read_as_narrow |= noise is False and not _is_utf16_or_32(charset)
@@ -254,7 +257,7 @@ class Scanner(Window):
         if self._lengths:
             findings += self._lengths.follow(self, change)
         follows_controls = has_control or (self._controls and not self.is_calm)
-        if follows_controls and not (self._print_job or self._draws) and has_command(self):
+        if follows_controls and not (self._print_job or self._draws_by(self.end)) and has_command(self):
             self._print_job = PrintJob()
         if self._print_job:
             findings += self._print_job.follow(self)

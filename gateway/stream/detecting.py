@@ -319,7 +319,7 @@ class Detecting(Stage):
         assert self._checkpoints
         if self.scanner:
             cost_per_byte = verdict.guesses[0].cost_per_byte if verdict.guesses else 0.0
-            is_text = self.scanner.vet(held, verdict.charset, cost_per_byte)
+            is_text = self.scanner.vet(held, self.offset, verdict.charset, cost_per_byte)
             if is_text is False or (is_text is None and can_wait):
                 return b""
         self._has_given_up |= self._checkpoints.is_patient

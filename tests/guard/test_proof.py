@@ -1,5 +1,6 @@
 """A refusal needs proof, and neither a pause nor a connection's age loses any."""
 
+import random
 import struct
 from binascii import crc_hqx
 from functools import reduce
@@ -268,6 +269,17 @@ def test_hl7_without_mllp_is_warned_of(label, warns, mark, sizes):
     dialogue = replay(AutoRelay, ROUTES[1], [(CLIENT, message * 2), (CLIENT, CLOSE)], sizes)
     assert dialogue.got(UPSTREAM) == in_utf8(message * 2)
     assert (Advice.KEPT_LABEL in (dialogue.stats[CLIENT].advice or ())) == warns
+
+
+@pytest.mark.parametrize(("before", "after", "ending"), [(b"\x1b[0m", b"", CLOSE), (b"", b"\x1b[0m", RESET)])
+def test_a_colour_code_vouches_only_for_the_noise_that_follows_it(before, after, ending):
+    noise = bytes(random.Random(1).choices(range(0x80, 0x100), k=6000))
+    assert fate(ROUTES[0], before + noise + after)[1] is ending
+
+
+def test_art_is_no_print_job_though_it_has_one_of_its_commands():
+    art = b"\x1b[0m\x1b!\0\x1b3" + NAME
+    assert fate(ROUTES[1], art) == (in_utf8(art), CLOSE)
 
 
 def test_a_screen_without_colours_may_be_padded_with_nul():
