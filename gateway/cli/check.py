@@ -7,16 +7,15 @@ example:
 import argparse
 import sys
 
+from ..config.conflicts import cautions
 from ..config.describe import as_toml
-from ..server.proxy import cautions
-from .options import add_every_flag
-from .serve import load_settings
+from . import serve
 
-add_arguments = add_every_flag
+add_arguments = serve.add_arguments
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = load_settings(arguments).settings
+    settings = serve.load_settings(arguments).settings
     sys.stdout.buffer.write(f"{as_toml(settings)}\n".encode())
     for name, caution in cautions(settings):
         print(f"warning: route {name!r}: {caution}", file=sys.stderr)

@@ -6,21 +6,11 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from ..config.settings import OPTIONS, Option
+from ..config.settings import Option
 from ..config.sources import ConfigError
 
 #: What these flags mean with no value.
 _BARE = {"repair": "auto", "observe": "on"}
-_HEADINGS = {
-    "name": "addresses",
-    "observe": "trying it on live traffic",
-    "client-charset": "charsets",
-    "language": "detection",
-    "protocol": "protocols",
-    "max-connections": "limits",
-    "tls-cert": "TLS and PROXY",
-    "config": "the whole process",
-}
 
 
 class Once(argparse.Action):
@@ -61,8 +51,3 @@ def add_flags(parser: argparse.ArgumentParser, headings: dict[str, str], options
             nargs="?" if option.name in _BARE else None,
             const=_BARE.get(option.name),
         )
-
-
-def add_every_flag(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, _HEADINGS, OPTIONS.values())
-    parser.epilog = "Each option is also a key in the file, and a variable such as UTF8_GATEWAY_LISTEN."

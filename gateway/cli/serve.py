@@ -17,9 +17,23 @@ from ..config.sources import ConfigError, Sources, read_text
 from ..server.proxy import Loaded, load
 from ..server.service import serve
 from ..system import HAS_UNIX_SOCKETS, HAS_WORKERS
-from .options import add_every_flag
+from .options import add_flags
 
-add_arguments = add_every_flag
+_HEADINGS = {
+    "name": "addresses",
+    "observe": "trying it on live traffic",
+    "client-charset": "charsets",
+    "language": "detection",
+    "protocol": "protocols",
+    "max-connections": "limits",
+    "tls-cert": "TLS and PROXY",
+    "config": "the whole process",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, _HEADINGS, OPTIONS.values())
+    parser.epilog = "Each option is also a key in the file, and a variable such as UTF8_GATEWAY_LISTEN."
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from ipaddress import ip_address
 from itertools import permutations
 
 from .settings import ROUTE_OPTIONS, Route, Settings
@@ -37,6 +39,19 @@ def first_clash(settings: Settings) -> str | None:
                 return f"{first} listens on {wide}, so {second} cannot listen on {narrow}"
     [(name, count)] = Counter(route.name for route in settings.routes).most_common(1)
     return f"two routes are named {name!r}" if count > 1 else None
+
+
+def cautions(settings: Settings) -> Iterator[tuple[str, str]]:
+    """The routes that are valid but dangerous, each with the reason."""
+    for route in settings.routes:
+        if route.forward_proxy and not _is_local(route.listen):
+            yield route.name, "this forward proxy listens beyond loopback, and has no authentication"
+
+
+def _is_local(address: Address) -> bool:
+    with suppress(ValueError):
+        return address.port is None or ip_address(address.host).is_loopback
+    return address.host == "localhost"
 
 
 def _takes_in(wide: str, narrow: str) -> bool:

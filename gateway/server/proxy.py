@@ -11,10 +11,8 @@ datagram's of a `DatagramRoute`.
 """
 
 import asyncio
-import ipaddress
 import socket
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -69,19 +67,6 @@ def load(sources: Sources) -> Loaded:
     files = dict(sources.files)
     contexts = {route.name: load_contexts(route, files) for route in settings.routes}
     return Loaded(replace(sources, files=files), settings, contexts)
-
-
-def cautions(settings: Settings) -> Iterator[tuple[str, str]]:
-    """The routes that are valid but dangerous, each with the reason."""
-    for route in settings.routes:
-        if route.forward_proxy and not _is_local(route.listen):
-            yield route.name, "this forward proxy listens beyond loopback, and has no authentication"
-
-
-def _is_local(address: Address) -> bool:
-    with suppress(ValueError):
-        return address.port is None or ipaddress.ip_address(address.host).is_loopback
-    return address.host == "localhost"
 
 
 def _prepare(route: Route) -> None:

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
+from ..config.conflicts import cautions
 from ..config.describe import directions
 from ..config.settings import Settings
 from ..config.sources import ConfigError
@@ -20,7 +21,7 @@ from . import status, systemd
 from .admin import Admin
 from .kernel_drops import KernelDrops
 from .pool import Pool
-from .proxy import Loaded, Proxy, Sockets, cautions
+from .proxy import Loaded, Proxy, Sockets
 
 
 async def serve(loaded: Loaded, reload: Callable[[], Loaded]) -> None:
