@@ -12,6 +12,7 @@ from ..detection.prior import Scope
 from ..protocols import RELAYS
 from ..protocols.relay import CLIENT, SIDES, UPSTREAM, RouteOptions, Side
 from ..stream.options import DecodeOptions
+from ..telemetry.logs import FORMATS, LEVELS
 from . import values
 from .values import Address, Network, SenderRule
 
@@ -50,8 +51,6 @@ def _option(default: Any, parse: Callable[[str], Any], metavar: str, help: str, 
 
 
 def _choice(default: str | None, help: str, words: Iterable[str], off: Any = NEVER) -> Any:
-    """The words are as the help shows them, or else the values themselves."""
-    words = words.split("|") if isinstance(words, str) else words
     return _option(default, values.one_of(*words), "|".join(words), help, off)
 
 
@@ -122,7 +121,7 @@ class Route:
     reverse: Literal["encode", "pass"] | None = _choice(
         None,
         "encode text for the legacy side, or leave it (default: encode if the charset is named)",
-        "encode|pass",
+        ("encode", "pass"),
     )
     on_invalid: Policy = _choice(
         Policy.REPLACE, "what to do with invalid bytes", (Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE)
@@ -139,7 +138,7 @@ class Route:
         parse_languages, "TAG[,TAG]", "the languages to expect, such as pl or zh-Hans"
     )
     detect: Literal["stream", "line"] | None = _choice(
-        None, "detect for each stream or each line (default: stream; line for syslog)", "stream|line"
+        None, "detect for each stream or each line (default: stream; line for syslog)", ("stream", "line")
     )
     hold: float = _seconds(0.25, values.seconds, "the silence after which detection stops waiting")
     sender_memory: float = _seconds(3600, values.seconds, "how long a sender's charset is remembered", off=0)
@@ -149,12 +148,12 @@ class Route:
         _framing, "SPEC", "the records' layout, such as length:u16be, delimited:02..03 or fixed:4,10,2"
     )
     on_unsupported: Literal["refuse", "pass"] = _choice(
-        "refuse", "what to do with a stream that is not text", "refuse|pass"
+        "refuse", "what to do with a stream that is not text", ("refuse", "pass")
     )
     upstream_framing: Literal["count", "line"] | None = _choice(
         None,
         "how datagrams are framed on a stream (default: octet counts for syslog, lines for the rest)",
-        "count|line",
+        ("count", "line"),
     )
     upstream_host: str | None = _optional(
         values.host_header, "NAME", "the Host for an HTTP upstream, and the name that TLS verifies"
@@ -185,13 +184,13 @@ class Route:
     upstream_cert: str | None = _text("FILE", "present this PEM certificate chain to a tls:// upstream")
     upstream_key: str | None = _text("FILE", "the private key, if --upstream-cert does not include it")
     upstream_tls_min: str | None = _choice(
-        None, "the oldest TLS version that an upstream may use (default: 1.2)", "1.0|1.1|1.2|1.3"
+        None, "the oldest TLS version that an upstream may use (default: 1.2)", ("1.0", "1.1", "1.2", "1.3")
     )
     accept_proxy: tuple[Network, ...] | None = _optional(
         values.networks, "CIDR[,CIDR]", "require a PROXY header, and accept only these peers", off=None
     )
     send_proxy: Literal["v1", "v2"] | None = _choice(
-        None, "send a PROXY header to the upstream", "v1|v2", off=None
+        None, "send a PROXY header to the upstream", ("v1", "v2"), off=None
     )
 
     #: The named charset with `table` laid over it, once that file has been read. It is no option, so
@@ -309,8 +308,8 @@ class Settings:
     capture_limit: int = _count(1024, "MIB", "the most that --capture keeps; old files go first")
     workers: int = _count(1, "N", "the number of worker processes")
     drain_timeout: float = _seconds(25, values.seconds, "how long open connections may go on after SIGTERM")
-    log_format: str = _choice("text", "the format of the log on stderr", "text|json")
-    log_level: str = _choice("info", "the lowest level that is logged", "debug|info|warning|error")
+    log_format: str = _choice("text", "the format of the log on stderr", FORMATS)
+    log_level: str = _choice("info", "the lowest level that is logged", LEVELS)
 
 
 def _declared(kind: type) -> dict[str, Option]:

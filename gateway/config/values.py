@@ -4,6 +4,7 @@ import ipaddress
 import math
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Literal, NamedTuple, TypeVar
 
 from ..charsets import Charset, lookup, suggest_label
@@ -151,13 +152,10 @@ def switch(text: str) -> bool:
 
 
 def seconds(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise ValueError(f"{text!r} is not a number of seconds")
-    return value
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise ValueError(f"{text!r} is not a number of seconds")
 
 
 def positive_seconds(text: str) -> float:

@@ -96,12 +96,11 @@ class Admin:
         if refusal:
             return _Answer(HTTPStatus.FORBIDDEN, refusal)
         fields = dict(parse_qsl(query))
-        status = await self._subject.status(fields.get("filter", ""))
+        wanted = fields.get("filter", "")
+        status = await self._subject.status(wanted)
         if path == "/status":
             return _Answer(HTTPStatus.OK, json.dumps(status) + "\n", "application/json")
-        page = status_page.render(
-            status, self._subject.settings, fields.get("filter", ""), fields.get("route")
-        )
+        page = status_page.render(status, self._subject.settings, wanted, fields.get("route"))
         return _Answer(HTTPStatus.OK, page, "text/html; charset=utf-8")
 
 

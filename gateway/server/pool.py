@@ -66,6 +66,9 @@ class _Worker:
 class Pool:
     """To the service it looks like one `Proxy`."""
 
+    #: The arguments of the last `apply`.
+    _routes: tuple[Loaded, Sockets, Sequence[HostAndPort]]
+
     def __init__(self, log: Log, size: int) -> None:
         self._loop = asyncio.get_running_loop()
         self._log = log
@@ -74,7 +77,6 @@ class Pool:
         self._workers: dict[int, _Worker] = {}
         #: The last counts of the workers that have gone.
         self._retired: Counter[Series] = Counter()
-        self._routes: tuple[Loaded, Sockets, Sequence[HostAndPort]] | None = None
         self._generation = 0
         self._on_applied: list[Callable[[], None]] = []
         self._stopping = False
@@ -140,7 +142,7 @@ class Pool:
             self._loop.call_later(0 if was_ready else RESTART_DELAY, self._fill)
 
     def _fill(self) -> None:
-        while self._routes and not self._stopping and len(self._workers) < self._size:
+        while not self._stopping and len(self._workers) < self._size:
             taken = {worker.number for worker in self._workers.values()}
             try:
                 pid, sock = _spawn()
@@ -153,7 +155,6 @@ class Pool:
             self._send_routes(self._workers[pid])
 
     def _send_routes(self, worker: _Worker) -> None:
-        assert self._routes
         loaded, sockets, admin = self._routes
         addresses = [route.listen for route in loaded.settings.routes]
         groups = [share_of(address, sockets[address], worker.number, self._size) for address in addresses]

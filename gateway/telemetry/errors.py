@@ -18,9 +18,8 @@ def cause_of(error: OSError) -> str:
 
 def origin_of(error: BaseException) -> str:
     """The kind of an unexpected exception and where it was raised. Its message may quote a payload."""
-    places = []
-    frame = error.__traceback__
-    while frame:
-        places.append(f"{os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}")
-        frame = frame.tb_next
+    from traceback import walk_tb
+
+    frames = walk_tb(error.__traceback__)
+    places = [f"{os.path.basename(frame.f_code.co_filename)}:{line}" for frame, line in frames]
     return f"{type(error).__name__} at {', '.join(places[:-4:-1])}"

@@ -18,6 +18,7 @@ def text_line(time: str, level: str, message: str, fields: Fields) -> str:
     template = _template(tuple(fields))
     pairs = template % tuple(fields.values())
     # Most values need no quotes, and then the pairs have only the template's spaces and equals signs.
+    # To look at each value in turn would take twice as long, and every connection has a line.
     if _count_odd(pairs) > 2 * len(fields):
         pairs = template % tuple(
             quoted(v) if type(v) is str and _count_odd(v) else v for v in fields.values()
