@@ -1,5 +1,7 @@
 """Runs the gateway as users do, in a process of its own, and waits on its log."""
 
+import compileall
+import io
 import json
 import os
 import signal
@@ -8,10 +10,18 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
+
+from gateway.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-S", "-m", "gateway"]  # -S leaves only the standard library
 PATIENCE = 15
+#: For a test that is not about detection. The model would more than double the start-up of each process.
+NAMED = ("--client-charset", "gbk")
+
+# Under PYTHONDONTWRITEBYTECODE each process would compile the package anew, which doubles its start-up.
+compileall.compile_dir(ROOT / "gateway", quiet=2)
 
 
 def run(*arguments, stdin=b"", env=None):
@@ -19,6 +29,21 @@ def run(*arguments, stdin=b"", env=None):
     return subprocess.run(
         command, input=stdin, capture_output=True, cwd=ROOT, env=os.environ | (env or {}), timeout=60
     )
+
+
+def run_here(*arguments, env=None):
+    """As `run`, but in the test's own process, where the modules and the model are loaded already.
+
+    It is not for a command that reads standard input, or that gets as far as serving.
+    """
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
+    argv = ["utf8-gateway", *map(str, arguments)]
+    with (
+        mock.patch.multiple(sys, argv=argv, stdout=stdout, stderr=stderr),
+        mock.patch.dict(os.environ, env or {}),
+    ):
+        status = main()
+    return subprocess.CompletedProcess(argv, status, stdout.buffer.getvalue(), stderr.buffer.getvalue())
 
 
 class Gateway:

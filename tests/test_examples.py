@@ -21,7 +21,7 @@ from gateway import __version__
 from gateway.server.proxy import LAST_CALL
 from tests.certificates import Authority
 from tests.peers.programs import program
-from tests.process import PATIENCE, ROOT, Gateway, port_of, run
+from tests.process import NAMED, PATIENCE, ROOT, Gateway, port_of, run_here
 from tests.server.test_service import get
 
 CONFIG, DOCKER = ROOT / "config", ROOT / "docker"
@@ -34,7 +34,7 @@ def documents(name):
 
 
 def effective(*arguments, env=None):
-    done = run("check", *arguments, env=env)
+    done = run_here("check", *arguments, env=env)
     assert done.returncode == 0, done.stderr
     return tomllib.loads(done.stdout.decode())
 
@@ -215,9 +215,8 @@ def test_the_health_check_fails_while_the_gateway_drains_and_after_it():
 
     with socket.create_server(("127.0.0.1", 0)) as upstream:
         upstream.settimeout(PATIENCE)
-        with Gateway(
-            "--listen", "localhost:0", "--admin", "0", "--upstream", upstream.getsockname()[1]
-        ) as gateway:
+        flags = ("--listen", "localhost:0", "--admin", 0, "--upstream", upstream.getsockname()[1])
+        with Gateway(*flags, *NAMED) as gateway:
             admin = port_of(gateway.logged("admin listening"))
             address = (gateway.logged("listening")["listen"].rpartition(":")[0].strip("[]"), gateway.port)
             assert check_health().returncode == 0
@@ -270,7 +269,7 @@ def test_the_alerts_fire_as_their_unit_test_says():
 
 def test_the_alerts_name_only_series_that_exist_before_the_first_fault():
     rules = (DOCKER / "alerts.yml").read_text()
-    with Gateway("--admin", 0, "--client-charset", "gbk") as gateway:
+    with Gateway("--admin", 0, *NAMED) as gateway:
         metrics = get(gateway, "/metrics")[1]
     names = re.findall(r"utf8_gateway_\w+", rules)
     reasons = re.search(r'reason=~"(.*?)"', rules)[1].split("|")

@@ -28,12 +28,11 @@ def network():
         yield network
 
 
-def test_files_and_pipes_are_detected_and_converted(tmp_path):
+def test_files_and_pipes_are_converted(tmp_path):
     path = tmp_path / "shift.txt"
     path.write_bytes(LEGACY)
-    assert b"windows-1251" in run("detect", path).stdout
-    assert run("convert", stdin=LEGACY * 9000).stdout == UTF8 * 9000
-    assert run("convert", path, "-o", tmp_path / "copy.txt").returncode == 0
+    assert run("convert", "--charset", "cp1251", stdin=LEGACY * 9000).stdout == UTF8 * 9000
+    assert run("convert", "--charset", "cp1251", path, "-o", tmp_path / "copy.txt").returncode == 0
     assert run("convert", "--in-place", path).returncode == 0
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [UTF8, UTF8]
 
@@ -49,7 +48,8 @@ def test_a_line_leaves_a_pipe_that_stays_open():
 
 def test_reports_are_utf8_whatever_the_locale(tmp_path):
     (path := tmp_path / "shift.txt").write_bytes(LEGACY)
-    assert "Смена закрыта".encode() in run("detect", path, env={"PYTHONIOENCODING": "cp1252"}).stdout
+    report = run("detect", path, env={"PYTHONIOENCODING": "cp1252"}).stdout.decode()
+    assert "windows-1251" in report and "Смена закрыта" in report
 
 
 async def test_text_and_pages_are_converted_until_ctrl_c(network):
@@ -70,7 +70,8 @@ async def test_text_and_pages_are_converted_until_ctrl_c(network):
 
 
 def test_a_datagram_is_printed():
-    with Gateway("--listen", "udp://0", stdout=subprocess.PIPE) as gateway, gateway.process.stdout as output:
+    flags = ("--listen", "udp://0", "--client-charset", "cp1251")
+    with Gateway(*flags, stdout=subprocess.PIPE) as gateway, gateway.process.stdout as output:
         with socket.socket(type=socket.SOCK_DGRAM) as sock:
             sock.sendto(LEGACY, ("127.0.0.1", gateway.port))
         assert output.readline() == UTF8

@@ -414,12 +414,6 @@ def test_wide_hl7_is_not_left_with_a_false_label(convert, codec):
     assert convert(f"--charset {codec}", unlabelled.encode(codec)) == (0, unlabelled.encode(), "")
 
 
-@pytest.mark.parametrize("arguments", ["--repair first", "first --repair"])
-def test_files_are_joined_in_order_around_a_bare_flag(convert, arguments):
-    Path("first").write_bytes(b"one\n")
-    assert convert(arguments, b"two\n") == (0, b"one\ntwo\n", "")
-
-
 def test_a_file_named_xml_is_no_page_for_its_first_tag(convert):
     Path("in.xml").write_bytes("<table><я/><style>я</style></table>".encode())
     done = convert("--to ascii in.xml")

@@ -1,30 +1,49 @@
 import json
 
+import pytest
+
 from gateway.cli.detect import candidates
 from tests.detection.texts import KOREAN, RUSSIAN, encoded
-from tests.process import run
+from tests.process import run, run_here
+
+
+@pytest.fixture
+def detect(tmp_path, monkeypatch):
+    """What the command prints for a file, `in`, that holds `data`."""
+    monkeypatch.chdir(tmp_path)
+
+    def report(data, *flags):
+        (tmp_path / "in").write_bytes(data)
+        done = run_here("detect", *flags, "in")
+        assert (done.returncode, done.stderr) == (0, b"")
+        return done.stdout.decode()
+
+    return report
 
 
 def test_json_has_one_object_for_each_file(tmp_path):
     (tmp_path / "a").write_bytes(encoded(RUSSIAN, "koi8-r"))
-    reports = run(
-        "detect", "--json", tmp_path / "a", "-", stdin=encoded(KOREAN, "euc-kr")
-    ).stdout.splitlines()
-    first, second = map(json.loads, reports)
+    done = run("detect", "--json", tmp_path / "a", "-", stdin=encoded(KOREAN, "euc-kr"))
+    first, second = map(json.loads, done.stdout.splitlines())
     assert (first["file"], first["charset"], second["charset"]) == (str(tmp_path / "a"), "KOI8-R", "EUC-KR")
     assert first["confidence"] > 0.99 and first["candidates"][0]["preview"] == RUSSIAN.strip()
     assert "KOI8-U" in first["candidates"][0]["same_text"]
 
 
-def test_the_table_escapes_controls_and_warns_of_valid_utf8():
-    output = run("detect", stdin=encoded("\x1b[1m目录 系统", "gbk")).stdout.decode()
-    assert output.startswith("stdin: GBK\n") and "目录 系统" in output and "\x1b" not in output
+def test_the_table_escapes_controls_and_warns_of_valid_utf8(detect):
+    output = detect(encoded("\x1b[1m目录 系统", "gbk"))
+    assert output.startswith("in: GBK\n") and "目录 系统" in output and "\x1b" not in output
     assert "valid UTF-8 too" in output
 
 
-def test_a_missing_file_is_one_line(tmp_path):
-    result = run("detect", tmp_path / "absent")
-    assert result.returncode == 1 and result.stderr.count(b"\n") == 1 and b"absent" in result.stderr
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent", "no such file or directory"), (".", "is a directory")]
+)
+def test_a_file_that_cannot_be_read_gets_one_line_and_does_not_hide_those_after_it(tmp_path, name, cause):
+    (tmp_path / "a.txt").write_text("text")
+    done = run_here("detect", tmp_path / name, tmp_path / "a.txt")
+    assert (done.returncode, done.stderr.decode()) == (1, f"utf8-gateway: {tmp_path / name}: {cause}\n")
+    assert b"a.txt: UTF-8" in done.stdout
 
 
 def test_previews_show_where_the_readings_differ():
@@ -34,41 +53,31 @@ def test_previews_show_where_the_readings_differ():
     assert sum(entry["confidence"] for entry in found) <= 1.001
 
 
-def test_nothing_and_ascii_are_utf8():
-    assert [candidates(data, truncated=False)[0]["charset"] for data in (b"", b"plain\n")] == [
-        "UTF-8",
-        "UTF-8",
-    ]
+@pytest.mark.parametrize("data", [b"", b"plain\n"])
+def test_nothing_and_ascii_are_utf8(detect, data):
+    assert detect(data).startswith("in: UTF-8\n")
 
 
-def test_earlier_damage_is_pointed_out_with_the_pair_that_mends_it():
+def test_earlier_damage_is_pointed_out_with_the_pair_that_mends_it(detect):
     text = "Смена закрыта, отчёт отправлен"
     garbled = text.encode("cp1251").decode("cp1252").encode()
-    assert f"--repair windows-1251:windows-1252 gives: {text}" in run("detect", stdin=garbled).stdout.decode()
-    assert json.loads(run("detect", "--json", stdin=garbled).stdout)["repair"]["preview"] == text
-    assert json.loads(run("detect", "--json", stdin=text.encode()).stdout)["repair"] is None
+    assert f"--repair windows-1251:windows-1252 gives: {text}" in detect(garbled)
+    assert json.loads(detect(garbled, "--json"))["repair"]["preview"] == text
+    assert json.loads(detect(text.encode(), "--json"))["repair"] is None
 
 
-def test_a_binary_file_gets_no_charset(tmp_path):
-    (tmp_path / "picture").write_bytes(b"\x89PNG\r\n\x1a\n\xff\xfe")
-    assert run("detect", tmp_path / "picture").stdout.endswith(
-        b": binary\n  It is not text but a PNG picture.\n"
-    )
-    reports = run("detect", "--json", tmp_path / "picture", "-", stdin="0004张三0004李四".encode("gbk"))
-    picture, counted = map(json.loads, reports.stdout.splitlines())
-    assert (picture["binary"], picture["charset"], picture["candidates"]) == (True, None, [])
-    assert (counted["binary"], counted["seen"]) == (False, "records that start with their length")
+def test_a_binary_file_gets_no_charset(detect):
+    picture = b"\x89PNG\r\n\x1a\n\xff\xfe"
+    assert detect(picture) == "in: binary\n  It is not text but a PNG picture.\n"
+    report = json.loads(detect(picture, "--json"))
+    assert (report["binary"], report["charset"], report["candidates"]) == (True, None, [])
 
 
-def test_a_language_tips_the_ranking():
-    assert run("detect", "--language", "ar", stdin=b"\xe8\xe4\xe8").stdout.split()[4].decode() == "ولو"
+def test_text_that_convert_refuses_is_pointed_out(detect):
+    report = json.loads(detect("0004张三0004李四".encode("gbk"), "--json"))
+    assert (report["binary"], report["seen"]) == (False, "records that start with their length")
+    assert "It is not plain text: RTF" in detect(b"{\\rtf1\\ansi caf\xe9 au lait}")
 
 
-def test_a_folder_among_the_files_does_not_hide_those_after_it(tmp_path):
-    (tmp_path / "a.txt").write_text("text")
-    done = run("detect", tmp_path, tmp_path / "a.txt")
-    assert done.returncode == 1 and b"is a directory" in done.stderr and b"a.txt: UTF-8" in done.stdout
-
-
-def test_a_file_that_convert_refuses_for_its_labels_is_pointed_out():
-    assert b"It is not plain text: RTF" in run("detect", stdin=b"{\\rtf1\\ansi caf\xe9 au lait}").stdout
+def test_a_language_tips_the_ranking(detect):
+    assert detect(b"\xe8\xe4\xe8", "--language", "ar").split()[4] == "ولو"

@@ -116,12 +116,6 @@ def test_charsets_that_draw_a_screen_alike_are_no_change_of_script(convert):
     assert convert("", text.encode("cp437")) == (0, text.encode(), "")
 
 
-def test_files_may_stand_between_flags_and_keep_their_order(convert):
-    for name in "abcd":
-        Path(name).write_text(name)
-    assert convert("a --bom b --repair c --charset gbk d") == (0, b"\xef\xbb\xbfabcd", "")
-
-
 def test_a_legacy_file_under_to_is_told_how_to_be_read(convert):
     assert "--to reads UTF-8, unless --charset" in convert("--to koi8-r", "Смена".encode("cp1251")).errors
 

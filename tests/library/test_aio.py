@@ -95,6 +95,15 @@ async def test_nothing_of_a_write_that_fails_is_sent():
         assert await peer_reader.read() == b"first\n"
 
 
+async def test_write_eof_ends_in_the_first_mode_and_leaves_the_reader_open():
+    async with connected(charset="iso-2022-jp") as (reader, writer, peer_reader, peer_writer):
+        writer.write("注文".encode())
+        writer.write_eof()
+        assert await peer_reader.read() == "注文".encode("iso2022_jp")
+        peer_writer.write(b"ok\n")
+        assert await reader.readline() == b"ok\n"
+
+
 async def test_closing_inside_a_character_is_an_error():
     async with connected(charset="sjis") as (_, writer, _, _):
         writer.write("表".encode()[:2])

@@ -12,9 +12,12 @@ from tests.loopback import until
 
 async def test_each_question_gets_its_own_answer_though_a_later_one_is_quicker(monkeypatch):
     async def describe_routes(_, wanted):
-        await asyncio.sleep(0.05 if wanted == "slow" else 0)
+        if wanted == "slow":
+            await quick_is_answered.wait()
+        quick_is_answered.set()
         return [wanted]
 
+    quick_is_answered = asyncio.Event()
     monkeypatch.setattr(Proxy, "describe_routes", describe_routes)
     ours, theirs = socket.socketpair()
     with ours, theirs:

@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.certificates import Authority
 from tests.loopback import Network
-from tests.process import COMMAND, PATIENCE, ROOT, Gateway, port_of, run
+from tests.process import COMMAND, NAMED, PATIENCE, ROOT, Gateway, port_of, run_here
 
 ZHONG = "中".encode()
 WORKERS = pytest.mark.parametrize("workers", [1, 2])
@@ -63,9 +63,7 @@ def reload(gateway, config, text, outcome="reloaded", count=1):
 
 @WORKERS
 async def test_a_drain_lets_connections_finish_and_is_not_ready_meanwhile(network, workers):
-    with Gateway(
-        "--upstream", network.upstream, "--client-charset", "gbk", "--admin", 0, "--workers", workers
-    ) as gateway:
+    with Gateway("--upstream", network.upstream, *NAMED, "--admin", 0, "--workers", workers) as gateway:
         client, upstream = await network.link(gateway.port)
         await eventually(lambda: get(gateway, "/readyz")[0] == 200)
         await client.send(b"\xd6")
@@ -83,7 +81,8 @@ async def test_a_drain_lets_connections_finish_and_is_not_ready_meanwhile(networ
 @pytest.mark.parametrize("how", ["timeout", "second signal", "kill"])
 async def test_a_stream_that_the_gateway_cuts_never_looks_complete(network, workers, how):
     timeout = 0.1 if how == "timeout" else 60
-    with Gateway("--upstream", network.upstream, "--drain-timeout", timeout, "--workers", workers) as gateway:
+    flags = ("--upstream", network.upstream, "--drain-timeout", timeout, "--workers", workers)
+    with Gateway(*flags, *NAMED) as gateway:
         client, upstream = await network.link(gateway.port)
         gateway.process.send_signal(signal.SIGKILL if how == "kill" else signal.SIGTERM)
         if how == "second signal":
@@ -117,19 +116,18 @@ async def test_a_reload_that_fails_changes_nothing(network, tmp_path):
     config, good = tmp_path / "gateway.toml", route(network, "cp1251")
     config.write_text(good)
     taken = route(network, "koi8-r") + f"[[route]]\nlisten = {network.upstream}"
+    failures = [("", "no [[route]]"), (good + "[\n", "line 6"), (taken, "in use")]
     with Gateway("--config", config, "--admin", 0) as gateway:
-        for count, (text, cause) in enumerate(
-            [("", "no [[route]]"), (good + "[\n", "line 6"), (taken, "in use")], 1
-        ):
+        for count, (text, cause) in enumerate(failures, 1):
             assert cause in reload(gateway, config, text, "reload failed", count)["error"]
             assert metric(gateway, "reload_failures_total") == count
             assert (await network.carry(gateway.port, b"\xf1")).decode() == "с"
 
 
-async def test_a_reload_rereads_the_certificate(network, tmp_path):
+def test_a_reload_rereads_the_certificate(tmp_path):
     authority = Authority(tmp_path)
     certificate, key = authority.issue("gateway")
-    with Gateway("--upstream", network.upstream, "--tls-cert", certificate, "--tls-key", key) as gateway:
+    with Gateway(*NAMED, "--tls-cert", certificate, "--tls-key", key) as gateway:
         authority.issue("gateway")
         gateway.process.send_signal(signal.SIGHUP)
         gateway.logged("reloaded")
@@ -137,12 +135,10 @@ async def test_a_reload_rereads_the_certificate(network, tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="only Linux can load a key from memory")
-async def test_a_new_worker_gets_the_last_good_certificate(network, tmp_path):
+def test_a_new_worker_gets_the_last_good_certificate(tmp_path):
     certificate, key = Authority(tmp_path).issue("gateway")
     good = certificate.read_text()
-    with Gateway(
-        "--upstream", network.upstream, "--tls-cert", certificate, "--tls-key", key, "--workers", 2
-    ) as gateway:
+    with Gateway(*NAMED, "--tls-cert", certificate, "--tls-key", key, "--workers", 2) as gateway:
         workers = [gateway.logged("worker ready", count)["pid"] for count in (1, 2)]
         certificate.write_text("spoilt")
         for pid in workers:
@@ -152,29 +148,26 @@ async def test_a_new_worker_gets_the_last_good_certificate(network, tmp_path):
 
 
 async def test_counts_survive_a_killed_worker_and_it_is_replaced(network):
-    with Gateway(
-        "--upstream", network.upstream, "--client-charset", "gbk", "--admin", 0, "--workers", 2
-    ) as gateway:
+    def invalid_and_active():
+        return metric(gateway, "invalid_sequences_total"), metric(gateway, "connections_active")
+
+    with Gateway("--upstream", network.upstream, *NAMED, "--admin", 0, "--workers", 2) as gateway:
         workers = [gateway.logged("worker ready", count)["pid"] for count in (1, 2)]
         for _ in range(10):
             await network.carry(gateway.port, b"\xff")
         client, _ = await network.link(gateway.port)
-        await eventually(
-            lambda: (
-                (metric(gateway, "invalid_sequences_total"), metric(gateway, "connections_active")) == (10, 1)
-            )
-        )
+        await eventually(lambda: invalid_and_active() == (10, 1))
         for pid in workers:
             os.kill(pid, signal.SIGKILL)
         assert await client.rest() == (b"", "reset")
         gateway.logged("worker ready", 4)
-        assert (metric(gateway, "invalid_sequences_total"), metric(gateway, "connections_active")) == (10, 0)
+        assert invalid_and_active() == (10, 0)
         assert metric(gateway, "worker_deaths_total") == 2
         assert await network.carry(gateway.port, b"\xd6\xd0") == ZHONG
 
 
 async def test_a_worker_that_is_killed_during_a_drain_is_logged(network):
-    with Gateway("--upstream", network.upstream, "--workers", 2) as gateway:
+    with Gateway("--upstream", network.upstream, *NAMED, "--workers", 2) as gateway:
         pid = gateway.logged("worker ready")["pid"]
         os.kill(pid, signal.SIGSTOP)
         gateway.process.terminate()
@@ -197,25 +190,19 @@ async def test_the_metrics_suit_prometheus(network):
 
 
 async def test_silent_and_rude_admin_clients_do_not_fail_a_probe(network):
-    with Gateway("--admin", 0) as gateway:
+    with Gateway(*NAMED, "--admin", 0) as gateway:
         port = port_of(gateway.logged("admin listening"))
         *_, rude = (network.dial(port) for _ in range(40))
         await rude.send(b"\xff\r\n\r\n")
         assert await rude.read(12) == b"HTTP/1.1 400"
-        assert [
-            get(gateway, "/readyz")[0],
-            get(gateway, "/other")[0],
-            get(gateway, "/healthz", "POST")[0],
-        ] == [
-            200,
-            404,
-            405,
-        ]
+        assert get(gateway, "/readyz")[0] == 200
+        assert get(gateway, "/other")[0] == 404
+        assert get(gateway, "/healthz", "POST")[0] == 405
 
 
 async def test_running_out_of_descriptors_drops_no_client(network):
     few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))}
-    with Gateway("--upstream", network.upstream, "--client-charset", "gbk", **few) as gateway:
+    with Gateway("--upstream", network.upstream, *NAMED, **few) as gateway:
         for client in [network.dial(gateway.port) for _ in range(60)]:
             await client.send(b"\xd6\xd0")
             client.half_close()
@@ -226,17 +213,7 @@ async def test_running_out_of_descriptors_drops_no_client(network):
 
 
 async def test_a_blocked_log_does_not_stop_the_traffic(network):
-    arguments = [
-        "serve",
-        "--listen",
-        "0",
-        "--upstream",
-        network.upstream,
-        "--client-charset",
-        "gbk",
-        "--name",
-        "x" * 50_000,
-    ]
+    arguments = ["serve", "--listen", "0", "--upstream", network.upstream, *NAMED, "--name", "x" * 50_000]
     process = await asyncio.create_subprocess_exec(
         *COMMAND, *arguments, cwd=ROOT, stderr=subprocess.PIPE, limit=1 << 17
     )
@@ -256,7 +233,7 @@ async def test_a_blocked_log_does_not_stop_the_traffic(network):
 async def test_stdout_gets_whole_lines_and_a_clean_end_is_a_receipt(network, workers, tmp_path):
     with (
         (tmp_path / "out").open("wb") as out,
-        Gateway("--client-charset", "gbk", "--workers", workers, stdout=out) as gateway,
+        Gateway(*NAMED, "--workers", workers, stdout=out) as gateway,
     ):
         clients = {letter: network.dial(gateway.port) for letter in (b"a", b"b", b"\xd6\xd0")}
         for _ in range(10):
@@ -277,7 +254,7 @@ async def test_stdout_shows_a_hosts_line_when_it_ends(network, tmp_path):
 
 
 async def test_a_line_past_the_limit_is_whole_too_when_nobody_interrupts(network, tmp_path):
-    with (tmp_path / "out").open("wb") as out, Gateway("--client-charset", "gbk", stdout=out) as gateway:
+    with (tmp_path / "out").open("wb") as out, Gateway(*NAMED, stdout=out) as gateway:
         client = network.dial(gateway.port)
         await client.send(b"\xd6\xd0" * 5_000_000)
         client.half_close()
@@ -286,7 +263,7 @@ async def test_a_line_past_the_limit_is_whole_too_when_nobody_interrupts(network
 
 
 async def test_a_drain_waits_for_a_slow_reader_of_stdout(network):
-    with Gateway("--client-charset", "gbk", "--admin", 0, stdout=subprocess.PIPE) as gateway:
+    with Gateway(*NAMED, "--admin", 0, stdout=subprocess.PIPE) as gateway:
         client = network.dial(gateway.port)
         await client.send(b"line\n" * 60_000)
         await eventually(lambda: metric(gateway, "bytes_total") == 300_000)
@@ -301,7 +278,7 @@ async def test_a_drain_waits_for_a_slow_reader_of_stdout(network):
 
 async def test_a_terminal_is_shown_control_characters_and_obeys_none(network):
     screen, terminal = pty.openpty()
-    with Gateway("--client-charset", "gbk", stdout=terminal) as gateway:
+    with Gateway(*NAMED, stdout=terminal) as gateway:
         await network.dial(gateway.port).send(b"\x1b[2Ja\rb\xd6\xd0\r\n")
         assert os.read(screen, 100).rstrip() == rb"\x1b[2Ja\rb" + ZHONG
     os.close(screen)
@@ -310,7 +287,7 @@ async def test_a_terminal_is_shown_control_characters_and_obeys_none(network):
 
 async def test_a_terminal_is_shown_bytes_that_are_not_utf8_as_escapes(network):
     screen, terminal = pty.openpty()
-    with Gateway("--client-charset", "gbk", "--on-unsupported", "pass", stdout=terminal) as gateway:
+    with Gateway(*NAMED, "--on-unsupported", "pass", stdout=terminal) as gateway:
         await network.dial(gateway.port).send(b"\x1f\x8b\xff\n")
         assert os.read(screen, 100).rstrip() == rb"\x1f\x8b\xff"
     os.close(screen)
@@ -319,7 +296,7 @@ async def test_a_terminal_is_shown_bytes_that_are_not_utf8_as_escapes(network):
 
 def test_check_warns_of_a_forward_proxy_beyond_loopback():
     for listen, is_open in (("9000", False), ("[::1]:9000", False), ("0.0.0.0:9000", True)):
-        done = run("check", "--forward-proxy", "public", "--listen", listen)
+        done = run_here("check", "--forward-proxy", "public", "--listen", listen)
         assert (done.returncode, b"beyond loopback" in done.stderr) == (0, is_open)
 
 
@@ -335,7 +312,7 @@ async def test_a_forward_proxy_does_not_reach_its_own_admin_server(network, work
 
 @WORKERS
 async def test_a_closed_stdout_resets_the_client_and_ends_the_process(network, workers):
-    with Gateway("--client-charset", "gbk", "--workers", workers, stdout=subprocess.PIPE) as gateway:
+    with Gateway(*NAMED, "--workers", workers, stdout=subprocess.PIPE) as gateway:
         gateway.process.stdout.close()
         client = network.dial(gateway.port)
         await client.send(b"lost\n")
@@ -350,7 +327,7 @@ def test_a_reload_that_moves_a_port_to_another_host_says_what_to_do(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     config = tmp_path / "gateway.toml"
-    config.write_text(f"[[route]]\nlisten = {port}")
+    config.write_text(f'[[route]]\nlisten = {port}\nclient-charset = "gbk"')
     with Gateway("--config", config) as gateway:
         failure = reload(gateway, config, f'[[route]]\nlisten = "localhost:{port}"', "reload failed")
         assert f"restart the gateway to move it from 127.0.0.1:{port}" in failure["error"]

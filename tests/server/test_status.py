@@ -3,7 +3,7 @@ import json
 
 from gateway.server import status, status_page
 from tests.loopback import Network, running
-from tests.process import PATIENCE, Gateway, port_of
+from tests.process import NAMED, PATIENCE, Gateway, port_of
 
 JAPANESE = "hunter2 本日の注文は倉庫から発送しました\n".encode("shift_jis")
 
@@ -98,7 +98,7 @@ async def test_workers_are_summed_and_no_payload_shows():
 
 
 def test_who_may_see_it():
-    with Gateway("--admin", 0, "--admin-allow", "127.0.0.1", "--client-charset", "gbk") as gateway:
+    with Gateway("--admin", 0, "--admin-allow", "127.0.0.1", *NAMED) as gateway:
         paths = ("/", "/status", "/healthz", "/metrics")
         assert [ask(gateway, path, source="127.2.0.1")[0] for path in paths] == [403, 403, 200, 200]
         assert [ask(gateway, path, host="site.test")[0] for path in paths] == [403, 403, 200, 200]

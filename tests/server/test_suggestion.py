@@ -10,7 +10,7 @@ from gateway.config.sources import Sources, resolve
 from gateway.server.suggestion import suggest
 from tests.loopback import running
 from tests.net.test_attendant import passes
-from tests.process import run
+from tests.process import run_here
 
 RUSSIAN = "Склад отправил все заказы, и касса закрыта до завтрашнего утра\n"
 JAPANESE = "明日の朝まで倉庫は閉まっています。注文はすべて発送しました\n"
@@ -33,7 +33,7 @@ async def test_it_pins_each_legacy_sender_keeps_other_options_and_is_accepted(tm
             "senders": {"127.0.0.2": "windows-1251", "127.0.0.3": "Shift_JIS"},
         }
         (tmp_path / "live.toml").write_text((await gateway.status())["suggestion"])
-    assert run("check", "--config", tmp_path / "live.toml").returncode == 0
+    assert run_here("check", "--config", tmp_path / "live.toml").returncode == 0
 
 
 @pytest.mark.parametrize("memory", [3600, 1e-6], ids=["remembered", "forgotten by detection"])

@@ -15,7 +15,7 @@ from gateway.server.proxy import LAST_CALL
 from gateway.server.systemd import bound_to
 from tests.loopback import Network
 from tests.peers.programs import free_port, program, spawned
-from tests.process import COMMAND, PATIENCE, ROOT, Gateway
+from tests.process import COMMAND, NAMED, PATIENCE, ROOT, Gateway
 
 SERVICE, SOCKET = ROOT / "config/utf8-gateway.service", ROOT / "config/utf8-gateway.socket"
 #: What systemd does between fork and exec, for one socket that stays with the test.
@@ -39,7 +39,7 @@ async def test_systemds_launcher_starts_it_for_the_first_client_and_hears_that_i
     with Network() as network:
         launcher = [program("systemd-socket-activate"), "--listen", f"127.0.0.1:{port}"]
         launcher += ["--setenv", f"NOTIFY_SOCKET={notices.getsockname()}"]
-        options = ["--listen", port, "--upstream", network.upstream, "--workers", workers]
+        options = ["--listen", port, "--upstream", network.upstream, *NAMED, "--workers", workers]
         with spawned(*launcher, *COMMAND, "serve", *options, cwd=ROOT, stderr=subprocess.PIPE) as process:
             assert b"Listening on" in process.stderr.readline()
             client = network.dial(port)
@@ -58,7 +58,7 @@ async def test_a_client_that_comes_between_two_runs_is_served_by_the_second(noti
         listener.bind(path)
         listener.listen()
         command = [sys.executable, "-c", LAUNCHER, listener.fileno(), *COMMAND, "serve"]
-        command += ["--listen", f"unix:{path}", "--upstream", network.upstream]
+        command += ["--listen", f"unix:{path}", "--upstream", network.upstream, *NAMED]
         options = {
             "cwd": ROOT,
             "env": {"NOTIFY_SOCKET": notices.getsockname()},
@@ -75,13 +75,14 @@ async def test_a_client_that_comes_between_two_runs_is_served_by_the_second(noti
 
 def test_a_reload_that_leaves_an_inherited_socket_unserved_warns(tmp_path, monkeypatch):
     config = tmp_path / "gateway.toml"
+    route = '[[route]]\nlisten = {}\nclient-charset = "gbk"'
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        config.write_text(f"[[route]]\nlisten = {port}")
+        config.write_text(route.format(port))
         launcher = [sys.executable, "-c", LAUNCHER, str(listener.fileno())]
         monkeypatch.setattr("tests.process.COMMAND", [*launcher, *COMMAND])
         with Gateway("--config", config, pass_fds=[listener.fileno()]) as gateway:
-            config.write_text("[[route]]\nlisten = 0")
+            config.write_text(route.format(0))
             gateway.process.send_signal(signal.SIGHUP)
             gateway.logged("no route listens on this inherited socket", listen=f"127.0.0.1:{port}")
 
