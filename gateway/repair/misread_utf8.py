@@ -106,6 +106,5 @@ class Sequences:
         return character if ord(character) >> 16 in (0, 1, 2, 3, 14) else ""
 
 
-@cache
-def sequences(page: SingleByte) -> Sequences:
-    return Sequences(page)
+#: Each page's grammar is compiled once.
+sequences = cache(Sequences)

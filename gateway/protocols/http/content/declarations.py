@@ -110,12 +110,13 @@ def _label_span(text: bytes) -> Span | None:
     return label.span(label.lastindex or 0) if label else None
 
 
-def relabelled_meta(attributes: bytes, charset: Charset) -> tuple[bytes, bool]:
-    """A meta tag's attributes with any declaration naming `charset`, and whether it named a known one."""
+def relabelled_meta(attributes: bytes, charset: Charset) -> tuple[bytes, Label | None]:
+    """A meta tag's attributes with any declaration naming `charset`, and the label that it had, if known."""
     span = _label_span(attributes)
     if span is None:
-        return attributes, False
+        return attributes, None
     start, end = span
     old, new = attributes[start:end], label_of(charset)
+    label = in_html(b"<meta%s>" % attributes) if Label.parse(old) else None
     # A label that names the charset already keeps its spelling.
-    return splice(attributes, span, old if old.lower() == new else new), Label.parse(old) is not None
+    return splice(attributes, span, old if old.lower() == new else new), label

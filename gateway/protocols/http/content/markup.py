@@ -20,7 +20,7 @@ from functools import lru_cache
 from ....charsets import Charset
 from ....detection.prior import Label
 from .attributes import SPACE
-from .declarations import PRESCAN, in_html, relabelled_meta
+from .declarations import PRESCAN, relabelled_meta
 from .pins import PINNED_ELEMENTS, pinned, pinned_style_url
 
 #: A tag with more than this after its name is passed on as it is.
@@ -288,7 +288,8 @@ class Page:
         is_short = len(attributes) <= _SHORT_TAG
         tag_offset = self._offset + self._at - len(attributes)
         if name == b"meta" and tag_offset <= self._declarations_end:
-            relabelled, label = (_relabelled_before if is_short else _relabelled)(attributes, self._charset)
+            relabel = _relabelled_before if is_short else relabelled_meta
+            relabelled, label = relabel(attributes, self._charset)
             self.declared = self.declared or label
             # In raw text, an unknown label is a script's way to build a tag from strings.
             if label or not self._closer:
@@ -301,10 +302,5 @@ class Page:
         return (_pinned_before if is_short else pinned)(attributes, name, self._pin, self.is_markup)
 
 
-def _relabelled(attributes: bytes, charset: Charset) -> tuple[bytes, Label | None]:
-    relabelled, is_known = relabelled_meta(attributes, charset)
-    return relabelled, in_html(b"<meta%s>" % attributes) if is_known else None
-
-
 _pinned_before = lru_cache(maxsize=1024)(pinned)
-_relabelled_before = lru_cache(maxsize=256)(_relabelled)
+_relabelled_before = lru_cache(maxsize=256)(relabelled_meta)

@@ -72,7 +72,7 @@ def pinned(text: bytes, element: bytes, charset: Charset, may_quote: bool) -> by
         return text
     if element == b"form":
         return _with_accept_charset(text, charset, may_quote)
-    if element in (b"script", b"link") and _inherits_charset(element, Attributes(text)):
+    if element in (b"script", b"link") and _inherits_charset(Attributes(text)):
         return _prepended(b"charset", charset, text, may_quote)
     return text
 
@@ -97,7 +97,7 @@ def _with_accept_charset(text: bytes, charset: Charset, may_quote: bool) -> byte
     return _prepended(b"accept-charset", charset, text, may_quote)
 
 
-def _inherits_charset(element: bytes, attributes: Attributes) -> bool:
+def _inherits_charset(attributes: Attributes) -> bool:
     """Whether it loads code, which has no label if it comes from another host or is not typed as text."""
     is_code = b"src" in attributes.spans or b"stylesheet" in attributes.get(b"rel").lower()
     return is_code and b"charset" not in attributes.spans

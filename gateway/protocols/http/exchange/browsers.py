@@ -30,7 +30,7 @@ def is_navigation(fields: Fields) -> bool:
     destination = fields.get(b"sec-fetch-dest")
     if destination:
         return destination in (b"document", b"iframe", b"frame")
-    return _accepts_pages(fields) and _has_a_browsers_agent(fields)
+    return b"text/html" in fields.get(b"accept", b"") and _has_a_browsers_agent(fields)
 
 
 def is_from_a_browser(fields: Fields) -> bool:
@@ -61,7 +61,3 @@ def names_a_script(head: RequestHead) -> bool:
 
 def _has_a_browsers_agent(fields: Fields) -> bool:
     return fields.get(b"user-agent", b"").startswith(b"Mozilla/")
-
-
-def _accepts_pages(fields: Fields) -> bool:
-    return b"text/html" in fields.get(b"accept", b"")
