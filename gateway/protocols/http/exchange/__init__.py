@@ -1,6 +1,6 @@
 """One request and its response: forwarding each, and the rules for their fields.
 
-request     forwards the request, once `terms` and `targets` have read its head
+request     forwards the request, once `targets` has found whom it is for
 origin      reads the upstream's answer as far as its body
 response    forwards the response, whose fate `treatment` decides
 ranges      requests for a part of a text

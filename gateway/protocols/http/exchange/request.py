@@ -17,7 +17,7 @@ from math import inf
 from ....charsets import UTF_8
 from ....charsets.ascii import is_valid_utf8
 from ....telemetry.stats import Reason
-from ...relay import CLIENT, NO_OUTPUT
+from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
 from ..content.body import Content
 from ..content.document import Document
 from ..content.media import Kind
@@ -27,13 +27,11 @@ from ..forms.submission import Submission
 from ..forms.urls import escape_raw_bytes, needs_converting
 from ..link import Exchange, Link, Steps
 from ..state import OWES_CONTINUE, SENDING, SENT, Phase
-from ..wire.framing import SLICE, Pieces, at_hand, framed
+from ..wire.framing import SLICE, Pieces, at_hand, body_of, framed
 from ..wire.heads import MAX_HEAD, Fields, HttpError
-from . import browsers
+from . import browsers, tags, targets
 from . import fields as rules
 from .origin import upstream_failure
-from .targets import dial_for_tunnel
-from .terms import read_fields
 
 MAX_BUFFERED = 16 << 20
 BODY_TIMEOUT = 60.0
@@ -48,9 +46,9 @@ def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
     head = exchange.head
     fields = head.fields
     if head.method == b"CONNECT":
-        exchange.dial = dial_for_tunnel(link, head)
+        exchange.dial = targets.dial_for_tunnel(link, head)
         return (yield from send_head(link, exchange, SENT))
-    read_fields(link, exchange)
+    _read_fields(link, exchange)
     body = exchange.body
     if exchange.own_answer:
         exchange.keep_client &= body is None
@@ -87,6 +85,60 @@ def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
         yield rules.last_chunk(body.trailers, link.tag_suffix if converted else None)
 
 
+# The fields.
+
+
+def _read_fields(link: Link, exchange: Exchange) -> None:
+    """Fill in the exchange, and edit its fields for the upstream."""
+    head = exchange.head
+    fields = head.fields
+    options = link.options
+    body = None
+    # With neither of these fields a request has no body (RFC 9112 §6.3).
+    if b"content-length" in fields or b"transfer-encoding" in fields:
+        body = body_of(head, link.inboxes[CLIENT])
+        exchange.body = None if body.length == 0 else body
+    if b"max-forwards" in fields and not options.is_observed:
+        exchange.own_answer = rules.count_hop(head)
+    targets.find_destination(link, exchange)
+
+    if b"upgrade" in fields and not options.is_observed:
+        rules.drop_http2_offers(fields)
+    exchange.keep_client = rules.pass_on(head, may_upgrade=head.is_http11)
+    if not head.is_http11:
+        fields.drop({b"expect"})  # RFC 9110 §10.1.1
+        exchange.keep_client &= options.forward_proxy is None  # RFC 9112 §9.3
+    host = options.upstream_host.encode() if options.upstream_host else exchange.host
+    if host is not None and host != fields.get(b"host"):
+        fields.put(b"Host", host)
+    # The sites that a crawler visits are not to learn its address.
+    if link.client.host and not options.forward_proxy:
+        fields.append(b"X-Forwarded-For", link.client.host.encode())
+    _edit_for_conversion(link, exchange)
+    if body and body.length == 0:
+        fields.put(b"Content-Length", b"0")
+
+
+def _edit_for_conversion(link: Link, exchange: Exchange) -> None:
+    """Ask for a response that can be converted, and speak of cached copies as the upstream knows them."""
+    fields = exchange.head.fields
+    target = link.target_for(UPSTREAM)
+    if target and (b"if-none-match" in fields or b"if-match" in fields):
+        exchange.asked_tags = fields.get(b"if-none-match", b"")
+        tags.strip_suffixes(fields, link.tag_suffix, browsers.is_from_a_browser(fields))
+    if target is None or b"no-transform" in fields.tokens(b"cache-control"):
+        return
+    exchange.target = target
+    if b"accept-encoding" in fields:
+        rules.narrow_accept_encoding(fields)
+    # A request with a body cannot be repeated without its range, so the range goes now.
+    if exchange.body and exchange.head.method == b"GET" and not rules.counts_records(fields, b"range"):
+        fields.drop({b"range", b"if-range"})
+
+
+# Converting a body, and buffering it.
+
+
 def _convert(content: Content, fields: Fields, submission: Submission | None) -> Steps[Pieces | None]:
     """Returns the new body, which the fields now describe, or None if it keeps its bytes."""
     link = content.link
@@ -118,9 +170,6 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     if target is UTF_8:
         document.keep_if_utf8(content.opening, None)
     return content.converted(document.converter(content, TEXT))
-
-
-# Buffering a body.
 
 
 def _before_the_head(reading: Pieces, link: Link, fields: Fields) -> Pieces:
