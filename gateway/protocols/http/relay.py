@@ -87,16 +87,17 @@ class HttpRelay(Relay):
     def pull(self, side: Side, now: float) -> Step:
         link = self._link
         link.now = now
+        client = link.inboxes[CLIENT]
         try:
             step = next(self._steps[side], None)
-            if link.inboxes[CLIENT].ended and not link.inboxes[CLIENT].error:
+            if client.ended and not client.error:
                 step = self._limit_silence(side, step)
         except HttpError as error:
             # The frames that it has left still refer to it, and would keep their buffers in a cycle.
             self._refuse(error.with_traceback(None))
             return NO_OUTPUT
         if side is UPSTREAM and step and isinstance(step, bytes):
-            link.inboxes[CLIENT].unsent = len(link.inboxes[CLIENT].data)
+            client.unsent = len(client.data)
         if link.state.moved:
             link.state.moved = False
             # The driver stops asking once both sides wait, but a move may have ended the other's wait.

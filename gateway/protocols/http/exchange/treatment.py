@@ -49,8 +49,10 @@ def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]
     media = response.media
     # What a page loads as code is read as code, whatever type the server gives it.
     read_as = media._replace(kind=code.kind) if code else media
-    document = Document(read_as, link, UPSTREAM, link.site_of(response.exchange), target)
-    document.speaks_for_site = response.head.status == 200 and not browsers.is_fetched_by_a_page(asked.fields)
+    site = link.site_of(response.exchange)
+    document = Document(read_as, link, UPSTREAM, site, target)
+    if site and response.head.status == 200:
+        document.speaks_for_site = not browsers.is_fetched_by_a_page(asked.fields)
 
     label = None
     is_for_a_browser = False
