@@ -121,6 +121,11 @@ def once(script, route=SITE):
     return Dialogue(HttpRelay, route).play(script)
 
 
+def in_packets(script, route=SITE):
+    """Play `script` in packets of several sizes, where it is too long to play bytewise."""
+    return [once([], route).play(script, sizes) for sizes in ((65536,), (997,), (1, 61))]
+
+
 def exchange(asked, answered=OK, route=SITE, sizes=(3, 1, 7)):
     """The request as the upstream gets it, and the response as the client does."""
     methods = [asked.split()[0]]

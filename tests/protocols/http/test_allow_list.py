@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from gateway.protocols.http.allow_list import parse_allow_list
+from gateway.protocols.http.allow_list import ascii_host_name, parse_allow_list
 
 GLOBAL = ["93.184.216.34", "2606:2800:220:1::1", "::ffff:93.184.216.34", "64:ff9b::5db8:d822"]
 NOT_GLOBAL = [
@@ -79,6 +79,22 @@ def test_names(entries, host, expected):
 )
 def test_a_listed_address_is_open_under_any_name(entries, address, expected):
     assert allows(entries, "any.example", address) is expected
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        ("faß.example", "xn--fa-hia.example"),
+        ("FAẞ。example", "xn--fa-hia.example"),
+        ("βόλος.example", "xn--nxasmm1c.example"),
+        ("ΒΌΛΟΣ.example", "xn--nxasmq6b.example"),
+        ("Bücher.example", "xn--bcher-kva.example"),
+    ],
+)
+def test_a_name_is_spelled_as_a_browser_spells_it(name, spelling):
+    assert ascii_host_name(name) == spelling
+    allowed = parse_allow_list(name)
+    assert allowed.may_allow(spelling) and not allowed.may_allow("fass.example")
 
 
 def test_a_tunnel_leads_to_port_443_or_to_a_listed_address():

@@ -13,9 +13,11 @@ from tests.protocols.http.messages import (
     exchange,
     fetch,
     head,
+    in_packets,
     once,
     post,
     request,
+    requests_of,
     response,
     responses_of,
 )
@@ -206,8 +208,8 @@ def test_charset_fields_and_unicode_escapes_follow_the_conversion(route, sent, e
 @pytest.mark.parametrize("padding", range(12))
 def test_no_step_ends_inside_a_unicode_escape(padding):
     form = b"a" * padding + b"%uD83D%uDE00" * 700
-    forwarded, _ = exchange(post(FORM, form), OK, plan(client="gbk"), sizes=(999,))
-    assert forwarded.body == b"a" * padding + quote("😀" * 700).encode()
+    for dialogue in in_packets([(CLIENT, post(FORM, form))], plan(client="gbk")):
+        assert requests_of(dialogue)[0].body == b"a" * padding + quote("😀" * 700).encode()
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,14 @@ from tests.protocols.http.messages import (
     chunk,
     chunked_head,
     fetch,
+    in_packets,
     once,
     request,
     response,
     responses_of,
     talk,
 )
-from tests.replay import CLOSE, packet_sizes, plan
+from tests.replay import packet_sizes, plan
 
 JAPANESE = "本日は晴天なり。明日の予定を確認してください。"
 
@@ -116,10 +117,8 @@ def test_only_a_verdict_of_the_gateway_counts_as_a_detection():
 @pytest.mark.parametrize("gap", [2_000, 40_000, 200_000])
 def test_thin_evidence_is_corrected_by_what_comes_much_later(gap):
     body = b"\xa9 " + b"x " * (gap // 2) + WEATHER.encode("cp1251") * 2
-    for sizes in ((65536,), (997,)):
-        dialogue = once([]).play(
-            [(CLIENT, request()), (UPSTREAM, response(b"text/html; charset=iso-8859-1", body))], sizes
-        )
+    answer = response(b"text/html; charset=iso-8859-1", body)
+    for dialogue in in_packets([(CLIENT, request()), (UPSTREAM, answer)]):
         assert responses_of(dialogue)[0].body.decode() == body.decode("cp1251")
 
 
@@ -251,19 +250,20 @@ def test_valid_utf8_that_nothing_labels_leaves_as_it_came(media, text):
     assert fetch(media, text.encode()).body.decode() == text
 
 
-@pytest.mark.parametrize(("before", "between"), [("", "x" * 70_000), ("© 2003 ", "")], ids=["far", "misled"])
-def test_a_form_waits_for_the_evidence_of_its_pages_charset(before, between):
-    rest = f"{between}<p>{WEATHER}</p>".encode("cp1251")
-    whole = response(b"text/html", f"<p>{before}<form></form>".encode("cp1251") + rest)
-    dialogue = talk([(CLIENT, request()), (UPSTREAM, whole.removesuffix(rest)), 1, (UPSTREAM, rest)])
+def with_a_pause(start, rest):
+    """A script in which an unlabelled page pauses after its `start`."""
+    whole = response(b"text/html", (start + rest).encode("cp1251"))
+    return [(CLIENT, request()), (UPSTREAM, whole[: -len(rest)]), 1, (UPSTREAM, whole[-len(rest) :])]
+
+
+def test_a_form_waits_for_better_evidence_of_its_pages_charset_than_a_symbol():
+    dialogue = talk(with_a_pause("<p>© 2003 <form></form>", f"<p>{WEATHER}</p>"))
     assert b'<form accept-charset="windows-1251">' in responses_of(dialogue)[0].body
 
 
-def test_a_redirect_whose_head_ends_with_the_connection_is_forwarded():
-    dialogue = talk(
-        [(CLIENT, request()), (UPSTREAM, b"HTTP/1.0 302 Found\r\nLocation: /a\r\n"), (UPSTREAM, CLOSE)]
-    )
-    assert [(m.start, m.fields["location"]) for m in responses_of(dialogue)] == [(302, "/a")]
+def test_a_form_waits_for_evidence_that_lies_far_behind_it():
+    for dialogue in in_packets(with_a_pause("<p><form></form>", "x" * 70_000 + f"<p>{WEATHER}</p>")):
+        assert b'<form accept-charset="windows-1251">' in responses_of(dialogue)[0].body
 
 
 POLISH = "Jeśli będzie padać, weź ze sobą żółty płaszcz, bo późno wrócimy z wycieczki do Łodzi."

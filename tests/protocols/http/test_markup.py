@@ -13,6 +13,7 @@ from tests.protocols.http.messages import (
     chunk,
     chunked_head,
     fetch,
+    in_packets,
     once,
     request,
     response,
@@ -199,10 +200,8 @@ def test_json_that_is_labelled_as_html_stays_json():
 
 def test_a_tag_too_long_to_hold_passes_and_the_parse_goes_on():
     image = "<img src='?中" + "><form>" * (MAX_TAG // 4) + "'>"
-    for sizes in ((65536,), (1000,)):
-        dialogue = once([]).play(
-            [(CLIENT, request()), (UPSTREAM, response(HTML, (image + "<form>").encode("gbk")))], sizes
-        )
+    answer = response(HTML, (image + "<form>").encode("gbk"))
+    for dialogue in in_packets([(CLIENT, request()), (UPSTREAM, answer)]):
         assert responses_of(dialogue)[0].body.decode() == image + '<form accept-charset="GBK">'
 
 

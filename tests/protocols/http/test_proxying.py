@@ -25,7 +25,7 @@ from tests.replay import CLOSE, HANG_UP, RESET, Dialogue, plan
 
 
 def forward():
-    return plan(forward_proxy=parse_allow_list("public"), upstream_host=None)
+    return plan(forward_proxy=parse_allow_list("public"))
 
 
 def fail_the_dial(dialogue, cause):

@@ -20,6 +20,7 @@ from tests.protocols.http.messages import (
     exchange,
     fetch,
     head,
+    in_packets,
     once,
     post,
     request,
@@ -61,13 +62,24 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("route", [plan(), plan(client="gbk"), plan(upstream="gbk", reverse="encode")])
 @pytest.mark.parametrize("name", FILES)
-def test_a_file_labelled_as_text_is_untouched_in_both_directions(name, route):
+def test_a_file_labelled_as_text_is_untouched_in_both_directions(name):
     media = b"text/html; charset=gbk"
-    messages = exchange(post(media, FILES[name]), response(media, FILES[name], b"ETag: a"), route)
+    messages = exchange(post(media, FILES[name]), response(media, FILES[name], b"ETag: a"), plan())
     assert [(m.body, m.fields["content-type"]) for m in messages] == [(FILES[name], media.decode())] * 2
     assert messages[1].fields["etag"] == "a"
+
+
+@pytest.mark.parametrize("route", [plan(client="gbk"), plan(upstream="gbk", reverse="encode")])
+@pytest.mark.parametrize("name", FILES)
+def test_such_a_file_is_untouched_under_a_named_charset_too(name, route):
+    media = b"text/html; charset=gbk"
+    script = [(CLIENT, post(media, FILES[name])), (UPSTREAM, response(media, FILES[name], b"ETag: a"))]
+    for dialogue in in_packets(script, route):
+        messages = requests_of(dialogue) + responses_of(dialogue)
+        assert [(m.body, m.fields["content-type"]) for m in messages] == [(FILES[name], media.decode())] * 2
+        assert all(m.complete for m in messages)
+        assert messages[1].fields["etag"] == "a"
 
 
 @given(st.integers(0, 1 << 32), packet_sizes)
@@ -138,8 +150,12 @@ def test_padding_that_comes_late_is_text():
 
 @pytest.mark.parametrize("charset", ["utf-16", "utf-16le", "utf-16be", "utf-32", "utf-32le"])
 def test_a_long_wide_text_is_not_taken_for_binary(charset):
-    text = f"{WEATHER} āĒ\n" * 200
-    assert fetch(b"text/plain", text.encode(charset)).body.decode() == text
+    line = f"{WEATHER} āĒ\n"
+    past_the_header = line * 20
+    assert fetch(b"text/plain", past_the_header.encode(charset)).body.decode() == past_the_header
+    answer = response(b"text/plain", (line * 200).encode(charset))
+    for dialogue in in_packets([(CLIENT, request()), (UPSTREAM, answer)]):
+        assert [(m.body.decode(), m.complete) for m in responses_of(dialogue)] == [(line * 200, True)]
 
 
 def test_a_part_of_the_header_cannot_vouch_for_utf16():
@@ -177,6 +193,11 @@ def test_a_file_under_a_head_that_has_called_it_utf8_does_not_look_whole(name):
     assert not long_after_its_head(FILES[name]).complete
 
 
+def test_such_a_file_passes_if_it_is_ascii():
+    letter = b"{\\rtf1\\ansi Dear customer}"
+    assert long_after_its_head(letter).body == letter
+
+
 @pytest.mark.parametrize(("label", "codec"), [(b"HZ-GB-2312", "hz"), (b"utf-7", "utf-7")])
 def test_text_in_a_charset_that_the_gateway_lacks_keeps_its_label(label, codec):
     media, body = b"text/plain; charset=" + label, "你好".encode(codec)
@@ -188,11 +209,6 @@ def test_hl7_in_xml_names_the_charset_that_it_leaves_in():
     message = "<ADT_A01><MSH><MSH.18>{}</MSH.18></MSH><NTE.3>" + NOTICE + "</NTE.3></ADT_A01>"
     got = fetch(b"application/hl7-v2+xml; charset=gbk", message.format("GB 18030-2000").encode("gbk"))
     assert got.body == message.format("UNICODE UTF-8").encode()
-
-
-def test_such_a_file_passes_if_it_is_ascii():
-    letter = b"{\\rtf1\\ansi Dear customer}"
-    assert long_after_its_head(letter).body == letter
 
 
 @pytest.mark.parametrize(
@@ -254,8 +270,7 @@ def test_a_sites_own_type_is_text_unless_it_is_binary():
 
 
 def resumed(media, file, *fields):
-    """What a client gets that asks for a file from its byte 601, and the ranges that the site is
-    asked for."""
+    """The status and the body that a client gets if it asks for a file from its byte 601."""
     dialogue = once([(CLIENT, request(b"/", b"Range: bytes=601-"))])
     asked = []
     while len(requests := requests_of(dialogue)) > len(asked):

@@ -117,6 +117,13 @@ def test_a_sloppy_response_is_forwarded_clean(answer, fields):
     assert (received.start, received.fields, received.body) == (200, fields, b"ok")
 
 
+def test_a_redirect_whose_head_ends_with_the_connection_is_forwarded():
+    dialogue = talk(
+        [(CLIENT, request()), (UPSTREAM, b"HTTP/1.0 302 Found\r\nLocation: /a\r\n"), (UPSTREAM, CLOSE)]
+    )
+    assert [(m.start, m.fields["location"]) for m in responses_of(dialogue)] == [(302, "/a")]
+
+
 def test_a_server_may_close_right_after_its_last_chunk():
     script = [
         (CLIENT, request()),
