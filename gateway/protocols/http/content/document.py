@@ -28,8 +28,6 @@ from .pins import can_pin
 from .sniffing import Nature, is_surely_text
 from .watching import UnlessBinary
 
-_XHTML = Kind.XHTML
-
 
 def _for_script(character: str) -> str:
     return json.dumps(character).strip('"')
@@ -114,7 +112,7 @@ class Document(BodyDecoder):
         elif declarations:
             self._relabeller = relabelling(Relabeller(declarations), self._target)
         if kind in PAGES:
-            self._page = Page(kind is _XHTML, self._target)
+            self._page = Page(kind is Kind.XHTML, self._target)
 
     def _edit_page(self, page: Page, text: bytes) -> bytes:
         charset = self._charset_after_waiting(page) if self._has_met_cue else self._charset
@@ -143,7 +141,7 @@ class Document(BodyDecoder):
         hebrew = self._hebrew_tail + text.decode(errors="ignore")
         self._visual_lead += visual_lead(hebrew)
         self._hebrew_tail = hebrew[-2:]
-        if not self._is_over or page.unread or not page.is_markup or self._media.kind is _XHTML:
+        if not self._is_over or page.unread or not page.is_markup or self._media.kind is Kind.XHTML:
             return text
         label = self._media.declared or own_label(self._media.kind, self._opening)
         if label and label.trust is Trust.DECLARED:
