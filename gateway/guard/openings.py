@@ -1,7 +1,7 @@
 """Protocols that are made of text and still cannot be converted, because they count it or label it.
 
 Each is known by how a side opens. Where that alone could be a device's command, the other side's
-opening must fit too. The patterns match ASCII only, so a sign is complete before any byte would change.
+opening must fit too. Nearly all patterns match ASCII only, so a sign is complete before any change.
 """
 
 import re
@@ -34,6 +34,13 @@ _SERIALISED = Opening(
     rb'a:[0-9]+:\{[is]:[0-9]|[OCs]:[0-9]+:"|d(?:%s)(?:[dl]*[0-9]+:|i[0-9]+e)'
     % b"|".join(b"%d:[-a-z_ ]{%d}" % (size, size) for size in range(1, 25)),
 )
+#: A message type, and then a bitmap of the fields, which has a second half if its first bit is set.
+_ISO_8583 = rb"""(?sx: (?:ISO[0-9]{9})? [0-2][1-48][0-4][0-3]
+    (?: [89A-F][0-9A-F]{15} (?=(?:[1-9A-F]{0,2}0){10}) [0-9A-F]{16}     # In hex, that half has many zeros,
+      | (?=[0-9]{0,15}[A-F]) [2-7][0-9A-F]{14}[0-5]                     # and a lone first half has a letter.
+      | (?= [^\0-\x20] [\x20-?`-~] .{0,5}                               # In binary, it lists field 11,
+            (?: [\x01-\x08\x0c\x0e-\x1a] | (?<!\0\0) \0 [^\0] ) )       # and has a control that pads nothing.
+        (?: [\0-\x7f].{7} [0-9]{4} | [\x80-\xff].{8} \0\0. ) ) )"""
 _REQUEST_LINE = rb"(?:\r?\n){0,8}[!#-'*+.0-9A-Z^-z|~-]{1,32} [!-~]+ "
 
 _OPENINGS = (
@@ -64,12 +71,7 @@ _OPENINGS = (
         Sign("MARC records, whose directory counts their bytes"),
         rb"[0-9]{5}[ a-z]{5}[2 ]{2}[0-9]{5}[ -~]{3}45",
     ),
-    # A message type, and then a bitmap in hex. That has many zeros, and a letter unless it has a second half.
-    Opening(
-        Sign("ISO 8583 messages, whose fields have fixed or stated lengths"),
-        rb"(?:ISO[0-9]{9})?[0-2][1-48][0-4][0-3]"
-        rb"(?:[89A-F][0-9A-F]{15}(?=(?:[1-9A-F]{0,2}0){10})[0-9A-F]{16}|(?=[0-9]{0,15}[A-F])[2-7][0-9A-F]{14}[0-5])",
-    ),
+    Opening(Sign("ISO 8583 messages, whose fields have fixed or stated lengths"), _ISO_8583),
     Opening(Sign(f"a GPS watch, {_COUNTS_ITS_BODY}"), rb"\[[0-9A-Z]{2}\*[0-9]{10,15}\*[0-9A-Fa-f]{4}\*"),
     # Datecs's, which other makers use too. Each half of a byte of the sum has 30 added to it.
     Opening(

@@ -168,6 +168,8 @@ def test_terminal_art_is_text(label, colour):
 FEW_CONTROLS = {
     "ISO 8583": b"0800822000000000000004000000000000000412" + NAME,
     "ISO 8583 with a letter in its bitmap": b"0200723C048008C08000" + b"164000000000000002" + NAME,
+    "ISO 8583 with a binary bitmap": b"0200" + bytes.fromhex("703c4481a8c18004") + b"164000000000000002",
+    "the same with a second half": b"0200" + bytes.fromhex("f03424010ae080090000000000000001") + b"1640",
     "MARC": b"00087nam  2200037   4500245004900000\x1e10\x1fa" + NAME + b"\x1e\x1d",
     "FinTS": b"HNHBK:1:3+000000000084+300+0+1'HIRMG:2:2+0010::" + NAME + b"'",
     "SIP2": b"9900302.00AY1AZFCA5\r23000|AA%s|AY2AZE1F0\r" % NAME,
@@ -184,6 +186,13 @@ FEW_CONTROLS = {
 @pytest.mark.parametrize("kind", FEW_CONTROLS)
 def test_formats_with_few_controls_are_known_by_their_layout(kind, route):
     assert fate(route, FEW_CONTROLS[kind])[1] is RESET
+
+
+@pytest.mark.parametrize(
+    "record", ["0100\x1cИван\x1c12345678\n", "0200Я.Ли\0\0\0\0\0\0\0\0", "1200 1 Иван\x001201"]
+)
+def test_a_record_that_starts_with_a_message_type_is_no_iso_8583(record):
+    assert fate(ROUTES[1], record.encode("cp1251")) == (record.encode(), CLOSE)
 
 
 def test_a_receipt_in_one_code_page_is_text():
