@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..charsets import UTF_8, Charset
-from ..detection.history import SenderHistory
 from ..stream.encoding import EncodeBack
-from ..stream.options import DecodeOptions
 from ..stream.readers import to_utf8
 from ..stream.stage import END, Urgency, steps
 from ..telemetry.stats import Reason, Stats
@@ -22,31 +20,33 @@ from .text import RecordReader
 _PADDING = re.compile(rb"  +")
 
 
-class ColumnReader(RecordReader):
+class ColumnReader(Converter):
     """From columns of so many bytes to columns of as many characters."""
 
-    def __init__(
-        self, widths: tuple[int, ...], decoding: DecodeOptions, stats: Stats, history: SenderHistory | None
-    ) -> None:
-        super().__init__(decoding, stats)
+    def __init__(self, widths: tuple[int, ...], reader: RecordReader) -> None:
+        super().__init__(reader.stats)
         self._widths = widths
+        self._reader = reader
+        self._stage = reader.route
+        self.is_cheap = reader.is_cheap
         #: One column is too little evidence, so the whole record is first read for its verdict alone.
         #: That reading has stats of its own, or each fault would count twice.
         self._judged = Stats()
-        self._judge = to_utf8(replace(decoding, repair=None), self._judged, history)
+        self._judge = to_utf8(replace(reader.decoding, repair=None), self._judged, reader.history)
 
     def convert(self, record: Record, urgency: Urgency) -> Iterator[bytes]:
-        charset = self.decoding.charset or (yield from self._detect(record.text))
-        if charset is not self.route.charset:
-            self.route = self.named(charset)
+        charset = self._reader.decoding.charset or (yield from self._detect(record.text))
+        if charset is not self._stage.charset:
+            self._stage = self._reader.named(charset)
         start = 0
         for number, width in enumerate(self._widths, 1):
-            pieces = yield from self.gather(steps(self.route, record.text[start : start + width], END, PIECE))
+            source = record.text[start : start + width]
             start += width
+            column = b"".join((yield from self.gather(steps(self._stage, source, END, PIECE))))
             if self.stats.stopped:
                 return
             # Text can have more characters than bytes, under `--table` or `--on-invalid escape`.
-            value = b"".join(pieces).decode().rstrip(" ")
+            value = column.decode().rstrip(" ")
             if len(value) > width:
                 raise _overflow(number, f"{width} characters")
             yield value.ljust(width).encode()

@@ -10,7 +10,7 @@ a label such as an XML declaration, the route's charset. A label is rewritten to
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
 from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML, declared_label
@@ -64,6 +64,10 @@ class RecordReader(Converter):
     @property
     def reply_charset(self) -> Charset | None:
         return self._marked or self.route.reply_charset or self._labelled.reply_charset
+
+    def target(self) -> Charset | None:
+        """What it writes, as a `RecordWriter` says too."""
+        return UTF_8
 
     def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         stage = self.route
@@ -148,6 +152,10 @@ class RecordWriter(Converter):
         if isinstance(pieces, list):  # It is short, and has no label.
             return [self._encoder.encode(pieces[0].decode(), final=True)]
         return encoded(_relabelled(pieces, target), self._encoder)
+
+
+#: What a route does to the plain text that one side sends. None leaves it untouched.
+Plain: TypeAlias = RecordReader | RecordWriter | None
 
 
 def labels_itself(opening: bytes) -> bool:

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from functools import cached_property
+from typing import ClassVar
 
 from ..charsets import Charset
 from ..detection.prior import Scope
@@ -11,23 +12,21 @@ from ..framing.columns import ColumnReader, ColumnWriter
 from ..framing.converter import Converter
 from ..framing.framed import Framed
 from ..framing.framer import Framer
-from ..framing.text import RecordReader, RecordWriter
+from ..framing.text import Plain, RecordReader, RecordWriter
 from ..stream.options import DecodeOptions
 from ..stream.stage import NO_HURRY, Stage, Urgency
 from ..stream.stream import Stream
+from .hl7.replies import Unanswered
 from .relay import CLIENT, OTHER, SIDES, Client, Relay, RouteOptions, Side
 from .streams import StreamRelay
-
-if TYPE_CHECKING:
-    from .hl7.replies import Unanswered
 
 _STAYS_UNTOUCHED = "a reload cannot tell where its records end, so they stay unconverted until it reconnects"
 
 
 def record_converters(
     relay: Relay, decoding: DecodeOptions, restrict: Callable[[Charset], Charset] | None = None
-) -> list[RecordReader | RecordWriter | None]:
-    """The converter for the records that each side sends, the client's first. None leaves them untouched.
+) -> list[Plain]:
+    """The converter for the records that each side sends, the client's first.
 
     `restrict` gives the part of the legacy side's charset that the protocol lets the gateway write.
     """
@@ -76,16 +75,31 @@ class FramedRelay(StreamRelay):
     def new_framer(self, sender: Side) -> Framer:
         """A framer for what `sender` sends."""
 
+    def new_converter(self, sender: Side, plain: Plain) -> Converter | None:
+        """A converter for what `sender` sends, or None to leave that untouched."""
+        return plain
+
     def follower(self, sender: Side) -> Followed:
         """The stage for what `sender` sends, if that has no converter."""
         return Followed(())
 
+    @cached_property
+    def unanswered(self) -> tuple[Unanswered, Unanswered]:
+        """The HL7 messages among each side's records. They outlast a reload."""
+        return Unanswered(), Unanswered()
+
     def open_streams(self) -> Sequence[Stream]:
+        options = self.options
+        # Each record is judged alone, unless the route says or needs that the sender has one charset.
+        has_one_charset = options.detect == "stream" or (options.encode_back and options.detect is None)
+        scope = Scope.STREAM if has_one_charset else Scope.MESSAGE
+        decoding = replace(options.decoding, scope=scope, ascii_based=self.ascii_based)
         streams = []
-        for side, converter in zip(SIDES, self.open_converters(), strict=True):
+        for side, plain in zip(SIDES, record_converters(self, decoding), strict=True):
             stats = self.stats[side]
+            converter = self.new_converter(side, plain)
             stage = Framed(self.new_framer(side), converter, stats) if converter else self.follower(side)
-            streams.append(Stream(stage, stats, self.options.decoding.hold))
+            streams.append(Stream(stage, stats, decoding.hold))
         return streams
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
@@ -130,24 +144,11 @@ class FramedRelay(StreamRelay):
         stage.records = 0
         return count
 
-    def open_converters(self) -> Sequence[Converter | None]:
-        """The converter for what each side sends, the client's first. None leaves a direction untouched."""
-        return record_converters(self, self.record_decoding())
-
-    def record_decoding(self) -> DecodeOptions:
-        """Each record is judged alone, unless the route says or needs that the sender has one charset."""
-        options = self.options
-        has_one_charset = options.detect == "stream" or (options.encode_back and options.detect is None)
-        scope = Scope.STREAM if has_one_charset else Scope.MESSAGE
-        return replace(options.decoding, scope=scope, ascii_based=self.ascii_based)
-
 
 class FramingOptionRelay(FramedRelay):
     """Records as `--framing` describes them."""
 
     name = "framed"
-    #: The HL7 messages among each side's records. They outlast a reload.
-    _unanswered: "Sequence[Unanswered]" = ()
 
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         return has_silent_upstream
@@ -156,25 +157,15 @@ class FramingOptionRelay(FramedRelay):
         assert self.options.framing
         return self.options.framing.new_framer(self.options.decoding, self.options.legacy in (sender, None))
 
-    def open_converters(self) -> Sequence[Converter | None]:
-        if self.options.framing and self.options.framing.widths:
-            return self._column_converters(self.options.framing.widths)
-        # HL7's own relay is built on this module, so these cannot be imported at its top.
-        from .hl7.converter import MessageOrTextConverter
-        from .hl7.replies import Unanswered
+    def new_converter(self, sender: Side, plain: Plain) -> Converter | None:
+        assert self.options.framing
+        if plain is None:
+            return None
+        if widths := self.options.framing.widths:
+            if isinstance(plain, RecordReader):
+                return ColumnReader(widths, plain)
+            charset = self.options.decoding.charset
+            return ColumnWriter(widths, charset, plain.stats) if charset else None
+        from .hl7.converter import MessageOrTextConverter  # It brings detection, which syslog may not need.
 
-        self._unanswered = self._unanswered or (Unanswered(), Unanswered())
-        return [
-            plain and MessageOrTextConverter(self.options, self.stats[side], side, plain, self._unanswered)
-            for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True)
-        ]
-
-    def _column_converters(self, widths: tuple[int, ...]) -> Sequence[Converter | None]:
-        legacy = self.options.legacy
-        assert legacy is not None
-        decoding = self.record_decoding()
-        reader = ColumnReader(widths, decoding, self.stats[legacy], self.client.histories[legacy])
-        writer = None
-        if self.options.encode_back and decoding.charset:
-            writer = ColumnWriter(widths, decoding.charset, self.stats[OTHER[legacy]])
-        return [reader if side is legacy else writer for side in SIDES]
+        return MessageOrTextConverter(self.options, plain.stats, sender, plain, self.unanswered)

@@ -6,7 +6,6 @@ ISO-2022-JP writes ¥ and ‾ as the bytes of backslash and tilde. HL7 and ASTM 
 price would break the field that it stands in.
 """
 
-import copy
 from functools import lru_cache
 
 from ..charsets import Charset, SingleByte
@@ -26,6 +25,4 @@ def narrowed(charset: Charset, as_iso_8859: bool = False) -> Charset:
         forbidden = charset.table[_WINDOWS_ONLY]
     else:
         return charset
-    narrow = copy.copy(charset)
-    narrow.speller = charset.speller.with_exceptions(dict.fromkeys(forbidden, b""))
-    return narrow
+    return charset.variant(meanings={}, spellings=dict.fromkeys(forbidden, b""))

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from ...charsets import UTF_8
-from ...framing.converter import PIECE, Converter
+from ...framing.converter import PIECE
 from ...framing.text import RecordReader, RecordWriter
 from ..hl7.escapes import sequences_for
 from .frames import SHORT_TEXT
@@ -25,12 +25,12 @@ def split_open_end(text: bytes, escape: bytes) -> tuple[bytes, bytes]:
     return (text[: start + match.start()], match[0]) if match else (text, b"")
 
 
-def respelt(text: bytes, escape: bytes, converter: Converter) -> Iterator[bytes]:
+def respelt(text: bytes, escape: bytes, converter: RecordReader | RecordWriter) -> Iterator[bytes]:
     """`text` has been through `converter`, but for its escapes."""
     sequences = sequences_for(escape)
     pieces = [text[at : at + PIECE] for at in range(0, len(text), PIECE)]
     source = converter.reply_charset if isinstance(converter, RecordReader) else UTF_8
-    target = converter.target() if isinstance(converter, RecordWriter) else UTF_8
+    target = converter.target()
     if source and target and source is not target:
         yield from sequences.converted(pieces, source, target, converter.stats)
         return

@@ -72,7 +72,7 @@ _FRAME = re.compile(
 )
 
 
-class Scanner:
+class Tokenizer:
     """Cuts what one side sends into tokens. A token stays at the front until it is taken."""
 
     def __init__(self) -> None:

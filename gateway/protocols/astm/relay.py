@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from ...budget import Reservation
 from ...detection.prior import Scope
-from ...framing.converter import Converter
 from ...framing.framer import FramingError, take
+from ...framing.text import Plain
 from ...telemetry.stats import Reason, Stats
 from ..framed import record_converters
 from ..narrowing import narrowed
 from ..relay import CLIENT, NO_OUTPUT, SIDES, UPSTREAM, Client, Relay, RouteOptions, Side, Signal, Step
-from .frames import LONG_TEXT, MAX_FRAME, SHORT_TEXT, Control, Damaged, Frame, Noise, Scanner, Token
+from .frames import LONG_TEXT, MAX_FRAME, SHORT_TEXT, Control, Damaged, Frame, Noise, Token, Tokenizer
 from .transfer import State, Transfer
 
 #: How long a sender waits for an answer. Where the sender is not waiting, the gateway does so in its place.
@@ -25,7 +25,7 @@ MAX_WAITING = 1 << 12
 MAX_GROWTH = 4
 
 
-class _Peer(Scanner):
+class _Peer(Tokenizer):
     """One side of the connection, and what it has sent."""
 
     other: "_Peer"
@@ -33,7 +33,7 @@ class _Peer(Scanner):
     def __init__(self, stats: Stats) -> None:
         super().__init__()
         self.stats = stats
-        self.converter: Converter | None = None
+        self.converter: Plain = None
         #: The transfer in which it is the sender. Only one side has one at a time.
         self.transfer: Transfer | None = None
         #: When its last bytes came, and the frame that is being passed on.

@@ -17,7 +17,7 @@ from itertools import count
 from ...charsets import UTF_8, Faults
 from ...framing.converter import Converter
 from ...framing.framer import Record, cut
-from ...framing.text import RecordWriter
+from ...framing.text import Plain
 from ...stream.stage import END, FLUSH, PAUSE
 from .escapes import respelt, split_open_end
 from .frames import NUMBERS, Control, Frame, compose
@@ -43,7 +43,7 @@ class State(Enum):
 class Transfer:
     """`offer` and `answer` return the answer that the sender is now due, if there is one."""
 
-    def __init__(self, converter: Converter | None, limit: int) -> None:
+    def __init__(self, converter: Plain, limit: int) -> None:
         """`limit` is the most text that the receiver is known to take in a frame."""
         self._converter = converter
         self._limit = limit
@@ -122,11 +122,11 @@ class Transfer:
         self.current = frame
         self.has_left = False
         yield State.CONVERTING
-        self._unsent = (yield from self._converted(frame, self._converter)) if self._converter else frame.text
+        self._unsent = yield from self._converted(frame)
         # A frame that has not changed would have reached the receiver at this size anyway.
         limit = len(frame.text) if self._unsent == frame.text else self._limit
         while self._unsent or not self.has_left:
-            target = self._converter.target() if isinstance(self._converter, RecordWriter) else None
+            target = self._converter.target() if self._converter else None
             text = cut(self._unsent, target or UTF_8, limit)
             self._unsent = self._unsent[len(text) :]
             self.outgoing = compose(Frame(self._number % NUMBERS, text, frame.is_last and not self._unsent))
@@ -142,7 +142,10 @@ class Transfer:
         self.current = None
         yield State.IDLE
 
-    def _converted(self, frame: Frame, converter: Converter) -> Generator[State, Control | None, bytes]:
+    def _converted(self, frame: Frame) -> Generator[State, Control | None, bytes]:
+        converter = self._converter
+        if converter is None:
+            return frame.text
         text = self._open_end + (yield from _joined(_convert(frame, converter)))
         escape = converter.stats.delimiters[-1].encode()
         text, self._open_end = (text, b"") if frame.is_last else split_open_end(text, escape)

@@ -17,7 +17,7 @@ from ...detection.labelled import decode_if_plain
 from ...detection.prior import Label, Trust
 from ...framing.converter import PIECE, Converter, Work, encoded, is_quick, take_opening, transcoded
 from ...framing.framer import Record
-from ...framing.text import RecordReader, RecordWriter
+from ...framing.text import Plain, RecordReader
 from ...stream.labels import relabelling
 from ...stream.options import DecodeOptions
 from ...stream.readers import to_utf8
@@ -62,17 +62,9 @@ def opens_as_hl7(text: bytes) -> bool:
 
 class MessageConverter(Converter):
     def __init__(
-        self,
-        options: RouteOptions,
-        stats: Stats,
-        side: Side,
-        plain: RecordReader | RecordWriter | None,
-        unanswered: Sequence[Unanswered],
+        self, options: RouteOptions, stats: Stats, side: Side, plain: Plain, unanswered: Sequence[Unanswered]
     ) -> None:
-        """`plain` is what the route does to the text that `side` sends, and None if it does nothing.
-
-        `unanswered` has the messages that each side has sent.
-        """
+        """It converts what `side` sends. `unanswered` has the messages that each side has sent."""
         super().__init__(stats)
         self._options = options
         self._plain = plain
@@ -95,10 +87,10 @@ class MessageConverter(Converter):
         # XML and UTF-16 are read as any text is, since their MSH-18 cannot be found beforehand.
         if self._plain and block[:64].removeprefix(UTF_8.bom).lstrip().startswith(b"<"):
             pieces = self._plain.convert(record, urgency)
-            if isinstance(self._plain, RecordWriter) and self._plain.target() is None:
+            if (target := self._plain.target()) is None:
                 return pieces
             # It has its MSH.18 even if it has no declaration.
-            return transcoded(pieces, relabelling(Documents(), self._label_of_route().charset))
+            return transcoded(pieces, relabelling(Documents(), target))
         if 0 in block[:4] and b"MSH" not in block[:64] and self._plain is self._reader:
             return _labelled_as_utf8(iter(self._reader.convert(record, urgency)))
         return self._convert_block(block)
@@ -133,6 +125,7 @@ class MessageConverter(Converter):
             yield from message
             return
 
+        # Step 1: into UTF-8.
         protect_delimiters(self.stats, header)
         pieces = message
         read_in = declared.charset if declared else None
@@ -145,7 +138,9 @@ class MessageConverter(Converter):
             read_in = self._charset_of_escapes(unescaped, stated)
             is_plain = read_in is UTF_8
 
-        wanted = answered or self._label_of_route()
+        # Step 2: its escapes and its header.
+        target = self._plain.target() if self._plain else None
+        wanted = answered or label_for(target or UTF_8)
         needs_label = _needs_label(declared, wanted, is_plain, answered is not None)
         escaped_in = read_in
         if declared and read_in is UTF_8 and not is_valid_utf8(unescaped, truncated=True):
@@ -161,6 +156,8 @@ class MessageConverter(Converter):
                 read_in = self._meaning_of_default(None if is_plain and not unescaped else read_in) or read_in
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
             self.remembered = self._sent.size
+
+        # Step 3: into its receiver's charset.
         if wanted.charset is UTF_8 or (is_plain and wanted.charset.keeps_ascii):
             yield from chain([opening], rest)
         else:
@@ -172,10 +169,6 @@ class MessageConverter(Converter):
             return None
         control_id = answered_id(opening, header.separator)
         return None if control_id is None else self._received.answer(control_id)
-
-    def _label_of_route(self) -> Hl7Label:
-        target = self._plain.target() if isinstance(self._plain, RecordWriter) else None
-        return label_for(target) if target else UTF_8_LABEL
 
     def _with_site_table(self, label: Hl7Label) -> Hl7Label:
         route = self._reader.decoding.charset

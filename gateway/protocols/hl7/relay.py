@@ -1,13 +1,11 @@
 """Joins the two sides, so that the converter of each knows what the other has yet to answer."""
 
-from collections.abc import Sequence
-
 from ...framing.converter import Converter
 from ...framing.framer import Framer
+from ...framing.text import Plain
 from ...stream.stage import NO_HURRY, Urgency
-from ...telemetry.stats import Stats
-from ..framed import Followed, FramedRelay, record_converters
-from ..relay import OTHER, SIDES, Client, RouteOptions, Side
+from ..framed import Followed, FramedRelay
+from ..relay import OTHER, Side
 from .converter import MessageConverter, encodes_replies
 from .framers import BareFramer, BlockFramer
 from .replies import Unanswered
@@ -32,29 +30,20 @@ class _Blocks(Followed):
 class Hl7Relay(FramedRelay):
     name = "hl7"
 
-    def __init__(self, options: RouteOptions, stats: tuple[Stats, Stats], client: Client) -> None:
-        #: By the side that sent them.
-        self._unanswered = (Unanswered(), Unanswered())
-        super().__init__(options, stats, client)
-
     def is_at_rest(self) -> bool:
-        awaits_answer = self.options.upstream is not None and any(each.count for each in self._unanswered)
+        awaits_answer = self.options.upstream is not None and any(each.count for each in self.unanswered)
         return self.is_between_records() and not awaits_answer
 
     def new_framer(self, sender: Side) -> Framer:
         return BlockFramer()
 
     def follower(self, sender: Side) -> Followed:
-        return _Blocks(self._unanswered[sender], self._unanswered[OTHER[sender]])
+        return _Blocks(self.unanswered[sender], self.unanswered[OTHER[sender]])
 
-    def open_converters(self) -> Sequence[Converter | None]:
-        is_read = encodes_replies(self.options)
-        return [
-            MessageConverter(self.options, self.stats[side], side, plain, self._unanswered)
-            if plain or is_read
-            else None
-            for side, plain in zip(SIDES, record_converters(self, self.record_decoding()), strict=True)
-        ]
+    def new_converter(self, sender: Side, plain: Plain) -> Converter | None:
+        if plain is None and not encodes_replies(self.options):
+            return None
+        return MessageConverter(self.options, self.stats[sender], sender, plain, self.unanswered)
 
 
 class BareHl7Relay(Hl7Relay):
