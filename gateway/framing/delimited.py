@@ -94,8 +94,6 @@ class DelimitedFramer(Framer):
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """What looked like the beginning of a start mark may be an answer of its own, such as DLE."""
-        if buffer.startswith(self._due):
-            return None
         self._due = self._due.removeprefix(buffer)
         return Passage(take(buffer, len(buffer)))
 

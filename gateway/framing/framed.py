@@ -152,7 +152,8 @@ class Framed(Stage):
         is_overdue = urgency > self._urgency and self._converter.pending
         if not (self._buffer or is_overdue):
             return None
-        record = self._framer.split_unfinished(self._buffer)
+        framer = self._framer
+        record = framer.split_unfinished(self._buffer) if framer.heeds_a_pause(self._buffer) else None
         if record is None and urgency is END:
             raise FramingError("the stream ends inside a frame, short of its length or its end mark")
         if record is None and urgency in (STALE, OVERDUE) and len(self._buffer) <= MAX_ANSWER:

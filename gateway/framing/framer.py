@@ -65,14 +65,14 @@ class Framer(ABC):
         return [self.wrap(record, b"".join(pieces))]
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
-        """Whether it is worth timing the sender's silence, for `split_unfinished`."""
-        return False
-
-    def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
-        """Take what has come of a record whose sender has paused, or whose stream is over.
+        """Whether it may `split_unfinished` this buffer, so that it is worth timing the sender's silence.
 
         Usually no part can be delivered, since a new length or checksum would make it look whole.
         """
+        return False
+
+    def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
+        """Take what has come of a record whose sender has paused, or whose stream is over."""
         return None
 
     def wrap_damaged(self, record: Record, text: bytes) -> bytes:

@@ -147,8 +147,6 @@ class SyslogFramer(Framer):
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
-        if not self.heeds_a_pause(buffer):
-            return None
         if self._count is _FIRST_COUNT and self._proves_counts(buffer, len(buffer), is_whole=True):
             return Passage(b"")
         part = take(buffer, self._count_decided(bytes(buffer)))

@@ -26,8 +26,6 @@ class BlockFramer(DelimitedFramer):
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """Some senders leave out the last CR, and then wait or close. The block leaves without it too."""
-        if not self.heeds_a_pause(buffer):
-            return None
         buffer += b"\r"
         block = self.split(buffer)
         assert isinstance(block, Record)
@@ -60,6 +58,9 @@ class BareFramer(Framer):
         end = end_of_message(buffer, 0, size)
         self._searched = size - end + START_SIZE
         return Record(take(buffer, end))
+
+    def heeds_a_pause(self, buffer: bytearray) -> bool:
+        return True
 
     def split_unfinished(self, buffer: bytearray) -> Record | None:
         """The last message ends with the file."""
