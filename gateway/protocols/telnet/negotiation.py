@@ -44,8 +44,8 @@ class Negotiation:
         self.answers = bytearray()
         self._named = options.decoding.charset if options.legacy is side else UTF_8
         self._offerable = options.decoding.candidates
-        #: The verbs, of WILL and DO, under which the peer has CHARSET switched on.
-        self._enabled: set[int] = set()
+        #: What is switched on: each a verb, WILL or DO, and an option.
+        self._enabled: set[tuple[int, int]] = set()
         self._requested: Charset | None = None
 
     @staticmethod
@@ -65,19 +65,17 @@ class Negotiation:
         # WILL and WONT are about the peer's end of an option, and DO and DONT about the gateway's.
         switch_on, yes, no = (WILL, DO, DONT) if verb in (WILL, WONT) else (DO, WILL, WONT)
         is_wanted = verb == switch_on
-        is_enabled = switch_on in self._enabled
-        if option != CHARSET:
-            if is_wanted:
-                self.answers += bytes([IAC, no, option])
-        elif is_enabled and not is_wanted:
-            self._enabled.remove(switch_on)
-            self.answers += bytes([IAC, no, option])
-        elif is_wanted and not is_enabled:
-            self._enabled.add(switch_on)
+        if is_wanted == ((switch_on, option) in self._enabled):
+            return
+        if is_wanted and option == CHARSET:
+            self._enabled.add((switch_on, option))
             self.answers += bytes([IAC, yes, option])
             if verb == DO:
                 self._requested = self._named or UTF_8
                 self._say(REQUEST + b";" + self._requested.name.encode())
+        else:
+            self._enabled.discard((switch_on, option))
+            self.answers += bytes([IAC, no, option])
 
     def _answer_charset(self, code: bytes, body: bytes) -> Charset | None:
         if code == REQUEST:
