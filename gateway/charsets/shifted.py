@@ -14,7 +14,7 @@ import sys
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 from ..patterns import lazy
 from .base import Scanned, Stateful
@@ -33,23 +33,18 @@ _SEPARATOR = SHIFT_OUT.decode()
 _SAME_PAIRS = {"cp939": "cp930", "cp1399": "cp1390"}
 
 
-class Tables(NamedTuple):
-    #: The text of each code of one or two bytes.
-    meanings: dict[bytes, str]
-    #: The single bytes again, for `codecs.charmap_decode`.
-    singles: str
-    #: The pairs again, by their value as a 16-bit number of this machine.
-    pairs: list[str]
-
-
-def _tables(meanings: dict[bytes, str]) -> Tables:
-    with_separators = meanings | {SHIFT_OUT: _SEPARATOR, SHIFT_OUT * 2: _SEPARATOR}
-    singles = strict_table([with_separators.get(bytes([byte]), HOLE) for byte in range(256)])
-    pairs = [HOLE] * 0x10000
-    for code, text in with_separators.items():
-        if len(code) == 2:
-            pairs[int.from_bytes(code, sys.byteorder)] = text
-    return Tables(meanings, singles, pairs)
+class Tables:
+    def __init__(self, meanings: dict[bytes, str]) -> None:
+        #: The text of each code of one or two bytes.
+        self.meanings = meanings
+        with_separators = meanings | {SHIFT_OUT: _SEPARATOR, SHIFT_OUT * 2: _SEPARATOR}
+        #: The single bytes again, for `codecs.charmap_decode`.
+        self.singles = strict_table([with_separators.get(bytes([byte]), HOLE) for byte in range(256)])
+        #: The pairs again, by their value as a 16-bit number of this machine.
+        self.pairs = [HOLE] * 0x10000
+        for code, text in with_separators.items():
+            if len(code) == 2:
+                self.pairs[int.from_bytes(code, sys.byteorder)] = text
 
 
 class Shifted(Stateful):
@@ -71,7 +66,7 @@ class Shifted(Stateful):
 
     @cached_property
     def tables(self) -> Tables:
-        return _tables(self._load()[0])
+        return Tables(self._load()[0])
 
     def scan_from(self, state: bytes, data: bytes, final: bool, faults: Faults, position: int) -> Scanned:
         if scanned := self._scan_sound(state, data, final):
@@ -157,7 +152,7 @@ class Shifted(Stateful):
         return self.tables.meanings.get(code, "") if is_single or is_pair else None
 
     def _overlay(self, meanings: Mapping[bytes, str]) -> None:
-        self.tables = _tables({**self.tables.meanings, **meanings})
+        self.tables = Tables({**self.tables.meanings, **meanings})
 
 
 class ShiftedHostPage(Shifted):
