@@ -9,13 +9,23 @@ from tests.charsets import standard
 from tests.replay import packet_sizes, split
 from tests.wire_bytes import OF_EACH_KIND, decode_pieces, mostly_valid
 
-every_charset = pytest.mark.parametrize("charset", OF_EACH_KIND, ids=str)
+#: What stands for invalid bytes, under `replace` or `escape`.
+MARKERS = re.compile(r"(?:\ufffd|\\x[0-9a-f]{2})+")
+#: A packet that starts with this is long enough for the paths that only long ones take.
+LONG_OPENING = "é中 " * 400
 
 
-@every_charset
+@pytest.mark.parametrize("charset", OF_EACH_KIND, ids=str)
 @given(st.data(), packet_sizes, st.sampled_from(Policy))
-def test_any_split_gives_the_same_valid_utf8_and_the_same_faults(charset, draw, sizes, policy):
+def test_any_bytes_are_decoded_as_promised(charset, draw, sizes, policy):
+    """The checks share their examples, since drawing one takes far longer than checking it."""
     data = draw.draw(mostly_valid(charset))
+    check_that_any_split_gives_the_same_valid_utf8_and_faults(charset, data, sizes, policy)
+    check_that_the_policies_agree_on_what_is_invalid(charset, data)
+    check_that_a_whole_character_never_waits(charset, data)
+
+
+def check_that_any_split_gives_the_same_valid_utf8_and_faults(charset, data, sizes, policy):
     outcomes = set()
     for pieces in ([data], split(data, [1]), split(data, sizes)):
         faults = Faults(policy)
@@ -24,43 +34,40 @@ def test_any_split_gives_the_same_valid_utf8_and_the_same_faults(charset, draw, 
     assert len(outcomes) == 1
 
 
+def check_that_the_policies_agree_on_what_is_invalid(charset, data):
+    replacing, escaping, closing = Faults(Policy.REPLACE), Faults(Policy.ESCAPE), Faults(Policy.CLOSE)
+    replaced = decode_pieces(charset, [data], replacing).decode()
+    escaped = decode_pieces(charset, [data], escaping).decode()
+    closed = decode_pieces(charset, [data], closing).decode()
+    assert MARKERS.split(replaced) == MARKERS.split(escaped)
+    assert replacing.invalid == escaping.invalid == replaced.count("\ufffd") - escaped.count("\ufffd")
+    if first := closing.first_invalid:
+        assert data[first.offset :].startswith(first.data)
+        assert closed == charset.decode(data[: first.offset])
+    else:
+        assert closed == replaced
+
+
+def check_that_a_whole_character_never_waits(charset, data):
+    decoder = charset.decoder(Faults())
+    decoder.decode(data + charset.encode("\n"))
+    assert len(decoder.pending) <= 3
+    assert not (charset.ascii_compatible and decoder.pending)
+
+
 @pytest.mark.parametrize("charset", [c for c in CHARSETS if isinstance(c, MultiByte)], ids=str)
 @given(st.data(), st.sampled_from([1, 40]))
-def test_multi_byte_errors_are_the_standards(charset, draw, repeats):
+def test_multi_byte_errors_are_the_standards_in_a_short_packet_and_a_long_one(charset, draw, repeats):
     data = draw.draw(mostly_valid(charset)) * repeats  # many errors take another path than few
-    assert charset.decode(data) == standard.decode(charset, data)
+    text = standard.decode(charset, data)
+    assert charset.decode(data) == text
+    opening = charset.encode(LONG_OPENING)
+    assert charset.decode(opening + data) == charset.decode(opening) + text
 
 
 @given(mostly_valid(ISO_2022_JP))
 def test_iso_2022_jp_is_the_standards(data):
     assert ISO_2022_JP.decode(data) == standard.decode_iso_2022_jp(lookup("euc-jp"), data)
-
-
-@pytest.mark.parametrize(
-    "label",
-    [
-        *("utf-8", "utf-16le", "utf-32be", "sjis", "euc-jp", "gbk", "big5", "euc-tw", "cp1253"),
-        *("iso-2022-jp", "iso-2022-jp-1", "iso-2022-kr", "cp939"),
-    ],
-)
-@given(st.data())
-def test_the_policies_agree_on_what_is_invalid(label, draw):
-    charset = lookup(label)
-    data = draw.draw(mostly_valid(charset))
-    faults = {policy: Faults(policy) for policy in (Policy.REPLACE, Policy.ESCAPE, Policy.CLOSE)}
-    replaced, escaped, closed = (decode_pieces(charset, [data], faults[p]).decode() for p in faults)
-    markers = re.compile(r"(?:\ufffd|\\x[0-9a-f]{2})+")
-    assert markers.split(replaced) == markers.split(escaped)
-    assert (
-        faults[Policy.REPLACE].invalid
-        == faults[Policy.ESCAPE].invalid
-        == replaced.count("\ufffd") - escaped.count("\ufffd")
-    )
-    if first := faults[Policy.CLOSE].first_invalid:
-        assert data[first.offset :].startswith(first.data)
-        assert closed == charset.decode(data[: first.offset])
-    else:
-        assert closed == replaced
 
 
 @pytest.mark.parametrize(
@@ -84,16 +91,6 @@ def test_the_policies_agree_on_what_is_invalid(label, draw):
 )
 def test_where_cpython_and_the_standard_part(label, data, text):
     assert lookup(label).decode(bytes.fromhex(data)) == text
-
-
-@every_charset
-@given(st.data())
-def test_a_whole_character_never_waits(charset, draw):
-    data = draw.draw(mostly_valid(charset)) + charset.encode("\n")
-    decoder = charset.decoder(Faults())
-    decoder.decode(data)
-    assert len(decoder.pending) <= 3
-    assert not (charset.ascii_compatible and decoder.pending)
 
 
 @pytest.mark.parametrize(
@@ -130,9 +127,9 @@ def test_a_line_of_iso_2022_jp_1_that_was_cut_short_does_not_spoil_the_next(cut,
     assert ISO_2022_JP_1.decode(cut + b"\r\nnext\n") == f"{text}\r\nnext\n"
 
 
-@pytest.mark.parametrize("label", ["cp1252", "sjis", "gbk", "gb18030", "big5", "euc-jp", "cp937"])
+@pytest.mark.parametrize("label", ["cp1252", "cp937"])
 @given(st.data())
 def test_a_long_packet_reads_as_its_bytes_do_one_by_one(label, draw):
     charset = lookup(label)
-    data = charset.encode("é中 " * 400) + draw.draw(mostly_valid(charset))
+    data = charset.encode(LONG_OPENING) + draw.draw(mostly_valid(charset))
     assert decode_pieces(charset, [data]) == decode_pieces(charset, split(data, [7]))

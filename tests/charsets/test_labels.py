@@ -39,9 +39,10 @@ def test_other_labels_are_unknown(label):
 
 def test_every_name_and_label_leads_to_its_own_charset():
     assert all(lookup(label) is charset for charset in CHARSETS for label in (charset.name, *LABELS[charset]))
-    assert (
-        sum(is_web_label(label) for labels in LABELS.values() for label in labels) == 222
-    )  # 228, less `replacement`
+
+
+def test_the_webs_labels_are_the_standards_228_less_the_six_of_replacement():
+    assert sum(is_web_label(label) for labels in LABELS.values() for label in labels) == 222
 
 
 @pytest.mark.parametrize("number", [37, 273, 290, 500, 875, 930, 1025, 1047, 1140, 1149, 1399])

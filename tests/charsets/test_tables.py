@@ -5,6 +5,7 @@ import json
 import platform
 import shutil
 import subprocess
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -21,12 +22,13 @@ DIGESTS = json.loads(Path(__file__).with_name("digests.json").read_text())
 
 
 def digest(pairs):
-    return hashlib.sha256(b"".join(sequence + text.encode() for sequence, text in sorted(pairs))).hexdigest()[
-        :16
-    ]
+    listing = b"".join(sequence + text.encode() for sequence, text in sorted(pairs))
+    return hashlib.sha256(listing).hexdigest()[:16]
 
 
+@cache
 def mapping(charset):
+    """The text of every valid sequence."""
     leads, digits = LEADS[charset.name], range(0x30, 0x3A)
     sequences = [*product(set(range(0x80, 0x100)) - leads), *product(leads, range(0x30, 0x100))]
     if charset.name == "EUC-JP":
@@ -43,12 +45,12 @@ def test_every_sequence_decodes_as_the_index_says(name):
 
 @pytest.mark.parametrize("name", DIGESTS)
 def test_every_character_encodes_as_the_index_says(name):
+    charset = lookup(name)
     characters = map(chr, [*range(0x80, 0xD800), *range(0xE000, 0x10000), *range(0x20000, 0x30000)])
-    pairs = ((encode_character(lookup(name), c), c) for c in characters)
-    assert (
-        digest((data, c) for data, c in pairs if data and (len(data) < 4 or c <= "\uffff"))
-        == DIGESTS[name]["encode"]
-    )
+    pairs = [(encode_character(charset, c), c) for c in characters]
+    # The indexes leave out the four-byte sequences beyond the BMP, which are a formula.
+    indexed = [(data, c) for data, c in pairs if data and (len(data) < 4 or c <= "\uffff")]
+    assert digest(indexed) == DIGESTS[name]["encode"]
 
 
 def iconv(data, source, target):

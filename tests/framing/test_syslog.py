@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from gateway import budget
 from gateway.charsets import UTF_8, Policy, lookup
+from gateway.charsets.ascii import is_valid_utf8
 from gateway.framing.framer import MAX_RECORD
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.syslog import SyslogRelay
@@ -51,7 +52,7 @@ def test_messages_for_a_legacy_collector_are_encoded_and_counted_again(texts, si
 )
 def test_any_bytes_give_valid_utf8_and_an_end_at_any_split(data, sizes):
     dialogue = replay(SyslogRelay, plan(), [(CLIENT, data), (CLIENT, CLOSE)], sizes)
-    dialogue.got(UPSTREAM).decode()
+    assert is_valid_utf8(dialogue.got(UPSTREAM))
     assert dialogue.ending(UPSTREAM) is (RESET if dialogue.stats[CLIENT].error else CLOSE)
 
 
@@ -82,12 +83,8 @@ def test_a_message_with_a_bom_is_utf8_and_keeps_it(route, head):
 
 def test_the_bytes_of_a_bom_within_legacy_text_are_text():
     message = HEAD + "да п»ї".encode("cp1251") + b"\n"
-    assert (
-        replay(SyslogRelay, plan(client="cp1251"), [(CLIENT, message)])
-        .got(UPSTREAM)
-        .decode()
-        .endswith("да п»ї\n")
-    )
+    dialogue = replay(SyslogRelay, plan(client="cp1251"), [(CLIENT, message)])
+    assert dialogue.got(UPSTREAM) == HEAD + "да п»ї\n".encode()
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,10 @@ async def test_a_record_that_meets_a_dead_connection_is_sent_on_the_next_and_onl
         upstream = await gateway.network.accept()
         assert await upstream.read(4) == b"one\n"
         post(gateway.name, b"<14>\xd6\xd0")
-        upstream.sock.close() if how == "close" else upstream.reset()
+        if how == "close":
+            upstream.sock.close()
+        else:
+            upstream.reset()
         assert await (await gateway.network.accept()).read(9) == "7 <14>中".encode()
 
 
@@ -127,6 +130,7 @@ async def test_a_balancer_that_accepts_and_hangs_up_gets_no_record(monkeypatch):
             await asyncio.sleep(0.01)  # It finds that it has no server.
             balancer.half_close()
             assert await balancer.rest() == (b"", "close")
+        monkeypatch.setattr(stream_outlet, "SHORTEST_PAUSE", 0.01)  # The next connection stays open.
         await gateway.logged("upstream failed; records wait")
         assert await (await gateway.network.accept()).read(4) == b"one\n"
 
@@ -150,9 +154,8 @@ async def test_what_a_stop_cannot_deliver_is_counted_and_logged():
         post(gateway.name, b"one", b"two")
         gateway.proxy.drain(PATIENCE)
         gateway.proxy.abort()
-        assert {"reason": "shutdown", "count": 2}.items() <= (
-            await gateway.logged("datagrams dropped")
-        ).items()
+        dropped = await gateway.logged("datagrams dropped")
+        assert (dropped["reason"], dropped["count"]) == ("shutdown", 2)
 
 
 async def test_waiting_records_follow_a_reload_to_another_upstream(collector):

@@ -13,34 +13,31 @@ from gateway.telemetry.stats import Stats
 GBK = lookup("gbk")
 
 
-def reader(**options):
-    return DatagramReader(Route(**options).options, is_guarded=True)
+def converted(datagram, **options):
+    reader = DatagramReader(Route(**options).options, is_guarded=True)
+    return b"".join(reader.steps(datagram, Stats(), None))
 
 
 @given(st.text("a<13> 中文\n"), st.integers(1, 900))
 def test_a_datagram_of_any_size_gives_the_right_text(text, repeats):
     datagram = (text * repeats).encode("gbk")
-    gbk = reader(client_charset=(GBK,))
-    assert b"".join(gbk.steps(datagram, Stats(), None)) == (text * repeats).encode()
+    assert converted(datagram, client_charset=(GBK,)) == (text * repeats).encode()
 
 
 def test_what_rfc_5424_says_is_utf8_stays():
     head = '<14>1 - box app - - [x@1 who="Zoë"]'.encode()
-    gbk = reader(client_charset=(GBK,))
-    assert b"".join(gbk.steps(head + b" \xd6\xd0", Stats(), None)) == head + " 中".encode()
+    assert converted(head + b" \xd6\xd0", client_charset=(GBK,)) == head + " 中".encode()
     marked = "<14>1 - box app - - - \ufeff中".encode()
-    assert b"".join(gbk.steps(marked, Stats(), None)) == marked
+    assert converted(marked, client_charset=(GBK,)) == marked
 
 
 def test_a_compressed_syslog_message_is_not_text():
     with pytest.raises(NotText):
-        list(reader(client_charset=(GBK,)).steps(b"z" + zlib.compress(b"<14>paper out", 9), Stats(), None))
+        converted(b"z" + zlib.compress(b"<14>paper out", 9), client_charset=(GBK,))
 
 
 def test_a_legacy_upstream_gets_its_charset():
-    assert (
-        b"".join(reader(upstream_charset=(GBK,)).steps("<14>中".encode(), Stats(), None)) == b"<14>\xd6\xd0"
-    )
+    assert converted("<14>中".encode(), upstream_charset=(GBK,)) == b"<14>\xd6\xd0"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +86,7 @@ def document(label, text):
     ],
 )
 def test_an_xml_declaration_is_obeyed_and_rewritten(options, sent, arrived, text):
-    assert b"".join(reader(**options).steps(document(sent, text), Stats(), None)) == document(arrived, text)
+    assert converted(document(sent, text), **options) == document(arrived, text)
 
 
 @pytest.mark.parametrize(
@@ -97,10 +94,7 @@ def test_an_xml_declaration_is_obeyed_and_rewritten(options, sent, arrived, text
 )
 def test_hl7_is_read_by_its_label_and_relabelled(shape):
     message = "MSH|^~\\&|A|B|C|D|2026||ADT^A01|1|P|2.5||||||%s\rPID|1||7||Jaroš\r"
-    legacy, utf8 = (
-        shape % (message % "8859/2").encode("iso8859-2"),
-        shape % (message % "UNICODE UTF-8").encode(),
-    )
-    assert b"".join(reader().steps(legacy, Stats(), None)) == utf8
-    way_back = reader(upstream_charset=(lookup("iso-8859-2"),))
-    assert b"".join(way_back.steps(utf8, Stats(), None)) == legacy
+    legacy = shape % (message % "8859/2").encode("iso8859-2")
+    utf8 = shape % (message % "UNICODE UTF-8").encode()
+    assert converted(legacy) == utf8
+    assert converted(utf8, upstream_charset=(lookup("iso-8859-2"),)) == legacy

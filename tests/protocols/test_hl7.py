@@ -159,17 +159,29 @@ def test_each_message_of_a_batch_has_its_own_label(padding):
     assert dialogue.got(UPSTREAM) == block((first + second).format(UTF8, UTF8))
 
 
-@pytest.mark.parametrize("headers", ["BHS|^~\\&||Иван\r", "FHS|^~\\&||Иван\rBHS|^~\\&||Пётр\r"])
-@given(packet_sizes)
-def test_the_headers_of_a_later_batch_are_read_as_its_first_message_is(headers, sizes):
+LATER_HEADERS = ["BHS|^~\\&||Иван\r", "FHS|^~\\&||Иван\rBHS|^~\\&||Пётр\r"]
+
+
+def two_batches(later_headers):
+    """As they are sent, and as they are due."""
     first = "BHS|^~\\&||Plzeň\r" + message("{}", "š") + "BTS|1\r"
-    second = headers + message("{}", "Иван") + "BTS|1\r"
+    second = later_headers + message("{}", "Иван") + "BTS|1\r"
     sent = first.format("8859/2").encode("iso8859-2") + second.format("8859/5").encode("iso8859-5")
-    due = (first + second).format(UTF8, UTF8)
+    return sent, (first + second).format(UTF8, UTF8)
+
+
+@pytest.mark.parametrize("headers", LATER_HEADERS, ids=["batch", "file"])
+def test_the_headers_of_a_later_batch_are_read_as_its_first_message_is(headers):
+    sent, due = two_batches(headers)
     assert carry(b"\x0b" + sent + b"\x1c\r") == block(due)
-    assert (
-        replay(BareHl7Relay, plan(), [(CLIENT, sent), (CLIENT, CLOSE)], sizes).got(UPSTREAM) == due.encode()
-    )
+
+
+@pytest.mark.parametrize("headers", LATER_HEADERS, ids=["batch", "file"])
+@given(packet_sizes)
+def test_and_so_they_are_in_a_file(headers, sizes):
+    sent, due = two_batches(headers)
+    dialogue = replay(BareHl7Relay, plan(), [(CLIENT, sent), (CLIENT, CLOSE)], sizes)
+    assert dialogue.got(UPSTREAM) == due.encode()
 
 
 def test_xml_is_read_by_its_declaration():
@@ -412,7 +424,9 @@ def escaped_bytewise(text, codec):
 )
 def test_a_character_whose_second_byte_was_escaped_is_read_whole(label, codec, name, padding):
     sent = block(message(label, "x" * padding + "@^A"), codec).replace(b"@", escaped_bytewise(name, codec))
-    assert carry(sent) == block(message(UTF8, "x" * padding + f"{name}^A"))
+    # A block is read only once it is whole, so it is the padding that moves the splits, not the packets.
+    dialogue = Dialogue(HL7, plan()).play([(CLIENT, sent)])
+    assert dialogue.got(UPSTREAM) == block(message(UTF8, "x" * padding + f"{name}^A"))
 
 
 @pytest.mark.parametrize("text", ["許E\\T\\", "許F\\.br\\", "許\\E\\", "山\\S\\", "\\H\\山E\\N\\"])

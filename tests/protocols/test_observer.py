@@ -100,9 +100,8 @@ def test_a_sender_that_runs_ahead_of_its_protocol_loses_only_the_copy(monkeypatc
     monkeypatch.setattr(observer, "MAX_UNWANTED", 1000)
     flood = frame(1, b"H|" + b"x" * 200) * 2000
     dialogue = observed("astm").play([(CLIENT, b"\x05" + flood)])
-    assert (
-        dialogue.got(UPSTREAM) == b"\x05" + flood and "does not wait" in dialogue.stats[CLIENT].last_warning
-    )
+    assert dialogue.got(UPSTREAM) == b"\x05" + flood
+    assert "does not wait" in dialogue.stats[CLIENT].last_warning
 
 
 def test_syslog_still_waits_out_an_outage_after_its_copy_has_been_shed():
@@ -131,10 +130,8 @@ async def test_a_refusal_is_one_protocol_error_and_no_failure_of_the_connection(
             label: count for (name, _, label), count in gateway.proxy.samples() if name == "errors_total"
         }
         assert {label: count for label, count in errors.items() if count} == {"protocol": 1}
-        assert (gateway.metric("invalid_sequences_total"), gateway.metric("undelivered_bytes_total")) == (
-            1,
-            0,
-        )
+        assert gateway.metric("invalid_sequences_total") == 1
+        assert gateway.metric("undelivered_bytes_total") == 0
 
 
 async def test_memory_pressure_drops_copies_and_no_connection():

@@ -152,17 +152,13 @@ def test_an_arrow_key_reaches_a_server_whose_charset_has_escapes(label, typed):
 
 
 def test_a_lone_escape_key_is_not_held():
-    assert (
-        replay(TelnetRelay, plan(client="gbk"), [(CLIENT, b"\xd6\xd0\x1b")]).got(UPSTREAM)
-        == "中\x1b".encode()
-    )
+    dialogue = replay(TelnetRelay, plan(client="gbk"), [(CLIENT, b"\xd6\xd0\x1b")])
+    assert dialogue.got(UPSTREAM) == "中\x1b".encode()
 
 
 def test_an_ff_that_the_server_did_not_double_is_still_a_letter():
-    assert (
-        replay(TelnetRelay, plan(upstream="cp1251"), [(UPSTREAM, b"\xff \xff\xe1")]).got(CLIENT).decode()
-        == "я яб"
-    )
+    dialogue = replay(TelnetRelay, plan(upstream="cp1251"), [(UPSTREAM, b"\xff \xff\xe1")])
+    assert dialogue.got(CLIENT) == "я яб".encode()
 
 
 @pytest.mark.parametrize("end", [GA, b"\xff\xef"])
@@ -197,6 +193,14 @@ def test_a_charset_request_is_answered_locally(route, side, offers, answer):
     assert (dialogue.got(side), dialogue.got(1 - side)) == (DO + CHARSET + charset_message(answer), b"")
 
 
+@pytest.mark.parametrize(("on", "off", "refusal"), [(WILL, WONT, DONT), (DO, DONT, WONT)])
+def test_switching_charset_off_is_acknowledged_once(on, off, refusal):
+    dialogue = Dialogue(TelnetRelay, plan(upstream="big5")).play([(UPSTREAM, on + CHARSET)])
+    before = dialogue.got(UPSTREAM)
+    dialogue.send(UPSTREAM, (off + CHARSET) * 2)
+    assert dialogue.got(UPSTREAM) == before + refusal + CHARSET
+
+
 def test_the_gateway_requests_only_after_will_and_do():
     dialogue = replay(TelnetRelay, plan(upstream="big5"), [(UPSTREAM, DO + CHARSET + DO + CHARSET)])
     assert dialogue.got(UPSTREAM) == WILL + CHARSET + charset_message(b"\x01;Big5")
@@ -206,10 +210,8 @@ def test_the_gateway_requests_only_after_will_and_do():
 def test_an_accepted_charset_counts_as_named_in_both_directions(reverse, typed):
     script = [(UPSTREAM, charset_message(b"\x01;KOI8-R") + b"\xf1"), (CLIENT, "Я".encode())]
     dialogue = replay(TelnetRelay, plan(upstream="auto", reverse=reverse), script)
-    assert (dialogue.got(CLIENT).decode(), dialogue.got(UPSTREAM)) == (
-        "Я",
-        charset_message(b"\x02KOI8-R") + typed,
-    )
+    assert dialogue.got(CLIENT) == "Я".encode()
+    assert dialogue.got(UPSTREAM) == charset_message(b"\x02KOI8-R") + typed
 
 
 @pytest.mark.parametrize(
