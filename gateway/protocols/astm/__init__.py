@@ -10,5 +10,5 @@
       EOT ───────────────────────────────────▶
 
 ENQ, its answer and EOT pass straight through, so the two ends settle contention themselves. frames.py has
-the wire format, escapes.py the bytes in hex, transfer.py follows one transfer, and relay.py joins the sides.
+the wire format, text.py converts the text, transfer.py follows one transfer, and relay.py joins the sides.
 """

@@ -9,26 +9,18 @@ The sender is acknowledged only when the receiver has acknowledged all that was 
 grows, so each side has frame numbers of its own.
 """
 
-import re
 from collections.abc import Generator, Iterator
 from enum import Enum, auto
 from itertools import count
 
-from ...charsets import UTF_8, Faults
-from ...framing.converter import Converter
-from ...framing.framer import Record, cut
+from ...charsets import UTF_8
+from ...framing.framer import cut
 from ...framing.text import Plain
-from ...stream.stage import END, FLUSH, PAUSE
-from .escapes import respelt, split_open_end
 from .frames import NUMBERS, Control, Frame, compose
+from .text import convert_text, respelt, split_open_end
 
 #: How often a frame is sent before its sender gives up.
 MAX_TRIES = 6
-_USUAL_DELIMITERS = "|\\^&"
-#: A header record starts with the four delimiters, and then the first of them ends that field.
-_HEADER = re.compile(
-    rb"(?:\A|\r)H(?P<delimiters>(?P<field>[!-/:-@\[-`{-~])[!-/:-@\[-`{-~]{3})(?:(?P=field)|\r)"
-)
 
 
 class State(Enum):
@@ -146,7 +138,7 @@ class Transfer:
         converter = self._converter
         if converter is None:
             return frame.text
-        text = self._open_end + (yield from _joined(_convert(frame, converter)))
+        text = self._open_end + (yield from _joined(convert_text(frame, converter)))
         escape = converter.stats.delimiters[-1].encode()
         text, self._open_end = (text, b"") if frame.is_last else split_open_end(text, escape)
         return (yield from _joined(respelt(text, escape, converter))) if escape + b"X" in text else text
@@ -158,22 +150,3 @@ def _joined(conversion: Iterator[bytes]) -> Generator[State, Control | None, byt
         pieces.append(piece)
         yield State.CONVERTING
     return b"".join(pieces)
-
-
-def _convert(frame: Frame, converter: Converter) -> Iterator[bytes]:
-    _protect_delimiters(converter.stats, frame.text)
-    if frame.is_last:
-        yield from converter.convert(Record(frame.text), END)
-    else:
-        # Whole records leave now. The start of the next may end inside a character, which then waits.
-        records, record_end, rest = frame.text.rpartition(b"\r")
-        yield from converter.convert(Record(records + record_end), FLUSH)
-        yield from converter.convert(Record(rest), PAUSE)
-
-
-def _protect_delimiters(faults: Faults, text: bytes) -> None:
-    """Keep what stands in for a fault from breaking a record. A header's delimiters hold until the next."""
-    if header := _HEADER.search(text):
-        faults.delimiters = header["delimiters"].decode()
-    faults.delimiters = faults.delimiters or _USUAL_DELIMITERS
-    faults.backslash = "?" if "\\" in faults.delimiters else "\\"
