@@ -15,6 +15,7 @@ from typing import TypeAlias
 
 from ..detection.records import RECORD_END
 from ..patterns import lazy
+from .checksums import crcs
 from .watch import Sign
 from .window import Finding, Window
 
@@ -63,9 +64,18 @@ FILES = {
     "a Parquet table": ["'PAR1' 15"],
     "an Avro table": ["'Obj' 01"],
     "a serialised Java object": ["ac ed 00 05"],
-    "a Python pickle": ["80 [04-05] 95"],
+    "a Python pickle": ["80 [04-05] 95", "80 [02-03] [5d,7d] 'q' 00"],
     "a packet capture": ["d4 c3 b2 a1 02 00", "a1 b2 c3 d4 00 02", "0a 0d 0d 0a ?? ?? 00 00"],
 }
+
+_NAME_START, _IN_A_NAME = "[40,5f,61-7a]", " [2d-39,41-5a,5f,61-7a]"
+#: MessagePack's short string is A0 plus its size, and then its bytes. A tag or a key is a name, and a type
+#: byte follows it. A longer name is known by its start.
+_PACKED_NAMES = [
+    *(f"{0xA0 + size:x} {_NAME_START}{_IN_A_NAME * (size - 1)} [00-09,0e-1f,80-df]" for size in range(3, 14)),
+    f"[ae-bf] {_NAME_START}{_IN_A_NAME * 13}",
+    f"d9 [20-ff] {_NAME_START}{_IN_A_NAME * 12}",
+]
 
 PROTOCOLS = {
     "Modbus": [
@@ -75,7 +85,16 @@ PROTOCOLS = {
     "MQTT": ["10 ?? 00 [04,06] 'MQ'", "10 [80-ff] ?? 00 [04,06] 'MQ'"],
     "MySQL's protocol": ["?? 00 00 00 0a [31-39]"],
     "PostgreSQL's protocol": ["00 00 ?? ?? 00 03 00 00 [61-7a]", "00 00 00 08 04 d2 16"],
+    # A short array or map that opens with a name, or a call with its number.
+    "MessagePack, as Fluentd sends it": [*(f"[81-9f] {name}" for name in _PACKED_NAMES), "94 00 ?? [a1-bf]"],
+    "the protocol of Filebeat and other Beats": ["[31-32] 'W' 00 00 ?? ?? [31-32] [43-44,4a]"],
+    "Thrift's compact protocol": [f"82 [21,81] [00-7f] [03-08,0e-1f]{_IN_A_NAME * 3}"],
+    # A sequence that opens with an integer.
+    "LDAP or other ASN.1": ["30 ?? 02 01 ?? [04,60-77]", "30 81 ?? 02 01", "30 82 ?? ?? 02 01"],
     "AMQP": ["'AMQP' [00-03]"],
+    "ZeroMQ's protocol": ["ff 00 00 00 00 00 00 00 ?? 7f"],
+    "FidoNet's binkp": ["80 ?? 00 'SYS'", "80 ?? 00 'OPT'"],
+    "a payment terminal's ZVT": ["06 00 [04-08,10-1f] [00-39]", "06 01 ?? 04 00"],
     "Gearman's protocol": ["00 'RE' [51,53] 00"],
     "Zabbix's protocol": ["'ZBXD' [01-07]"],
     "a device's packet with a start mark and a length": ["02 00 [01-ff]", "aa 55 [00-08]", "55 aa [00-08]"],
@@ -83,11 +102,18 @@ PROTOCOLS = {
     "a Shtrih till's frame": ["05 02 [05-ff] ?? 1e 00 00 00", "02 [05-ff] ?? 1e 00 00 00", "05 02 01 fc fd"],
     "a game server's query": ["ff ff ff ff [41-5a,61-7a]"],
     "a meter's M-Bus frame": ["68 ?? ?? 68 [08,18] ?? [72-7a]"],
+    "a meter's DL/T 645 frame": ["fe fe fe fe 68"],
+    "a meter's HDLC frame": ["7e a0 [07-08,0e-1f]"],
+    "a GT06 tracker's login": ["'xx' [0d,11] 01"],
     "zlib data": ["78 [01,9c,da]"],
     "a chunk of GELF": ["1e 0f"],
     "SOCKS": ["05 [01-03] [00-02]"],
     "a remote desktop or a PLC on ISO-TSAP": ["03 00 00 ?? ?? e0"],
 }
+#: A request to read or to write one value: an address, a function, two numbers and a CRC. Only that last
+#: tells it from text, so this is the one signature that has to be worked out. It is tried after the others.
+_MODBUS_RTU = "Modbus RTU"
+_RTU_REQUEST = "?? [01-06] ?? ?? ?? ?? ?? ??"
 
 # These files can hold so much text, and so few controls, that only their layout gives them away.
 CONTAINER = lazy(
@@ -122,7 +148,12 @@ class Signatures:
         """What `opening` is the start of, and the size of the signature that says so."""
         names, whole, _ = self.by_first_byte[opening[:1]]
         match = whole.match(opening)
-        return (names[match.lastindex - 1], match.end()) if match and match.lastindex else None
+        if match is None or match.lastindex is None:
+            return None
+        name = names[match.lastindex - 1]
+        if name is _MODBUS_RTU and int.from_bytes(opening[6:8], "little") not in crcs(opening[:6]):
+            return None
+        return name, match.end()
 
     def may_follow(self, opening: bytes) -> bool:
         """Whether more bytes could make a signature of `opening`."""
@@ -172,7 +203,7 @@ def _any_start(patterns: tuple[bytes, ...]) -> bytes:
 
 
 FILE_SIGNATURES = Signatures(FILES)
-OPENING_SIGNATURES = Signatures(PROTOCOLS | FILES)
+OPENING_SIGNATURES = Signatures(PROTOCOLS | FILES | {_MODBUS_RTU: [_RTU_REQUEST]})
 
 
 def file_type(opening: bytes) -> str | None:

@@ -65,6 +65,10 @@ _OPENINGS = (
     Opening(Sign(f"Git, {_COUNTS_ITS_BODY}"), rb"[0-9a-f]{4}git-(?:upload|receive)-"),
     Opening(Sign(f"Subversion, {_COUNTS_ITS_BODY}"), rb"\( success \( [0-9] [0-9] \("),
     Opening(Sign(f"CVS, {_COUNTS_ITS_BODY}"), rb"BEGIN (?:AUTH|GSSAPI) REQUEST\n"),
+    Opening(Sign(f"FidoNet's EMSI, {_COUNTS_ITS_BODY}"), rb"\*\*EMSI_[A-Z]{3}[0-9A-F]{4}"),
+    Opening(
+        Sign("an export of systemd's journal, which has counted fields"), rb"__(?:CURSOR|REALTIME_[A-Z]+)="
+    ),
     Opening(Sign(f"RELP, {_COUNTS_ITS_BODY}"), rb"1 open [0-9]+ relp_version="),
     Opening(Sign("a Redis dump, which states its lengths", is_binary=True), rb"REDIS00[0-9]{2}(?![\t\n\r ])"),
     Opening(

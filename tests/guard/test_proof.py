@@ -195,6 +195,15 @@ def test_a_record_that_starts_with_a_message_type_is_no_iso_8583(record):
     assert fate(ROUTES[1], record.encode("cp1251")) == (record.encode(), CLOSE)
 
 
+@pytest.mark.parametrize("text", ["〒1000001東京都\n", "※Report送信済\n", "おlogin成功\n", "あ"])
+def test_a_character_before_a_name_is_no_messagepack(text):
+    assert fate(plan(client="shift_jis"), text.encode("cp932")) == (text.encode(), CLOSE)
+
+
+def test_eight_bytes_are_modbus_only_with_a_true_crc():
+    assert fate(plan(), "Ёж на улице.\n".encode("utf-16-be")) == ("Ёж на улице.\n".encode(), CLOSE)
+
+
 def test_a_receipt_in_one_code_page_is_text():
     receipt = b"\x1b@\x1bt\x2e" + NAME + b"\n\x1bt\x2e" + NAME + b"\n"
     assert fate(ROUTES[1], receipt) == (in_utf8(receipt), CLOSE)
