@@ -12,7 +12,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, Faults, InvalidSequence, Policy
-from ..detection.declarations import IN_PLAIN_TEXT, Relabeller
+from ..detection.declarations import IN_PLAIN_TEXT
+from ..detection.relabeller import Relabeller
 from ..guard.watch import Sign
 from ..patterns import Cue
 from ..protocols import relay_class

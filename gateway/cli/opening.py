@@ -12,7 +12,8 @@ import re
 from dataclasses import replace
 
 from ..charsets import UTF_8, Unicode, marked_by_bom
-from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, declared_label
+from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF
+from ..detection.relabeller import declared_label
 from ..guard.magic import file_type
 from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign

@@ -13,8 +13,9 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
-from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML, declared_label
+from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML
 from ..detection.prior import Label, Prior, Scope
+from ..detection.relabeller import declared_label
 from ..stream.labels import Relabelling, relabelling
 from ..stream.named import Named
 from ..stream.options import DecodeOptions

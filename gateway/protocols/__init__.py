@@ -18,7 +18,7 @@ RELAYS = {
 #: The same for a route with `--framing`, for a file of HL7 messages, and for what only `auto` finds.
 _OTHER_RELAYS = {
     "ftp": ("ftp", "FtpRelay"),
-    "framed": ("framed", "FramingOptionRelay"),
+    "framed": ("framing_option", "FramingOptionRelay"),
     "bare hl7": ("hl7.relay", "BareHl7Relay"),
 }
 

@@ -1,4 +1,4 @@
-"""The relays for protocols that are only framed records, with the same framing in both directions."""
+"""The base of the relays whose protocols are only records, with the same framing in both directions."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,7 +8,6 @@ from typing import ClassVar
 
 from ..charsets import Charset
 from ..detection.prior import Scope
-from ..framing.columns import ColumnReader, ColumnWriter
 from ..framing.converter import Converter
 from ..framing.framed import Framed
 from ..framing.framer import Framer
@@ -143,29 +142,3 @@ class FramedRelay(StreamRelay):
         count = stage.records
         stage.records = 0
         return count
-
-
-class FramingOptionRelay(FramedRelay):
-    """Records as `--framing` describes them."""
-
-    name = "framed"
-
-    def is_one_way(self, has_silent_upstream: bool) -> bool:
-        return has_silent_upstream
-
-    def new_framer(self, sender: Side) -> Framer:
-        assert self.options.framing
-        return self.options.framing.new_framer(self.options.decoding, self.options.legacy in (sender, None))
-
-    def new_converter(self, sender: Side, plain: Plain) -> Converter | None:
-        assert self.options.framing
-        if plain is None:
-            return None
-        if widths := self.options.framing.widths:
-            if isinstance(plain, RecordReader):
-                return ColumnReader(widths, plain)
-            charset = self.options.decoding.charset
-            return ColumnWriter(widths, charset, plain.stats) if charset else None
-        from .hl7.converter import MessageOrTextConverter  # It brings detection, which syslog may not need.
-
-        return MessageOrTextConverter(self.options, plain.stats, sender, plain, self.unanswered)

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ..charsets import Charset
-from ..detection.declarations import Relabeller
 from ..detection.prior import Label
+from ..detection.relabeller import Relabeller
 from .encoding import EncodeBack
 from .stage import ABORT, END, NO_HURRY, Stage, Untouched, Urgency, Wrapper
 

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from ..charsets import UTF_8, Charset
-from ..detection.declarations import MSH_18, XML, Declaration, Edit, Relabeller, restated
+from ..detection.declarations import MSH_18, XML, Declaration
 from ..detection.prior import Label
+from ..detection.relabeller import Edit, Relabeller, restated
 from ..guard.scanner import DECLARATION_BEGUN
 from ..patterns import Cue, lazy
 

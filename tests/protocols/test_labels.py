@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.detection.declarations import IN_PLAIN_TEXT, declared_label
+from gateway.detection.declarations import IN_PLAIN_TEXT
+from gateway.detection.relabeller import declared_label
 from gateway.framing.spec import parse_framing
-from gateway.protocols.framed import FramingOptionRelay
+from gateway.protocols.framing_option import FramingOptionRelay
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.text import AutoRelay
 from gateway.telemetry.stats import Advice

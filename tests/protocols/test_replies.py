@@ -7,7 +7,7 @@ import pytest
 from gateway.charsets import lookup
 from gateway.detection.history import SenderHistory
 from gateway.framing.spec import parse_framing
-from gateway.protocols.framed import FramingOptionRelay
+from gateway.protocols.framing_option import FramingOptionRelay
 from gateway.protocols.relay import CLIENT, UPSTREAM, Client
 from gateway.protocols.text import AutoRelay
 from gateway.telemetry.stats import Advice

@@ -1,7 +1,8 @@
 import pytest
 
 from gateway.charsets import lookup
-from gateway.detection.declarations import CSS, declared_label
+from gateway.detection.declarations import CSS
+from gateway.detection.relabeller import declared_label
 from gateway.protocols.http.content.declarations import in_html
 
 LATER = b"<meta charset=big5>"

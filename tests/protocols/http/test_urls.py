@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import Policy
-from gateway.protocols.http.forms.values import Segment, escaper
+from gateway.protocols.http.content.escapes import escaper
+from gateway.protocols.http.forms.values import Segment
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from tests.protocols.http.messages import (
     NOTICE,

@@ -9,16 +9,9 @@ import re
 from collections.abc import Sequence
 
 from ....charsets import Charset, is_web_label
-from ....detection.declarations import (
-    CSS,
-    IN_PLAIN_TEXT,
-    MAY_LABEL_ITSELF,
-    MSH_18,
-    XML,
-    Declaration,
-    declared_label,
-)
+from ....detection.declarations import CSS, IN_PLAIN_TEXT, MAY_LABEL_ITSELF, MSH_18, XML, Declaration
 from ....detection.prior import Label
+from ....detection.relabeller import declared_label
 from .attributes import ALL_ATTRIBUTES, SPACE, Attributes, Span, splice
 from .media import Kind, label_of
 

@@ -17,9 +17,10 @@ from itertools import islice
 
 from ....charsets import UTF_8, Charset
 from ....charsets.ascii import first_high, is_valid_utf8
-from ....detection.declarations import VCARD, Relabeller
+from ....detection.declarations import VCARD
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
+from ....detection.relabeller import Relabeller
 from ....stream.detecting import Detecting
 from ....stream.labels import Relabelling
 from ....stream.options import DecodeOptions

@@ -10,17 +10,18 @@ tags (markup.py). Under `--reverse encode` it is then encoded for the legacy sid
 import json
 
 from ....charsets import UTF_8, Charset
-from ....detection.declarations import IN_PLAIN_TEXT, Relabeller
+from ....detection.declarations import IN_PLAIN_TEXT
 from ....detection.prior import Trust
+from ....detection.relabeller import Relabeller
 from ....stream.encoding import EncodeBack
 from ....stream.labels import relabelling
 from ....stream.references import References
 from ....stream.stage import ABORT, END, NO_HURRY, Pipe, Stage, Urgency
 from ....stream.xml import Documents
-from ..forms.values import CharacterReferences
 from .body import Content
 from .declarations import declarations_of, own_label
 from .decoding import BodyDecoder
+from .escapes import CharacterReferences
 from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, visual_lead
 from .markup import Page
 from .media import PAGES, Kind

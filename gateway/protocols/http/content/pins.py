@@ -15,8 +15,8 @@ from functools import lru_cache
 from html import unescape
 
 from ....charsets import Charset, Unicode, is_web_label
-from ..forms.values import CharacterReferences, escaper
 from .attributes import Attributes, Span, splice
+from .escapes import CharacterReferences, escaper
 
 #: The elements that may have a pin.
 PINNED_ELEMENTS = frozenset(

@@ -18,12 +18,13 @@ from ....stream.named import Named
 from ....stream.readers import with_repair
 from ....stream.stage import END, NO_HURRY, steps
 from ...relay import CLIENT, UPSTREAM
+from ..content.escapes import CharacterReferences
 from ..content.pins import browsers_know, can_pin
 from ..exchange.browsers import is_from_a_page
 from ..link import Link
 from ..wire.heads import Fields
 from .submission import Submission
-from .values import BROWSERS_CHARSET_FIELD, CharacterReferences, Escaped, Value
+from .values import BROWSERS_CHARSET_FIELD, Escaped, Value
 
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
 _ENOUGH_HIGH_BYTES = 1 << 10

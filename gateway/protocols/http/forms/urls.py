@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator
 
 from ....charsets.ascii import ASCII_BYTES
-from .values import CHARSET_FIELDS, STEP, Escaped, Part, Segment, escaper
+from ..content.escapes import escaper
+from .values import CHARSET_FIELDS, STEP, Escaped, Part, Segment
 
 # What a part that may need converting has in it.
 _CONCERN = re.compile(
