@@ -42,6 +42,9 @@ _SHORT_LINE = re.compile(rb"[\x07-\r\x1b -\x7f]{1,2}[\r\n]")
 #: A receipt's first command, or two in a row. As UTF-16 they are rare letters, such as Balinese ones.
 _PRINT_COMMANDS = re.compile(rb"\x1b(?:[!\-@]|..[\x1b\x1d])", re.DOTALL)
 _WIDE_LINE_FEED = re.compile(rb"\n\x00|\x00\n")
+#: Cutting it short by four bytes at a time keeps UTF-32 in step. It is looked for in so many bytes.
+_RUN = re.compile(rb"(....)\1+", re.DOTALL)
+_WITH_RUNS = 4 * HEAD
 _EBCDIC_SPACE = 0x40
 # The letters, digits, line ends and commonest marks, which all of the Latin pages have in the same places.
 _EBCDIC_TEXT = (string.ascii_letters + string.digits + "_ .,:/=\r\n\x85-").encode("cp037")
@@ -195,6 +198,9 @@ def _is_ebcdic(charset: Charset) -> bool:
 
 def add_wide(compatible: list[Guess], data: bytes, query: Query) -> list[Guess]:
     """`compatible`, and those of the other charsets that fit the data, with all costs on one scale."""
+    # An indent or a rule says little, but the model would charge for each character. Read in another width or
+    # byte order it has fewer or cheaper ones.
+    data = _RUN.sub(rb"\1", data[:_WITH_RUNS]) + data[_WITH_RUNS:]
     head = data[:HEAD]
     query = Query(query.candidates, query.truncated or len(data) > HEAD, {}, query.languages)
     rivals = _rivals(head, query)

@@ -26,6 +26,10 @@ from .window import Finding, Window
 PROOF = 3
 #: What a frame counts for in a table, where one number often leads to another.
 IN_A_TABLE = 0.5
+#: What it counts for if it has only digits in its last bytes. Among zero-padded numbers, every place looks
+#: like the next header.
+AMONG_DIGITS = 0.2
+_TAIL = 8
 #: A decimal length with fewer digits than this is too often true by chance to be proof alone.
 TELLING_DIGITS = 3
 #: The size of a binary length that can be told from a character of UTF-16.
@@ -246,7 +250,9 @@ class Chain:
             header = length_format.header.match(data, index)
             if self._is_uncounted and (trailer or header):
                 self._is_uncounted = False
-                self.frames += IN_A_TABLE if self._may_be_a_table else 1
+                self.frames += self._weight_of(
+                    data[max(self._text_start - window.start, index - _TAIL) : index]
+                )
                 if self.frames >= length_format.proof:
                     end = header.end() if header and not trailer else index
                     return window.prove(length_format.sign, change, end)
@@ -260,6 +266,12 @@ class Chain:
                 break
         self.fitted_until = min(self.fitted_until, self._next_header)
         return None
+
+    def _weight_of(self, tail: bytes) -> float:
+        """What the frame that ends so counts for."""
+        if self.format.is_in_digits and tail.isdigit():
+            return AMONG_DIGITS
+        return IN_A_TABLE if self._may_be_a_table else 1
 
     def _shows_rows(self, window: Window, first_line_end: float) -> bool:
         """Whether the current frame looks like part of a table whose rows start with a number."""
@@ -305,8 +317,10 @@ class Chain:
     def _enter_frame(self, data: bytes, header: re.Match[bytes]) -> bool:
         """Returns whether the stream still fits."""
         length_format = self.format
-        length = length_format.parse(header[1]) + length_format.extra
-        is_first = not self.first_length and length > 0
+        stated = length_format.parse(header[1])
+        length = stated + length_format.extra
+        has_text = stated > 0 and length > 0
+        is_first = not self.first_length and has_text
         if is_first:
             if length_format.textlike and length_format.textlike.match(data, header.start()):
                 return False
@@ -316,7 +330,7 @@ class Chain:
         self._text_start = self._next_header + len(header[0])
         self._next_header = self._text_start + length
         may_be_a_column = self._may_be_a_table or length_format.is_unlikely
-        self._is_uncounted = length > 0 and not (may_be_a_column and length in self._lengths_seen)
+        self._is_uncounted = has_text and not (may_be_a_column and length in self._lengths_seen)
         if self._is_uncounted:
             self._lengths_seen.add(length)
         self._idle_frames = 0 if self._is_uncounted else self._idle_frames + 1

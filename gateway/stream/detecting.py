@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 #: The screen takes the input in strides. They start small after a stop, so that many stops cost linear time.
 FIRST_STRIDE = 1 << 11
 MAX_STRIDE = 1 << 17
+#: No charset has a smaller byte inside a character.
+_LOWEST_TRAIL = 0x30
 
 
 @dataclass(slots=True, eq=False)
@@ -413,8 +415,13 @@ def _end_of_character(run: bytes, gone: int, charset: Charset) -> int:
     """Where the last character that began in `run[:gone]` ends.
 
     That is after `gone` if the charset has changed inside one, whose first byte has left as something else.
-    It must not be read twice, so the rest is a fault, and the record goes on in step after it.
+    It must not be read twice, so the rest is a fault, and the record goes on in step after it. A space or a
+    line end is never that rest.
     """
     start = charset.scan(run[:gone], False, Faults(), 0)[1]
-    ends = (end for end in range(gone + 1, len(run)) if not _is_half_a_character(run[start:end], charset))
-    return gone if start == gone else next(ends, len(run))
+    end = gone
+    while (
+        start < end < len(run) and run[end] >= _LOWEST_TRAIL and _is_half_a_character(run[start:end], charset)
+    ):
+        end += 1
+    return end

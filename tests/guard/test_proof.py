@@ -204,6 +204,18 @@ def test_eight_bytes_are_modbus_only_with_a_true_crc():
     assert fate(plan(), "Ёж на улице.\n".encode("utf-16-be")) == ("Ёж на улице.\n".encode(), CLOSE)
 
 
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "before", [bytes(18), b"7" + bytes(79), b"000000040000000000003000000000200000004711"]
+)
+def test_padding_before_a_text_is_no_run_of_short_frames(before, route):
+    assert fate(route, before + NAME + b"\r\n") == (before + in_utf8(NAME) + b"\r\n", CLOSE)
+
+
+def test_frames_that_end_in_digits_are_still_known_where_their_sender_pauses():
+    assert fate(ROUTES[1], b"0032" + NAME + b"20270102")[1] is RESET
+
+
 def test_a_receipt_in_one_code_page_is_text():
     receipt = b"\x1b@\x1bt\x2e" + NAME + b"\n\x1bt\x2e" + NAME + b"\n"
     assert fate(ROUTES[1], receipt) == (in_utf8(receipt), CLOSE)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from gateway.charsets import UTF_8, Policy, lookup
 from gateway.charsets.site_table import with_table
 from gateway.detection.prior import Prior, Scope
-from gateway.stream.detecting import Detecting
+from gateway.stream.detecting import Detecting, _end_of_character
 from gateway.stream.options import DecodeOptions
 from gateway.stream.stage import drain
 from gateway.telemetry.stats import Advice, Stats
@@ -303,6 +303,24 @@ def test_one_damaged_byte_of_utf8_costs_one_character(before, at):
     line = JAPANESE.encode()
     expected = before + line[:at].decode() + "\ufffd" + line[at:].decode()
     assert every_way(before.encode() + line[:at] + b"\xfe" + line[at:]) == expected
+
+
+@pytest.mark.parametrize("run", [" " * 100, " " * 126, "-" * 80, "\t" * 64], ids=len)
+@pytest.mark.parametrize("label", ["cp1251", "utf-16-le", "utf-16-be", "utf-32-be"])
+def test_a_long_indent_or_rule_does_not_decide_the_width_or_the_byte_order(run, label):
+    assert every_way((run + RUSSIAN).encode(label)) == run + RUSSIAN
+
+
+def test_a_rule_after_stx_is_not_utf16():
+    text = "\x02" + "=" * 120 + RUSSIAN
+    assert every_way(text.encode("cp1251")) == text
+
+
+@pytest.mark.parametrize(
+    ("rest", "end"), [(b"\xd0\xce\xc4", 2), (b" \xce\xc4", 1), (b"\n", 1), (b"0\x81 ", 3)]
+)
+def test_a_byte_that_has_left_in_another_charset_takes_no_space_or_line_end_with_it(rest, end):
+    assert _end_of_character(b"\xd6" + rest, 1, lookup("gbk")) == end
 
 
 @pytest.mark.parametrize("at", range(126, 141, 3))
