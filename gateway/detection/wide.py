@@ -37,7 +37,7 @@ SURELY_EBCDIC = 20
 CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 #: `OK` NUL NUL is also 䭏 in UTF-32, but far more often it is a padded record, unless a wide LF follows.
-_PADDED_ASCII = re.compile(rb"[ -~]{2,}\x00")
+_PADDED_ASCII = re.compile(rb"[\x02 -~][ -~]+\x00")
 _SHORT_LINE = re.compile(rb"[\x07-\r\x1b -\x7f]{1,2}[\r\n]")
 #: A receipt's first command, or two in a row. As UTF-16 they are rare letters, such as Balinese ones.
 _PRINT_COMMANDS = re.compile(rb"\x1b(?:[!\-@]|..[\x1b\x1d])", re.DOTALL)

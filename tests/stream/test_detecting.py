@@ -311,6 +311,10 @@ def test_a_long_indent_or_rule_does_not_decide_the_width_or_the_byte_order(run, 
     assert every_way((run + RUSSIAN).encode(label)) == run + RUSSIAN
 
 
+def test_a_padded_letter_after_stx_is_not_utf32():
+    assert every_way(b"\x02B\0\0\x03") == "\x02B\0\0\x03"
+
+
 def test_a_rule_after_stx_is_not_utf16():
     text = "\x02" + "=" * 120 + RUSSIAN
     assert every_way(text.encode("cp1251")) == text
