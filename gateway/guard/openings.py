@@ -35,11 +35,14 @@ _SERIALISED = Opening(
     % b"|".join(b"%d:[-a-z_ ]{%d}" % (size, size) for size in range(1, 25)),
 )
 #: A message type, and then a bitmap of the fields, which has a second half if its first bit is set.
-_ISO_8583 = rb"""(?sx: (?:ISO[0-9]{9})? [0-2][1-48][0-4][0-3]
-    (?: [89A-F][0-9A-F]{15} (?=(?:[1-9A-F]{0,2}0){10}) [0-9A-F]{16}     # In hex, that half has many zeros,
-      | (?=[0-9]{0,15}[A-F]) [2-7][0-9A-F]{14}[0-5]                     # and a lone first half has a letter.
-      | (?= [^\0-\x20] [\x20-?`-~] .{0,5}                               # In binary, it lists field 11,
-            (?: [\x01-\x08\x0c\x0e-\x1a] | (?<!\0\0) \0 [^\0] ) )       # and has a control that pads nothing.
+_ISO_8583 = rb"""(?sx:
+    (?:ISO[0-9]{9})? [0-2][1-48][0-4][0-3]
+    # In hex, a second half has many zeros. Only a message about the network lacks field 3, and starts with 8.
+    (?: (?: [A-F] | (?<=8..)[89] ) [0-9A-F]{15} (?=(?:[1-9A-F]{0,2}0){10}) [0-9A-F]{16}
+        # A lone first half has a letter.
+      | (?=[0-9]{0,15}[A-F]) [2-7][0-9A-F]{14}[0-5]
+        # In binary it lists field 11, and has a control that is no padding. Digits or a second half follow.
+      | (?= [^\0-\x20] [\x20-?`-~] .{0,5} (?: [\x01-\x08\x0c\x0e-\x1a] | (?<!\0\0) \0 [^\0] ) )
         (?: [\0-\x7f].{7} [0-9]{4} | [\x80-\xff].{8} \0\0. ) ) )"""
 _REQUEST_LINE = rb"(?:\r?\n){0,8}[!#-'*+.0-9A-Z^-z|~-]{1,32} [!-~]+ "
 

@@ -189,7 +189,13 @@ def test_formats_with_few_controls_are_known_by_their_layout(kind, route):
 
 
 @pytest.mark.parametrize(
-    "record", ["0100\x1cИван\x1c12345678\n", "0200Я.Ли\0\0\0\0\0\0\0\0", "1200 1 Иван\x001201"]
+    "record",
+    [
+        "0100\x1cИван\x1c12345678\n",
+        "0200Я.Ли\0\0\0\0\0\0\0\0",
+        "1200 1 Иван\x001201",
+        "0242960000730000000000001200000000004711Иван\n",
+    ],
 )
 def test_a_record_that_starts_with_a_message_type_is_no_iso_8583(record):
     assert fate(ROUTES[1], record.encode("cp1251")) == (record.encode(), CLOSE)
