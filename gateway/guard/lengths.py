@@ -38,7 +38,8 @@ LONG_LENGTH = 4
 WIDEST_ROW = 1 << 10
 #: A larger number is an amount or an ID.
 MAX_LENGTH = 1 << 26
-#: A run of zeros fits every format, and says nothing.
+#: A format is given up after so many frames in a row that say nothing. A heartbeat, which is one empty frame
+#: sent again and again, may go on for ever.
 MAX_IDLE_FRAMES = 16
 
 
@@ -212,6 +213,7 @@ class Chain:
         self._next_header = 0
         self.frames = 0.0
         self._idle_frames = 0
+        self._last_header = b""
         #: The frame before that header is not empty, and has yet to be counted.
         self._is_uncounted = False
         #: The length in the first header of a frame that is not empty, as it was written.
@@ -250,9 +252,7 @@ class Chain:
             header = length_format.header.match(data, index)
             if self._is_uncounted and (trailer or header):
                 self._is_uncounted = False
-                self.frames += self._weight_of(
-                    data[max(self._text_start - window.start, index - _TAIL) : index]
-                )
+                self.frames += self._weight_of_frame(window)
                 if self.frames >= length_format.proof:
                     end = header.end() if header and not trailer else index
                     return window.prove(length_format.sign, change, end)
@@ -267,8 +267,10 @@ class Chain:
         self.fitted_until = min(self.fitted_until, self._next_header)
         return None
 
-    def _weight_of(self, tail: bytes) -> float:
-        """What the frame that ends so counts for."""
+    def _weight_of_frame(self, window: Window) -> float:
+        """What the frame that has just ended counts for."""
+        start = max(self._text_start, self._next_header - _TAIL)
+        tail = window.data[start - window.start : self._next_header - window.start]
         if self.format.is_in_digits and tail.isdigit():
             return AMONG_DIGITS
         return IN_A_TABLE if self._may_be_a_table else 1
@@ -333,8 +335,22 @@ class Chain:
         self._is_uncounted = has_text and not (may_be_a_column and length in self._lengths_seen)
         if self._is_uncounted:
             self._lengths_seen.add(length)
-        self._idle_frames = 0 if self._is_uncounted else self._idle_frames + 1
+            self._idle_frames = 0
+        elif stated == 0 and header[0] == self._last_header:
+            self._next_header += _size_of_repeats(data, header.start(), len(header[0]) + length)
+        else:
+            self._idle_frames += 1
+        self._last_header = header[0]
         return 0 <= length <= MAX_LENGTH and self._idle_frames <= MAX_IDLE_FRAMES
+
+
+def _size_of_repeats(data: bytes, start: int, size: int) -> int:
+    """How far to leap over copies of the frame at `start`. Half a run goes at once, but never its end."""
+    frame = data[start : start + size]
+    count = (len(data) - start) // size
+    while count > 2 and not data.startswith(frame * count, start):
+        count //= 2
+    return max(count - 2, 0) * size
 
 
 class Lengths:

@@ -94,7 +94,7 @@ PROTOCOLS = {
     "AMQP": ["'AMQP' [00-03]"],
     "ZeroMQ's protocol": ["ff 00 00 00 00 00 00 00 ?? 7f"],
     "FidoNet's binkp": ["80 ?? 00 'SYS'", "80 ?? 00 'OPT'"],
-    "a payment terminal's ZVT": ["06 00 [04-08,10-1f] [00-39]", "06 01 ?? 04 00"],
+    "a payment terminal's ZVT": ["06 00 [04-1f] 00 00 00", "06 00 [04-1f] 12 34 56", "06 01 ?? 04 00"],
     "Gearman's protocol": ["00 'RE' [51,53] 00"],
     "Zabbix's protocol": ["'ZBXD' [01-07]"],
     "a device's packet with a start mark and a length": ["02 00 [01-ff]", "aa 55 [00-08]", "55 aa [00-08]"],

@@ -124,6 +124,8 @@ class Tails:
         #: What a streak starts with. The first record counts twice.
         self._head_start = {-1}
         self._first_change: int | None = None
+        #: The last record, if it was true to a usual recipe.
+        self._last_true: bytes | None = None
 
     def follow(self, window: Window) -> Finding | None:
         data = window.data
@@ -151,8 +153,11 @@ class Tails:
         return None
 
     def _is_proof(self, record: bytes) -> bool:
+        if record == self._last_true:  # A heartbeat may be true for ever, and says nothing new.
+            return False
         recipes = dict(_recipes(record))
-        if not any(recipe.is_usual for recipe in recipes):
+        self._last_true = record if any(recipe.is_usual for recipe in recipes) else None
+        if self._last_true is None:
             self.patience -= 1
         if self.shape is SHAPES["line"] and self._head_start and not recipes:
             self.patience = 0

@@ -218,6 +218,26 @@ def test_padding_before_a_text_is_no_run_of_short_frames(before, route):
     assert fate(route, before + NAME + b"\r\n") == (before + in_utf8(NAME) + b"\r\n", CLOSE)
 
 
+@pytest.mark.parametrize("count", [1, 40, 3000])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda text: b"%04d%s" % (len(text), text),
+        lambda text: b"%04d%s\r\n" % (len(text), text),
+        lambda text: b"\x02%04d%s\x03" % (len(text), text),
+        lambda text: struct.pack(">H", len(text)) + text,
+        lambda text: b"%d:%s," % (len(text), text),
+    ],
+    ids=["decimal", "in lines", "after STX", "u16be", "netstring"],
+)
+def test_no_number_of_empty_frames_makes_the_guard_forget_a_length(frame, count):
+    heartbeats = frame(b"") * count
+    script = [(CLIENT, heartbeats + frame(NAME) * 3), (CLIENT, CLOSE)]
+    for sizes in ((65536,), (7, 200)):
+        dialogue = Dialogue(AutoRelay, ROUTES[1]).play(script, sizes)
+        assert dialogue.got(UPSTREAM).isascii() and dialogue.ending(UPSTREAM) is RESET
+
+
 def test_frames_that_end_in_digits_are_still_known_where_their_sender_pauses():
     assert fate(ROUTES[1], b"0032" + NAME + b"20270102")[1] is RESET
 
