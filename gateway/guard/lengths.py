@@ -336,7 +336,7 @@ class Chain:
         if self._is_uncounted:
             self._lengths_seen.add(length)
             self._idle_frames = 0
-        elif stated == 0 and header[0] == self._last_header:
+        elif not has_text and header[0] == self._last_header:
             self._next_header += _size_of_repeats(data, header.start(), len(header[0]) + length)
         else:
             self._idle_frames += 1

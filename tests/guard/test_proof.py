@@ -223,12 +223,13 @@ def test_padding_before_a_text_is_no_run_of_short_frames(before, route):
     "frame",
     [
         lambda text: b"%04d%s" % (len(text), text),
+        lambda text: b"%04d%s" % (len(text) + 4, text),
         lambda text: b"%04d%s\r\n" % (len(text), text),
         lambda text: b"\x02%04d%s\x03" % (len(text), text),
         lambda text: struct.pack(">H", len(text)) + text,
         lambda text: b"%d:%s," % (len(text), text),
     ],
-    ids=["decimal", "in lines", "after STX", "u16be", "netstring"],
+    ids=["decimal", "counting itself", "in lines", "after STX", "u16be", "netstring"],
 )
 def test_no_number_of_empty_frames_makes_the_guard_forget_a_length(frame, count):
     heartbeats = frame(b"") * count
