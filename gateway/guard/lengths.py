@@ -337,7 +337,9 @@ class Chain:
             self._lengths_seen.add(length)
             self._idle_frames = 0
         elif not has_text and header[0] == self._last_header:
-            self._next_header += _size_of_repeats(data, header.start(), len(header[0]) + length)
+            leap = _size_of_repeats(data, header.start(), len(header[0]) + length)
+            self._text_start += leap
+            self._next_header += leap
         else:
             self._idle_frames += 1
         self._last_header = header[0]
