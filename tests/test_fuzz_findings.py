@@ -148,3 +148,13 @@ def test_binary_data_that_opens_like_utf16_passes_untouched_or_is_reset(size):
     packets = [(CLIENT, data[at : at + size]) for at in range(0, len(data), size)]
     dialogue = Dialogue(AutoRelay, plan(on_unsupported="pass")).play([*packets, (CLIENT, CLOSE)])
     assert dialogue.ending(UPSTREAM) is RESET or dialogue.got(UPSTREAM) == data
+
+
+@pytest.mark.parametrize("sizes", [(1,), (1, 99), (99,)])
+def test_under_repair_a_damaged_record_that_follows_a_held_one_is_counted(sizes):
+    """The split decides its reading: repair only estimates how old its text is, and may hurry a verdict."""
+    later = b"\x008\xef\xbb\xbf\n\xb9\xe6\x95\xb0\xe9\xb8\xf1\xa1A\xa3"
+    script = [(CLIENT, "\0亢图".encode("gbk")), 0.8, (CLIENT, later), 3, (CLIENT, CLOSE)]
+    dialogue = Dialogue(TextRelay, plan(repair="auto")).play(script, sizes)
+    text = dialogue.got(UPSTREAM).decode()
+    assert text.endswith("A\ufffd") and dialogue.stats[CLIENT].invalid == text.count("\ufffd")
