@@ -42,7 +42,7 @@ _SHORT_LINE = re.compile(rb"[\x07-\r\x1b -\x7f]{1,2}[\r\n]")
 #: A receipt's first command, or two in a row. As UTF-16 they are rare letters, such as Balinese ones.
 _PRINT_COMMANDS = re.compile(rb"\x1b(?:[!\-@]|..[\x1b\x1d])", re.DOTALL)
 _WIDE_LINE_FEED = re.compile(rb"\n\x00|\x00\n")
-#: Cutting it short by four bytes at a time keeps UTF-32 in step. It is looked for in so many bytes.
+#: A run of one unit, which is four bytes so that UTF-32 stays in step. Runs are looked for in so many bytes.
 _RUN = re.compile(rb"(....)\1+", re.DOTALL)
 _WITH_RUNS = 4 * HEAD
 _EBCDIC_SPACE = 0x40
@@ -200,7 +200,7 @@ def add_wide(compatible: list[Guess], data: bytes, query: Query) -> list[Guess]:
     """`compatible`, and those of the other charsets that fit the data, with all costs on one scale."""
     # An indent or a rule says little, but the model would charge for each character. Read in another width or
     # byte order it has fewer or cheaper ones.
-    data = _RUN.sub(rb"\1", data[:_WITH_RUNS]) + data[_WITH_RUNS:]
+    data = _RUN.sub(rb"\1", data[:_WITH_RUNS]) + data[_WITH_RUNS : _WITH_RUNS + MAX_SEARCH]
     head = data[:HEAD]
     query = Query(query.candidates, query.truncated or len(data) > HEAD, {}, query.languages)
     rivals = _rivals(head, query)
