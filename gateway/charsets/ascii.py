@@ -5,6 +5,8 @@ import codecs
 ASCII_BYTES = bytes(range(0x80))
 HIGH_BYTES = bytes(range(0x80, 0x100))
 ESCAPE = 0x1B
+#: No charset that agrees with ASCII has a smaller byte inside a character.
+LOWEST_TRAIL = 0x30
 
 _IS_HIGH = bytes(128) + b"\1" * 128
 _NEAR = 256

@@ -8,7 +8,7 @@ import codecs
 import re
 from typing import NamedTuple
 
-from ..charsets.ascii import ASCII_BYTES, first_high
+from ..charsets.ascii import ASCII_BYTES, LOWEST_TRAIL, first_high
 from ..model.alphabet import GAP
 from ..model.prices import PIECE
 
@@ -55,8 +55,8 @@ _CONTROL_SEQUENCE = re.compile(rb"\x1b\[[0-?]{0,32}+[@-~]")
 # This matches all but the end of one. It takes two bytes at a time, and so cuts no character in half.
 _MOST_OF_A_RUN = re.compile(rb"([\x80-\xff][@-\xff])(?=\1{2})")
 _ASCII_WORD = re.compile("[a-z]{1,24}")
-# No charset has a byte below 0x30 inside a character, so a piece may start at one.
-_SAFE_START = re.compile(rb"[\x00-\x2f]")
+# A piece may start at a byte that is never inside a character.
+_SAFE_START = re.compile(rb"[^%c-\xff]" % LOWEST_TRAIL)
 
 
 class Sample(NamedTuple):

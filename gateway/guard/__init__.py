@@ -4,7 +4,7 @@ scanner      follows one direction, and says how far it is text
 window       the bytes that the rules below are shown, and the form of their answers
 watch        what two directions share: the sign that marks a connection
 controls     control bytes that text does not have
-lengths      lengths that are true of what they frame
+lengths      lengths that are true of what they frame, by the table in `length_formats`
 checks       checks that are true of the record before them
 tails        checks that stand just before a record's end
 checksums    the sums and CRCs themselves

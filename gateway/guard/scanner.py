@@ -23,7 +23,8 @@ from ..telemetry.stats import Advice, Stats
 from .checks import LAYOUTS, STX, Tally
 from .controls import BINARY, CONTROLS, Controls
 from .instruments import SCPI_OPENING, find_block
-from .lengths import LONG_LENGTH, NO_LENGTH, Lengths, lengths_for
+from .length_formats import LONG_LENGTH, NO_LENGTH
+from .lengths import Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, UNWRAPPED_HL7, find_protocol, warning_for

@@ -61,7 +61,7 @@ class Journal:
     def post_news(self) -> None:
         for side in SIDES:
             if self.stats[side].news:
-                report(self.stats[side], side, self.sender(side), self.runtime, self.peer)
+                report(self.stats[side], side, self.sender(side), self.runtime, self._source)
 
     def note_activity(self, when: float) -> None:
         """Keep the senders of a long connection from being forgotten."""
@@ -113,21 +113,26 @@ class Journal:
         runtime.log("warning" if had_trouble else "info", "connection ended", fields)
 
 
-def report(stats: Stats, side: Side, sender: Sender, runtime: RouteRuntime, peer: str) -> None:
+def report(stats: Stats, side: Side, sender: Sender, runtime: RouteRuntime, peer: Address | str) -> None:
     """Turn whatever has happened to one side since the last call into metrics and log lines."""
-    log, counters = runtime.log, runtime.counters
-    who = {"route": counters.route, "peer": peer, "from": SENDERS[side]}
+    counters = runtime.counters
+
+    def log(level: str, message: str, **fields: object) -> None:
+        runtime.log(
+            level, message, {"route": counters.route, "peer": str(peer), "from": SENDERS[side], **fields}
+        )
+
     for charset, (count, confidence) in (stats.verdicts or {}).items():
         counters.detections[charset.name] += count
         # A device that connects for each record would otherwise have its charset logged for each.
         is_news = confidence is not None and charset is not sender.charset
         if is_news and charset in stats.detected[:MAX_LOGGED_VERDICTS]:
-            log("info", "charset detected", who | _verdict(charset, confidence))
+            log("info", "charset detected", **_verdict(charset, confidence))
     sender.note_charset(stats)
     for advice, hint in (stats.advice or {}).items():
         if advice not in sender.advised:
             sender.advised += (advice,)
-            log("warning", advice.value, who | {"hint": hint})
+            log("warning", advice.value, hint=hint)
     if stats.stopped and (stats.invalid or stats.unencodable):
         stats.fail(*stats.stop_cause())
     stats.verdicts = stats.advice = None
@@ -142,17 +147,16 @@ def report(stats: Stats, side: Side, sender: Sender, runtime: RouteRuntime, peer
     invalid, unencodable, uncertain, warnings, has_just_failed, repairs, tunnels, notices = gains
     stats.reported = counts
     if uncertain and not sender.uncertain:
-        verdict = _verdict(stats.charset, stats.confidence)
-        log("warning", "uncertain verdict", who | verdict | {"hint": _HINTS[side]})
+        log("warning", "uncertain verdict", **_verdict(stats.charset, stats.confidence), hint=_HINTS[side])
     if (first := stats.first_invalid) and gained_a_digit(stats.invalid, invalid):
         where = {"charset": first.charset, "first_offset": first.offset, "first_bytes": first.data.hex()}
-        log("warning", "invalid bytes", who | {"count": stats.invalid} | where)
+        log("warning", "invalid bytes", count=stats.invalid, **where)
     if gained_a_digit(stats.unencodable, unencodable):
-        log("warning", "unencodable characters", who | {"count": stats.unencodable})
+        log("warning", "unencodable characters", count=stats.unencodable)
     for notice in stats.notices[len(stats.notices) - notices :]:
-        log("info", printable(notice), who)
+        log("info", printable(notice))
     if gained_a_digit(stats.warnings, warnings):
-        log("warning", "protocol fault", who | {"count": stats.warnings, "cause": stats.last_warning})
+        log("warning", "protocol fault", count=stats.warnings, cause=stats.last_warning)
 
     for totals in (sender, counters):
         totals.invalid += invalid

@@ -18,7 +18,7 @@ from dataclasses import InitVar, dataclass, field
 from typing import TYPE_CHECKING
 
 from ..charsets import ISO_2022_JP, UTF_8, Charset, Faults, marked_by_bom
-from ..charsets.ascii import ESCAPE
+from ..charsets.ascii import ESCAPE, LOWEST_TRAIL
 from ..charsets.iso2022jp import Iso2022Jp
 from ..detection.detector import Detector
 from ..detection.prior import LINE, MESSAGE, STREAM, Label, Prior, Trust
@@ -39,8 +39,6 @@ if TYPE_CHECKING:
 #: The screen takes the input in strides. They start small after a stop, so that many stops cost linear time.
 FIRST_STRIDE = 1 << 11
 MAX_STRIDE = 1 << 17
-#: No charset has a smaller byte inside a character.
-_LOWEST_TRAIL = 0x30
 
 
 @dataclass(slots=True, eq=False)
@@ -421,7 +419,7 @@ def _end_of_character(run: bytes, gone: int, charset: Charset) -> int:
     start = charset.scan(run[:gone], False, Faults(), 0)[1]
     end = gone
     while (
-        start < end < len(run) and run[end] >= _LOWEST_TRAIL and _is_half_a_character(run[start:end], charset)
+        start < end < len(run) and run[end] >= LOWEST_TRAIL and _is_half_a_character(run[start:end], charset)
     ):
         end += 1
     return end
