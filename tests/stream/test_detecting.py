@@ -181,6 +181,19 @@ def test_a_filler_in_utf8_is_no_chinese_word(filler):
     assert every_way(f"{filler}\n".encode()) == f"{filler}\n"
 
 
+@pytest.mark.parametrize("name", ["魏权", "肖远", "莫萍", "楼平", "史微帅", "薛迎强"])
+@pytest.mark.parametrize("record", ["%s\n", "user=%s login ok\n", "1024,%s,2026-01-02\r\n"])
+def test_a_strangers_name_that_is_a_jumble_in_utf8_is_read_as_gbk_with_a_warning(record, name):
+    sender = Sender()
+    sender.send(encoded(record % name, "gbk"))
+    assert (sender.end(), sender.stats.uncertain) == (record % name, 1)
+
+
+@pytest.mark.parametrize("word", ["21°С", "5 м²", "«не»", "µΩ", "10 μг", "дʼУаз", "բար", "θò", "ФСС", "çà"])
+def test_a_short_word_with_a_symbol_or_a_borrowed_letter_stays_utf8(word):
+    assert every_way(f"{word}\n".encode()) == f"{word}\n"
+
+
 @pytest.mark.parametrize("name", ["郑平", "陆志", "钱霞"])
 def test_a_name_that_is_valid_utf8_by_chance_waits_for_the_next_record(name):
     text = f"PID|1||7||{name}\r{CHINESE}"

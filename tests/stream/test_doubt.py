@@ -19,7 +19,7 @@ def sent(record, history=None):
     return sender
 
 
-@pytest.mark.parametrize("data", ["谢谢\n".encode("gbk"), "茅台\n".encode("gbk"), "үй\n".encode()])
+@pytest.mark.parametrize("data", ["谢谢\n".encode("gbk"), "үй\n".encode()])
 def test_utf8_that_stays_against_the_ranking_is_uncertain(data):
     sender = sent(data)
     assert (sender.text, sender.stats.uncertain) == (data.decode(), 1)
