@@ -6,13 +6,12 @@ So a short valid record is priced both ways. Margins are in nats.
 
 import math
 import re
-import unicodedata
-from bisect import bisect
 from functools import lru_cache
 
 from ..charsets import CONTINUATIONS, UTF_8, Charset, MultiByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in, is_valid_utf8
 from ..model import text_cost
+from . import jumbles
 from .doubt import find_utf8_record
 from .guess import TEMPERATURE
 from .priors import BY_NAME
@@ -36,17 +35,10 @@ LABEL_HABIT = 15.0
 UTF8_MARGIN = 3.0
 #: The same for a stranger's. Chinese names that are valid by chance, such as 郑平, lead by up to 4.5.
 STRANGERS_MARGIN = 5.0
-#: Valid UTF-8 from a stranger is read as GBK only if that wins by this margin, and costs no more than
-#: everyday Chinese does for each character. The margin alone would change Kazakh үй.
-GBK_MARGIN = 5.0
+#: Valid UTF-8 from a stranger is read in another charset only if that wins by this margin.
+LEGACY_MARGIN = 5.0
+#: A word of GBK must also cost no more than this for each character. The margin alone would change Kazakh үй.
 EVERYDAY_CHINESE = 9.5
-#: A name may cost this much for each character, if its UTF-8 reading is a jumble of alphabets. Nineteen in
-#: twenty such names cost less, and μг and the phonetic θò cost more.
-CHINESE_NAME = 13.5
-#: What a jumble costs. The model prices each letter of an alphabet that it lacks without regard to the last.
-JUMBLE = 12.0
-#: The most confidence for such a name. Phonetic spelling has jumbles too, so the choice is always reported.
-BY_A_JUMBLE = 0.9
 
 GBK = BY_NAME["GBK"]
 _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_ENDS)
@@ -55,13 +47,6 @@ _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _MAX_WORDS = 32
 #: A sender repeats the few short lines that are valid by chance, such as 状态. Their margins are kept.
 _SHORT_RECORD = 64
-#: Two to four common hanzi that are valid UTF-8, and that no letter touches.
-_LIKE_A_NAME = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xc2-\xdf][\xa1-\xbf]){2,4}(?![A-Za-z\x80-\xff])")
-#: The first code points of Latin, its rare letters, phonetic letters, modifiers and marks, and then of Greek,
-#: Cyrillic, Armenian, Hebrew, Arabic, Syriac, Thaana and N'Ko. Before them all are symbols.
-_ALPHABETS = "\u00c0\u0180\u0250\u02b0\u0300\u0370\u0400\u0530\u0590\u0600\u0700\u0780\u07c0"
-#: Those symbols that a word of any alphabet may touch, as in °С and м².
-_BESIDE_WORDS = "«»¿¡°µ·±®²³"
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
 #: A fault, or one character three times over. The filler ÿÿÿ is not 每每每.
 _NO_WORD = re.compile("\ufffd|([\u4e00-\u9fff])\\1\\1")
@@ -149,19 +134,23 @@ def best_word_margin(valid: bytes, rival: Charset, truncated: bool) -> float:
 
 
 def judge_from_stranger(records: bytes, candidates: tuple[Charset, ...] | None, truncated: bool) -> Verdict:
-    """Valid UTF-8 from a stranger leaves as it came, unless it is plainly a word of GBK.
+    """Valid UTF-8 from a stranger stays, unless it is plainly a word of GBK or an East Asian name.
 
     If it reads well in some legacy charset too, it waits for a later record to show which it is. If none
     comes, the verdict has the ranking's confidence, so that a choice against the ranking is reported.
     """
-    jumble = JUMBLE if _has_jumble(records) else 0.0
-    guesses = rank(records, candidates, truncated=truncated, opening=False, prior={UTF_8: jumble})
+    jumbled = jumbles.find(records)
+    prior = jumbles.COST if jumbled else 0.0
+    guesses = rank(records, candidates, truncated=truncated, opening=False, prior={UTF_8: prior})
+    best = guesses[0]
     as_utf8 = next((guess for guess in guesses if guess.charset is UTF_8), None)
-    if as_utf8 is None or (guesses[0] is as_utf8 and margin_of(guesses) >= STRANGERS_MARGIN):
+    if as_utf8 is None or (best is as_utf8 and margin_of(guesses) >= STRANGERS_MARGIN):
         return Verdict(UTF_8, clear=True)
+    if jumbled and as_utf8.cost - best.cost >= LEGACY_MARGIN and jumbles.are_names(jumbled, best.charset):
+        return Verdict(best.charset, clear=False, confidence=min(best.confidence, jumbles.MOST_CONFIDENCE))
     as_gbk = next((guess for guess in guesses if guess.charset is GBK), as_utf8)
-    if as_utf8.cost - as_gbk.cost >= GBK_MARGIN and reads_as_chinese_words(records):
-        return Verdict(GBK, clear=False, confidence=min(as_gbk.confidence, BY_A_JUMBLE if jumble else 1.0))
+    if as_utf8.cost - as_gbk.cost >= LEGACY_MARGIN and reads_as_chinese_words(records):
+        return Verdict(GBK, clear=False, confidence=as_gbk.confidence)
     return Verdict(UTF_8, clear=False, confidence=as_utf8.confidence)
 
 
@@ -187,24 +176,12 @@ def _chance(margin: float) -> float:
 
 
 def reads_as_chinese_words(valid: bytes) -> bool:
-    """Whether the GBK reading of `valid` has everyday words of two or more characters, or else names."""
+    """Whether the GBK reading of `valid` has everyday words of two or more characters."""
     text = GBK.decode(valid)
     words = list(dict.fromkeys(_CHINESE_WORD.findall(text)))
     if not words or _NO_WORD.search(text):
         return False
-    limit = CHINESE_NAME if _has_jumble(valid) else EVERYDAY_CHINESE
-    return text_cost("\n".join(words)) <= limit * sum(map(len, words))
-
-
-def _has_jumble(valid: bytes) -> bool:
-    """Whether it has what could be a Chinese name, and is a word in no alphabet, as κȨ is for 魏权."""
-    for word in map(bytes.decode, _LIKE_A_NAME.findall(valid)):
-        alphabets = {bisect(_ALPHABETS, character) for character in word.strip(_BESIDE_WORDS)}
-        categories = list(map(unicodedata.category, word))
-        # A mark has no letter to stand on, or a code point is unassigned.
-        if len(alphabets) > 1 or categories[0] == "Mn" or "Cn" in categories:
-            return True
-    return False
+    return text_cost("\n".join(words)) <= EVERYDAY_CHINESE * sum(map(len, words))
 
 
 def _decodes(data: bytes, charset: Charset, truncated: bool) -> bool:

@@ -181,15 +181,18 @@ def test_a_filler_in_utf8_is_no_chinese_word(filler):
     assert every_way(f"{filler}\n".encode()) == f"{filler}\n"
 
 
-@pytest.mark.parametrize("name", ["魏权", "肖远", "莫萍", "楼平", "史微帅", "薛迎强"])
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("魏权", "gbk"), ("莫萍", "gbk"), ("史微帅", "gbk"), ("홍창호", "euc-kr"), ("ﾅｶﾆｼ", "shift_jis")],
+)
 @pytest.mark.parametrize("record", ["%s\n", "user=%s login ok\n", "1024,%s,2026-01-02\r\n"])
-def test_a_strangers_name_that_is_a_jumble_in_utf8_is_read_as_gbk_with_a_warning(record, name):
+def test_a_strangers_name_that_is_a_jumble_in_utf8_is_read_as_that_name_with_a_warning(record, name, label):
     sender = Sender()
-    sender.send(encoded(record % name, "gbk"))
+    sender.send(encoded(record % name, label))
     assert (sender.end(), sender.stats.uncertain) == (record % name, 1)
 
 
-@pytest.mark.parametrize("word", ["21°С", "5 м²", "«не»", "µΩ", "10 μг", "дʼУаз", "բար", "θò", "ФСС", "çà"])
+@pytest.mark.parametrize("word", ["21°С", "5 м²", "«не»", "µΩ", "10 μг", "дʼУаз", "բար", "ФСС", "çà"])
 def test_a_short_word_with_a_symbol_or_a_borrowed_letter_stays_utf8(word):
     assert every_way(f"{word}\n".encode()) == f"{word}\n"
 

@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gateway.charsets import Policy
-from gateway.detection import detector, ranking
+from gateway.detection import detector, jumbles, ranking
 from gateway.detection.utf8 import reads_as_chinese_words
 from gateway.stream.hold import MAX_WAIT
 from gateway.stream.stage import MAX_HELD
@@ -77,7 +77,8 @@ characters = st.characters(min_codepoint=0x20, exclude_categories=["Cs"]) | st.s
 
 @given(st.text(characters), packet_sizes, st.booleans(), st.sampled_from([0, 0.3]))
 def test_valid_utf8_leaves_unchanged(text, sizes, per_line, pause):
-    assume(not reads_as_chinese_words(text.encode()))
+    starts = [text[:end].encode() for end in range(len(text) + 1)]  # A pause may come after any of them.
+    assume(not any(reads_as_chinese_words(start) or jumbles.find(start) for start in starts))
     sender = Sender(per_line=per_line)
     for packet in split(text.encode(), sizes):
         sender.send(packet)

@@ -1,0 +1,48 @@
+"""East Asian names that are valid UTF-8 by chance, as one Chinese name of two characters in sixteen is.
+
+A name is too rare a word to outweigh UTF-8. But its UTF-8 reading is mostly a *jumble*, which is a word in no
+one alphabet:
+
+>>> [word.decode() for word in find("user=魏权".encode("gbk"))]
+['κȨ']
+"""
+
+import re
+import unicodedata
+from bisect import bisect
+
+from ..charsets import Charset, MultiByte
+from ..model import text_cost
+
+#: What a jumble costs, in nats. The model prices the letters of alphabets that it lacks one by one.
+COST = 12.0
+#: The most that a name may cost for each byte. Nineteen in twenty such Chinese names cost less.
+NAME_COST = 6.75
+#: Phonetic spelling has jumbles too, so a verdict that rests on one is always reported as uncertain.
+MOST_CONFIDENCE = 0.9
+
+#: Two to four common ideographs, Hangul syllables or pairs of half-width kana, which no letter touches.
+_LIKE_A_NAME = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xc2-\xdf][\xa1-\xbf]){2,4}(?![A-Za-z\x80-\xff])")
+#: The first code points of Latin, its rare letters, phonetic letters, modifiers and marks, and then of Greek,
+#: Cyrillic, Armenian, Hebrew, Arabic, Syriac, Thaana and N'Ko. Before them all are symbols.
+_ALPHABETS = "\u00c0\u0180\u0250\u02b0\u0300\u0370\u0400\u0530\u0590\u0600\u0700\u0780\u07c0"
+#: The symbols that a word of any alphabet may touch, as in °С and м².
+_BESIDE_WORDS = "«»¿¡°µ·±®²³"
+
+
+def find(valid: bytes) -> list[bytes]:
+    """The words of some valid UTF-8 that are jumbles, and that could be names in another charset."""
+    return [word for word in _LIKE_A_NAME.findall(valid) if _is_jumble(word.decode())]
+
+
+def _is_jumble(word: str) -> bool:
+    alphabets = {bisect(_ALPHABETS, character) for character in word.strip(_BESIDE_WORDS)}
+    categories = list(map(unicodedata.category, word))
+    starts_with_a_mark = categories[0] == "Mn"
+    is_unassigned = "Cn" in categories
+    return len(alphabets) > 1 or starts_with_a_mark or is_unassigned
+
+
+def are_names(words: list[bytes], charset: Charset) -> bool:
+    limit = NAME_COST * sum(map(len, words))
+    return isinstance(charset, MultiByte) and text_cost(charset.decode(b"\n".join(words))) <= limit
