@@ -61,6 +61,8 @@ FILES = {
         "00 'asm' 01",
     ],
     "an SQLite database": ["'SQLite' 20 'format' 20 '3' 00"],
+    "a NumPy array": ["93 'NUMPY' [01-03] 00"],
+    "a FITS picture or table": ["'SIMPLE' 20 20 '=' 20 20 20 20 20 20 20"],
     "a Parquet table": ["'PAR1' 15"],
     "an Avro table": ["'Obj' 01"],
     "a serialised Java object": ["ac ed 00 05"],

@@ -87,6 +87,8 @@ NOT_TEXT = {
     "LDAP": (b"0\x17\2\1\1`\x12\2\1\3\4\x09cn=nobody\x80\2pw", "LDAP"),
     "Thrift": (b"\x82\x21\1\3Log\x18\2ok\0", "Thrift"),
     "ZeroMQ": (b"\xff" + bytes(7) + b"\1\x7f", "ZeroMQ"),
+    "NumPy": (b"\x93NUMPY\1\0v\0{'descr': '<f8'}", "NumPy"),
+    "FITS": (b"SIMPLE  =" + b"T".rjust(21) + b"END".ljust(80) + NAME, "FITS"),
     "binkp": (b"\x80\x0d\0SYS " + NAME, "binkp"),
     "EMSI": (b"**EMSI_DAT000A{" + NAME + b"}1F3C\r", "EMSI"),
     "ZVT": (bytes.fromhex("060006000000de0978"), "ZVT"),
