@@ -26,13 +26,13 @@ _LIKE_A_NAME = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xc2-\xdf][\xa1-\xbf]){2,
 #: The first code points of Latin, its rare letters, phonetic letters, modifiers and marks, and then of Greek,
 #: Cyrillic, Armenian, Hebrew, Arabic, Syriac, Thaana and N'Ko. Before them all are symbols.
 _ALPHABETS = "\u00c0\u0180\u0250\u02b0\u0300\u0370\u0400\u0530\u0590\u0600\u0700\u0780\u07c0"
-#: The symbols that a word of any alphabet may touch, as in °С and м².
-_BESIDE_WORDS = "«»¿¡°µ·±®²³"
+#: The symbols that a word of any alphabet may touch, as in °С, м² and кΩ. The last two are Greek letters.
+_BESIDE_WORDS = "«»¿¡°µ·±®²³μΩ"
 
 
-def find(valid: bytes) -> list[bytes]:
-    """The words of some valid UTF-8 that are jumbles, and that could be names in another charset."""
-    return [word for word in _LIKE_A_NAME.findall(valid) if _is_jumble(word.decode())]
+def find(data: bytes) -> list[bytes]:
+    """The words that are jumbles in UTF-8, and that could be names in another charset."""
+    return [word for word in _LIKE_A_NAME.findall(data) if _is_jumble(word.decode())]
 
 
 def _is_jumble(word: str) -> bool:
@@ -43,6 +43,9 @@ def _is_jumble(word: str) -> bool:
     return len(alphabets) > 1 or starts_with_a_mark or is_unassigned
 
 
-def are_names(words: list[bytes], charset: Charset) -> bool:
-    limit = NAME_COST * sum(map(len, words))
-    return isinstance(charset, MultiByte) and text_cost(charset.decode(b"\n".join(words))) <= limit
+def are_names(valid: bytes, charset: Charset) -> bool:
+    """Whether it has jumbles, and they read as names in `charset`."""
+    words = find(valid)
+    if not (words and isinstance(charset, MultiByte)):
+        return False
+    return text_cost(charset.decode(b"\n".join(words))) <= NAME_COST * sum(map(len, words))

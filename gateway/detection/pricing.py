@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
 from ..model.alphabet import GAP, OTHER_LANGUAGE, UNITS
 from ..model.prices import model
+from . import jumbles
 from .allowances import misfit_cost, price
 from .guess import Guess, Query, cost_of
 from .letters import count_foreign
@@ -175,6 +176,8 @@ def _read(charset: Charset, data: bytes, query: Query) -> tuple[str, float]:
     cost = (len(data) - used) * UNFINISHED_BYTE
     if isinstance(charset, MultiByte) and charset.codec == "gb18030":
         cost += FOUR_BYTES_LOST * len(_UNUSED_IN_GB18030.findall(data))
+    if charset is UTF_8 and jumbles.find(data):
+        cost += jumbles.COST
     is_all_damage = charset is UTF_8 and "\ufffd" in text and text.replace("\ufffd", "").isascii()
     if is_all_damage and (query.candidates or query.prior.keys() != {UTF_8}):
         cost += UNLIKELY_DAMAGE

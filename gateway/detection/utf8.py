@@ -139,14 +139,12 @@ def judge_from_stranger(records: bytes, candidates: tuple[Charset, ...] | None, 
     If it reads well in some legacy charset too, it waits for a later record to show which it is. If none
     comes, the verdict has the ranking's confidence, so that a choice against the ranking is reported.
     """
-    jumbled = jumbles.find(records)
-    prior = jumbles.COST if jumbled else 0.0
-    guesses = rank(records, candidates, truncated=truncated, opening=False, prior={UTF_8: prior})
+    guesses = rank(records, candidates, truncated=truncated, opening=False, prior={UTF_8: 0.0})
     best = guesses[0]
     as_utf8 = next((guess for guess in guesses if guess.charset is UTF_8), None)
     if as_utf8 is None or (best is as_utf8 and margin_of(guesses) >= STRANGERS_MARGIN):
         return Verdict(UTF_8, clear=True)
-    if jumbled and as_utf8.cost - best.cost >= LEGACY_MARGIN and jumbles.are_names(jumbled, best.charset):
+    if as_utf8.cost - best.cost >= LEGACY_MARGIN and jumbles.are_names(records, best.charset):
         return Verdict(best.charset, clear=False, confidence=min(best.confidence, jumbles.MOST_CONFIDENCE))
     as_gbk = next((guess for guess in guesses if guess.charset is GBK), as_utf8)
     if as_utf8.cost - as_gbk.cost >= LEGACY_MARGIN and reads_as_chinese_words(records):

@@ -192,7 +192,7 @@ def test_a_strangers_name_that_is_a_jumble_in_utf8_is_read_as_that_name_with_a_w
     assert (sender.end(), sender.stats.uncertain) == (record % name, 1)
 
 
-@pytest.mark.parametrize("word", ["21°С", "5 м²", "«не»", "µΩ", "10 μг", "дʼУаз", "բար", "ФСС", "çà"])
+@pytest.mark.parametrize("word", ["21°С", "5 м²", "«не»", "µΩ", "10 μг", "5 кΩ", "дʼУаз", "բար", "ФСС", "çà"])
 def test_a_short_word_with_a_symbol_or_a_borrowed_letter_stays_utf8(word):
     assert every_way(f"{word}\n".encode()) == f"{word}\n"
 
