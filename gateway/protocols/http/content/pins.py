@@ -23,15 +23,15 @@ PINNED_ELEMENTS = frozenset(
     b"a area base link form button input img image script frame iframe embed object source track audio video "
     b"meta body table thead tbody tfoot tr td th".split()
 )
-_URL_ATTRIBUTES = frozenset(b"href src action formaction data background poster".split())
+_URL_ATTRIBUTES = frozenset(b"href xlink:href src action formaction data background poster".split())
 _SRCSET_ATTRIBUTES = frozenset((b"srcset", b"imagesrcset"))
 
 _QUERY = re.compile(
     rb"""
     \s*+
     (?: https?: | (?! [a-z][a-z0-9+.-]*: ) )    # The URL is relative or http(s). Others are always UTF-8.
-    (?> (?: &\# | [^?\#] )* )                   # Its path, in which "&#" starts a reference, not a fragment.
-    \? (?P<query> (?> (?: &\# | [^\#] )* ) )
+    (?> (?: &\#[0-9x] | [^?\#] )* )             # Its path, in which "&#2" starts a reference, not a fragment.
+    \? (?P<query> (?> (?: &\#[0-9x] | [^\#] )* ) )
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -48,7 +48,8 @@ _REFRESH = re.compile(
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _OUTSIDE_ASCII = re.compile(r"[^\x00-\x7f]+")
-_REFERENCE = re.compile(r"&#?[0-9A-Za-z]{2,31};")
+# A number needs no semicolon. Nor do the oldest names, but "&copy=1" is a parameter.
+_REFERENCE = re.compile(r"&#[0-9]{1,31};?|&#[Xx][0-9A-Fa-f]{1,31};?|&[0-9A-Za-z]{2,31}+(?:;|(?!=))")
 
 
 @lru_cache(maxsize=64)
