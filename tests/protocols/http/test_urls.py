@@ -44,6 +44,7 @@ PAIRS = [
     (TO_GBK, "a=%e4%b8%ad+%2B&b=%E4%B8%AD%20c&c=%7e+%2f", "a=%D6%D0+%2B&b=%D6%D0%20c&c=%7e+%2f"),
     (TO_GBK, "a=%E4%B8%AD,%E6%96%87;b=%E4%B8%AD%2C", "a=%D6%D0,%CE%C4;b=%D6%D0%2C"),
     (TO_GBK, "a=" + escaped("한"), "a=%26%2354620%3B"),
+    (TO_GBK, f"a=%E4%B8%AD%3B;b={escaped('한')};c=1", "a=%D6%D0%3B;b=%26%2354620%3B;c=1"),
     (TO_GBK, "&".join(f"w={escaped(word, 'gbk')}" for word in ("目录", "系统", "学校", "中文")), None),
     (TO_GBK, "_charset_=UTF-8&a=_charset_=UTF-8", "_charset_=GBK&a=_charset_=UTF-8"),
     (TO_GBK, "_charset_=gb2312", None),
@@ -52,6 +53,15 @@ PAIRS = [
     (plan("gbk"), "a=%C4%BF%C2%BC", "a=" + escaped("目录")),
     (plan("gbk"), "a=%e4%b8%ad%e6%96%87&b=%D6%D0", "a=%e4%b8%ad%e6%96%87&b=%E4%B8%AD"),
     (plan("iso-2022-jp"), "a=%1B$B$%3D%1B(B", "a=" + escaped("そ")),
+    (
+        plan("iso-2022-jp"),
+        "a=%1B$B$=;H%1B(B;b=1&c=%1B$B$=%1B(B",
+        f"a={escaped('そ使')};b=1&c={escaped('そ')}",
+    ),
+    (plan("auto"), "charset=iso-2022-jp&a=%1B$B$=%1B(B", "charset=UTF-8&a=" + escaped("そ")),
+    (plan("auto"), "charset=iso-2022-jp&a=1", None),
+    (plan("gbk"), "hash=%9B%C8%91Z%FA%95%17%A4%5C%DFG%21%FB%CA%02%E5%DB%D0%23%F6", None),
+    (plan("gbk"), "a=%D6%D0%CE%C4%01%B1%B1%BE%A9", "a=" + escaped("中文\x01北京")),
     (plan("auto"), "a=caf%c3%a9", None),
     (
         plan("auto"),
@@ -97,6 +107,36 @@ def test_json_or_xml_that_is_called_a_form_gains_no_escapes(template):
     text = template.format(NOTICE)
     assert exchange(post(FORM, text.encode("gbk")), route=plan(client="gbk"))[0].body == text.encode()
     assert exchange(post(FORM, text.encode()), route=TO_GBK)[0].body == text.encode()
+
+
+@pytest.mark.parametrize("text", ["天气,city=北京 v=1\n天气 1 + 1; 100%\r\n", "a=中文+b&c=%20\n"])
+def test_a_body_with_no_escapes_gains_none(text):
+    assert exchange(post(FORM, text.encode("gbk")), route=plan("gbk"))[0].body == text.encode()
+    assert exchange(post(FORM, text.encode()), route=TO_GBK)[0].body == text.encode("gbk")
+
+
+def test_a_reference_in_such_a_body_does_not_part_its_value():
+    assert exchange(post(FORM, "a=中 한".encode()), route=TO_GBK)[0].body == b"a=\xd6\xd0 %26#54620%3B"
+
+
+def test_the_line_end_after_a_form_does_not_join_its_last_value():
+    assert exchange(post(FORM, b"a=%E4%B8%AD%0A\r\n"), route=TO_GBK)[0].body == b"a=%D6%D0%0A\r\n"
+
+
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_xml_in_a_value_declares_its_new_charset(repeats):
+    def form(codec):
+        xml = f'<?xml version="1.0" encoding="{codec}"?><a>{NOTICE * repeats}</a>'
+        return urlencode({"xml": xml}, encoding=codec).encode()
+
+    for route, sent, wanted in ((plan("auto"), "GBK", "utf-8"), (TO_GBK, "utf-8", "GBK")):
+        assert requests_of(once([(CLIENT, post(FORM, form(sent)))], route))[0].body == form(wanted)
+
+
+def test_a_value_that_recurs_is_evidence_once():
+    pairs = [("unit", "件")] * 600 + [("note", NOTICE)]
+    dialogue = once([(CLIENT, post(FORM, urlencode(pairs, encoding="gbk").encode()))], plan("auto"))
+    assert parse_qsl(requests_of(dialogue)[0].body.decode()) == pairs
 
 
 @given(st.binary(), st.sampled_from([b"", b"/;"]))
@@ -180,3 +220,11 @@ def test_webdavs_destination_is_converted_as_the_target_is(origin):
     for route, codec in ((plan(client="auto"), "utf-8"), (plan(client="gbk"), "utf-8"), (TO_GBK, "gbk")):
         forwarded, _ = exchange(asked, route=route)
         assert (forwarded.start.decode(), forwarded.fields["destination"]) == move(codec)
+
+
+def test_so_is_a_locked_resource_but_not_its_token():
+    def conditions(codec):
+        return f'<http://shop.example/{escaped("通知", codec)}> (<opaquelocktoken:1/%D6%D0> ["a"])'
+
+    asked = request(b"/%CD%A8%D6%AA", b"If: " + conditions("gbk").encode(), method=b"DELETE")
+    assert exchange(asked, route=plan("gbk"))[0].fields["if"] == conditions("utf-8")

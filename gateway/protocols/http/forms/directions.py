@@ -5,30 +5,38 @@
 `submission.py` keeps the values in order. The classes here say what charset each is in, and convert it.
 """
 
+import re
 from collections.abc import Iterator
 
 from ....charsets import ISO_2022_JP_1, UTF_8, UTF_16BE, Charset
 from ....charsets.ascii import ASCII_BYTES
+from ....charsets.iso2022jp import Iso2022Jp
 from ....detection.detector import Detector
 from ....detection.prior import Label, Scope, Trust
 from ....detection.utf8 import habit_of, utf8_margin
 from ....detection.verdict import CONFIDENT
+from ....guard.noise import FIRST_LETTER_COST
+from ....model import text_cost
 from ....stream.jis import find_switch
 from ....stream.named import Named
 from ....stream.readers import with_repair
-from ....stream.stage import END, NO_HURRY, steps
+from ....stream.stage import END, NO_HURRY, Stage, steps
 from ...relay import CLIENT, UPSTREAM
 from ..content.escapes import CharacterReferences
 from ..content.pins import browsers_know, can_pin
 from ..exchange.browsers import is_from_a_page
 from ..link import Link
 from ..wire.heads import Fields
-from .submission import Submission
+from .submission import Submission, through
 from .values import BROWSERS_CHARSET_FIELD, Escaped, Value
 
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
 _ENOUGH_HIGH_BYTES = 1 << 10
 _MAX_EVIDENCE = 16 << 10
+#: In nats for each byte. None of 5,185 real records and words cost more, and 97% of 16-byte hashes did.
+_NOISE_COST = 7.0
+_NOISE_SAMPLE = 128
+_CONTROLS = re.compile(rb"[\0-\x1f]+")
 
 
 def submission_for(link: Link, fields: Fields) -> Submission | None:
@@ -45,6 +53,13 @@ def submission_for(link: Link, fields: Fields) -> Submission | None:
     return ToLegacy(link, charset)
 
 
+def _reads_as_noise(data: bytes, charset: Charset) -> bool:
+    if not charset.keeps_ascii:
+        return False
+    words = [charset.decode(word) for word in _CONTROLS.split(data)]
+    return text_cost(" ".join(words)) > FIRST_LETTER_COST + _NOISE_COST * len(data)
+
+
 class FromLegacy(Submission):
     """A value alone is a word or two, so the detector takes all of a request's values as one record."""
 
@@ -52,12 +67,20 @@ class FromLegacy(Submission):
     #: A line from each value that has a byte outside ASCII.
     _evidence = b""
     _high_bytes = 0
+    #: A value has the escapes of ISO-2022-JP, which has no byte outside ASCII to give as evidence.
+    _has_jis = False
     #: The detector that has taken the evidence, unless that has grown since, and the last charset chosen.
     _detector: Detector | None = None
     _verdict: Charset | None = None
 
     def _leaves_alone(self, value: Value) -> bool:
-        return not value.foreign or (value.binary and self._decoding.charset is None)
+        if not (value.foreign and value.binary):
+            return not value.foreign
+        # Controls may part the fields of a text. Only a named charset can tell that from a hash or a token.
+        named = self._decoding.charset
+        return named is None or (
+            not value.valid_utf8 and _reads_as_noise(value.sample[:_NOISE_SAMPLE], named)
+        )
 
     def _new_detector(self, label: Label | None) -> Detector:
         if label is None and self._hint and self._decoding.charset is None:
@@ -66,6 +89,7 @@ class FromLegacy(Submission):
 
     def _learn(self, value: Value) -> None:
         super()._learn(value)
+        self._has_jis |= value.foreign and value.sample.isascii()
         if self._is_ready or self._leaves_alone(value) or value.sample.isascii() or value.own_label:
             return
         sample = value.sample
@@ -79,8 +103,12 @@ class FromLegacy(Submission):
             whole_words = sample.rpartition(b" ")[0]
             if value.truncated and not whole_words.isascii():
                 sample = whole_words
-            self._high_bytes += len(sample.translate(None, ASCII_BYTES))
+        # A value that recurs, such as a unit in each row of a table, says nothing new.
+        if sample + b"\n" in self._evidence:
+            return
         self._evidence += sample + b"\n"
+        if not value.valid_utf8:
+            self._high_bytes += len(sample.translate(None, ASCII_BYTES))
         self._detector = None
         if self._high_bytes >= _ENOUGH_HIGH_BYTES or len(self._evidence) >= _MAX_EVIDENCE:
             self._is_ready = True
@@ -102,6 +130,8 @@ class FromLegacy(Submission):
         named = self._decoding.charset
         if field == BROWSERS_CHARSET_FIELD or (named and named.name == charset.name):
             return True
+        if isinstance(charset, Iso2022Jp):
+            return self._has_jis
         self._decide()
         # A sister charset, such as gb18030 for GBK, reads the values alike.
         verdict = self._verdict
@@ -126,15 +156,19 @@ class FromLegacy(Submission):
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         charset = self._charset_of(value)
         if isinstance(value, Escaped) and value.has_units() and (charset or not value.foreign):
-            return self._decoded(value.runs(), charset or UTF_8)
+            return self._with_units(value, charset or UTF_8)
         is_right = charset is UTF_8 and value.valid_utf8 and not self._decoding.repair and not value.media
         if charset is None or is_right:
             return None
-        return self._decoded(((data, False) for data in value.slices()), charset)
+        stage = self._reader(charset)
+        return through(stage, value.slices()) if value.whole is None else steps(stage, value.whole, END)
 
-    def _decoded(self, runs: Iterator[tuple[bytes, bool]], charset: Charset) -> Iterator[bytes]:
-        stage = with_repair(Named(charset, self._stats), self._decoding, self._stats)
-        for data, is_utf16 in runs:
+    def _reader(self, charset: Charset) -> Stage:
+        return with_repair(Named(charset, self._stats), self._decoding, self._stats)
+
+    def _with_units(self, value: Escaped, charset: Charset) -> Iterator[bytes]:
+        stage = self._reader(charset)
+        for data, is_utf16 in value.runs():
             if is_utf16:
                 yield from steps(stage, b"", END)
                 yield UTF_16BE.decoder(self._stats).to_utf8(data, final=True)

@@ -13,14 +13,17 @@ from contextlib import closing
 
 from ....charsets import UTF_8, Charset
 from ....detection.prior import Label
+from ....stream.labels import relabelling
+from ....stream.stage import END, NO_HURRY, Stage, steps
+from ....stream.xml import Documents
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
 from ..content.media import Kind, MediaType
 from ..link import Link
 from ..wire.heads import HttpError, RequestHead
 from .multipart import Multipart
-from .urls import UrlEncoded, escape_raw_bytes, needs_converting, parts_of
-from .values import BROWSERS_CHARSET_FIELD, Part, Value
+from .urls import UrlEncoded, escape_raw_bytes, needs_converting, parts_of, parts_of_conditions
+from .values import BROWSERS_CHARSET_FIELD, Part, Value, has_separators_as_halves
 
 MAX_VALUE = 16 << 20
 #: How much of a form may wait for evidence. A queued value costs `_OVERHEAD` beyond its bytes.
@@ -29,6 +32,8 @@ _OVERHEAD = 256
 #: Other connections may have a turn after so many parts have been queued, or so many bytes have left.
 _PARTS_IN_A_STEP = 64
 _OUTPUT_IN_A_STEP = 1 << 10
+#: Where to copy or move the target to, and what the client has locked (RFC 4918 §10.3, §10.4).
+_WEBDAV_FIELDS = {b"Destination": parts_of, b"If": parts_of_conditions}
 
 
 class Queue(deque[Part]):
@@ -53,21 +58,22 @@ class Submission(ABC):
         self._stats = link.stats[CLIENT]
         self._charset = charset
         self._target = Queue()
-        self._destination = Queue()
+        self._fields: dict[bytes, Queue] = {}
 
     def take_urls(self, head: RequestHead) -> Iterator[bytes]:
-        """The target, and where WebDAV is to copy or move it to (RFC 4918 §10.3)."""
-        destination = head.fields.get(b"destination", b"")
-        for queue, url in ((self._target, head.target), (self._destination, destination)):
-            if needs_converting(url):
-                yield from self._add(parts_of(url), queue)
+        """The target, and the URLs in WebDAV's fields."""
+        if needs_converting(head.target):
+            yield from self._add(parts_of(head.target), self._target)
+        for name, split in _WEBDAV_FIELDS.items():
+            if (value := head.fields.get(name.lower())) and needs_converting(value):
+                yield from self._add(split(value), self._fields.setdefault(name, Queue()))
 
     def convert_urls(self, head: RequestHead) -> Iterator[bytes]:
         """They are converted last, since a form's values are evidence for them."""
         if self._target:
             head.target = yield from self._as_url(self._target)
-        if self._destination:
-            head.fields.put(b"Destination", (yield from self._as_url(self._destination)))
+        for name, queue in self._fields.items():
+            head.fields.put(name, (yield from self._as_url(queue)))
 
     def _as_url(self, queue: Queue) -> Generator[bytes, None, bytes]:
         url = b""
@@ -81,7 +87,8 @@ class Submission(ABC):
         self._declared = media.declared or self._declared
         reservation = self._link.form_reservation
         queue = Queue()
-        parser = UrlEncoded() if media.kind is Kind.FORM else Multipart(media.boundary)
+        may_be_bare = not has_separators_as_halves(self._charset)
+        parser = UrlEncoded(may_be_bare) if media.kind is Kind.FORM else Multipart(media.boundary)
         with closing(parser):
             for data in slices:
                 if data is None:
@@ -152,6 +159,8 @@ class Submission(ABC):
             pieces = (self._charset.name.encode(),)
         else:
             pieces = self._converted(value)
+        if pieces and value.is_xml():
+            pieces = through(relabelling(Documents(), self._charset), pieces)
         label = None
         if value.media and (pieces or not value.foreign):
             label = self.relabelled(value.media)
@@ -170,6 +179,12 @@ class Submission(ABC):
     @abstractmethod
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         """The value's new bytes, or None if it needs no change."""
+
+
+def through(stage: Stage, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    for piece in pieces:
+        yield from steps(stage, piece, NO_HURRY)
+    yield from steps(stage, b"", END)
 
 
 def _checked_size(value: bytes | bytearray) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from ....charsets.ascii import ASCII_BYTES
 from ..content.escapes import escaper
-from .values import CHARSET_FIELDS, STEP, Escaped, Part, Segment
+from .values import CHARSET_FIELDS, STEP, Bare, Escaped, Part, Segment
 
 # What a part that may need converting has in it.
 _CONCERN = re.compile(
@@ -22,7 +22,16 @@ _CONCERN = re.compile(
     """,
     re.VERBOSE,
 )
-_DELIMITER = re.compile(rb"[&=]")
+# Some servers part pairs at ";" too (HTML 4.01 §B.2.2), and some clients end a body with a line end.
+_DELIMITER = re.compile(rb"[&=;\r\n]")
+_UP_TO_THE_LAST_DELIMITER = re.compile(b".*" + _DELIMITER.pattern, re.DOTALL)
+# The last escape of ISO-2022-JP starts its pairs of bytes, which a link has bare: そ is "$=".
+_ENDS_AMONG_PAIRS = re.compile(
+    rb"(?:\x1b|%1[Bb]) (?:\$|%24) (?! .*? (?:\x1b|%1[Bb]) )", re.VERBOSE | re.DOTALL
+)
+_AMPERSAND = re.compile(rb"&")
+_RESOURCE = re.compile(rb"(?<=<)((?:/|https?:)[^<>]*+)", re.IGNORECASE)
+_ANY_ESCAPE = re.compile(rb"%[0-9A-Fa-fu][0-9A-Fa-f]")
 
 
 def needs_converting(data: bytes) -> bool:
@@ -41,12 +50,22 @@ def parts_of(url: bytes) -> Iterator[Part]:
     yield from UrlEncoded().parse(query, final=True)
 
 
+def parts_of_conditions(field: bytes) -> Iterator[Part]:
+    """WebDAV's If field, as in `</a> (<token>)`. A token stays, though it may have a path in it."""
+    for index, part in enumerate(_RESOURCE.split(field)):
+        yield from parts_of(part) if index % 2 else (part,)
+
+
 class UrlEncoded:
     """Splits `name=value&name=value`, in a query or a body."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_be_bare: bool = False) -> None:
+        """If a part `may_be_bare`, one that has no escapes gains none."""
+        self._may_be_bare = may_be_bare
         #: The start of a part whose delimiter has not come.
         self.unfinished = bytearray()
+        #: What can end that part.
+        self._delimiter = _DELIMITER
         #: That part is a name.
         self._starts_pair = True
         #: That part is the value of the charset field with this name.
@@ -55,14 +74,21 @@ class UrlEncoded:
     def parse(self, data: bytes, final: bool) -> Iterator[Part]:
         """The parts that `data` finishes."""
         at = 0
-        while delimiter := _DELIMITER.search(data, at):
+        while delimiter := self._delimiter.search(data, at):
             end = delimiter.start()
             self.unfinished += data[at:end]
-            yield self._take(is_name=self._starts_pair and delimiter[0] == b"=")
+            is_name = self._starts_pair and delimiter[0] == b"="
+            if not is_name and delimiter[0] != b"&" and _ENDS_AMONG_PAIRS.search(self.unfinished):
+                self._delimiter = _AMPERSAND
+                at = end
+                continue
+            self._delimiter = _DELIMITER
+            yield self._take(is_name)
             # All the parts before the next one of concern leave as one.
             concern = delimiter if self._charset_field else _CONCERN.search(data, end)
-            limit = concern.end() if concern else len(data)
-            at = max(data.rfind(b"&", end, limit), data.rfind(b"=", end, limit)) + 1
+            passed = _UP_TO_THE_LAST_DELIMITER.match(data, end, concern.end() if concern else len(data))
+            assert passed
+            at = passed.end()
             self._starts_pair = data.endswith(b"&", 0, at)
             yield data[end:at]
         self.unfinished += data[at:]
@@ -77,5 +103,6 @@ class UrlEncoded:
         name = self._charset_field
         self._charset_field = bytes(part) if is_name and part in CHARSET_FIELDS else b""
         if name or len(part) > STEP or _CONCERN.search(part):
-            return Escaped(part, name)
+            is_bare = self._may_be_bare and not _ANY_ESCAPE.search(part)
+            return Bare(part, name) if is_bare else Escaped(part, name)
         return bytes(part)

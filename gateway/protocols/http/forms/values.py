@@ -102,6 +102,9 @@ class Value:
             self._unfinished = data[used:] if len(text.encode()) == used else None
         self.valid_utf8 = self._unfinished == b""
 
+    def is_xml(self) -> bool:
+        return (self.whole or self._unescape(bytes(self.raw[:STEP]))).lstrip().startswith(b"<?xml")
+
     def as_label(self) -> Label | None:
         """The charset that it names, if its field is one for that."""
         is_label = self.name in CHARSET_FIELDS and len(self.raw) <= _LONGEST_LABEL and not self.foreign
@@ -123,11 +126,19 @@ class Value:
 Part = bytes | Value
 
 
+class Bare(Value):
+    """One with no escapes, in a body. `curl -d` sends any text so, and the server may read it as it is."""
+
+    def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
+        # Only `&#N;` can bring these delimiters.
+        return (piece.replace(b"&", b"%26").replace(b";", b"%3B") for piece in pieces)
+
+
 class Escaped(Value):
     """A name or a value in a query or a form."""
 
     #: What a server may split a value at. Each stays bare if that is the only way in which it came.
-    _SEPARATORS = b"!$'()*,;:@/?"
+    _SEPARATORS = b"!$'()*,;:@/?="
 
     def has_units(self) -> bool:
         return b"u" in self.raw and _UNICODE_ESCAPES.search(self.raw) is not None
@@ -154,14 +165,18 @@ class Escaped(Value):
 
     def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
         space = b"+" if b"+" in self.raw and not self.in_path else b"%20"
-        # In ISO-2022-JP and Johab, a separator's byte can be half a character.
-        may_be_half = isinstance(charset, Iso2022Jp) or charset.name == "johab"
-        opening = b"" if may_be_half else bytes(self.raw[:STEP]).upper()
-        present = found_in(opening, self._SEPARATORS)
-        bare = bytes([byte for byte in present if b"%%%02X" % byte not in opening])
+        opening = b"" if has_separators_as_halves(charset) else bytes(self.raw[:STEP])
+        if bare := found_in(opening, self._SEPARATORS):
+            opening = opening.upper()
+            bare = bytes([byte for byte in bare if b"%%%02X" % byte not in opening])
         return map(escaper(bare, space), pieces)
 
 
 class Segment(Escaped):
     in_path = True
     _SEPARATORS = b"!$'()*,;:@&=+"
+
+
+def has_separators_as_halves(charset: Charset) -> bool:
+    """Whether the byte of a separator can be half a character."""
+    return isinstance(charset, Iso2022Jp) or charset.name == "johab"
