@@ -111,6 +111,14 @@ def test_what_is_not_a_text_field_passes(body):
     assert converted(body, plan("gbk")) == body
 
 
+@pytest.mark.parametrize("name", ["予定表.txt", "C:\\表\\a.txt"])
+def test_a_name_whose_backslashes_are_doubled(name):
+    def written(codec):
+        return form(part(b'name=f; filename="%s"' % name.encode(codec).replace(b"\\", b"\\\\"), b""))
+
+    assert converted(written("cp932"), plan("sjis")) == written("utf-8")
+
+
 def test_a_field_cannot_become_a_boundary():
     hidden = part(
         b"name=a", "x\r\n--edge\r\n".encode("utf-16le"), b"Content-Type: text/plain; charset=utf-16le"

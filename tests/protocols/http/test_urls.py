@@ -95,6 +95,7 @@ def test_a_form(route, sent, expected):
             b"/%e4%b8%ad%e6%96%87/%C4%BF%C2%BC?%C4%BF%C2%BC",
             f"/%e4%b8%ad%e6%96%87/{escaped('目录')}?{escaped('目录')}",
         ),
+        (plan("latin1"), b"/K%F6ln#a?q=%F6#b", "/K%C3%B6ln#a?q=%C3%B6#b"),
         (plan("auto"), b"/K%F6ln/M%C3%BCnchen", "/K%C3%B6ln/M%C3%BCnchen"),
     ],
 )

@@ -46,14 +46,20 @@ class _Name(Value):
     """A field's or a file's. In ISO-2022-JP a quote may be half a character, and is escaped."""
 
     def __init__(self, raw: bytes, quoted: bool) -> None:
-        super().__init__(raw)
         self._quoted = quoted
+        #: Old curl doubles each backslash, and so the second byte of 表 in Shift_JIS.
+        self._is_doubled = b"\\" in raw and b"\\" not in raw.replace(b"\\\\", b"")
+        super().__init__(raw)
 
     def _unescape(self, data: bytes) -> bytes:
+        if self._is_doubled:
+            data = data.replace(b"\\\\", b"\\")
         return data.replace(b"%22", b'"') if b"\x1b$" in data else data
 
     def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
         name = b"".join(pieces)
+        if self._is_doubled:
+            name = name.replace(b"\\", b"\\\\")
         if isinstance(charset, Iso2022Jp) or b"\x1b$" in self.raw or not self._quoted:
             name = name.replace(b'"', b"%22")
         yield b'"%s"' % name if name and not self._quoted else name

@@ -22,8 +22,8 @@ _CONCERN = re.compile(
     """,
     re.VERBOSE,
 )
-# Some servers part pairs at ";" too (HTML 4.01 §B.2.2), and some clients end a body with a line end.
-_DELIMITER = re.compile(rb"[&=;\r\n]")
+# Some servers part pairs at ";" too. Some clients send a URL's fragment, or end a body with a line end.
+_DELIMITER = re.compile(rb"[&=;#\r\n]")
 _UP_TO_THE_LAST_DELIMITER = re.compile(b".*" + _DELIMITER.pattern, re.DOTALL)
 # The last escape of ISO-2022-JP starts its pairs of bytes, which a link has bare: そ is "$=".
 _ENDS_AMONG_PAIRS = re.compile(

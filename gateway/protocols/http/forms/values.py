@@ -174,7 +174,7 @@ class Escaped(Value):
 
 class Segment(Escaped):
     in_path = True
-    _SEPARATORS = b"!$'()*,;:@&=+"
+    _SEPARATORS = b"!$'()*,;:@&=+#"
 
 
 def has_separators_as_halves(charset: Charset) -> bool:
