@@ -33,7 +33,7 @@ from .values import BROWSERS_CHARSET_FIELD, Escaped, Value
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
 _ENOUGH_HIGH_BYTES = 1 << 10
 _MAX_EVIDENCE = 16 << 10
-#: In nats for each byte. None of 5,185 real records and words cost more, and 97% of 16-byte hashes did.
+#: In nats for each byte. None of 5,185 short texts cost more, and 97% of 16-byte hashes did.
 _NOISE_COST = 7.0
 _NOISE_SAMPLE = 128
 _CONTROLS = re.compile(rb"[\0-\x1f]+")
