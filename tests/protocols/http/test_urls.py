@@ -103,11 +103,19 @@ def test_a_path(route, sent, expected):
     assert exchange(request(sent), OK, route)[0].start.decode() == expected
 
 
-@pytest.mark.parametrize("template", ['{{"a": "+1 %41&{}"}}', '[ "{}" ]', '\n<a b="1">{}</a>'])
+@pytest.mark.parametrize(
+    "template", ['{{"a": "+1 %41&{}"}}', '[ "{}" ]', '[1, "%41{}"]', '\n<a b="1">{}</a>']
+)
 def test_json_or_xml_that_is_called_a_form_gains_no_escapes(template):
     text = template.format(NOTICE)
     assert exchange(post(FORM, text.encode("gbk")), route=plan(client="gbk"))[0].body == text.encode()
     assert exchange(post(FORM, text.encode()), route=TO_GBK)[0].body == text.encode()
+
+
+@pytest.mark.parametrize("route", [plan("auto"), plan("gbk"), TO_GBK])
+def test_a_binary_file_that_is_called_a_form_is_untouched(route):
+    picture = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR&" + NOTICE.encode("gbk") + b";" + NOTICE.encode()
+    assert exchange(post(FORM, picture), route=route)[0].body == picture
 
 
 @pytest.mark.parametrize("text", ["天气,city=北京 v=1\n天气 1 + 1; 100%\r\n", "a=中文+b&c=%20\n"])

@@ -20,8 +20,8 @@ from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
 from ..content.body import Content
 from ..content.document import Document
-from ..content.media import Kind
-from ..content.sniffing import TEXT
+from ..content.media import Kind, MediaType
+from ..content.sniffing import HEADER_SIZE, TEXT, nature_of
 from ..forms.directions import submission_for
 from ..forms.submission import Submission
 from ..forms.urls import escape_raw_bytes, needs_converting
@@ -37,8 +37,12 @@ MAX_BUFFERED = 16 << 20
 BODY_TIMEOUT = 60.0
 
 #: How JSON or XML starts, and no form does. That shows within so many bytes.
-_DOCUMENT = re.compile(rb"""\s*+ (?: (?P<xml> < ) | \{ | \[ \s*+ ["{\[] )""", re.VERBOSE)
+_DOCUMENT = re.compile(
+    rb"""(?: \xef\xbb\xbf )? \s*+ (?: (?P<xml> < ) | \{ | \[ \s*+ (?: ["{\[] | [-.\w]++ \s*+ , ) )""",
+    re.VERBOSE,
+)
 _FIRST_BYTES = 32
+_PLAIN_TEXT = MediaType.parse(b"text/plain")
 
 
 def forward_request(link: Link, exchange: Exchange) -> Steps[None]:
@@ -146,10 +150,13 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     if not content.may_change or b"content-range" in fields:
         return None
     if submission and content.media.kind is Kind.FORM:
-        yield from _before_the_head(content.read_ahead(_FIRST_BYTES), link, fields)
+        yield from _before_the_head(content.read_ahead(HEADER_SIZE), link, fields)
         # Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them.
         if start := _DOCUMENT.match(content.opening, 0, _FIRST_BYTES):
             content.media = content.media._replace(kind=Kind.XML if start["xml"] else Kind.JSON, is_text=True)
+        # It calls a picture a form too.
+        elif nature_of(content.opening[:HEADER_SIZE], _PLAIN_TEXT, is_final=True) is not TEXT:
+            return None
     media = content.media
     if submission and (media.kind is Kind.FORM or (media.kind is Kind.MULTIPART_FORM and media.boundary)):
         rules.relabel(fields, submission.relabelled(media))
