@@ -287,6 +287,49 @@ def test_a_file_whose_controls_are_escaped_cannot_end_its_transfer():
     assert dialogue.got(CLIENT) == ZRQINIT + escaped + ZFIN + "中".encode()
 
 
+ACK, NAK, EOT = b"\x06", b"\x15", b"\x04"
+
+
+def block(number, data=b"\xd6\xd0\xff\x18\x18\x18\x18\x18\x04\x01\0\xff\0\r", mark=b"\x01"):
+    return doubled(mark + bytes([number, 255 - number]) + data + b"\xb0")
+
+
+NO_MORE_FILES = doubled(b"\x01\0\xff") + bytes(130)
+#: What the receiver and the sender say, by turns.
+TRANSFERS = {
+    "xmodem": [NAK, block(1), NAK, block(1), ACK, NOP + block(200), ACK, EOT, ACK],
+    "a request crosses a block": [b"C", block(1)[:5], b"C", block(1)[5:], ACK, block(2), ACK, EOT, ACK],
+    "given up": [b"C", block(1), NAK, b"\x18\x18"],
+    "ymodem": [b"C", block(0), ACK + b"C", block(1, mark=b"\x02"), ACK, EOT, ACK + b"C", NO_MORE_FILES, ACK],
+    "ymodem-g": [b"G", block(0), b"G", block(1) + block(0, b"\0") + EOT, ACK + b"G", NO_MORE_FILES],
+    "kermit": [
+        b"",
+        b'\x019 Sz/ @-#Y3~^>J)0___F"U1@A\r',
+        b"\x019 Y~' @-#Y3~*!J*0+++N\"U1AH\r",
+        b"\x01'!F\xd6\xd0*Z%\r\0\x01(\"D\xff\xff\x02\xb0+7-\r\0",
+        b"\x01'!Y\xd6\xd0*Z%\r",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", TRANSFERS)
+@pytest.mark.parametrize("sender", SIDES)
+@pytest.mark.parametrize("label", ["big5", "auto"])
+def test_other_transfers_pass_untouched_and_text_goes_on_after_them(name, sender, label):
+    turns = TRANSFERS[name]
+    script = [(sender if turn % 2 else 1 - sender, data) for turn, data in enumerate(turns)]
+    script += [(UPSTREAM, BOARD.encode("big5")), (CLIENT, BOARD.encode())]
+    dialogue = replay(TelnetRelay, plan(upstream=label, encode_back=True), script)
+    after = (BOARD.encode(), BOARD.encode("big5"))
+    assert dialogue.got(sender) == b"".join(turns[::2]) + after[sender]
+    assert dialogue.got(1 - sender) == b"".join(turns[1::2]) + after[1 - sender]
+
+
+def test_keys_are_no_block_unless_one_was_asked_for():
+    script = [(UPSTREAM, b"$ "), (CLIENT, "\x01\x01юг".encode("cp1251"))]
+    assert replay(TelnetRelay, plan("cp1251"), script).got(UPSTREAM) == "\x01\x01юг".encode()
+
+
 def test_a_peer_that_reads_no_answers_is_read_no_further():
     dialogue = Dialogue(TelnetRelay, plan(upstream="gbk"))
     dialogue.blocked.add(UPSTREAM)

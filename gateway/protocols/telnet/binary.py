@@ -1,74 +1,97 @@
-"""Finds the spans of a connection that pass untouched: ZMODEM file transfers, and a block terminal's screens.
+"""Finds the spans of a connection that pass untouched: file transfers, and a block terminal's screens.
 
-A hex header is `*`, CAN, `B`, fourteen hex digits and a line end. It is all that a receiver sends, and a
-sender starts and finishes with one. Only its line end is not ASCII, so text goes on after that, and an offer
-that nobody answers leaves nothing behind. A binary header, or a hex one that data follows, starts a span.
-That lasts until its side's next hex header, or until either side cancels with five CANs in a row.
-
-A file cannot imitate those ends. Its CANs are always escaped, and a sender that escapes STX as CAN `B`, as
+ZMODEM. A hex header is `*`, CAN, `B`, fourteen hex digits and a line end. It is all that a receiver sends,
+and a sender starts and finishes with one. Only its line end is not ASCII, so text goes on after that, and an
+offer that nobody answers leaves nothing behind. A binary header, or a hex one that data follows, starts a
+span. That lasts until its side's next hex header, or until either side cancels with five CANs in a row. A
+file cannot imitate those ends. Its CANs are always escaped, and a sender that escapes STX as CAN `B`, as
 `sz -e` does, escapes CR too.
+
+XMODEM and YMODEM. A block is SOH or STX, a number, its complement, and data in which nothing is escaped.
+Telnet may double FF and pad CR, so not even its size is sure. It therefore lasts until the receiver answers,
+and the sender's next byte shows whether another follows.
+
+Kermit. A packet runs from SOH to CR, and both are escaped in its data. Each side's first has its parameters.
 """
 
 import re
-from enum import Enum, auto
 
-from ..relay import Side
+from ..relay import OTHER, Side
 
-CAN = 0x18
+_SOH, _STX, _CAN = 0x01, 0x02, 0x18
 
-_MARK = re.compile(
-    rb"""
-      \*\x18 (?: (?P<data> [ACD][\x00-\x18] | [a-d]\x04     # A binary header, or one with a stated size,
-                         | B (?: 0[24a] | 12 ) )            # or ZSINIT, ZFILE, ZDATA or ZCOMMAND in hex.
-               | (?P<alone> B [0-9a-f]{14} (?=[\r\x8d]) ) )
-    | \x18{5}
-    """,
-    re.VERBOSE,
-)
+_ZMODEM = rb"""
+      \*\x18 (?: (?P<zmodem> [ACD][\x00-\x18] | [a-d]\x04   # A binary header, or one with a stated size,
+                           | B (?: 0[24a] | 12 ) )          # or ZSINIT, ZFILE, ZDATA or ZCOMMAND in hex.
+               | (?P<line_end> B [0-9a-f]{14} (?=[\r\x8d]) ) )
+    | (?P<cancelled> \x18{5} )
+"""
+_OTHER_STARTS = rb"""
+    | [\x01\x02] (?: (?P<block> \x01 (?=\xfe) ) | (?P<file_name> \0 (?=\xff) ) )
+    | (?P<packet> \x01 [!-~] \x20 [SIY] [\x20-~]{2} \x20@-\# )
+"""
+#: For each phase of one side, what ends it. The group that matches is named for the next phase.
+_MOVES = {
+    phase: re.compile(pattern, re.VERBOSE)
+    for phase, pattern in {
+        "text": _ZMODEM + _OTHER_STARTS,
+        "zmodem": _ZMODEM,
+        # Either byte of a line end may have its high bit set, and telnet may pad CR with NUL.
+        "line_end": rb"(?P<text> [\n\x8a] | (?=[^\r\x8d\0]) )",
+        # YMODEM's last block has no name, and is all NULs. It may get no answer.
+        "file_name": rb"(?P<text> (?=\0) ) | (?P<block> (?=[^\xff]) )",
+        "after_block": rb"(?P<block> (?=[\x01\x02]) ) | (?P<text>)",
+        "packet": rb"(?P<after_packet> \r )",
+        "after_packet": rb"(?P<packet> \x01 ) | (?P<text> (?=[^\r\n\0\x11\x13]) )",
+    }.items()
+}
+_CONVERTED = ("text", "after_block", "after_packet")
 _LONGEST_MARK = 17
-#: Either byte of a line end may have its high bit set, and telnet may pad CR with NUL.
-_RETURNS, _LINE_FEEDS = b"\r\x8d\0", b"\n\x8a"
-
-
-class Phase(Enum):
-    TEXT = auto()
-    TRANSFER = auto()
-    #: That of a hex header.
-    LINE_END = auto()
-    #: These last as long as the connection.
-    SCREENS = auto()
+#: A receiver asks for a file's first block with one of these letters, or with NAK. It may ask several times.
+_REQUESTS = b"CG"
+_NAK = b"\x15"
 
 
 class BinarySpans:
     """The two directions of a connection share it."""
 
     def __init__(self) -> None:
-        self._phases = [Phase.TEXT, Phase.TEXT]
+        self._phases = ["text", "text"]
         #: Each side's last bytes, since a mark may be split between packets.
         self._recent = [b"", b""]
 
     def is_under_way(self, side: Side) -> bool:
-        return self._phases[side] is not Phase.TEXT
+        return self._phases[side] not in _CONVERTED
 
     def begin_screens(self) -> None:
-        self._phases = [Phase.SCREENS, Phase.SCREENS]
+        """They last as long as the connection."""
+        self._phases = ["screens", "screens"]
 
     def follow(self, side: Side, data: bytes) -> int:
         """How much of `data` belongs to the text, or to the span, that is under way."""
-        phase = self._phases[side]
-        if phase is Phase.LINE_END:
-            if data[0] not in _RETURNS:
-                self._phases[side] = Phase.TEXT
-            return int(data[0] in _RETURNS + _LINE_FEEDS)
+        phases = self._phases
+        other = OTHER[side]
+        if phases[other] == "block" and data.strip(_REQUESTS):
+            phases[other] = "after_block"
+            self._recent[other] = b""
+        if phases[other] == "after_block" and data[-1] in _REQUESTS:
+            phases[other] = "text"
+
+        phase = phases[side]
         recent = self._recent[side]
         window = recent + data
-        mark = _MARK.search(window) if CAN in window and phase is not Phase.SCREENS else None
-        if mark is None:
+        is_calm = phase in ("text", "zmodem") and not (_CAN in window or _SOH in window or _STX in window)
+        move = None if is_calm or phase not in _MOVES else _MOVES[phase].search(window)
+        if move is None:
             self._recent[side] = window[-_LONGEST_MARK:]
             return len(data)
         self._recent[side] = b""
-        if mark.lastgroup:
-            self._phases[side] = Phase.TRANSFER if mark["data"] else Phase.LINE_END
-        else:
-            self._phases = [Phase.TEXT, Phase.TEXT]
-        return mark.end() - len(recent)
+        if move.lastgroup == "cancelled":
+            self._phases = ["text", "text"]
+        elif phase != "text" or move.lastgroup not in ("block", "file_name") or self._has_asked(other):
+            phases[side] = str(move.lastgroup)
+        return move.end() - len(recent)
+
+    def _has_asked(self, receiver: Side) -> bool:
+        recent = self._recent[receiver]
+        return bool(recent) and recent[-1] in _REQUESTS + _NAK
