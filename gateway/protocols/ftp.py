@@ -12,7 +12,7 @@ And once the server has accepted `OPTS UTF8 ON`, both sides are taken to read UT
 from collections.abc import Sequence
 
 from ..charsets import UTF_8
-from ..charsets.ascii import is_valid_utf8
+from ..charsets.ascii import ESCAPE, is_valid_utf8
 from ..detection.utf8 import habit_of, utf8_margin
 from ..patterns import lazy
 from ..stream.guarded import TextStream
@@ -49,7 +49,8 @@ class _Commands(Wrapper):
         self.more = bool(self._input)
         self._replies.expect_answer_to(line)
         if self._is_server_legacy:
-            passes = self._replies.is_utf8 or not (line.isascii() or self._is_utf8(line))
+            is_plain = line.isascii() and ESCAPE not in line  # ISO-2022-JP has seven bits.
+            passes = self._replies.is_utf8 or not (is_plain or self._is_utf8(line))
         else:
             passes = line.startswith(_INTERRUPT) or self._is_utf8(line)
         output = line if passes else drain(self.inner, line, END if end else urgency)

@@ -31,6 +31,14 @@ def test_a_short_name_is_found_though_it_may_be_valid_in_both_charsets(name, cod
     assert session((CLIENT, command.encode(codec)))[0] == command.encode("gbk")
 
 
+@pytest.mark.parametrize("codec", ["utf-8", "iso2022_jp"])
+def test_a_listed_name_may_have_seven_bits(codec):
+    dialogue = replay(
+        AutoRelay, plan(upstream="iso-2022-jp"), [*LOGIN, (CLIENT, "CWD 日本\r\n".encode(codec))]
+    )
+    assert dialogue.got(UPSTREAM).endswith("CWD 日本\r\n".encode("iso2022_jp"))
+
+
 @pytest.mark.parametrize(
     ("answer", "codec"),
     [
