@@ -341,6 +341,30 @@ def test_an_ascii_query_under_the_default_label_is_answered_in_its_senders_chars
 
 
 @pytest.mark.parametrize(
+    ("label", "codec", "texts", "answer"),
+    [
+        ("8859/5", "cp1251", ["Иванов^Иван^Петрович", "Doe"], "Готово"),
+        ("8859/2", "cp1250", ["Wiśniewska", "Dąbrowski^Bąk", "Górski"], "Błąd"),
+        ("8859/1", "cp1250", ["Dvořák^Jiří", "Novák"], "Přijato"),
+        ("8859/2", "iso8859-2", ["Jaroš", "Dąbrowski", "Doe"], "Błąd"),
+    ],
+)
+@pytest.mark.parametrize("report", ["", "\rNTE|2||normal" * 400])
+def test_the_charset_behind_an_hl7_label_is_found_and_kept(label, codec, texts, answer, report):
+    dialogue = Dialogue(HL7, plan())
+    for text in texts:
+        dialogue.send(CLIENT, block(message(label, text + report), codec))
+        assert dialogue.got(UPSTREAM).endswith(block(message(UTF8, text + report)))
+    dialogue.send(UPSTREAM, block(message(UTF8, answer, answers="1")))
+    assert dialogue.got(CLIENT) == block(message(label, answer, answers="1"), codec)
+
+
+def test_one_pasted_quote_does_not_give_later_hl7_messages_to_the_windows_page():
+    sent = block(message("8859/2", "O’Neil"), "cp1250") + block(message("8859/2", "Jaroš"), "iso8859-2")
+    assert carry(sent).endswith(block(message(UTF8, "Jaroš")))
+
+
+@pytest.mark.parametrize(
     ("label", "sent", "due"),
     [
         ("8859/1", r"M\XFC\ller", r"M\XC3BC\ller"),

@@ -103,6 +103,16 @@ def test_an_unlabelled_hl7_message_is_answered_as_it_was_read():
     assert replay(HL7, ENCODE, script).got(CLIENT) == block(message("", "Готово", answers="1"), "cp1251")
 
 
+@pytest.mark.parametrize("answers", [None, "unknown"])
+def test_an_hl7_order_goes_under_the_label_that_its_receiver_sends(answers):
+    script = [
+        (CLIENT, block(message("8859/2", "Jaroš"), "iso8859-2") + block(message("", control="2"))),
+        (UPSTREAM, block(message(UTF8, "Šťastný", answers=answers))),
+    ]
+    due = block(message("8859/2", "Šťastný", answers=answers), "iso8859-2")
+    assert replay(HL7, ENCODE, script).got(CLIENT) == due
+
+
 @pytest.mark.parametrize(
     ("side", "option"), [(CLIENT, "--reverse encode"), (UPSTREAM, "--upstream-charset auto")]
 )

@@ -8,16 +8,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, filterfalse
 
 from ...charsets import ISO_2022_JP, ISO_2022_JP_1, JIS_X_0201, UTF_8, Charset, MultiByte
 from ...charsets.ascii import ESCAPE, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.labelled import decode_if_plain
-from ...detection.prior import Label, Trust
+from ...detection.prior import Label, Prior, Trust
 from ...framing.converter import PIECE, Converter, Work, encoded, is_quick, take_opening, transcoded
 from ...framing.framer import Record
-from ...framing.text import Plain, RecordReader
+from ...framing.text import Plain, RecordReader, RecordWriter
 from ...stream.labels import relabelling
 from ...stream.options import DecodeOptions
 from ...stream.readers import to_utf8
@@ -72,8 +72,8 @@ class MessageConverter(Converter):
         self._sent = unanswered[side]
         self._received = unanswered[OTHER[side]]
         self.remembered = self._sent.size
-        #: What its last text outside ASCII under software's default label was read in.
-        self._behind_default: Charset | None = None
+        #: What each label's charset has turned out to stand for, in this side's messages.
+        self._meanings: dict[Charset, Charset] = {}
 
     def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         block = record.text
@@ -106,8 +106,9 @@ class MessageConverter(Converter):
     def _convert(self, message: list[bytes], has_bom: bool) -> Iterator[bytes]:
         self.is_cheap = True
         header = read_header(message[0])
+        shown = next(filterfalse(_is_plain, message), b"")
         # With no header it is no HL7, so the route's charset may give even ASCII another meaning.
-        is_plain = header is not None and all(map(_is_plain, message))
+        is_plain = header is not None and not shown
         answered = self._label_of_answered(message[0], header)
         if self._plain is None and answered is None:
             yield from message
@@ -130,7 +131,7 @@ class MessageConverter(Converter):
         pieces = message
         read_in = declared.charset if declared else None
         if not is_plain:
-            pieces, read_in = yield from self._read(message, stated)
+            pieces, read_in = yield from self._read(message, stated, shown)
             if sequences and header and isinstance(read_in, MultiByte):
                 pieces = yield from self.gather(sequences.rejoined(pieces, read_in, header.delimiters))
         unescaped = (yield from sequences.find_text(pieces)) if sequences else b""
@@ -151,9 +152,9 @@ class MessageConverter(Converter):
         rest = iter(pieces)
         opening = yield from take_opening(rest, _OPENING)
         opening, control_id = relabel(opening, wanted if needs_label else None)
+        if stated and read_in:
+            read_in = self._meaning_of(stated, read_in, shown or unescaped)
         if encodes_replies(self._options) and control_id is not None:
-            if stated and stated.trust is Trust.DEFAULT:
-                read_in = self._meaning_of_default(None if is_plain and not unescaped else read_in) or read_in
             self._sent.remember(control_id, self._label_for_reply(stated, read_in))
             self.remembered = self._sent.size
 
@@ -165,10 +166,13 @@ class MessageConverter(Converter):
             yield from encoded(chain([opening], rest), wanted.for_writing().encoder(self.stats, compose=True))
 
     def _label_of_answered(self, opening: bytes, header: Header | None) -> Hl7Label | None:
+        """Under `--reverse encode`, any other message counts as an answer to the latest with a label."""
         if header is None or not self._received.size:
             return None
         control_id = answered_id(opening, header.separator)
-        return None if control_id is None else self._received.answer(control_id)
+        label = None if control_id is None else self._received.answer(control_id)
+        follows_sender = isinstance(self._plain, RecordWriter) and self._options.decoding.charset is None
+        return label or (self._received.latest if follows_sender else None)
 
     def _with_site_table(self, label: Hl7Label) -> Hl7Label:
         route = self._reader.decoding.charset
@@ -176,11 +180,21 @@ class MessageConverter(Converter):
             route = label.charset.as_named(route)
         return label if route is label.charset else label._replace(charset=route)
 
-    def _meaning_of_default(self, shown: Charset | None) -> Charset | None:
-        """A query in ASCII does not show what `8859/1` stands for, though its answer may have names in it."""
-        self._behind_default = shown or self._behind_default
-        known = self._reader.reply_charset if self._options.encode_back else None
-        return self._behind_default or (known if known and known.keeps_ascii and known is not UTF_8 else None)
+    def _meaning_of(self, stated: Hl7Label, read_in: Charset, shown: bytes) -> Charset:
+        """The charset behind a label. `shown` is some of its message's text, unless that is all ASCII.
+
+        A query in ASCII does not show that, though its answer may have names in it. Nor does a name that
+        reads the same in the charset which the sender has shown before.
+        """
+        earlier = self._meanings.get(stated.charset)
+        if earlier and (earlier is read_in or earlier.decode(shown) == read_in.decode(shown)):
+            return earlier
+        if shown:
+            self._meanings[stated.charset] = read_in
+        elif stated.trust is Trust.DEFAULT and self._options.encode_back:
+            known = self._reader.reply_charset
+            return known if known and known.keeps_ascii and known is not UTF_8 else read_in
+        return read_in
 
     def _label_for_reply(self, stated: Hl7Label | None, read_in: Charset | None) -> Hl7Label | None:
         """A reply goes back in the charset that was read, under the sender's own label."""
@@ -194,9 +208,9 @@ class MessageConverter(Converter):
         return None if stated.charset is UTF_8 else stated._replace(charset=read_in)
 
     def _read(
-        self, message: list[bytes], stated: Hl7Label | None
+        self, message: list[bytes], stated: Hl7Label | None, shown: bytes
     ) -> Work[tuple[list[bytes], Charset | None]]:
-        """The message in UTF-8, and the charset that it was read in."""
+        """The message in UTF-8, and the charset that was read. `shown` is its first piece outside ASCII."""
         reader = self._reader
         charset = stated.charset if stated else reader.decoding.charset
         source: Iterable[bytes] = message
@@ -206,8 +220,11 @@ class MessageConverter(Converter):
         self.stats.charset = charset or self.stats.charset  # The last message may have had another label.
         if stated:
             prior = reader.decoding.prior(reader.history, self._trusted(stated, message))
-            may_be_plain = len(message) == 1 and not reader.decoding.repair
-            if may_be_plain and (text := decode_if_plain(prior, message[0])):
+            meant = self._meanings.get(stated.charset, stated.charset)
+            text = decode_if_plain(prior, shown or message[0]) if meant is stated.charset else None
+            if text is None:
+                prior = _with_rival(prior, stated.charset, meant)
+            elif len(message) == 1 and not reader.decoding.repair:
                 return [text], prior.label and prior.label.charset
             is_seven_bit = stated.charset.stateful and all(map(bytes.isascii, message))
             stage = reader.named(stated.charset) if is_seven_bit else reader.labelled(prior)
@@ -260,6 +277,16 @@ def _labelled_as_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
     opening = yield from take_opening(pieces, _OPENING)
     yield relabel(opening, UTF_8_LABEL)[0]
     yield from pieces
+
+
+def _with_rival(prior: Prior, stated: Charset, meant: Charset) -> Prior:
+    """On a route that names no charset, one is still weighed against the label, as a named one would be.
+
+    That is what the label has `meant` before, or else its Windows page, for which HL7 has no name.
+    """
+    rival = meant if meant.ascii_compatible and meant not in (stated, UTF_8) else windows_sister(stated)
+    is_free = prior.named is None and prior.label and prior.label.charset is stated
+    return prior._replace(named=rival, fallbacks=(rival,)) if rival and is_free else prior
 
 
 def _is_plain(piece: bytes) -> bool:

@@ -29,6 +29,8 @@ class Unanswered:
         self._answered: OrderedDict[bytes, Hl7Label] = OrderedDict()
         #: How many blocks are due an answer, with a label or without.
         self.count = 0
+        #: The label of the latest message that had one.
+        self.latest: Hl7Label | None = None
 
     @property
     def size(self) -> int:
@@ -42,6 +44,7 @@ class Unanswered:
         self._answered.pop(key, None)
         if label:
             _add(self._waiting, key, label, MAX_UNANSWERED)
+            self.latest = label if any(label.names) else self.latest
 
     def answer(self, control_id: bytes) -> Hl7Label | None:
         key = _key(control_id)
