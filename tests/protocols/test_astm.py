@@ -100,6 +100,13 @@ def test_a_mutated_frame_never_reaches_the_receiver(at, byte, sizes):
         assert ACK not in dialogue.got(CLIENT)[1:]
 
 
+@pytest.mark.parametrize("sender", [CLIENT, UPSTREAM])
+def test_hl7_in_a_frame_is_relabelled(sender):
+    message = "MSH|^~\\&|四||||||ORU^R01|1|P|2.5||||||{}\rPID|1||許\r"
+    texts = message.format("BIG-5").encode("big5"), message.format("UNICODE UTF-8").encode()
+    assert Link(plan("big5"), sender).deliver(frame(1, texts[sender])) == [(1, texts[1 - sender], ETX)]
+
+
 @pytest.mark.parametrize("size", [1, 2, 3, 5, 7, 240])
 @pytest.mark.parametrize("sender", [CLIENT, UPSTREAM])
 def test_hex_escapes_are_converted_wherever_a_frame_ends(sender, size):

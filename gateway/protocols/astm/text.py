@@ -9,12 +9,14 @@ data too, so they are never what a charset is guessed from.
 import re
 from collections.abc import Iterator
 
-from ...charsets import UTF_8, Faults
+from ...charsets import UTF_8, Charset, Faults
 from ...framing.converter import PIECE, Converter
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
 from ...stream.stage import END, FLUSH, PAUSE
 from ..hl7.escapes import sequences_for
+from ..hl7.labels import label_for
+from ..hl7.message import read_header, relabel
 from .frames import SHORT_TEXT, Frame
 
 _USUAL_DELIMITERS = "|\\^&"
@@ -44,6 +46,14 @@ def _protect_delimiters(faults: Faults, text: bytes) -> None:
         faults.delimiters = header["delimiters"].decode()
     faults.delimiters = faults.delimiters or _USUAL_DELIMITERS
     faults.backslash = "?" if "\\" in faults.delimiters else "\\"
+
+
+def relabelled(text: bytes, target: Charset | None) -> bytes:
+    """Some analysers put HL7 in their frames. If `text`, in UTF-8, has an MSH-18, it is to name `target`."""
+    header = read_header(text) if text.startswith(b"MSH") else None
+    if target and header and header.label and header.label.charset.name != target.name:
+        return relabel(text, label_for(target))[0]
+    return text
 
 
 def split_open_end(text: bytes, escape: bytes) -> tuple[bytes, bytes]:

@@ -15,9 +15,9 @@ from itertools import count
 
 from ...charsets import UTF_8
 from ...framing.framer import cut
-from ...framing.text import Plain
+from ...framing.text import Plain, RecordReader, RecordWriter
 from .frames import NUMBERS, Control, Frame, compose
-from .text import convert_text, respelt, split_open_end
+from .text import convert_text, relabelled, respelt, split_open_end
 
 #: How often a frame is sent before its sender gives up.
 MAX_TRIES = 6
@@ -138,7 +138,11 @@ class Transfer:
         converter = self._converter
         if converter is None:
             return frame.text
+        if isinstance(converter, RecordWriter):
+            frame = frame._replace(text=relabelled(frame.text, converter.target()))
         text = self._open_end + (yield from _joined(convert_text(frame, converter)))
+        if isinstance(converter, RecordReader):
+            text = relabelled(text, UTF_8)
         escape = converter.stats.delimiters[-1].encode()
         text, self._open_end = (text, b"") if frame.is_last else split_open_end(text, escape)
         return (yield from _joined(respelt(text, escape, converter))) if escape + b"X" in text else text
