@@ -9,15 +9,17 @@ server's charset. A command that is in that charset already therefore passes as 
 And once the server has accepted `OPTS UTF8 ON`, both sides are taken to read UTF-8.
 """
 
+import unicodedata
 from collections.abc import Sequence
 
-from ..charsets import UTF_8
+from ..charsets import UTF_8, SingleByte
 from ..charsets.ascii import ESCAPE, is_valid_utf8
 from ..detection.utf8 import habit_of, utf8_margin
 from ..patterns import lazy
+from ..stream.encoding import EncodeBack
 from ..stream.guarded import TextStream
 from ..stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper, drain
-from .relay import UPSTREAM, Client, RouteOptions
+from .relay import CLIENT, UPSTREAM, Client, RouteOptions
 from .text import TextRelay
 
 #: A longer command is passed on in pieces.
@@ -61,6 +63,8 @@ class _Commands(Wrapper):
         charset = self.inner.legacy_charset
         if charset is None or charset is UTF_8 or line.isascii() or not is_valid_utf8(line):
             return False
+        if isinstance(charset, SingleByte) and not unicodedata.is_normalized("NFC", line.decode()):
+            return True  # A letter and its accent, though the model knows only the two composed.
         # A short name in GBK can be valid UTF-8 too, and 陆 is a likelier name on its server than ½.
         # Some clients ask for UTF-8 and go on without it, so that only ends the benefit of the doubt.
         habit = 0 if self._replies.is_utf8 else habit_of(charset)
@@ -130,5 +134,9 @@ class FtpRelay(TextRelay):
         commands, replies = super().open_streams()
         self.watch.protocols = ()
         replies.stage = answers = _Replies(replies.stage)
+        if isinstance(commands.stage, EncodeBack):
+            # macOS spells the accents of a file name apart, and a whole command can wait for them.
+            target = self.options.decoding.fixed_charset or replies
+            commands.stage = EncodeBack(target, self.stats[CLIENT], compose=True)
         commands.stage = _Commands(commands.stage, answers, self.options.legacy is UPSTREAM)
         return commands, replies

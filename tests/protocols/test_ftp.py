@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 
@@ -29,6 +31,15 @@ def test_a_name_reaches_the_server_in_its_charset_whether_it_was_typed_or_listed
 def test_a_short_name_is_found_though_it_may_be_valid_in_both_charsets(name, codec):
     command = f"SIZE {name}\r\n"
     assert session((CLIENT, command.encode(codec)))[0] == command.encode("gbk")
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("GONÇALVES", "cp1252"), ("ガイド", "cp932"), ("보고서", "cp949")]
+)
+def test_a_name_from_macos_is_composed(name, codec):
+    command = f"STOR {name}\r\n"
+    script = [*LOGIN, (CLIENT, unicodedata.normalize("NFD", command).encode())]
+    assert replay(AutoRelay, plan(upstream=codec), script).got(UPSTREAM).endswith(command.encode(codec))
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "iso2022_jp"])
