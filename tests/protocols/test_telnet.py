@@ -297,7 +297,7 @@ def block(number, data=b"\xd6\xd0\xff\x18\x18\x18\x18\x18\x04\x01\0\xff\0\r", ma
 NO_MORE_FILES = doubled(b"\x01\0\xff") + bytes(130)
 #: What the receiver and the sender say, by turns.
 TRANSFERS = {
-    "xmodem": [NAK, block(1), NAK, block(1), ACK, NOP + block(200), ACK, EOT, ACK],
+    "xmodem": [NAK, block(1), NAK, block(1), ACK, b"\0" + NOP + block(200), ACK, EOT, ACK],
     "a request crosses a block": [b"C", block(1)[:5], b"C", block(1)[5:], ACK, block(2), ACK, EOT, ACK],
     "given up": [b"C", block(1), NAK, b"\x18\x18"],
     "ymodem": [b"C", block(0), ACK + b"C", block(1, mark=b"\x02"), ACK, EOT, ACK + b"C", NO_MORE_FILES, ACK],

@@ -40,7 +40,7 @@ _MOVES = {
         "line_end": rb"(?P<text> [\n\x8a] | (?=[^\r\x8d\0]) )",
         # YMODEM's last block has no name, and is all NULs. It may get no answer.
         "file_name": rb"(?P<text> (?=\0) ) | (?P<block> (?=[^\xff]) )",
-        "after_block": rb"(?P<block> (?=[\x01\x02]) ) | (?P<text>)",
+        "after_block": rb"(?P<block> (?=[\x01\x02]) ) | (?P<text> (?=[^\0]) )",
         "packet": rb"(?P<after_packet> \r )",
         "after_packet": rb"(?P<packet> \x01 ) | (?P<text> (?=[^\r\n\0\x11\x13]) )",
     }.items()
@@ -86,12 +86,9 @@ class BinarySpans:
             self._recent[side] = window[-_LONGEST_MARK:]
             return len(data)
         self._recent[side] = b""
+        is_first_block = phase == "text" and move.lastgroup in ("block", "file_name")
         if move.lastgroup == "cancelled":
             self._phases = ["text", "text"]
-        elif phase != "text" or move.lastgroup not in ("block", "file_name") or self._has_asked(other):
+        elif not is_first_block or self._recent[other].endswith((b"C", b"G", _NAK)):
             phases[side] = str(move.lastgroup)
         return move.end() - len(recent)
-
-    def _has_asked(self, receiver: Side) -> bool:
-        recent = self._recent[receiver]
-        return bool(recent) and recent[-1] in _REQUESTS + _NAK

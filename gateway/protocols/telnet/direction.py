@@ -123,8 +123,7 @@ class Direction(Stage):
         if urgency is END and self._buffer and not self._stats.stopped:
             rest = take(self._buffer, len(self._buffer))
             if rest[0] == ESCAPE:
-                self._convert(rest)
-                self._drain(END)
+                self._drain(END, rest)
             else:
                 self._ready.append(rest)  # an unfinished command
 
@@ -146,9 +145,9 @@ class Direction(Stage):
         if self._pending and not (self.text.more or self.text.held):  # At most half a character is left.
             self._release_commands(colours_too=not self._source)
 
-    def _drain(self, urgency: Urgency) -> None:
-        """Have the stage give up what it holds, which is 4 KiB at most."""
-        self._convert(b"", urgency)
+    def _drain(self, urgency: Urgency, data: bytes = b"") -> None:
+        """Have the stage give up `data` and what it holds, which is 4 KiB at most."""
+        self._convert(data, urgency)
         while self.text.more:
             self._convert(b"", urgency)
 
@@ -191,8 +190,7 @@ class Direction(Stage):
         assert parameters  # They may be empty.
         end = self._scanned = parameters.end()
         if end - 3 > MAX_SUBNEGOTIATION:
-            self._drain(ABORT)
-            self._release_commands(colours_too=True)
+            self._give_up_waiting(ABORT)
             self._stats.stop(Reason.LIMIT, "a telnet subnegotiation is over the limit of 1 MiB")
             return 0
         if buffer[end : end + 2] != bytes([IAC, SE]):
