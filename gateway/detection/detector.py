@@ -440,7 +440,7 @@ class Detector:
 
     def _remember(self, verdict: Verdict, records: bytes, truncated: bool) -> None:
         """Keep what a verdict on legacy text says of the sender's other texts."""
-        self.note_legacy_text(records)
+        self._fade_utf8(records)
         if verdict.confidence >= CONFIDENT and (verdict.guesses or not self.prior.named):
             self.note_usage(verdict.charset, verdict.guesses[0].language if verdict.guesses else "", records)
         if verdict.unaided and self.prior.history and (verdict.clear or not truncated):
@@ -461,8 +461,19 @@ class Detector:
                 return
         self._usage = with_text(self._usage, charset, language, records)
 
-    def note_legacy_text(self, data: bytes) -> None:
-        """Note bytes that have left as legacy text, under a verdict or through the screen."""
+    def note_screened(self, data: bytes, charset: Charset) -> None:
+        """Legacy text has left through the screen, with no verdict."""
+        self._fade_utf8(data)
+        # It may have the first letter that tells its charset from a commoner sister, as ő does for Hungarian.
+        if (
+            self._usage
+            and commonest(self._usage, self.prior.candidates) is not charset
+            and not data.isascii()
+        ):
+            self.note_usage(charset, "", data)
+
+    def _fade_utf8(self, data: bytes) -> None:
+        """`data` has left as legacy text."""
         if self._legacy_since_utf8 is None or self._legacy_since_utf8 == UTF8_FADES_AFTER or data.isascii():
             return
         self._utf8_streak = 0

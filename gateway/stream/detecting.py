@@ -192,7 +192,7 @@ class Detecting(Stage):
         text, used, stop = screen.convert(data, detector.lead, final)
         passed = data[:used]
         if isinstance(screen, LegacyScreen):
-            detector.note_legacy_text(passed)
+            detector.note_screened(passed, screen.charset)
         if audits:
             audits.due_in -= used
         self._consume(passed, screen.charset, detector.lead)

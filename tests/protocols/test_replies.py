@@ -44,6 +44,13 @@ def test_one_name_is_enough_and_the_commonest_charset_that_reads_it_wins(name, c
     assert ask(f"{name}\n".encode(codec), reply) == reply.encode(codec)
 
 
+def test_a_letter_that_needs_no_verdict_still_tells_sisters_apart():
+    alike = "Dél-Budai Tankerületi Központ, ÓVODÁK IGAZGATÓSÁGA, JOGÚ VÁROS ÖNKORMÁNYZATA\n"
+    dialogue = Dialogue(AutoRelay, ENCODE)
+    dialogue.play([(CLIENT, alike.encode("cp1250")), 1, (CLIENT, "az előző dalt\n".encode("cp1250")), 1])
+    assert dialogue.play([(UPSTREAM, "Győr\n".encode())]).got(CLIENT) == "Győr\n".encode("cp1250")
+
+
 def test_later_text_tells_sisters_apart_and_shows_no_second_charset():
     history = history_of("Müller\n".encode("cp1250"), "Wiśniewska, Łęczyca\n".encode("cp1250"))
     for question in (b"TOTAL\n", "Müller\n".encode("cp1250")):
