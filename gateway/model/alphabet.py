@@ -55,7 +55,7 @@ SCRIPT_OF = {name: name for name in SCRIPTS} | {"A": "a", "B": "b", "G": "g"}
 UNIT = re.compile(
     r"""
     (?<! [^\W\d_] )   # it does not end a word
-    (?: µ (?: [gLlmsSAFVWHJNTM] | mol | Sv | Gy | Pa | Ci | IU | kat | bar | rad | sec | Ah )
+    (?: µ (?: m[²³] | [gLlmsSAFVWHJNTM] | mol | Sv | Gy | Pa | Ci | IU | kat | bar | rad | sec | Ah )
       | ° (?: [CFK] | Bx | dH )
       | [Øø] (?= [ ]? [0-9] )   # a diameter
     )

@@ -128,6 +128,7 @@ def test_a_prior_can_be_taken_out_again():
         ("鈴木 翔", "euc-jp"),
         ("R|2|^^^RBC|4.7|10^6/µL", "cp1252"),
         ("WBC|7.2|µL|", "cp1252"),
+        ("R|3|^^^MCV|88|µm³|", "cp1252"),
         ("creatinine;71;µmol/L", "cp1252"),
         ("dose [µSv]", "cp1252"),
         ("12 µF", "cp437"),
