@@ -12,20 +12,23 @@ The byte of a mark such as `|` can also be half a character, as in Shift_JIS's ã
 import copy
 import re
 from collections.abc import Callable
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
-from ..charsets import ISO_2022_JP, ISO_2022_JP_1, Charset, Decoder, Faults, SingleByte, Unicode
+from ..charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, Decoder, Faults, SingleByte, Unicode
 from ..charsets.ascii import ESCAPE, is_valid_utf8
 from ..guard.checksums import sum_check, xor_check
 from ..stream.jis import find_switch
-from ..stream.options import DecodeOptions
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
+from .text import Plain, RecordReader
 
 #: Gives the check byte for the bytes that it covers.
 Check: TypeAlias = Callable[[bytes | bytearray], int]
 CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 
+#: What it counts for a charset, in nats, that the sender has used it so far. In 4,000 streams of real
+#: words, 50 had a mark misjudged with no such weight, 8 at 9 nats, and 3 at 15, each in its first record.
+_HABIT = 15.0
 _WRONG_CHECK = "a record's check byte is wrong, so the record passes unconverted"
 _OUTSIDE_A_RECORD = "text outside any {} passes unconverted; each needs {} before it and {} after"
 #: A byte outside ASCII, or what may be ISO-2022-JP's switch to kanji.
@@ -117,26 +120,22 @@ class DelimitedFramer(Framer):
 class PrintableEndFramer(DelimitedFramer):
     """For an end mark whose first byte can be part of a character, which no control or space can."""
 
-    def __init__(
-        self, start: bytes, end: bytes, check: Check | None, reading: DecodeOptions, target: Charset | None
-    ) -> None:
-        """`reading` is how the records that it splits are read. Those that it wraps are in `target`."""
-        super().__init__(start, end, check)
-        self._reading = reading
-        self._target = target
-        #: It follows the text of the current record, once the charset of that is known.
-        self._decoder: Decoder | None = None
+    _plain: Plain = None
+    #: It follows the text of the current record, once the charset of that is known.
+    _decoder: Decoder | None = None
 
-    def take_charsets_of(self, other: Self) -> None:
-        self._reading = other._reading
-        self._target = other._target
+    def serve(self, plain: Plain) -> None:
+        self._plain = plain
         self._decoder = None
 
     def _find_end(self, buffer: bytearray, start: int) -> int:
+        reader = self._plain
+        if not isinstance(reader, RecordReader):  # In UTF-8, no character has a byte of ASCII.
+            return buffer.find(self._end, start)
         text_start = len(self._due)
         while (end := buffer.find(self._end, start)) >= 0:
             if self._decoder is None and (
-                charset := self._reading.charset or self._guess(buffer[text_start:end])
+                charset := reader.decoding.charset or self._guess(bytes(buffer[text_start:end]), reader)
             ):
                 self._decoder = charset.decoder(Faults())
                 self._decoder.position = text_start
@@ -147,23 +146,26 @@ class PrintableEndFramer(DelimitedFramer):
             self._searched = start - text_start
         return end
 
-    def _guess(self, gathered: bytearray) -> Charset | None:
+    def _guess(self, text: bytes, reader: RecordReader) -> Charset | None:
         from ..detection.ranking import rank  # A route with a named charset never loads the model.
 
-        text = bytes(gathered)
-        reading = self._reading
+        candidates = reader.decoding.candidates
         switch = ESCAPE in text and find_switch(text, len(text), labelled=False)
-        if switch and switch[1] and ISO_2022_JP in (reading.candidates or [ISO_2022_JP]):
+        if switch and switch[1] and ISO_2022_JP in (candidates or [ISO_2022_JP]):
             return ISO_2022_JP_1
         if text[-1:].isascii() or is_valid_utf8(text):
             return None
-        best = rank(text + self._end[:1], reading.candidates, opening=False, languages=reading.languages)[0]
+        usual = reader.reply_charset
+        prior = {usual: -_HABIT} if usual and usual is not UTF_8 else None
+        languages = reader.decoding.languages
+        best = rank(text + self._end[:1], candidates, opening=False, prior=prior, languages=languages)[0]
         return best.charset if best.confidence > 0.5 else None
 
     def _holds_its_end(self, text: bytes) -> bool:
-        decoder = self._target and self._target.decoder(Faults())
         marked = text + self._end
         at = marked.find(self._end)
+        target = self._plain.target() if self._plain and at < len(text) else None
+        decoder = target and target.decoder(Faults())
         while decoder and at < len(text) and _is_inside_a_character(decoder, text, at):
             at = marked.find(self._end, at + 1)
         return at < len(text)

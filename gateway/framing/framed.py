@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 from ..budget import Reservation
 from ..stream.stage import END, NO_HURRY, OVERDUE, STALE, Stage, Urgency
-from ..telemetry.stats import Reason, Stats
+from ..telemetry.stats import Reason
 from .converter import Converter
 from .framer import Framer, FramingError, Passage, Record
+from .text import Plain
 
 #: Output is joined up to this size, so a frame that is no larger leaves in one piece.
 MAX_OUTPUT = 1 << 20
@@ -27,13 +28,16 @@ _STALLED = "a few bytes wait for the rest of their record; an answer that lacks 
 
 
 class Framed(Stage):
-    def __init__(self, framer: Framer, converter: Converter, stats: Stats) -> None:
+    def __init__(self, framer: Framer, converter: Converter, plain: Plain) -> None:
+        """`plain` is `converter`, or what that leaves plain text to."""
         super().__init__()
+        framer.serve(plain)
         self._framer = framer
         self._converter = converter
+        self._plain = plain
         #: How many it has split off.
         self.records = 0
-        self._stats = stats
+        self._stats = converter.stats
         self._buffer = bytearray()
         #: What the converter was last given text with. After any but END, it may be keeping some back.
         self._urgency = END
@@ -59,7 +63,7 @@ class Framed(Stage):
     def take_charsets_of(self, other: "Framed") -> None:
         """After a reload, unless it `is_converting`: from the next record on, convert as `other` would."""
         self._converter = other._converter
-        self._framer.take_charsets_of(other._framer)
+        self._framer.serve(other._plain)
 
     def close(self) -> None:
         self._buffer.clear()

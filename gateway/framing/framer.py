@@ -1,4 +1,4 @@
-"""The interface of a framer. It only splits and wraps, and knows nothing of converting.
+"""The interface of a framer. It only splits and wraps, and converts nothing.
 
 buffer = bytearray(b"6 <14>\\xd6\\xd0")
 record = framer.split(buffer)                     # Record(text=b"<14>\\xd6\\xd0", ...)
@@ -7,11 +7,14 @@ framer.wrap(record, "<14>中".encode())            # b"7 <14>\\xe4\\xb8\\xad"
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..charsets import Charset, Faults
 from ..stream.stage import STALE
 from ..telemetry.stats import Reason
+
+if TYPE_CHECKING:
+    from .text import Plain
 
 #: The largest record, unless a protocol has a limit of its own.
 MAX_RECORD = 1 << 20
@@ -79,8 +82,8 @@ class Framer(ABC):
         """What to deliver of a record whose conversion stopped at a fault, after `text`."""
         return b""
 
-    def take_charsets_of(self, other: Self) -> None:  # noqa: B027 - most framers need no charset
-        """After a reload: go on with the current record, in the charsets that `other` was made for."""
+    def serve(self, plain: "Plain") -> None:  # noqa: B027 - most framers need no charset
+        """`plain` converts its records, and knows their charsets. A reload brings another."""
 
 
 def cut(text: bytes, charset: Charset, limit: int) -> bytes:

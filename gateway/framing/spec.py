@@ -10,7 +10,6 @@
 import re
 from dataclasses import dataclass, field
 
-from ..charsets import UTF_8
 from ..stream.options import DecodeOptions
 from .delimited import CHECKS, Check, DelimitedFramer, PrintableEndFramer
 from .fixed import FixedBytesFramer, FixedCharactersFramer
@@ -59,11 +58,7 @@ class FramingSpec:
             size = sum(self.widths)
             return FixedBytesFramer(size) if from_legacy_side else FixedCharactersFramer(size)
         start, end, check = self.marks
-        if end[0] <= ord(" "):
-            return DelimitedFramer(start, end, check)
-        if from_legacy_side:
-            return PrintableEndFramer(start, end, check, decoding, None)
-        return PrintableEndFramer(start, end, check, DecodeOptions(UTF_8), decoding.charset)
+        return (DelimitedFramer if end[0] <= ord(" ") else PrintableEndFramer)(start, end, check)
 
 
 def parse_framing(text: str) -> FramingSpec:

@@ -95,10 +95,9 @@ class FramedRelay(StreamRelay):
         decoding = replace(options.decoding, scope=scope, ascii_based=self.ascii_based)
         streams = []
         for side, plain in zip(SIDES, record_converters(self, decoding), strict=True):
-            stats = self.stats[side]
             converter = self.new_converter(side, plain)
-            stage = Framed(self.new_framer(side), converter, stats) if converter else self.follower(side)
-            streams.append(Stream(stage, stats, decoding.hold))
+            stage = Framed(self.new_framer(side), converter, plain) if converter else self.follower(side)
+            streams.append(Stream(stage, self.stats[side], decoding.hold))
         return streams
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:

@@ -283,6 +283,15 @@ def test_and_so_it_is_in_a_detected_charset(text, codec):
     assert carry(route("delimited:7c", "auto"), text.encode(codec)).got(UPSTREAM) == text.encode()
 
 
+@pytest.mark.parametrize(
+    ("text", "codec"), [("Смена закрыта]Б]", "cp866"), ("福容大飯店歡迎光臨|院|", "cp950")]
+)
+def test_earlier_records_say_whether_a_mark_is_in_a_character_and_so_it_is_in_replies(text, codec):
+    options = route(f"delimited:{ord(text[-1]):02x}", "auto", encode_back=True)
+    dialogue = replay(FRAMED, options, [(CLIENT, text.encode(codec)), (UPSTREAM, text.encode())])
+    assert (dialogue.got(UPSTREAM), dialogue.got(CLIENT)) == (text.encode(), text.encode(codec))
+
+
 @pytest.mark.parametrize("unfinished", [b"", b"ab"])
 def test_after_a_reload_a_mark_is_looked_for_in_the_new_charset(unfinished):
     dialogue = Dialogue(FRAMED, route("delimited:7c", "cp1252"))
