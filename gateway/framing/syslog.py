@@ -23,8 +23,10 @@ match_compressed = re.compile(_COMPRESSED).match
 _Z = ord("z")
 _COMPRESSED_STREAM = (b"x\x01", b"x\x9c", b"x\xda")
 _COUNT = re.compile(rb"([0-9]{1,100}) ")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
-#: A sender with no priorities may open with the line `4 Jan 2027`. Any other first count has to prove true.
+#: A first count that stands before anything else has to prove true.
 _FIRST_COUNT = re.compile(_COUNT.pattern + rb"(?=<|%s)" % _COMPRESSED)
+#: A date never does, since it leads on to other numbers: `7 Jan 2027 12:36:47 ` would be three counts.
+_BARE_COUNT = re.compile(rb"(?!(?:[12]?[0-9]|3[01]) [A-Za-z]{3,9} [0-9]{4})([1-9][0-9]{0,6}) ")
 #: The next line of a traceback may well be `404 <html>` or `3 <= 2`.
 _COUNT_AFTER_A_LINE = re.compile(_COUNT.pattern + rb"(?=<[0-9]{1,3}>|%s)" % _COMPRESSED)
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3}| zx?)?")
@@ -87,13 +89,12 @@ class SyslogFramer(Framer):
         if count:
             return self._split_counted(buffer, count.end(), int(count[1]))
         trailer = _TRAILER.search(buffer, self._searched)
-        length = trailer.start() if trailer else len(buffer)
-        if self._count is _FIRST_COUNT and self._proves_counts(buffer, length + bool(trailer), bool(trailer)):
-            return self.split(buffer)
+        self._searched = length = trailer.start() if trailer else len(buffer)
+        if self._count is _FIRST_COUNT and (is_counted := self._proves_counts(buffer)) is not False:
+            return self._go_on_with(_COUNT) if is_counted else None
         if length > MAX_RECORD:
             raise FramingError(_TOO_LONG, Reason.LIMIT)
         if trailer is None:
-            self._searched = length
             return None
         record = message_record(bytes(buffer[:length]), bytes(trailer[0]))
         if self.is_in_record:
@@ -109,21 +110,29 @@ class SyslogFramer(Framer):
         self._searched = 0
         return record
 
-    def _proves_counts(self, buffer: bytearray, size: int, is_whole: bool) -> bool:
-        """Whether the first line, of `size` so far, is frames: a third count follows two, or they fill it."""
-        if self.is_in_record:
-            return False
+    def _proves_counts(self, buffer: bytearray, is_at_rest: bool = False) -> bool | None:
+        """Whether a stream that opens with no priority is frames. None means that more bytes will tell.
+
+        It is if the first is one line or one JSON object, a third count follows two, or they end at a pause.
+        """
         if buffer.startswith(_COMPRESSED_STREAM):
             raise FramingError(_ALL_COMPRESSED)
         end = 0
-        for frames in range(3):
-            count = _COUNT.match(buffer, min(end, size), size)
-            if not (count and int(count[1])):
+        for _ in range(3):
+            count = _BARE_COUNT.match(buffer, end)
+            if count is None or int(count[1]) > MAX_RECORD:
+                may_go_on = end >= len(buffer) or _COUNT_BEGUN.fullmatch(buffer, end)
+                return 0 < end == len(buffer) if is_at_rest or not may_go_on else None
+            start, end = count.end(), count.end() + int(count[1])
+            is_object = end <= self._searched and (buffer[start], buffer[end - 1]) == tuple(b"{}")
+            if is_object or self._searched + 1 == end <= len(buffer):
                 break
-            end = count.end() + int(count[1])
-            if frames == 2 or (is_whole and end == size):
-                self._count = _COUNT
-        return self._count is _COUNT
+        return True
+
+    def _go_on_with(self, count: re.Pattern[bytes]) -> Passage:
+        """The empty passage has the buffer split again."""
+        self._count = count
+        return Passage(b"")
 
     def _split_counted(self, buffer: bytearray, start: int, length: int) -> Record | Passage | None:
         self._searched = 0
@@ -147,8 +156,10 @@ class SyslogFramer(Framer):
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
-        if self._count is _FIRST_COUNT and self._proves_counts(buffer, len(buffer), is_whole=True):
-            return Passage(b"")
+        if self._count is _FIRST_COUNT:
+            return self._go_on_with(
+                _COUNT if self._proves_counts(buffer, is_at_rest=True) else _COUNT_AFTER_A_LINE
+            )
         part = take(buffer, self._count_decided(bytes(buffer)))
         if buffer and not part:
             return None

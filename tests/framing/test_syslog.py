@@ -188,7 +188,7 @@ def test_a_later_line_of_a_message_is_not_taken_for_a_count(line):
     assert replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk"))]).got(UPSTREAM) == sent("utf-8")
 
 
-@pytest.mark.parametrize("end", ["\n", ""])
+@pytest.mark.parametrize("end", ["\n", "", "\n\tat Main.run"])
 @pytest.mark.parametrize("count", [1, 2, 4])
 def test_a_sender_with_no_priorities_has_its_counts_made_anew(end, count):
     def sent(codec):
@@ -197,13 +197,15 @@ def test_a_sender_with_no_priorities_has_its_counts_made_anew(end, count):
     assert replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk")), 3]).got(UPSTREAM) == sent("utf-8")
 
 
-def test_a_third_count_ends_the_wait_for_a_line_end():
-    dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, frame(b"\xd6\xd0") * 3)])
-    assert dialogue.got(UPSTREAM) == frame("中".encode()) * 3
+@pytest.mark.parametrize(("text", "count"), [("中", 3), ("中\n", 1), ('{"a":"中"}', 1)])
+def test_a_third_count_or_a_whole_line_or_object_ends_the_wait(text, count):
+    dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, frame(text.encode("gbk")) * count)])
+    assert dialogue.got(UPSTREAM) == frame(text.encode()) * count
 
 
 @pytest.mark.parametrize(
-    "text", ["4 Jan 2027 缺纸\n5 Jan 2027 缺纸\n", "404 缺纸\n", "0 \n缺纸\n", "2 台缺纸"]
+    "text",
+    ["7 Jan 2027 12:36:47 缺纸缺纸\n5 Jan 2027 缺纸\n", "404 缺纸\n405 缺纸\n", "0 \n缺纸\n", "2 台缺纸"],
 )
 def test_a_first_number_that_counts_nothing_is_text(text):
     dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, text.encode("gbk")), (CLIENT, CLOSE)])
