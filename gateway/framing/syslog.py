@@ -9,12 +9,14 @@ The kind of framing may change from one message to the next. Counts are made ane
 import codecs
 import re
 
-from ..charsets import UTF_8
+from ..charsets import UTF_8, Charset, MultiByte, lookup
 from ..charsets.ascii import is_valid_utf8
 from ..guard.starts import PRIORITY
+from ..stream.options import DecodeOptions
 from ..stream.stage import FLUSH
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
+from .text import Plain, RecordReader
 
 match_priority = re.compile(PRIORITY, re.VERBOSE).match
 #: rsyslog's `ziplevel` sends `z` and zlib data in place of each message that this makes shorter.
@@ -49,6 +51,8 @@ _MARKED_AS_UTF8 = re.compile(
     % _HEADER_AND_STRUCTURED_DATA,
     re.VERBOSE | re.DOTALL,
 )
+#: Everyday text in a double-byte charset is valid only as the UTF-8 characters of two bytes.
+_LONG_CHARACTER = re.compile(rb"[\xe0-\xff]")
 #: The `tail` of a message that has an octet count. Any other has its trailer there, if it has one.
 COUNTED = b"counted"
 #: So much of a message's start is kept over a pause, to tell which of its rest is UTF-8.
@@ -58,8 +62,11 @@ _LEFT_COMPRESSED = "a syslog message is compressed, so it passes untouched; turn
 _ALL_COMPRESSED = "not syslog but zlib data; turn off the sender's compression"
 
 
-def message_record(message: bytes, tail: bytes = b"") -> Record:
-    """A syslog message as a record. The parts that RFC 5424 says are UTF-8 are kept as they are."""
+def message_record(message: bytes, tail: bytes = b"", decoding: DecodeOptions | None = None) -> Record:
+    """A syslog message as a record. The parts that RFC 5424 says are UTF-8 are kept as they are.
+
+    `decoding` is how its sender is read, if that may be the legacy side.
+    """
     if message.isascii():
         return Record(message, b"", tail)
     if UTF_8.bom in message and _MARKED_AS_UTF8.match(message):
@@ -67,8 +74,21 @@ def message_record(message: bytes, tail: bytes = b"") -> Record:
     if b"[" in message and (start := _STRUCTURED.match(message)):
         head = start[0]
         if not head.isascii() and is_valid_utf8(head):
-            return Record(message[len(head) :], head, tail)
+            text = message[len(head) :]
+            if not (decoding and _is_utf8_by_chance(head, text, decoding.charset)):
+                return Record(text, head, tail)
     return Record(message, b"", tail)
+
+
+def _is_utf8_by_chance(head: bytes, text: bytes, named: Charset | None) -> bool:
+    """Many senders put their own charset into structured data too, and 涂萍 in GBK is valid UTF-8: ͿƼ."""
+    rival = named or (None if is_valid_utf8(text) else lookup("gbk"))
+    if not isinstance(rival, MultiByte) or _LONG_CHARACTER.search(head):
+        return False
+    from ..detection.utf8 import STRANGERS_MARGIN, best_word_margin  # These load the model.
+
+    # This is true of 335 of 342 such names, and of 8 of 3,753 words in UTF-8, most of them single letters.
+    return best_word_margin(head, rival, truncated=False) < STRANGERS_MARGIN
 
 
 class SyslogFramer(Framer):
@@ -83,6 +103,10 @@ class SyslogFramer(Framer):
         self._count = _FIRST_COUNT
         #: The last line was marked as UTF-8, and its message may go on: one that ends at NUL can have many.
         self._follows_utf8 = False
+        self._decoding: DecodeOptions | None = None
+
+    def serve(self, plain: Plain) -> None:
+        self._decoding = plain.decoding if isinstance(plain, RecordReader) else None
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
         count = None if self.is_in_record else self._count.match(buffer)
@@ -96,7 +120,7 @@ class SyslogFramer(Framer):
             raise FramingError(_TOO_LONG, Reason.LIMIT)
         if trailer is None:
             return None
-        record = message_record(bytes(buffer[:length]), bytes(trailer[0]))
+        record = message_record(bytes(buffer[:length]), bytes(trailer[0]), self._decoding)
         if self.is_in_record:
             record = self._as_rest(record)
             self._begun = b""
@@ -149,7 +173,7 @@ class SyslogFramer(Framer):
         self._follows_utf8 = False
         if message[0] == _Z and match_compressed(message):
             return Passage(b"%d %s" % (length, message), _LEFT_COMPRESSED)
-        return message_record(message, COUNTED)
+        return message_record(message, COUNTED, self._decoding)
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         return self.is_in_record or not (self._count.match(buffer) or _COUNT_BEGUN.fullmatch(buffer))

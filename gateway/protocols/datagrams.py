@@ -8,6 +8,7 @@
 Many senders share the way to the upstream, so nothing in one record may shift the framing of the next.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -36,6 +37,12 @@ MAX_DATAGRAM = 65507
 
 #: UTF-16 and UTF-32 add these bytes to ASCII.
 _WIDE_BYTES = b"\0\xfe\xff"
+#: Some senders count a syslog message in a datagram too, as they would on a stream.
+_COUNT = re.compile(rb"([1-9][0-9]{0,4}) (?=<)")
+#: A serial number or a time of day is now and then its datagram's length too, and may be so for an hour.
+_NUMBER = re.compile(rb"[0-9]{3}|[0-9A-Fa-f]{4}")
+#: Each such number that is no length adds one to the doubt of its sender's, and a true one takes so many.
+_FOR_TRUE, _MAX_DOUBT = 2, 8
 
 
 class NotText(Exception):
@@ -51,7 +58,7 @@ def stays_as_it_is(datagram: bytes, scanner: Scanner, charset: Charset | None) -
 
 
 class DatagramReader:
-    """Converts the datagrams of the senders that have these options. Each one is judged alone."""
+    """Converts one sender's datagrams."""
 
     def __init__(self, options: RouteOptions, is_guarded: bool) -> None:
         """Unless it `is_guarded`, every datagram is taken for plain text, and none for syslog."""
@@ -61,29 +68,60 @@ class DatagramReader:
         self._for_syslog = replace(self._for_text, ascii_based=True)
         #: What the guard takes them to be converted from or to.
         self._charset = charset_of_output(options) if options.legacy is UPSTREAM else options.decoding.charset
+        self._doubt = self._last_true_size = 0
 
     def steps(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
         """The converted datagram in pieces, each after a bounded step. Judging 64 KiB of noise takes long.
 
         If `stats` is `stopped` afterwards, the result is only a part, and must not leave. Raises NotText.
         """
-        if self._is_guarded and match_priority(datagram):
-            # A syslog message says where its text is, and has no length or check that could be harmed.
-            record = message_record(datagram)
-            if record.charset:
-                stage = with_repair(Named(record.charset, stats, bom=False), self._for_syslog, stats)
-            else:
-                stage = self._stage(self._for_syslog, stats, history, None)
-            yield record.head
-            yield from steps(stage, record.text, END)
-            return
-
-        if self._is_guarded and match_compressed(datagram):  # It is too short to be sure of having controls.
+        if not self._is_guarded:
+            return self._convert_text(datagram, stats, history, None)
+        # A syslog message says where its text is, and has no length or check that could be harmed.
+        if match_priority(datagram):
+            return self._convert_syslog(datagram, stats, history)
+        count = _COUNT.match(datagram)
+        if count and int(count[1]) == len(datagram) - count.end() and match_priority(datagram, count.end()):
+            return _counted(self._convert_syslog(datagram[count.end() :], stats, history))
+        if match_compressed(datagram):  # It is too short to be sure of having controls.
             raise NotText("a compressed syslog message")
-        scanner = Scanner(Watch(), self._charset) if self._is_guarded else None
-        if scanner and stays_as_it_is(datagram, scanner, self._charset):
-            yield datagram
-            return
+        scanner = Scanner(Watch(), self._charset)
+        if self._stays_as_it_is(datagram, scanner):
+            return iter([datagram])
+        return self._convert_text(datagram, stats, history, scanner)
+
+    def _stays_as_it_is(self, datagram: bytes, scanner: Scanner) -> bool:
+        """A number at its start is no length if the sender's other datagrams have shown that."""
+        # The guard says nothing of a length that conversion would leave true.
+        is_evidence = _NUMBER.match(datagram) and not datagram.isascii()
+        try:
+            stays = stays_as_it_is(datagram, scanner, self._charset)
+        except NotText:
+            if is_evidence and len(datagram) != self._last_true_size:  # A repeat says nothing new.
+                self._last_true_size = len(datagram)
+                self._doubt = max(self._doubt - _FOR_TRUE, -_MAX_DOUBT)
+            if not is_evidence or self._doubt <= 0:
+                raise
+            without_number = b"x" + datagram[1:]
+            return stays_as_it_is(without_number, Scanner(Watch(), self._charset), self._charset)
+        if is_evidence and not stays:
+            self._doubt = min(self._doubt + 1, _MAX_DOUBT)
+        return stays
+
+    def _convert_syslog(self, message: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
+        record = message_record(
+            message, decoding=None if self._options.legacy is UPSTREAM else self._for_syslog
+        )
+        if record.charset:
+            stage = with_repair(Named(record.charset, stats, bom=False), self._for_syslog, stats)
+        else:
+            stage = self._stage(self._for_syslog, stats, history, None)
+        yield record.head
+        yield from steps(stage, record.text, END)
+
+    def _convert_text(
+        self, datagram: bytes, stats: Stats, history: SenderHistory | None, scanner: Scanner | None
+    ) -> Iterator[bytes]:
         # What has a label is read by it and relabelled, as a framed record is.
         if opens_as_hl7(datagram):
             plain = self._converter(stats, history)
@@ -111,6 +149,14 @@ class DatagramReader:
             # Nothing is read from the upstream, so the stage for that direction has no stats to keep.
             return way_back(self._options, to_utf8(decoding, Stats()), stats)
         return to_utf8(decoding, stats, history, scanner=scanner)
+
+
+def _counted(conversion: Iterator[bytes]) -> Iterator[bytes]:
+    message = b""
+    for piece in conversion:
+        message += piece
+        yield b""
+    yield as_frame(message, "count")
 
 
 def charset_of_output(options: RouteOptions) -> Charset:

@@ -81,6 +81,14 @@ def test_a_message_with_a_bom_is_utf8_and_keeps_it(route, head):
     assert replay(SyslogRelay, route, [(CLIENT, message)]).got(UPSTREAM) == message
 
 
+@pytest.mark.parametrize("framing", ["count", b"\n"])
+@pytest.mark.parametrize(("name", "codec"), [("涂萍", "gbk"), ("Zoë", "utf-8"), ("涂萍", "utf-8")])
+def test_structured_data_is_utf8_unless_it_is_so_by_chance(name, codec, framing):
+    message = HEAD[:-2].decode() + f'[x@1 who="{name}"] ok'
+    dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, frame(message.encode(codec), framing))])
+    assert dialogue.got(UPSTREAM) == frame(message.encode(), framing)
+
+
 def test_the_bytes_of_a_bom_within_legacy_text_are_text():
     message = HEAD + "да п»ї".encode("cp1251") + b"\n"
     dialogue = replay(SyslogRelay, plan(client="cp1251"), [(CLIENT, message)])

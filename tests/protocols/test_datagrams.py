@@ -31,6 +31,29 @@ def test_what_rfc_5424_says_is_utf8_stays():
     assert converted(marked, client_charset=(GBK,)) == marked
 
 
+@pytest.mark.parametrize("options", [{}, {"client_charset": (GBK,)}])
+def test_structured_data_that_is_utf8_by_chance_is_converted(options):
+    message = '<14>1 - box app - - [x@1 who="涂萍"] 打印机缺纸，请添加纸张'
+    assert converted(message.encode("gbk"), **options) == message.encode()
+
+
+def test_a_counted_syslog_message_is_counted_again():
+    assert converted(b"6 <14>\xd6\xd0", client_charset=(GBK,)) == "7 <14>中".encode()
+
+
+def test_a_number_is_a_length_only_if_its_senders_usually_are():
+    def convert(text):
+        return b"".join(reader.steps(text.encode("gbk"), Stats(), None)).decode()
+
+    reader = DatagramReader(Route(client_charset=(GBK,)).options, is_guarded=True)
+    # From 000600 to 000699, the first four digits count the rest.
+    rows = [f"{number:06}张三" for number in range(590, 700)]
+    assert list(map(convert, rows)) == rows
+    with pytest.raises(NotText, match="length"):
+        for size in range(1, 6):
+            convert(f"{2 * size:04}" + "中" * size)
+
+
 def test_a_compressed_syslog_message_is_not_text():
     with pytest.raises(NotText):
         converted(b"z" + zlib.compress(b"<14>paper out", 9), client_charset=(GBK,))
