@@ -34,7 +34,8 @@ _COUNT_AFTER_A_LINE = re.compile(_COUNT.pattern + rb"(?=<[0-9]{1,3}>|%s)" % _COM
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3}| zx?)?")
 _TRAILER = re.compile(rb"[\n\0]")  # §3.4.2
 _HEADER_AND_STRUCTURED_DATA = rb"""
-    <[0-9]+> [0-9]+ (?:\x20[^\x20]+){5} \x20            # RFC 5424, section 6: HEADER SP
+    <[0-9]+> [0-9] (?=\x20[-0-9])                       # RFC 5424, section 6: a version before a time,
+    (?:\x20[^\x20]+){5} \x20                            # and the rest of HEADER SP.
     (?: -                                               # STRUCTURED-DATA is NILVALUE,
       | (?>(?: \[                                       # or elements in brackets,
             (?>(?: [^]"]++                              # whose quoted values may hold any byte.

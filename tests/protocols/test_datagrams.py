@@ -59,8 +59,9 @@ def test_a_compressed_syslog_message_is_not_text():
         converted(b"z" + zlib.compress(b"<14>paper out", 9), client_charset=(GBK,))
 
 
-def test_a_legacy_upstream_gets_its_charset():
-    assert converted("<14>中".encode(), upstream_charset=(GBK,)) == b"<14>\xd6\xd0"
+@pytest.mark.parametrize("message", ["<14>中", "<14>7 号 打印机 缺纸 在 二楼 [A4]"])
+def test_a_legacy_upstream_gets_its_charset(message):
+    assert converted(message.encode(), upstream_charset=(GBK,)) == message.encode("gbk")
 
 
 @pytest.mark.parametrize(
