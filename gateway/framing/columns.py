@@ -7,6 +7,7 @@ must not swallow the first byte of the next column.
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from ..charsets import UTF_8, Charset
 from ..stream.encoding import EncodeBack
@@ -14,7 +15,7 @@ from ..stream.readers import to_utf8
 from ..stream.stage import END, Urgency, steps
 from ..telemetry.stats import Reason, Stats
 from .converter import PIECE, Converter, Work, is_quick
-from .framer import FramingError, Record
+from .framer import FramingError, Record, cut
 from .text import RecordReader
 
 _PADDING = re.compile(rb"  +")
@@ -25,7 +26,7 @@ class ColumnReader(Converter):
 
     def __init__(self, widths: tuple[int, ...], reader: RecordReader) -> None:
         super().__init__(reader.stats)
-        self._widths = widths
+        self._bounds = list(pairwise(accumulate(widths, initial=0)))
         self._reader = reader
         self._stage = reader.route
         self.is_cheap = reader.is_cheap
@@ -35,13 +36,12 @@ class ColumnReader(Converter):
         self._judge = to_utf8(replace(reader.decoding, repair=None), self._judged, reader.history)
 
     def convert(self, record: Record, urgency: Urgency) -> Iterator[bytes]:
-        charset = self._reader.decoding.charset or (yield from self._detect(record.text))
+        sources = [record.text[start:end] for start, end in self._bounds]
+        charset = self._reader.decoding.charset or (yield from self._detect(sources))
         if charset is not self._stage.charset:
             self._stage = self._reader.named(charset)
-        start = 0
-        for number, width in enumerate(self._widths, 1):
-            source = record.text[start : start + width]
-            start += width
+        for number, source in enumerate(sources, 1):
+            width = len(source)
             column = b"".join((yield from self.gather(steps(self._stage, source, END, PIECE))))
             if self.stats.stopped:
                 return
@@ -51,7 +51,8 @@ class ColumnReader(Converter):
                 raise _overflow(number, f"{width} characters")
             yield value.ljust(width).encode()
 
-    def _detect(self, text: bytes) -> Work[Charset]:
+    def _detect(self, columns: list[bytes]) -> Work[Charset]:
+        text = b"".join(map(self._without_half_a_character, columns))
         judged = self._judged
         judged.charset = None
         uncertain = judged.uncertain
@@ -61,6 +62,11 @@ class ColumnReader(Converter):
         if judged.charset and judged.charset is not self.stats.charset:
             self.stats.note_verdict(judged.charset, judged.confidence or 1.0)
         return judged.charset or self._judge.charset or UTF_8
+
+    def _without_half_a_character(self, column: bytes) -> bytes:
+        """A name that was cut to fit must not count against the charset that its sender has shown."""
+        charset = None if column[-1:].isascii() else self._judge.reply_charset
+        return cut(column + b" ", charset, len(column)) if charset else column
 
 
 class ColumnWriter(Converter):

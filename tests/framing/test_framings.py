@@ -225,6 +225,12 @@ def test_detected_columns_share_one_verdict_and_replies_pass_untouched():
     assert dialogue.stats[CLIENT].charset is lookup("koi8-r")
 
 
+def test_a_character_that_was_cut_to_fit_does_not_change_the_verdict():
+    rows = [row.encode("cp949")[:11].ljust(11) for row in ("서울특별시", "우리은행", "10392;구좌읍")]
+    dialogue = carry(route("fixed:11", "auto"), b"".join(rows))
+    assert dialogue.got(UPSTREAM).decode().split() == ["서울특별시", "우리은행", "10392;구좌\ufffd"]
+
+
 @pytest.mark.parametrize("text", [*WRAPPERS, "fixed:4,10,2"])
 def test_a_spec_gives_its_option_back(text):
     assert str(parse_framing(text)) == text
