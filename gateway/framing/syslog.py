@@ -20,17 +20,17 @@ from .text import Plain, RecordReader
 
 match_priority = re.compile(PRIORITY, re.VERBOSE).match
 #: rsyslog's `ziplevel` sends `z` and zlib data in place of each message that this makes shorter.
-_COMPRESSED = rb"zx[\x01\x5e\x9c\xda]"
-match_compressed = re.compile(_COMPRESSED).match
+COMPRESSED = rb"zx[\x01\x5e\x9c\xda]"
+_match_compressed = re.compile(COMPRESSED).match
 _Z = ord("z")
 _COMPRESSED_STREAM = (b"x\x01", b"x\x9c", b"x\xda")
 _COUNT = re.compile(rb"([0-9]{1,100}) ")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 #: A first count that stands before anything else has to prove true.
-_FIRST_COUNT = re.compile(_COUNT.pattern + rb"(?=<|%s)" % _COMPRESSED)
+_FIRST_COUNT = re.compile(_COUNT.pattern + rb"(?=<|%s)" % COMPRESSED)
 #: A date never does, since it leads on to other numbers: `7 Jan 2027 12:36:47 ` would be three counts.
 _BARE_COUNT = re.compile(rb"(?!(?:[12]?[0-9]|3[01]) [A-Za-z]{3,9} [0-9]{4})([1-9][0-9]{0,6}) ")
 #: The next line of a traceback may well be `404 <html>` or `3 <= 2`.
-_COUNT_AFTER_A_LINE = re.compile(_COUNT.pattern + rb"(?=<[0-9]{1,3}>|%s)" % _COMPRESSED)
+_COUNT_AFTER_A_LINE = re.compile(_COUNT.pattern + rb"(?=<[0-9]{1,3}>|%s)" % COMPRESSED)
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3}| zx?)?")
 _TRAILER = re.compile(rb"[\n\0]")  # §3.4.2
 _HEADER_AND_STRUCTURED_DATA = rb"""
@@ -172,7 +172,7 @@ class SyslogFramer(Framer):
         del buffer[:end]
         self._count = _COUNT
         self._follows_utf8 = False
-        if message[0] == _Z and match_compressed(message):
+        if message[0] == _Z and _match_compressed(message):
             return Passage(b"%d %s" % (length, message), _LEFT_COMPRESSED)
         return message_record(message, COUNTED, self._decoding)
 

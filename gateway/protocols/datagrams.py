@@ -17,9 +17,10 @@ from ..detection.declarations import MAX_DECLARATION
 from ..detection.history import SenderHistory
 from ..detection.prior import Scope
 from ..framing.framer import Record, cut
-from ..framing.syslog import match_compressed, match_priority, message_record
+from ..framing.syslog import COMPRESSED, match_priority, message_record
 from ..framing.text import RecordReader, RecordWriter, labels_itself
 from ..guard.scanner import Scanner
+from ..guard.starts import PRIORITY
 from ..guard.watch import Watch
 from ..guard.window import count_unchanged
 from ..stream.named import Named
@@ -37,11 +38,16 @@ MAX_DATAGRAM = 65507
 
 #: UTF-16 and UTF-32 add these bytes to ASCII.
 _WIDE_BYTES = b"\0\xfe\xff"
-#: Some senders count a syslog message in a datagram too, as they would on a stream.
-_COUNT = re.compile(rb"([1-9][0-9]{0,4}) (?=<)")
-#: A serial number or a time of day is now and then its datagram's length too, and may be so for an hour.
-_NUMBER = re.compile(rb"[0-9]{3}|[0-9A-Fa-f]{4}")
-#: Each such number that is no length adds one to the doubt of its sender's, and a true one takes so many.
+_OPENING = re.compile(
+    rb"""
+      (?P<compressed> %s )
+    | (?P<count> [0-9]+ \x20 ) (?= %s )     # Some senders count a syslog message, as on a stream.
+    | [0-9]{3} | [0-9A-Fa-f]{4}             # A serial number or a time may be the length, for an hour on end.
+    """
+    % (COMPRESSED, PRIORITY),
+    re.VERBOSE,
+)
+#: Each number that is no length adds one to the doubt of its sender's, and a true one takes so many.
 _FOR_TRUE, _MAX_DOUBT = 2, 8
 
 
@@ -80,31 +86,31 @@ class DatagramReader:
         # A syslog message says where its text is, and has no length or check that could be harmed.
         if match_priority(datagram):
             return self._convert_syslog(datagram, stats, history)
-        count = _COUNT.match(datagram)
-        if count and int(count[1]) == len(datagram) - count.end() and match_priority(datagram, count.end()):
-            return _counted(self._convert_syslog(datagram[count.end() :], stats, history))
-        if match_compressed(datagram):  # It is too short to be sure of having controls.
+        opening = _OPENING.match(datagram)
+        if opening and opening["compressed"]:  # It is too short to be sure of having controls.
             raise NotText("a compressed syslog message")
+        if opening and opening["count"] == b"%d " % (len(datagram) - opening.end()):
+            return _counted(self._convert_syslog(datagram[opening.end() :], stats, history))
         scanner = Scanner(Watch(), self._charset)
-        if self._stays_as_it_is(datagram, scanner):
+        # The guard says nothing of a length that conversion would leave true, so ASCII is no evidence.
+        judge = self._judge_numbered if opening and not datagram.isascii() else stays_as_it_is
+        if judge(datagram, scanner, self._charset):
             return iter([datagram])
         return self._convert_text(datagram, stats, history, scanner)
 
-    def _stays_as_it_is(self, datagram: bytes, scanner: Scanner) -> bool:
-        """A number at its start is no length if the sender's other datagrams have shown that."""
-        # The guard says nothing of a length that conversion would leave true.
-        is_evidence = _NUMBER.match(datagram) and not datagram.isascii()
+    def _judge_numbered(self, datagram: bytes, scanner: Scanner, charset: Charset | None) -> bool:
+        """As `stays_as_it_is`, but its number is no length if the sender's others have been none."""
         try:
-            stays = stays_as_it_is(datagram, scanner, self._charset)
+            stays = stays_as_it_is(datagram, scanner, charset)
         except NotText:
-            if is_evidence and len(datagram) != self._last_true_size:  # A repeat says nothing new.
+            if len(datagram) != self._last_true_size:  # A repeat says nothing new.
                 self._last_true_size = len(datagram)
                 self._doubt = max(self._doubt - _FOR_TRUE, -_MAX_DOUBT)
-            if not is_evidence or self._doubt <= 0:
+            if self._doubt <= 0:
                 raise
             without_number = b"x" + datagram[1:]
-            return stays_as_it_is(without_number, Scanner(Watch(), self._charset), self._charset)
-        if is_evidence and not stays:
+            return stays_as_it_is(without_number, Scanner(Watch(), charset), charset)
+        if not stays:
             self._doubt = min(self._doubt + 1, _MAX_DOUBT)
         return stays
 
