@@ -65,7 +65,7 @@ class ColumnReader(Converter):
 
     def _without_half_a_character(self, column: bytes) -> bytes:
         """A name that was cut to fit must not count against the charset that its sender has shown."""
-        charset = None if column[-1:].isascii() else self._judge.reply_charset
+        charset = None if column[-1:].isascii() else self.stats.charset or self._judge.reply_charset
         return cut(column + b" ", charset, len(column)) if charset else column
 
 

@@ -14,7 +14,17 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ..charsets import ISO_2022_JP, ISO_2022_JP_1, UTF_8, Charset, Decoder, Faults, SingleByte, Unicode
+from ..charsets import (
+    ISO_2022_JP,
+    ISO_2022_JP_1,
+    UTF_8,
+    Charset,
+    Decoder,
+    Faults,
+    MultiByte,
+    SingleByte,
+    Unicode,
+)
 from ..charsets.ascii import ESCAPE, is_valid_utf8
 from ..guard.checksums import sum_check, xor_check
 from ..stream.jis import find_switch
@@ -156,6 +166,8 @@ class PrintableEndFramer(DelimitedFramer):
         if text[-1:].isascii() or is_valid_utf8(text):
             return None
         usual = reader.reply_charset
+        if isinstance(usual, MultiByte) and not usual.count_faults(text, truncated=True):
+            return usual
         prior = {usual: -_HABIT} if usual and usual is not UTF_8 else None
         languages = reader.decoding.languages
         best = rank(text + self._end[:1], candidates, opening=False, prior=prior, languages=languages)[0]
