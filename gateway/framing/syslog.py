@@ -29,6 +29,8 @@ _COUNT = re.compile(rb"([0-9]{1,100}) ")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 _FIRST_COUNT = re.compile(_COUNT.pattern + rb"(?=<|%s)" % COMPRESSED)
 #: A date never does, since it leads on to other numbers: `7 Jan 2027 12:36:47 ` would be three counts.
 _BARE_COUNT = re.compile(rb"(?!(?:[12]?[0-9]|3[01]) [A-Za-z]{3,9} [0-9]{4})([1-9][0-9]{0,6}) ")
+#: Among lines, what follows one of these is a number in the text, or the rest of one.
+_BEFORE_A_NUMBER = b"0123456789 .:="
 #: The next line of a traceback may well be `404 <html>` or `3 <= 2`.
 _COUNT_AFTER_A_LINE = re.compile(_COUNT.pattern + rb"(?=<[0-9]{1,3}>|%s)" % COMPRESSED)
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3}| zx?)?")
@@ -97,7 +99,7 @@ class SyslogFramer(Framer):
     patience = FLUSH
 
     def __init__(self) -> None:
-        #: How much of the buffer is known to hold no trailer.
+        #: How much of the buffer is known to hold no trailer, which is the size of its first line so far.
         self._searched = 0
         #: What has been delivered of the current message, unless some has been read in the route's charset.
         self._begun = b""
@@ -148,6 +150,8 @@ class SyslogFramer(Framer):
             if count is None or int(count[1]) > MAX_RECORD:
                 may_go_on = end >= len(buffer) or _COUNT_BEGUN.fullmatch(buffer, end)
                 return 0 < end == len(buffer) if is_at_rest or not may_go_on else None
+            if end > self._searched and buffer[end - 1] in _BEFORE_A_NUMBER:
+                return False
             start, end = count.end(), count.end() + int(count[1])
             is_object = end <= self._searched and (buffer[start], buffer[end - 1]) == tuple(b"{}")
             if is_object or self._searched + 1 == end <= len(buffer):
@@ -182,9 +186,8 @@ class SyslogFramer(Framer):
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
         if self._count is _FIRST_COUNT:
-            return self._go_on_with(
-                _COUNT if self._proves_counts(buffer, is_at_rest=True) else _COUNT_AFTER_A_LINE
-            )
+            is_counted = self._proves_counts(buffer, is_at_rest=True)
+            return self._go_on_with(_COUNT if is_counted else _COUNT_AFTER_A_LINE)
         part = take(buffer, self._count_decided(bytes(buffer)))
         if buffer and not part:
             return None

@@ -213,7 +213,13 @@ def test_a_third_count_or_a_whole_line_or_object_ends_the_wait(text, count):
 
 @pytest.mark.parametrize(
     "text",
-    ["7 Jan 2027 12:36:47 缺纸缺纸\n5 Jan 2027 缺纸\n", "404 缺纸\n405 缺纸\n", "0 \n缺纸\n", "2 台缺纸"],
+    [
+        "7 Jan 2027 12:36:47 缺纸缺纸\n5 Jan 2027 缺纸\n",
+        "404 缺纸\n405 缺纸\n",
+        "8 缺纸\n9 13 台 15 台\n",
+        "0 \n缺纸\n",
+        "2 台缺纸",
+    ],
 )
 def test_a_first_number_that_counts_nothing_is_text(text):
     dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, text.encode("gbk")), (CLIENT, CLOSE)])
