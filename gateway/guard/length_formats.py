@@ -86,7 +86,8 @@ def _any_number() -> Family:
     number = rb"(?<![-+.,/:;|#\t 0-9]) {0,9}+(0{0,9}+[0-9]{0,5}+)(?> {1,9}|\r?\n|[\t#,:;|]|)"
     header = lazy(rb"(?= *[0-9])%s(?=[^-+.,/:;|#\s0-9])" % number)
     begun = lazy(number + rb"\r?\Z")
-    usual = LengthFormat(Sign(_COUNTED), header, begun, int, proof=PROOF + 1, is_unlikely=True)
+    sign = Sign(_COUNTED, "--protocol syslog carries them if one space follows it")
+    usual = LengthFormat(sign, header, begun, int, proof=PROOF + 1, is_unlikely=True)
     return [usual, *(usual._replace(extra=extra, trailer=trailer) for extra, trailer in _TERMINATORS)]
 
 

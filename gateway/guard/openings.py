@@ -89,7 +89,15 @@ _OPENINGS = (
     Opening(Sign(f"FinTS, {_COUNTS_ITS_BODY}"), rb"HNHBK:1:[0-9]\+[0-9]{12}\+"),
     Opening(Sign(f"NATS, {_COUNTS_ITS_BODY}"), rb'INFO \{"server_|CONNECT \{"'),
     Opening(Sign(f"STOMP, {_COUNTS_ITS_BODY}"), rb"(?:CONNECT|STOMP)\r?\n(?:[a-z-]+:|\r?\n\x00)"),
-    Opening(Sign(f"SIP or RTSP, {_COUNTS_ITS_BODY}"), _REQUEST_LINE + rb"(?:SIP|RTSP|ICAP)/[12]\.0\r?\n"),
+    Opening(
+        Sign(f"SIP or RTSP, {_COUNTS_ITS_BODY}"),
+        _REQUEST_LINE + rb"(?:SIP|RTSP|ICAP)/[12]\.0\r?\n|SIP/2\.0 [1-6][0-9][0-9] ",
+    ),
+    Opening(Sign("a DogStatsD event, which states its lengths"), rb"_e\{[0-9]+,[0-9]+\}:"),
+    Opening(
+        Sign("NMEA with tag blocks, which ends in a checksum"),
+        rb"(?:UdPbC\0)?\\[a-z]:[ -~]+\*[0-9A-F]{2}\\[$!]",
+    ),
     Opening(
         Sign("an HTTP request with an odd method or in an odd place"), _REQUEST_LINE + rb"HTTP/1\.[01]\r?\n"
     ),
