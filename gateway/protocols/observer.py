@@ -4,8 +4,10 @@ That relay finds charsets and faults as it always does, and what it gives out is
 refuse the connection, runs out of room or crashes, only the copy is given up.
 """
 
+from collections.abc import Iterable
 from math import inf
 
+from ..framing.fitting import OPENING, find_framing
 from ..telemetry.errors import origin_of
 from ..telemetry.stats import Stats
 from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, Client, Dial, Relay, RouteOptions, Side, Signal, Step
@@ -17,7 +19,7 @@ MAX_UNWANTED = 1 << 20
 STEPS_FOR_STDOUT = 8
 #: Stands beside the values of `--framing`, for a connection that has shown that it has none.
 UNFRAMED = "none"
-#: By side, under `--framing`: it has answered the other's records with bytes that are none, such as an ACK.
+#: By side: it has answered the other's records with bytes that are none, such as an ACK.
 BARE = ("bare client", "bare upstream")
 
 
@@ -26,14 +28,25 @@ class Findings:
 
     def __init__(self) -> None:
         self.observers: set[Observer] = set()
-        #: What `Observer.framing` was at the end of each of the others.
-        self.past: set[str | None] = set()
+        #: What the others said at their ends.
+        self._past: set[str] = set()
+
+    def note_end(self, observer: "Observer") -> None:
+        self.observers.discard(observer)
+        self._past = _with_framings(self._past, [observer])
 
     @property
     def framings(self) -> set[str]:
-        """Each thing that `Observer.framing` has said."""
-        said = self.past | {observer.framing() for observer in self.observers}
-        return {framing for framing in said if framing is not None}
+        """Each thing that `Observer.framings` has said."""
+        return _with_framings(self._past, self.observers)
+
+
+def _with_framings(said: set[str], observers: "Iterable[Observer]") -> set[str]:
+    """Once no value would do, no other connection is worth the work of trying one."""
+    for observer in observers:
+        if "" not in said:
+            said = said | observer.framings()
+    return said
 
 
 class Observer(Relay):
@@ -57,6 +70,9 @@ class Observer(Relay):
         self._unwanted = 0
         #: The copy's last answers to `is_one_way`, once it is gone.
         self._was_one_way = (False, False)
+        #: What the copy last said of the framing, and each side's first bytes, on which that is tried.
+        self._hint: str | None = None
+        self._openings = [b"", b""]
 
     # The tunnel.
 
@@ -70,6 +86,8 @@ class Observer(Relay):
             self.keep(side, data, now)
             self.more = True
             return b""
+        if len(self._openings[side]) < OPENING:
+            self._openings[side] = (self._openings[side] + data)[:OPENING]
         if copy:
             try:
                 copy.receive(side, data, now)
@@ -86,6 +104,7 @@ class Observer(Relay):
             self._ignored[side] += len(data)
             return
         self._kept[side] += data
+        self._openings[side] += data[: OPENING - len(self._openings[side])]
         if copy := self._copy:
             try:
                 self._unwanted = 0 if copy.wants(side) else self._unwanted + len(data)
@@ -168,10 +187,16 @@ class Observer(Relay):
         self._findings.observers.discard(self)
         return copy
 
-    def framing(self, is_refused: bool = False) -> str | None:
-        """What the connection says of `--framing`, if anything. It is "" if no value would do."""
-        copy = self._copy
-        if copy and self.options.framing:
+    def framings(self) -> set[str]:
+        """What the connection says of `--framing`, which is "" if no value would do, and of bare sides."""
+        hint = self._ask_framing(self._copy) if self._copy else self._hint
+        if hint is None or hint in ("", UNFRAMED, *BARE):
+            return set() if hint is None else {hint}
+        framing, fits = find_framing(hint, self._openings, self._is_cut)
+        return {framing, *(BARE[side] for side, does in enumerate(fits) if not does)}
+
+    def _ask_framing(self, copy: Relay, is_refused: bool = False) -> str | None:
+        if self.options.framing:
             has_record = [self.stats[side].received > copy.pending(side) for side in SIDES]
             bare = [side for side in SIDES if copy.pending(side) and not has_record[side]]
             return BARE[bare[0]] if bare and any(has_record) else None
@@ -192,14 +217,14 @@ class Observer(Relay):
 
     def closed(self) -> None:
         self._let_go()
+        self._findings.note_end(self)
 
     def _let_go(self, is_refused: bool = False) -> None:
         copy = self._copy
         if copy is None:
             return
         self._was_one_way = (copy.is_one_way(False), copy.is_one_way(True))
-        self._findings.observers.discard(self)
-        self._findings.past.add(self.framing(is_refused))
+        self._hint = self._ask_framing(copy, is_refused)
         copy.closed()
         self._copy = self._alarm = None
         self._is_behind = False

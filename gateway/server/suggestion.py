@@ -13,7 +13,7 @@ from ..detection.languages import parse_languages
 from ..detection.priors import own_languages
 from ..framing.spec import parse_framing
 from ..protocols.observer import BARE, UNFRAMED
-from ..protocols.relay import CLIENT, OTHER
+from ..protocols.relay import CLIENT, SIDES
 from ..telemetry.stats import SENDERS
 
 Row = dict[str, Any]
@@ -24,23 +24,35 @@ def suggest(route: Route, senders: Sequence[Row], framings: set[str]) -> Route:
     route = replace(route, observe=None)
     # Text in doubt may have been legacy too, whatever has followed it.
     legacy = [row for row in senders if row["uncertain"] or {row["charset"], row["usage"]} - {None, "UTF-8"}]
-    for change in (_of_framing(framings), _of_charsets(route, legacy), _of_language(route, senders)):
-        if first_conflict(changed := replace(route, **change)) is None:
-            route = changed
-    # Replies that are converted are split into records, so those that are none would never leave.
-    replying = OTHER[route.legacy_side or CLIENT]
-    if BARE[replying] in framings and not any(row["side"] == SENDERS[replying] for row in legacy):
-        return replace(route, reverse="pass")
-    return route
+    for change in (_of_charsets(route, legacy), _of_language(route, senders)):
+        route = _changed(route, change)
+    return _changed(route, _of_framing(route, framings, legacy))
 
 
-def _of_framing(framings: set[str]) -> dict[str, Any]:
-    """A framing would refuse every connection that lacks it."""
-    if framings <= {UNFRAMED, *BARE}:
-        return {}
-    if len(framings) > 1 or "" in framings:
-        return {"on_unsupported": "pass"}
-    return {"framing": parse_framing(*framings)}
+def _changed(route: Route, change: dict[str, Any]) -> Route:
+    changed = replace(route, **change)
+    return route if first_conflict(changed) else changed
+
+
+def _of_framing(route: Route, framings: set[str], legacy: Sequence[Row]) -> dict[str, Any]:
+    """A framing would refuse every connection that lacks it, and hold back what a bare side sends.
+
+    So that side must be one that can be left unconverted.
+    """
+    found = framings - {*BARE}
+    bare = {side for side in SIDES if BARE[side] in framings}
+    converted = {route.legacy_side, *(SENDERS.index(row["side"]) for row in legacy)}
+    is_carried = len(bare) < len(SIDES) and bare.isdisjoint(converted)
+    change: dict[str, Any] = {}
+    if found - {UNFRAMED}:
+        if len(found) > 1 or "" in found or not is_carried:
+            return {"on_unsupported": "pass"}
+        change["framing"] = parse_framing(*found)
+    if bare and is_carried:
+        change["reverse"] = "pass"
+        if CLIENT in bare:
+            change["upstream_charset"] = route.upstream_charset or ()
+    return change
 
 
 def _of_charsets(route: Route, legacy: Sequence[Row]) -> dict[str, Any]:

@@ -148,7 +148,7 @@ def test_text_that_opens_with_a_number_contradicts_a_framing():
     line = b"10023 " + RUSSIAN.encode("cp1251")
     dialogue = observed(client="cp1251").play([(CLIENT, line), 1.0])
     dialogue.stats[CLIENT].received = len(line)
-    assert dialogue.relay.framing() == observer.UNFRAMED
+    assert dialogue.relay.framings() == {observer.UNFRAMED}
 
 
 def test_the_hold_of_a_copy_ends_on_a_route_to_standard_output():

@@ -74,6 +74,43 @@ async def test_a_framing_is_given_until_a_connection_contradicts_it_even_an_open
         assert await suggested(gateway) == {"on-unsupported": "pass"}
 
 
+def counted(text, width=4, order="big", extra=0):
+    return (len(text) + extra).to_bytes(width, order) + text
+
+
+@pytest.mark.parametrize(
+    ("data", "due"),
+    [
+        (counted(b"\0\x81" + RUSSIAN.encode("cp1251"), 2) * 3, None),
+        (counted(b"\x08\x96\x01\x12\x04caf\xe9") * 3, None),
+        (counted("режисер фільму".encode("cp1251"), 2, "little") * 3, "length:u16le"),
+        (counted("погода".encode("cp1251") * 3, extra=4) * 3, "length:u32be,adjust=-4"),
+        (counted(JAPANESE.encode("utf-16-le"), order="little") * 3, "length:u32le"),
+        (counted(RUSSIAN.encode("cp1251") * 50) * 3, "length:u32be"),
+    ],
+    ids=["type after the length", "protobuf", "byte order", "counts itself", "UTF-16", "long"],
+)
+async def test_a_framing_is_given_only_if_it_splits_the_traffic_into_text(data, due):
+    async with running(observe="on") as gateway:
+        await gateway.carry(data)
+        route = await suggested(gateway)
+        assert (route.get("framing"), route.get("on-unsupported")) == (due, None if due else "pass")
+
+
+@pytest.mark.parametrize("is_client_bare", [False, True])
+async def test_the_first_route_with_a_framing_lets_a_bare_side_pass(is_client_bare):
+    async with running(observe="on") as gateway:
+        order = -1 if is_client_bare else 1
+        framed, bare = (await gateway.link())[::order]
+        await passes(framed, bare, FRAMES)
+        await passes(bare, framed, b"OK\n")
+        framed.half_close()
+        await gateway.logged("protocol fault")
+        route = await suggested(gateway)
+        assert route.pop("upstream-charset", None) == ("auto" if is_client_bare else None)
+        assert route == {"framing": "length:u16be", "reverse": "pass"}
+
+
 def test_paths_stay_relative_to_the_config_file():
     text = (
         '[[route]]\nname = "a"\nlisten = "127.0.0.1:9000"\nupstream = "unix:app.sock"\ncapture = "captures"\n'

@@ -1,0 +1,65 @@
+"""Tries framings on the opening of a connection, before one is suggested.
+
+The guard names a framing as soon as it must refuse, which may be inside the first record. And it does not
+look into records, though a framed route would convert all that is in them:
+
+    0E 00 and 14 bytes of text      is little-endian, which shows only after the text
+    00 10 00 81 and 14 more         has a message's type after its length, which is no text
+"""
+
+from collections.abc import Sequence
+
+from ..guard.lengths import NO_LENGTH, lengths_for
+from ..patterns import lazy
+from ..stream.options import DecodeOptions
+from .framer import FramingError, Record
+from .spec import parse_framing
+
+#: The size of an opening.
+OPENING = 1 << 11
+#: Controls that are small numbers, and that do not mark, separate or lay out text.
+_NUMBER = lazy(rb"[\x00\x01\x04-\x08\x0e-\x14\x16-\x19]")
+
+
+def find_framing(hint: str, openings: Sequence[bytes], is_cut: bool) -> tuple[str, list[bool]]:
+    """The value of `--framing` that carries some side's text, or "", and whether it fits each side."""
+    lengths = [lengths_for(opening, only_long=False) for opening in openings if opening]
+    others = (chain.format.sign.framing for each in lengths if each for chain in each.chains)
+    for framing in filter(None, dict.fromkeys([hint, *others])):
+        texts = [_split(framing, each, is_cut or len(each) == OPENING) for each in openings]
+        texts = [each if each is not None and _are_text(each) else None for each in texts]
+        if any(texts):
+            return framing, [each is not None for each in texts]
+    return "", []
+
+
+def _split(framing: str, opening: bytes, is_partial: bool) -> list[bytes] | None:
+    """The texts of its records, or None if it is not such records."""
+    spec = parse_framing(framing)
+    framer = spec.new_framer(DecodeOptions(), from_legacy_side=True)
+    buffer = bytearray(opening)
+    texts = []
+    try:
+        while buffer and (piece := framer.split(buffer)):
+            if isinstance(piece, Record):
+                texts.append(piece.text)
+            elif piece.warning:
+                return None
+    except FramingError:
+        return None
+    # Any two letters are a length too.
+    if (buffer and not is_partial) or (spec.length and NO_LENGTH.match(opening)):
+        return None
+    rest = buffer[spec.length.offset + spec.length.width :] if spec.length else buffer
+    return [*texts, bytes(rest)] if rest else texts
+
+
+def _are_text(records: list[bytes]) -> bool:
+    """In UTF-16 or EBCDIC, a control's byte may be something else."""
+    odd = [record for record in records if _NUMBER.search(record.rstrip(b"\0"))]
+    if not odd:
+        return True
+    from ..detection.ranking import rank  # A route with a named charset seldom needs the model.
+
+    charset = rank(max(odd, key=len), truncated=True)[0].charset
+    return not any(_NUMBER.search(charset.decode(record).rstrip("\0").encode()) for record in odd)
