@@ -23,6 +23,7 @@ _BEFORE_THE_FIRST_TAG = re.compile(
     rb"""
     (?> (?: \s++
           | <\? .*? \?>     # an XML declaration, or PHP
+          | <% .*? %>       # ASP or JSP
           | <!-- .*? -->    # a comment
     )* )
     """,

@@ -14,7 +14,7 @@ from dataclasses import replace
 from ..charsets import UTF_8, Unicode, marked_by_bom
 from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF
 from ..detection.relabeller import declared_label
-from ..guard.magic import file_type
+from ..guard.magic import CONTAINER, file_type
 from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign
 from ..patterns import lazy
@@ -159,6 +159,12 @@ def _is_bare_hl7(plan: Plan, opening: bytes) -> bool:
     return plan.relay_name == "hl7" or not opening[: header.start()].removeprefix(UTF_8.bom).strip()
 
 
+def _binary_kind(opening: bytes) -> str | None:
+    """A file that starts with NULs is no disk image here, but a log that was truncated as it was written."""
+    is_container = opening[:1].strip(b"\0") and CONTAINER.match(opening)
+    return file_type(opening) or ("a dBASE table or a tar archive" if is_container else None)
+
+
 def _convert_opening(conversion: Conversion, opening: bytes, now: float, final: bool) -> bytes:
     """The first output of a conversion. Raises NotText if the file is to be refused before that leaves."""
     plan = conversion.plan
@@ -166,7 +172,7 @@ def _convert_opening(conversion: Conversion, opening: bytes, now: float, final: 
         return conversion.convert(opening, now, final)
     # A binary length can look like a magic number, and its own framer refuses what it does not fit.
     has_lengths = plan.options.framing and plan.options.framing.length
-    if not has_lengths and (kind := file_type(opening)):
+    if not has_lengths and (kind := _binary_kind(opening)):
         raise NotText(Sign.of_binary(kind), 0)
     output = conversion.convert(opening, now, final)
     for each in conversion.passes:

@@ -53,6 +53,19 @@ def test_so_is_other_binary_data(convert, data):
     assert done[:2] == (1, b"") and "binary" in done.errors
 
 
+@pytest.mark.parametrize("options", ["", "--charset cp866 --in-place"])
+def test_a_dbase_table_is_refused_though_it_has_few_controls(convert, options):
+    header = b"\3\x7c\1\5\x0a\0\0\0A\0)\0".ljust(32, b"\0")
+    field = b"NAME\0\0\0\0\0\0\0C\0\0\0\0(".ljust(32, b"\0")
+    table = header + field + b"\r" + " Савойская капуста".encode("cp866").ljust(41) * 10 + b"\x1a"
+    done = convert(options, table)
+    assert done[:2] == (1, b"") and "dBASE" in done.errors and Path("in").read_bytes() == table
+
+
+def test_a_log_that_starts_with_a_hole_is_text(convert):
+    assert convert("", bytes(600) + RUSSIAN.encode("cp866")) == (0, bytes(600) + RUSSIAN.encode(), "")
+
+
 def test_protocol_text_converts_anything(convert):
     assert convert("--protocol text --charset latin1", PNG) == (0, PNG.decode("cp1252").encode(), "")
 
@@ -236,6 +249,7 @@ def test_an_xml_declaration_stays_true(convert, options):
     [
         "<!DOCTYPE html>\r\n<title>иди</title><meta charset={}><body>иди",
         '<!-- saved -->\n<HTML\n><META HTTP-EQUIV="Content-Type" CONTENT="text/html; charset={}">иди',
+        '<%@ Language=VBScript %>\n<html><meta charset="{}">иди',
         '<?xml version="1.0"?><html xmlns="x"><meta charset="{}"/>иди</html>',
         "<meta charset={}>иди",
         "<link rel=icon href=a.ico><meta charset={}>иди",
