@@ -6,6 +6,7 @@ Syslog over TCP has the same form, but its relay takes a count only before a pri
 """
 
 import re
+from dataclasses import dataclass
 
 from ..charsets import UTF_8, Charset
 from ..framing.framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
@@ -24,7 +25,7 @@ _TELLING_COUNTS = 3
 _OF_A_CONNECTION = re.compile(r"(?:\.[0-9]+-[0-9]+|-[0-9]{5}|Z_unix[\w.-]*)_[0-9]+\.client\Z")
 
 
-def is_capture(name: str, opening: bytes) -> bool:
+def is_capture(name: str, opening: bytes, is_expected: bool) -> bool:
     """Whether all the counts in `opening` are true, and are more than chance."""
     counts = []
     at = 0
@@ -37,20 +38,25 @@ def is_capture(name: str, opening: bytes) -> bool:
         return False
     is_telling = len(counts) >= _TELLING_COUNTS and len(set(counts)) > 1
     is_named = name.endswith(".client") and not _OF_A_CONNECTION.search(name)
-    return is_telling or is_named or bool(match_priority(opening, len(counts[0]) + 1))
+    return is_expected or is_telling or is_named or bool(match_priority(opening, len(counts[0]) + 1))
 
 
+@dataclass(frozen=True)
 class CaptureSpec(FramingSpec):
+    #: Otherwise every datagram is taken for plain text, as under `--protocol text`.
+    is_guarded: bool = True
+
     def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        return _CaptureFramer(decoding.charset if from_legacy_side else UTF_8)
+        return _CaptureFramer(decoding.charset if from_legacy_side else UTF_8, self.is_guarded)
 
 
 class _CaptureFramer(SyslogFramer):
     """What opens as a capture of syslog may turn out to be syslog over TCP, by a message with no count."""
 
-    def __init__(self, charset: Charset | None) -> None:
+    def __init__(self, charset: Charset | None, is_guarded: bool) -> None:
         super().__init__()
         self._charset = charset
+        self._is_guarded = is_guarded
         self._follows_syslog = False
         self._is_tcp = False
 
@@ -67,6 +73,8 @@ class _CaptureFramer(SyslogFramer):
             return None
         frame = take(buffer, end)
         datagram = frame[start:]
+        if not self._is_guarded:
+            return Record(datagram, tail=COUNTED)
         self._follows_syslog = match_priority(datagram) is not None
         if self._follows_syslog:
             return message_record(datagram, COUNTED)

@@ -68,6 +68,8 @@ class Plan(NamedTuple):
     bom: bytes = b""
     #: XML that has no declaration is given one.
     adds_declaration: bool = False
+    #: The options are those of a route that receives datagrams.
+    is_of_datagrams: bool = False
 
     # The rest is learnt from a file's name and its opening.
 

@@ -104,12 +104,12 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
     is_auto = plan.relay_name == "auto"
     if _is_bare_hl7(plan, opening):
         return plan._replace(relay_name="bare hl7", is_sniffed=is_auto, refuses_utf_16=True)
-    if is_auto and _OCTET_COUNT.match(opening):
+    if (is_auto or plan.is_of_datagrams) and _OCTET_COUNT.match(opening):
         from .captures import CaptureSpec, is_capture
 
-        if is_capture(name, opening):
-            options = replace(plan.options, framing=CaptureSpec())
-            return plan._replace(relay_name="framed", options=options, is_sniffed=True)
+        if is_capture(name, opening, plan.is_of_datagrams):
+            options = replace(plan.options, framing=CaptureSpec(is_guarded=plan.relay_name != "text"))
+            return plan._replace(relay_name="framed", options=options, is_sniffed=not plan.is_of_datagrams)
     if not is_auto and plan.relay_name != "text":
         return plan
     decoding = plan.options.decoding

@@ -69,7 +69,9 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
         bom = target.bom
     target = target.as_named(route.site_charset)
     is_read_unaided = bool(bom) or target.name in ("UTF-8", "US-ASCII")
-    return Plan(route.relay_name, _reading(route, source).options, target, bom, not is_read_unaided)
+    options = _reading(route, source).options
+    is_of_datagrams = route.listen.udp and not route.framing
+    return Plan(route.relay_name, options, target, bom, not is_read_unaided, is_of_datagrams)
 
 
 def _reading(route: Route, charsets: tuple[Charset, ...]) -> Route:

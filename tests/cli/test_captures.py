@@ -29,6 +29,13 @@ def test_one_datagram_is_known_by_the_name_of_its_file(convert):
     assert convert("--charset cp1251", data * 9).output.decode() == "6 чеков\n" * 9
 
 
+@pytest.mark.parametrize("protocol", ["auto", "text", "syslog"])
+@pytest.mark.parametrize("texts", [TEXTS, TEXTS[1:2]], ids=["several", "one"])
+def test_a_route_that_receives_datagrams_says_that_they_are(convert, protocol, texts):
+    Path("g.toml").write_text(f'[[route]]\nlisten = "udp://9000"\nprotocol = "{protocol}"\n')
+    assert convert("--config g.toml", capture(texts, "cp1251")) == (0, capture(texts, "utf-8"), "")
+
+
 def test_a_datagram_that_is_not_text_stays(convert):
     done = convert("--charset cp1251", capture([*TEXTS, GZIP, *TEXTS], "cp1251"))
     assert done[:2] == (0, capture([*TEXTS, GZIP, *TEXTS], "utf-8")) and "gzip" in done.errors
