@@ -38,6 +38,7 @@ _SAMPLE = 256
 _ODD_LINES = 8
 _LINE = re.compile(rb"[^\0-\x08\n-\x1f]+")
 _FIELDS_AS_LINES = bytes.maketrans(b",;\t", b"\n\n\n")
+_C1_CONTROL = re.compile("[\x80-\x9f]")
 #: In a drawing one byte repeats, and in another charset that would read as a cheap letter.
 _DRAWN_LINE = re.compile(rb"([\x80-\xff])\1{2,}")
 
@@ -46,7 +47,7 @@ def check_named(name: str, plan: Plan) -> None:
     """Raises Refused if the file contradicts `--charset`."""
     if plan.relay_name != "text" and (named := plan.options.decoding.charset):
         with open(name, "rb") as file:
-            if found := _find_contradiction(file, named):
+            if found := _find_contradiction(file, named, plan.options.decoding):
                 raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
 
 
@@ -72,7 +73,7 @@ def check_detected(name: str, conversion: Conversion) -> None:
         )
 
 
-def _find_contradiction(file: BinaryIO, named: Charset) -> str | None:
+def _find_contradiction(file: BinaryIO, named: Charset, decoding: DecodeOptions) -> str | None:
     """What shows that `file` is not in `named`, in words."""
     opening = file.read(_SAMPLE)
     marked = marked_by_bom(opening)
@@ -84,7 +85,7 @@ def _find_contradiction(file: BinaryIO, named: Charset) -> str | None:
         return "it is UTF-8 already"
     if (best := _better_charset([opening], {named}, are_openings=True)) and not best.keeps_ascii:
         return f"it reads as {best.name}"
-    return None if named is UTF_8 else _find_other_charset(file, named, {named}, allows_utf8=False)
+    return None if named is UTF_8 else _find_other_charset(file, named, {named}, decoding)
 
 
 def _find_doubt(file: BinaryIO, detected: Charset, decoding: DecodeOptions) -> str | None:
@@ -94,14 +95,12 @@ def _find_doubt(file: BinaryIO, detected: Charset, decoding: DecodeOptions) -> s
     A file's own label is no guess, but it says nothing of what was appended.
     """
     stated = _stated_charsets(file, decoding.label)
-    if detected in stated:
-        return _find_other_charset(file, detected, stated, allows_utf8=True)
-    if detected.ascii_compatible:
+    if detected not in stated and detected.ascii_compatible:
         evidence = b"\n".join(next(filter(None, map(_legacy_lines, _reads(file, detected))), []))
         best = rank(evidence, decoding.candidates, opening=False, languages=decoding.languages)[0]
         if best.cost_per_byte > (TEXT_COST if best.confidence >= SURE else PROSE_COST):
             return "it does not read as text in that"
-    return _find_other_charset(file, detected, {detected}, allows_utf8=True)
+    return _find_other_charset(file, detected, stated if detected in stated else {detected}, decoding)
 
 
 def _stated_charsets(file: BinaryIO, first: Label | None) -> set[Charset]:
@@ -129,20 +128,27 @@ def _reads(file: BinaryIO, charset: Charset) -> Iterator[bytes]:
             yield data
 
 
-def _find_other_charset(file: BinaryIO, charset: Charset, own: set[Charset], allows_utf8: bool) -> str | None:
+def _find_other_charset(
+    file: BinaryIO, charset: Charset, own: set[Charset], decoding: DecodeOptions
+) -> str | None:
     """`charset` is one of the file's `own`, and the others are as good."""
     seen = bytearray(ASCII_BYTES)
     for data in _reads(file, charset):
-        if not charset.ascii_compatible:  # It has no lines to go by. What was appended shows at the end.
+        if charset.ascii_compatible:
+            lines = _legacy_lines(data)
+            other = _better_charset(_samples(lines, charset, seen), own, are_openings=False)
+            # Detection passes a whole line of UTF-8, but only repair mends a part of one.
+            misread = data if decoding.charset else b"" if decoding.repair else b"\n".join(lines)
+            other = UTF_8 if _has_utf8_field(misread, charset) else other
+        else:  # It has no lines to go by. What was appended shows at the end.
             ends = (data[:_SAMPLE], data[-_SAMPLE - len(data) % 4 :])
             other = _better_charset(ends, {charset}, are_openings=True)
-        elif not allows_utf8 and _has_utf8_field(data, charset):
-            other = UTF_8
-        else:
-            other = _better_charset(_samples(_legacy_lines(data), charset, seen), own, are_openings=False)
         if other:
             return f"before offset {file.tell()}, some of it reads as {other.name}"
-    return None
+    # A part of ISO 8859 has these where a Windows page has its quotation marks, which cost the model little.
+    used = charset.decode(bytes(seen[len(ASCII_BYTES) :])) if isinstance(charset, SingleByte) else ""
+    control = _C1_CONTROL.search(used) if len(own) == 1 else None
+    return f"some of it would become the control character U+{ord(control[0]):04X}" if control else None
 
 
 def _is_utf8(file: BinaryIO) -> bool:

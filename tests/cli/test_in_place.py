@@ -64,6 +64,19 @@ def test_a_doubt_anywhere_leaves_the_file_unless_it_is_overruled(convert, data, 
     assert Path("in").read_bytes() != data
 
 
+@pytest.mark.parametrize(
+    ("data", "options", "words"),
+    [
+        ((GERMAN * 9 + "19,Möbel für 5 € in Köln\r\n").encode("cp1252"), "--charset iso-8859-15", "U+0080"),
+        (GERMAN.encode("cp1252") * 9 + "Müller,".encode() + GERMAN.encode("cp1252"), "", "reads as UTF-8"),
+    ],
+    ids=["a Windows sign under ISO 8859", "a field of UTF-8 in a detected line"],
+)
+def test_so_does_a_small_part_that_would_be_garbled(convert, data, options, words):
+    done = convert(f"--in-place {options}", data)
+    assert done.status == 1 and words in done.errors and Path("in").read_bytes() == data
+
+
 def test_the_best_of_bad_readings_is_a_guess(convert):
     data = "주문하신 상품이 어제 발송되었습니다\n".encode("cp949")
     done = convert("--in-place --charset cp1252,cp1250", data)
