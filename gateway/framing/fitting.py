@@ -10,6 +10,7 @@ look into records, though a framed route would convert all that is in them:
 from collections.abc import Sequence
 
 from ..guard.lengths import NO_LENGTH, lengths_for
+from ..guard.noise import TEXT_COST
 from ..patterns import lazy
 from ..stream.options import DecodeOptions
 from .framer import FramingError, Record
@@ -17,6 +18,8 @@ from .spec import parse_framing
 
 #: The size of an opening.
 OPENING = 1 << 11
+#: So much of a record says which charset it is in. Ranking all of 2 KiB of noise takes 15 ms.
+_PRICED = 64
 #: Controls that are small numbers, and that do not mark, separate or lay out text.
 _NUMBER = lazy(rb"[\x00\x01\x04-\x08\x0e-\x14\x16-\x19]")
 
@@ -28,7 +31,7 @@ def find_framing(hint: str, openings: Sequence[bytes], is_cut: bool) -> tuple[st
     for framing in filter(None, dict.fromkeys([hint, *others])):
         texts = [_split(framing, each, is_cut or len(each) == OPENING) for each in openings]
         texts = [each if each is not None and _are_text(each) else None for each in texts]
-        if any(texts):
+        if any(texts) or None not in texts:  # An opening may have only keep-alives.
             return framing, [each is not None for each in texts]
     return "", []
 
@@ -61,5 +64,7 @@ def _are_text(records: list[bytes]) -> bool:
         return True
     from ..detection.ranking import rank  # A route with a named charset seldom needs the model.
 
-    charset = rank(max(odd, key=len), truncated=True)[0].charset
-    return not any(_NUMBER.search(charset.decode(record).rstrip("\0").encode()) for record in odd)
+    best = rank(max(odd, key=len)[:_PRICED], truncated=True)[0]
+    if best.cost_per_byte > TEXT_COST:
+        return False
+    return not any(_NUMBER.search(best.charset.decode(record).rstrip("\0").encode()) for record in odd)

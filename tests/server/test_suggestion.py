@@ -87,8 +87,9 @@ def counted(text, width=4, order="big", extra=0):
         (counted("погода".encode("cp1251") * 3, extra=4) * 3, "length:u32be,adjust=-4"),
         (counted(JAPANESE.encode("utf-16-le"), order="little") * 3, "length:u32le"),
         (counted(RUSSIAN.encode("cp1251") * 50) * 3, "length:u32be"),
+        (counted(b"") * 600 + counted(RUSSIAN.encode("cp1251")) * 3, "length:u32be"),
     ],
-    ids=["type after the length", "protobuf", "byte order", "counts itself", "UTF-16", "long"],
+    ids=["type after the length", "protobuf", "byte order", "counts itself", "UTF-16", "long", "idle"],
 )
 async def test_a_framing_is_given_only_if_it_splits_the_traffic_into_text(data, due):
     async with running(observe="on") as gateway:
