@@ -8,14 +8,13 @@ Syslog over TCP has the same form, but its relay takes a count only before a pri
 import re
 from dataclasses import dataclass
 
-from ..charsets import UTF_8, Charset
+from ..charsets import UTF_8
 from ..framing.framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 from ..framing.spec import FramingSpec
 from ..framing.syslog import COUNTED, SyslogFramer, match_priority, message_record
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
 from ..protocols.datagrams import NotText, stays_as_it_is
-from ..stream.options import DecodeOptions
 
 #: A count, or the start of one at the end of the bytes.
 _COUNT = re.compile(rb"([1-9][0-9]{0,6})(?: |\Z)")
@@ -46,16 +45,15 @@ class CaptureSpec(FramingSpec):
     #: Otherwise every datagram is taken for plain text, as under `--protocol text`.
     is_guarded: bool = True
 
-    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        return _CaptureFramer(decoding.charset if from_legacy_side else UTF_8, self.is_guarded)
+    def new_framer(self, from_legacy_side: bool) -> Framer:
+        return _CaptureFramer(self.is_guarded)
 
 
 class _CaptureFramer(SyslogFramer):
     """What opens as a capture of syslog may turn out to be syslog over TCP, by a message with no count."""
 
-    def __init__(self, charset: Charset | None, is_guarded: bool) -> None:
+    def __init__(self, is_guarded: bool) -> None:
         super().__init__()
-        self._charset = charset
         self._is_guarded = is_guarded
         self._follows_syslog = False
         self._is_tcp = False
@@ -77,9 +75,10 @@ class _CaptureFramer(SyslogFramer):
             return Record(datagram, tail=COUNTED)
         self._follows_syslog = match_priority(datagram) is not None
         if self._follows_syslog:
-            return message_record(datagram, COUNTED)
+            return message_record(datagram, COUNTED, self._decoding)
+        charset = self._decoding.charset if self._decoding else UTF_8
         try:
-            stays = stays_as_it_is(datagram, Scanner(Watch(), self._charset), self._charset)
+            stays = stays_as_it_is(datagram, Scanner(Watch(), charset), charset)
         except NotText as sign:
             return Passage(frame, f"a datagram is left as it is, since it is {sign}")
         return Passage(frame) if stays else Record(datagram, tail=COUNTED)

@@ -267,7 +267,8 @@ class Detector:
         if not known or self.prior.candidates or 0 in records[:-1]:
             return None
         # Memory never settles a stream, so there the records must have enough to say themselves.
-        if self.scope is STREAM and len(records.translate(None, ASCII_BYTES)) < ENOUGH_TO_CONFIRM:
+        needed = ENOUGH_TO_CONFIRM if self.scope is STREAM else 1
+        if len(records.translate(None, ASCII_BYTES)) < needed:
             return None
         guess = first_stage.confirm(records, known, truncated)
         return Verdict(guess.charset, True, guess.confidence, (guess,)) if guess else None

@@ -9,10 +9,10 @@ look into records, though a framed route would convert all that is in them:
 
 from collections.abc import Sequence
 
-from ..guard.lengths import NO_LENGTH, lengths_for
+from ..guard.length_formats import NO_LENGTH
+from ..guard.lengths import lengths_for
 from ..guard.noise import TEXT_COST
 from ..patterns import lazy
-from ..stream.options import DecodeOptions
 from .framer import FramingError, Record
 from .spec import parse_framing
 
@@ -39,7 +39,7 @@ def find_framing(hint: str, openings: Sequence[bytes], is_cut: bool) -> tuple[st
 def _split(framing: str, opening: bytes, is_partial: bool) -> list[bytes] | None:
     """The texts of its records, or None if it is not such records."""
     spec = parse_framing(framing)
-    framer = spec.new_framer(DecodeOptions(), from_legacy_side=True)
+    framer = spec.new_framer(from_legacy_side=True)
     buffer = bytearray(opening)
     texts = []
     try:

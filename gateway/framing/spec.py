@@ -10,7 +10,6 @@
 import re
 from dataclasses import dataclass, field
 
-from ..stream.options import DecodeOptions
 from .delimited import CHECKS, Check, DelimitedFramer, PrintableEndFramer
 from .fixed import FixedBytesFramer, FixedCharactersFramer
 from .framer import MAX_RECORD, Framer
@@ -50,8 +49,8 @@ class FramingSpec:
         """Whether the two sides are framed differently, so that the route must name the legacy one."""
         return bool(self.widths)
 
-    def new_framer(self, decoding: DecodeOptions, from_legacy_side: bool) -> Framer:
-        """A framer for one direction. `decoding` is how a legacy side is read."""
+    def new_framer(self, from_legacy_side: bool) -> Framer:
+        """A framer for one direction."""
         if self.length:
             return self.length
         if self.marks is None:

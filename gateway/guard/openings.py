@@ -177,6 +177,10 @@ _LABELLED_FILES = (
             rb"(?:blob|(?:reset|commit) refs/.*)\n(?:commit refs/|mark :)|SVN-fs-dump-format-version: [0-9]"
         ),
     ),
+    (
+        Sign("an archive of ar, cpio or WARC, whose parts state their length"),
+        lazy(rb"!<arch>\n|07070[12][0-9A-Fa-f]{104}|070707[0-7]{70}|WARC/[01]\.[0-9]+\r\n"),
+    ),
     # Its binary values are raw bytes, and each table and trigger has a charset of its own.
     (
         Sign(f"a MySQL dump, {_LABELS_ITS_TEXT}"),

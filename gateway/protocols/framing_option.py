@@ -17,7 +17,7 @@ class FramingOptionRelay(FramedRelay):
 
     def new_framer(self, sender: Side) -> Framer:
         assert self.options.framing
-        return self.options.framing.new_framer(self.options.decoding, self.options.legacy in (sender, None))
+        return self.options.framing.new_framer(self.options.legacy in (sender, None))
 
     def new_converter(self, sender: Side, plain: Plain) -> Converter | None:
         assert self.options.framing

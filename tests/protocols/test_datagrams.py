@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from gateway.charsets import UTF_8, lookup
 from gateway.config.settings import Route
+from gateway.detection.history import VERDICTS_TO_KNOW, SenderHistory
 from gateway.framing.syslog import SyslogFramer
 from gateway.protocols.datagrams import MAX_DATAGRAM, DatagramReader, NotText, as_datagram, as_frame, as_line
 from gateway.telemetry.stats import Stats
@@ -22,6 +23,17 @@ def converted(datagram, **options):
 def test_a_datagram_of_any_size_gives_the_right_text(text, repeats):
     datagram = (text * repeats).encode("gbk")
     assert converted(datagram, client_charset=(GBK,)) == (text * repeats).encode()
+
+
+@pytest.mark.parametrize(
+    ("datagram", "text"), [(b"\x02PING\x03", "\x02PING\x03"), ("PING\n".encode("utf-16-be"), "PING\n")]
+)
+def test_a_known_legacy_sender_may_send_ascii_that_needs_a_verdict(datagram, text):
+    reader, history = DatagramReader(Route().options, is_guarded=True), SenderHistory()
+    for _ in range(VERDICTS_TO_KNOW):
+        list(reader.steps("Склад отправил все заказы".encode("cp1251"), Stats(), history))
+    assert history.known
+    assert b"".join(reader.steps(datagram, Stats(), history)).decode() == text
 
 
 def test_what_rfc_5424_says_is_utf8_stays():

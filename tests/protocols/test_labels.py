@@ -251,6 +251,8 @@ def test_what_only_looks_like_a_label_stays(text):
         b"UNB+UNOC:3+A+B'FTX+caf\xe9 au lait'",
         b"blob\nmark :1\ndata 13\ncaf\xe9 au lait\n",
         b"SVN-fs-dump-format-version: 2\n\nK 7\nsvn:log\nV 12\ncaf\xe9 au lait\n",
+        b"WARC/1.0\r\nContent-Length: 12\r\n\r\ncaf\xe9 au lait\r\n\r\n",
+        b"070701" + b"0" * 104 + b"menu\0\0caf\xe9 au lait",
         b"-- A dump\n\n/*!40101 SET NAMES latin1 */;\nINSERT INTO t VALUES ('caf\xe9 au lait');\n",
         b"999\r\nA plan\r\n  0\r\nSECTION\r\n  2\r\nHEADER\r\n  1\r\ncaf\xe9 au lait\r\n",
         b"0 HEAD\n1 CHAR ANSEL\n0 NOTE caf\xe2e au lait\n",

@@ -5,16 +5,21 @@ The options are written as on the command line, without the dashes: "protocol=te
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
 from functools import cache
 
 from gateway.config.settings import Route
 from gateway.config.sources import Sources, resolve
+from gateway.detection.history import VERDICTS_TO_KNOW, SenderHistory
 from gateway.protocols import relay_class
-from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
+from gateway.protocols.datagrams import DatagramReader, NotText
+from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client
+from gateway.telemetry.stats import Stats
 from tests.replay import CLOSE, MAX_READ, Dialogue
 
 from ..benchmark import wire
-from .samples import TURN
+from .samples import CYRILLIC, GBK, TURN
 
 #: Each outlasts one more of the hold's limits. The length of a turn picks the one that follows it.
 PAUSES = (0.4, 3, 12)
@@ -35,11 +40,27 @@ def route_of(options: str) -> Route:
     return route
 
 
+@cache
+def _history_of(message: bytes) -> SenderHistory:
+    """That of a sender who is well known for this message."""
+    history = SenderHistory()
+    reader = DatagramReader(route_of("").options, is_guarded=True)
+    for _ in range(VERDICTS_TO_KNOW):
+        list(reader.steps(message, Stats(), history))
+    return history
+
+
+def history_for(size: int) -> SenderHistory:
+    """The size of an input picks its sender: a stranger, or one who is known for some charset."""
+    return copy(_history_of((b"", CYRILLIC, GBK)[size % 3]))
+
+
 def play(options: str, script: list[object], *packet_sizes: int) -> Dialogue:
     route = route_of(options)
-    dialogue = Dialogue(relay_class(route.relay_name), route.options).play(
-        script, packet_sizes or (MAX_READ,)
-    )
+    size = sum(len(line[1]) for line in script if isinstance(line, tuple) and isinstance(line[1], bytes))
+    client = Client("127.0.0.1", histories=(history_for(size), history_for(size)))
+    dialogue = Dialogue(relay_class(route.relay_name), route.options, client)
+    dialogue.play(script, packet_sizes or (MAX_READ,))
     dialogue.relay.closed()
     return dialogue
 
@@ -81,10 +102,10 @@ def conversation(find_text: TextFinder, options: str, packet_size: int, data: by
     assert all(whole.ending(side) for side in SIDES), "a side was left open"
     route = route_of(options)
     has_changed_relay = route.relay_name == "auto" and whole.relay.name != "text"
-    has_zmodem = whole.relay.name == "telnet" and any(
-        b"*\x18" in _TELNET_COMMAND.sub(b"", whole.got(side)) for side in SIDES
+    has_transfer = whole.relay.name == "telnet" and any(
+        _TRANSFER.search(_TELNET_COMMAND.sub(b"", whole.got(side))) for side in SIDES
     )
-    if has_changed_relay or has_zmodem or route.on_unsupported == "pass":
+    if has_changed_relay or has_transfer or route.on_unsupported == "pass":
         return
     for sender in SIDES:
         # What passes untouched is not text, and comes with a warning.
@@ -93,10 +114,24 @@ def conversation(find_text: TextFinder, options: str, packet_size: int, data: by
                 assert_utf8(text)
 
 
+def datagrams(options: str, packet_size: int, data: bytes) -> None:
+    """Each turn is a datagram of one sender's. What is changed must be text."""
+    route = route_of(options)
+    reader = DatagramReader(route.options, is_guarded=route.relay_name != "text")
+    history = history_for(len(data))
+    for datagram in data.split(TURN):
+        with suppress(NotText):
+            output = b"".join(reader.steps(datagram, Stats(), history))
+            if output != datagram and route.legacy_side is not UPSTREAM:
+                assert_utf8(output)
+
+
 def all_of_it(output: bytes) -> list[bytes]:
     return [output]
 
 
+#: How ZMODEM, XMODEM or YMODEM, and Kermit start.
+_TRANSFER = re.compile(rb"\*\x18|[\x01\x02](?:\x01\xfe|\0\xff)|@-#")
 _TELNET_COMMAND = re.compile(
     rb"""\xff (?: \xfa (?: [^\xff] | \xff[^\xf0] )* (?: \xff\xf0? )?   # a subnegotiation
                | [\xfb-\xfe] .?                                       # WILL, WONT, DO or DONT

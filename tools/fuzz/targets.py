@@ -46,6 +46,9 @@ TARGETS = {
     "other-framings": _relay(
         relays.no_text, _each(_OTHER_FRAMINGS, _SIDES), samples.LENGTHS + samples.DELIMITED
     ),
+    "datagrams": Target(
+        relays.datagrams, [*_SIDES[:3], "protocol=text", "repair=auto"], [*_OPENINGS, *samples.SYSLOG]
+    ),
     "hl7": Target(relays.with_hl7_replies, _each(["protocol=hl7"], _SIDES), samples.HL7),
     "astm": Target(relays.with_true_astm_checksums, _each(["protocol=astm"], _SIDES), samples.ASTM),
     "request": Target(web.any_request, [*_HTTP, "forward-proxy=127.0.0.1"], samples.REQUESTS),
