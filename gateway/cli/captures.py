@@ -12,6 +12,7 @@ from ..charsets import UTF_8
 from ..framing.framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
 from ..framing.spec import FramingSpec
 from ..framing.syslog import COUNTED, SyslogFramer, match_priority, message_record
+from ..framing.text import Plain, RecordReader
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
 from ..protocols.datagrams import NotText, stays_as_it_is
@@ -58,6 +59,9 @@ class _CaptureFramer(SyslogFramer):
         self._follows_syslog = False
         self._is_tcp = False
 
+    def serve(self, plain: Plain) -> None:
+        self._charset = plain.decoding.charset if isinstance(plain, RecordReader) else UTF_8
+
     def split(self, buffer: bytearray) -> Record | Passage | None:
         count = _COUNT.match(buffer)
         self._is_tcp |= count is None and self._follows_syslog
@@ -75,10 +79,9 @@ class _CaptureFramer(SyslogFramer):
             return Record(datagram, tail=COUNTED)
         self._follows_syslog = match_priority(datagram) is not None
         if self._follows_syslog:
-            return message_record(datagram, COUNTED, self._decoding)
-        charset = self._decoding.charset if self._decoding else UTF_8
+            return message_record(datagram, COUNTED)
         try:
-            stays = stays_as_it_is(datagram, Scanner(Watch(), charset), charset)
+            stays = stays_as_it_is(datagram, Scanner(Watch(), self._charset), self._charset)
         except NotText as sign:
             return Passage(frame, f"a datagram is left as it is, since it is {sign}")
         return Passage(frame) if stays else Record(datagram, tail=COUNTED)

@@ -9,14 +9,12 @@ The kind of framing may change from one message to the next. Counts are made ane
 import codecs
 import re
 
-from ..charsets import UTF_8, Charset, MultiByte, lookup
+from ..charsets import UTF_8
 from ..charsets.ascii import is_valid_utf8
 from ..guard.starts import PRIORITY
-from ..stream.options import DecodeOptions
 from ..stream.stage import FLUSH
 from ..telemetry.stats import Reason
 from .framer import MAX_RECORD, Framer, FramingError, Passage, Record, take
-from .text import Plain, RecordReader
 
 match_priority = re.compile(PRIORITY, re.VERBOSE).match
 #: rsyslog's `ziplevel` sends `z` and zlib data in place of each message that this makes shorter.
@@ -29,8 +27,6 @@ _COUNT = re.compile(rb"([0-9]{1,100}) ")  # §3.4.1: MSG-LEN SP SYSLOG-MSG
 _FIRST_COUNT = re.compile(_COUNT.pattern + rb"(?=<|%s)" % COMPRESSED)
 #: A date never does, since it leads on to other numbers: `7 Jan 2027 12:36:47 ` would be three counts.
 _BARE_COUNT = re.compile(rb"(?!(?:[12]?[0-9]|3[01]) [A-Za-z]{3,9} [0-9]{4})([1-9][0-9]{0,6}) ")
-#: Among lines, what follows one of these is a number in the text, or the rest of one.
-_BEFORE_A_NUMBER = b"0123456789 .:="
 #: The next line of a traceback may well be `404 <html>` or `3 <= 2`.
 _COUNT_AFTER_A_LINE = re.compile(_COUNT.pattern + rb"(?=<[0-9]{1,3}>|%s)" % COMPRESSED)
 _COUNT_BEGUN = re.compile(rb"[0-9]{1,100}(?: | <[0-9]{0,3}| zx?)?")
@@ -54,8 +50,6 @@ _MARKED_AS_UTF8 = re.compile(
     % _HEADER_AND_STRUCTURED_DATA,
     re.VERBOSE | re.DOTALL,
 )
-#: Everyday text in a double-byte charset is valid only as the UTF-8 characters of two bytes.
-_LONG_CHARACTER = re.compile(rb"[\xe0-\xff]")
 #: The `tail` of a message that has an octet count. Any other has its trailer there, if it has one.
 COUNTED = b"counted"
 #: So much of a message's start is kept over a pause, to tell which of its rest is UTF-8.
@@ -65,33 +59,24 @@ _LEFT_COMPRESSED = "a syslog message is compressed, so it passes untouched; turn
 _ALL_COMPRESSED = "not syslog but zlib data; turn off the sender's compression"
 
 
-def message_record(message: bytes, tail: bytes = b"", decoding: DecodeOptions | None = None) -> Record:
-    """A syslog message as a record. The parts that RFC 5424 says are UTF-8 are kept as they are.
-
-    `decoding` is how its sender is read, if that may be the legacy side.
-    """
+def message_record(message: bytes, tail: bytes = b"") -> Record:
+    """A syslog message as a record. The parts that RFC 5424 says are UTF-8 are kept as they are."""
     if message.isascii():
         return Record(message, b"", tail)
     if UTF_8.bom in message and _MARKED_AS_UTF8.match(message):
         return Record(message, b"", tail, UTF_8)
     if b"[" in message and (start := _STRUCTURED.match(message)):
         head = start[0]
-        if not head.isascii() and is_valid_utf8(head):
-            text = message[len(head) :]
-            if not (decoding and _is_utf8_by_chance(head, text, decoding.charset)):
-                return Record(text, head, tail)
+        if not head.isascii() and is_valid_utf8(head) and not _is_utf8_by_chance(head):
+            return Record(message[len(head) :], head, tail)
     return Record(message, b"", tail)
 
 
-def _is_utf8_by_chance(head: bytes, text: bytes, named: Charset | None) -> bool:
+def _is_utf8_by_chance(head: bytes) -> bool:
     """Many senders put their own charset into structured data too, and 涂萍 in GBK is valid UTF-8: ͿƼ."""
-    rival = named or (None if is_valid_utf8(text) else lookup("gbk"))
-    if not isinstance(rival, MultiByte) or _LONG_CHARACTER.search(head):
-        return False
-    from ..detection.utf8 import STRANGERS_MARGIN, best_word_margin  # These load the model.
+    from ..detection import jumbles  # Few messages get this far.
 
-    # This is true of 335 of 342 such names, and of 8 of 3,753 words in UTF-8, most of them single letters.
-    return best_word_margin(head, rival, truncated=False) < STRANGERS_MARGIN
+    return bool(jumbles.find(head))
 
 
 class SyslogFramer(Framer):
@@ -99,31 +84,28 @@ class SyslogFramer(Framer):
     patience = FLUSH
 
     def __init__(self) -> None:
-        #: How much of the buffer is known to hold no trailer, which is the size of its first line so far.
+        #: How much of the buffer is known to hold no trailer.
         self._searched = 0
         #: What has been delivered of the current message, unless some has been read in the route's charset.
         self._begun = b""
         self._count = _FIRST_COUNT
         #: The last line was marked as UTF-8, and its message may go on: one that ends at NUL can have many.
         self._follows_utf8 = False
-        self._decoding: DecodeOptions | None = None
-
-    def serve(self, plain: Plain) -> None:
-        self._decoding = plain.decoding if isinstance(plain, RecordReader) else None
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
         count = None if self.is_in_record else self._count.match(buffer)
         if count:
             return self._split_counted(buffer, count.end(), int(count[1]))
         trailer = _TRAILER.search(buffer, self._searched)
-        self._searched = length = trailer.start() if trailer else len(buffer)
-        if self._count is _FIRST_COUNT and (is_counted := self._proves_counts(buffer)) is not False:
-            return self._go_on_with(_COUNT) if is_counted else None
+        length = trailer.start() if trailer else len(buffer)
+        if self._count is _FIRST_COUNT and self._proves_counts(buffer, length + bool(trailer), bool(trailer)):
+            return self.split(buffer)
         if length > MAX_RECORD:
             raise FramingError(_TOO_LONG, Reason.LIMIT)
         if trailer is None:
+            self._searched = length
             return None
-        record = message_record(bytes(buffer[:length]), bytes(trailer[0]), self._decoding)
+        record = message_record(bytes(buffer[:length]), bytes(trailer[0]))
         if self.is_in_record:
             record = self._as_rest(record)
             self._begun = b""
@@ -137,31 +119,26 @@ class SyslogFramer(Framer):
         self._searched = 0
         return record
 
-    def _proves_counts(self, buffer: bytearray, is_at_rest: bool = False) -> bool | None:
-        """Whether a stream that opens with no priority is frames. None means that more bytes will tell.
+    def _proves_counts(self, buffer: bytearray, size: int, is_whole: bool) -> bool:
+        """Whether the first line, of `size` so far, is frames.
 
-        It is if the first is one line or one JSON object, a third count follows two, or they end at a pause.
+        It is if a third count follows two, if they fill it, or if one is a JSON object. Later lines prove
+        nothing, since a number may start each of them.
         """
+        if self.is_in_record:
+            return False
         if buffer.startswith(_COMPRESSED_STREAM):
             raise FramingError(_ALL_COMPRESSED)
         end = 0
-        for _ in range(3):
-            count = _BARE_COUNT.match(buffer, end)
-            if count is None or int(count[1]) > MAX_RECORD:
-                may_go_on = end >= len(buffer) or _COUNT_BEGUN.fullmatch(buffer, end)
-                return 0 < end == len(buffer) if is_at_rest or not may_go_on else None
-            if end > self._searched and buffer[end - 1] in _BEFORE_A_NUMBER:
-                return False
-            start, end = count.end(), count.end() + int(count[1])
-            is_object = end <= self._searched and (buffer[start], buffer[end - 1]) == tuple(b"{}")
-            if is_object or self._searched + 1 == end <= len(buffer):
+        for frames in range(3):
+            count = _BARE_COUNT.match(buffer, min(end, size), size)
+            if count is None:
                 break
-        return True
-
-    def _go_on_with(self, count: re.Pattern[bytes]) -> Passage:
-        """The empty passage has the buffer split again."""
-        self._count = count
-        return Passage(b"")
+            start, end = count.end(), count.end() + int(count[1])
+            is_object = end <= size and (buffer[start], buffer[end - 1]) == tuple(b"{}")
+            if frames == 2 or is_object or (is_whole and end == size):
+                self._count = _COUNT
+        return self._count is _COUNT
 
     def _split_counted(self, buffer: bytearray, start: int, length: int) -> Record | Passage | None:
         self._searched = 0
@@ -178,16 +155,15 @@ class SyslogFramer(Framer):
         self._follows_utf8 = False
         if message[0] == _Z and _match_compressed(message):
             return Passage(b"%d %s" % (length, message), _LEFT_COMPRESSED)
-        return message_record(message, COUNTED, self._decoding)
+        return message_record(message, COUNTED)
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         return self.is_in_record or not (self._count.match(buffer) or _COUNT_BEGUN.fullmatch(buffer))
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
         """A message with no count can go as far as it has come, since nothing says how long it is."""
-        if self._count is _FIRST_COUNT:
-            is_counted = self._proves_counts(buffer, is_at_rest=True)
-            return self._go_on_with(_COUNT if is_counted else _COUNT_AFTER_A_LINE)
+        if self._count is _FIRST_COUNT and self._proves_counts(buffer, len(buffer), is_whole=True):
+            return Passage(b"")
         part = take(buffer, self._count_decided(bytes(buffer)))
         if buffer and not part:
             return None

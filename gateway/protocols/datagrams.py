@@ -115,9 +115,7 @@ class DatagramReader:
         return stays
 
     def _convert_syslog(self, message: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
-        record = message_record(
-            message, decoding=None if self._options.legacy is UPSTREAM else self._for_syslog
-        )
+        record = message_record(message)
         if record.charset:
             stage = with_repair(Named(record.charset, stats, bom=False), self._for_syslog, stats)
         else:

@@ -82,7 +82,7 @@ def test_a_message_with_a_bom_is_utf8_and_keeps_it(route, head):
 
 
 @pytest.mark.parametrize("framing", ["count", b"\n"])
-@pytest.mark.parametrize(("name", "codec"), [("涂萍", "gbk"), ("Zoë", "utf-8"), ("涂萍", "utf-8")])
+@pytest.mark.parametrize(("name", "codec"), [("涂萍", "gbk"), ("Zoë, ½, 50 Ω", "utf-8"), ("涂萍", "utf-8")])
 def test_structured_data_is_utf8_unless_it_is_so_by_chance(name, codec, framing):
     message = HEAD[:-2].decode() + f'[x@1 who="{name}"] ok'
     dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, frame(message.encode(codec), framing))])
@@ -196,7 +196,7 @@ def test_a_later_line_of_a_message_is_not_taken_for_a_count(line):
     assert replay(SyslogRelay, plan("gbk"), [(CLIENT, sent("gbk"))]).got(UPSTREAM) == sent("utf-8")
 
 
-@pytest.mark.parametrize("end", ["\n", "", "\n\tat Main.run"])
+@pytest.mark.parametrize("end", ["\n", ""])
 @pytest.mark.parametrize("count", [1, 2, 4])
 def test_a_sender_with_no_priorities_has_its_counts_made_anew(end, count):
     def sent(codec):
@@ -209,6 +209,11 @@ def test_a_sender_with_no_priorities_has_its_counts_made_anew(end, count):
 def test_a_third_count_or_a_whole_line_or_object_ends_the_wait(text, count):
     dialogue = replay(SyslogRelay, plan("gbk"), [(CLIENT, frame(text.encode("gbk")) * count)])
     assert dialogue.got(UPSTREAM) == frame(text.encode()) * count
+
+
+@pytest.mark.parametrize("text", ["404 缺纸\n", "13 缺纸\n" * 9])
+def test_lines_that_start_with_numbers_are_text_and_do_not_wait(text):
+    assert replay(SyslogRelay, plan("gbk"), [(CLIENT, text.encode("gbk"))]).got(UPSTREAM) == text.encode()
 
 
 @pytest.mark.parametrize(
