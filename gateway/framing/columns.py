@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
-from ..charsets import UTF_8, Charset
+from ..charsets import UTF_8, Charset, SingleByte
+from ..charsets.ascii import is_valid_utf8
 from ..stream.encoding import EncodeBack
 from ..stream.readers import to_utf8
 from ..stream.stage import END, Urgency, steps
@@ -52,7 +53,7 @@ class ColumnReader(Converter):
             yield value.ljust(width).encode()
 
     def _detect(self, columns: list[bytes]) -> Work[Charset]:
-        text = b"".join(map(self._without_half_a_character, columns))
+        text = _evidence(columns, self.stats.charset or self._judge.reply_charset)
         judged = self._judged
         judged.charset = None
         uncertain = judged.uncertain
@@ -62,11 +63,6 @@ class ColumnReader(Converter):
         if judged.charset and judged.charset is not self.stats.charset:
             self.stats.note_verdict(judged.charset, judged.confidence or 1.0)
         return judged.charset or self._judge.charset or UTF_8
-
-    def _without_half_a_character(self, column: bytes) -> bytes:
-        """A name that was cut to fit must not count against the charset that its sender has shown."""
-        charset = None if column[-1:].isascii() else self.stats.charset or self._judge.reply_charset
-        return cut(column + b" ", charset, len(column)) if charset else column
 
 
 class ColumnWriter(Converter):
@@ -93,6 +89,17 @@ class ColumnWriter(Converter):
             if spaces < 0 or odd_bytes:
                 raise _overflow(number, f"{width} bytes")
             yield column + self._space * spaces
+
+
+def _evidence(columns: list[bytes], usual: Charset | None) -> bytes:
+    """A name that was cut to fit must not count against the `usual` charset, if the rest bears that out."""
+    text = b"".join(columns)
+    if usual is None or isinstance(usual, SingleByte) or is_valid_utf8(text):
+        return text
+    trimmed = b"".join(
+        each if each[-1:].isascii() else cut(each + b" ", usual, len(each)) for each in columns
+    )
+    return text if trimmed.isascii() or usual.count_faults(trimmed, truncated=False) else trimmed
 
 
 def _overflow(number: int, room: str) -> FramingError:

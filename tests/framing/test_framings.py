@@ -231,6 +231,11 @@ def test_a_character_that_was_cut_to_fit_does_not_change_the_verdict():
     assert dialogue.got(UPSTREAM).decode().split() == ["서울특별시", "우리은행", "10392;구좌\ufffd"]
 
 
+def test_a_last_letter_is_not_taken_for_half_a_character_of_an_earlier_charset():
+    dialogue = carry(route("fixed:10", "auto"), "Västerås".encode() + "Skellefteå".encode("cp1252"))
+    assert dialogue.got(UPSTREAM).decode() == "Västerås  Skellefteå"
+
+
 @pytest.mark.parametrize("text", [*WRAPPERS, "fixed:4,10,2"])
 def test_a_spec_gives_its_option_back(text):
     assert str(parse_framing(text)) == text

@@ -60,7 +60,7 @@ PAIRS = [
     ),
     (plan("auto"), "charset=iso-2022-jp&a=%1B$B$=%1B(B", "charset=UTF-8&a=" + escaped("そ")),
     (plan("auto"), "charset=iso-2022-jp&a=1", None),
-    (plan("gbk"), "hash=%9B%C8%91Z%FA%95%17%A4%5C%DFG%21%FB%CA%02%E5%DB%D0%23%F6", None),
+    (plan("cp1250"), "a=f5cb2cf059%1D%BA", "a=f5cb2cf059%1D%C5%9F"),
     (plan("gbk"), "a=%D6%D0%CE%C4%01%B1%B1%BE%A9", "a=" + escaped("中文\x01北京")),
     (plan("auto"), "a=caf%c3%a9", None),
     (

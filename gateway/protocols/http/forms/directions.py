@@ -5,7 +5,6 @@
 `submission.py` keeps the values in order. The classes here say what charset each is in, and convert it.
 """
 
-import re
 from collections.abc import Iterator
 
 from ....charsets import ISO_2022_JP_1, UTF_8, UTF_16BE, Charset
@@ -15,8 +14,6 @@ from ....detection.detector import Detector
 from ....detection.prior import Label, Scope, Trust
 from ....detection.utf8 import habit_of, utf8_margin
 from ....detection.verdict import CONFIDENT
-from ....guard.noise import FIRST_LETTER_COST
-from ....model import text_cost
 from ....stream.jis import find_switch
 from ....stream.named import Named
 from ....stream.readers import with_repair
@@ -33,10 +30,6 @@ from .values import BROWSERS_CHARSET_FIELD, Escaped, Value
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
 _ENOUGH_HIGH_BYTES = 1 << 10
 _MAX_EVIDENCE = 16 << 10
-#: In nats for each byte. None of 5,185 short texts cost more, and 97% of 16-byte hashes did.
-_NOISE_COST = 7.0
-_NOISE_SAMPLE = 128
-_CONTROLS = re.compile(rb"[\0-\x1f]+")
 
 
 def submission_for(link: Link, fields: Fields) -> Submission | None:
@@ -53,13 +46,6 @@ def submission_for(link: Link, fields: Fields) -> Submission | None:
     return ToLegacy(link, charset)
 
 
-def _reads_as_noise(data: bytes, charset: Charset) -> bool:
-    if not charset.keeps_ascii:
-        return False
-    words = [charset.decode(word) for word in _CONTROLS.split(data)]
-    return text_cost(" ".join(words)) > FIRST_LETTER_COST + _NOISE_COST * len(data)
-
-
 class FromLegacy(Submission):
     """A value alone is a word or two, so the detector takes all of a request's values as one record."""
 
@@ -74,13 +60,7 @@ class FromLegacy(Submission):
     _verdict: Charset | None = None
 
     def _leaves_alone(self, value: Value) -> bool:
-        if not (value.foreign and value.binary):
-            return not value.foreign
-        # Controls may part the fields of a text. Only a named charset can tell that from a hash or a token.
-        named = self._decoding.charset
-        return named is None or (
-            not value.valid_utf8 and _reads_as_noise(value.sample[:_NOISE_SAMPLE], named)
-        )
+        return not value.foreign or (value.binary and self._decoding.charset is None)
 
     def _new_detector(self, label: Label | None) -> Detector:
         if label is None and self._hint and self._decoding.charset is None:
