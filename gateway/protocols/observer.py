@@ -86,8 +86,7 @@ class Observer(Relay):
             self.keep(side, data, now)
             self.more = True
             return b""
-        if len(self._openings[side]) < OPENING:
-            self._openings[side] = (self._openings[side] + data)[:OPENING]
+        self._openings[side] += data[: OPENING - len(self._openings[side])]
         if copy:
             try:
                 copy.receive(side, data, now)

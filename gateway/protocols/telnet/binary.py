@@ -18,7 +18,7 @@ import re
 
 from ..relay import OTHER, Side
 
-_SOH, _STX, _CAN = 0x01, 0x02, 0x18
+_SOH, _CAN = 0x01, 0x18
 
 _ZMODEM = rb"""
       \*\x18 (?: (?P<zmodem> [ACD][\x00-\x18] | [a-d]\x04   # A binary header, or one with a stated size,
@@ -80,7 +80,7 @@ class BinarySpans:
         phase = phases[side]
         recent = self._recent[side]
         window = recent + data
-        is_calm = phase in ("text", "zmodem") and not (_CAN in window or _SOH in window or _STX in window)
+        is_calm = phase in ("text", "zmodem") and not (_CAN in window or _SOH in window or b"\2\0" in window)
         move = None if is_calm or phase not in _MOVES else _MOVES[phase].search(window)
         if move is None:
             self._recent[side] = window[-_LONGEST_MARK:]

@@ -78,7 +78,7 @@ PINS = [
     ("<a href='?&#20013;&eacute;&#x1F600;'>", "<a href='?%D6%D0%A8%A6%26%23128512%3B'>"),
     ("<img srcset='a?中 1x,b?文, c?中,文 2x'>", "<img srcset='a?%D6%D0 1x,b?%CE%C4, c?%D6%D0,%CE%C4 2x'>"),
     ("<style>a{b: URL( '/中?中' ); c: '?中'}</style>", "<style>a{b: URL( '/中?%D6%D0' ); c: '?中'}</style>"),
-    ("<a href='?&#20013a&#x4e2d&eacute&copy=1'>", "<a href='?%D6%D0a%D6%D0%A8%A6&copy=1'>"),
+    ("<a href='?&#20013a&#x4e2d&reg_no=1'>", "<a href='?%D6%D0a%D6%D0&reg_no=1'>"),
     ("<a xlink:href='?中&#中'>", "<a xlink:href='?%D6%D0&#中'>"),
     ("<td background=a?中>", "<td background=a?%D6%D0>"),
     (

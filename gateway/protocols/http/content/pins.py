@@ -48,8 +48,8 @@ _REFRESH = re.compile(
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _OUTSIDE_ASCII = re.compile(r"[^\x00-\x7f]+")
-# A number needs no semicolon. Nor do the oldest names, but "&copy=1" is a parameter.
-_REFERENCE = re.compile(r"&#[0-9]{1,31};?|&#[Xx][0-9A-Fa-f]{1,31};?|&[0-9A-Za-z]{2,31}+(?:;|(?!=))")
+# A number needs no semicolon. A name that lacks one is left, since "&reg_no=1" is meant as a parameter.
+_REFERENCE = re.compile(r"&#[0-9]{1,31};?|&#[Xx][0-9A-Fa-f]{1,31};?|&[0-9A-Za-z]{2,31};")
 
 
 @lru_cache(maxsize=64)

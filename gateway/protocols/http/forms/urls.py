@@ -22,14 +22,7 @@ _CONCERN = re.compile(
     """,
     re.VERBOSE,
 )
-# Some servers part pairs at ";" too. Some clients send a URL's fragment, or end a body with a line end.
-_DELIMITER = re.compile(rb"[&=;#\r\n]")
-_UP_TO_THE_LAST_DELIMITER = re.compile(b".*" + _DELIMITER.pattern, re.DOTALL)
-# The last escape of ISO-2022-JP starts its pairs of bytes, which a link has bare: そ is "$=".
-_ENDS_AMONG_PAIRS = re.compile(
-    rb"(?:\x1b|%1[Bb]) (?:\$|%24) (?! .*? (?:\x1b|%1[Bb]) )", re.VERBOSE | re.DOTALL
-)
-_AMPERSAND = re.compile(rb"&")
+_DELIMITER = re.compile(rb"[&=]")
 _RESOURCE = re.compile(rb"(?<=<)((?:/|https?:)[^<>]*+)", re.IGNORECASE)
 _ANY_ESCAPE = re.compile(rb"%[0-9A-Fa-fu][0-9A-Fa-f]")
 
@@ -64,8 +57,6 @@ class UrlEncoded:
         self._may_be_bare = may_be_bare
         #: The start of a part whose delimiter has not come.
         self.unfinished = bytearray()
-        #: What can end that part.
-        self._delimiter = _DELIMITER
         #: That part is a name.
         self._starts_pair = True
         #: That part is the value of the charset field with this name.
@@ -74,21 +65,14 @@ class UrlEncoded:
     def parse(self, data: bytes, final: bool) -> Iterator[Part]:
         """The parts that `data` finishes."""
         at = 0
-        while delimiter := self._delimiter.search(data, at):
+        while delimiter := _DELIMITER.search(data, at):
             end = delimiter.start()
             self.unfinished += data[at:end]
-            is_name = self._starts_pair and delimiter[0] == b"="
-            if not is_name and delimiter[0] != b"&" and _ENDS_AMONG_PAIRS.search(self.unfinished):
-                self._delimiter = _AMPERSAND
-                at = end
-                continue
-            self._delimiter = _DELIMITER
-            yield self._take(is_name)
+            yield self._take(is_name=self._starts_pair and delimiter[0] == b"=")
             # All the parts before the next one of concern leave as one.
             concern = delimiter if self._charset_field else _CONCERN.search(data, end)
-            passed = _UP_TO_THE_LAST_DELIMITER.match(data, end, concern.end() if concern else len(data))
-            assert passed
-            at = passed.end()
+            limit = concern.end() if concern else len(data)
+            at = max(data.rfind(b"&", end, limit), data.rfind(b"=", end, limit)) + 1
             self._starts_pair = data.endswith(b"&", 0, at)
             yield data[end:at]
         self.unfinished += data[at:]

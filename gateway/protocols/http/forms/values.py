@@ -130,15 +130,14 @@ class Bare(Value):
     """One with no escapes, in a body. `curl -d` sends any text so, and the server may read it as it is."""
 
     def spelled(self, pieces: Iterable[bytes], charset: Charset) -> Iterator[bytes]:
-        # Only `&#N;` can bring these delimiters.
-        return (piece.replace(b"&", b"%26").replace(b";", b"%3B") for piece in pieces)
+        return (piece.replace(b"&", b"%26") for piece in pieces)  # Only `&#N;` can bring one.
 
 
 class Escaped(Value):
     """A name or a value in a query or a form."""
 
-    #: What a server may split a value at. Each stays bare if that is the only way in which it came.
-    _SEPARATORS = b"!$'()*,;:@/?="
+    #: What a server may split or end a value at. Each stays bare if that is the only way in which it came.
+    _SEPARATORS = b"!$'()*,;:@/?#\r\n"
 
     def has_units(self) -> bool:
         return b"u" in self.raw and _UNICODE_ESCAPES.search(self.raw) is not None
