@@ -8,6 +8,7 @@ look into records, though a framed route would convert all that is in them:
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 from ..guard.length_formats import NO_LENGTH
 from ..guard.lengths import lengths_for
@@ -21,7 +22,7 @@ OPENING = 1 << 11
 #: So much of a record says which charset it is in. Ranking all of 2 KiB of noise takes 15 ms.
 _PRICED = 64
 #: Controls that are small numbers, and that do not mark, separate or lay out text.
-_NUMBER = lazy(rb"[\x00\x01\x04-\x08\x0e-\x14\x16-\x19]")
+_NUMBER = lazy(rb"[\x00\x04-\x08\x0e-\x14\x16-\x19]")
 
 
 def find_framing(hint: str, openings: Sequence[bytes], is_cut: bool) -> tuple[str, list[bool]]:
@@ -29,10 +30,14 @@ def find_framing(hint: str, openings: Sequence[bytes], is_cut: bool) -> tuple[st
     lengths = [lengths_for(opening, only_long=False) for opening in openings if opening]
     others = (chain.format.sign.framing for each in lengths if each for chain in each.chains)
     for framing in filter(None, dict.fromkeys([hint, *others])):
-        texts = [_split(framing, each, is_cut or len(each) == OPENING) for each in openings]
-        texts = [each if each is not None and _are_text(each) else None for each in texts]
-        if any(texts) or None not in texts:  # An opening may have only keep-alives.
-            return framing, [each is not None for each in texts]
+        sides = [_split(framing, each, is_cut or len(each) == OPENING) for each in openings]
+        fits = [texts is not None and _are_text(texts) for texts in sides]
+        # A side that does not fit goes unconverted, which will not do if its records are more than ASCII.
+        left = b"".join(
+            b"".join(texts) for texts, does in zip(sides, fits, strict=True) if texts and not does
+        )
+        if all(fits) or (any(compress(sides, fits)) and left.isascii()):
+            return framing, fits
     return "", []
 
 

@@ -87,15 +87,25 @@ def counted(text, width=4, order="big", extra=0):
         (counted("погода".encode("cp1251") * 3, extra=4) * 3, "length:u32be,adjust=-4"),
         (counted(JAPANESE.encode("utf-16-le"), order="little") * 3, "length:u32le"),
         (counted(RUSSIAN.encode("cp1251") * 50) * 3, "length:u32be"),
+        (counted(f"a=1\x01b={RUSSIAN}".encode("cp1251")) * 3, "length:u32be"),
         (counted(b"") * 600 + counted(RUSSIAN.encode("cp1251")) * 3, "length:u32be"),
     ],
-    ids=["type after the length", "protobuf", "byte order", "counts itself", "UTF-16", "long", "idle"],
+    ids=["type after the length", "protobuf", "byte order", "counts itself", "UTF-16", "long", "SOH", "idle"],
 )
 async def test_a_framing_is_given_only_if_it_splits_the_traffic_into_text(data, due):
     async with running(observe="on") as gateway:
         await gateway.carry(data)
         route = await suggested(gateway)
         assert (route.get("framing"), route.get("on-unsupported")) == (due, None if due else "pass")
+
+
+async def test_text_in_the_answers_does_not_vouch_for_records_that_are_not_all_text():
+    async with running(observe="on") as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, counted(b"AB\0\0" + RUSSIAN.encode("cp1251")) * 3)
+        await passes(upstream, client, counted(b"OK"))
+        await gateway.logged("protocol fault")
+        assert await suggested(gateway) == {"on-unsupported": "pass"}
 
 
 @pytest.mark.parametrize("is_client_bare", [False, True])
