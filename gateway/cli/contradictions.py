@@ -138,8 +138,9 @@ def _find_other_charset(
             lines = _legacy_lines(data)
             other = _better_charset(_samples(lines, charset, seen), own, are_openings=False)
             # Detection passes a whole line of UTF-8, but only repair mends a part of one.
-            misread = data if decoding.charset else b"" if decoding.repair else b"\n".join(lines)
-            other = UTF_8 if _has_utf8_field(misread, charset) else other
+            if decoding.charset or not decoding.repair:
+                misread = data if decoding.charset else b"\n".join(lines)
+                other = UTF_8 if _has_utf8_field(misread, charset) else other
         else:  # It has no lines to go by. What was appended shows at the end.
             ends = (data[:_SAMPLE], data[-_SAMPLE - len(data) % 4 :])
             other = _better_charset(ends, {charset}, are_openings=True)
