@@ -20,16 +20,16 @@ from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
-from .guess import Guess
-from .history import STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
+from .guess import Guess, Query, ranked, reweigh
+from .history import SENDER_WEIGHT, STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
 from .legacy import LegacyCharset
 from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
 from .records import RECORD_ENDS, Lead, is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
-from .usage import Usage, commonest, with_text
+from .usage import Usage, commonest, with_text, with_utf8
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
-from .wide import CONTROL, OPENING, unlike_ascii
+from .wide import CONTROL, OPENING, add_wide, suits_wide, unlike_ascii, with_other_pages
 
 #: A stream that has shown two charsets is judged record by record, until this many records agree.
 AGREEMENTS_TO_SETTLE = 32
@@ -58,7 +58,7 @@ class Detector:
     _recent: RecentCharsets | None = None
     #: A record is judged alone, because the next may be in another charset.
     judges_each_record: bool = False
-    #: The legacy charset that has just been given up, if a screen passed text in it. That may be garbled,
+    #: The charset that has just been given up, if text left in it unjudged. That may be garbled,
     #: since a change is seen some letters late. Its caller reports this, and clears it.
     abandoned: Charset | None = None
     #: After a change of charset, the records that must agree before the stream may settle again.
@@ -102,10 +102,14 @@ class Detector:
     @property
     def reply_charset(self) -> Charset | None:
         """What the sender is likeliest to read, on all that it has sent. None if nothing says."""
-        usage = self._remembered_usage() or self._usage
-        if self._legacy_since_utf8 == 0 or (self._legacy_since_utf8 is not None and self._legacy is None):
+        since_utf8 = self._legacy_since_utf8
+        if since_utf8 == 0 or (since_utf8 is not None and not (self._legacy or self._usage)):
             return UTF_8
-        return commonest(usage, self.prior.candidates) if usage else None
+        usage = self._remembered_usage() or self._usage
+        return self._commonest(usage) if usage else None
+
+    def _commonest(self, usage: Usage) -> Charset:
+        return commonest(usage, self.prior.candidates, self.prior.languages)
 
     @property
     def best_guess(self) -> Charset | None:
@@ -228,7 +232,7 @@ class Detector:
         else:
             verdict = self._confirm(records, truncated) or self._judge_unlabelled(records, truncated, opening)
         # A byte that could start a UTF-8 character says nothing until the next one comes.
-        if truncated and utf8.is_lone_lead(records):
+        if truncated and verdict.charset.ascii_compatible and utf8.is_lone_lead(records):
             verdict.clear = False
         return verdict
 
@@ -248,7 +252,15 @@ class Detector:
         weights = self._stream_weights()
         if history and not self.prior.candidates and (favourite := history.favourite):
             weights = weights | {favourite: weights.get(favourite, 0.0)}  # so that it is priced
-        unaided = guesses = self._rank(records, weights, truncated, opening)
+        usage = history.usage if history else self._usage
+        if opening and usage and not self.prior.candidates and suits_wide(usage.charset, records, truncated):
+            compatible = self._rank(records, weights, truncated, opening=False)
+            query = Query(truncated=truncated, languages=self.prior.languages)
+            guesses = ranked(add_wide(compatible, records, query, with_other_pages(usage.charset)))
+            if verdict := _by_wide_memory(guesses, usage):
+                return verdict
+        else:
+            guesses = self._rank(records, weights, truncated, opening)
         best = guesses[0]
         if not best.charset.ascii_compatible:
             # The EBCDIC pages differ in a few symbols, and the first one chosen stays. So even a
@@ -257,20 +269,20 @@ class Detector:
 
         # Only the records themselves can make a verdict clear, so that memory never settles a stream.
         clear = margin_of(guesses) >= CLEAR_MARGIN
-        if history and not clear and best.charset is not UTF_8:
-            guesses = history.advise(guesses)
-        return Verdict(guesses[0].charset, clear, guesses[0].confidence, guesses, unaided)
+        advised = history.advise(guesses) if history and not clear and best.charset is not UTF_8 else guesses
+        return Verdict(advised[0].charset, clear, advised[0].confidence, advised, guesses)
 
     def _confirm(self, records: bytes, truncated: bool) -> Verdict | None:
         """A known sender's records are ranked only if they do not suit its known charset."""
-        known = self.prior.history and self.prior.history.known
-        if not known or self.prior.candidates or 0 in records[:-1]:
+        history = self.prior.history
+        if not history or self.prior.candidates or 0 in records[:-1]:
             return None
+        high_bytes = records.translate(None, ASCII_BYTES)
         # Memory never settles a stream, so there the records must have enough to say themselves.
-        needed = ENOUGH_TO_CONFIRM if self.scope is STREAM else 1
-        if len(records.translate(None, ASCII_BYTES)) < needed:
+        if len(high_bytes) < (ENOUGH_TO_CONFIRM if self.scope is STREAM else 1):
             return None
-        guess = first_stage.confirm(records, known, truncated)
+        known = history.known_for(high_bytes)
+        guess = first_stage.confirm(records, known, truncated) if known else None
         return Verdict(guess.charset, True, guess.confidence, (guess,)) if guess else None
 
     def _judge_valid_utf8(self, records: bytes, truncated: bool) -> Verdict:
@@ -395,11 +407,11 @@ class Detector:
         if records.isascii() or (not verdict.clear and utf8.is_lone_lead(records)):
             return
         self._utf8_screen = self._utf8_screen.knowing(records)
+        if verdict.confidence >= CONFIDENT and (history := self.prior.history):
+            history.usage = with_utf8(history.usage)
         if verdict.clear and verdict.confidence >= CONFIDENT:
             self._utf8_streak += 1
             self._legacy_since_utf8 = 0
-            if history := self.prior.history:
-                history.usage = with_text(history.usage, UTF_8, "", b"")
         elif self._legacy is None and self._legacy_since_utf8 is None:
             self._legacy_since_utf8 = UTF8_FADES_AFTER // 2
         if records[-1] not in RECORD_ENDS and not self._is_utf8_stream():
@@ -466,11 +478,7 @@ class Detector:
         """Legacy text has left through the screen, with no verdict."""
         self._fade_utf8(data)
         # It may have the first letter that tells its charset from a commoner sister, as ő does for Hungarian.
-        if (
-            self._usage
-            and commonest(self._usage, self.prior.candidates) is not charset
-            and not data.isascii()
-        ):
+        if self._usage and self._commonest(self._usage) is not charset and not data.isascii():
             self.note_usage(charset, "", data)
 
     def _fade_utf8(self, data: bytes) -> None:
@@ -505,3 +513,14 @@ class Detector:
             self._set_label(self.prior.label)
             self._legacy = self._weights = None
             self._utf8_streak = 0
+
+
+def _by_wide_memory(guesses: list[Guess], usage: Usage) -> Verdict | None:
+    """The verdict on an unclear opening, if the wide charset of its sender's last text decides it."""
+    pages = with_other_pages(usage.charset)
+    aided = reweigh(guesses, dict.fromkeys(pages, -SENDER_WEIGHT))[0]
+    if aided.charset not in pages or not plausible_rivals(guesses):
+        return None
+    # Where devices share an address, memory chooses but adds no confidence.
+    unaided = next(guess for guess in guesses if guess.charset is aided.charset)
+    return Verdict(aided.charset, False, (unaided if usage.is_mixed else aided).confidence)

@@ -9,6 +9,7 @@ language and has no fault, and that one is no surprise to a caller who expects c
 
 import codecs
 import math
+import re
 
 from ..charsets import UTF_8, Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES
@@ -40,6 +41,8 @@ KNOWN_MARGIN = 8.0
 #: How often a confirmed charset was right for the first message after its sender had changed to another.
 CONFIRMED = 0.997
 
+_C1 = re.compile("[\x80-\x9f]")
+
 
 def decide(data: bytes, query: Query) -> list[Guess] | None:
     """The charsets that give the best text, and those that `query` names. None means that there is doubt.
@@ -65,10 +68,19 @@ def decide(data: bytes, query: Query) -> list[Guess] | None:
         limit = min(weighed.values()) + WIDE_MARGIN
         leaders = [each for each in sorted(weighed, key=weighed.__getitem__) if weighed[each] < limit]
         # A window's costs may not show where sisters differ, so their texts are compared in full.
-        reading = _reading(leaders[0], high_bytes)
-        if all(_reading(each, high_bytes) == reading for each in leaders[1:]):
+        if not _agree(leaders, high_bytes):
+            continue
+        # Nor may the prior rule out a sister before the bytes that would show it have been priced.
+        unpriced = high_bytes.translate(None, window) if query.prior else b""
+        limit = costs.of(leaders[0]) + WIDE_MARGIN
+        if not unpriced or _agree([each for each in weighed if costs.of(each) < limit], unpriced):
             return _answer(leaders, costs, data, high_bytes, query)
     return None
+
+
+def _agree(charsets: list[Charset], high_bytes: bytes) -> bool:
+    reading = _reading(charsets[0], high_bytes)
+    return all(_reading(each, high_bytes) == reading for each in charsets[1:])
 
 
 def _answer(
@@ -120,7 +132,8 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
     if could_be_utf8(window, True) or (others and costs.of(others[0]) < cost + KNOWN_MARGIN):
         return None
     language = usual_language(charset, high_bytes) if isinstance(charset, SingleByte) else None
-    if language is None and not charset.count_faults(data, truncated):
+    # Beyond the window, a control may be all that shows the „ of windows-1257 in ISO-8859-13.
+    if not (language or charset.count_faults(data, truncated) or _C1.search(_reading(charset, high_bytes))):
         language = fitting_language(charset, high_bytes)
     cost_per_byte = BYTE_PER_PAIR * cost / costs.pair_count
     return Guess(charset, 0.0, "", language, cost_per_byte, CONFIRMED) if language else None

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 
-from ..charsets import UTF_8, Charset
+from ..charsets import UTF_8, Charset, SingleByte
 from ..telemetry.stats import Advice
 from .guess import Guess, reweigh
 from .priors import AUTO
-from .usage import Usage
+from .usage import Usage, are_alike
 from .verdict import CONFIDENT
 
 #: The most that a stream's own past counts for: enough to be clear, and less than one line can say.
@@ -104,10 +104,18 @@ class SenderHistory:
     #: What the log has said of it already.
     advised: tuple[Advice, ...] = ()
 
-    @property
-    def known(self) -> tuple[Charset, ...]:
-        """The charsets that it is known to use. A relay for several devices may have up to four."""
-        return _known(self._verdicts)
+    def known_for(self, high_bytes: bytes) -> tuple[Charset, ...]:
+        """The charsets that it is known to use. A relay for several devices may have up to four.
+
+        A single one is known only for the bytes that it has been seen to fit. Czech in ISO-8859-2 passes
+        for windows-1250 up to its first š or ž, and `protoľe` would pass for Slovak.
+        """
+        known, usage = _known(self._verdicts), self.usage
+        if len(known) != 1 or usage is None:
+            return known
+        if isinstance(usage.charset, SingleByte) and high_bytes.translate(None, usage.high_bytes):
+            return ()
+        return known if known[0] is usage.charset or are_alike(known[0], usage.charset, high_bytes) else ()
 
     @property
     def favourite(self) -> Charset | None:

@@ -10,7 +10,7 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..charsets import Charset, SingleByte
+from ..charsets import UTF_8, Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from .priors import AUTO, STRAY_LANGUAGE, own_languages
 
@@ -68,11 +68,26 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
     return _usage(charset, language, found_in(high, HIGH_BYTES), True)
 
 
+def with_utf8(usage: Usage | None) -> Usage:
+    """The same for text in UTF-8, which takes nothing from what is known of another charset."""
+    charset, language, high_bytes, is_mixed = usage or (UTF_8, "", b"", False)
+    return _usage(charset, language, high_bytes, is_mixed or charset is not UTF_8)
+
+
 @lru_cache(maxsize=256)
-def commonest(usage: Usage, candidates: tuple[Charset, ...] | None) -> Charset:
-    """Of the charsets that read all that the sender has sent alike."""
-    allowed = (each for each in AUTO if each in (candidates or (each,)))
+def commonest(usage: Usage, candidates: tuple[Charset, ...] | None, languages: tuple[str, ...]) -> Charset:
+    """Of the charsets that read all that the sender has sent alike.
+
+    Those come first that are made for the expected `languages`, or else for the one that it has shown.
+    """
+    allowed = _by_preference(candidates, languages or (usage.language,))
     return next((each for each in allowed if are_alike(each, usage.charset, usage.high_bytes)), usage.charset)
+
+
+@lru_cache(maxsize=64)
+def _by_preference(candidates: tuple[Charset, ...] | None, languages: tuple[str, ...]) -> list[Charset]:
+    allowed = (each for each in AUTO if each in (candidates or (each,)))
+    return sorted(allowed, key=lambda each: own_languages(each).keys().isdisjoint(languages))
 
 
 def are_alike(one: Charset, other: Charset, high_bytes: bytes) -> bool:

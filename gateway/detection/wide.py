@@ -11,6 +11,7 @@ import codecs
 import math
 import re
 import string
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from ..charsets import UTF_16BE, UTF_16LE, UTF_32BE, UTF_32LE, Charset, Faults, SingleByte
@@ -196,14 +197,29 @@ def _is_ebcdic(charset: Charset) -> bool:
     return isinstance(charset, SingleByte) and charset.table[_EBCDIC_SPACE] == " "
 
 
-def add_wide(compatible: list[Guess], data: bytes, query: Query) -> list[Guess]:
-    """`compatible`, and those of the other charsets that fit the data, with all costs on one scale."""
+def suits_wide(charset: Charset, data: bytes, truncated: bool) -> bool:
+    """Whether `charset` is wide, and `data` is valid in it and not in UTF-8."""
+    return not (
+        charset.keeps_ascii or is_valid_utf8(data, truncated) or charset.count_faults(data, truncated)
+    )
+
+
+@cache
+def with_other_pages(charset: Charset) -> Sequence[Charset]:
+    """Most EBCDIC is the same in all the Latin pages, so one text says little of the page of the next."""
+    return tuple(filter(_is_ebcdic, AUTO)) if _is_ebcdic(charset) else (charset,)
+
+
+def add_wide(
+    compatible: list[Guess], data: bytes, query: Query, expected: Sequence[Charset] = ()
+) -> list[Guess]:
+    """`compatible`, and the other charsets that fit the data or are `expected`, with costs on one scale."""
     # An indent or a rule says little, but the model would charge for each character. Read in another width or
     # byte order it has fewer or cheaper ones.
     data = _RUN.sub(rb"\1", data[:_WITH_RUNS]) + data[_WITH_RUNS : _WITH_RUNS + MAX_SEARCH]
     head = data[:HEAD]
     query = Query(query.candidates, query.truncated or len(data) > HEAD, {}, query.languages)
-    rivals = _rivals(head, query)
+    rivals = [*_rivals(head, query), *expected]
     if not rivals:
         return compatible
     best = min(compatible, key=cost_of)

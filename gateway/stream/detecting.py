@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 #: The screen takes the input in strides. They start small after a stop, so that many stops cost linear time.
 FIRST_STRIDE = 1 << 11
 MAX_STRIDE = 1 << 17
+#: A framed record may be too short to show a wide charset, so each that starts before this is an opening.
+MAX_OPENING = 64
 
 
 @dataclass(slots=True, eq=False)
@@ -98,6 +100,8 @@ class Detecting(Stage):
             self.detector.end_text()
             if self.decoding.scope is MESSAGE:
                 self._delegate = None
+                self._is_open = False
+            elif self.offset < MAX_OPENING and not (self._delegate or self.decoding.ascii_based):
                 self._is_open = False
         return output
 
@@ -330,8 +334,8 @@ class Detecting(Stage):
             return b""  # Passing finds the switch, if it is one.
         output = b""
         confidence = verdict.confidence
+        detector = self.detector
         if verdict.charset.keeps_ascii:
-            detector = self.detector
             before = detector.evidence_before(held)
             truncated = not final and held[-1] not in RECORD_ENDS
             is_last = final and len(held) == len(self._input)
@@ -343,8 +347,10 @@ class Detecting(Stage):
                 self._advise_if_overruled(label, verdict.charset)
             self.more = bool(self._input)
         else:
+            if self.decoding.scope is not MESSAGE and detector.has_verdict:
+                detector.abandoned = detector.best_guess
             self._delegate_to(verdict.charset, confidence)
-        if confidence < CONFIDENT or self.detector.abandoned:
+        if confidence < CONFIDENT or detector.abandoned:
             self._note_uncertain()
         return output
 
@@ -353,7 +359,11 @@ class Detecting(Stage):
         if self.stats.stopped or gone >= len(run):
             return b""
         charset = verdict.charset
-        start = gone if run[:gone].isascii() else _end_of_character(run, gone, charset)
+        start = gone
+        if not run[:gone].isascii():
+            start = _end_of_character(run, gone, charset)
+            if self.detector.lead.could_be_utf8 and charset is not UTF_8:
+                self.detector.abandoned = UTF_8
         text = self.stats.for_invalid(charset.name, self.offset, run[gone:start]) if start > gone else ""
         rest, used = charset.scan(run[start:], final, self.stats, self.offset + start - gone)
         self._consume(run[gone : start + used], charset, self.detector.lead, verdict.confidence)
@@ -388,7 +398,8 @@ class Detecting(Stage):
         """The step ends here, so that a caller learns of a wide charset before any of its text."""
         self._delegate = stage or Named(charset, self.stats, bom=False, offset=self.offset)
         self._note_charset(charset, confidence)
-        self.detector.note_usage(charset)
+        if confidence >= CONFIDENT:
+            self.detector.note_usage(charset)
         self.more = True
 
     def _feed_delegate(self, delegate: Stage, urgency: Urgency) -> bytes:

@@ -32,7 +32,7 @@ def test_a_known_legacy_sender_may_send_ascii_that_needs_a_verdict(datagram, tex
     reader, history = DatagramReader(Route().options, is_guarded=True), SenderHistory()
     for _ in range(VERDICTS_TO_KNOW):
         list(reader.steps("Склад отправил все заказы".encode("cp1251"), Stats(), history))
-    assert history.known
+    assert history.known_for("заказ".encode("cp1251"))
     assert b"".join(reader.steps(datagram, Stats(), history)).decode() == text
 
 

@@ -138,3 +138,36 @@ def test_with_no_option_a_reply_stays_utf8_and_the_log_is_told_what_helps(side, 
 def test_a_charset_is_certain_only_if_no_likely_sister_reads_the_text_alike(text, codec, is_certain):
     usage = history_of(*[text.encode(codec)] * 5).usage
     assert (usage.certainty >= 0.95 and usage.charset is lookup(codec)) == is_certain
+
+
+def test_the_expected_language_chooses_among_charsets_that_read_a_name_alike():
+    route = replace(ENCODE, decoding=replace(ENCODE.decoding, languages=("cs",)))
+    assert ask("Hrádek\n".encode("cp1250"), "Střešovice", route=route) == "Střešovice".encode("cp1250")
+
+
+def test_so_does_the_language_that_a_sender_has_shown():
+    question = "A számlát és a szállítólevelet még ma kérjük átküldeni\n"
+    assert ask(question.encode("cp1250"), "Győr") == "Győr".encode("cp1250")
+
+
+def framed(text, codec):
+    data = text.encode(codec)
+    return bytes([len(data)]) + data
+
+
+@pytest.mark.parametrize("codecs", [("utf-8", "cp1251"), ("cp1251", "utf-8")])
+def test_records_that_are_judged_alone_are_answered_as_the_last_was_read(codecs):
+    dialogue = Dialogue(
+        FramingOptionRelay, replace(ENCODE, framing=parse_framing("length:u8"), detect="line")
+    )
+    for codec in codecs:
+        dialogue.play([(CLIENT, framed(RUSSIAN, codec)), (UPSTREAM, framed("Готово", "utf-8"))])
+    assert dialogue.got(CLIENT) == b"".join(framed("Готово", codec) for codec in codecs)
+
+
+@pytest.mark.parametrize(("first", "codec"), [("OK", "cp037"), ("1", "utf-16-le")])
+def test_a_short_first_record_does_not_rule_out_a_wide_charset(first, codec):
+    dialogue = Dialogue(FramingOptionRelay, replace(ENCODE, framing=parse_framing("length:u8")))
+    dialogue.play([(CLIENT, framed(first, codec) + framed("End of day report", codec))])
+    assert dialogue.play([(UPSTREAM, framed("Done", "utf-8"))]).got(CLIENT) == framed("Done", codec)
+    assert dialogue.got(UPSTREAM).endswith(framed("End of day report", "utf-8"))

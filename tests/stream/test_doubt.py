@@ -112,3 +112,21 @@ def test_a_close_call_among_legacy_records_is_uncertain(monkeypatch):
 def test_a_table_of_lone_letters_is_uncertain():
     table = "".join(f"{key}\t{letter}\n" for key, letter in enumerate("ľščťžýáíéúäňô"))
     assert sent(table.encode("cp1250")).stats.uncertain
+
+
+def test_utf16_that_pauses_after_an_accent_is_not_half_a_character_of_utf8():
+    sender = Sender()
+    assert sender.send("Diamantová".encode("utf-16-be")) + sender.wait(1) == "Diamantová"
+
+
+def test_a_word_whose_start_has_left_as_utf8_is_reported():
+    sender = Sender()
+    sender.send("Рік".encode("cp1251"))
+    sender.wait(3)
+    assert (sender.end(), sender.stats.uncertain) == ("гк", 1)
+
+
+def test_an_uncertain_guess_at_a_wide_charset_is_not_remembered():
+    history = SenderHistory()
+    sent("123".encode("cp037"), history)
+    assert history.usage is None
