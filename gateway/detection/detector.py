@@ -419,6 +419,8 @@ class Detector:
             self._screen = ASCII_ONLY
 
     def _learn_legacy(self, verdict: Verdict, records: bytes, truncated: bool) -> None:
+        if verdict.guesses and not (verdict.unaided or self._label):  # It has only been confirmed.
+            verdict.guesses = first_stage.with_sisters(verdict.guesses[0], records)
         if self._label and verdict.charset is not self._label.charset and verdict.clear:
             self._set_label(None)
         legacy = self._legacy = self._legacy_after(verdict)

@@ -9,16 +9,18 @@ language and has no fault, and that one is no surprise to a caller who expects c
 
 import codecs
 import math
-import re
+from functools import cache
 
 from ..charsets import UTF_8, Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES
 from ..model.alphabet import UNITS
+from .doubt import is_latin
 from .guess import Guess, Query
-from .letters import fitting_language, usual_language
+from .letters import expected_bytes, fitting_language, usual_language
 from .pairs import MAX_BYTES, PairCosts
-from .priors import BY_NAME, joint_costs
+from .priors import AUTO, BY_NAME, joint_costs, own_languages
 from .sample import STROKE, could_be_utf8
+from .usage import are_alike
 
 #: Every charset that gives another text must be this far behind, in nats.
 WIDE_MARGIN = 12
@@ -40,8 +42,6 @@ MAX_DATA = 4096
 KNOWN_MARGIN = 8.0
 #: How often a confirmed charset was right for the first message after its sender had changed to another.
 CONFIRMED = 0.997
-
-_C1 = re.compile("[\x80-\x9f]")
 
 
 def decide(data: bytes, query: Query) -> list[Guess] | None:
@@ -132,11 +132,32 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
     if could_be_utf8(window, True) or (others and costs.of(others[0]) < cost + KNOWN_MARGIN):
         return None
     language = usual_language(charset, high_bytes) if isinstance(charset, SingleByte) else None
-    # Beyond the window, a control may be all that shows the „ of windows-1257 in ISO-8859-13.
-    if not (language or charset.count_faults(data, truncated) or _C1.search(_reading(charset, high_bytes))):
+    if language is None and not charset.count_faults(data, truncated):
         language = fitting_language(charset, high_bytes)
+        # Behind a relay, an unusual byte beyond the window may be all that shows another device's charset.
+        if others and language and isinstance(charset, SingleByte):
+            unpriced = high_bytes.translate(None, window + expected_bytes(charset, language))
+            language = None if unpriced else language
     cost_per_byte = BYTE_PER_PAIR * cost / costs.pair_count
     return Guess(charset, 0.0, "", language, cost_per_byte, CONFIRMED) if language else None
+
+
+def with_sisters(confirmed: Guess, data: bytes) -> list[Guess]:
+    """`confirm` does not rule out the other Latin charsets of its language that give the same text."""
+    high_bytes = data.translate(None, ASCII_BYTES)
+    others = _other_latin_charsets(confirmed.charset, confirmed.language)
+    sisters = (each for each in others if are_alike(each, confirmed.charset, high_bytes))
+    return [
+        confirmed,
+        *(Guess(each, confirmed.cost, confirmed.reading, confirmed.language) for each in sisters),
+    ]
+
+
+@cache
+def _other_latin_charsets(charset: Charset, language: str) -> list[Charset]:
+    return [
+        each for each in AUTO if is_latin(charset) and each is not charset and language in own_languages(each)
+    ]
 
 
 def _window(data: bytes, high_bytes: bytes, size: int) -> bytes:

@@ -260,11 +260,12 @@ class Detecting(Stage):
         whole_records = (judges_each_record or self.decoding.scope is MESSAGE) and not checkpoints.is_opening
         while checkpoints.advance(held, self.window, whole_records):
             size = checkpoints.reached
-            if final and size == len(held) and whole_records:
+            is_end = final and size == len(held)
+            if is_end and whole_records:
                 break
             forced = size == self.window or (judges_each_record and checkpoints.at_record_end)
             if checkpoints.has_new_evidence() or forced:
-                return self._judge_checkpoint(checkpoints, held[:size], forced)
+                return self._judge_checkpoint(checkpoints, held[:size], forced, is_end)
 
         if final:
             verdict = checkpoints.verdict if checkpoints.reached == len(held) else None
@@ -273,7 +274,7 @@ class Detecting(Stage):
             return b""
         return self._decide_early(held, urgency)
 
-    def _judge_checkpoint(self, checkpoints: Checkpoints, held: bytes, forced: bool) -> bytes:
+    def _judge_checkpoint(self, checkpoints: Checkpoints, held: bytes, forced: bool, is_end: bool) -> bytes:
         ends_record = checkpoints.at_record_end
         verdict = self._judge(held, truncated=not ends_record or checkpoints.is_opening)
         is_enough = forced or verdict.clear
@@ -284,7 +285,7 @@ class Detecting(Stage):
         if ends_record and verdict.charset.ascii_compatible:
             checkpoints.verdict = verdict
         self.more = not (is_enough and forced)
-        return self._deliver(verdict, held, can_wait=not forced) if is_enough else b""
+        return self._deliver(verdict, held, is_end and ends_record, not forced) if is_enough else b""
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""

@@ -9,6 +9,7 @@ from gateway.stream.readers import to_utf8
 from gateway.stream.stage import END, drain
 from gateway.telemetry.stats import Stats
 from tests.detection.texts import RUSSIAN
+from tests.stream.sender import Sender
 
 REPORT = "End of day report"
 
@@ -62,3 +63,12 @@ def test_one_letter_of_utf8_shows_a_second_charset_if_it_leaves_with_confidence(
     first, second = [RUSSIAN.encode("cp1251"), "к".encode()][::order]
     read_after([first], second, history)
     assert history.usage.is_mixed
+
+
+def test_a_stream_that_is_confirmed_in_a_known_charset_still_doubts_its_sisters_letters():
+    alike = "Dobrý deň, ďakujeme vám za objednávku, príďte večer, máme tu nové výrobky a čerstvé rôzne syry. "
+    history = SenderHistory()
+    read_after([alike.encode("iso8859-2")] * VERDICTS_TO_KNOW, b"", history)
+    sender = Sender(history=history)
+    sender.send(f"{alike}{alike}\nuž\n".encode("iso8859-2"))
+    assert sender.end().endswith("už\n")
