@@ -154,11 +154,12 @@ def weigh_label(
     own = next((guess for guess in guesses if guess.charset is label.charset), None)
     is_valid = not label.charset.count_faults(data, truncated)
     is_believed = is_valid and label.trust is Trust.DECLARED
+    is_clear = margin_of(guesses) >= CLEAR_MARGIN
     if own and own.reading == best.reading:
-        clear = is_believed or margin_of(guesses) >= CLEAR_MARGIN
-        return Verdict(label.charset, clear, own.confidence, guesses)
+        return Verdict(label.charset, is_believed or is_clear, own.confidence, guesses)
 
-    if best.charset.count_faults(data, truncated) * 2 * SOUND_PER_FAULT > len(high):
+    # A reading with many faults loses text, so it must be clear. Sites do cut teasers inside a character.
+    if not is_clear and best.charset.count_faults(data, truncated) * 2 * SOUND_PER_FAULT > len(high):
         overruled = False
     elif is_believed and own and best.charset is prior.named:
         overruled = own.cost + LABEL_WEIGHT - (best.cost + FALLBACK_WEIGHT) >= CLEAR_MARGIN
@@ -167,7 +168,7 @@ def weigh_label(
     else:
         overruled = best.charset in prior.fallbacks or _reads_as_text(best, high, label)
     if overruled:
-        return Verdict(best.charset, margin_of(guesses) >= CLEAR_MARGIN, best.confidence, guesses)
+        return Verdict(best.charset, is_clear, best.confidence, guesses)
     if own and label.trust is Trust.DEFAULT:
         # It stands only for want of a better reading. That is a guess, which no repeated row makes clear.
         return Verdict(label.charset, len(high) >= AMPLE and len(set(high)) >= FEW_BYTES, own.confidence)

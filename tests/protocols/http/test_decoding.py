@@ -108,6 +108,15 @@ def test_the_document_settles_what_a_default_header_leaves_open():
     assert fetch(b"text/html; charset=iso-8859-1", page.encode("iso8859-2")).body.decode()[20:] == page[25:]
 
 
+@pytest.mark.parametrize(
+    ("label", "actual", "text"),
+    [("iso-8859-1", "utf-8", "Новости"), ("iso-8859-1", "gbk", NOTICE[:8]), ("utf-8", "gbk", NOTICE[:8])],
+)
+def test_a_teaser_that_is_cut_inside_a_character_does_not_save_a_false_label(label, actual, text):
+    body = b"<li>%s...</li>" % text.encode(actual)[:-1]
+    assert fetch(labelled("text/html", label), body).body.decode() == f"<li>{text[:-1]}\ufffd...</li>"
+
+
 def test_only_a_verdict_of_the_gateway_counts_as_a_detection():
     for label, detected in (("gbk", ()), ("iso-8859-1", (lookup("gbk"),))):
         answer = response(labelled("text/plain", label), NOTICE.encode("gbk"))
