@@ -96,6 +96,20 @@ def test_a_few_words_of_script_are_read_in_the_charset_of_their_site(text, chars
     assert received.body.decode() == f'alert("{text}")'
 
 
+@pytest.mark.parametrize(
+    ("site", "media", "text", "actual"),
+    [
+        (b"windows-1250", b"text/html; charset=iso-8859-1", "<li>Łeba", "cp1250"),
+        (b"windows-1251", b"application/json; charset=utf-8", '["со"]', "cp1251"),
+        (b"windows-1251", b"text/html; charset=iso-8859-1", "<li>à Köln", "cp1252"),
+    ],
+)
+def test_a_servers_default_label_can_yield_to_the_charset_of_its_site(site, media, text, actual):
+    page = response(b"text/html; charset=" + site, b"<p>Menu")
+    messages = (request(), page, request(), response(media, text.encode(actual)))
+    assert responses_of(once(list(zip(cycle(SIDES), messages)), plan()))[-1].body.decode() == text
+
+
 def after_a_gbk_page(*messages):
     """The last of the responses, where requests and responses take turns."""
     messages = (request(), response(b"text/html; charset=gbk", NOTICE.encode("gbk")), *messages)

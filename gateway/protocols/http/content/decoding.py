@@ -138,14 +138,19 @@ class BodyDecoder(Stage):
 
     def _prior_with(self, opening: bytes) -> Prior:
         kind = self._media.kind
+        stated = self._media.declared
+        own = own_label(kind, opening[:PRESCAN])
+        # A server gives its default to every body, and a fragment has no meta tag to put that right.
+        has_only_a_default = stated and not own and (stated.trust is Trust.DEFAULT or stated.charset is UTF_8)
+        # A browser answers a page of plain ASCII by its label, whatever the site's other pages are in.
+        follows_site = kind in CODE or (has_only_a_default and not (kind in PAGES and opening.isascii()))
         presumed = None
         if self._target is not UTF_8:
             # The route's charset is that of the other side.
             presumed = Label(UTF_8, is_stated=False)
-        elif kind in CODE and self._site and self._decoding.charset is None:
+        elif follows_site and self._site and self._decoding.charset is None:
             presumed = self._site.expected_label()
-        declared = own_label(kind, opening[:PRESCAN])
-        return self._decoding.prior(self._history, self._media.declared, declared, presumed)
+        return self._decoding.prior(self._history, stated, own, presumed)
 
     def _decode_whole(self, body: bytes) -> bytes | None:
         """The common case, of a whole body that is plainly in the charset that it says.
@@ -159,8 +164,10 @@ class BodyDecoder(Stage):
         is_declared = declared is not None and declared.trust is Trust.DECLARED
         prior = _prior_under(self._decoding, declared) if is_declared else self._prior_with(body)
         label = prior.label
-        # Only the detector can say which counts, of a default and a second word on the charset.
-        if self._decoding.repair or label is None or (prior.fallbacks and label.trust is Trust.DEFAULT):
+        if self._decoding.repair or label is None:
+            return None
+        # Only the detector can say which to pin, of a default and a second word on the charset.
+        if self._is_pinned and prior.fallbacks and label.trust is Trust.DEFAULT:
             return None
         text = decode_if_plain(prior, body)
         if text is not None:
