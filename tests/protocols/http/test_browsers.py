@@ -129,6 +129,13 @@ def test_a_named_charset_does_not_outrank_the_tag_of_a_library(target, label):
     assert received.fields["content-type"] == "text/javascript" + label
 
 
+@pytest.mark.parametrize(("start", "label"), [("", ""), ("保存", "; charset=iso-2022-jp")])
+def test_a_library_that_shows_no_charset_in_time_is_left_to_its_tag(start, label):
+    library = response(b"text/javascript", start.encode("iso2022_jp") + b"a();\n" * 70_000 + "é".encode())
+    received = after_a_gbk_page(request(b"/lib.js", *SCRIPT_TAG), library)
+    assert received.fields["content-type"] == "text/javascript" + label
+
+
 def test_what_a_script_fetches_says_nothing_of_the_charset_of_pages():
     fetched = request(b"/", *FROM_A_PAGE), response(b"text/html; charset=UTF-8", b'{"hits":7}')
     frame = after_a_gbk_page(*fetched, request(b"/", *LINK), response(b"text/html", b"<form>"))

@@ -136,10 +136,9 @@ def _label_for_a_browser(response: Response, document: Document) -> Steps[bytes 
     if charset and (response.link.options.decoding.repair or not browsers_know(charset)):
         document.keep_if_utf8(response.opening, charset)
         return None
-    is_ascii = response.opening.isascii()
-    if charset is None and response.is_whole and is_ascii:
+    if charset is None and response.is_whole and response.opening.isascii():
         charset = UTF_8
-    is_guess = charset is not UTF_8 and not (is_ascii or response.media.declared)
+    is_guess = charset and charset is not UTF_8 and charset.ascii_compatible and not response.media.declared
     if is_guess and browsers.names_a_script(response.exchange.head) and is_valid_utf8(response.opening, True):
         charset = None  # It may be a library with one é, whose tag says UTF-8. A label would outrank that.
     return response.media.naming(charset) if charset else response.media.bare
