@@ -117,6 +117,13 @@ def test_a_teaser_that_is_cut_inside_a_character_does_not_save_a_false_label(lab
     assert fetch(labelled("text/html", label), body).body.decode() == f"<li>{text[:-1]}\ufffd...</li>"
 
 
+@pytest.mark.parametrize(
+    "code", [rb'["<meta content=\"text/html; charset=gbk\">"]', b'write("<meta charset=" + name + ">")']
+)
+def test_a_meta_tag_in_code_that_is_typed_as_html_keeps_its_quotes(code):
+    assert fetch(b"text/html; charset=gbk", code).body == code
+
+
 def test_only_a_verdict_of_the_gateway_counts_as_a_detection():
     for label, detected in (("gbk", ()), ("iso-8859-1", (lookup("gbk"),))):
         answer = response(labelled("text/plain", label), NOTICE.encode("gbk"))

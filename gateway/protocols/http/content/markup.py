@@ -291,8 +291,8 @@ class Page:
             relabel = _relabelled_before if is_short else relabelled_meta
             relabelled, label = relabel(attributes, self._charset)
             self.declared = self.declared or label
-            # In raw text, an unknown label is a script's way to build a tag from strings.
-            if label or not self._closer:
+            # In raw text or in code, an unknown label has escaped quotes, or is built from strings.
+            if label or (self.is_markup and not self._closer):
                 attributes = relabelled
         if self._pin and name is _STYLE_URL:
             return pinned_style_url(attributes, self._pin)
