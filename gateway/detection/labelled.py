@@ -53,6 +53,8 @@ _STRANGE_COST = 12.0
 #: KOI8-R and windows-1251 have each other's capitals for their small letters.
 _CAPITAL_COST = 0.8
 _BESIDE_ASCII_LETTER = re.compile(rb"[a-z][\xc0-\xff]")
+#: A character of UTF-8, whole or not, that follows another or comes before an ellipsis.
+_MAY_BE_CUT = re.compile(rb"[\xc2-\xf4] (?: (?<=[\x80-\xbf].) [\x80-\xbf]* | [\x80-\xbf]* \.\. )", re.VERBOSE)
 _COMMON_SYMBOLS = "\xa0\xad«»‘’‚“”„–—…•·°§©®™€£№×،؛؟"
 
 #: The start of a text, as far as a stream would look at it before it trusts its label.
@@ -158,8 +160,11 @@ def weigh_label(
     if own and own.reading == best.reading:
         return Verdict(label.charset, is_believed or is_clear, own.confidence, guesses)
 
-    # A reading with many faults loses text, so it must be clear. Sites do cut teasers inside a character.
-    if not is_clear and best.charset.count_faults(data, truncated) * 2 * SOUND_PER_FAULT > len(high):
+    is_lossy = best.charset.count_faults(data, truncated) * 2 * SOUND_PER_FAULT > len(high)
+    if is_lossy and is_clear:
+        # Sites cut teasers inside a character. Any other fault of UTF-8 may be the label's text around it.
+        is_lossy = best.charset is UTF_8 and not is_valid_utf8(_MAY_BE_CUT.sub(b" ", data), truncated)
+    if is_lossy:
         overruled = False
     elif is_believed and own and best.charset is prior.named:
         overruled = own.cost + LABEL_WEIGHT - (best.cost + FALLBACK_WEIGHT) >= CLEAR_MARGIN

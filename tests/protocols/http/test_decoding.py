@@ -117,6 +117,12 @@ def test_a_teaser_that_is_cut_inside_a_character_does_not_save_a_false_label(lab
     assert fetch(labelled("text/html", label), body).body.decode() == f"<li>{text[:-1]}\ufffd...</li>"
 
 
+@pytest.mark.parametrize("label", ["iso-8859-1", "windows-1252"])
+def test_utf8_that_is_pasted_into_a_line_does_not_cost_it_its_own_letters(label):
+    body = "<b>Telefónica</b>".encode("cp1252") + "<p>Según él, la canción está aquí</p>".encode()
+    assert fetch(labelled("text/html", label), body).body.decode().startswith("<b>Telefónica</b>")
+
+
 @pytest.mark.parametrize(
     "code", [rb'["<meta content=\"text/html; charset=gbk\">"]', b'write("<meta charset=" + name + ">")']
 )
