@@ -123,6 +123,13 @@ def test_utf8_that_is_pasted_into_a_line_does_not_cost_it_its_own_letters(label)
     assert fetch(labelled("text/html", label), body).body.decode().startswith("<b>Telefónica</b>")
 
 
+@pytest.mark.parametrize("charset", ["utf-8", "gbk"])
+def test_a_calendar_keeps_the_characters_that_its_folds_part(charset):
+    text = NOTICE.encode(charset)
+    body = b"BEGIN:VCALENDAR\r\nSUMMARY:%s\r\n %s\r\n" % (text[:22], text[22:])
+    assert NOTICE.encode() in fetch(b"text/calendar; charset=utf-8", body).body.replace(b"\r\n ", b"")
+
+
 @pytest.mark.parametrize(
     "code", [rb'["<meta content=\"text/html; charset=gbk\">"]', b'write("<meta charset=" + name + ">")']
 )
