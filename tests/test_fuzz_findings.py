@@ -4,6 +4,7 @@ import zlib
 
 import pytest
 
+from gateway.charsets import Policy
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.telnet.relay import TelnetRelay
 from gateway.protocols.text import AutoRelay, TextRelay
@@ -158,3 +159,21 @@ def test_under_repair_a_damaged_record_that_follows_a_held_one_is_counted(sizes)
     dialogue = Dialogue(TextRelay, plan(repair="auto")).play(script, sizes)
     text = dialogue.got(UPSTREAM).decode()
     assert text.endswith("A\ufffd") and dialogue.stats[CLIENT].invalid == text.count("\ufffd")
+
+
+@pytest.mark.parametrize("start", [b"\xff\xfb\x01", b"\x0bMSH|^~\\&|a\r\x1c\r"])
+def test_a_fault_just_before_another_protocol_resets_both_sides(start):
+    script = [(CLIENT, b'<?xml encoding="GBK"?>\xff<?xml ?>\n' + start), (CLIENT, CLOSE)]
+    dialogue = replay(AutoRelay, plan("shift_jis", on_invalid=Policy.CLOSE), script, (7,))
+    assert dialogue.events == ([RESET], [b'<?xml encoding="utf-8"?>', RESET])
+
+
+def test_binary_data_stays_binary_if_what_follows_its_proof_looks_like_hl7():
+    data = b"\n\x00\x19\x0bMSH"
+    assert replay(AutoRelay, plan("gbk"), [(CLIENT, data), (CLIENT, CLOSE)], (4,)).got(UPSTREAM) == data
+
+
+def test_http_is_recognised_on_the_way_to_a_utf16_site():
+    """There every byte is a change, so the request line is a sign too, at the same offset."""
+    dialogue = replay(AutoRelay, plan(upstream="utf-16le"), [(CLIENT, request())])
+    assert dialogue.got(UPSTREAM).startswith(b"GET / HTTP/1.1\r\n")

@@ -329,8 +329,8 @@ class Scanner(Window):
             if not (finding.sign or finding.protocol):
                 limit = min(limit, finding.at)
                 self.is_waiting = True
-            # At one place, another protocol explains what would otherwise be a sign.
-            elif stop is None or finding.at < stop.at or (finding.at == stop.at and finding.protocol):
+            # At the opening, another protocol explains what would otherwise be a sign.
+            elif stop is None or finding.at < stop.at or (finding.at == 0 and finding.protocol):
                 stop = finding
         if stop and stop.sign is BINARY and self._lengths and (sign := self._lengths.likeliest(stop.at)):
             # A binary length has controls in it. Knowing its format is of more help, and shows earlier harm.

@@ -155,7 +155,9 @@ class AutoRelay(TextRelay):
             stream = self.streams[OTHER[side]]
             if not stream.has_given_way:
                 return stream.step(now)
-            return self._hand_over(watch.handover, now) if self.streams[side].has_given_way else None
+            # A side that has been reset is asked for no more steps, so its stream would never give way.
+            other = self.streams[side]
+            return self._hand_over(watch.handover, now) if other.has_given_way or other.is_done else None
         if self._has_withheld_an_end and not self.streams[CLIENT].may_open_another_protocol:
             self._has_withheld_an_end = False
             for ended_side, error in self._ends:
