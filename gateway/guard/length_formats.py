@@ -33,6 +33,8 @@ class LengthFormat(NamedTuple):
     is_in_digits: bool = True
     #: Text often opens so. No byte waits for its proof, and a length that comes again says nothing.
     is_unlikely: bool = False
+    #: Much binary data has such a header by chance, so it explains nothing until a frame has been true.
+    is_loose: bool = False
 
 
 #: Formats that have the same header.
@@ -40,6 +42,7 @@ Family: TypeAlias = list[LengthFormat]
 
 _COUNTED = "records that start with their length"
 _COUNTED_IN_BINARY = f"{_COUNTED}, as a binary number"
+_CHECKED = Sign(f"{_COUNTED_IN_BINARY}, and may end in a check", may_be_wide=True)
 COUNTED_IN_HEX = Sign(f"{_COUNTED}, in hex digits")
 _from_hex = partial(int, base=16)
 #: The size of each terminator that a length may leave out, and a pattern that looks back for it.
@@ -104,6 +107,28 @@ def _between_stx_and_etx(width: int) -> Family:
     return formats
 
 
+def _after_a_heading(offset: int, order: str) -> Family:
+    """Two bytes of length after a magic number or a message's type. A check may follow what it counts.
+
+    A longer heading must have a control as its third byte, or every short word would have to wait.
+    """
+    heading = b"." * offset if offset < 3 else b".." + _TINY + b"." * (offset - 3)
+    length, half = (_TINY + b".", _TINY) if order == "be" else (b"." + _TINY, b".")
+    begun = rb".{0,2}|..%s|%s(?:%s)?" % (_TINY, heading, half)
+    # Text has a record's marks or a short field, then NUL, and then padding or the next field.
+    # A first length over 255 would take any separator for its high byte.
+    field = b"".join([_OPENS_A_RECORD, _FOLLOWS_A_MARK, *[_IN_A_FIELD] * 3][: offset + (order == "le")])
+    if order == "be":
+        textlike = rb".{%d}[^\x00]|%s.[\x00-\x04\t\n\r -\xff]" % (offset, field)
+    else:
+        textlike = rb".{%d}.[^\x00]|%s" % (offset, field)
+    kind = f"u16{order},offset={offset}"
+    header = rb"%s(%s)" % (heading, length)
+    formats = _length_field(kind, header, begun, offset + 2, textlike)
+    formats += [formats[0]._replace(sign=_CHECKED, extra=size) for size in (1, 2)]
+    return [each._replace(is_loose=True) for each in formats]
+
+
 def _named(name: str, header: bytes, begun: bytes, trailer: bytes, extra: int, **traits: Any) -> Family:
     """A protocol whose header no text has, unless its `traits` say otherwise."""
     starts = (lazy(header), lazy(rb"(?:%s)\Z" % begun))
@@ -117,6 +142,12 @@ _LARGE = rb"[\x11-\x1f]"
 _LAYOUT = rb"[\t\n\r]"
 _DOCUMENT = rb"(?=[<{])"
 _NO_DOCUMENT = rb"(?!(?!\s\s)..%s)" % _DOCUMENT
+#: After a heading, only the controls below TAB count as a high byte.
+_TINY = rb"[\x00-\x08]"
+#: What text has before an early NUL: in any place, as its first byte, and as its second.
+_IN_A_FIELD = rb"[\x00\s\w,./:;|-]"
+_OPENS_A_RECORD = rb"(?:%s|[\x01\x02\x05-\x07\x1b])" % _IN_A_FIELD
+_FOLLOWS_A_MARK = rb"(?:%s|[\x01\x02@])" % _IN_A_FIELD
 
 
 @cache
@@ -144,6 +175,7 @@ def _binary_formats() -> list[Family]:
         _named(
             "SIA DC-09 alarms, which state their length and CRC", *sia, parse=_from_hex, is_in_digits=False
         ),
+        *(_after_a_heading(offset, order) for offset in (1, 2, 3, 4) for order in ("be", "le")),
     ]
 
 
@@ -174,4 +206,6 @@ def families_for(opening: bytes, only_long: bool) -> list[Family]:
 
 
 #: An opening that no format above can have, nor any shape in `tails`. Most text is of this kind.
-NO_LENGTH = lazy(rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f!#$%@>](?:[ -\xff][^\x00]|[\t\n\r\x11-\x1f][^\x00<{])")
+NO_LENGTH = lazy(
+    rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f!#$%@>](?:[ -\xff]|[\t\n\r\x11-\x1f](?![<{]))[^\x00-\x08]{2}"
+)

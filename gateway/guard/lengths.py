@@ -208,6 +208,7 @@ class Lengths:
     def likeliest(self, offset: int) -> Sign | None:
         """The sign of the format that has fitted the most frames, if any still fitted at `offset`."""
         likely = (chain for chain in self.chains if not chain.format.is_unlikely)
+        likely = (chain for chain in likely if chain.frames or not chain.format.is_loose)
         begun = [chain for chain in likely if chain.first_length and chain.fitted_until >= offset]
         return max(begun, key=lambda chain: chain.frames).format.sign if begun else None
 

@@ -93,6 +93,8 @@ PROTOCOLS = {
     "Thrift's compact protocol": [f"82 [21,81] [00-7f] [03-08,0e-1f]{_IN_A_NAME * 3}"],
     # A sequence that opens with an integer.
     "LDAP or other ASN.1": ["30 ?? 02 01 ?? [04,60-77]", "30 81 ?? 02 01", "30 82 ?? ?? 02 01"],
+    # A request with a token of some size, and then its path.
+    "CoAP": [f"[4{size},5{size}] [01-04] ?? ??{' ??' * size} [b1-bc] [61-7a]" for size in range(9)],
     "AMQP": ["'AMQP' [00-03]"],
     "ZeroMQ's protocol": ["ff 00 00 00 00 00 00 00 ?? 7f"],
     "FidoNet's binkp": ["80 ?? 00 'SYS'", "80 ?? 00 'OPT'"],

@@ -84,6 +84,8 @@ _OPENINGS = (
     Opening(
         Sign("a fiscal printer's frames, with a length and a sum"), rb"\x01[\t\n -~]{3,}\x05[0-?]{4}\x03"
     ),
+    Opening(Sign(f"SCGI, {_COUNTS_ITS_BODY}"), rb"[0-9]+:CONTENT_LENGTH\0"),
+    Opening(Sign("OSC, whose strings are padded to four bytes"), rb"/[!-~]+\0{1,4},[A-Za-z]+\0"),
     Opening(Sign(f"LPD, {_COUNTS_ITS_BODY}"), rb"\x02[!-~]+\n[\x02\x03][0-9]+ [cd]f[A-Za-z]"),
     _SERIALISED,
     Opening(Sign(f"FinTS, {_COUNTS_ITS_BODY}"), rb"HNHBK:1:[0-9]\+[0-9]{12}\+"),

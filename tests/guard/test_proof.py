@@ -596,6 +596,13 @@ def test_a_control_that_opens_each_record_is_not_half_of_a_length(record):
         assert with_pauses(ROUTES[1], data, [1 << 16], [0]) == (in_utf8(data), CLOSE)
 
 
+@pytest.mark.parametrize("field", [b"07\0", b"\x025\0", b"\x06\x02T\0", b"\x1b@\0", b"\x078\0"])
+def test_a_short_field_before_nul_is_not_a_length_at_any_size(field):
+    for size in range(40, 130):
+        data = field + (b"1" + NAME * 9)[:size]
+        assert with_pauses(ROUTES[1], data, [1 << 16], [0]) == (in_utf8(data), CLOSE)
+
+
 @pytest.mark.parametrize("pause", [0, 0.4])
 def test_a_length_of_ten_is_not_an_empty_line_of_utf32(pause):
     data = b"".join(struct.pack(">I", size) + NAME[:size] for size in (10, 24, 12, 20))
