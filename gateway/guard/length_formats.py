@@ -87,11 +87,18 @@ def _before_fields(width: int) -> Family:
 def _any_number() -> Family:
     """A number of any width, with spaces around it or a separator after it, and then no other number."""
     number = rb"(?<![-+.,/:;|#\t 0-9]) {0,9}+(0{0,9}+[0-9]{0,5}+)(?> {1,9}|\r?\n|[\t#,:;|]|)"
-    header = lazy(rb"(?= *[0-9])%s(?=[^-+.,/:;|#\s0-9])" % number)
     begun = lazy(number + rb"\r?\Z")
     sign = Sign(_COUNTED, "--protocol syslog carries them if one space follows it")
+    header = lazy(rb"(?= *[0-9])%s(?=[^-+.,/:;|#\s0-9])" % number)
     usual = LengthFormat(sign, header, begun, int, proof=PROOF + 1, is_unlikely=True)
     return [usual, *(usual._replace(extra=extra, trailer=trailer) for extra, trailer in _TERMINATORS)]
+
+
+def _before_a_document() -> Family:
+    """Text seldom has such a number straight before XML or JSON, so there it needs only the usual proof."""
+    formats = _any_number()
+    header = lazy(formats[0].header.pattern + _DOCUMENT)
+    return [each._replace(header=header, proof=PROOF, is_unlikely=False) for each in formats]
 
 
 def _between_stx_and_etx(width: int) -> Family:
@@ -190,6 +197,7 @@ def _text_formats() -> list[Family]:
         *(_digits(f"decimal{width}", b"[0-9]", width) for width in range(10, 2, -1)),
         *(_digits("hex", b"[0-9A-Fa-f]", width) for width in (8, 6, 4)),
         *map(_before_fields, (8, 6, 4)),
+        _before_a_document(),
         _any_number(),
         _named("netstrings, which state their length", *netstring, proof=PROOF),
         _named("Redis's counted strings", *redis, proof=PROOF),

@@ -95,6 +95,7 @@ NOT_TEXT = {
     "a length after a magic number": (b"\xeb\x90\x08\0" + NAME, "--framing length:u16le,offset=2 "),
     "a length after STX and a command": (b"\x02A\0\x08" + NAME + b"\x03", "u16be,offset=2,adjust=1 "),
     "a length after a command, and a CRC": (b"\xa5\x5a\x01\0\x30" + NAME * 6 + b"\x9c\x41", "a check"),
+    "a count before JSON": (b'104 {"m":"' + NAME * 12 + b'"}', "--protocol syslog "),
     "RADIUS": (b"\x01\xc7\0\x1e" + bytes(range(0x90, 0xA0)) + b"\x01\x0a" + NAME, "offset=2,adjust=-4 "),
     "CoAP": (b"\x42\x02\x7d\x34\x9a\xb1\xb4data\xff" + NAME, "CoAP"),
     "OSC": (b"/chatbox/input\0\0,s\0\0" + NAME + bytes(4), "OSC"),
