@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 from ..patterns import lazy
@@ -50,7 +51,7 @@ _TERMINATORS = ((1, lazy(rb"(?<=[\n\r\x00\x03])")), (2, lazy(rb"(?<=\r\n)")))
 
 
 def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: bytes = b"") -> Family:
-    """The formats of a field: as it is, counting itself, and without a line end."""
+    """The formats of a field: it may count itself, and may leave out a line end or, if binary, a check."""
     is_binary = kind.startswith("u")
     parse: Callable[[bytes], int] = _from_hex if kind == "hex" else int
     if is_binary:
@@ -59,12 +60,14 @@ def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: 
     start = lazy(rb"(?:%s)\Z" % begun, re.DOTALL)
     text = lazy(textlike, re.DOTALL) if textlike else None
     formats = []
-    for extra, trailer in ((0, None), (-width, None), *_TERMINATORS):
+    for (size, trailer), counted in product(((0, None), *_TERMINATORS), (0, width)):
+        extra = size - counted
         option = f"{kind},adjust={extra}" if extra else kind
         sign = Sign.of_records(_COUNTED_IN_BINARY if is_binary else _COUNTED, f"length:{option}")
         sign = COUNTED_IN_HEX if kind == "hex" else sign
         formats.append(LengthFormat(sign, whole, start, parse, extra, trailer, text, PROOF, not is_binary))
-    return formats
+    check_sizes = (1, 2) if is_binary and width > 1 else ()
+    return formats + [formats[0]._replace(sign=_CHECKED, extra=size, is_loose=True) for size in check_sizes]
 
 
 def _digits(kind: str, digit: bytes, width: int) -> Family:
@@ -115,7 +118,7 @@ def _between_stx_and_etx(width: int) -> Family:
 
 
 def _after_a_heading(offset: int, order: str) -> Family:
-    """Two bytes of length after a magic number or a message's type. A check may follow what it counts.
+    """Two bytes of length after a magic number or a message's type.
 
     A longer heading must have a control as its third byte, or every short word would have to wait.
     """
@@ -132,7 +135,6 @@ def _after_a_heading(offset: int, order: str) -> Family:
     kind = f"u16{order},offset={offset}"
     header = rb"%s(%s)" % (heading, length)
     formats = _length_field(kind, header, begun, offset + 2, textlike)
-    formats += [formats[0]._replace(sign=_CHECKED, extra=size) for size in (1, 2)]
     return [each._replace(is_loose=True) for each in formats]
 
 
