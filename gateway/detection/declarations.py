@@ -145,17 +145,17 @@ class _VcardParameters(Declaration):
     longest_lead = 64
     _CHARSET = lazy(rb"(?is)(?!.*(?:BASE64|ENCODING=B\b))(?:.*; *)?CHARSET=\x22?([-\w]+)")
     #: A long line goes on after a line end and a space, which may stand anywhere (RFC 6350 §3.2).
-    _FOLD = lazy(rb"\r?\n[ \t]")
+    FOLD = lazy(rb"\r?\n[ \t]")
 
     def read(self, text: bytes) -> Label | None:
-        found = self._CHARSET.match(self._FOLD.sub(b"", text))
+        found = self._CHARSET.match(self.FOLD.sub(b"", text))
         return Label.found_in_ascii(found[1]) if found else None
 
     def is_quoted(self, text: bytes) -> bool:
-        return b"QUOTED-PRINTABLE" in self._FOLD.sub(b"", text).upper()
+        return b"QUOTED-PRINTABLE" in self.FOLD.sub(b"", text).upper()
 
     def write(self, text: bytes, charset: Charset) -> bytes:
-        found = self._CHARSET.match(self._FOLD.sub(b"", text))
+        found = self._CHARSET.match(self.FOLD.sub(b"", text))
         if found is None or self.is_quoted(text) or (name := super().write(found[1], charset)) == found[1]:
             return text
         return found.string[: found.start(1)] + name.upper() + found.string[found.end(1) :]

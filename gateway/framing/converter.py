@@ -12,7 +12,8 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import TypeAlias, TypeVar
 
 from ..charsets import Charset, Encoder, MultiByte, SingleByte, Unicode
-from ..stream.stage import END, NO_HURRY, Stage, Urgency, steps
+from ..stream.stage import Urgency
+from ..stream.stage import transcoded as transcoded
 from ..telemetry.stats import Stats
 from .framer import Record
 
@@ -59,16 +60,6 @@ class Converter(ABC):
             pieces.append(piece)
             self.gathered += len(piece)
         return pieces
-
-
-def transcoded(pieces: Iterable[bytes], stage: Stage) -> Iterator[bytes]:
-    """All that `stage` makes of a whole text that is in pieces."""
-    rest = iter(pieces)
-    piece = next(rest, b"")
-    for following in rest:
-        yield from steps(stage, piece, NO_HURRY)
-        piece = following
-    yield from steps(stage, piece, END)
 
 
 def encoded(pieces: Iterable[bytes], encoder: Encoder) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ one timer.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
 from ..charsets import UTF_8, Charset
@@ -107,8 +107,18 @@ def steps(stage: Stage, data: bytes, urgency: Urgency, size: int = STEP) -> Iter
             yield stage.feed(b"", hurry)
 
 
+def transcoded(pieces: Iterable[bytes], stage: Stage) -> Iterator[bytes]:
+    """All that `stage` makes of a whole text that is in pieces."""
+    rest = iter(pieces)
+    piece = next(rest, b"")
+    for following in rest:
+        yield from steps(stage, piece, NO_HURRY)
+        piece = following
+    yield from steps(stage, piece, END)
+
+
 def drain(stage: Stage, data: bytes, urgency: Urgency = END) -> bytes:
-    """The same in one call."""
+    """All the `steps` in one call."""
     if len(data) > STEP:
         return b"".join(steps(stage, data, urgency))
     output = stage.feed(data, urgency)

@@ -15,37 +15,48 @@ Kermit. A packet runs from SOH to CR, and both are escaped in its data. Each sid
 """
 
 import re
+from enum import IntEnum
 
 from ..relay import OTHER, Side
 
 _SOH, _CAN = 0x01, 0x18
 
+
+class Phase(IntEnum):
+    """What one side is sending."""
+
+    TEXT, ZMODEM, LINE_END, FILE_NAME, BLOCK, AFTER_BLOCK, PACKET, AFTER_PACKET, SCREENS = range(9)
+
+
+# Globals are quicker to reach than the members of an enum, and these are on the path of every packet.
+TEXT, ZMODEM, LINE_END, FILE_NAME, BLOCK, AFTER_BLOCK, PACKET, AFTER_PACKET, SCREENS = Phase
+
 _ZMODEM = rb"""
-      \*\x18 (?: (?P<zmodem> [ACD][\x00-\x18] | [a-d]\x04   # A binary header, or one with a stated size,
+      \*\x18 (?: (?P<ZMODEM> [ACD][\x00-\x18] | [a-d]\x04   # A binary header, or one with a stated size,
                            | B (?: 0[24a] | 12 ) )          # or ZSINIT, ZFILE, ZDATA or ZCOMMAND in hex.
-               | (?P<line_end> B [0-9a-f]{14} (?=[\r\x8d]) ) )
-    | (?P<cancelled> \x18{5} )
+               | (?P<LINE_END> B [0-9a-f]{14} (?=[\r\x8d]) ) )
+    | \x18{5}                                               # Either side cancels for both.
 """
 _OTHER_STARTS = rb"""
-    | [\x01\x02] (?: (?P<block> \x01 (?=\xfe) ) | (?P<file_name> \0 (?=\xff) ) )
-    | (?P<packet> \x01 [!-~] \x20 [SIY] [\x20-~]{2} \x20@-\# )
+    | [\x01\x02] (?: (?P<BLOCK> \x01 (?=\xfe) ) | (?P<FILE_NAME> \0 (?=\xff) ) )
+    | (?P<PACKET> \x01 [!-~] \x20 [SIY] [\x20-~]{2} \x20@-\# )
 """
 #: For each phase of one side, what ends it. The group that matches is named for the next phase.
 _MOVES = {
     phase: re.compile(pattern, re.VERBOSE)
     for phase, pattern in {
-        "text": _ZMODEM + _OTHER_STARTS,
-        "zmodem": _ZMODEM,
+        TEXT: _ZMODEM + _OTHER_STARTS,
+        ZMODEM: _ZMODEM,
         # Either byte of a line end may have its high bit set, and telnet may pad CR with NUL.
-        "line_end": rb"(?P<text> [\n\x8a] | (?=[^\r\x8d\0]) )",
+        LINE_END: rb"(?P<TEXT> [\n\x8a] | (?=[^\r\x8d\0]) )",
         # YMODEM's last block has no name, and is all NULs. It may get no answer.
-        "file_name": rb"(?P<text> (?=\0) ) | (?P<block> (?=[^\xff]) )",
-        "after_block": rb"(?P<block> (?=[\x01\x02]) ) | (?P<text> (?=[^\0]) )",
-        "packet": rb"(?P<after_packet> \r )",
-        "after_packet": rb"(?P<packet> \x01 ) | (?P<text> (?=[^\r\n\0\x11\x13]) )",
+        FILE_NAME: rb"(?P<TEXT> (?=\0) ) | (?P<BLOCK> (?=[^\xff]) )",
+        AFTER_BLOCK: rb"(?P<BLOCK> (?=[\x01\x02]) ) | (?P<TEXT> (?=[^\0]) )",
+        PACKET: rb"(?P<AFTER_PACKET> \r )",
+        AFTER_PACKET: rb"(?P<PACKET> \x01 ) | (?P<TEXT> (?=[^\r\n\0\x11\x13]) )",
     }.items()
 }
-_CONVERTED = ("text", "after_block", "after_packet")
+_CONVERTED = (TEXT, AFTER_BLOCK, AFTER_PACKET)
 _LONGEST_MARK = 17
 #: A receiver asks for a file's first block with one of these letters, or with NAK. It may ask several times.
 _REQUESTS = b"CG"
@@ -56,7 +67,7 @@ class BinarySpans:
     """The two directions of a connection share it."""
 
     def __init__(self) -> None:
-        self._phases = ["text", "text"]
+        self._phases = [TEXT, TEXT]
         #: Each side's last bytes, since a mark may be split between packets.
         self._recent = [b"", b""]
 
@@ -65,30 +76,31 @@ class BinarySpans:
 
     def begin_screens(self) -> None:
         """They last as long as the connection."""
-        self._phases = ["screens", "screens"]
+        self._phases = [SCREENS, SCREENS]
 
     def follow(self, side: Side, data: bytes) -> int:
         """How much of `data` belongs to the text, or to the span, that is under way."""
         phases = self._phases
         other = OTHER[side]
-        if phases[other] == "block" and data.strip(_REQUESTS):
-            phases[other] = "after_block"
+        if phases[other] is BLOCK and data.strip(_REQUESTS):
+            phases[other] = AFTER_BLOCK
             self._recent[other] = b""
-        if phases[other] == "after_block" and data[-1] in _REQUESTS:
-            phases[other] = "text"
+        if phases[other] is AFTER_BLOCK and data[-1] in _REQUESTS:
+            phases[other] = TEXT
 
         phase = phases[side]
         recent = self._recent[side]
         window = recent + data
-        is_calm = phase in ("text", "zmodem") and not (_CAN in window or _SOH in window or b"\2\0" in window)
+        is_calm = phase in (TEXT, ZMODEM) and not (_CAN in window or _SOH in window or b"\2\0" in window)
         move = None if is_calm or phase not in _MOVES else _MOVES[phase].search(window)
         if move is None:
             self._recent[side] = window[-_LONGEST_MARK:]
             return len(data)
         self._recent[side] = b""
-        is_first_block = phase == "text" and move.lastgroup in ("block", "file_name")
-        if move.lastgroup == "cancelled":
-            self._phases = ["text", "text"]
+        following = Phase[move.lastgroup] if move.lastgroup else None
+        is_first_block = phase is TEXT and following in (BLOCK, FILE_NAME)
+        if following is None:
+            self._phases = [TEXT, TEXT]
         elif not is_first_block or self._recent[other].endswith((b"C", b"G", _NAK)):
-            phases[side] = str(move.lastgroup)
+            phases[side] = following
         return move.end() - len(recent)

@@ -13,6 +13,7 @@ from enum import Enum, auto
 
 from ....charsets import UTF_8, marked_by_bom
 from ....charsets.ascii import found_in, is_valid_utf8
+from ....detection.declarations import VCARD
 from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
 from ....guard.controls import BINARY_BYTES, CONTROLS, PROOF, find_binary, has_binary_byte, points_of
@@ -38,7 +39,6 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
-_FOLD = re.compile(rb"\r?\n[ \t]")
 
 
 class Nature(Enum):
@@ -131,7 +131,7 @@ def seems_plain(opening: bytes) -> bool:
 def is_folded_utf8(opening: bytes) -> bool:
     """Whether a calendar or a vCard is folded inside characters, which readers mend (RFC 5545 §3.1)."""
     is_broken = opening.startswith(b"BEGIN:V") and not is_valid_utf8(opening, truncated=True)
-    return is_broken and is_valid_utf8(_FOLD.sub(b"", opening), truncated=True)
+    return is_broken and is_valid_utf8(VCARD.FOLD.sub(b"", opening), truncated=True)
 
 
 def sniffed_type(opening: bytes) -> MediaType:

@@ -17,14 +17,14 @@ from ....detection.verdict import CONFIDENT
 from ....stream.jis import find_switch
 from ....stream.named import Named
 from ....stream.readers import with_repair
-from ....stream.stage import END, NO_HURRY, Stage, steps
+from ....stream.stage import END, NO_HURRY, Stage, steps, transcoded
 from ...relay import CLIENT, UPSTREAM
 from ..content.escapes import CharacterReferences
 from ..content.pins import browsers_know, can_pin
 from ..exchange.browsers import is_from_a_page
 from ..link import Link
 from ..wire.heads import Fields
-from .submission import Submission, through
+from .submission import Submission
 from .values import BROWSERS_CHARSET_FIELD, Escaped, Value
 
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
@@ -140,8 +140,7 @@ class FromLegacy(Submission):
         is_right = charset is UTF_8 and value.valid_utf8 and not self._decoding.repair and not value.media
         if charset is None or is_right:
             return None
-        stage = self._reader(charset)
-        return through(stage, value.slices()) if value.whole is None else steps(stage, value.whole, END)
+        return transcoded(value.slices(), self._reader(charset))
 
     def _reader(self, charset: Charset) -> Stage:
         return with_repair(Named(charset, self._stats), self._decoding, self._stats)

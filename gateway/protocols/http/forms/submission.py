@@ -14,7 +14,7 @@ from contextlib import closing
 from ....charsets import UTF_8, Charset
 from ....detection.prior import Label
 from ....stream.labels import relabelling
-from ....stream.stage import END, NO_HURRY, Stage, steps
+from ....stream.stage import transcoded
 from ....stream.xml import Documents
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT
@@ -160,7 +160,7 @@ class Submission(ABC):
         else:
             pieces = self._converted(value)
         if pieces and value.is_xml():
-            pieces = through(relabelling(Documents(), self._charset), pieces)
+            pieces = transcoded(pieces, relabelling(Documents(), self._charset))
         label = None
         if value.media and (pieces or not value.foreign):
             label = self.relabelled(value.media)
@@ -179,12 +179,6 @@ class Submission(ABC):
     @abstractmethod
     def _converted(self, value: Value) -> Iterator[bytes] | None:
         """The value's new bytes, or None if it needs no change."""
-
-
-def through(stage: Stage, pieces: Iterable[bytes]) -> Iterator[bytes]:
-    for piece in pieces:
-        yield from steps(stage, piece, NO_HURRY)
-    yield from steps(stage, b"", END)
 
 
 def _checked_size(value: bytes | bytearray) -> int:
