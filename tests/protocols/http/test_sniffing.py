@@ -310,3 +310,20 @@ def test_repeated_types_combine_as_in_a_browser(types, expected):
     received = untyped(b"\xf1", *(b"Content-Type: " + value for value in types))
     assert received.body.decode() == expected
     assert received.fields["content-type"].count("text/") == 1
+
+
+@pytest.mark.parametrize("codec", ["gbk", "utf-8"])
+@pytest.mark.parametrize("label", [b"", b"; charset=gbk"])
+def test_a_character_that_a_fold_parts_is_joined(codec, label):
+    def card(text, cut):
+        return b"BEGIN:VCARD\r\nVERSION:3.0\r\nNOTE:%s\r\nEND:VCARD\r\n" % (text[:7] + cut + text[7:])
+
+    sent = card(NOTICE.encode(codec), b"\r\n ")
+    forwarded, received = exchange(post(b"text/vcard", sent), response(b"text/vcard" + label, sent), plan())
+    assert forwarded.body == received.body == card(NOTICE.encode(), b"")
+
+
+@pytest.mark.parametrize(("version", "codec"), [("2.1", "gbk"), ("4.0", "utf-8")])
+def test_a_fold_stays_where_it_is_a_space_or_parts_nothing(version, codec):
+    card = f"BEGIN:VCARD\r\nVERSION:{version}\r\nNOTE:{NOTICE}\r\n {NOTICE}\r\nEND:VCARD\r\n"
+    assert fetch(b"text/vcard", card.encode(codec)).body == card.encode()

@@ -22,6 +22,7 @@ from .body import Content
 from .declarations import declarations_of, own_label
 from .decoding import BodyDecoder
 from .escapes import CharacterReferences
+from .folds import Unfolding, may_fold_characters
 from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, visual_lead
 from .markup import Page
 from .media import PAGES, Kind
@@ -72,6 +73,8 @@ class Document(BodyDecoder):
         """All that `content` has to go through. `nature` is what its opening has shown."""
         media = self._media
         stage = self if self._target is UTF_8 else self._encoded(media.kind)
+        if may_fold_characters(content.opening):
+            stage = Pipe(Unfolding(), stage)
         if content.is_whole or is_surely_text(content.opening, media, content.is_download):
             return stage
         return UnlessBinary(stage, media, self._target, nature, self._stats)

@@ -12,8 +12,7 @@ import re
 from enum import Enum, auto
 
 from ....charsets import UTF_8, marked_by_bom
-from ....charsets.ascii import found_in, is_valid_utf8
-from ....detection.declarations import VCARD
+from ....charsets.ascii import found_in
 from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
 from ....guard.controls import BINARY_BYTES, CONTROLS, PROOF, find_binary, has_binary_byte, points_of
@@ -126,12 +125,6 @@ def plain_length(opening: bytes) -> int:
 def seems_plain(opening: bytes) -> bool:
     """Whether a body has begun, and nothing in it so far hints at a binary file."""
     return bool(opening) and plain_length(opening) == len(opening) and not FILE_SIGNATURES.may_follow(opening)
-
-
-def is_folded_utf8(opening: bytes) -> bool:
-    """Whether a calendar or a vCard is folded inside characters, which readers mend (RFC 5545 §3.1)."""
-    is_broken = opening.startswith(b"BEGIN:V") and not is_valid_utf8(opening, truncated=True)
-    return is_broken and is_valid_utf8(VCARD.FOLD.sub(b"", opening), truncated=True)
 
 
 def sniffed_type(opening: bytes) -> MediaType:

@@ -22,7 +22,7 @@ from ..content.document import Document
 from ..content.hebrew import VISUAL_CHARSET
 from ..content.media import CODE, PAGES, Kind, MediaType
 from ..content.pins import browsers_know
-from ..content.sniffing import BINARY, UNSURE, Nature, is_folded_utf8, seems_plain, sniffed_type
+from ..content.sniffing import BINARY, UNSURE, Nature, seems_plain, sniffed_type
 from ..link import Steps
 from ..wire.heads import MAX_HEAD, Fields
 from . import browsers, names, tags
@@ -40,7 +40,7 @@ def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]
     asked = response.exchange.head
     nature = response.nature(is_final=True) if response.is_whole else (yield from _sniff(response))
     is_empty_and_untyped = not (response.media.is_text or response.opening or response.fault)
-    if nature is BINARY or is_empty_and_untyped or is_folded_utf8(response.opening):
+    if nature is BINARY or is_empty_and_untyped:
         return None
 
     code = browsers.code_asked_for(asked, response.media)

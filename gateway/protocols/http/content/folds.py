@@ -1,0 +1,48 @@
+"""Calendars and vCards fold their lines by bytes, and so may part a character (RFC 5545 §3.1).
+
+    SUMMARY: D6 CR LF SP D0    ->    SUMMARY: D6 D0
+
+Readers join the lines before they decode them, and so must the gateway. The charset is not known yet, so
+from the first byte that is not UTF-8, every fold that could be inside a character is taken out.
+"""
+
+import codecs
+import re
+
+from ....charsets.ascii import is_valid_utf8
+from ....detection.declarations import VCARD
+from ....stream.stage import ABORT, NO_HURRY, Stage, Urgency
+
+#: The second byte of four in gb18030 is a digit.
+_LEAD = rb"[\x80-\xff][0-9]?"
+_INSIDE = re.compile(rb"(%s)%s" % (_LEAD, VCARD.FOLD.pattern))
+_UNFINISHED = re.compile(rb"%s\r?\n?\Z" % _LEAD)
+#: Before these versions, a fold belongs only at a space, which is part of the value.
+_FOLDS_ANYWHERE = re.compile(rb"\nVERSION:[234]\.0")
+
+
+def may_fold_characters(opening: bytes) -> bool:
+    if not VCARD.opening.match(opening):
+        return False
+    parts_utf8 = is_valid_utf8(_INSIDE.sub(rb"\1", opening), True) and not is_valid_utf8(opening, True)
+    return parts_utf8 or _FOLDS_ANYWHERE.search(opening) is not None
+
+
+class Unfolding(Stage):
+    _is_utf8 = True
+    #: What may be the start of a character, with the start of a fold.
+    _input = b""
+
+    def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
+        data, sound = self._input + data, b""
+        if self._is_utf8:
+            try:
+                size = codecs.utf_8_decode(data, "strict", False)[1]
+            except UnicodeDecodeError as error:
+                size, self._is_utf8 = error.start, False
+            sound, data = data[:size], data[size:]
+        unfinished = _UNFINISHED.search(data, max(len(data) - 4, 0))
+        end = 0 if self._is_utf8 else unfinished.start() if unfinished else len(data)
+        end = len(data) if urgency >= ABORT else end
+        self._input = data[end:]
+        return sound + _INSIDE.sub(rb"\1", data[:end])
