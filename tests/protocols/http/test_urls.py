@@ -1,3 +1,4 @@
+from hashlib import sha1
 from urllib.parse import parse_qsl, quote, unquote_to_bytes, urlencode
 
 import pytest
@@ -58,6 +59,12 @@ PAIRS = [
     (plan("cp1250"), "a=f5cb2cf059%1D%BA", "a=f5cb2cf059%1D%C5%9F"),
     (plan("gbk"), "a=%D6%D0%CE%C4%01%B1%B1%BE%A9", "a=" + escaped("中文\x01北京")),
     (plan("auto"), "a=caf%c3%a9", None),
+    (plan("auto"), "a=" + escaped(f"{NOTICE}\v", "gbk"), "a=" + escaped(f"{NOTICE}\v")),
+    (plan("gbk"), "a=" + escaped("中文" + "\0" * 16, "gbk"), "a=" + escaped("中文" + "\0" * 16)),
+    (plan("cp1251"), "password=VQySPuv3%EELK%DF3%ECAJ", "password=" + escaped("VQySPuv3оLKЯ3мAJ")),
+    # Hashes, with a control byte and without.
+    *((plan(label), "a=" + quote(sha1(b"a").digest() + b"\1"), None) for label in ("cp1251", "gbk", "auto")),
+    (plan("sjis"), "a=%92%E6%EF%91%82%F6%C40%B2%93%E0%C1N%C7%BC%AD", None),
     (
         plan("auto"),
         f"a=%D0%A1&b={escaped(NOTICE, 'gbk')}&c=%00%D6%D0",
@@ -189,6 +196,22 @@ def test_a_value_longer_than_a_step(padding):
     for route, sent, wanted in ((plan("auto"), "gbk", "utf-8"), (TO_GBK, "utf-8", "gbk")):
         dialogue = once([(CLIENT, post(FORM, f"a={escaped(text, sent)}&b=1".encode()))], route)
         assert requests_of(dialogue)[0].body.decode() == f"a={escaped(text, wanted)}&b=1"
+
+
+@pytest.mark.parametrize("repeats", [40, 1000])
+@pytest.mark.parametrize(
+    ("label", "start", "codec"),
+    [
+        ("auto", "§", "gbk"),
+        ("auto", "", "iso2022_jp"),
+        ("iso-2022-jp", "", "iso2022_jp"),
+        ("gbk", "è", "utf-8"),
+    ],
+)
+def test_a_value_is_judged_by_what_follows_much_ascii(label, start, codec, repeats):
+    text = start + " and more plain words" * repeats + "本日の注文は倉庫から発送しました"
+    dialogue = once([(CLIENT, post(FORM, b"a=" + escaped(text, codec).encode()))], plan(label))
+    assert parse_qsl(requests_of(dialogue)[0].body.decode()) == [("a", text)]
 
 
 def test_the_label_of_a_form_says_nothing_of_the_query_that_the_server_wrote():

@@ -12,8 +12,10 @@ from ....charsets.ascii import ASCII_BYTES
 from ....charsets.iso2022jp import Iso2022Jp
 from ....detection.detector import Detector
 from ....detection.prior import Label, Scope, Trust
+from ....detection.ranking import rank
 from ....detection.utf8 import habit_of, utf8_margin
 from ....detection.verdict import CONFIDENT
+from ....guard.noise import NOISE_COST, TEXT_COST_AMONG_CONTROLS
 from ....stream.jis import find_switch
 from ....stream.named import Named
 from ....stream.readers import with_repair
@@ -30,6 +32,9 @@ from .values import BROWSERS_CHARSET_FIELD, Escaped, Value
 #: The evidence is enough at this many bytes outside ASCII, or this many in all.
 _ENOUGH_HIGH_BYTES = 1 << 10
 _MAX_EVIDENCE = 16 << 10
+#: Those of MD5, SHA-1 and SHA-256. Nine in ten have a control byte, and so does nearly any longer hash.
+_HASH_SIZES = (16, 20, 32)
+_PRICED = 64
 
 
 def submission_for(link: Link, fields: Fields) -> Submission | None:
@@ -60,7 +65,19 @@ class FromLegacy(Submission):
     _verdict: Charset | None = None
 
     def _leaves_alone(self, value: Value) -> bool:
-        return not value.foreign or (value.binary and self._decoding.charset is None)
+        return not value.foreign or value.binary
+
+    def _is_binary(self, value: Value) -> bool:
+        """A control byte is taken to show that, unless the charset is named. The model may find otherwise."""
+        named = self._decoding.charset
+        start = value.sample[:_PRICED]
+        is_odd = value.binary or (named and len(start) in _HASH_SIZES and named.count_faults(start, False))
+        if not is_odd or len(start) < min(_HASH_SIZES) or value.valid_utf8 or value.own_label:
+            return value.binary and named is None
+        cost = rank(start, (named,) if named else None, truncated=True, opening=False)[0].cost_per_byte
+        if named:  # Padding costs as much as noise, but random bytes seldom repeat.
+            return cost > NOISE_COST and 2 * len(set(start)) > len(start)
+        return cost > TEXT_COST_AMONG_CONTROLS or 0 in value.sample
 
     def _new_detector(self, label: Label | None) -> Detector:
         if label is None and self._hint and self._decoding.charset is None:
@@ -69,6 +86,7 @@ class FromLegacy(Submission):
 
     def _learn(self, value: Value) -> None:
         super()._learn(value)
+        value.binary = self._is_binary(value)
         self._has_jis |= value.foreign and value.sample.isascii()
         if self._is_ready or self._leaves_alone(value) or value.sample.isascii() or value.own_label:
             return

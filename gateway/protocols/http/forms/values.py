@@ -26,8 +26,10 @@ _LONGEST_LABEL = 64
 BROWSERS_CHARSET_FIELD = b"_charset_"
 CHARSET_FIELDS = (BROWSERS_CHARSET_FIELD, b"charset", b"_input_charset")
 #: A value is judged by this many bytes, of which a few come before its first byte outside ASCII.
-_SAMPLE = 512
+_SAMPLE = 4 << 10
 _LEAD_IN = 32
+#: The start and the middle of a long run of plain ASCII. To make room in a sample, only its two ends stay.
+_LONG_RUN = re.compile(rb"(?<!%s)(%s{16})%s+(?=%s{16})" % ((rb"[\x00-\x1a\x1c-\x7f]",) * 4))
 
 #: JavaScript's `escape` writes these, for units of UTF-16.
 _UNICODE_ESCAPES = re.compile(rb"((?:%u[0-9A-Fa-f]{4})+)")
@@ -48,7 +50,7 @@ class Value:
     declared: Label | None = None
     #: It is more than ASCII, if only by the escapes of ISO-2022-JP.
     foreign = False
-    #: It has bytes that text does not have.
+    #: It has bytes that text does not have. The submission may then find otherwise, either way.
     binary = False
     valid_utf8 = True
     #: The start of a UTF-8 character at its end so far, or None once it has had a byte that is not UTF-8.
@@ -112,14 +114,16 @@ class Value:
 
     def _add_to_sample(self, data: bytes) -> None:
         # UTF-16 cannot be read from the middle, so its sample starts where it does.
-        is_wide = self.own_label is not None and not self.own_label.charset.ascii_compatible
+        is_wide = self.own_label is not None and not self.own_label.charset.keeps_ascii
         if self.sample.isascii() and not data.isascii() and not is_wide:
             self.sample = b""
             self.truncated = False
             data = data[max(first_high(data) - _LEAD_IN, 0) :]
-        room = _SAMPLE - len(self.sample)
-        self.sample += data[:room]
-        self.truncated |= len(data) > room
+        if not self.truncated:
+            sample = self.sample + data
+            if len(sample) > _SAMPLE and not is_wide:
+                sample = _LONG_RUN.sub(rb"\1", sample) if self.foreign else b""
+            self.sample, self.truncated = sample[:_SAMPLE], len(sample) > _SAMPLE
 
 
 #: What a parser splits a URL or a form into: values, and the bytes between them.
