@@ -29,12 +29,18 @@ class Mode(bytes, Enum):
     KATAKANA = b"\x1b(I"
     JIS_X_0208 = b"\x1b$B"
     JIS_X_0212 = b"\x1b$(D"
+    #: A terminal then draws lines with ASCII's letters, so it has to be sent this escape and its end.
+    LINES = b"\x1b(0"
 
 
-#: A decoder's mode, and whether the last thing that it read was an escape. An encoder's state is its mode.
-_State = tuple[Mode, bool] | None
+#: A decoder's mode, whether the last thing that it read was an escape, and whether a terminal's SO has set
+#: that mode aside until SI. An encoder's state is its mode.
+_State = tuple[Mode, bool, bool] | None
 
 _MODE_AFTER = {mode.value: mode for mode in Mode} | {b"\x1b$@": Mode.JIS_X_0208}
+_SO, _SI = b"\x0e", b"\x0f"
+#: Only a terminal may be sent these.
+_RESERVED = "\x0e\x0f\x1b"
 _FIRST_HALF_WIDTH_KANA = 0xFF61
 #: For `str.translate`: where the other modes of single bytes differ from ASCII.
 _LETTERS = {
@@ -70,7 +76,7 @@ def _grammar(mode: Mode, extended: bool, has_controls: bool) -> re.Pattern[bytes
     if extended:
         escape += rb" | \x1b \$ \( D"
         unfinished += rb" | \x1b \$ \("
-    if mode in (Mode.ASCII, Mode.ROMAN):
+    if mode in (Mode.ASCII, Mode.ROMAN, Mode.LINES):
         valid = rb"[^\x0e\x0f\x1b\x80-\xff]+"
     elif mode is Mode.KATAKANA:
         valid = rb"[\x21-\x5f]+"
@@ -79,8 +85,10 @@ def _grammar(mode: Mode, extended: bool, has_controls: bool) -> re.Pattern[bytes
         unfinished += rb" | [!-~]"
         rest = rb"[!-~] [^\x1b\r\n] | ." if extended else rb"[!-~] [^\x1b] | ."
     if has_controls:  # ECMA-48 §5.3 and §5.4
-        unfinished += rb" | \x1b \[ [\x20-?]{0,64}"
-        rest = rb"(?P<control> \x1b (?![$(]) (?: \[ [\x20-?]{0,64} [@-~] | [0-~] )? ) | " + rest
+        escape += rb" | \x1b \( 0"
+        unfinished += rb" | \x1b (?: \[ [\x20-?]{0,64} | \) )"
+        sequence = rb"\x1b (?![$(]) (?: \[ [\x20-?]{0,64} [@-~] | \)? [0-~] )?"
+        rest = rb"(?P<control> %s | [^\r\n\x1b!-~\x80-\xff] ) | %s" % (sequence, rest)
     template = rb"(?sx) (?P<valid>%s) | (?P<escape>%s) | (?P<unfinished>%s)\Z | %s"
     return re.compile(template % (valid, escape, unfinished, rest))
 
@@ -92,7 +100,7 @@ class Iso2022Jp(Stateful):
     """
 
     keeps_ascii = True
-    #: Escape sequences that designate no character set, such as colours and arrow keys, are text.
+    #: A terminal's controls and escape sequences, such as colours and arrow keys, are text in any mode.
     has_controls = False
     euc = EUC_JP
 
@@ -102,28 +110,32 @@ class Iso2022Jp(Stateful):
 
     @cached_property
     def on_a_terminal(self) -> Self:
-        charset = self.variant({}, {"\x1b": b"\x1b"})
+        charset = self.variant({}, {control: control.encode() for control in _RESERVED})
         charset.has_controls = True
         return charset
 
     def scan_from(self, state: _State, data: bytes, final: bool, faults: Faults, position: int) -> Scanned:
-        mode, just_switched = state or (Mode.ASCII, False)
+        mode, just_switched, is_shifted = state or (Mode.ASCII, False, False)
         pieces = []
         at = 0
         while not faults.stopped:
-            match = _grammar(mode, self.extended, self.has_controls).match(data, at)
+            active = Mode.ASCII if is_shifted else mode
+            match = _grammar(active, self.extended, self.has_controls).match(data, at)
             if match is None or (match.lastgroup == "unfinished" and not final):
                 break
             kind, sequence = match.lastgroup, match[0]
             if kind == "valid":
-                pieces.append(self._text(mode, sequence, faults, position + at))
+                pieces.append(self._text(active, sequence, faults, position + at))
             elif kind == "escape":
                 # The Encoding Standard forbids an empty run, which could hide text from a filter.
                 if just_switched and not (self.extended or self.has_controls):
                     pieces.append(faults.for_invalid(self.name, position + at, sequence))
-                mode = _MODE_AFTER[sequence]
-            elif kind and self.has_controls and sequence[0] == ESCAPE:  # a control, whole or cut
+                was, mode, is_shifted = mode, _MODE_AFTER[sequence], False
+                if Mode.LINES in (was, mode):
+                    pieces.append((mode if mode is Mode.LINES else Mode.ASCII).decode())
+            elif kind == "control" or (kind and self.has_controls and sequence[0] == ESCAPE):  # whole or cut
                 pieces.append(sequence.decode())
+                is_shifted = sequence == _SO or (is_shifted and sequence != _SI)
             else:
                 sequence = sequence[:1] if kind == "unfinished" else sequence
                 pieces.append(faults.for_invalid(self.name, position + at, sequence))
@@ -132,10 +144,10 @@ class Iso2022Jp(Stateful):
                     pieces.append(sequence.decode())
             just_switched = kind == "escape"
             at += len(sequence)
-        return "".join(pieces), at, (mode, just_switched)
+        return "".join(pieces), at, (mode, just_switched, is_shifted)
 
     def _text(self, mode: Mode, run: bytes, faults: Faults, position: int) -> str:
-        if mode is Mode.ASCII:
+        if mode is Mode.ASCII or mode is Mode.LINES:
             return run.decode()
         if mode in _LETTERS:
             return run.decode().translate(_LETTERS[mode])
@@ -154,7 +166,7 @@ class Iso2022Jp(Stateful):
 
     def _new_speller(self) -> Speller:
         euc = EUC_JP.speller
-        exceptions = dict.fromkeys("\x0e\x0f\x1b", b"") | _ROMAN_SPELLINGS
+        exceptions = dict.fromkeys(_RESERVED, b"") | _ROMAN_SPELLINGS
         # As the Encoding Standard says, half-width kana are written as full-width ones.
         for code, kana in enumerate(load_table("ISO-2022-JP")["katakana"], _FIRST_HALF_WIDTH_KANA):
             exceptions[chr(code)] = euc.spell(kana)

@@ -14,7 +14,7 @@ _SWITCH = re.compile(rb"\x1b(?:(?P<whole>\$(?:[@B]|\(D)[!-~\x1b])|(?:\$\(?|(?P<b
 _LABELLED_SWITCH = re.compile(rb"\x1b(?:(?P<whole>\$[@B]|\$\(D|\([BJI])|(?:\$\(?|\()?\Z)")
 _FOREIGN = re.compile(
     rb"""
-      [\x0e\x0f\x80-\xff]                       # a byte that ISO-2022-JP never has
+      [\x80-\xff]                               # a byte that ISO-2022-JP never has
     | \x1b (?=[$(]|\Z)                          # or the designation of a set
       (?! \([BJI] | \$[@B] | \$\(D )            # that is not its own,
       (?P<unfinished> (?: \$\(? | \( )? \Z )?   # which may only be unfinished

@@ -135,6 +135,20 @@ def test_colours_pass_in_any_mode_of_iso_2022_jp(label):
     assert dialogue.got(CLIENT).decode() == "\x1b[1;31m日\x1b[1;31m本\x1b[m\x1b7ｱ\x1b[2~\r\n"
 
 
+@pytest.mark.parametrize("label", ["iso-2022-jp", "iso-2022-jp-1", "auto"])
+@pytest.mark.parametrize("controls", [b"\x1b[m\x0f", b"\x1b)0\x0elqk\x0f", b"\b \x07"])
+def test_so_do_controls_and_the_lines_that_a_terminal_draws(label, controls):
+    lines = b"\x1b(0lqk\x1b(B"
+    sent = controls + b"\x1b$BF|" + controls + b"K\\" + lines
+    got = replay(TelnetRelay, plan(upstream=label), [(UPSTREAM, sent)]).got(CLIENT)
+    assert got == controls + "日".encode() + controls + "本".encode() + lines
+
+
+def test_the_keys_for_so_and_si_reach_a_server_in_iso_2022_jp():
+    dialogue = replay(TelnetRelay, plan(upstream="iso-2022-jp"), [(CLIENT, "日\x0e\x0f".encode())])
+    assert dialogue.got(UPSTREAM) == b"\x1b$BF|\x1b(B\x0e\x0f"
+
+
 def test_colours_pass_in_iso_2022_kr():
     dialogue = replay(
         TelnetRelay, plan(upstream="iso-2022-kr"), [(UPSTREAM, b"\x1b$)C" + RED + b"\x0e0!\x0f")]
