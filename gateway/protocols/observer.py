@@ -7,6 +7,7 @@ refuse the connection, runs out of room or crashes, only the copy is given up.
 from collections.abc import Iterable
 from math import inf
 
+from ..budget import Reservation
 from ..framing.fitting import OPENING, find_framing
 from ..telemetry.errors import origin_of
 from ..telemetry.stats import Stats
@@ -73,6 +74,9 @@ class Observer(Relay):
         #: What the copy last said of the framing, and each side's first bytes, on which that is tried.
         self._hint: str | None = None
         self._openings = [b"", b""]
+        #: How much more each may take. Only plain text can turn out to be framed.
+        self._room = [OPENING if isinstance(copy, TextRelay) else 0] * 2
+        self._reservation = Reservation()
 
     # The tunnel.
 
@@ -86,7 +90,8 @@ class Observer(Relay):
             self.keep(side, data, now)
             self.more = True
             return b""
-        self._openings[side] += data[: OPENING - len(self._openings[side])]
+        if self._room[side]:
+            self._add_to_opening(side, data)
         if copy:
             try:
                 copy.receive(side, data, now)
@@ -103,7 +108,8 @@ class Observer(Relay):
             self._ignored[side] += len(data)
             return
         self._kept[side] += data
-        self._openings[side] += data[: OPENING - len(self._openings[side])]
+        if self._room[side]:
+            self._add_to_opening(side, data)
         if copy := self._copy:
             try:
                 self._unwanted = 0 if copy.wants(side) else self._unwanted + len(data)
@@ -184,6 +190,7 @@ class Observer(Relay):
         if copy is None or copy.options.is_observed:
             return self
         self._findings.observers.discard(self)
+        self._drop_openings()
         return copy
 
     def framings(self) -> set[str]:
@@ -191,8 +198,19 @@ class Observer(Relay):
         hint = self._ask_framing(self._copy) if self._copy else self._hint
         if hint is None or hint in ("", UNFRAMED, *BARE):
             return set() if hint is None else {hint}
+        if not any(self._openings):  # They were dropped, so the hint cannot be tried.
+            return set()
         framing, fits = find_framing(hint, self._openings, self._is_cut)
         return {framing, *(BARE[side] for side, does in enumerate(fits) if not does)}
+
+    def _add_to_opening(self, side: Side, data: bytes) -> None:
+        self._openings[side] += data[: self._room[side]]
+        self._room[side] = OPENING - len(self._openings[side])
+        self._reservation.resize(sum(map(len, self._openings)))  # So little is never refused.
+
+    def _drop_openings(self) -> None:
+        self._openings, self._room = [b"", b""], [0, 0]
+        self._reservation.resize(0)
 
     def _ask_framing(self, copy: Relay, is_refused: bool = False) -> str | None:
         if self.options.framing:
@@ -209,14 +227,16 @@ class Observer(Relay):
     # Driving the copy, and letting it go.
 
     def shed(self) -> bool:
-        if self._copy is None:
-            return False
-        self._give_up(self.stats[CLIENT], "it held the most when the buffers reached --memory-limit")
-        return True
+        holds_any = self._copy is not None or any(self._openings)
+        self._drop_openings()
+        if self._copy:
+            self._give_up(self.stats[CLIENT], "it held the most when the buffers reached --memory-limit")
+        return holds_any
 
     def closed(self) -> None:
         self._let_go()
         self._findings.note_end(self)
+        self._drop_openings()
 
     def _let_go(self, is_refused: bool = False) -> None:
         copy = self._copy
@@ -260,6 +280,7 @@ class Observer(Relay):
                 elif not isinstance(step, (bytes, Signal)):
                     self._copy = copy = step
                     self.name = step.name
+                    self._drop_openings()
             if self._is_cut:  # The failure is the connection's own, and the copy only finishes what it holds.
                 continue
             for stats in self.stats:

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.budget import PROCESS
 from gateway.charsets import Policy
+from gateway.framing.fitting import OPENING
 from gateway.framing.spec import parse_framing
 from gateway.protocols import RELAYS, observer, relay_class
 from gateway.protocols.observer import Findings, Observer
@@ -164,3 +166,16 @@ def test_an_http_answer_that_is_cut_short_is_no_fault_if_the_client_left_first(a
     dialogue = observed().play(script)
     assert (dialogue.stats[UPSTREAM].warnings, dialogue.stats[UPSTREAM].error) == (faults, None)
     assert (dialogue.got(CLIENT), dialogue.ending(CLIENT)) == (answer, CLOSE)
+
+
+def test_openings_count_in_the_budget_until_they_are_shed():
+    before = PROCESS.used
+    dialogue = observed().play([(CLIENT, b"a line\n" * 400), (UPSTREAM, b"ok\n")])
+    assert PROCESS.used - before == OPENING + 3
+    assert dialogue.relay.shed() and PROCESS.used == before
+
+
+def test_a_known_protocol_keeps_no_opening():
+    before = PROCESS.used
+    observed().play([(CLIENT, GET), (UPSTREAM, page("utf-8"))])
+    assert PROCESS.used == before
