@@ -71,11 +71,10 @@ class Observer(Relay):
         self._unwanted = 0
         #: The copy's last answers to `is_one_way`, once it is gone.
         self._was_one_way = (False, False)
-        #: What the copy last said of the framing, and each side's first bytes, on which that is tried.
+        #: What the copy last said of the framing.
         self._hint: str | None = None
-        self._openings = [b"", b""]
-        #: How much more each may take. Only plain text can turn out to be framed.
-        self._room = [OPENING if isinstance(copy, TextRelay) else 0] * 2
+        #: Each side's first bytes, on which that is tried. Only plain text can turn out to be framed.
+        self._openings = [b"", b""] if isinstance(copy, TextRelay) else []
         self._reservation = Reservation()
 
     # The tunnel.
@@ -90,8 +89,7 @@ class Observer(Relay):
             self.keep(side, data, now)
             self.more = True
             return b""
-        if self._room[side]:
-            self._add_to_opening(side, data)
+        self._add_to_opening(side, data)
         if copy:
             try:
                 copy.receive(side, data, now)
@@ -108,8 +106,7 @@ class Observer(Relay):
             self._ignored[side] += len(data)
             return
         self._kept[side] += data
-        if self._room[side]:
-            self._add_to_opening(side, data)
+        self._add_to_opening(side, data)
         if copy := self._copy:
             try:
                 self._unwanted = 0 if copy.wants(side) else self._unwanted + len(data)
@@ -198,18 +195,18 @@ class Observer(Relay):
         hint = self._ask_framing(self._copy) if self._copy else self._hint
         if hint is None or hint in ("", UNFRAMED, *BARE):
             return set() if hint is None else {hint}
-        if not any(self._openings):  # They were dropped, so the hint cannot be tried.
+        if not self._openings:  # They were dropped, so the hint cannot be tried.
             return set()
         framing, fits = find_framing(hint, self._openings, self._is_cut)
         return {framing, *(BARE[side] for side, does in enumerate(fits) if not does)}
 
     def _add_to_opening(self, side: Side, data: bytes) -> None:
-        self._openings[side] += data[: self._room[side]]
-        self._room[side] = OPENING - len(self._openings[side])
-        self._reservation.resize(sum(map(len, self._openings)))  # So little is never refused.
+        if self._openings and (room := OPENING - len(self._openings[side])):
+            self._openings[side] += data[:room]
+            self._reservation.resize(sum(map(len, self._openings)))  # So little is never refused.
 
     def _drop_openings(self) -> None:
-        self._openings, self._room = [b"", b""], [0, 0]
+        self._openings = []
         self._reservation.resize(0)
 
     def _ask_framing(self, copy: Relay, is_refused: bool = False) -> str | None:
