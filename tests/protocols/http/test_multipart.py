@@ -139,3 +139,19 @@ def test_a_file_of_any_size_streams_behind_a_field_that_waits_for_evidence():
     )
     assert forwarded.body == form(part(b"name=a", "中文".encode()), upload)
     assert "transfer-encoding" in forwarded.framing
+
+
+def test_parts_under_a_default_label_are_judged_together():
+    def written(codec, label):
+        line = b"Content-Type: text/plain; charset=" + label
+        return form(*(part(b"name=a", text.encode(codec), line) for text in ("小", NOTICE)))
+
+    assert converted(written("gbk", b"ISO-8859-1"), plan("auto")) == written("utf-8", b"utf-8")
+
+
+def test_the_label_of_a_part_hints_at_the_name_of_a_file():
+    def written(codec):
+        field = part(b"name=a", "mięso".encode(codec), b"Content-Type: text/plain; charset=" + codec.encode())
+        return form(field, part('name=f; filename="Unimięs.txt"'.encode(codec), b"x"))
+
+    assert converted(written("iso-8859-2"), plan("auto")) == written("utf-8")

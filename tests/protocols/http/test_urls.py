@@ -144,6 +144,21 @@ def test_xml_in_a_value_declares_its_new_charset(repeats):
         assert requests_of(once([(CLIENT, post(FORM, form(sent)))], route))[0].body == form(wanted)
 
 
+def test_so_does_xml_that_curl_leaves_unescaped():
+    def form(codec):
+        return f'a=1&xml=<?xml version="1.0" encoding="{codec}"?><a b="c">{NOTICE}</a>&d=e=f'.encode(codec)
+
+    for route, sent, wanted in ((plan("auto"), "GBK", "utf-8"), (TO_GBK, "utf-8", "GBK")):
+        assert exchange(post(FORM, form(sent)), route=route)[0].body == form(wanted)
+
+
+@pytest.mark.parametrize(("route", "codec"), [(plan("auto"), "gbk"), (plan("gbk"), "gbk"), (TO_GBK, "utf-8")])
+def test_serialised_php_keeps_the_bytes_that_it_counts(route, codec):
+    text = NOTICE.encode(codec)
+    form = urlencode({"a": b'a:1:{i:0;s:%d:"%s";}' % (len(text), text)}).encode()
+    assert exchange(post(FORM, form), route=route)[0].body == form
+
+
 def test_a_value_that_recurs_is_evidence_once():
     pairs = [("unit", "件")] * 600 + [("note", NOTICE)]
     dialogue = once([(CLIENT, post(FORM, urlencode(pairs, encoding="gbk").encode()))], plan("auto"))
@@ -212,6 +227,11 @@ def test_a_value_is_judged_by_what_follows_much_ascii(label, start, codec, repea
     text = start + " and more plain words" * repeats + "本日の注文は倉庫から発送しました"
     dialogue = once([(CLIENT, post(FORM, b"a=" + escaped(text, codec).encode()))], plan(label))
     assert parse_qsl(requests_of(dialogue)[0].body.decode()) == [("a", text)]
+
+
+def test_utf8_stays_where_its_sample_ends_in_the_first_character_of_a_line():
+    form = urlencode({"a": "中文" * 85 + "\n" + NOTICE}).encode()
+    assert requests_of(once([(CLIENT, post(FORM, form))], plan("gbk")))[0].body == form
 
 
 def test_the_label_of_a_form_says_nothing_of_the_query_that_the_server_wrote():

@@ -72,7 +72,7 @@ class FromLegacy(Submission):
         named = self._decoding.charset
         start = value.sample[:_PRICED]
         is_odd = value.binary or (named and len(start) in _HASH_SIZES and named.count_faults(start, False))
-        if not is_odd or len(start) < min(_HASH_SIZES) or value.valid_utf8 or value.own_label:
+        if not is_odd or len(start) < min(_HASH_SIZES) or value.valid_utf8 or value.declared:
             return value.binary and named is None
         cost = rank(start, (named,) if named else None, truncated=True, opening=False)[0].cost_per_byte
         if named:  # Padding costs as much as noise, but random bytes seldom repeat.
@@ -87,26 +87,26 @@ class FromLegacy(Submission):
     def _learn(self, value: Value) -> None:
         super()._learn(value)
         value.binary = self._is_binary(value)
+        # A last line that is half a character would pass for legacy text.
+        if value.valid_utf8 and value.truncated:
+            value.sample = value.sample.decode(errors="ignore").encode()
+        # A part's label hints at the rest. Java's `iso-8859-1` is a default, and so no more than a hint.
+        label = value.own_label if value.foreign and not (self._decoding.charset or self._declared) else None
+        if label and label.charset.ascii_compatible and label.charset is not UTF_8:
+            self._hint = self._hint or label
+            value.own_label = None if label.trust is Trust.DEFAULT else label
         self._has_jis |= value.foreign and value.sample.isascii()
         if self._is_ready or self._leaves_alone(value) or value.sample.isascii() or value.own_label:
             return
-        sample = value.sample
-        if value.valid_utf8:
-            # Browsers send a path in UTF-8 whatever the page's charset, so that says nothing of the rest.
-            if value.in_path or len(self._evidence) >= _MAX_EVIDENCE // 2:
-                return
-            sample = sample.decode(errors="ignore").encode()
-        else:
-            # A sample that was truncated loses its last word, which may end inside a character.
-            whole_words = sample.rpartition(b" ")[0]
-            if value.truncated and not whole_words.isascii():
-                sample = whole_words
-        # A value that recurs, such as a unit in each row of a table, says nothing new.
-        if sample + b"\n" in self._evidence:
+        # Browsers send a path in UTF-8 whatever the page's charset, so that says nothing of the rest.
+        if value.valid_utf8 and (value.in_path or len(self._evidence) >= _MAX_EVIDENCE // 2):
             return
-        self._evidence += sample + b"\n"
+        # A value that recurs, such as a unit in each row of a table, says nothing new.
+        if (line := value.sample + b"\n") in self._evidence:
+            return
+        self._evidence += line
         if not value.valid_utf8:
-            self._high_bytes += len(sample.translate(None, ASCII_BYTES))
+            self._high_bytes += len(line.translate(None, ASCII_BYTES))
         self._detector = None
         if self._high_bytes >= _ENOUGH_HIGH_BYTES or len(self._evidence) >= _MAX_EVIDENCE:
             self._is_ready = True

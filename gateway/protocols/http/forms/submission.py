@@ -13,6 +13,7 @@ from contextlib import closing
 
 from ....charsets import UTF_8, Charset
 from ....detection.prior import Label
+from ....guard.openings import find_labelled_file
 from ....stream.labels import relabelling
 from ....stream.stage import transcoded
 from ....stream.xml import Documents
@@ -159,7 +160,10 @@ class Submission(ABC):
             pieces = (self._charset.name.encode(),)
         else:
             pieces = self._converted(value)
-        if pieces and value.is_xml():
+        opening = value.opening() if pieces else b""
+        if opening[1:2] == b":" and find_labelled_file(opening):  # Serialised PHP counts its bytes.
+            pieces = None
+        if pieces and opening.startswith(b"<?xml"):
             pieces = transcoded(pieces, relabelling(Documents(), self._charset))
         label = None
         if value.media and (pieces or not value.foreign):

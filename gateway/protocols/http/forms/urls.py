@@ -18,7 +18,7 @@ _CONCERN = re.compile(
     [\x1b\x80-\xff]                             # a byte outside ASCII, or the escape of ISO-2022-JP
     | % (?: [89A-Fa-f][0-9A-Fa-f] | 1[Bb] )     # the same, escaped
     | %u [0-9A-Fa-f]{4}                         # a unit of UTF-16
-    | charset                                   # perhaps the name of a field that states the charset
+    | charset | <\?xml                          # perhaps a field or a document that states the charset
     """,
     re.VERBOSE,
 )
@@ -68,6 +68,11 @@ class UrlEncoded:
         while delimiter := _DELIMITER.search(data, at):
             end = delimiter.start()
             self.unfinished += data[at:end]
+            # A document's declaration has to stay in one value with its text.
+            if delimiter[0] == b"=" and self.unfinished.startswith(b"<?xml"):
+                self.unfinished += b"="
+                at = end + 1
+                continue
             yield self._take(is_name=self._starts_pair and delimiter[0] == b"=")
             # All the parts before the next one of concern leave as one.
             concern = delimiter if self._charset_field else _CONCERN.search(data, end)

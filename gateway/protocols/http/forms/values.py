@@ -28,6 +28,8 @@ CHARSET_FIELDS = (BROWSERS_CHARSET_FIELD, b"charset", b"_input_charset")
 #: A value is judged by this many bytes, of which a few come before its first byte outside ASCII.
 _SAMPLE = 4 << 10
 _LEAD_IN = 32
+#: Valid UTF-8 has no sister charset, which a late letter could point to.
+_SAMPLE_OF_UTF8 = 512
 #: The start and the middle of a long run of plain ASCII. To make room in a sample, only its two ends stay.
 _LONG_RUN = re.compile(rb"(?<!%s)(%s{16})%s+(?=%s{16})" % ((rb"[\x00-\x1a\x1c-\x7f]",) * 4))
 
@@ -96,23 +98,24 @@ class Value:
     def inspect(self, data: bytes) -> None:
         """Take the next of its `slices`."""
         self.binary = self.binary or has_binary_byte(data)
-        self.foreign = self.foreign or not data.isascii() or ESCAPE in data
-        self._add_to_sample(data)
+        is_plain = data.isascii() and ESCAPE not in data
+        self.foreign |= not is_plain
         if self._unfinished is not None:
-            data = self._unfinished + data
-            text, used = codecs.utf_8_decode(data, "ignore")
-            self._unfinished = data[used:] if len(text.encode()) == used else None
+            joined = self._unfinished + data
+            text, used = codecs.utf_8_decode(joined, "ignore")
+            self._unfinished = joined[used:] if len(text.encode()) == used else None
         self.valid_utf8 = self._unfinished == b""
+        self._add_to_sample(data, is_plain)
 
-    def is_xml(self) -> bool:
-        return (self.whole or self._unescape(bytes(self.raw[:STEP]))).lstrip().startswith(b"<?xml")
+    def opening(self) -> bytes:
+        return (self.whole or self._unescape(bytes(self.raw[:STEP]))).lstrip()
 
     def as_label(self) -> Label | None:
         """The charset that it names, if its field is one for that."""
         is_label = self.name in CHARSET_FIELDS and len(self.raw) <= _LONGEST_LABEL and not self.foreign
         return Label.parse(self.sample) if is_label else None
 
-    def _add_to_sample(self, data: bytes) -> None:
+    def _add_to_sample(self, data: bytes, is_plain: bool) -> None:
         # UTF-16 cannot be read from the middle, so its sample starts where it does.
         is_wide = self.own_label is not None and not self.own_label.charset.keeps_ascii
         if self.sample.isascii() and not data.isascii() and not is_wide:
@@ -120,10 +123,11 @@ class Value:
             self.truncated = False
             data = data[max(first_high(data) - _LEAD_IN, 0) :]
         if not self.truncated:
+            size = _SAMPLE if self._unfinished is None else _SAMPLE_OF_UTF8
             sample = self.sample + data
-            if len(sample) > _SAMPLE and not is_wide:
-                sample = _LONG_RUN.sub(rb"\1", sample) if self.foreign else b""
-            self.sample, self.truncated = sample[:_SAMPLE], len(sample) > _SAMPLE
+            if len(sample) > size and not is_wide and _LONG_RUN.search(sample, 0, size):
+                sample = _LONG_RUN.sub(rb"\1", self.sample + data[:_LEAD_IN] if is_plain else sample)
+            self.sample, self.truncated = sample[:size], len(sample) > size
 
 
 #: What a parser splits a URL or a form into: values, and the bytes between them.
