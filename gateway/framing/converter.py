@@ -13,7 +13,6 @@ from typing import TypeAlias, TypeVar
 
 from ..charsets import Charset, Encoder, MultiByte, SingleByte, Unicode
 from ..stream.stage import Urgency
-from ..stream.stage import transcoded as transcoded
 from ..telemetry.stats import Stats
 from .framer import Record
 

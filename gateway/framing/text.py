@@ -20,10 +20,10 @@ from ..stream.labels import Relabelling, relabelling
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import detecting, to_utf8, with_repair
-from ..stream.stage import END, Stage, Urgency, drain, steps
+from ..stream.stage import END, Stage, Urgency, drain, steps, transcoded
 from ..stream.xml import Documents
 from ..telemetry.stats import Stats
-from .converter import PIECE, Converter, encoded, is_quick, take_opening, transcoded
+from .converter import PIECE, Converter, encoded, is_quick, take_opening
 from .framer import Record
 
 if TYPE_CHECKING:

@@ -15,13 +15,13 @@ from ...charsets.ascii import ESCAPE, is_valid_utf8
 from ...charsets.iso2022jp import Iso2022Jp
 from ...detection.labelled import decode_if_plain
 from ...detection.prior import Label, Prior, Trust
-from ...framing.converter import PIECE, Converter, Work, encoded, is_quick, take_opening, transcoded
+from ...framing.converter import PIECE, Converter, Work, encoded, is_quick, take_opening
 from ...framing.framer import Record
 from ...framing.text import Plain, RecordReader, RecordWriter
 from ...stream.labels import relabelling
 from ...stream.options import DecodeOptions
 from ...stream.readers import to_utf8
-from ...stream.stage import Urgency
+from ...stream.stage import Urgency, transcoded
 from ...stream.xml import Documents
 from ...telemetry.stats import Stats
 from ..relay import OTHER, RouteOptions, Side
