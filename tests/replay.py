@@ -4,11 +4,14 @@ A script is a list of `(side, event)`, where an event is bytes, `CLOSE` or `RESE
 which are seconds of silence.
 """
 
+from dataclasses import replace
+
 from hypothesis import strategies as st
 
 from gateway.charsets import lookup
 from gateway.detection.prior import Scope
 from gateway.protocols.relay import CLIENT, SIDES, UPSTREAM, Client, Dial, Relay, RouteOptions, Signal
+from gateway.protocols.sites import Sites
 from gateway.stream.options import DecodeOptions
 from gateway.telemetry.stats import Stats
 
@@ -181,16 +184,20 @@ class Dialogue:
 def replay(kind, plan, script, sizes=(3, 1, 7), view=lambda dialogue: dialogue.events):
     """Play `script` at several splits, and with its close on the heels of its last packet.
 
-    `view` of each must be the same.
+    `view` of each must be the same. None knows what another has learnt of a site.
     """
-    whole = Dialogue(kind, plan).play(script)
+
+    def fresh():
+        return Dialogue(kind, replace(plan, sites=Sites()))
+
+    whole = fresh().play(script)
     # A small packet before a large one meets rules that neither kind meets alone.
     for packets in ((1,), sizes, (sizes[0], MAX_READ)):
-        assert view(Dialogue(kind, plan).play(script, packets)) == view(whole)
+        assert view(fresh().play(script, packets)) == view(whole)
     match script:
         case [*earlier, (sender, bytes()) as packet, (closer, Signal.CLOSE) as close] if closer == sender:
-            at_once = Dialogue(kind, plan).play(earlier).play_behind_a_crowd([packet, close], 0)
+            at_once = fresh().play(earlier).play_behind_a_crowd([packet, close], 0)
             assert view(at_once) == view(whole)
     # A hold that ends late may change the output, so this one is only checked for a wait that would hang.
-    Dialogue(kind, plan).play_behind_a_crowd(script, sum(sizes) % (whole.steps + 1))
+    fresh().play_behind_a_crowd(script, sum(sizes) % (whole.steps + 1))
     return whole

@@ -10,7 +10,8 @@ from tests.replay import CLOSE, Dialogue, plan, replay
 
 NOTICE = "图书馆将于下周一开始延长开放时间，请同学们相互转告"
 WEATHER = "Завтра в городе ожидается небольшой снег и слабый ветер"
-SITE = plan(upstream="auto")
+#: Many tests share this route, so it remembers nothing of its site.
+SITE = plan(upstream="auto", sender_memory=0)
 GBK_TEXT = b"text/plain; charset=gbk"
 
 

@@ -18,6 +18,7 @@ from tests.protocols.http.messages import (
     request,
     response,
     responses_of,
+    talk,
 )
 from tests.replay import packet_sizes, plan, split
 
@@ -183,12 +184,14 @@ def test_a_page_that_names_no_charset_and_needs_none_is_not_pinned():
 
 
 def test_a_frame_in_plain_ascii_is_pinned_as_its_site_is_unless_it_has_a_late_label():
-    route = plan()
-    converted(NOTICE, route=route)
-    assert converted("<form>", b"text/html", route=route) == '<form accept-charset="GBK">'
-    for label, form in (("koi8-r", '<form accept-charset="KOI8-R">'), ("utf-8", "<form>")):
-        page = f"<!--{' ' * 1024}--><meta charset={label}><form>"
-        assert converted(page, b"text/html", route=route).endswith(form)
+    visit = [(CLIENT, request()), (UPSTREAM, response(HTML, NOTICE.encode("gbk"))), (CLIENT, request())]
+    for meta, form in (
+        (b"", b'<form accept-charset="GBK">'),
+        (b"<meta charset=koi8-r>", b'<form accept-charset="KOI8-R">'),
+        (b"<meta charset=utf-8>", b"<form>"),
+    ):
+        frame = response(b"text/html", b"<!--%s-->%s<form>" % (b" " * 1024, meta))
+        assert responses_of(talk([*visit, (UPSTREAM, frame)], plan()))[1].body.endswith(form)
 
 
 def test_a_late_label_counts_for_more_than_a_weak_guess():
