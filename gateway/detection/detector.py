@@ -67,6 +67,8 @@ class Detector:
     _legacy_since_utf8: int | None = None
     #: The clear UTF-8 verdicts since the last legacy text.
     _utf8_streak: int = 0
+    #: A character which has shown that a long record under a label is not UTF-8. The lead soon loses it.
+    _proof: bytes = b""
     #: What its legacy text has shown of its charset.
     _usage: Usage | None = None
     _utf8_screen: Utf8Screen = NO_ALPHABET_KNOWN
@@ -87,6 +89,7 @@ class Detector:
         self._label = label
         self.believed_label = label if label and label.trust is not Trust.DEFAULT else None
         self._screen = None
+        self._proof = b""
 
     # What is known so far.
 
@@ -186,11 +189,16 @@ class Detector:
 
     def evidence_before(self, held: bytes) -> bytes:
         """The start of the first held record, which has left. Earlier ASCII hints at the language too."""
-        if self.lead.tail.isascii() and not self.judges_each_record:
-            return self.lead.tail
-        before = self.lead.of_record(self.best_guess)
-        if self.lead.could_be_utf8 and not before.isascii() and utf8.is_far_from_utf8(held):
-            return b""  # Legacy text follows UTF-8 with no record end between them.
+        before = self.lead.tail
+        if self.judges_each_record or not before.isascii():
+            before = self.lead.of_record(self.best_guess)
+        if self.lead.could_be_utf8:
+            # Legacy text may follow UTF-8 with no record end between them.
+            return b"" if not before.isascii() and utf8.is_far_from_utf8(held) else before
+        if self._proof and (label := self.believed_label) and is_valid_utf8(before):
+            proven = self._proof + before
+            if labelled.passes_unquestioned(self.prior, label, proven + held, truncated=True):
+                return proven
         return before
 
     def judge(self, records: bytes, *, truncated: bool = False, opening: bool = False) -> Verdict:
@@ -423,6 +431,8 @@ class Detector:
             verdict.guesses = first_stage.with_sisters(verdict.guesses[0], records)
         if self._label and verdict.charset is not self._label.charset and verdict.clear:
             self._set_label(None)
+        if truncated and self.believed_label and not self._proof:
+            self._proof = utf8.disproof(records, verdict.charset)
         legacy = self._legacy = self._legacy_after(verdict)
         self._remember(verdict, records, truncated)
         if self.scope is not LINE:

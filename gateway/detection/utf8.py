@@ -98,6 +98,13 @@ def is_far_from_utf8(data: bytes) -> bool:
     return invalid >= 4 and 2 * invalid > len(data.translate(None, ASCII_BYTES))
 
 
+def disproof(data: bytes, charset: Charset) -> bytes:
+    """A character of `data` that is not valid UTF-8, and a space, if `data` is not."""
+    text = "" if is_valid_utf8(data, truncated=True) else charset.decode(data)
+    characters = (charset.encode(f"{each} ") for each in text if not each.isascii())
+    return next((each for each in characters if not is_valid_utf8(each)), b"")
+
+
 def habit_of(charset: Charset) -> float:
     return MULTI_BYTE_HABIT if isinstance(charset, MultiByte) else SINGLE_BYTE_HABIT
 

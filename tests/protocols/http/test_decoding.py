@@ -183,6 +183,14 @@ def test_any_bytes_leave_as_the_same_valid_utf8(parts, media, label, route, size
     assert body.decode().encode() == body
 
 
+@pytest.mark.parametrize("media", [b"text/event-stream; charset=gbk", b"text/html"])
+@pytest.mark.parametrize(("text", "actual"), [("中{}<form>茅\n\n", "gbk"), ("ü{}<form>é, café\n\n", "utf-8")])
+def test_a_long_line_stays_in_the_charset_that_its_start_has_proved(media, text, actual):
+    text = text.format("x" * 700)
+    body = fetch(media, text.encode(actual), route=plan(upstream="gbk")).body.decode()
+    assert body.endswith(text.partition("<form>")[2])
+
+
 def streaming(media, route=SITE):
     return once([(CLIENT, request()), (UPSTREAM, chunked_head(media))], route)
 
