@@ -39,8 +39,10 @@ if TYPE_CHECKING:
 #: The screen takes the input in strides. They start small after a stop, so that many stops cost linear time.
 FIRST_STRIDE = 1 << 11
 MAX_STRIDE = 1 << 17
-#: A framed record may be too short to show a wide charset, so each that starts before this is an opening.
-MAX_OPENING = 64
+#: A framed record may be too short to show a wide charset, so each that starts before this may show one too.
+REOPENS_BEFORE = 64
+#: To overturn the records before it, one needs this many bytes, less padding. `9` and NULs is not UTF-32.
+ENOUGH_TO_REOPEN = 7
 
 
 @dataclass(slots=True, eq=False)
@@ -101,7 +103,7 @@ class Detecting(Stage):
             if self.decoding.scope is MESSAGE:
                 self._delegate = None
                 self._is_open = False
-            elif self.offset < MAX_OPENING and not (self._delegate or self.decoding.ascii_based):
+            elif self.offset < REOPENS_BEFORE and not (self._delegate or self.decoding.ascii_based):
                 self._is_open = False
         return output
 
@@ -165,6 +167,8 @@ class Detecting(Stage):
 
     def _open(self, urgency: Urgency) -> None:
         is_wide = self.detector.may_open_wide(self._input, self.decoding.ascii_based)
+        if is_wide and self.offset and self.decoding.scope is not MESSAGE and urgency is END:
+            is_wide = len(self._input.rstrip(b"\0")) >= ENOUGH_TO_REOPEN
         if is_wide is None:
             # Only the start of a BOM is outside ASCII here, and that is like half a character.
             patience = OVERDUE if self._input[0] == UTF_8.bom[0] else STALE
