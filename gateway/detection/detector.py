@@ -251,7 +251,7 @@ class Detector:
             return Verdict(UTF_8, clear=True)
         if label.trust is Trust.NAMED:
             return Verdict(label.charset, clear=True)
-        weights = self._stream_weights() | labelled.weights_of(self.prior, label)
+        weights = labelled.weights_of(self.prior, label, self._stream_weights())
         guesses = self._rank(records, weights, truncated, opening)
         return labelled.weigh_label(self.prior, label, records, truncated, guesses)
 

@@ -143,8 +143,10 @@ def _letter_costs(charset: SingleByte) -> list[tuple[bytes, float]]:
     return tables
 
 
-def weights_of(prior: Prior, label: Label) -> Weights:
-    return dict.fromkeys(prior.fallbacks, -FALLBACK_WEIGHT) | {label.charset: -LABEL_WEIGHT}
+def weights_of(prior: Prior, label: Label, past: Weights) -> Weights:
+    """Where the text's own `past` gives a charset more, it keeps that, or a sister would overtake it."""
+    stated = dict.fromkeys(prior.fallbacks, FALLBACK_WEIGHT) | {label.charset: LABEL_WEIGHT}
+    return past | {each: min(past.get(each, 0.0), -weight) for each, weight in stated.items()}
 
 
 def weigh_label(

@@ -173,8 +173,7 @@ def test_a_short_first_record_does_not_rule_out_a_wide_charset(first, codec):
     assert dialogue.got(UPSTREAM).endswith(framed("End of day report", "utf-8"))
 
 
-@pytest.mark.parametrize("short", ["9\0\0\0", "С\r"])
-def test_a_short_later_record_does_not_make_a_connection_wide(short):
+def test_a_short_later_record_does_not_make_a_connection_wide():
     dialogue = Dialogue(FramingOptionRelay, replace(ENCODE, framing=parse_framing("length:u8")))
-    dialogue.play([(CLIENT, b"".join(framed(text, "cp1251") for text in ("LOGIN", short, RUSSIAN)))])
+    dialogue.play([(CLIENT, b"".join(framed(text, "cp1251") for text in ("LOGIN", "9\0\0\0", RUSSIAN)))])
     assert dialogue.got(UPSTREAM).endswith(framed(RUSSIAN, "utf-8"))

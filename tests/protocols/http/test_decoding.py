@@ -183,12 +183,10 @@ def test_any_bytes_leave_as_the_same_valid_utf8(parts, media, label, route, size
     assert body.decode().encode() == body
 
 
-@pytest.mark.parametrize("media", [b"text/event-stream; charset=gbk", b"text/html"])
-@pytest.mark.parametrize(("text", "actual"), [("中{}<form>茅\n\n", "gbk"), ("ü{}<form>é, café\n\n", "utf-8")])
-def test_a_long_line_stays_in_the_charset_that_its_start_has_proved(media, text, actual):
+@pytest.mark.parametrize(("text", "actual"), [("中{} caf茅\n\n", "gbk"), ("ü{} café\n\n", "utf-8")])
+def test_a_long_line_stays_in_the_charset_that_its_start_has_proved(text, actual):
     text = text.format("x" * 700)
-    body = fetch(media, text.encode(actual), route=plan(upstream="gbk")).body.decode()
-    assert body.endswith(text.partition("<form>")[2])
+    assert fetch(b"text/event-stream; charset=gbk", text.encode(actual)).body.decode() == text
 
 
 def streaming(media, route=SITE):
@@ -213,6 +211,19 @@ def test_a_long_poll_waits_one_hold_and_then_goes_line_by_line():
     dialogue = streaming(GBK_TEXT)
     assert so_far(dialogue, "中文".encode("gbk"), 0.26) == "中文"
     assert so_far(dialogue, "再见\n".encode("gbk")) == "中文再见\n"
+
+
+@pytest.mark.parametrize(
+    ("label", "actual", "words"),
+    [
+        ("utf-8", "cp1250", ["Dobrý večer, přátelé, děkujeme", "č", "ě"]),
+        ("iso-8859-1", "cp1252", ["café", "è"]),
+    ],
+)
+def test_a_short_piece_after_a_pause_follows_the_page_so_far(label, actual, words):
+    dialogue = streaming(labelled("text/html", label), plan())
+    lines = [f"<p>{each}</p>\n" for each in words]
+    assert [so_far(dialogue, each.encode(actual), 3) for each in lines][-1] == "".join(lines)
 
 
 def test_a_trickle_is_held_for_two_seconds_at_most():

@@ -67,6 +67,8 @@ class BodyDecoder(Stage):
         self.held = 0
         self._media = media
         self._site = site
+        #: What the site's earlier pages lead it to expect. This page's own first guess must not change that.
+        self._expected = site.expected_label() if site else None
         self._target = target
         self._decoding = link.options.decoding
         self._stats = link.stats[sender]
@@ -148,8 +150,8 @@ class BodyDecoder(Stage):
         if self._target is not UTF_8:
             # The route's charset is that of the other side.
             presumed = Label(UTF_8, is_stated=False)
-        elif follows_site and self._site and self._decoding.charset is None:
-            presumed = self._site.expected_label()
+        elif follows_site and self._decoding.charset is None:
+            presumed = self._expected
         return self._decoding.prior(self._history, stated, own, presumed)
 
     def _decode_whole(self, body: bytes) -> bytes | None:
