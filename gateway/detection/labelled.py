@@ -55,6 +55,8 @@ _CAPITAL_COST = 0.8
 _BESIDE_ASCII_LETTER = re.compile(rb"[a-z][\xc0-\xff]")
 #: A character of UTF-8, whole or not, that follows another or comes before an ellipsis.
 _MAY_BE_CUT = re.compile(rb"[\xc2-\xf4] (?: (?<=[\x80-\xbf].) [\x80-\xbf]* | [\x80-\xbf]* \.\. )", re.VERBOSE)
+#: A fault in decoded text that is not at the end of a word.
+_FAULT_INSIDE = re.compile("\ufffd[^\0-\x7f]")
 _COMMON_SYMBOLS = "\xa0\xad«»‘’‚“”„–—…•·°§©®™€£№×،؛؟"
 
 #: The start of a text, as far as a stream would look at it before it trusts its label.
@@ -164,8 +166,11 @@ def weigh_label(
 
     is_lossy = best.charset.count_faults(data, truncated) * 2 * SOUND_PER_FAULT > len(high)
     if is_lossy and is_clear:
-        # Sites cut teasers inside a character. Any other fault of UTF-8 may be the label's text around it.
-        is_lossy = best.charset is UTF_8 and not is_valid_utf8(_MAY_BE_CUT.sub(b" ", data), truncated)
+        # Sites cut teasers inside a character. Any other fault may be the label's text around it.
+        if best.charset is UTF_8:
+            is_lossy = not is_valid_utf8(_MAY_BE_CUT.sub(b" ", data), truncated)
+        else:
+            is_lossy = bool(_FAULT_INSIDE.search(best.charset.decode(data)))
     if is_lossy:
         overruled = False
     elif is_believed and own and best.charset is prior.named:

@@ -123,6 +123,11 @@ def test_utf8_that_is_pasted_into_a_line_does_not_cost_it_its_own_letters(label)
     assert fetch(labelled("text/html", label), body).body.decode().startswith("<b>Telefónica</b>")
 
 
+def test_nor_does_legacy_text_that_is_pasted_into_a_line_of_utf8():
+    body = "許金龍 | ".encode() + "增加計時器分鐘秒".encode("big5")
+    assert fetch(b"text/plain; charset=utf-8", body).body.decode().startswith("許金龍")
+
+
 @pytest.mark.parametrize("charset", ["utf-8", "gbk"])
 def test_a_calendar_keeps_the_characters_that_its_folds_part(charset):
     text = NOTICE.encode(charset)
