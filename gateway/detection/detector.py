@@ -431,8 +431,6 @@ class Detector:
             verdict.guesses = first_stage.with_sisters(verdict.guesses[0], records)
         if self._label and verdict.charset is not self._label.charset and verdict.clear:
             self._set_label(None)
-        if truncated and self.believed_label and not self._proof:
-            self._proof = utf8.disproof(records, verdict.charset)
         legacy = self._legacy = self._legacy_after(verdict)
         self._remember(verdict, records, truncated)
         if self.scope is not LINE:
@@ -440,6 +438,8 @@ class Detector:
             # The start of an unfinished record is judged again with its rest, and must not count twice.
             if verdict.guesses and (verdict.clear or not truncated):
                 self._weights = carry_forward(self._stream_weights(), verdict.guesses, STREAM_WEIGHT)
+        if truncated and self.believed_label and not (self._proof or legacy.is_ample):
+            self._proof = utf8.disproof(records, verdict.charset)
         self._screen = None
 
     def _legacy_after(self, verdict: Verdict) -> LegacyCharset:

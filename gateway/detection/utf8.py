@@ -99,7 +99,7 @@ def is_far_from_utf8(data: bytes) -> bool:
 
 
 def disproof(data: bytes, charset: Charset) -> bytes:
-    """A character of `data` that is not valid UTF-8, and a space, if `data` is not."""
+    """A character that keeps `data` from being UTF-8, and a space. It is empty if `data` is valid."""
     text = "" if is_valid_utf8(data, truncated=True) else charset.decode(data)
     characters = (charset.encode(f"{each} ") for each in text if not each.isascii())
     return next((each for each in characters if not is_valid_utf8(each)), b"")
