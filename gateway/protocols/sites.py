@@ -5,6 +5,7 @@ site.page_charset    # GBK, once a page from that host has been read in it
 """
 
 from collections import OrderedDict
+from functools import lru_cache
 
 from ..charsets import Charset, Unicode
 from ..detection.prior import Label, Trust
@@ -34,10 +35,14 @@ class Site:
 
     def expected_label(self) -> Label | None:
         """A label for a script or a file name, which any charset that reads clearly better overrules."""
-        charset = self.page_charset
-        if charset is None or isinstance(charset, Unicode) or not charset.ascii_compatible:
-            return None
-        return Label(charset, Trust.DEFAULT, is_stated=False)
+        return _expecting(self.page_charset)
+
+
+@lru_cache(maxsize=64)
+def _expecting(charset: Charset | None) -> Label | None:
+    if charset is None or isinstance(charset, Unicode) or not charset.ascii_compatible:
+        return None
+    return Label(charset, Trust.DEFAULT, is_stated=False)
 
 
 class Sites:
