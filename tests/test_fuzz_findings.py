@@ -177,3 +177,9 @@ def test_http_is_recognised_on_the_way_to_a_utf16_site():
     """There every byte is a change, so the request line is a sign too, at the same offset."""
     dialogue = replay(AutoRelay, plan(upstream="utf-16le"), [(CLIENT, request())])
     assert dialogue.got(UPSTREAM).startswith(b"GET / HTTP/1.1\r\n")
+
+
+@pytest.mark.parametrize("text", ["中", "中\0", '200 {"m":"中"}', "\n\x1ba\0中文", "张三\0\0\0\0北京"])
+def test_an_opening_that_is_hardly_a_length_does_not_wait(text):
+    dialogue = Dialogue(AutoRelay, plan("gbk"))
+    assert dialogue.play([(CLIENT, text.encode("gbk"))]).got(UPSTREAM) == text.encode()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 from ..patterns import lazy
@@ -60,14 +59,18 @@ def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: 
     start = lazy(rb"(?:%s)\Z" % begun, re.DOTALL)
     text = lazy(textlike, re.DOTALL) if textlike else None
     formats = []
-    for (size, trailer), counted in product(((0, None), *_TERMINATORS), (0, width)):
-        extra = size - counted
+    # A binary length that counts itself is that of the whole frame.
+    ends = [(size - width, trailer) for size, trailer in _TERMINATORS if not is_binary]
+    for extra, trailer in ((0, None), (-width, None), *_TERMINATORS, *ends):
         option = f"{kind},adjust={extra}" if extra else kind
         sign = Sign.of_records(_COUNTED_IN_BINARY if is_binary else _COUNTED, f"length:{option}")
         sign = COUNTED_IN_HEX if kind == "hex" else sign
         formats.append(LengthFormat(sign, whole, start, parse, extra, trailer, text, PROOF, not is_binary))
-    check_sizes = (1, 2) if is_binary and width > 1 else ()
-    return formats + [formats[0]._replace(sign=_CHECKED, extra=size, is_loose=True) for size in check_sizes]
+    if is_binary and width > 1:
+        # NUL after the header is padding, or more of a wider length.
+        text = lazy(rb"%s\x00|%s" % (header, textlike or b"(?!)"), re.DOTALL)
+        formats += [formats[0]._replace(sign=_CHECKED, extra=n, textlike=text, is_loose=True) for n in (1, 2)]
+    return formats
 
 
 def _digits(kind: str, digit: bytes, width: int) -> Family:
@@ -98,9 +101,9 @@ def _any_number() -> Family:
 
 
 def _before_a_document() -> Family:
-    """Text seldom has such a number straight before XML or JSON, so there it needs only the usual proof."""
+    """A number and `#` or a line end, before XML or JSON. With other separators it is a status or an ID."""
     formats = _any_number()
-    header = lazy(formats[0].header.pattern + _DOCUMENT)
+    header = lazy(formats[0].header.pattern + rb"(?<=[#\n])" + _DOCUMENT)
     return [each._replace(header=header, proof=PROOF, is_unlikely=False) for each in formats]
 
 
@@ -118,24 +121,20 @@ def _between_stx_and_etx(width: int) -> Family:
 
 
 def _after_a_heading(offset: int, order: str) -> Family:
-    """Two bytes of length after a magic number or a message's type.
+    """Two bytes of length after a sync word or a message's type. A longer heading has a control third.
 
-    A longer heading must have a control as its third byte, or every short word would have to wait.
+    With any other opening, a first key or a short word would have to wait, and a padded name would fit.
     """
     heading = b"." * offset if offset < 3 else b".." + _TINY + b"." * (offset - 3)
     length, half = (_TINY + b".", _TINY) if order == "be" else (b"." + _TINY, b".")
-    begun = rb".{0,2}|..%s|%s(?:%s)?" % (_TINY, heading, half)
-    # Text has a record's marks or a short field, then NUL, and then padding or the next field.
+    begun = rb".?|%s(?:..%s?|%s(?:%s)?)" % (_HEADING, _TINY, heading, half)
+    # Text has a record's mark or a key, a short field, NUL, and then padding or the next field.
     # A first length over 255 would take any separator for its high byte.
-    field = b"".join([_OPENS_A_RECORD, _FOLLOWS_A_MARK, *[_IN_A_FIELD] * 3][: offset + (order == "le")])
-    if order == "be":
-        textlike = rb".{%d}[^\x00]|%s.[\x00-\x04\t\n\r -\xff]" % (offset, field)
-    else:
-        textlike = rb".{%d}.[^\x00]|%s" % (offset, field)
-    kind = f"u16{order},offset={offset}"
-    header = rb"%s(%s)" % (heading, length)
-    formats = _length_field(kind, header, begun, offset + 2, textlike)
-    return [each._replace(is_loose=True) for each in formats]
+    field = rb"[\x01-\x08][\x00-\x08\s\w,./:;|@-]{%d}" % (offset - (order == "be"))
+    next_field = rb".[\x00-\x04\t\n\r -\xff]" if order == "be" else b""
+    textlike = rb".{%d}[^\x00]|%s%s" % (offset + (order == "le"), field, next_field)
+    kind, header = f"u16{order},offset={offset}", rb"%s%s(%s)" % (_HEADING, heading, length)
+    return [each._replace(is_loose=True) for each in _length_field(kind, header, begun, offset + 2, textlike)]
 
 
 def _named(name: str, header: bytes, begun: bytes, trailer: bytes, extra: int, **traits: Any) -> Family:
@@ -153,10 +152,8 @@ _DOCUMENT = rb"(?=[<{])"
 _NO_DOCUMENT = rb"(?!(?!\s\s)..%s)" % _DOCUMENT
 #: After a heading, only the controls below TAB count as a high byte.
 _TINY = rb"[\x00-\x08]"
-#: What text has before an early NUL: in any place, as its first byte, and as its second.
-_IN_A_FIELD = rb"[\x00\s\w,./:;|-]"
-_OPENS_A_RECORD = rb"(?:%s|[\x01\x02\x05-\x07\x1b])" % _IN_A_FIELD
-_FOLLOWS_A_MARK = rb"(?:%s|[\x01\x02@])" % _IN_A_FIELD
+_SYNC_WORD = rb"\xaa\x55|\x55\xaa|\xa5\x5a|\x5a\xa5|\xeb\x90"
+_HEADING = rb"(?=[\x01-\x08]|%s)" % _SYNC_WORD
 
 
 @cache
@@ -217,5 +214,5 @@ def families_for(opening: bytes, only_long: bool) -> list[Family]:
 
 #: An opening that no format above can have, nor any shape in `tails`. Most text is of this kind.
 NO_LENGTH = lazy(
-    rb"(?! *+(?:[0-9]|\Z))[^\x00-\x1f!#$%@>](?:[ -\xff]|[\t\n\r\x11-\x1f](?![<{]))[^\x00-\x08]{2}"
+    rb"(?! *+(?:[0-9]|\Z)|%s)[^\x00-\x1f!#$%%@>](?:[ -\xff][^\x00]|[\t\n\r\x11-\x1f][^\x00<{])" % _SYNC_WORD
 )

@@ -155,3 +155,12 @@ def test_the_label_of_a_part_hints_at_the_name_of_a_file():
         return form(field, part('name=f; filename="Unimięs.txt"'.encode(codec), b"x"))
 
     assert converted(written("iso-8859-2"), plan("auto")) == written("utf-8")
+
+
+def test_a_labelled_part_with_a_control_is_converted():
+    def written(codec):
+        return form(
+            part(b"name=a", "café\0".encode(codec), b"Content-Type: text/plain; charset=" + codec.encode())
+        )
+
+    assert converted(written("iso-8859-1"), plan("auto")) == written("utf-8")

@@ -62,6 +62,7 @@ PAIRS = [
     (plan("auto"), "a=" + escaped(f"{NOTICE}\v", "gbk"), "a=" + escaped(f"{NOTICE}\v")),
     (plan("gbk"), "a=" + escaped("中文" + "\0" * 16, "gbk"), "a=" + escaped("中文" + "\0" * 16)),
     (plan("cp1251"), "password=VQySPuv3%EELK%DF3%ECAJ", "password=" + escaped("VQySPuv3оLKЯ3мAJ")),
+    (plan("cp1250"), "a=DDWYA65VTWj49lRd%01%E9%F3", "a=DDWYA65VTWj49lRd%01" + escaped("éó")),
     # Hashes, with a control byte and without.
     *((plan(label), "a=" + quote(sha1(b"a").digest() + b"\1"), None) for label in ("cp1251", "gbk", "auto")),
     (plan("sjis"), "a=%92%E6%EF%91%82%F6%C40%B2%93%E0%C1N%C7%BC%AD", None),

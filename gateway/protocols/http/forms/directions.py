@@ -8,13 +8,14 @@
 from collections.abc import Iterator
 
 from ....charsets import ISO_2022_JP_1, UTF_8, UTF_16BE, Charset
-from ....charsets.ascii import ASCII_BYTES
+from ....charsets.ascii import ASCII_BYTES, found_in
 from ....charsets.iso2022jp import Iso2022Jp
 from ....detection.detector import Detector
 from ....detection.prior import Label, Scope, Trust
 from ....detection.ranking import rank
 from ....detection.utf8 import habit_of, utf8_margin
 from ....detection.verdict import CONFIDENT
+from ....guard.controls import BINARY_BYTES
 from ....guard.noise import NOISE_COST, TEXT_COST_AMONG_CONTROLS
 from ....stream.jis import find_switch
 from ....stream.named import Named
@@ -71,12 +72,15 @@ class FromLegacy(Submission):
         """A control byte is taken to show that, unless the charset is named. The model may find otherwise."""
         named = self._decoding.charset
         start = value.sample[:_PRICED]
-        is_odd = value.binary or (named and len(start) in _HASH_SIZES and named.count_faults(start, False))
+        if named and len(start) in _HASH_SIZES:
+            is_odd = value.binary or named.count_faults(start, False) > 0
+        else:  # One kind of control may be a separator, and a list of names costs as much as noise.
+            is_odd = value.binary and (not named or len(found_in(start, BINARY_BYTES)) > 1)
         if not is_odd or len(start) < min(_HASH_SIZES) or value.valid_utf8 or value.declared:
             return value.binary and named is None
         cost = rank(start, (named,) if named else None, truncated=True, opening=False)[0].cost_per_byte
         if named:  # Padding costs as much as noise, but random bytes seldom repeat.
-            return cost > NOISE_COST and 2 * len(set(start)) > len(start)
+            return cost > NOISE_COST and 4 * len(set(start)) > 3 * len(start)
         return cost > TEXT_COST_AMONG_CONTROLS or 0 in value.sample
 
     def _new_detector(self, label: Label | None) -> Detector:
@@ -94,7 +98,7 @@ class FromLegacy(Submission):
         label = value.own_label if value.foreign and not (self._decoding.charset or self._declared) else None
         if label and label.charset.ascii_compatible and label.charset is not UTF_8:
             self._hint = self._hint or label
-            value.own_label = None if label.trust is Trust.DEFAULT else label
+            value.own_label = None if label.trust is Trust.DEFAULT and not value.binary else label
         self._has_jis |= value.foreign and value.sample.isascii()
         if self._is_ready or self._leaves_alone(value) or value.sample.isascii() or value.own_label:
             return
