@@ -21,6 +21,7 @@ def converted(datagram, **options):
 
 @given(st.text("a<13> 中文\n"), st.integers(1, 900))
 def test_a_datagram_of_any_size_gives_the_right_text(text, repeats):
+    text = text.lstrip("13 ")  # A number at the start might be a true length.
     datagram = (text * repeats).encode("gbk")
     assert converted(datagram, client_charset=(GBK,)) == (text * repeats).encode()
 
