@@ -68,8 +68,9 @@ def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: 
         formats.append(LengthFormat(sign, whole, start, parse, extra, trailer, text, PROOF, not is_binary))
     if is_binary and width > 1:
         # NUL after the header is padding, or more of a wider length.
-        text = lazy(rb"%s\x00|%s" % (header, textlike or b"(?!)"), re.DOTALL)
-        formats += [formats[0]._replace(sign=_CHECKED, extra=n, textlike=text, is_loose=True) for n in (1, 2)]
+        padded = lazy(rb"%s\x00|%s" % (header, textlike or b"(?!)"), re.DOTALL)
+        checked = formats[0]._replace(sign=_CHECKED, textlike=padded, is_loose=True)
+        formats += [checked._replace(extra=size) for size in (1, 2)]
     return formats
 
 

@@ -6,11 +6,12 @@ Readers join the lines before they decode them, and so must the gateway. The cha
 from the first byte that is not UTF-8, every fold that could be inside a character is taken out.
 """
 
-import codecs
 import re
 
+from ....charsets import UTF_8
 from ....charsets.ascii import is_valid_utf8
 from ....detection.declarations import VCARD
+from ....guard.window import count_unchanged
 from ....stream.stage import ABORT, NO_HURRY, Stage, Urgency
 
 #: The second byte of four in gb18030 is a digit.
@@ -24,8 +25,10 @@ _FOLDS_ANYWHERE = re.compile(rb"\nVERSION:[234]\.0")
 def may_fold_characters(opening: bytes) -> bool:
     if not VCARD.opening.match(opening):
         return False
-    parts_utf8 = is_valid_utf8(_INSIDE.sub(rb"\1", opening), True) and not is_valid_utf8(opening, True)
-    return parts_utf8 or _FOLDS_ANYWHERE.search(opening) is not None
+    if _FOLDS_ANYWHERE.search(opening):
+        return True
+    is_broken = not is_valid_utf8(opening, truncated=True)
+    return is_broken and is_valid_utf8(_INSIDE.sub(rb"\1", opening), truncated=True)
 
 
 class Unfolding(Stage):
@@ -36,11 +39,9 @@ class Unfolding(Stage):
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         data, sound = self._input + data, b""
         if self._is_utf8:
-            try:
-                size = codecs.utf_8_decode(data, "strict", False)[1]
-            except UnicodeDecodeError as error:
-                size, self._is_utf8 = error.start, False
+            size = count_unchanged(data, UTF_8)
             sound, data = data[:size], data[size:]
+            self._is_utf8 = is_valid_utf8(data, truncated=True)
         unfinished = _UNFINISHED.search(data, max(len(data) - 4, 0))
         end = 0 if self._is_utf8 else unfinished.start() if unfinished else len(data)
         end = len(data) if urgency >= ABORT else end
