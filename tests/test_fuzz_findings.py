@@ -183,3 +183,10 @@ def test_http_is_recognised_on_the_way_to_a_utf16_site():
 def test_an_opening_that_is_hardly_a_length_does_not_wait(text):
     dialogue = Dialogue(AutoRelay, plan("gbk"))
     assert dialogue.play([(CLIENT, text.encode("gbk"))]).got(UPSTREAM) == text.encode()
+
+
+@pytest.mark.parametrize("after", [b"\x1b\xd4", b"\x1b[1m"])
+def test_a_telnet_command_keeps_its_place_after_an_escape_that_gives_no_text(after):
+    nop = b"\xff\xf1"
+    script = [(CLIENT, b"\x1b$B" + nop + after), (CLIENT, CLOSE)]
+    assert replay(TelnetRelay, plan(), script).got(UPSTREAM).startswith(nop + b"\x1b")

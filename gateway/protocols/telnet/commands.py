@@ -52,23 +52,21 @@ def insert_commands(commands: list[PendingCommand], source: bytes, text: bytes, 
 
 def _character_ends(source: bytes, text: bytes, stats: Stats) -> Iterator[tuple[int, int]]:
     """Where each character ends in `source` and in `text`, for as far as the two can be matched."""
-    read = written = 0
 
-    def agreement(charset: Charset) -> int:
-        reading = charset.decoder(Faults(stats.on_invalid)).to_utf8(source[read : read + _LOOK_AHEAD])
-        sizes = range(len(reading) + 1)
-        return bisect_left(sizes, True, key=lambda size: not text.startswith(reading[:size], written))
-
-    # Detection may change its charset at any character, so each turn follows one for as long as it fits.
-    start = None
-    while start != read:
-        start = read
-        charset = max((stats.charset or UTF_8, *stats.detected, UTF_8), key=agreement)
-        for end in range(start + 1, len(source) + 1):
+    def follow(charset: Charset, read: int, written: int) -> list[tuple[int, int]]:
+        ends = []
+        for end in range(read + 1, min(read + _LOOK_AHEAD, len(source)) + 1):
             characters, used = charset.scan(source[read:end], False, Faults(stats.on_invalid), 0)
             if not text.startswith(characters.encode(), written):
                 break
             if used:
                 read += used
                 written += len(characters.encode())
-                yield read, written
+                ends.append((read, written))
+        return ends
+
+    # Detection may change its charset at any character, so each turn follows the one that fits furthest.
+    charsets = dict.fromkeys((stats.charset or UTF_8, *stats.detected, UTF_8))
+    ends = [(0, 0)]
+    while ends := max((follow(each, *ends[-1]) for each in charsets), key=lambda ends: ends[-1:]):
+        yield from ends
