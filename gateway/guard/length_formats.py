@@ -105,7 +105,9 @@ def _before_a_document() -> Family:
     """A number and `#` or a line end, before XML or JSON. With other separators it is a status or an ID."""
     formats = _any_number()
     header = lazy(formats[0].header.pattern + rb"(?<=[#\n])" + _DOCUMENT)
-    return [each._replace(header=header, proof=PROOF, is_unlikely=False) for each in formats]
+    return [
+        each._replace(sign=Sign(_COUNTED), header=header, proof=PROOF, is_unlikely=False) for each in formats
+    ]
 
 
 def _between_stx_and_etx(width: int) -> Family:

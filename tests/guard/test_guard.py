@@ -95,7 +95,7 @@ NOT_TEXT = {
     "a length after a magic number": (b"\xeb\x90\x08\0" + NAME, "--framing length:u16le,offset=2 "),
     "a length after STX and a command": (b"\x02A\0\x08" + NAME + b"\x03", "u16be,offset=2,adjust=1 "),
     "a length after a command, and a CRC": (b"\xa5\x5a\x01\0\x30" + NAME * 6 + b"\x9c\x41", "a check"),
-    "a count before JSON": (b'104#{"m":"' + NAME * 12 + b'"}', "--protocol syslog "),
+    "a count before JSON": (b'104#{"m":"' + NAME * 12 + b'"}', "start with their length"),
     "a length and a CRC": (b"\0\x30" + NAME * 6 + b"\x9c\x41", "a check"),
     "four bytes, not two and a CRC": ((b"\x08\0\0\0" + NAME) * 5, "length:u32le "),
     "Open Protocol": (b"00280061001         " + NAME + b"\0", "length:decimal4,adjust=-3 "),
