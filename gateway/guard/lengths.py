@@ -38,7 +38,6 @@ MAX_IDLE_FRAMES = 16
 #: What a first frame has if STX, VT, a form feed or the like began it, and not as half of a length.
 _RECORD_MARKS = lazy(rb"[\x01-\x07\x0b\x0c\x0e\x0f]")
 _LINE_END = lazy(rb"[\r\n]")
-_PADDED_NUMBER = lazy(rb"0(?<=[^0-9]0)[0-9]*")
 
 
 class Chain:
@@ -57,10 +56,6 @@ class Chain:
         self._is_uncounted = False
         #: The length in the first header of a frame that is not empty, as it was written.
         self.first_length = b""
-        #: That header's offset, which is after any empty frames.
-        self._first_header = 0
-        #: A digit follows that length, so it may be only the start of a row's number.
-        self._opens_a_number = False
         #: The offset of the current frame's text.
         self._text_start = 0
         self._lengths_seen: set[int] = set()
@@ -126,8 +121,7 @@ class Chain:
         is_among_lines = first_line_end < self._text_start and not self._pauses_between_frames
         if is_among_lines and text >= 0 and data[text : text + 1].isdigit():
             return True
-        # Or another row starts inside it: after a line end, with the next serial number, or at a distance
-        # that divides the frames.
+        # Or another row starts inside it, after a line end or at a distance that divides the frames.
         start = max(text, 0)
         end = min(self._next_header, WIDEST_ROW, window.end) - window.start
         textlike = self.format.textlike
@@ -135,11 +129,6 @@ class Chain:
             header = self.format.header.match(data, line_end.end(), end)
             if header and header.end() < end and not (textlike and textlike.match(data, line_end.end())):
                 return True
-        for number in _PADDED_NUMBER.finditer(data, start, max(end, 0)):
-            if header := self.format.header.match(number[0], self._first_header):
-                step = self.format.parse(header[1]) - self.format.parse(self.first_length)
-                if step == 1 or (step == 0 and self._opens_a_number and header.end() < len(number[0])):
-                    return True
         while start < end and (at := data.find(self.first_length, start, end)) >= 0:
             if self._next_header % (window.start + at) == 0:
                 return True
@@ -176,8 +165,6 @@ class Chain:
             if length_format.textlike and length_format.textlike.match(data, header.start()):
                 return False
             self.first_length = header[1]
-            self._first_header = self._next_header
-            self._opens_a_number = data[header.end() : header.end() + 1].isdigit()
         is_short_opening = is_first and not self._next_header and len(header[0]) == 2
         self._may_be_marked_text = is_short_opening and _RECORD_MARKS.search(header[0]) is not None
         self._text_start = self._next_header + len(header[0])

@@ -495,20 +495,10 @@ def test_serial_numbers_are_no_lengths(width):
         assert dialogue.got(UPSTREAM) == in_utf8(rows)
 
 
-@pytest.mark.parametrize("sizes", [(1,), (999,)])
-@pytest.mark.parametrize("first", [b"0048", b"0491", b"000048"])
-def test_two_numbered_records_with_no_end_are_not_one_frame(first, sizes):
-    """The first number, or its start, happens to count the bytes up to the second record's end."""
-    rows = [first + NAME, b"%0*d%s" % (len(first), int(first) + 1, NAME[: 24 - len(first)])]
-    script = [(CLIENT, rows[0]), 1, (CLIENT, rows[1]), 1, (CLIENT, CLOSE)]
-    assert Dialogue(AutoRelay, ROUTES[1]).play(script, sizes).events[UPSTREAM] == [
-        in_utf8(b"".join(rows)),
-        CLOSE,
-    ]
-
-
-def test_a_frame_may_have_other_padded_numbers_in_it():
-    assert fate(ROUTES[1], b"0039" + NAME + b"|0039|0038|0041")[1] is RESET
+@pytest.mark.parametrize("count", [1, 20])
+def test_a_frame_may_have_a_number_like_its_length_in_it(count):
+    frames = b"".join(b"0036PAY|%s|00370%d|" % (NAME, number % 10) for number in range(count))
+    assert fate(ROUTES[1], frames)[1] is RESET
 
 
 @pytest.mark.parametrize(
