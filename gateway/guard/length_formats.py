@@ -59,8 +59,9 @@ def _length_field(kind: str, header: bytes, begun: bytes, width: int, textlike: 
     start = lazy(rb"(?:%s)\Z" % begun, re.DOTALL)
     text = lazy(textlike, re.DOTALL) if textlike else None
     formats = []
-    # A binary length that counts itself is that of the whole frame.
-    ends = [(size - width, trailer) for size, trailer in _TERMINATORS if not is_binary]
+    # A binary length that counts itself is that of the whole frame. So is one of an odd width, since 015
+    # is too often the start of a row's 0150.
+    ends = [(size - width, trailer) for size, trailer in _TERMINATORS if not (is_binary or width % 2)]
     for extra, trailer in ((0, None), (-width, None), *_TERMINATORS, *ends):
         option = f"{kind},adjust={extra}" if extra else kind
         sign = Sign.of_records(_COUNTED_IN_BINARY if is_binary else _COUNTED, f"length:{option}")

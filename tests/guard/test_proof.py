@@ -495,6 +495,13 @@ def test_serial_numbers_are_no_lengths(width):
         assert dialogue.got(UPSTREAM) == in_utf8(rows)
 
 
+@pytest.mark.parametrize("shape", [b"029%d|%s\r\n", b"00031%d,%s\n"])
+def test_rows_whose_numbers_start_with_the_size_of_their_line_are_text(shape):
+    rows = [shape % (number, NAME) for number in range(8)]
+    script = [line for row in rows for line in ((CLIENT, row), 1)] + [(CLIENT, CLOSE)]
+    assert Dialogue(AutoRelay, ROUTES[1]).play(script).events[UPSTREAM] == [in_utf8(b"".join(rows)), CLOSE]
+
+
 @pytest.mark.parametrize("count", [1, 20])
 def test_a_frame_may_have_a_number_like_its_length_in_it(count):
     frames = b"".join(b"0036PAY|%s|00370%d|" % (NAME, number % 10) for number in range(count))
