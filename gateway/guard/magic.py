@@ -90,11 +90,17 @@ PROTOCOLS = {
     # A short array or map that opens with a name, or a call with its number.
     "MessagePack, as Fluentd sends it": [*(f"[81-9f] {name}" for name in _PACKED_NAMES), "94 00 ?? [a1-bf]"],
     "the protocol of Filebeat and other Beats": ["[31-32] 'W' 00 00 ?? ?? [31-32] [43-44,4a]"],
-    "Thrift's compact protocol": [f"82 [21,81] [00-7f] [03-08,0e-1f]{_IN_A_NAME * 3}"],
+    "Thrift's compact protocol": [f"82 [21,81] [00-7f] [03-1f]{_IN_A_NAME * 3}"],
     # A sequence that opens with an integer.
     "LDAP or other ASN.1": ["30 ?? 02 01 ?? [04,60-77]", "30 81 ?? 02 01", "30 82 ?? ?? 02 01"],
-    # A request with a token of some size, and then its path.
-    "CoAP": [f"[4{size},5{size}] [01-04] ?? ??{' ??' * size} [b1-bc] [61-7a]" for size in range(9)],
+    # A request with a token of some size, and then its host, its port or its path.
+    "CoAP": [
+        f"[4{size},5{size}] [01-04] ?? ??{' ??' * size} {option}"
+        for size in range(9)
+        for option in ("[33-3d] ?? [61-7a] [61-7a]", "72 ?? ?? [41-4d]", "[b1-bc] [61-7a]")
+    ],
+    "FastCGI": ["01 01 00 01 00 08 00 00"],
+    "uWSGI's protocol": ["00 ?? ?? 00 [09-0e] 00 [48,51-52] [41-5a] [41-5a]"],
     "AMQP": ["'AMQP' [00-03]"],
     "ZeroMQ's protocol": ["ff 00 00 00 00 00 00 00 ?? 7f"],
     "FidoNet's binkp": ["80 ?? 00 'SYS'", "80 ?? 00 'OPT'"],

@@ -38,7 +38,7 @@ class Sign(NamedTuple):
     @staticmethod
     def of_records(seen: str, framing: str) -> "Sign":
         """For records that this value of `--framing` describes."""
-        return Sign(seen, f"--framing {framing} carries them", framing, may_be_wide=True)
+        return Sign(seen, f"--framing {framing} carries them if all else is text", framing, may_be_wide=True)
 
 
 @dataclass(slots=True, eq=False, repr=False)
