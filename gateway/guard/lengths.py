@@ -38,6 +38,7 @@ MAX_IDLE_FRAMES = 16
 #: What a first frame has if STX, VT, a form feed or the like began it, and not as half of a length.
 _RECORD_MARKS = lazy(rb"[\x01-\x07\x0b\x0c\x0e\x0f]")
 _LINE_END = lazy(rb"[\r\n]")
+_UNITS = lazy(rb"[0-9]{1,2}(?=[^0-9])")
 
 
 class Chain:
@@ -61,6 +62,8 @@ class Chain:
         self._lengths_seen: set[int] = set()
         #: Then each frame counts for less, and a length that comes again for nothing: it may be a column.
         self._may_be_a_table = False
+        #: The number of one or two digits that followed the last header.
+        self._last_units = inf
         #: That header may only be a record's opening mark, with a letter beside it.
         self._may_be_marked_text = False
         #: A sender of lines pauses after each, and sooner or later one ends where a frame would.
@@ -80,6 +83,8 @@ class Chain:
                 break
             if self.first_length and length_format.is_in_digits and length_format.proof > 1:
                 self._may_be_a_table = self._may_be_a_table or self._shows_rows(window, first_line_end)
+                if self._counts_up(window) and first_line_end < self._text_start:
+                    self._is_uncounted = False
             if index > len(data):
                 self._pauses_after_lines |= window.at_rest and data[-1] in RECORD_ENDS
                 return window.suspect(change)
@@ -134,6 +139,15 @@ class Chain:
                 return True
             start = at + 1
         return False
+
+    def _counts_up(self, window: Window) -> bool:
+        """Whether the current header is only the start of a serial number, as 026 is of 0260 and 0261."""
+        text = self._text_start - window.start
+        units = _UNITS.match(window.data, text) if text >= 0 and len(self._lengths_seen) == 1 else None
+        if not units:
+            return False
+        last, self._last_units = self._last_units, int(units[0])
+        return self._last_units == last + 1
 
     def _judge_end(self, window: Window, change: int | None, index: int, has_lines: bool) -> Finding | None:
         """The bytes so far end at `index`, where a header is due, or inside that header."""

@@ -495,11 +495,20 @@ def test_serial_numbers_are_no_lengths(width):
         assert dialogue.got(UPSTREAM) == in_utf8(rows)
 
 
-@pytest.mark.parametrize("shape", [b"029%d|%s\r\n", b"00031%d,%s\n"])
-def test_rows_whose_numbers_start_with_the_size_of_their_line_are_text(shape):
+@pytest.mark.parametrize("shape", [b"029%d|%s\r\n", b"026%d|%s\r\n", b"00031%d,%s\n", b"0026%d,%s\n"])
+@pytest.mark.parametrize("sizes", [(1,), (999,)])
+def test_rows_whose_numbers_start_with_the_size_of_their_line_are_text(shape, sizes):
     rows = [shape % (number, NAME) for number in range(8)]
     script = [line for row in rows for line in ((CLIENT, row), 1)] + [(CLIENT, CLOSE)]
-    assert Dialogue(AutoRelay, ROUTES[1]).play(script).events[UPSTREAM] == [in_utf8(b"".join(rows)), CLOSE]
+    dialogue = Dialogue(AutoRelay, ROUTES[1]).play(script, sizes)
+    assert dialogue.events[UPSTREAM] == [in_utf8(b"".join(rows)), CLOSE]
+
+
+@pytest.mark.parametrize("codes", [[b"1"] * 3, [b"1", b"2", b"1", b"7"], [b"0001", b"0002", b"0003"]])
+def test_lines_of_one_size_may_have_a_code_or_a_serial_number_after_their_length(codes):
+    frames = [b"%04d%s|%s\r\n" % (len(code + NAME) + 1, code, NAME) for code in codes]
+    script = [line for frame in frames for line in ((CLIENT, frame), 1)]
+    assert Dialogue(AutoRelay, ROUTES[1]).play(script).ending(UPSTREAM) is RESET
 
 
 @pytest.mark.parametrize("count", [1, 20])
