@@ -13,9 +13,9 @@ from ..framing.framer import MAX_RECORD, Framer, FramingError, Passage, Record, 
 from ..framing.spec import FramingSpec
 from ..framing.syslog import COUNTED, SyslogFramer, match_priority, message_record
 from ..framing.text import Plain, RecordReader
+from ..guard.datagrams import NotText, stays_as_it_is
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
-from ..protocols.datagrams import NotText, stays_as_it_is
 
 #: A count, or the start of one at the end of the bytes.
 _COUNT = re.compile(rb"([1-9][0-9]{0,6})(?: |\Z)")
@@ -81,7 +81,7 @@ class _CaptureFramer(SyslogFramer):
         if self._follows_syslog:
             return message_record(datagram, COUNTED)
         try:
-            stays = stays_as_it_is(datagram, Scanner(Watch(), self._charset), self._charset)
+            stays = stays_as_it_is(datagram, Scanner(Watch(), self._charset))
         except NotText as sign:
             return Passage(frame, f"a datagram is left as it is, since it is {sign}")
         return Passage(frame) if stays else Record(datagram, tail=COUNTED)

@@ -14,4 +14,5 @@ printers     print jobs with numbers or several code pages in them
 instruments  blocks in a session of SCPI
 starts       protocols that have a relay of their own
 noise        bytes that no charset can make text of
+datagrams    the verdict on a whole datagram
 """

@@ -82,9 +82,7 @@ class Chain:
                 self.fitted_until = window.start + mark.start()
                 break
             if self.first_length and length_format.is_in_digits and length_format.proof > 1:
-                self._may_be_a_table = self._may_be_a_table or self._shows_rows(window, first_line_end)
-                if self._counts_up(window) and first_line_end < self._text_start:
-                    self._is_uncounted = False
+                self._discount_rows(window, first_line_end)
             if index > len(data):
                 self._pauses_after_lines |= window.at_rest and data[-1] in RECORD_ENDS
                 return window.suspect(change)
@@ -118,6 +116,17 @@ class Chain:
             return AMONG_DIGITS
         return IN_A_TABLE if self._may_be_a_table else 1
 
+    def _discount_rows(self, window: Window, first_line_end: float) -> None:
+        """Let the current frame count for less, or for nothing, if its header may be a row's number."""
+        self._may_be_a_table = self._may_be_a_table or self._shows_rows(window, first_line_end)
+        text = self._text_start - window.start
+        if text >= 0 and len(self._lengths_seen) == 1 and (digits := _UNITS.match(window.data, text)):
+            # The header may be only the start of a serial number, as 026 is of 0260 and 0261.
+            units = int(digits[0])
+            if units == self._last_units + 1 and first_line_end < self._text_start:
+                self._is_uncounted = False
+            self._last_units = units
+
     def _shows_rows(self, window: Window, first_line_end: float) -> bool:
         """Whether the current frame looks like part of a table whose rows start with a number."""
         data = window.data
@@ -139,15 +148,6 @@ class Chain:
                 return True
             start = at + 1
         return False
-
-    def _counts_up(self, window: Window) -> bool:
-        """Whether the current header is only the start of a serial number, as 026 is of 0260 and 0261."""
-        text = self._text_start - window.start
-        units = _UNITS.match(window.data, text) if text >= 0 and len(self._lengths_seen) == 1 else None
-        if not units:
-            return False
-        last, self._last_units = self._last_units, int(units[0])
-        return self._last_units == last + 1
 
     def _judge_end(self, window: Window, change: int | None, index: int, has_lines: bool) -> Finding | None:
         """The bytes so far end at `index`, where a header is due, or inside that header."""

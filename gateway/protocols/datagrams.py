@@ -19,10 +19,10 @@ from ..detection.prior import Scope
 from ..framing.framer import Record, cut
 from ..framing.syslog import COMPRESSED, match_priority, message_record
 from ..framing.text import RecordReader, RecordWriter, labels_itself
+from ..guard.datagrams import NotText, Numbering, stays_as_it_is
 from ..guard.scanner import Scanner
 from ..guard.starts import PRIORITY
 from ..guard.watch import Watch
-from ..guard.window import count_unchanged
 from ..stream.named import Named
 from ..stream.options import DecodeOptions
 from ..stream.readers import to_utf8, with_repair
@@ -42,25 +42,11 @@ _OPENING = re.compile(
     rb"""
       (?P<compressed> %s )
     | (?P<count> [0-9]+ \x20 ) (?= %s )     # Some senders count a syslog message, as on a stream.
-    | [0-9]{3} | [0-9A-Fa-f]{4}             # A serial number or a time may be the length, for an hour on end.
+    | [0-9]{3} | [0-9A-Fa-f]{4}             # This may be a length, or only a serial number.
     """
     % (COMPRESSED, PRIORITY),
     re.VERBOSE,
 )
-#: Each number that is no length adds one to the doubt of its sender's, and a true one takes so many.
-_FOR_TRUE, _MAX_DOUBT = 2, 8
-
-
-class NotText(Exception):
-    """A datagram is not plain text, and conversion would change it. The message says what was seen."""
-
-
-def stays_as_it_is(datagram: bytes, scanner: Scanner, charset: Charset | None) -> bool:
-    """Whether it is not plain text. Raises NotText if conversion from or to `charset` would change it too."""
-    sign = scanner.judge_whole(datagram)
-    if sign and count_unchanged(datagram, charset or UTF_8) < len(datagram):
-        raise NotText(sign.seen)
-    return sign is not None
 
 
 class DatagramReader:
@@ -74,7 +60,7 @@ class DatagramReader:
         self._for_syslog = replace(self._for_text, ascii_based=True)
         #: What the guard takes them to be converted from or to.
         self._charset = charset_of_output(options) if options.legacy is UPSTREAM else options.decoding.charset
-        self._doubt = self._last_true_size = 0
+        self._numbering = Numbering()
 
     def steps(self, datagram: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
         """The converted datagram in pieces, each after a bounded step. Judging 64 KiB of noise takes long.
@@ -93,26 +79,10 @@ class DatagramReader:
             return _counted(self._convert_syslog(datagram[opening.end() :], stats, history))
         scanner = Scanner(Watch(), self._charset)
         # The guard says nothing of a length that conversion would leave true, so ASCII is no evidence.
-        judge = self._judge_numbered if opening and not datagram.isascii() else stays_as_it_is
-        if judge(datagram, scanner, self._charset):
+        judge = self._numbering.stays_as_it_is if opening and not datagram.isascii() else stays_as_it_is
+        if judge(datagram, scanner):
             return iter([datagram])
         return self._convert_text(datagram, stats, history, scanner)
-
-    def _judge_numbered(self, datagram: bytes, scanner: Scanner, charset: Charset | None) -> bool:
-        """As `stays_as_it_is`, but its number is no length if the sender's others have been none."""
-        try:
-            stays = stays_as_it_is(datagram, scanner, charset)
-        except NotText:
-            if len(datagram) != self._last_true_size:  # A repeat says nothing new.
-                self._last_true_size = len(datagram)
-                self._doubt = max(self._doubt - _FOR_TRUE, -_MAX_DOUBT)
-            if self._doubt <= 0:
-                raise
-            without_number = b"x" + datagram[1:]
-            return stays_as_it_is(without_number, Scanner(Watch(), charset), charset)
-        if not stays:
-            self._doubt = min(self._doubt + 1, _MAX_DOUBT)
-        return stays
 
     def _convert_syslog(self, message: bytes, stats: Stats, history: SenderHistory | None) -> Iterator[bytes]:
         record = message_record(message)

@@ -158,6 +158,12 @@ def test_what_is_not_text_is_refused_before_a_byte_changes(kind, route):
     assert "--protocol text" not in error[1]
 
 
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_count_that_syslog_cannot_carry_gets_no_advice_to_try_it(route):
+    _, _, error = outcome(ROUTES[route], NOT_TEXT["a count before JSON"][0])
+    assert "syslog" not in error[1]
+
+
 @pytest.mark.parametrize("sender", SIDES)
 @pytest.mark.parametrize("kind", NOT_TEXT)
 def test_on_request_it_passes_untouched_in_both_directions(kind, sender):

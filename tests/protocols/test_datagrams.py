@@ -8,7 +8,8 @@ from gateway.charsets import UTF_8, lookup
 from gateway.config.settings import Route
 from gateway.detection.history import VERDICTS_TO_KNOW, SenderHistory
 from gateway.framing.syslog import SyslogFramer
-from gateway.protocols.datagrams import MAX_DATAGRAM, DatagramReader, NotText, as_datagram, as_frame, as_line
+from gateway.guard.datagrams import NotText
+from gateway.protocols.datagrams import MAX_DATAGRAM, DatagramReader, as_datagram, as_frame, as_line
 from gateway.telemetry.stats import Stats
 
 GBK = lookup("gbk")

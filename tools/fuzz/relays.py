@@ -12,8 +12,9 @@ from functools import cache
 from gateway.config.settings import Route
 from gateway.config.sources import Sources, resolve
 from gateway.detection.history import VERDICTS_TO_KNOW, SenderHistory
+from gateway.guard.datagrams import NotText
 from gateway.protocols import relay_class
-from gateway.protocols.datagrams import DatagramReader, NotText
+from gateway.protocols.datagrams import DatagramReader
 from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM, Client
 from gateway.telemetry.stats import Stats
 from tests.replay import CLOSE, MAX_READ, Dialogue

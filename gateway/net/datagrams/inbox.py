@@ -9,7 +9,8 @@ from collections import deque
 from collections.abc import Iterator
 
 from ...budget import PROCESS as BUDGET
-from ...protocols.datagrams import DatagramReader, NotText, as_frame
+from ...guard.datagrams import NotText
+from ...protocols.datagrams import DatagramReader, as_frame
 from ...protocols.relay import CLIENT
 from ...telemetry.errors import origin_of
 from ...telemetry.metrics import Drop
