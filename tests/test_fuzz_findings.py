@@ -190,3 +190,10 @@ def test_a_telnet_command_keeps_its_place_after_an_escape_that_gives_no_text(aft
     nop = b"\xff\xf1"
     script = [(CLIENT, b"\x1b$B" + nop + after), (CLIENT, CLOSE)]
     assert replay(TelnetRelay, plan(), script).got(UPSTREAM).startswith(nop + b"\x1b")
+
+
+def test_a_zmodem_header_that_interrupts_kanji_is_counted_as_invalid():
+    """ISO-2022-JP has to return to ASCII first (RFC 1468). The header keeps its line end."""
+    script = [(CLIENT, b"\x1b$B*\x18B" + b"0" * 14 + b"\r\x8a"), (CLIENT, CLOSE)]
+    dialogue = replay(TelnetRelay, plan(), script)
+    assert dialogue.stats[CLIENT].invalid and dialogue.got(UPSTREAM).endswith(b"\r\x8a")

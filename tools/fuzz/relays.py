@@ -104,7 +104,7 @@ def conversation(find_text: TextFinder, options: str, packet_size: int, data: by
     route = route_of(options)
     has_changed_relay = route.relay_name == "auto" and whole.relay.name != "text"
     has_transfer = whole.relay.name == "telnet" and any(
-        _TRANSFER.search(_TELNET_COMMAND.sub(b"", whole.got(side))) for side in SIDES
+        _TRANSFER.search(_TELNET_COMMAND.sub(b"", b"".join(data.split(TURN)[side::2]))) for side in SIDES
     )
     if has_changed_relay or has_transfer or route.on_unsupported == "pass":
         return
