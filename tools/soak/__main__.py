@@ -78,7 +78,7 @@ class Run:
         )
         if left_behind or await soak.metric("connections_active") or await soak.metric("buffered_bytes"):
             soak.problems.append("descriptors, connections or buffers were left behind")
-        at_rest = [memory.before for memory in self._crowds.memory]
+        at_rest = self._crowds.at_rest
         if at_rest and at_rest[-1] > 1.1 * at_rest[len(at_rest) // 2] + 2:
             soak.problems.append(f"memory grew in the second half: {at_rest}")
         soak.problems += re.findall(".*(?:internal error|Traceback).*", proxy.log.read_text())
@@ -110,10 +110,12 @@ class Run:
             "Of those, counted as lost, and gone with a killed worker": counts(
                 "counted records", "killed records"
             ),
+            "The slowest one-way record, in seconds": whole(self._outages.longest_wait),
             "Crowds of noise, and of unfinished messages": counts("noise crowds", "hoard crowds"),
             "The slowest `/healthz` during a crowd, in ms": whole(1000 * self._crowds.slowest_probe),
             around_crowd.format("first"): ", ".join(map(str, memory[0])),
             around_crowd.format("last"): ", ".join(map(str, memory[-1])),
+            "MiB between the crowds, less the tables of senders": ", ".join(map(str, self._crowds.at_rest)),
             "Descriptors left behind": whole(left_behind),
             "Problems": whole(len(soak.problems)),
         }

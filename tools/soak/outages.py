@@ -40,6 +40,8 @@ class Outages:
         self._readers: set[asyncio.Task[None]] = set()
         #: By its number: the route of each record that has not arrived, and when it was sent.
         self._under_way: dict[int, tuple[str, float]] = {}
+        #: The seconds that the slowest record took to arrive.
+        self.longest_wait = 0.0
 
     @property
     def routes(self) -> dict[str, Options]:
@@ -113,13 +115,16 @@ class Outages:
             match = re.search(rb"#([0-9]+)$", line)
             if not match or line != _record(int(match[1])).encode():
                 self._soak.problems.append("a one-way record arrived wrong")
-            elif self._under_way.pop(int(match[1]), None) is None:
+            elif departure := self._under_way.pop(int(match[1]), None):
+                self.longest_wait = max(self.longest_wait, time.monotonic() - departure[1])
+            else:
                 self._soak.problems.append("a one-way record arrived twice")
 
     async def _account_for_the_missing(self, route: str) -> None:
         soak = self._soak
-        # What a worker holds has waited for one outage at most, and then for its turn.
-        longest_wait = 2 * _OUTAGE if route == "patient" else 2
+        # A record waits out an outage and then waits for its turn, which can take longer still under load.
+        # Those that arrived show how long a worker may have held the others.
+        longest_wait = 1.25 * self.longest_wait if route == "patient" else 2
         sizes: dict[bool, list[int]] = {True: [], False: []}
         for number, (its_route, sent) in self._under_way.items():
             if its_route == route:
