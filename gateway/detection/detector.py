@@ -301,6 +301,9 @@ class Detector:
             if margin >= utf8.LABEL_HABIT * self._fading():
                 return Verdict(UTF_8, clear=margin >= utf8.LABEL_HABIT)
             return Verdict(label.charset, clear=-margin >= utf8.UTF8_MARGIN)
+        if label and label.is_stated and rivals == (UTF_8,) and not self.has_verdict:
+            better = labelled.rival_of_utf8(records, self.prior.fallbacks, truncated)
+            return Verdict(better or UTF_8, clear=True)
         if rivals:
             margin, rival = utf8.utf8_margin(records, rivals, truncated)
             # The habit counts for much in a stream of legacy text, and for nothing just after some UTF-8.
