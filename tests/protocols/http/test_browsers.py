@@ -313,3 +313,18 @@ def test_a_copy_that_was_cached_under_other_settings_is_fetched_anew():
 def test_a_page_that_shows_no_charset_is_left_to_the_browsers_default(fields, page, media):
     _, received = exchange(request(b"/", *fields), response(b"text/html", page), plan())
     assert received.fields["content-type"] == media
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("图片.zip", "gbk"), ("图片.zip", "utf-8"), ("café.zip", "utf-8")]
+)
+def test_an_escaped_file_name_that_is_valid_utf8_may_still_be_in_the_named_charset(name, codec):
+    field = ATTACHMENT + b"; filename=" + quote(name, encoding=codec).encode()
+    disposition = fetch(b"image/png", b"", field, route=plan(upstream="gbk")).fields["content-disposition"]
+    assert disposition.partition("filename*=UTF-8''")[2] == (quote(name) if codec == "gbk" else "")
+
+
+def test_webdav_gets_its_own_tag_back():
+    tag = fetch(GBK_TEXT, b"\xd6\xd0", b'ETag: "a"').fields["etag"]
+    forwarded, _ = exchange(request(b"/", b"If: (<urn:lock> [%s])" % tag.encode(), method=b"DELETE"))
+    assert tag != '"a"' and forwarded.fields["if"] == '(<urn:lock> ["a"])'

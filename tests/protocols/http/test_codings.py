@@ -6,7 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.protocols.relay import CLIENT, UPSTREAM
-from tests.protocols.http.messages import GBK_TEXT, NOTICE, fetch, once, request, response, responses_of
+from tests.protocols.http.messages import (
+    GBK_TEXT,
+    NOTICE,
+    exchange,
+    fetch,
+    once,
+    request,
+    response,
+    responses_of,
+)
 from tests.replay import RESET, packet_sizes
 
 TEXT = NOTICE.encode("gbk")
@@ -54,3 +63,12 @@ def test_a_bomb_is_inflated_only_as_fast_as_it_is_pulled():
     assert sum(sizes) > 20 << 20
     assert max(sizes) < 300 << 10
     assert sorted(sizes)[-2] < 33 << 10
+
+
+@pytest.mark.parametrize(
+    ("target", "stays"), [(b"/log.txt.gz", True), (b"/LOG.GZ?v=2", True), (b"/view?file=log.gz", False)]
+)
+def test_a_file_whose_name_says_gzip_stays_compressed(target, stays):
+    packed = gzip.compress(TEXT)
+    _, received = exchange(request(target), response(GBK_TEXT, packed, b"Content-Encoding: x-gzip"))
+    assert received.body == (packed if stays else NOTICE.encode())

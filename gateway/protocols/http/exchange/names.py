@@ -11,7 +11,9 @@ import re
 from dataclasses import replace
 from urllib.parse import quote, unquote_to_bytes
 
+from ....charsets import Charset
 from ....charsets.ascii import is_valid_utf8
+from ....detection.labelled import rival_of_utf8
 from ....detection.prior import Trust
 from ....detection.ranking import rank
 from ....model import text_cost
@@ -65,7 +67,7 @@ def add_utf8_file_name(response: Response) -> None:
     match = _FILE_NAME.search(value)
     if match is None or _EXTENDED_NAME.search(value) or len(name := _name_in(match)) > _LONGEST_NAME:
         return
-    if _has_legacy_escapes(name):
+    if _has_legacy_escapes(name, response.link.options.decoding.charset):
         name = unquote_to_bytes(name)
     converted = name if name.isascii() else _in_utf8(name, response)
     if converted == name:
@@ -103,11 +105,13 @@ def _in_utf8(name: bytes, response: Response) -> bytes:
     return converted
 
 
-def _has_legacy_escapes(name: bytes) -> bool:
+def _has_legacy_escapes(name: bytes, named: Charset | None) -> bool:
     """Sites that were written for Internet Explorer escape the legacy bytes. But `10%CAGR` has no escape."""
     unescaped = unquote_to_bytes(name)
-    if not name.isascii() or is_valid_utf8(unescaped) or _PERCENT_SIGN.search(name):
+    if not name.isascii() or unescaped.isascii() or _PERCENT_SIGN.search(name):
         return False
+    if is_valid_utf8(unescaped):  # Most such names are meant as UTF-8, but 图片 in GBK is valid by chance.
+        return named is not None and rival_of_utf8(unescaped, (named,), truncated=False) is not None
     reading = rank(unescaped, opening=False)[0].charset.decode(unescaped)
     return text_cost(reading) + _CLEARLY_BETTER < text_cost(name.decode().replace("%", " "))
 

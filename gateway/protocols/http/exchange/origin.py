@@ -17,6 +17,7 @@ from . import fields as rules
 
 # Old CGI programs close after a Location, with no blank line. Any other such head may have been cut short.
 _UNENDED_REDIRECT = re.compile(rb"HTTP/1\.[01] 30[1-8][^\n]*+\n(?:[^\r\n][^\n]*+\n)+")
+_NAMES_GZIP = re.compile(rb"\A[^?]*\.(?:gz|svgz)(?:\?|\Z)", re.IGNORECASE)
 
 
 class Response(Content):
@@ -39,6 +40,8 @@ class Response(Content):
 
         super().__init__(link, body, fields)
         self.is_download = fields.get(b"content-disposition", b"").lower().startswith(b"attachment")
+        if b"content-encoding" in fields and _NAMES_GZIP.search(exchange.head.target):
+            self.may_change = False  # The client saves it under that name, and unpacks it later.
         #: The charset that the body is to leave in, provided that it is text.
         self.target = exchange.target if self.may_change else None
         #: It is some of a body's bytes. A range of records, such as `items 0-24/80`, is a whole text.

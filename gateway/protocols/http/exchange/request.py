@@ -127,7 +127,7 @@ def _edit_for_conversion(link: Link, exchange: Exchange) -> None:
     """Ask for a response that can be converted, and speak of cached copies as the upstream knows them."""
     fields = exchange.head.fields
     target = link.target_for(UPSTREAM)
-    if target and (b"if-none-match" in fields or b"if-match" in fields):
+    if target and (b"if-none-match" in fields or b"if-match" in fields or b"if" in fields):
         exchange.asked_tags = fields.get(b"if-none-match", b"")
         tags.strip_suffixes(fields, link.tag_suffix, browsers.is_from_a_browser(fields))
     if target is None or b"no-transform" in fields.tokens(b"cache-control"):

@@ -52,7 +52,7 @@ def strip_suffixes(fields: Fields, own: bytes, is_from_a_browser: bool) -> None:
     That is also why If-Range is left alone: the server then sends the whole.
     """
     current = (own, own + BROWSERS_COPY) if is_from_a_browser else (own,)
-    for name in (b"If-None-Match", b"If-Match"):
+    for name in (b"If-None-Match", b"If-Match", b"If"):  # The last is WebDAV's (RFC 4918 §10.4).
         tags = fields.get(name.lower(), b"")
         if _MARK in tags:
             fields.put(name, _SUFFIX.sub(lambda suffix: b"" if suffix[0] in current else suffix[0], tags))
