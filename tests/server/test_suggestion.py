@@ -11,6 +11,7 @@ from gateway.server.suggestion import suggest
 from tests.loopback import running
 from tests.net.test_attendant import passes
 from tests.process import run_here
+from tests.protocols.http.messages import request, response
 
 RUSSIAN = "Склад отправил все заказы, и касса закрыта до завтрашнего утра\n"
 JAPANESE = "明日の朝まで倉庫は閉まっています。注文はすべて発送しました\n"
@@ -203,3 +204,16 @@ async def test_what_an_open_connection_has_shown_still_counts_after_a_reload():
         assert await suggested(gateway) == {"hold": 0.5, "senders": {"127.0.0.1": "windows-1251"}}
         await gateway.carry(JAPANESE.encode("cp932"))
         assert await suggested(gateway) == {"hold": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("labelled", "due"), [("utf-8", {}), ("shift_jis", {"upstream-charset": "Shift_JIS"})]
+)
+async def test_a_page_that_is_read_by_its_label_counts_towards_a_pin(labelled, due):
+    page = response(b"text/html; charset=" + labelled.encode(), JAPANESE.encode(labelled))
+    async with running(observe="on") as gateway:
+        client, upstream = await gateway.link()
+        for answer in (page, response(b"text/csv", JAPANESE.encode("cp932"))):
+            await passes(client, upstream, request())
+            await passes(upstream, client, answer)
+        assert await suggested(gateway) == due
