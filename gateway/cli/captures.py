@@ -16,6 +16,7 @@ from ..framing.text import Plain, RecordReader
 from ..guard.datagrams import NotText, stays_as_it_is
 from ..guard.scanner import Scanner
 from ..guard.watch import Watch
+from ..protocols.datagrams import as_frame, counted_message
 
 #: A count, or the start of one at the end of the bytes.
 _COUNT = re.compile(rb"([1-9][0-9]{0,6})(?: |\Z)")
@@ -23,6 +24,8 @@ _COUNT = re.compile(rb"([1-9][0-9]{0,6})(?: |\Z)")
 _TELLING_COUNTS = 3
 #: The end of the name of a part whose peer has a port, or is a Unix socket, so that it holds no datagrams.
 _OF_A_CONNECTION = re.compile(r"(?:\.[0-9]+-[0-9]+|-[0-9]{5}|Z_unix[\w.-]*)_[0-9]+\.client\Z")
+#: The tail of a record whose datagram has a count of its own, besides the capture's.
+_COUNTED_TWICE = b"counted twice"
 
 
 def is_capture(name: str, opening: bytes, is_expected: bool) -> bool:
@@ -80,6 +83,8 @@ class _CaptureFramer(SyslogFramer):
         self._follows_syslog = match_priority(datagram) is not None
         if self._follows_syslog:
             return message_record(datagram, COUNTED)
+        if message := counted_message(datagram):
+            return message_record(message, _COUNTED_TWICE)
         try:
             stays = stays_as_it_is(datagram, Scanner(Watch(), self._charset))
         except NotText as sign:
@@ -91,4 +96,6 @@ class _CaptureFramer(SyslogFramer):
 
     def wrap(self, record: Record, text: bytes) -> bytes:
         """There is no count of 0, so a datagram that was only a BOM gets no frame."""
+        if record.tail is _COUNTED_TWICE:
+            return as_frame(as_frame(record.head + text, "count"), "count")
         return super().wrap(record, text) if text or record.head or self._is_tcp else b""

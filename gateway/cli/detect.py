@@ -11,7 +11,7 @@ examples:
 
 import argparse
 import json
-from typing import TypedDict
+from typing import BinaryIO, TypedDict
 
 from ..charsets import UTF_8, lookup
 from ..charsets.ascii import is_valid_utf8
@@ -20,6 +20,7 @@ from ..config.sources import parse_value
 from ..detection.guess import Guess
 from ..detection.ranking import rank
 from ..guard.watch import Sign
+from ..patterns import lazy
 from ..repair.repairer import Diagnosis, diagnose
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import printable
@@ -31,6 +32,9 @@ from .reading import input_names, open_input, shown_name, tell
 _LANGUAGE = ROUTE_OPTIONS["language"]
 
 MAX_READ = 1 << 20
+#: A first telling byte that is this near the end of a read is judged with the next read.
+LOOKAHEAD = 4 << 10
+_TELLING = lazy(rb"[\0\x80-\xff]|\x1b\$")
 #: Readings in a report.
 MAX_SHOWN = 5
 #: The characters in a preview, and how many of them may come before the place of interest.
@@ -58,14 +62,15 @@ def run(arguments: argparse.Namespace) -> int:
     for name in input_names(arguments.files):
         try:
             with open_input(name) as file:
-                data = file.read(MAX_READ)
+                opening = file.read(MAX_READ)
+                data, truncated = _find_evidence(opening, file)
         except OSError as error:  # A wildcard matches folders too.
             tell(name, cause_of(error))
             status = 1
             continue
-        sign = _find_sign(name, data, languages)
+        sign = _find_sign(name, opening, languages)
         is_binary = sign is not None and sign.is_binary
-        found = [] if is_binary else candidates(data, len(data) == MAX_READ, languages)
+        found = [] if is_binary else candidates(data, truncated, languages)
         damage = diagnose((lookup(found[0]["charset"]) or UTF_8).decode(data)) if found else None
         if arguments.json:
             best = {key: found[0].get(key) if found else None for key in ("charset", "confidence")}
@@ -78,6 +83,16 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{shown_name(name)}: {found[0]['charset']}")
             _print_readings(data, found, damage, sign)
     return status
+
+
+def _find_evidence(data: bytes, file: BinaryIO) -> tuple[bytes, bool]:
+    """Read on past plain ASCII, which shows nothing. Returns what to judge, and whether more may follow."""
+    truncated = len(data) == MAX_READ
+    while truncated and not _TELLING.search(data, 0, max(len(data) - LOOKAHEAD, 0)):
+        more = file.read(MAX_READ)
+        truncated = len(more) == MAX_READ
+        data = data[-2 * LOOKAHEAD :] + more
+    return data, truncated
 
 
 def _find_sign(name: str, data: bytes, languages: tuple[str, ...]) -> Sign | None:

@@ -41,12 +41,18 @@ _WIDE_BYTES = b"\0\xfe\xff"
 _OPENING = re.compile(
     rb"""
       (?P<compressed> %s )
-    | (?P<count> [0-9]+ \x20 ) (?= %s )     # Some senders count a syslog message, as on a stream.
     | [0-9]{3} | [0-9A-Fa-f]{4}             # This may be a length, or only a serial number.
     """
-    % (COMPRESSED, PRIORITY),
+    % COMPRESSED,
     re.VERBOSE,
 )
+_COUNT = re.compile(rb"([0-9]+) \x20 (?= %s )" % PRIORITY, re.VERBOSE)
+
+
+def counted_message(datagram: bytes) -> bytes | None:
+    """Some senders count a syslog message, as on a stream. Returns the message, if it has a true count."""
+    count = _COUNT.match(datagram)
+    return datagram[count.end() :] if count and count[1] == b"%d" % (len(datagram) - count.end()) else None
 
 
 class DatagramReader:
@@ -75,8 +81,8 @@ class DatagramReader:
         opening = _OPENING.match(datagram)
         if opening and opening["compressed"]:  # It is too short to be sure of having controls.
             raise NotText("a compressed syslog message")
-        if opening and opening["count"] == b"%d " % (len(datagram) - opening.end()):
-            return _counted(self._convert_syslog(datagram[opening.end() :], stats, history))
+        if message := counted_message(datagram):
+            return _counted(self._convert_syslog(message, stats, history))
         scanner = Scanner(Watch(), self._charset)
         # The guard says nothing of a length that conversion would leave true, so ASCII is no evidence.
         judge = self._numbering.stays_as_it_is if opening and not datagram.isascii() else stays_as_it_is

@@ -65,3 +65,8 @@ def test_a_connections_line_may_start_with_its_own_length(convert, peer, due):
     name = f"tills_20270105T093012.418207Z_{peer}_0001.client"
     Path(name).write_bytes("6 чеков\n".encode("cp1251"))
     assert convert(f"--charset cp1251 {name}").output.decode() == f"{due} чеков\n"
+
+
+def test_a_datagram_with_a_count_of_its_own_keeps_both_true(convert):
+    legacy, modern = (capture([capture(TEXTS[:1], codec), *TEXTS], codec) for codec in ("cp1251", "utf-8"))
+    assert convert("--charset cp1251", legacy) == (0, modern, "")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gateway.cli.detect import candidates
+from gateway.cli.detect import MAX_READ, candidates
 from tests.detection.texts import KOREAN, RUSSIAN, encoded
 from tests.process import run, run_here
 
@@ -81,3 +81,8 @@ def test_text_that_convert_refuses_is_pointed_out(detect):
 
 def test_a_language_tips_the_ranking(detect):
     assert detect(b"\xe8\xe4\xe8", "--language", "ar").split()[4] == "ولو"
+
+
+@pytest.mark.parametrize("size", [MAX_READ - 1, MAX_READ, 3 * MAX_READ + 100])
+def test_it_reads_on_past_plain_ascii(detect, size):
+    assert detect((b"1,ok\n" * size)[-size:] + encoded(RUSSIAN, "koi8-r")).startswith("in: KOI8-R\n")
