@@ -78,14 +78,14 @@ class Attendant:
         if self._recordings:
             self._journal.runtime.captures.add(self._recordings[side], data)
         if self._options:
-            relay = self._reconfigure(relay, self._options, now)
+            relay = self._reconfigure(relay, self._options, side, now)
         if self._silent and side is CLIENT:
             self._records += relay.count_records(data)
         return relay
 
-    def _reconfigure(self, relay: Relay, options: RouteOptions, now: float) -> Relay:
+    def _reconfigure(self, relay: Relay, options: RouteOptions, side: Side, now: float) -> Relay:
         client = relay.client._replace(histories=self._journal.histories(now))
-        is_settled = relay.reconfigure(options, client, now - self._heard)
+        is_settled = relay.reconfigure(options, client, now - self._heard, side)
         self.offer(None if is_settled else options, now)
         return relay.successor() if isinstance(relay, Observer) else relay
 

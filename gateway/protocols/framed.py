@@ -100,7 +100,7 @@ class FramedRelay(StreamRelay):
             streams.append(Stream(stage, self.stats[side], decoding.hold))
         return streams
 
-    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
         if is_taken := options.converts_like(self.options) or self._change_charsets(options, client):
             self.adopt(options, client)
         return is_taken

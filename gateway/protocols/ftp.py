@@ -19,7 +19,7 @@ from ..patterns import lazy
 from ..stream.encoding import EncodeBack
 from ..stream.guarded import TextStream
 from ..stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper, drain
-from .relay import CLIENT, UPSTREAM, Client, RouteOptions
+from .relay import CLIENT, UPSTREAM, Client, RouteOptions, Side
 from .text import TextRelay
 
 #: A longer command is passed on in pieces.
@@ -127,7 +127,7 @@ class FtpRelay(TextRelay):
     def is_one_way(self, has_silent_upstream: bool) -> bool:
         return False
 
-    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
         return True  # A session keeps what it has agreed.
 
     def open_streams(self) -> Sequence[TextStream]:

@@ -170,7 +170,7 @@ class Observer(Relay):
             return False
         return copy.is_at_rest() or (copy.gives_way_at() is not None and not self._ended)
 
-    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
         """If the route is no longer observed, the copy takes over where it holds nothing back."""
         copy = self._copy
         if copy is None or self._ended:
@@ -179,7 +179,7 @@ class Observer(Relay):
             is_busy = self._is_behind or any(self._kept) or any(map(copy.pending, SIDES))
             if is_busy or not (copy.is_at_rest() or copy.is_one_way(has_silent_upstream=True)):
                 return False
-        return copy.reconfigure(options, client, silence)
+        return copy.reconfigure(options, client, silence, speaker)
 
     def successor(self) -> Relay:
         """The relay that is to have the next packet."""

@@ -248,8 +248,8 @@ class Relay(ABC):
         """How many of the bytes that `side` has sent it has given nothing for."""
         return 0
 
-    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
-        """Take a reload's options, after so long a `silence`. Returns False to be asked again later."""
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
+        """Take a reload's options, as `speaker` ends so long a `silence`. Returns False to be asked again."""
         return True
 
     def adopt(self, options: RouteOptions, client: Client) -> None:

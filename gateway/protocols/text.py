@@ -69,12 +69,14 @@ class TextRelay(StreamRelay):
         self._is_in_record = data[-1] not in RECORD_ENDS
         return len(ends)
 
-    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
         # Under a sign no byte of this connection may change.
         if self.watch.sign or any(map(_describes_itself, self.streams)):
             return True
         converts_alike = options.converts_like(self.options)
-        is_between_records = all(each.is_between_records for each in self.streams)
+        # A record with no end mark, such as an ACK or a prompt, is over once the other side answers it.
+        own, other = self.streams[speaker], self.streams[OTHER[speaker]]
+        is_between_records = own.is_empty and other.is_empty and own.has_ended_its_record(other)
         is_pause = is_between_records and silence >= self.options.decoding.hold
         if not is_pause and not (converts_alike and options.is_observed == self.options.is_observed):
             return False
@@ -223,7 +225,7 @@ class _Resumed(Relay):
     def pending(self, side: Side) -> int:
         return self._relay.pending(side)
 
-    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
         return False
 
     def closed(self) -> None:

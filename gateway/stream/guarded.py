@@ -77,9 +77,9 @@ class TextStream(Stream):
         if is_at_rest and not (charset and charset.stateful):
             self.more = False
 
-    @property
-    def is_between_records(self) -> bool:
-        return self.is_empty and self._last_byte in RECORD_ENDS
+    def has_ended_its_record(self, other: Stream) -> bool:
+        """Whether its last byte ends one, or else the `other` direction has spoken since."""
+        return self._last_byte in RECORD_ENDS or other._heard > self._heard
 
     @property
     def may_open_another_protocol(self) -> bool:

@@ -308,7 +308,7 @@ def test_after_a_reload_a_mark_is_looked_for_in_the_new_charset(unfinished):
     dialogue = Dialogue(FRAMED, route("delimited:7c", "cp1252"))
     relay = dialogue.relay
     dialogue.send(CLIENT, b"a|" + unfinished)
-    assert relay.reconfigure(route("delimited:7c", "sjis"), relay.client, 0.0)
+    assert relay.reconfigure(route("delimited:7c", "sjis"), relay.client, 0.0, CLIENT)
     dialogue.play([(CLIENT, "ポ|".encode("cp932")), (UPSTREAM, "ポ|".encode())])
     assert dialogue.got(UPSTREAM) == b"a|" + unfinished + "ポ|".encode()
     assert dialogue.got(CLIENT) == "ポ|".encode("cp932")
@@ -357,7 +357,7 @@ def test_a_short_record_that_outgrows_its_length_counts_as_undelivered():
 def test_replies_that_cannot_be_followed_do_not_keep_a_reload_from_the_records():
     dialogue = Dialogue(FRAMED, route(U16, "auto")).play([(UPSTREAM, b"\0\2o")])
     relay = dialogue.relay
-    assert relay.reconfigure(route(U16, "cp1250"), relay.client, 0.0)
+    assert relay.reconfigure(route(U16, "cp1250"), relay.client, 0.0, CLIENT)
     dialogue.play([(UPSTREAM, b"k"), (CLIENT, framed(U16, b"\xb3"))])
     assert (dialogue.got(UPSTREAM), dialogue.got(CLIENT)) == (framed(U16, "ł".encode()), framed(U16, b"ok"))
     assert "until it reconnects" in dialogue.stats[UPSTREAM].last_warning

@@ -171,7 +171,7 @@ def test_a_last_letter_that_could_start_utf8_is_not_lost(ending):
 
 def test_half_a_character_outlasts_a_pause_and_a_reload_and_is_a_fault_at_the_end():
     dialogue = Dialogue(SyslogRelay, plan("gbk")).play([(CLIENT, b"<14>\xd6"), 30])
-    assert not dialogue.relay.reconfigure(plan("big5"), dialogue.relay.client, 30)
+    assert not dialogue.relay.reconfigure(plan("big5"), dialogue.relay.client, 30, CLIENT)
     dialogue.play([(CLIENT, b"\xd0\xd6"), 30, (CLIENT, CLOSE)])
     assert (dialogue.got(UPSTREAM), dialogue.stats[CLIENT].invalid) == ("<14>中\ufffd".encode(), 1)
 

@@ -406,7 +406,7 @@ def test_a_reload_while_a_message_is_read_does_not_change_the_charset_of_its_rep
     dialogue.blocked = {UPSTREAM}
     dialogue.send(CLIENT, block(message("BIG-5", "醫院檢查報告\rOBX|1|ED|||" + "QUJD" * 16000), "big5"))
     assert dialogue.relay.pull(UPSTREAM, dialogue.now) == b""
-    dialogue.relay.reconfigure(plan("windows-1251"), dialogue.relay.client, 0)
+    dialogue.relay.reconfigure(plan("windows-1251"), dialogue.relay.client, 0, CLIENT)
     dialogue.blocked = set()
     dialogue.settle()
     dialogue.send(UPSTREAM, block(message(UTF8, "醫院", answers="1")))

@@ -123,3 +123,13 @@ def test_where_there_is_no_reset_a_record_that_was_cut_ends_in_a_mark(sent, show
 def test_a_reset_delivers_what_detection_held():
     script = [(CLIENT, "Введите пароль".encode("cp1251")), (CLIENT, RESET)]
     assert replay(TextRelay, plan(), script).events[UPSTREAM] == ["Введите пароль".encode(), RESET]
+
+
+@pytest.mark.parametrize(
+    ("record", "answer", "is_taken"),
+    [(b"1\n", b"\x06", True), (b"1\x03", b"OK\r\n> ", True), (b"1", b"OK", True), (b"1", b"", False)],
+)
+def test_a_reload_is_taken_after_a_record_that_has_ended_or_has_been_answered(record, answer, is_taken):
+    script = [(CLIENT, record), 1, *([(UPSTREAM, answer)] if answer else []), 1]
+    relay = Dialogue(TextRelay, plan("gbk")).play(script).relay
+    assert relay.reconfigure(plan("shift_jis"), relay.client, 1, CLIENT) == is_taken

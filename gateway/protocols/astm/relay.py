@@ -130,7 +130,7 @@ class AstmRelay(Relay):
         is_busy = any(peer.transfer or peer.has_bid or peer.outbox or peer.buffer for peer in self._peers)
         return not (is_busy or self._is_cut)
 
-    def reconfigure(self, options: RouteOptions, client: Client, silence: float) -> bool:
+    def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
         if not self.is_at_rest():
             return False
         converts_alike = options.converts_like(self.options)
