@@ -17,7 +17,7 @@ from ..stream.stage import END, Urgency, steps
 from ..telemetry.stats import Reason, Stats
 from .converter import PIECE, Converter, Work, is_quick
 from .framer import FramingError, Record, cut
-from .text import RecordReader
+from .text import RecordReader, RecordWriter
 
 _PADDING = re.compile(rb"  +")
 
@@ -35,6 +35,7 @@ class ColumnReader(Converter):
         #: That reading has stats of its own, or each fault would count twice.
         self._judged = Stats()
         self._judge = to_utf8(replace(reader.decoding, repair=None), self._judged, reader.history)
+        reader.route = self._judge  # Replies follow its verdicts.
 
     def convert(self, record: Record, urgency: Urgency) -> Iterator[bytes]:
         sources = [record.text[start:end] for start, end in self._bounds]
@@ -68,15 +69,22 @@ class ColumnReader(Converter):
 class ColumnWriter(Converter):
     """From columns of so many characters to columns of as many bytes."""
 
-    def __init__(self, widths: tuple[int, ...], charset: Charset, stats: Stats) -> None:
-        super().__init__(stats)
+    def __init__(self, widths: tuple[int, ...], plain: RecordWriter) -> None:
+        super().__init__(plain.stats)
         self._widths = widths
-        self._stage = EncodeBack(charset, stats, compose=True)
-        self._space = charset.encode(" ")
-        self.is_cheap = is_quick(charset)
-        stats.charset = UTF_8
+        self._target = plain.target
+        self._stage: EncodeBack | None = None
 
     def convert(self, record: Record, urgency: Urgency) -> Iterator[bytes]:
+        charset = self._target()
+        if charset is None:  # The legacy side has yet to show its charset.
+            yield record.text
+            return
+        if self._stage is None or self._stage.legacy_charset is not charset:
+            self._stage = EncodeBack(charset, self.stats, compose=True)
+            self._space = charset.encode(" ")
+            self.is_cheap = is_quick(charset)
+            self.stats.charset = UTF_8
         characters = record.text.decode(errors="surrogateescape")
         start = 0
         for number, width in enumerate(self._widths, 1):

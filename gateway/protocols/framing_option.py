@@ -26,6 +26,5 @@ class FramingOptionRelay(FramedRelay):
         if widths := self.options.framing.widths:
             if isinstance(plain, RecordReader):
                 return ColumnReader(widths, plain)
-            charset = self.options.decoding.charset
-            return ColumnWriter(widths, charset, plain.stats) if charset else None
+            return ColumnWriter(widths, plain)
         return MessageOrTextConverter(self.options, plain.stats, sender, plain, self.unanswered)

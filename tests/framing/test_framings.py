@@ -2,6 +2,7 @@
 
 import struct
 import unicodedata
+from dataclasses import replace
 from functools import reduce
 from operator import xor
 
@@ -223,6 +224,13 @@ def test_detected_columns_share_one_verdict_and_replies_pass_untouched():
     dialogue = replay(FRAMED, route("fixed:12,12,1,1", "auto"), script)
     assert (dialogue.got(UPSTREAM), dialogue.got(CLIENT)) == (row.encode(), "да".encode())
     assert dialogue.stats[CLIENT].charset is lookup("koi8-r")
+
+
+def test_replies_are_encoded_into_columns_of_the_detected_charset_if_asked():
+    legacy, modern = "Смирнова    Екатерина   \n".encode("koi8-r"), "Смирнова    Екатерина   \n".encode()
+    options = replace(route("fixed:12,12,1", "auto"), encode_back=True)
+    dialogue = replay(FRAMED, options, [(UPSTREAM, modern), (CLIENT, legacy), (UPSTREAM, modern)])
+    assert dialogue.got(CLIENT) == modern + legacy
 
 
 def test_a_character_that_was_cut_to_fit_does_not_change_the_verdict():
