@@ -131,6 +131,8 @@ NOT_TEXT = {
     "tar": (tar_of(NAME), "binary"),
     "an Office file": (bytes.fromhex("d0cf11e0a1b11ae1") + bytes(16), "Office"),
     "a file after a command": (b"STORE logo\r\n\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "PNG"),
+    "an underline in a job with no reset": (b"Thanks\n\x1b!\x80Total\n", "print commands"),
+    "a position in a job with no reset": (b"Thanks\n\x1b$\xc8\0Total\n", "print commands"),
     "a raster": (b"\x1b@Thanks\n\x1dv0\0\1\0\2\0\xf0\x0f", "control"),
     "ISO-2022-JP in a frame": (b'0008\x1b$B$"\x1b(B', "--framing length:decimal4 "),
 }
