@@ -130,6 +130,12 @@ class Scanner(Window):
         may_have_lengths = any(not chain.format.is_unlikely for chain in chains)
         return may_have_lengths or any(tally.points > 0 for tally in self._tallies)
 
+    @property
+    def may_be_inside_a_frame(self) -> bool:
+        """Whether a length, a check or a command of the latest bytes may reach into the next."""
+        is_open = any(tally.open_from is not None for tally in self._tallies)
+        return bool(is_open or self._lengths or self._tails or self._print_job)
+
     def _draws_by(self, offset: int) -> bool:
         """Whether a colour code has come by then. The packet may go on, but what follows must not count."""
         return self._controls is not None and self._controls.art_from <= offset

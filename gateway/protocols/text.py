@@ -74,9 +74,7 @@ class TextRelay(StreamRelay):
         if self.watch.sign or any(map(_describes_itself, self.streams)):
             return True
         converts_alike = options.converts_like(self.options)
-        # A record with no end mark, such as an ACK or a prompt, is over once the other side answers it.
-        own, other = self.streams[speaker], self.streams[OTHER[speaker]]
-        is_between_records = own.is_empty and other.is_empty and own.has_ended_its_record(other)
+        is_between_records = all(self.streams[side].is_between_records(side is not speaker) for side in SIDES)
         is_pause = is_between_records and silence >= self.options.decoding.hold
         if not is_pause and not (converts_alike and options.is_observed == self.options.is_observed):
             return False

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 
 #: Output is gathered up to this size, which a record of 4 KiB does not reach however it grows.
 MAX_GATHERED = 1 << 14
+_ACK_AND_NAK = b"\x06\x15"
 _CUT_SHORT = "\ufffd".encode()
 
 
@@ -77,9 +78,13 @@ class TextStream(Stream):
         if is_at_rest and not (charset and charset.stateful):
             self.more = False
 
-    def has_ended_its_record(self, other: Stream) -> bool:
-        """Whether its last byte ends one, or else the `other` direction has spoken since."""
-        return self._last_byte in RECORD_ENDS or other._heard > self._heard
+    def is_between_records(self, is_answered: bool) -> bool:
+        """An ACK or a prompt has no end mark, so it is over only once it `is_answered`."""
+        if not self.is_empty or self._last_byte in RECORD_ENDS:
+            return self.is_empty
+        charset = self.stage.legacy_charset
+        has_state = (charset and charset.stateful) or (self.scanner and self.scanner.may_be_inside_a_frame)
+        return is_answered and (self._last_byte in _ACK_AND_NAK or not has_state)
 
     @property
     def may_open_another_protocol(self) -> bool:

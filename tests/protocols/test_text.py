@@ -4,7 +4,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from gateway.charsets import UTF_8, Faults, Policy, lookup
 from gateway.protocols.relay import CLIENT, OTHER, SIDES, UPSTREAM
-from gateway.protocols.text import TextRelay
+from gateway.protocols.text import AutoRelay, TextRelay
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
 from tests.wire_bytes import mostly_valid
 
@@ -126,10 +126,18 @@ def test_a_reset_delivers_what_detection_held():
 
 
 @pytest.mark.parametrize(
-    ("record", "answer", "is_taken"),
-    [(b"1\n", b"\x06", True), (b"1\x03", b"OK\r\n> ", True), (b"1", b"OK", True), (b"1", b"", False)],
+    ("label", "record", "answer", "speaker", "is_taken"),
+    [
+        ("gbk", b"sale\n", b"\x06", CLIENT, True),
+        ("gbk", b"sale\x03", b"OK\r\n> ", CLIENT, True),
+        ("gbk", b"sale\n", b"Accep", UPSTREAM, False),
+        ("gbk", b"sa", b"Go on\n", CLIENT, False),
+        ("gbk", b"0030", b"", UPSTREAM, False),
+        ("gbk", b"The first line of the day\n\x02sa", b"", UPSTREAM, False),
+        ("iso-2022-jp", b"The first line of the day\n\x1b$B45<T", b"", UPSTREAM, False),
+    ],
 )
-def test_a_reload_is_taken_after_a_record_that_has_ended_or_has_been_answered(record, answer, is_taken):
+def test_a_reload_is_taken_only_after_a_record_or_an_answer(label, record, answer, speaker, is_taken):
     script = [(CLIENT, record), 1, *([(UPSTREAM, answer)] if answer else []), 1]
-    relay = Dialogue(TextRelay, plan("gbk")).play(script).relay
-    assert relay.reconfigure(plan("shift_jis"), relay.client, 1, CLIENT) == is_taken
+    relay = Dialogue(AutoRelay, plan(label)).play(script).relay
+    assert relay.reconfigure(plan("shift_jis"), relay.client, 1, speaker) == is_taken
