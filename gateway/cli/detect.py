@@ -14,13 +14,12 @@ import json
 from typing import BinaryIO, TypedDict
 
 from ..charsets import UTF_8, lookup
-from ..charsets.ascii import is_valid_utf8
+from ..charsets.ascii import ESCAPE, is_valid_utf8
 from ..config.settings import ROUTE_OPTIONS, Route
 from ..config.sources import parse_value
 from ..detection.guess import Guess
 from ..detection.ranking import rank
 from ..guard.watch import Sign
-from ..patterns import lazy
 from ..repair.repairer import Diagnosis, diagnose
 from ..telemetry.errors import cause_of
 from ..telemetry.logs import printable
@@ -34,7 +33,8 @@ _LANGUAGE = ROUTE_OPTIONS["language"]
 MAX_READ = 1 << 20
 #: A first telling byte that is this near the end of a read is judged with the next read.
 LOOKAHEAD = 4 << 10
-_TELLING = lazy(rb"[\0\x80-\xff]|\x1b\$")
+#: An endless pipe gets its answer after so much plain ASCII.
+MAX_SKIPPED = 1 << 30
 #: Readings in a report.
 MAX_SHOWN = 5
 #: The characters in a preview, and how many of them may come before the place of interest.
@@ -88,7 +88,10 @@ def run(arguments: argparse.Namespace) -> int:
 def _find_evidence(data: bytes, file: BinaryIO) -> tuple[bytes, bool]:
     """Read on past plain ASCII, which shows nothing. Returns what to judge, and whether more may follow."""
     truncated = len(data) == MAX_READ
-    while truncated and not _TELLING.search(data, 0, max(len(data) - LOOKAHEAD, 0)):
+    for _ in range(MAX_SKIPPED // MAX_READ):
+        start = data[:-LOOKAHEAD]
+        if not (truncated and start.isascii()) or 0 in start or (ESCAPE in start and b"\x1b$" in start):
+            break
         more = file.read(MAX_READ)
         truncated = len(more) == MAX_READ
         data = data[-2 * LOOKAHEAD :] + more
