@@ -66,9 +66,17 @@ def test_a_bomb_is_inflated_only_as_fast_as_it_is_pulled():
 
 
 @pytest.mark.parametrize(
-    ("target", "stays"), [(b"/log.txt.gz", True), (b"/LOG.GZ?v=2", True), (b"/view?file=log.gz", False)]
+    ("target", "media", "stays"),
+    [
+        (b"/log.txt.gz", b"text/plain", True),
+        (b"/LOG.GZ?v=2", b"text/plain", True),
+        (b"/index.html.gz", b"text/html", True),
+        (b"/view?file=log.gz", b"text/plain", False),
+        (b"/wiki/File:Backup.tar.gz", b"text/html", False),
+    ],
 )
-def test_a_file_whose_name_says_gzip_stays_compressed(target, stays):
+def test_a_file_whose_name_says_gzip_stays_compressed(target, media, stays):
     packed = gzip.compress(TEXT)
-    _, received = exchange(request(target), response(GBK_TEXT, packed, b"Content-Encoding: x-gzip"))
+    answer = response(media + b"; charset=gbk", packed, b"Content-Encoding: x-gzip")
+    _, received = exchange(request(target), answer)
     assert received.body == (packed if stays else NOTICE.encode())

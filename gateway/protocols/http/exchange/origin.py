@@ -8,7 +8,7 @@ import re
 from ...relay import UPSTREAM
 from ..allow_list import REFUSAL
 from ..content.body import Content
-from ..content.media import Kind
+from ..content.media import PAGES, Kind
 from ..link import Exchange, Link, Steps
 from ..state import AWAITED, BEGUN, OWES_CONTINUE, TO_REPEAT
 from ..wire.framing import Body, body_of, stated_length
@@ -17,7 +17,8 @@ from . import fields as rules
 
 # Old CGI programs close after a Location, with no blank line. Any other such head may have been cut short.
 _UNENDED_REDIRECT = re.compile(rb"HTTP/1\.[01] 30[1-8][^\n]*+\n(?:[^\r\n][^\n]*+\n)+")
-_NAMES_GZIP = re.compile(rb"\A[^?]*\.(?:gz|svgz)(?:\?|\Z)", re.IGNORECASE)
+#: The path of a compressed file. A page under such a path is mostly about the file, as in a wiki.
+_NAMES_GZIP = re.compile(rb"[^?]*?(?P<page>\.html?)?\.(?:gz|svgz)(?:\?|\Z)", re.IGNORECASE)
 
 
 class Response(Content):
@@ -40,8 +41,9 @@ class Response(Content):
 
         super().__init__(link, body, fields)
         self.is_download = fields.get(b"content-disposition", b"").lower().startswith(b"attachment")
-        if b"content-encoding" in fields and _NAMES_GZIP.search(exchange.head.target):
-            self.may_change = False  # The client saves it under that name, and unpacks it later.
+        if b"content-encoding" in fields and (name := _NAMES_GZIP.match(exchange.head.target)):
+            # The client saves it under that name, and unpacks it later.
+            self.may_change &= self.media.kind in PAGES and not name["page"]
         #: The charset that the body is to leave in, provided that it is text.
         self.target = exchange.target if self.may_change else None
         #: It is some of a body's bytes. A range of records, such as `items 0-24/80`, is a whole text.
