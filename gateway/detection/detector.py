@@ -22,6 +22,7 @@ from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
 from .guess import Guess, Query, ranked, reweigh
 from .history import SENDER_WEIGHT, STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
+from .jumbles import MOST_CONFIDENCE
 from .legacy import LegacyCharset
 from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
@@ -303,7 +304,7 @@ class Detector:
             return Verdict(label.charset, clear=-margin >= utf8.UTF8_MARGIN)
         if label and label.is_stated and rivals == (UTF_8,) and not self.has_verdict:
             better = labelled.rival_of_utf8(records, self.prior.fallbacks, truncated)
-            return Verdict(better or UTF_8, clear=True)
+            return Verdict(better, False, MOST_CONFIDENCE) if better else Verdict(UTF_8, clear=True)
         if rivals:
             margin, rival = utf8.utf8_margin(records, rivals, truncated)
             # The habit counts for much in a stream of legacy text, and for nothing just after some UTF-8.

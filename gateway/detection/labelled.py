@@ -11,19 +11,21 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ..charsets import UTF_8, UTF_16BE, UTF_16LE, Charset, SingleByte, marked_by_bom
-from ..charsets.ascii import ASCII_BYTES, ESCAPE, is_valid_utf8
+from ..charsets.ascii import ASCII_BYTES, ESCAPE, first_high, is_valid_utf8
 from ..model import text_cost
 from ..model.alphabet import UNITS
 from ..model.prices import model
 from .doubt import find_utf8_record, is_latin, looks_misread
 from .guess import Guess
-from .history import Weights
+from .history import SenderHistory, Weights
+from .jumbles import are_names
 from .prior import Label, Prior, Trust
 from .priors import own_languages
 from .records import Lead
 from .sample import sample
 from .screens import LegacyScreen
-from .utf8 import SOUND_PER_FAULT, best_word_margin, is_surely_utf8
+from .usage import with_text, with_utf8
+from .utf8 import SOUND_PER_FAULT, best_word_margin
 from .verdict import CLEAR_MARGIN, Verdict, margin_of
 
 #: The weight of a label, and of a fallback such as the named charset. So a default label yields to that when
@@ -45,9 +47,6 @@ TEXT_COST = 7.5
 #: Among dozens of charsets, one will make something of a few damaged bytes. They must read as a word.
 FEW_BYTES = 8
 WORD_COST = 5.5
-#: By so much another script must beat a few letters that are usual under a default label. `äöü` trails by 7
-#: to 11. Of 2,251 real records under a false default, 69 are misread with no margin, and 79 with one of 15.
-OTHER_SCRIPT_MARGIN = 12.0
 #: Letters are unusual if they cost this much more than those of a language do: for each, and in all.
 UNUSUAL_FOR_EACH = 0.4
 UNUSUAL_IN_ALL = 4.0
@@ -55,8 +54,8 @@ UNUSUAL_IN_ALL = 4.0
 _STRANGE_COST = 12.0
 #: KOI8-R and windows-1251 have each other's capitals for their small letters.
 _CAPITAL_COST = 0.8
-#: So much of a large body in UTF-8 nearly always shows that it is.
-_OPENING = 4 << 10
+#: So many bytes of valid UTF-8 are searched for a sign that it is valid only by chance.
+_FIRST_WORDS = 48
 _BESIDE_ASCII_LETTER = re.compile(rb"[a-z][\xc0-\xff]")
 #: A character of UTF-8, whole or not, that follows another or comes before an ellipsis.
 _MAY_BE_CUT = re.compile(rb"[\xc2-\xf4] (?: (?<=[\x80-\xbf].) [\x80-\xbf]* | [\x80-\xbf]* \.\. )", re.VERBOSE)
@@ -75,32 +74,46 @@ def passes_unquestioned(prior: Prior, label: Label, data: bytes, truncated: bool
     return find_utf8_record(data, at_record_start=True)[0] == len(data)
 
 
-def decode_if_plain(prior: Prior, text: bytes) -> bytes | None:
+def decode_if_plain(prior: Prior, text: bytes, history: SenderHistory | None = None) -> bytes | None:
     """A whole text as UTF-8, if each of its records would pass unquestioned.
 
-    This saves going through them.
+    This saves going through them. Its sender's `history` learns the charset, as it would from a verdict.
     """
     label = prior.label
     if label is None or not label.charset.ascii_compatible or marked_by_bom(text) or ESCAPE in text:
         return None
     if text.isascii():
         return text
+    history = None if prior.named else history
     if label.charset is UTF_8:
-        is_plain = is_valid_utf8(text) and not rival_of_utf8(text, prior.fallbacks, truncated=False)
-        return text if is_plain else None
+        if not is_valid_utf8(text) or rival_of_utf8(text, prior.fallbacks, truncated=False):
+            return None
+        if history:
+            history.usage = with_utf8(history.usage)
+        return text
     if _is_questioned(prior, label, text, is_whole=True):
         return None
     converted, used, _ = LegacyScreen(label.charset).convert(text, Lead(), final=True)
-    return converted if used == len(text) else None
+    if used < len(text):
+        return None
+    if history:
+        start = first_high(text)
+        history.usage = with_text(history.usage, label.charset, "", text[start : start + 4 * AMPLE])
+    return converted
 
 
 def rival_of_utf8(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) -> Charset | None:
     """Which of `rivals` beats a label of UTF-8 over `valid` bytes. PHP gives that label to GBK's 未知."""
-    if not rivals or valid.isascii() or is_surely_utf8(valid[:_OPENING]):
+    if not rivals:
         return None
-    # Each word has to say so alone. Between quotes, even ¥ reads far better as 楼.
-    legacy = (each for each in rivals if each is not UTF_8)
-    return next((each for each in legacy if best_word_margin(valid, each, truncated) <= -LABEL_WEIGHT), None)
+    # Only a word that is in no one alphabet shows the label to be false. Between quotes, the model would
+    # rather read even ¥ as 楼.
+    start = first_high(valid)
+    first_words = valid[max(start - 1, 0) : start + _FIRST_WORDS]
+    for rival in rivals:
+        if are_names(first_words, rival) and best_word_margin(valid, rival, truncated) <= -LABEL_WEIGHT:
+            return rival
+    return None
 
 
 def _is_questioned(prior: Prior, label: Label, data: bytes, is_whole: bool) -> bool:
@@ -193,7 +206,7 @@ def weigh_label(
     elif is_believed:
         overruled = len(high) >= AMPLE and own is not None and _is_overwhelming(best, own, data)
     else:
-        overruled = best.charset in prior.fallbacks or _reads_as_text(best, own, high, label)
+        overruled = best.charset in prior.fallbacks or _reads_as_text(best, high, label)
     if overruled:
         return Verdict(best.charset, is_clear, best.confidence, guesses)
     if own and label.trust is Trust.DEFAULT:
@@ -214,23 +227,16 @@ def _is_overwhelming(best: Guess, own: Guess, data: bytes) -> bool:
     return gain >= OVERWHELMING_FOR_ACCENTS * share_outside_ascii and best.cost_per_byte <= FLUENT_COST
 
 
-def _reads_as_text(guess: Guess, own: Guess | None, high: bytes, label: Label) -> bool:
-    """Whether `guess` is good enough to beat a doubtful label, whose `own` reading may be out of the race."""
-    if len(set(high)) < FEW_BYTES:
-        if label.trust is Trust.DECLARED:
-            return guess.confidence >= 0.9 and guess.cost_per_byte <= WORD_COST
-        if label.is_stated and not is_latin(guess.charset) and _is_odd_but_at_home(guess, own, high, label):
-            return False
+def _reads_as_text(guess: Guess, high: bytes, label: Label) -> bool:
+    kinds = set(high)
+    if len(kinds) < FEW_BYTES and label.trust is Trust.DECLARED:
+        return guess.confidence >= 0.9 and guess.cost_per_byte <= WORD_COST
+    # The model expects no run of symbols, so it would rather read `£££` as ггг.
+    is_runs = len(kinds) < FEW_BYTES and all(high.count(byte) > 2 for byte in kinds)
+    is_ornament = is_runs and not label.charset.decode(high).strip(_COMMON_SYMBOLS)
+    if is_ornament and label.is_stated and not is_latin(guess.charset):
+        return False
     return guess.confidence > 0.5 and guess.cost_per_byte <= TEXT_COST
-
-
-def _is_odd_but_at_home(rival: Guess, own: Guess | None, high: bytes, label: Label) -> bool:
-    """`£££` is no word, and nor is `äöü`, so the model prefers ггг and дць. But the label explains them."""
-    text = label.charset.decode(high)
-    if not text.strip(_COMMON_SYMBOLS):
-        return len(set(text)) < len(text)
-    is_close = own is not None and own.cost - rival.cost < OTHER_SCRIPT_MARGIN
-    return is_close and len(high) > 2 and not _looks_wrong(high, label.charset)
 
 
 def check_wide_label(charset: Charset, opening: bytes, truncated: bool) -> Charset:

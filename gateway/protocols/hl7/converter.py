@@ -221,7 +221,8 @@ class MessageConverter(Converter):
         if stated:
             prior = reader.decoding.prior(reader.history, self._trusted(stated, message))
             meant = self._meanings.get(stated.charset, stated.charset)
-            text = decode_if_plain(prior, shown or message[0]) if meant is stated.charset else None
+            sample = shown or message[0]
+            text = decode_if_plain(prior, sample, reader.history) if meant is stated.charset else None
             if text is None:
                 prior = _with_rival(prior, stated.charset, meant)
             elif len(message) == 1 and not reader.decoding.repair:

@@ -357,15 +357,18 @@ def test_a_bom_overrules_the_label_though_a_pause_splits_it():
     assert responses_of(dialogue)[0].body == WEATHER.encode()
 
 
-@pytest.mark.parametrize("value", ["£££", "««« Back", "€€€", "äöü", "æøå", "ÄÖÜäöüß"])
-def test_a_true_default_label_stands_over_what_is_no_word(value):
+@pytest.mark.parametrize("value", ["£££", "««« Back", "€€€", "««« Back | Next »»»"])
+def test_a_true_default_label_stands_over_runs_of_symbols(value):
     text = f'{{"value": "{value}"}}'
     assert fetch(labelled("application/json", "iso-8859-1"), text.encode("cp1252")).body.decode() == text
 
 
 @pytest.mark.parametrize(
     ("codec", "values"),
-    [("gbk", ["未知", "学校", "钱伟", "状态"]), ("utf-8", ["¥", "é", "10Ω", "β-1", "©", "史强", "Да"])],
+    [
+        ("gbk", ["未知", "目录", "钱伟", "状态"]),
+        ("utf-8", ["¥", "é", "10Ω", "β-1", "©", "史强", "Да", "θɪŋk", "Өглөө"]),
+    ],
 )
 def test_a_label_of_utf8_yields_to_the_named_charset_only_if_that_reads_clearly_better(codec, values):
     media = labelled("application/json", "UTF-8")

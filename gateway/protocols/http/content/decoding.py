@@ -18,11 +18,9 @@ from itertools import islice
 from ....charsets import UTF_8, Charset
 from ....charsets.ascii import first_high, is_valid_utf8
 from ....detection.declarations import VCARD
-from ....detection.history import SenderHistory
 from ....detection.labelled import decode_if_plain
 from ....detection.prior import Label, Prior, Trust
 from ....detection.relabeller import Relabeller
-from ....detection.usage import with_text, with_utf8
 from ....stream.detecting import Detecting
 from ....stream.labels import Relabelling
 from ....stream.options import DecodeOptions
@@ -52,8 +50,6 @@ _LIGHT_STEP = range(128, 8 << 10)
 _STEPS_IN_ONE = 8
 #: So many bytes of legacy text are seldom valid as UTF-8.
 _WORD = 16
-#: So much of a labelled body stands for the letters that its sender uses.
-_SAMPLE = 256
 
 
 @lru_cache(maxsize=64)
@@ -175,21 +171,10 @@ class BodyDecoder(Stage):
         # Only the detector can say which to pin, of a default and a second word on the charset.
         if self._is_pinned and prior.fallbacks and label.trust is Trust.DEFAULT:
             return None
-        text = decode_if_plain(prior, body)
+        text = decode_if_plain(prior, body, self._history)
         if text is not None:
             self._charset = self._stats.charset = label.charset
-            if self._history and not (prior.named or body.isascii()):
-                self._note_usage(self._history, label.charset, body)
         return text
-
-    @staticmethod
-    def _note_usage(history: SenderHistory, charset: Charset, body: bytes) -> None:
-        """As the detector would, so that no pin is suggested which this body contradicts."""
-        if charset is UTF_8:
-            history.usage = with_utf8(history.usage)
-        else:
-            start = first_high(body)
-            history.usage = with_text(history.usage, charset, "", body[start : start + _SAMPLE])
 
     def _open_reader(self) -> Stage:
         media = self._media
