@@ -10,12 +10,17 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..charsets import UTF_8, Charset, SingleByte
+from ..charsets import UTF_8, Charset, SingleByte, lookup
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from .priors import AUTO, STRAY_LANGUAGE, own_languages
 
 #: With fewer bytes outside ASCII, a text's language is a guess. `Müller` is taken for Turkish.
 SHOWS_LANGUAGE = 8
+#: Each pair reads alike, but only the second can write all that it reads.
+_SUPERSETS = {lookup(label): lookup(wider) for label, wider in (("gbk", "gb18030"), ("big5", "big5-hkscs"))}
+_WRITABLE = {"GBK": "gbk", "Big5": "cp950"}
+#: So many bytes of a text are searched for characters that need the second.
+_CHECKED = 4 << 10
 
 
 class Usage(NamedTuple):
@@ -52,6 +57,11 @@ _usage = lru_cache(maxsize=256)(Usage)
 
 def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes) -> Usage:
     """What is known of a sender once `text` has been read in `charset` with confidence."""
+    superset = _SUPERSETS.get(charset)
+    if superset and ((usage and usage.charset is superset) or _needs_superset(charset, text[:_CHECKED])):
+        charset = superset
+    if usage and _SUPERSETS.get(usage.charset) is charset:
+        usage = usage._replace(charset=charset)
     high = text.translate(None, ASCII_BYTES) if isinstance(charset, SingleByte) else b""
     language = language if len(high) >= SHOWS_LANGUAGE else ""
     if usage is None:
@@ -66,6 +76,12 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
     if charset is usage.charset or are_alike(charset, usage.charset, usage.high_bytes):
         return _usage(charset, language, found_in(usage.high_bytes + high, HIGH_BYTES), usage.is_mixed)
     return _usage(charset, language, found_in(high, HIGH_BYTES), True)
+
+
+def _needs_superset(charset: Charset, text: bytes) -> bool:
+    """Whether `text` has characters that `charset` reads and cannot write. Python's codec lacks them."""
+    faults = text.decode(_WRITABLE[charset.name], "replace").count("\ufffd")
+    return faults > 0 and faults > charset.decode(text).count("\ufffd")
 
 
 def with_utf8(usage: Usage | None) -> Usage:

@@ -217,3 +217,27 @@ async def test_a_page_that_is_read_by_its_label_counts_towards_a_pin(labelled, d
             await passes(client, upstream, request())
             await passes(upstream, client, answer)
         assert await suggested(gateway) == due
+
+
+@pytest.mark.parametrize(
+    ("codec", "plain", "rare", "due"),
+    [
+        ("big5hkscs", "客戶的地址是香港九龍，今天的銷售已經結束", "深水埗區石硤尾邨", "Big5-HKSCS"),
+        ("gb18030", "今天的销售已经结束，客户的名字是", "王𬀩", "gb18030"),
+        ("gbk", "今天的销售已经结束，客户的名字是", "王喆", "GBK"),
+    ],
+)
+async def test_the_pin_can_write_all_that_its_sender_has_sent(codec, plain, rare, due):
+    async with running(observe="on") as gateway:
+        for text in (plain, plain + rare, plain):
+            await gateway.carry(f"{text}\n".encode(codec))
+        assert await suggested(gateway) == {"senders": {"127.0.0.1": due}}
+
+
+async def test_a_message_that_is_read_by_its_label_counts_as_a_second_charset():
+    message = "\x0bMSH|^~\\&|LAB||||||ADT^A01|1|P|2.5||||||%s\rNTE|1||" + RUSSIAN.strip() + "\r\x1c\r"
+    async with running(observe="on") as gateway:
+        await gateway.carry((message % "").encode("cp1251"))
+        assert "senders" in await suggested(gateway)
+        await gateway.carry((message % "UNICODE UTF-8").encode())
+        assert "senders" not in await suggested(gateway)
