@@ -82,9 +82,14 @@ class TextStream(Stream):
         """An ACK or a prompt has no end mark, so it is over only once it `is_answered`."""
         if not self.is_empty or self._last_byte in RECORD_ENDS:
             return self.is_empty
+        # A new stream would lack the start of a frame, a charset's mode, or the evidence of a record's start.
         charset = self.stage.legacy_charset
-        has_state = (charset and charset.stateful) or (self.scanner and self.scanner.may_be_inside_a_frame)
-        return is_answered and (self._last_byte in _ACK_AND_NAK or not has_state)
+        needs_its_past = (
+            (self.scanner and self.scanner.may_be_inside_a_frame)
+            or (charset and charset.stateful)
+            or (self.decoding and self.stage.has_changed)
+        )
+        return is_answered and (self._last_byte in _ACK_AND_NAK or not needs_its_past)
 
     @property
     def may_open_another_protocol(self) -> bool:

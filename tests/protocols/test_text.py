@@ -132,6 +132,7 @@ def test_a_reset_delivers_what_detection_held():
         ("gbk", b"sale\x03", b"OK\r\n> ", CLIENT, True),
         ("gbk", b"sale\n", b"Accep", UPSTREAM, False),
         ("gbk", b"sa", b"Go on\n", CLIENT, False),
+        ("auto", "Смена открыта\r\nИванов Ил".encode("koi8-r"), b"", UPSTREAM, False),
         ("gbk", b"0030", b"", UPSTREAM, False),
         ("gbk", b"The first line of the day\n\x02sa", b"", UPSTREAM, False),
         ("iso-2022-jp", b"The first line of the day\n\x1b$B45<T", b"", UPSTREAM, False),
