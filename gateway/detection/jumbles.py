@@ -27,7 +27,7 @@ _LIKE_A_NAME = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xc2-\xdf][\xa1-\xbf]){2,
 #: Cyrillic, Armenian, Hebrew, Arabic, Syriac, Thaana and N'Ko. Before them all are symbols.
 _ALPHABETS = "\u00c0\u0180\u0250\u02b0\u0300\u0370\u0400\u0530\u0590\u0600\u0700\u0780\u07c0"
 #: The symbols that a word of any alphabet may touch, as in °С, м² and кΩ. The last two are Greek letters.
-_BESIDE_WORDS = "«»¿¡°µ·±®²³μΩ"
+_BESIDE_WORDS = "«»¿¡°ºµ·±®²³μΩ"
 
 
 def find(data: bytes) -> list[bytes]:

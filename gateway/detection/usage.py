@@ -7,6 +7,7 @@
 """
 
 import math
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,8 +18,11 @@ from .priors import AUTO, STRAY_LANGUAGE, own_languages
 #: With fewer bytes outside ASCII, a text's language is a guess. `Müller` is taken for Turkish.
 SHOWS_LANGUAGE = 8
 #: Each pair reads alike, but only the second can write all that it reads.
-_SUPERSETS = {lookup(label): lookup(wider) for label, wider in (("gbk", "gb18030"), ("big5", "big5-hkscs"))}
-_WRITABLE = {"GBK": "gbk", "Big5": "cp950"}
+SUPERSETS = {"GBK": "gb18030", "Big5": "Big5-HKSCS"}
+#: Python's codecs for the first. Asking them is quick, and settles nearly every text.
+_SURELY_WRITABLE = {"GBK": "gbk", "Big5": "cp950"}
+#: Faults and private characters say nothing of which it is, and `?` is what a loss is written as.
+_SAYS_NOTHING = re.compile("[?\ufffd\ue000-\uf8ff]")
 #: So many bytes of a text are searched for characters that need the second.
 _CHECKED = 4 << 10
 
@@ -57,10 +61,10 @@ _usage = lru_cache(maxsize=256)(Usage)
 
 def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes) -> Usage:
     """What is known of a sender once `text` has been read in `charset` with confidence."""
-    superset = _SUPERSETS.get(charset)
+    superset = lookup(SUPERSETS[charset.name]) if charset.name in SUPERSETS else None
     if superset and ((usage and usage.charset is superset) or _needs_superset(charset, text[:_CHECKED])):
         charset = superset
-    if usage and _SUPERSETS.get(usage.charset) is charset:
+    if usage and SUPERSETS.get(usage.charset.name) == charset.name:
         usage = usage._replace(charset=charset)
     high = text.translate(None, ASCII_BYTES) if isinstance(charset, SingleByte) else b""
     language = language if len(high) >= SHOWS_LANGUAGE else ""
@@ -79,9 +83,11 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
 
 
 def _needs_superset(charset: Charset, text: bytes) -> bool:
-    """Whether `text` has characters that `charset` reads and cannot write. Python's codec lacks them."""
-    faults = text.decode(_WRITABLE[charset.name], "replace").count("\ufffd")
-    return faults > 0 and faults > charset.decode(text).count("\ufffd")
+    """Whether `text` has characters that `charset` reads and cannot write."""
+    if "\ufffd" not in text.decode(_SURELY_WRITABLE[charset.name], "replace"):
+        return False
+    characters = _SAYS_NOTHING.sub("", charset.decode(text))
+    return b"?" in charset.encode(characters)
 
 
 def with_utf8(usage: Usage | None) -> Usage:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from ..charsets import UTF_8
 from ..config.describe import as_table
 from ..config.settings import Route, Settings
+from ..detection.usage import SUPERSETS
 from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
 from ..net.datagrams import DatagramRoute
@@ -213,7 +214,9 @@ def _summed(rows: list[Json]) -> Iterable[Json]:
         latest["last_error"] = latest["last_error"] or row["last_error"]
         if latest["charset"] is None:
             latest.update(charset=row["charset"], confidence=row["confidence"])
-        if latest["usage"] and row["usage"] not in (None, latest["usage"]):
+        if row["usage"] and row["usage"] == SUPERSETS.get(latest["usage"]):
+            latest.update(usage=row["usage"], pin=row["pin"])
+        elif row["usage"] and latest["usage"] not in (None, row["usage"], SUPERSETS.get(row["usage"])):
             latest.update(usage="mixed", pin=None)
         else:
             latest.update({name: latest[name] or row[name] for name in ("usage", "language", "pin")})

@@ -1,7 +1,10 @@
 import http.client
 import json
 
+import pytest
+
 from gateway.server import status, status_page
+from gateway.server.status import _SUMMED, _summed
 from tests.loopback import Network, running
 from tests.process import NAMED, PATIENCE, Gateway, port_of
 
@@ -104,3 +107,14 @@ def test_who_may_see_it():
         assert [ask(gateway, path, host="site.test")[0] for path in paths] == [403, 403, 200, 200]
         hosts = ("LocalHost:9901", "[::1]:9901", "10.0.0.1", "localhost.site.test", "[")
         assert [ask(gateway, "/status", host)[0] for host in hosts] == [200, 200, 200, 403, 403]
+
+
+@pytest.mark.parametrize(
+    ("usages", "due"),
+    [(("GBK", "gb18030"), "gb18030"), (("Big5-HKSCS", "Big5"), "Big5-HKSCS"), (("GBK", "Big5"), None)],
+)
+def test_workers_agree_on_the_pin_that_covers_what_each_has_seen(usages, due):
+    usual = dict.fromkeys(_SUMMED, 0) | dict.fromkeys(("last_error", "language", "charset", "confidence"))
+    usual |= {"side": "client", "address": "192.0.2.7", "last_seen": "", "state": "fine"}
+    [row] = _summed([usual | {"usage": usage, "pin": usage} for usage in usages])
+    assert row["pin"] == due

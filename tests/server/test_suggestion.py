@@ -225,6 +225,7 @@ async def test_a_page_that_is_read_by_its_label_counts_towards_a_pin(labelled, d
         ("big5hkscs", "客戶的地址是香港九龍，今天的銷售已經結束", "深水埗區石硤尾邨", "Big5-HKSCS"),
         ("gb18030", "今天的销售已经结束，客户的名字是", "王𬀩", "gb18030"),
         ("gbk", "今天的销售已经结束，客户的名字是", "王喆", "GBK"),
+        ("gb18030", "今天的销售已经结束，客户的名字是", "王\ue000", "GBK"),
     ],
 )
 async def test_the_pin_can_write_all_that_its_sender_has_sent(codec, plain, rare, due):

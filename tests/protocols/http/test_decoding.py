@@ -367,7 +367,7 @@ def test_a_true_default_label_stands_over_runs_of_symbols(value):
     ("codec", "values"),
     [
         ("gbk", ["未知", "目录", "钱伟", "状态"]),
-        ("utf-8", ["¥", "é", "10Ω", "β-1", "©", "史强", "Да", "θɪŋk", "Өглөө"]),
+        ("utf-8", ["¥", "é", "10Ω", "β-1", "©", "史强", "Да", "θɪŋk", "25 ºС", "Өглөө"]),
     ],
 )
 def test_a_label_of_utf8_yields_to_the_named_charset_only_if_that_reads_clearly_better(codec, values):
