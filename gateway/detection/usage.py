@@ -61,9 +61,9 @@ _usage = lru_cache(maxsize=256)(Usage)
 
 def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes) -> Usage:
     """What is known of a sender once `text` has been read in `charset` with confidence."""
-    superset = lookup(SUPERSETS[charset.name]) if charset.name in SUPERSETS else None
-    if superset and ((usage and usage.charset is superset) or _needs_superset(charset, text[:_CHECKED])):
-        charset = superset
+    superset = SUPERSETS.get(charset.name)
+    if superset and ((usage and usage.charset.name == superset) or _needs_superset(charset, text[:_CHECKED])):
+        charset = lookup(superset) or charset
     if usage and SUPERSETS.get(usage.charset.name) == charset.name:
         usage = usage._replace(charset=charset)
     high = text.translate(None, ASCII_BYTES) if isinstance(charset, SingleByte) else b""
