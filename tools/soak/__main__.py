@@ -60,9 +60,9 @@ class Run:
         await asyncio.sleep(SETTLING)
         idle = _descriptors(proxy)
         soak = Soak(proxy, self._ports, self._admin, self._seconds)
-        players = Connections(soak)
+        players = Connections(soak, self._concurrency)
         await asyncio.gather(
-            players.run(self._concurrency),
+            players.run(),
             Crawlers(soak).run(self._concurrency // 20 + 1),
             self._datagrams.run(soak),
             self._outages.run(soak),
@@ -78,7 +78,7 @@ class Run:
         )
         if left_behind or await soak.metric("connections_active") or await soak.metric("buffered_bytes"):
             soak.problems.append("descriptors, connections or buffers were left behind")
-        at_rest = self._crowds.at_rest
+        at_rest = [memory.before for memory in self._crowds.memory]
         if at_rest and at_rest[-1] > 1.1 * at_rest[len(at_rest) // 2] + 2:
             soak.problems.append(f"memory grew in the second half: {at_rest}")
         soak.problems += re.findall(".*(?:internal error|Traceback).*", proxy.log.read_text())
@@ -115,7 +115,7 @@ class Run:
             "The slowest `/healthz` during a crowd, in ms": whole(1000 * self._crowds.slowest_probe),
             around_crowd.format("first"): ", ".join(map(str, memory[0])),
             around_crowd.format("last"): ", ".join(map(str, memory[-1])),
-            "MiB between the crowds, less the tables of senders": ", ".join(map(str, self._crowds.at_rest)),
+            "MiB before each crowd": ", ".join(str(each.before) for each in memory),
             "Descriptors left behind": whole(left_behind),
             "Problems": whole(len(soak.problems)),
         }

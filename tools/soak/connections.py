@@ -12,6 +12,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import cycle
 from random import Random
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ MAX_CONNECTIONS = 2_000_000
 #: soak takes all of the CPU, and megabytes of telnet get a fair share of that, which can be 5 KB a second.
 LONGEST_SILENCE = 30
 _FIRST_ADDRESS = ipaddress.IPv4Address("127.1.0.0")
+_ADDRESSES_FOR_A_ROUTE = 2000
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _PLAIN_CLOSE = struct.pack("ii", 0, 0)
 
@@ -140,16 +142,24 @@ class Player:
 
 
 class Connections:
-    def __init__(self, soak: Soak) -> None:
+    def __init__(self, soak: Soak, concurrency: int) -> None:
         self._soak = soak
+        self._concurrency = concurrency
         self._stories: dict[str, Story] = {}
+        # Each route's addresses come round again. New ones would fill its table of senders for an hour and a
+        # half, and that growth would hide a leak.
+        size = max(_ADDRESSES_FOR_A_ROUTE, 2 * concurrency)
+        self._addresses = {
+            route: cycle([str(_FIRST_ADDRESS + number * size + each) for each in range(size)])
+            for number, route in enumerate(ROUTES)
+        }
         self._servers: set[asyncio.Task[None]] = set()
         #: The seconds that the slowest connection took.
         self.longest = 0.0
 
-    async def run(self, concurrency: int) -> None:
+    async def run(self) -> None:
         self._listen()
-        await asyncio.gather(*(self._client() for _ in range(concurrency)))
+        await asyncio.gather(*(self._client() for _ in range(self._concurrency)))
 
     async def restart_upstream(self) -> None:
         proxy = self._soak.proxy
@@ -168,8 +178,8 @@ class Connections:
         while soak.time_left and soak.counts["connections"] < MAX_CONNECTIONS:
             soak.counts["connections"] += 1
             dice = Random(soak.counts["connections"])
-            address = str(_FIRST_ADDRESS + soak.counts["connections"])
             route = dice.choice(list(ROUTES))
+            address = next(each for each in self._addresses[route] if each not in self._stories)
             story = Story(address, route, dice, ROUTES[route].flows(dice), dice.choice([0, 1, *[None] * 8]))
             self._stories[address] = story
             with socket.socket() as sock, suppress(ConnectionResetError, BrokenPipeError):

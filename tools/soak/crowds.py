@@ -42,8 +42,6 @@ class Crowds:
     def __init__(self) -> None:
         self._sinks = {name: socket.create_server((HOST, 0), backlog=4096) for name in ("noise", "hoard")}
         self.memory: list[Memory] = []
-        #: MiB of the first worker after each crowd of noise, less its tables of senders.
-        self.at_rest: list[int] = []
         self.slowest_probe = 0.0
 
     @property
@@ -64,7 +62,6 @@ class Crowds:
         while soak.time_left > 2 * rest:
             await asyncio.sleep(rest)
             await self._watch("noise", NOISY_CLIENTS, self._make_noise)
-            self.at_rest.append(await soak.memory_without_senders())
             limits_before = await soak.metric("errors_total", 'route="hoard",reason="limit"')
             self.memory.append(await self._watch("hoard", UNFINISHED_MESSAGES, self._hoard))
             if await soak.metric("errors_total", 'route="hoard",reason="limit"') == limits_before:

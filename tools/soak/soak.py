@@ -1,7 +1,6 @@
 """What the parts of the soak share: the gateway under test, the counts, and the list of problems."""
 
 import asyncio
-import json
 import math
 import re
 import time
@@ -14,8 +13,6 @@ from ..benchmark.proxies import HOST, Proxy, memory_of
 #: What takes longer than this many seconds has hung.
 PATIENCE = 90
 _EXPLAINED_PROBLEMS = 10
-#: The manual allows 20 MiB for a table of 65,536 senders.
-_MIB_FOR_A_SENDER = 20 / 65536
 
 #: A route's keys in the config file.
 Options = dict[str, str | float | list[str]]
@@ -59,14 +56,6 @@ class Soak:
     def memory(self) -> int:
         """MiB of the first worker. It is never killed, so it shows any leak."""
         return memory_of(self.proxy.children[0]) // 1024
-
-    async def memory_without_senders(self) -> int:
-        """Each connection has an address of its own, so the routes' tables of senders grow throughout."""
-        memory = self.memory()
-        status = json.loads((await self.ask_admin("/status")).partition("\r\n\r\n")[2])
-        # This is the count of the worker that knows the most, which is the first.
-        senders = sum(route["senders_known"] for route in status["routes"])
-        return round(memory - senders * _MIB_FOR_A_SENDER)
 
     async def ask_admin(self, path: str) -> str:
         async with asyncio.timeout(PATIENCE):
