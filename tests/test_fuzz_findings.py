@@ -197,3 +197,9 @@ def test_a_zmodem_header_that_interrupts_kanji_is_counted_as_invalid():
     script = [(CLIENT, b"\x1b$B*\x18B" + b"0" * 14 + b"\r\x8a"), (CLIENT, CLOSE)]
     dialogue = replay(TelnetRelay, plan(), script)
     assert dialogue.stats[CLIENT].invalid and dialogue.got(UPSTREAM).endswith(b"\r\x8a")
+
+
+@pytest.mark.parametrize("command", [b"\x1b!\x80", b"\x1b!\x01", b"\x1bt\x01"])
+def test_a_print_command_does_not_excuse_binary_data_before_it(command):
+    data = "欧阳建国".encode("gbk") + b"\0\x0eThanks\n" + command + b"Total"
+    assert replay(AutoRelay, plan(), [(CLIENT, data), (CLIENT, CLOSE)]).ending(UPSTREAM) is RESET

@@ -48,13 +48,14 @@ _SETTING = lazy(
 _PAGE_OR_TEXT = lazy(rb"\x1b\x1d?t(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
 
 
-def has_command(window: Window) -> bool:
-    """Whether one comes before any colour code, which shows that the controls are for a terminal."""
+def find_command(window: Window) -> int | None:
+    """The index of the first one's last byte. An earlier colour code shows that they are for a terminal."""
     data = window.data
     if ESCAPE not in data and _GS not in data:
-        return False
-    commands = (cue.search(data, max(window.fresh - 4, 0)) for cue in _COMMANDS)
-    return any(command and not COLOUR.search(data[: command.start()], 0) for command in commands)
+        return None
+    commands = filter(None, (cue.search(data, max(window.fresh - 4, 0)) for cue in _COMMANDS))
+    ends = (command.end() - 1 for command in commands if not COLOUR.search(data[: command.start()], 0))
+    return min(ends, default=None)
 
 
 def blank_settings(data: bytes) -> bytes:

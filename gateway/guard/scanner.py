@@ -28,7 +28,7 @@ from .lengths import Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, UNWRAPPED_HL7, find_protocol, warning_for
-from .printers import JOB_OPENING, LONGEST_COMMAND, PrintJob, blank_settings, has_command
+from .printers import JOB_OPENING, LONGEST_COMMAND, PrintJob, blank_settings, find_command
 from .starts import CLIENT_OPENING, FTP_GREETINGS, FTP_OPENING, Starts
 from .tails import BLOCK, CHECKED_OPENING, SHAPES, Tails
 from .watch import Sign, Watch
@@ -264,17 +264,21 @@ class Scanner(Window):
         if self._lengths:
             findings += self._lengths.follow(self, change)
         follows_controls = has_control or (self._controls and not self.is_calm)
-        if follows_controls and not (self._print_job or self._draws_by(self.end)) and has_command(self):
+        may_begin_job = follows_controls and not (self._print_job or self._draws_by(self.end))
+        command = find_command(self) if may_begin_job else None
+        if command is not None:
             self._print_job = PrintJob()
         if self._print_job:
             findings += self._print_job.follow(self)
         if self._is_scpi:
             findings.append(find_block(self))
         if follows_controls:
-            is_cp437 = self.charset is not None and self.charset.name == "cp437"
+            only_pairs = self._is_typed or (self.charset is not None and self.charset.name == "cp437")
             self._controls = self._controls or Controls()
+            if command is not None:  # A job excuses no proof that was complete before it showed itself.
+                findings += self._controls.follow(self, data[:command], only_pairs)
             unexplained = blank_settings(data) if self._print_job else data
-            findings += self._controls.follow(self, unexplained, is_cp437 or self._is_typed)
+            findings += self._controls.follow(self, unexplained, only_pairs)
         if self._tallies or STX in unusual or _DOLLAR in unusual:
             self._tallies = self._tallies or tuple(map(Tally, LAYOUTS))
             findings += [tally.follow(self) for tally in self._tallies if tally.is_concerned(unusual)]
