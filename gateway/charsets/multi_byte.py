@@ -36,7 +36,7 @@ class MultiByte(Sequenced):
     def __init__(self, name: str, grammar: Grammar, codec: str, encode_codec: str = "") -> None:
         super().__init__(name, grammar)
         self.codec = codec
-        self._encode_codec = encode_codec or codec
+        self.encode_codec = encode_codec or codec
 
     @cached_property
     def _codecs(self) -> list["_CheckedCodec"]:
@@ -51,7 +51,7 @@ class MultiByte(Sequenced):
         return Meanings(_by_sequence(load_table(self.name)["decode"]), self._codecs[-1].unchecked)
 
     def _new_speller(self) -> Speller:
-        return codec_speller(self._encode_codec, from_hex(load_table(self.name)["encode"]))
+        return codec_speller(self.encode_codec, from_hex(load_table(self.name)["encode"]))
 
     def scan(self, data: bytes, final: bool, faults: Faults, position: int) -> tuple[str, int]:
         """Take turns between the C codec and the grammar."""

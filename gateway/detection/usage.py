@@ -11,7 +11,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..charsets import UTF_8, Charset, SingleByte, lookup
+from ..charsets import UTF_8, Charset, MultiByte, SingleByte, lookup
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from .priors import AUTO, STRAY_LANGUAGE, own_languages
 
@@ -19,8 +19,6 @@ from .priors import AUTO, STRAY_LANGUAGE, own_languages
 SHOWS_LANGUAGE = 8
 #: Each pair reads alike, but only the second can write all that it reads.
 SUPERSETS = {"GBK": "gb18030", "Big5": "Big5-HKSCS"}
-#: Python's codecs for the first. Asking them is quick, and settles nearly every text.
-_SURELY_WRITABLE = {"GBK": "gbk", "Big5": "cp950"}
 #: Faults and private characters say nothing of which it is, and `?` is what a loss is written as.
 _SAYS_NOTHING = re.compile("[?\ufffd\ue000-\uf8ff]")
 #: So many bytes of a text are searched for characters that need the second.
@@ -84,7 +82,9 @@ def with_text(usage: Usage | None, charset: Charset, language: str, text: bytes)
 
 def _needs_superset(charset: Charset, text: bytes) -> bool:
     """Whether `text` has characters that `charset` reads and cannot write."""
-    if "\ufffd" not in text.decode(_SURELY_WRITABLE[charset.name], "replace"):
+    assert isinstance(charset, MultiByte)
+    # Asking the codec that writes it is quick, and settles nearly every text.
+    if "\ufffd" not in text.decode(charset.encode_codec, "replace"):
         return False
     characters = _SAYS_NOTHING.sub("", charset.decode(text))
     return b"?" in charset.encode(characters)

@@ -20,8 +20,11 @@ JOB_OPENING = lazy(rb"\x1b(?:[@E3+]|\x1d?t|%-12345X)|[\r\n]{0,4}(?:SIZE [0-9]|N\
 #: Libraries send none of those unless they are told to. So a job also shows, wherever it stands, by a command
 #: that neither a terminal's escapes nor IRC's mark for italics can pass for. Most have a small number.
 _COMMANDS = (
-    Cue(ESCAPE, rb"\x1b(?:[!a][\0-\x02]|[Rt][\0-\x08\x0e-\x1a]|t[!-5]|b[ -~][\x01-\x04][\x01-\x08])"),
-    Cue(ESCAPE, rb"\x1b(?:[!3][\x80-\xff]|\$[\x80-\xff][\0-\x02])"),
+    Cue(
+        ESCAPE,
+        rb"\x1b(?:[!a][\0-\x02]|[Rt][\0-\x08\x0e-\x1a]|t[!-5]|b[ -~][\x01-\x04][\x01-\x08]"
+        rb"|[!3][\x80-\xff]|\$[\x80-\xff][\0-\x02])",
+    ),
     Cue(_GS, rb"\x1d(?:[!BHVbfw][\0-\x06]|\([Lk](?s:.)[\0-\x08]|v0\0|yS[0-2][\0-\x08])"),
 )
 
