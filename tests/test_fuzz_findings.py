@@ -203,3 +203,7 @@ def test_a_zmodem_header_that_interrupts_kanji_is_counted_as_invalid():
 def test_a_print_command_does_not_excuse_binary_data_before_it(command):
     data = "欧阳建国".encode("gbk") + b"\0\x0eThanks\n" + command + b"Total"
     assert replay(AutoRelay, plan(), [(CLIENT, data), (CLIENT, CLOSE)]).ending(UPSTREAM) is RESET
+
+
+def test_binary_data_that_opens_like_utf16_is_refused_at_the_same_byte_at_any_split():
+    TARGETS["guard"].check(b"\x06\x2a\n\xc2\xff\xfe \x00>\x04 \x002\x04\x0b\x00\x00\x00")

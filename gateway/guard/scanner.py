@@ -113,9 +113,9 @@ class Scanner(Window):
         self.fresh = len(self.data)
         self.start = self.end - self.fresh
         self.end += len(data)
+        self.data += data
         if self.stop and self.released >= self.stop.at:
             return False
-        self.data += data
         self.at_rest = at_rest
         self.is_over = is_over
         had_documents = self.before_documents is not None
@@ -148,7 +148,23 @@ class Scanner(Window):
     def judge_whole(self, text: bytes) -> Sign | None:
         """What shows that a whole text, such as a datagram, is not plain text."""
         self.scan(text, at_rest=True, is_over=True)
-        return self.stop.sign if self.stop else None
+        return self.stop.sign if self.stop and not self.explain_as_wide() else None
+
+    @property
+    def _may_be_wide(self) -> bool:
+        """Whether UTF-16 or UTF-32 could yet explain the sign at `stop`."""
+        sign = self.stop.sign if self.stop else None
+        return bool(sign and sign.may_be_wide and self.charset is None and not self._is_read_as_narrow)
+
+    def explain_as_wide(self) -> bool:
+        """Set the sign at `stop` aside if the stream opens as UTF-16 or UTF-32.
+
+        The detector must have had all that is before `stop`, as it would if that had come in a packet alone.
+        """
+        if self.stop and self._may_be_wide and (wide := self._find_wide()):
+            self._set_aside = self.stop.sign
+            self._stand_down(wide)
+        return self.stop is None
 
     def vet(self, held: bytes, offset: int, charset: Charset, cost_per_byte: float) -> bool | None:
         """Whether the bytes that the detector holds from `offset` on are text. None means wait.
@@ -349,14 +365,9 @@ class Scanner(Window):
                 sign = Sign.of_binary(known[0])._replace(may_be_wide=True)
             stop = stop._replace(sign=sign, harm=self._first_change)
         self.stop = stop
-        is_width_unknown = self.charset is None and not self._is_read_as_narrow
-        if stop and stop.sign and stop.sign.may_be_wide and is_width_unknown:
-            if len(self._opening) < LONGEST_MAGIC and not self.at_rest:
-                limit = min(limit, stop.at - 1)
-                self.is_waiting = True
-            elif wide := self._find_wide():
-                self._set_aside = stop.sign
-                return self._stand_down(wide)
+        if stop and self._may_be_wide and len(self._opening) < LONGEST_MAGIC and not self.at_rest:
+            limit = min(limit, stop.at - 1)
+            self.is_waiting = True
         self.released = max(self.released, min(limit, stop.at) if stop else limit)
 
         if self._lengths and not self._lengths.forget_broken():

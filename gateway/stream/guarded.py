@@ -146,7 +146,8 @@ class TextStream(Stream):
         if stop is None or stop.at > scanner.released:
             return self.stage.feed(text, urgency)
         output = self.stage.feed(text)
-        if self.stage.more:
+        if self.stage.more or scanner.explain_as_wide():
+            self.stage.more = True
             return output
         if stop.protocol in UNSUPPORTED or (scanner.refuses_at_once and stop.sign and not stop.at):
             watch.sign = stop.sign or UNSUPPORTED[stop.protocol]
