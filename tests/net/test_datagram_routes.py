@@ -4,6 +4,7 @@ import signal
 import socket
 import ssl
 import zlib
+from contextlib import suppress
 
 import pytest
 
@@ -45,6 +46,13 @@ async def next_datagram(collector):
     return await asyncio.wait_for(asyncio.get_running_loop().sock_recv(collector, 1 << 16), PATIENCE)
 
 
+def read_all(collector, datagrams):
+    collector.setblocking(False)
+    with suppress(BlockingIOError):
+        while True:
+            datagrams.append(collector.recv(1 << 16))
+
+
 async def test_each_datagram_is_judged_alone(collector):
     texts = {"gbk": "<14>用户登录失败，请检查密码", "cp1251": "<14>Недостаточно места\nна диске"}
     async with running(listen="udp://0", upstream=address_of(collector)) as gateway:
@@ -77,6 +85,32 @@ async def test_records_wait_for_a_local_udp_collector_that_starts_late(collector
         with socket.socket(type=socket.SOCK_DGRAM) as late:
             late.bind(name)
             assert [await next_datagram(late) for _ in range(3)] == [b"1", b"2", b"3"]
+
+
+async def test_a_backlog_leaves_at_a_pace_that_a_udp_collector_can_read(collector):
+    name = collector.getsockname()
+    records = [b"%d" % number for number in range(1000)]
+    async with running(**UDP, upstream=address_of(collector)) as gateway:
+        collector.close()
+        for count in range(100, len(records) + 1, 100):
+            post(gateway.name, *records[count - 100 : count])
+            await until(lambda count=count: gateway.metric("datagrams_total") == count)
+        with socket.socket(type=socket.SOCK_DGRAM) as late:
+            late.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 15)
+            late.bind(name)
+            received = []
+            loop = asyncio.get_running_loop()
+            loop.add_reader(late, read_all, late, received)
+            await until(lambda: len(received) == len(records))
+            loop.remove_reader(late)
+            assert received == records
+
+
+@pytest.mark.parametrize("framing", [{}, {"upstream_framing": "count"}])
+async def test_a_counted_datagram_has_one_count_on_a_stream(framing):
+    async with running(**UDP, **framing) as gateway:
+        post(gateway.name, b"6 <14>\xd6\xd0")
+        assert await (await gateway.network.accept()).read(9) == "7 <14>中".encode()
 
 
 async def test_a_udp_collector_whose_refusals_come_late_has_one_outage_that_costs_one_record(

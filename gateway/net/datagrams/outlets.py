@@ -23,6 +23,10 @@ BATCH = 256
 RETRY = 0.25
 #: How long another host has to refuse a datagram. Linux refuses only one a second, so this is longer.
 REFUSAL_WAIT = 1.25
+#: The backlog of an outage leaves in parts of this size, with this pause between them. Nothing slows a UDP
+#: sender down, and a collector's socket holds only about 250 datagrams that it has not read.
+BACKLOG_PART = 12
+BACKLOG_PAUSE = 0.005
 #: How often the name of a UDP upstream is resolved anew.
 LOOKUP_INTERVAL = 30.0
 
@@ -106,6 +110,8 @@ class UdpOutlet(Outlet):
         #: On loopback a refusal comes at once, so it is known which datagram to send again.
         self._is_local = False
         self._has_one_on_trial = False
+        #: How many records may stay behind for now. Any more have come since, and set the pace themselves.
+        self._backlog = 0
         self._resolver = self._loop.create_task(self._follow_the_name())
 
     def flush(self) -> None:
@@ -113,6 +119,8 @@ class UdpOutlet(Outlet):
         outbox = self._outbox
         if sock is None or self._next_flush or not outbox:
             return
+        backlog = len(outbox) if self.failure else min(self._backlog, len(outbox))
+        self._backlog = max(backlog - BACKLOG_PART, 0)
         if self._has_one_on_trial:
             self._has_one_on_trial = False
             delivered = 1
@@ -122,13 +130,13 @@ class UdpOutlet(Outlet):
                 self._has_one_on_trial = True
                 return self._flush_later(REFUSAL_WAIT)
         else:
-            delivered = self._send_batch(sock, BATCH)
+            delivered = self._send_batch(sock, min(len(outbox) - self._backlog, BATCH))
         for record in self._confirm(delivered):
             if len(record) > MAX_DATAGRAM:
                 self._count_cut()
         outbox.put_back()
         if outbox.waiting:
-            self._flush_later(0)
+            self._flush_later(0 if len(outbox) > self._backlog else BACKLOG_PAUSE)
 
     def close(self) -> None:
         super().close()

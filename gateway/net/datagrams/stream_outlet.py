@@ -8,7 +8,7 @@ import asyncio
 from bisect import bisect_right
 from time import monotonic
 
-from ...protocols.datagrams import as_frame
+from ...protocols.datagrams import as_frame, counted_message
 from ...protocols.relay import UPSTREAM, Side
 from ...telemetry.stats import Reason
 from ..dial import DialError
@@ -133,7 +133,10 @@ class StreamOutlet(Outlet):
         frames = bytearray()
         ends = []
         while outbox.waiting and len(frames) < WRITE_SIZE:
-            frames += as_frame(outbox.take(), route.upstream_framing, route.protocol == "text")
+            record = outbox.take()
+            is_text = route.protocol == "text"
+            message = record if is_text else counted_message(record) or record  # One count is enough.
+            frames += as_frame(message, route.upstream_framing, is_text)
             ends.append(end.sent + len(frames))
         end.send(bytes(frames))
         if end.sent != ends[-1]:  # They have been encrypted together, so none arrives before the last.
