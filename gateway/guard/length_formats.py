@@ -111,6 +111,14 @@ def _before_a_document() -> Family:
     ]
 
 
+def _before_a_timestamp() -> Family:
+    """Syslog's octet count with no priority. Its header is plain enough to follow a digit or a full stop."""
+    timestamp = rb"[A-Z][a-z]{2} [ 0-3][0-9] |[0-9]{4}-[01][0-9]-"
+    header = lazy(rb"([1-9][0-9]{1,5}) (?=%s)" % timestamp)
+    begun = lazy(rb"[0-9]{0,6}(?: (?:[A-Z][a-z]{0,2}(?: [ 0-9]{0,2})?|[-0-9]{0,7}))?\Z")
+    return [_any_number()[0]._replace(header=header, header_begun=begun, proof=PROOF, is_unlikely=False)]
+
+
 def _between_stx_and_etx(width: int) -> Family:
     """Answers and line ends may stand between such frames. A length may also count ETX, itself and STX."""
     between = rb"[\x04-\x06\x15\r\n]{0,8}"
@@ -201,6 +209,7 @@ def _text_formats() -> list[Family]:
         *(_digits("hex", b"[0-9A-Fa-f]", width) for width in (8, 6, 4)),
         *map(_before_fields, (8, 6, 4)),
         _before_a_document(),
+        _before_a_timestamp(),
         _any_number(),
         _named("netstrings, which state their length", *netstring, proof=PROOF),
         _named("Redis's counted strings", *redis, proof=PROOF),

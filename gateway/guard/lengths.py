@@ -133,7 +133,8 @@ class Chain:
         text = self._text_start - window.start
         # Its header is only the start of a row's number, as of a serial one.
         is_among_lines = first_line_end < self._text_start and not self._pauses_between_frames
-        if is_among_lines and text >= 0 and data[text : text + 1].isdigit():
+        may_go_on = text >= 0 and not self._last_header.endswith(b" ")
+        if is_among_lines and may_go_on and data[text : text + 1].isdigit():
             return True
         # Or another row starts inside it, after a line end or at a distance that divides the frames.
         start = max(text, 0)

@@ -29,6 +29,8 @@ _REDIS = Sign("Redis's counted strings")
 _MEMCACHED = Sign("memcached's counted values")
 _BEANSTALKD = Sign(f"beanstalkd, {_COUNTS_ITS_BODY}")
 _SMTP = Sign(f"SMTP mail, {_LABELS_ITS_TEXT}")
+_POP3 = Sign(f"POP3 mail, {_LABELS_ITS_TEXT}")
+_NNTP = Sign(f"NNTP news, {_LABELS_ITS_TEXT}")
 _SERIALISED = Opening(
     Sign("serialised PHP or bencode, whose strings state their length"),
     rb'a:[0-9]+:\{[is]:[0-9]|[OCs]:[0-9]+:"|d(?:%s)(?:[dl]*[0-9]+:|i[0-9]+e)'
@@ -110,17 +112,16 @@ _OPENINGS = (
     ),
     Opening(_SMTP, rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][!-~]+ E?SMTP[ \r\n]"),
     Opening(_SMTP, rb"(?i:HELO) ", greeting=rb"220[ -]"),
-    Opening(
-        Sign(f"POP3 mail, {_LABELS_ITS_TEXT}"),
-        rb"(?i:USER|APOP|AUTH (?:PLAIN|LOGIN)|CAPA|STLS)[ \r]",
-        greeting=rb"\+OK",
-    ),
+    Opening(_POP3, rb"\+OK [ -~]*?\b(?:POP3|Dovecot)\b"),
+    Opening(_POP3, rb"(?i:(?:USER|APOP|AUTH (?:PLAIN|LOGIN)|CAPA|STLS|UTF8)[ \r]|AUTH\r)", greeting=rb"\+OK"),
     Opening(
         Sign(f"IMAP mail, {_LABELS_ITS_TEXT}"), rb"[!-~]+ [A-Za-z]+[ \r]", greeting=rb"\* (?:OK|PREAUTH) "
     ),
+    Opening(_NNTP, rb"20[01] [ -~]*?\b(?:NN[RT]P|InterNetNews|[Pp]osting (?:ok|allowed|prohibited))"),
     Opening(
-        Sign(f"NNTP news, {_LABELS_ITS_TEXT}"),
-        rb"(?i:MODE READER|CAPABILITIES|AUTHINFO|GROUP|ARTICLE|POST|IHAVE|X?OVER)[ \r]",
+        _NNTP,
+        rb"(?i:MODE READER|CAPABILITIES|AUTHINFO|(?:LIST)?GROUP|ARTICLE|POST|IHAVE|X?OVER"
+        rb"|NEW(?:GROUPS|NEWS)|LIST (?:ACTIVE|NEWSGROUPS))[ \r]",
         greeting=rb"20[01] ",
     ),
 )

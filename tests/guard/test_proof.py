@@ -646,3 +646,37 @@ def test_the_keys_that_edit_a_line_are_text_once_the_server_has_drawn(prompt, ro
     keys = b"ech\x7f\x01\x05\x15\x12cat\x10\x0e\x0b%s\x17\x19\r" % NAME
     dialogue = replay(AutoRelay, route, [(UPSTREAM, prompt), 1, (CLIENT, keys), (CLIENT, CLOSE)])
     assert dialogue.events[UPSTREAM] == [in_utf8(keys), CLOSE]
+
+
+@given(
+    st.sampled_from([b"Jan  3 06:00:00", b"2027-01-03T06:00:00+01:00"]),
+    st.sampled_from([b"", b".", b"7", b" ", b"\n"]),
+    routes,
+    packet_sizes,
+    pauses,
+)
+def test_a_count_before_a_timestamp_is_not_left_false(timestamp, end, route, sizes, silences):
+    message = b"%s till: %s%s" % (timestamp, NAME, end)
+    data = b"%d %s" % (len(message), message) * 4
+    assert with_pauses(route, data, sizes, silences)[1] is RESET
+
+
+@pytest.mark.parametrize("first", [1, 10, 45, 50, 998])
+def test_numbered_lines_of_a_log_are_text(first):
+    data = b"".join(b"%d Jan  3 06:00:00 till: %s\n" % (first + number, NAME) for number in range(300))
+    assert fate(ROUTES[1], data) == (in_utf8(data), CLOSE)
+
+
+@pytest.mark.parametrize(
+    ("greeting", "command"),
+    [
+        (b"+OK ready", b"UTF8"),
+        (b"+OK ready", b"AUTH"),
+        (b"+OK Dovecot ready.", b"LANG"),
+        (b"200 news.example InterNetNews NNRP server ready (posting ok)", b"DATE"),
+        (b"200 ready", b"LIST ACTIVE"),
+    ],
+)
+def test_mail_and_news_are_known_whatever_their_client_says_first(greeting, command):
+    script = [(UPSTREAM, greeting + b"\r\n"), (CLIENT, command + b"\r\n"), (UPSTREAM, NAME + b"\r\n"), 1]
+    assert replay(AutoRelay, plan(), script).ending(CLIENT) is RESET
