@@ -186,7 +186,9 @@ VCARD = _VcardParameters(
 #: A comment in the first two lines, as Python, Ruby and groff read it. Emacs adds the kind of line end.
 _CODING = _Loose(
     rb"\s*+" + _COMMENT,
-    rb"\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*? (?i:coding) [ ]*+ [:=] [ \t]*+" % _COMMENT,
+    rb"""\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*?
+        (?<![A-Za-z]) (?i: (?:file)? (?:en)? coding ) [ ]*+ [:=] [ \t]*+"""
+    % _COMMENT,
     rb"(?! (?i:us-ascii) ) [-\w.]{1,400}?",  # With that name, Ruby takes escapes for bytes.
     rb"(?: -unix | -dos | -mac )? (?![-\w.])",
     names=f"{_CODE_PAGES} macroman=macintosh maccyrillic=x-mac-cyrillic",

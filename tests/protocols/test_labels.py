@@ -229,6 +229,8 @@ def test_hl7_in_xml_has_its_msh_18_rewritten(declaration, before):
     "text",
     [
         "# transcoding: started\n",
+        "# Transcoding: latin1 to UTF-8\n",
+        "# Geocoding: 1250 addresses\n",
         "\n\n# coding: gbk\n",
         "N;CHARSET=GBK:x\n",
         "#1 OK",
