@@ -104,6 +104,13 @@ class Detector:
         return None
 
     @property
+    def expected(self) -> Charset | None:
+        """The charset in which half a character waits for its rest, however long that takes."""
+        usual = self.believed_label or self._remembered_usage()
+        # A label of UTF-8 is often false, so there a lone byte waits only as long as anywhere else.
+        return self.settled or (usual.charset if usual and usual.charset is not UTF_8 else None)
+
+    @property
     def reply_charset(self) -> Charset | None:
         """What the sender is likeliest to read, on all that it has sent. None if nothing says."""
         since_utf8 = self._legacy_since_utf8
@@ -227,8 +234,12 @@ class Detector:
         return self._judge_valid_utf8(records, truncated)
 
     def _is_cut_utf8(self, records: bytes, rest: bytes) -> bool:
-        """Whether a sender of nothing but UTF-8 has stopped inside a character."""
-        if self.scope is not STREAM or self._legacy or self._label or not utf8.is_lone_lead(rest):
+        """Whether a sender of nothing but UTF-8 has cut a character, at a word's end or at its own."""
+        if self.scope is not STREAM or self._legacy or self._label:
+            return False
+        if leads := utf8.cut_letters(rest):
+            return self._utf8_screen.knowing(records.decode(errors="ignore").encode()).knows(leads)
+        if not utf8.is_lone_lead(rest):
             return False
         if len(rest) == len(records):
             return self._legacy_since_utf8 is not None

@@ -91,6 +91,9 @@ class Utf8Screen(Screen):
         """The screen to which the alphabets of `text` are not new either."""
         return _shared_utf8_screen(self._new_leads.translate(None, text))
 
+    def knows(self, leads: bytes) -> bool:
+        return not leads.translate(None, self._known)
+
     def convert(self, data: bytes, lead: Lead, final: bool) -> Screened:
         try:
             used = codecs.utf_8_decode(data, "strict", final)[1]

@@ -45,6 +45,7 @@ _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_END
 _BELOW_LONGER_LEADS = bytes(range(0xE0))
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _MAX_WORDS = 32
+_CUT_LETTER = re.compile(rb"(?<=[A-Za-z])[\xc3-\xc5](?=[\0-/:-?|])")
 #: A sender repeats the few short lines that are valid by chance, such as 状态. Their margins are kept.
 _SHORT_RECORD = 64
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
@@ -63,6 +64,15 @@ def is_lone_lead(data: bytes) -> bool:
     if data[-1:].isascii() or not is_valid_utf8(data, truncated=True):
         return False
     return data.decode(errors="ignore").isascii()
+
+
+def cut_letters(data: bytes) -> bytes:
+    """The first halves of Latin letters at the ends of words, unless `data` has other faults as UTF-8.
+
+    A column that counts bytes cuts `Mü` to `M` C3, which would read well as `MĂ`.
+    """
+    leads = _CUT_LETTER.findall(data)
+    return b"".join(leads) if leads and is_valid_utf8(_CUT_LETTER.sub(b"", data)) else b""
 
 
 def without_utf8_records(data: bytes, truncated: bool) -> bytes:

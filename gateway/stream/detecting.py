@@ -293,9 +293,7 @@ class Detecting(Stage):
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""
-        label = self.detector.believed_label
-        # A label of UTF-8 is often false, so there a lone byte waits only as long as anywhere else.
-        expected = self.detector.settled or (label.charset if label and label.charset is not UTF_8 else None)
+        expected = self.detector.expected
         if expected and _is_half_a_character(held, expected):
             self._waits_for_character = True
             return b""

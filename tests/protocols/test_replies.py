@@ -177,3 +177,14 @@ def test_a_short_later_record_does_not_make_a_connection_wide():
     dialogue = Dialogue(FramingOptionRelay, replace(ENCODE, framing=parse_framing("length:u8")))
     dialogue.play([(CLIENT, b"".join(framed(text, "cp1251") for text in ("LOGIN", "9\0\0\0", RUSSIAN)))])
     assert dialogue.got(UPSTREAM).endswith(framed(RUSSIAN, "utf-8"))
+
+
+@pytest.mark.parametrize("head", [b"", b"<13>Jan  3 06:00:00 till: "])
+@pytest.mark.parametrize(
+    ("charset", "text"), [("gbk", "数据库连接失败\n"), ("cp932", "データがありません\n")]
+)
+def test_a_known_senders_first_character_waits_for_its_second_byte(head, charset, text):
+    data = text.encode(charset)
+    dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history_of(data), None)))
+    dialogue.play([(CLIENT, head + data[:1]), 3, (CLIENT, data[1:]), 1])
+    assert dialogue.got(UPSTREAM) == head + text.encode()

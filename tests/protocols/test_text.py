@@ -142,3 +142,12 @@ def test_a_reload_is_taken_only_after_a_record_or_an_answer(label, record, answe
     script = [(CLIENT, record), 1, *([(UPSTREAM, answer)] if answer else []), 1]
     relay = Dialogue(AutoRelay, plan(label)).play(script).relay
     assert relay.reconfigure(plan("shift_jis"), relay.client, 1, speaker) == is_taken
+
+
+@pytest.mark.parametrize("rows", [1, 50, 5000])
+@pytest.mark.parametrize("row", [b"M\xc3,x\n", b'"Jos\xc3"\n', b"Zo\xc3\xab,Fran\xc3|x\n"])
+def test_a_field_of_utf8_that_was_cut_inside_a_letter_is_a_fault_and_not_another_letter(rows, row):
+    data = "7,Müller,x\n".encode() * rows + row
+    dialogue = replay(TextRelay, plan(), [(CLIENT, data), (CLIENT, CLOSE)])
+    assert dialogue.got(UPSTREAM).decode() == data.decode(errors="replace")
+    assert dialogue.stats[CLIENT].invalid == 1
