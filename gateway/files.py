@@ -15,7 +15,7 @@ from functools import cache
 from itertools import chain
 from typing import BinaryIO, TextIO, cast
 
-from .charsets import Charset, Unicode, marked_by_bom
+from .charsets import Charset, Unicode, bom_unfinished, marked_by_bom
 from .charsets.search import LAST_OF_BMP, SHORT, ranges
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
@@ -136,8 +136,10 @@ class _Reader(io.TextIOBase):
 
 
 def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedStats) -> Iterator[str]:
-    opening = file.read(_LONGEST_BOM)
-    marked = None if decoding.fixed_charset else marked_by_bom(opening)
+    opening = b""
+    while bom_unfinished(opening) and (byte := file.read(1)):  # A pipe may have only a short line to give.
+        opening += byte
+    marked = marked_by_bom(opening)
     start = len(marked.bom) if marked else 0
     reads = chain([opening[start:]], iter(lambda: b"" if stats.stopped else file.read1(STEP), b""))
     if charset := marked or decoding.charset:  # A stage would go by way of UTF-8, at half the speed.

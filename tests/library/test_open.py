@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import tracemalloc
 import unicodedata
 from unittest import mock
@@ -181,3 +182,17 @@ def test_a_read_between_two_lines_does_not_cut_a_long_one(path):
     with gateway.open(path, charset="gbk") as file:
         lines = iter(file)
         assert [next(lines), file.read(1), *lines] == ["first\n", "b", long[1:]]
+
+
+@pytest.mark.parametrize("charset", ["utf-8-sig", "utf-16"])
+def test_a_bom_outranks_the_named_charset(path, charset):
+    path.write_text("имя,город\n", charset)
+    with gateway.open(path, charset="cp1251") as file:
+        assert file.read() == "имя,город\n"
+
+
+def test_a_short_first_line_of_a_pipe_waits_for_no_more():
+    reading, writing = os.pipe()
+    with open(writing, "wb", buffering=0) as pipe, gateway.open(reading, charset="cp1251") as file:
+        pipe.write(b"ok\n")
+        assert file.readline() == "ok\n"
