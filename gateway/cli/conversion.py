@@ -20,6 +20,7 @@ from ..protocols import relay_class
 from ..protocols.relay import CLIENT, UPSTREAM, Client, Relay, RouteOptions, Signal
 from ..protocols.streams import StreamRelay
 from ..protocols.text import TextRelay
+from ..stream.folds import Unfolding
 from ..stream.labels import relabelling
 from ..stream.options import DecodeOptions
 from ..stream.stage import ABORT, END, NO_HURRY, STEP, Stage, Urgency, drain
@@ -81,6 +82,8 @@ class Plan(NamedTuple):
     sign: Sign | None = None
     #: It opens as text that is not UTF-16, so any of that in it would be misread.
     refuses_utf_16: bool = False
+    #: It is a calendar or a vCard, whose lines may be folded inside a character.
+    unfolds: bool = False
     #: What a near spelling must not have in it.
     delimiters: str = ""
 
@@ -151,6 +154,7 @@ class Conversion:
             back = replace(options, legacy=UPSTREAM, decoding=decoding, encode_back=True, reverse="encode")
             self._writer = _Pass(plan, back)
         self.passes = [each for each in (self._reader, self._writer) if each]
+        self._unfolding = Unfolding() if plan.unfolds else None
         self._editor: Stage | None = None
         #: The editor is given this first, and makes it name the charset.
         self._declaration = b'<?xml version="1.0"?>' if plan.document and plan.adds_declaration else b""
@@ -193,6 +197,8 @@ class Conversion:
         return output
 
     def _through_relays(self, data: bytes, now: float, ending: Urgency) -> bytes:
+        if self._unfolding:
+            data = self._unfolding.feed(data, ending)
         if self._reader:
             data = self._reader.convert(data, now, ending)
             data = self._up_to_narrow_line(data)

@@ -20,7 +20,9 @@ import sys
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from typing import BinaryIO
 
+from ..charsets import marked_by_bom
 from ..config.sources import ConfigError
+from ..stream.stage import STEP
 from ..telemetry.errors import cause_of
 from .conversion import Conversion, Plan, Refused
 from .opening import FittedConversion
@@ -107,6 +109,10 @@ def _convert_in_place(plan: Plan, name: str) -> None:
     if not stat.S_ISREG(before.st_mode):
         raise Refused("is not a regular file")
     check_named(name, plan)
+    with open(name, "rb") as file:
+        # It stays in its charset, and what reads it may need the mark, as Excel does.
+        if (marked := marked_by_bom(file.read(STEP))) and marked is plan.target:
+            plan = plan._replace(bom=marked.bom)
     with replacing(name, unless_same=True) as output:
         check_detected(name, _convert(plan, name, output, plan.bom))
         after = os.stat(name)

@@ -18,6 +18,7 @@ from ..guard.magic import CONTAINER, file_type
 from ..guard.openings import find_labelled_file
 from ..guard.watch import Sign
 from ..patterns import lazy
+from ..stream.folds import may_fold_characters
 from ..stream.readers import to_utf8
 from ..stream.stage import STEP, drain
 from ..telemetry.stats import Stats
@@ -144,6 +145,7 @@ def _fitted(plan: Plan, name: str, opening: bytes) -> Plan:
         adds_declaration=adds_declaration,
         sign=sign if is_auto else None,
         refuses_utf_16=is_auto and not is_wide,
+        unfolds=may_fold_characters(opening),
         delimiters='"' if name.lower().endswith(_QUOTED_SUFFIXES) else "",
     )
 

@@ -136,3 +136,10 @@ def test_a_default_label_that_stands_for_want_of_a_better_reading_is_a_guess(con
     data = "# coding: latin-1\nну\n".encode("koi8-r")
     done = convert("--in-place", data)
     assert (done.status, Path("in").read_bytes()) == (1, data) and "is a guess" in done.errors
+
+
+@pytest.mark.parametrize(("options", "charset"), [("", "utf-8"), ("--charset auto --to utf-16", "utf-16le")])
+def test_a_file_that_stays_in_its_charset_keeps_its_bom(convert, options, charset):
+    data = f"\ufeff{GERMAN}".encode(charset)
+    assert convert(f"--in-place {options}", data).status == 0
+    assert Path("in").read_bytes() == data

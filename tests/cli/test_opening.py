@@ -121,3 +121,14 @@ def test_protocol_text_keeps_every_label_but_hl7s_true(file, sizes):
     legacy, modern = forms(file)
     for options, data, due in (("--charset latin2", legacy, modern), ("--to latin2", modern, legacy)):
         assert b"".join(with_pauses(f"--protocol text {options}", split(data, sizes))) == due
+
+
+@pytest.mark.parametrize(
+    ("charset", "text"), [("utf-8", "Gebäude Nord"), ("utf-8", "Встреча"), ("cp932", "本社の会議室です")]
+)
+def test_a_calendar_keeps_a_character_that_its_fold_parts(convert, charset, text):
+    calendar = b"BEGIN:VCALENDAR\r\nVERSION:2.0\r\nSUMMARY:%s\r\nEND:VCALENDAR\r\n"
+    value = text.encode(charset)
+    cut = next(at for at, byte in enumerate(value, 1) if byte > 0x7F)
+    folded = calendar % (value[:cut] + b"\r\n " + value[cut:])
+    assert convert("", folded) == (0, calendar % text.encode(), "")

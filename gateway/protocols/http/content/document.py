@@ -14,6 +14,7 @@ from ....detection.declarations import IN_PLAIN_TEXT
 from ....detection.prior import Trust
 from ....detection.relabeller import Relabeller
 from ....stream.encoding import EncodeBack
+from ....stream.folds import Unfolding, may_fold_characters
 from ....stream.labels import relabelling
 from ....stream.references import References
 from ....stream.stage import ABORT, END, NO_HURRY, Pipe, Stage, Urgency
@@ -22,7 +23,6 @@ from .body import Content
 from .declarations import declarations_of, own_label
 from .decoding import BodyDecoder
 from .escapes import CharacterReferences
-from .folds import Unfolding, may_fold_characters
 from .hebrew import HEBREW_CHARSETS, KEEP_THE_ORDER, VISUAL_CHARSET, visual_lead
 from .markup import Page
 from .media import PAGES, Kind

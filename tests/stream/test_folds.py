@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.protocols.http.content.folds import Unfolding
+from gateway.stream.folds import Unfolding
 from gateway.stream.stage import END, FLUSH, NO_HURRY, drain
 from tests.replay import split
 

@@ -6,20 +6,19 @@ Readers join the lines before they decode them, and so must the gateway. The cha
 from the first byte that is not UTF-8, every fold that could be inside a character is taken out.
 """
 
-import re
-
-from ....charsets import UTF_8
-from ....charsets.ascii import is_valid_utf8
-from ....detection.declarations import VCARD
-from ....guard.window import count_unchanged
-from ....stream.stage import ABORT, NO_HURRY, Stage, Urgency
+from ..charsets import UTF_8
+from ..charsets.ascii import is_valid_utf8
+from ..detection.declarations import VCARD
+from ..guard.window import count_unchanged
+from ..patterns import lazy
+from .stage import ABORT, NO_HURRY, Stage, Urgency
 
 #: The second byte of four in gb18030 is a digit.
 _LEAD = rb"[\x80-\xff][0-9]?"
-_INSIDE = re.compile(rb"(%s)%s" % (_LEAD, VCARD.FOLD.pattern))
-_UNFINISHED = re.compile(rb"%s\r?\n?\Z" % _LEAD)
+_INSIDE = lazy(rb"(%s)%s" % (_LEAD, VCARD.FOLD.pattern))
+_UNFINISHED = lazy(rb"%s\r?\n?\Z" % _LEAD)
 #: Before these versions, a fold belongs only at a space, which is part of the value.
-_FOLDS_ANYWHERE = re.compile(rb"\nVERSION:[234]\.0")
+_FOLDS_ANYWHERE = lazy(rb"\nVERSION:[234]\.0")
 
 
 def may_fold_characters(opening: bytes) -> bool:
