@@ -239,9 +239,9 @@ class Conversion:
     # Telling the user what went wrong, and where.
 
     def _place_invalid(self, invalid: InvalidSequence) -> str:
-        if isinstance(self.passes[0].relay, TextRelay):
+        if isinstance(self.passes[0].relay, TextRelay) and not self._unfolding:
             return f"at offset {invalid.offset}"
-        # Among records, a decoder sees only their text, so its own offset is not the file's.
+        # Among records or folds, a decoder sees only the text, so its own offset is not the file's.
         recent = b"".join(self._recent)
         if recent.count(invalid.data) == 1:
             return f"at offset {self.received - len(recent) + recent.index(invalid.data)}"

@@ -187,7 +187,7 @@ VCARD = _VcardParameters(
 _CODING = _Loose(
     rb"\s*+" + _COMMENT,
     rb"""\A (?: \xef\xbb\xbf | [^\n]*+ \n )?? [ \t]*+ %s [^\n]*?
-        (?<![A-Za-z]) (?i: (?:file)? (?:en)? coding ) [ ]*+ [:=] [ \t]*+"""
+        (?i: (?: en | (?<![a-z]) ) coding ) [ ]*+ [:=] [ \t]*+"""
     % _COMMENT,
     rb"(?! (?i:us-ascii) ) [-\w.]{1,400}?",  # With that name, Ruby takes escapes for bytes.
     rb"(?: -unix | -dos | -mac )? (?![-\w.])",

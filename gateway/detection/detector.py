@@ -104,11 +104,10 @@ class Detector:
         return None
 
     @property
-    def expected(self) -> Charset | None:
-        """The charset in which half a character waits for its rest, however long that takes."""
-        usual = self.believed_label or self._remembered_usage()
-        # A label of UTF-8 is often false, so there a lone byte waits only as long as anywhere else.
-        return self.settled or (usual.charset if usual and usual.charset is not UTF_8 else None)
+    def usual(self) -> Charset | None:
+        """The charset of its sender's earlier texts, if they agree."""
+        usage = self._remembered_usage()
+        return usage.charset if usage else None
 
     @property
     def reply_charset(self) -> Charset | None:

@@ -293,9 +293,15 @@ class Detecting(Stage):
 
     def _decide_early(self, held: bytes, urgency: Urgency) -> bytes:
         """The hold has run out of time, with no clear verdict at any checkpoint."""
-        expected = self.detector.expected
+        label = self.detector.believed_label
+        # A label of UTF-8 is often false, so there a lone byte waits only as long as anywhere else.
+        expected = self.detector.settled or (label.charset if label and label.charset is not UTF_8 else None)
         if expected and _is_half_a_character(held, expected):
             self._waits_for_character = True
+            return b""
+        # Another device may have the sender's address now, so memory makes no wait endless.
+        usual = self.detector.usual
+        if usual and usual is not UTF_8 and urgency < OVERDUE and _is_half_a_character(held, usual):
             return b""
         verdict = self._judge(held, truncated=True)
         if not verdict.clear and self.detector.may_end_inside_character(verdict, held):

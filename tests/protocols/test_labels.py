@@ -61,6 +61,7 @@ SELF_LABELLED = {
     "CSS": ('@charset "{}"; /* Ω */', "cp737", "cp737", "utf-8"),
     "Python": ('# coding: {0}\n# vim: set fileencoding={0} :\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
     "Lisp": ('\n;; -*- coding: {}-unix -*-\n"Ж"\n', "koi8-r", "koi8-r", "utf-8"),
+    "a compound": ('# sourceencoding={}\n"Ω"\n', "cp737", "cp737", "utf-8"),
     "C": ('/* coding: {} */\n"Ω"\n', "cp737", "cp737", "utf-8"),
     "a script": ("#!/bin/ruby\n# encoding: {}\nputs 'ė' # coding: koi8-r\n", "cp775", "cp775", "utf-8"),
     "Ruby": ("# ENCODING : {}\nputs 'ė'\n", "cp775", "cp775", "utf-8"),

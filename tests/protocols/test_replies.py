@@ -188,3 +188,10 @@ def test_a_known_senders_first_character_waits_for_its_second_byte(head, charset
     dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history_of(data), None)))
     dialogue.play([(CLIENT, head + data[:1]), 3, (CLIENT, data[1:]), 1])
     assert dialogue.got(UPSTREAM) == head + text.encode()
+
+
+def test_a_last_letter_from_another_device_at_a_known_address_does_not_wait_for_ever():
+    history = history_of("数据库连接失败\n".encode("gbk"))
+    dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history, None)))
+    dialogue.play([(CLIENT, b"un caf\xe9"), 60])
+    assert dialogue.got(UPSTREAM).decode() == "un café"
