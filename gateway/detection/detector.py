@@ -104,10 +104,10 @@ class Detector:
         return None
 
     @property
-    def usual(self) -> Charset | None:
-        """The charset of its sender's earlier texts, if they agree."""
+    def usual_legacy(self) -> Charset | None:
+        """The legacy charset of its sender's earlier texts, if they agree on one."""
         usage = self._remembered_usage()
-        return usage.charset if usage else None
+        return usage.charset if usage and usage.charset is not UTF_8 else None
 
     @property
     def reply_charset(self) -> Charset | None:
@@ -323,8 +323,8 @@ class Detector:
         if self._legacy_since_utf8 == 0 or utf8.is_surely_utf8(records):
             return Verdict(UTF_8, clear=True)
         verdict = utf8.judge_from_stranger(records, self.prior.candidates, truncated)
-        if verdict.charset is UTF_8 and (usage := self._remembered_usage()) and usage.charset is not UTF_8:
-            verdict = utf8.doubt_by_memory(verdict, records, usage.charset, truncated)
+        if verdict.charset is UTF_8 and (usual := self.usual_legacy):
+            verdict = utf8.doubt_by_memory(verdict, records, usual, truncated)
         if self._legacy_since_utf8 is None:
             return verdict
         # An unsure record has left as UTF-8 already. This one follows it at once, with its own doubt.

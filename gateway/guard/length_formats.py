@@ -44,6 +44,7 @@ _COUNTED = "records that start with their length"
 _COUNTED_IN_BINARY = f"{_COUNTED}, as a binary number"
 _CHECKED = Sign(f"{_COUNTED_IN_BINARY}, and may end in a check", may_be_wide=True)
 COUNTED_IN_HEX = Sign(f"{_COUNTED}, in hex digits")
+_OCTET_COUNTS = Sign(_COUNTED, "--protocol syslog carries them if one space follows it")
 _from_hex = partial(int, base=16)
 #: The size of each terminator that a length may leave out, and a pattern that looks back for it.
 _TERMINATORS = ((1, lazy(rb"(?<=[\n\r\x00\x03])")), (2, lazy(rb"(?<=\r\n)")))
@@ -96,9 +97,8 @@ def _any_number() -> Family:
     """A number of any width, with spaces around it or a separator after it, and then no other number."""
     number = rb"(?<![-+.,/:;|#\t 0-9]) {0,9}+(0{0,9}+[0-9]{0,5}+)(?> {1,9}|\r?\n|[\t#,:;|]|)"
     begun = lazy(number + rb"\r?\Z")
-    sign = Sign(_COUNTED, "--protocol syslog carries them if one space follows it")
     header = lazy(rb"(?= *[0-9])%s(?=[^-+.,/:;|#\s0-9])" % number)
-    usual = LengthFormat(sign, header, begun, int, proof=PROOF + 1, is_unlikely=True)
+    usual = LengthFormat(_OCTET_COUNTS, header, begun, int, proof=PROOF + 1, is_unlikely=True)
     return [usual, *(usual._replace(extra=extra, trailer=trailer) for extra, trailer in _TERMINATORS)]
 
 
@@ -116,7 +116,7 @@ def _before_a_timestamp() -> Family:
     timestamp = rb"[A-Z][a-z]{2} [ 0-3][0-9] |[0-9]{4}-[01][0-9]-"
     header = lazy(rb"([1-9][0-9]{1,5}) (?=%s)" % timestamp)
     begun = lazy(rb"[0-9]{0,6}(?: (?:[A-Z][a-z]{0,2}(?: [ 0-9]{0,2})?|[-0-9]{0,7}))?\Z")
-    return [_any_number()[0]._replace(header=header, header_begun=begun, proof=PROOF, is_unlikely=False)]
+    return [LengthFormat(_OCTET_COUNTS, header, begun, int)]
 
 
 def _between_stx_and_etx(width: int) -> Family:

@@ -300,8 +300,8 @@ class Detecting(Stage):
             self._waits_for_character = True
             return b""
         # Another device may have the sender's address now, so memory makes no wait endless.
-        usual = self.detector.usual
-        if usual and usual is not UTF_8 and urgency < OVERDUE and _is_half_a_character(held, usual):
+        usual = self.detector.usual_legacy
+        if usual and urgency < OVERDUE and _is_half_a_character(held, usual):
             return b""
         verdict = self._judge(held, truncated=True)
         if not verdict.clear and self.detector.may_end_inside_character(verdict, held):

@@ -130,11 +130,11 @@ class StreamOutlet(Outlet):
     def _send_next_records(self, end: TlsEndpoint) -> None:
         outbox = self._outbox
         route = outbox.runtime.route
+        is_text = route.protocol == "text"
         frames = bytearray()
         ends = []
         while outbox.waiting and len(frames) < WRITE_SIZE:
             record = outbox.take()
-            is_text = route.protocol == "text"
             message = record if is_text else counted_message(record) or record  # One count is enough.
             frames += as_frame(message, route.upstream_framing, is_text)
             ends.append(end.sent + len(frames))
