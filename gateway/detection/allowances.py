@@ -10,6 +10,7 @@ reader sees it, and charges for that. Costs are in nats. `docs/model.md` says ho
 
 import re
 
+from ..charsets.ascii import first_high
 from ..model.alphabet import GAP, UNITS
 from ..model.prices import model
 
@@ -29,6 +30,9 @@ PALETTE = {
 }
 #: What Cyrillic letters cost that stand in a Latin word for the letters that they look like.
 WRONG_KEYBOARD = 18
+#: What it costs that a table has an unusual separator, chosen since its data never holds one. At 4, cp850's
+#: `3ºB 4ºA` reads as a table. At 8, rows of numbers do not.
+ODD_SEPARATOR = 6
 #: What the model charges too little for each sign of a wrong charset. From 4 to 8 give the same results.
 MISFIT = 6
 
@@ -44,6 +48,17 @@ _STROKE = re.compile(r"(\S)\1*")
 _LOOK_ALIKES = "аеорсухАВЕКМНОРСТХ"
 _AS_LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxABEKMHOPCTX")
 _BESIDE_LATIN = re.compile(f"[{_LOOK_ALIKES}](?<=[A-Za-z].)[{_LOOK_ALIKES}]*+(?![а-яА-Я])")
+_SEPARATOR = re.compile("[§¶¤¦¬þ]")
+_FIELD = re.compile(
+    rb"""
+    ( [\x80-\xff] ) (?<! [\x80-\xff] . )    # a byte after ASCII
+    [0-9A-Za-z] (?: (?! \1 ) . ){1,80}+     # a field, longer than the second half of a character
+    (?<! [\x80-\xff] ) \1                   # and the same byte after ASCII again
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+#: How many bytes are searched for a field, from the first outside ASCII.
+_FIRST_ROWS = 256
 _MISFIT = re.compile(
     r"""
     [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³╔╚╒╘╠╞]
@@ -60,6 +75,12 @@ _MISFIT = re.compile(
 def misfit_cost(text: str) -> int:
     """What any charset but UTF-8 pays in addition. That has private characters by design, and damage."""
     return MISFIT * len(_MISFIT.findall(text))
+
+
+def may_be_table(data: bytes) -> bool:
+    """Whether some byte outside ASCII stands as a separator would, on both sides of a field."""
+    start = first_high(data)
+    return _FIELD.search(data, start, start + _FIRST_ROWS) is not None
 
 
 def price(text: str, data: bytes) -> tuple[int, int]:
@@ -79,6 +100,8 @@ def price(text: str, data: bytes) -> tuple[int, int]:
     if _BESIDE_LATIN.search(text):
         mended, count = _BESIDE_LATIN.subn(lambda found: found[0].translate(_AS_LATIN), text)
         best = min(best, _with_cost(mended, cost + count * WRONG_KEYBOARD))
+    if _SEPARATOR.search(text) and may_be_table(data):
+        best = min(best, _with_cost(_SEPARATOR.sub("|", text), cost + ODD_SEPARATOR))
     return best
 
 

@@ -13,7 +13,7 @@ from ..charsets import UTF_8, Charset, Faults, MultiByte, SingleByte
 from ..model.alphabet import GAP, OTHER_LANGUAGE, UNITS
 from ..model.prices import model
 from . import jumbles
-from .allowances import misfit_cost, price
+from .allowances import may_be_table, misfit_cost, price
 from .guess import Guess, Query, cost_of
 from .letters import count_foreign
 from .pairs import MAX_BYTES, PairCosts
@@ -63,7 +63,8 @@ POOR_ALLOWANCE = 20
 #: It is poor too if it leads by less than this, in nats, for each of several letters that its language lacks.
 FOREIGN_LEAD = 4
 
-_FOR_NAMES = [BY_NAME["windows-1252"], *(charset for charset in AUTO if isinstance(charset, MultiByte))]
+_WESTERN = BY_NAME["windows-1252"]
+_FOR_NAMES = [_WESTERN, *(charset for charset in AUTO if isinstance(charset, MultiByte))]
 #: The charsets that screens are drawn in, and the one whose no-break spaces lay out pages.
 _FOR_DRAWINGS = [*_FOR_NAMES, BY_NAME["KOI8-R"], BY_NAME["IBM866"], BY_NAME["cp437"]]
 _OTHER_LATIN = [BY_NAME[f"windows-{page}"] for page in (1250, 1254, 1257)]
@@ -75,7 +76,7 @@ _FILLER = b"\xff" * 4
 def price_compatible(data: bytes, query: Query) -> list[Guess]:
     """`data` has a byte outside ASCII. The list is empty if no candidate is ASCII-compatible."""
     words = sample(data)
-    required, likely = _shortlist(words.evidence, query, on_a_screen=b"\x1b[" in data)
+    required, likely = _shortlist(words.evidence, data, query)
     guesses = price_in(required, words, data, query, likely)
     if not query.candidates:
         if min(guesses, key=cost_of).language == OTHER_LANGUAGE:  # A true language may have been left out.
@@ -97,7 +98,7 @@ def _mark_if_poor(guesses: list[Guess], evidence: bytes, query: Query) -> None:
             guess.is_poor = guess.reading == best.reading
 
 
-def _shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[Charset], list[Charset]]:
+def _shortlist(evidence: bytes, data: bytes, query: Query) -> tuple[list[Charset], list[Charset]]:
     """The charsets that must be priced, and those to price as far as time allows, the likeliest first."""
     if query.candidates:
         return [charset for charset in query.candidates if charset.ascii_compatible], []
@@ -111,13 +112,15 @@ def _shortlist(evidence: bytes, query: Query, on_a_screen: bool) -> tuple[list[C
             beam += UNEXPECTED_LANGUAGE
     close = costs.legacy_within(beam)
 
-    if on_a_screen or STROKE.search(evidence):
+    if b"\x1b[" in data or STROKE.search(evidence):
         required += _FOR_DRAWINGS  # the pairs were trained on prose
     elif costs.pair_count <= SHORT_TEXT:
         limit = min(close.values()) + WIDE_BEAM
         for charset in _FOR_NAMES:
             if costs.of(charset) < limit and not charset.count_faults(evidence, query.truncated):
                 required.append(charset)
+    if may_be_table(data):
+        required.append(_WESTERN)
     return required, sorted(close, key=close.__getitem__)
 
 

@@ -148,3 +148,41 @@ def test_a_raised_digit_inside_a_word_is_a_misfit_unless_it_is_in_a_unit():
 def test_a_private_character_counts_against_any_charset_but_utf8():
     assert misfit_cost("\ue0a0 main") > misfit_cost("é main") == 0
     assert rank("\ue0a0 main".encode())[0].charset.name == "UTF-8"
+
+
+@pytest.mark.parametrize("separator", "§¶¤¦¬þ")
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id|name|city\r\n",
+        "ID|NAME|CITY|AMOUNT\r\n",
+        "N|Smith|London\n",
+        "1001|20240102|1234.50\n",
+        "2024-01-02|John Smith||NY\n",
+        "17|Müller|Köln\n",
+        "key|value\nhost|till7\n",
+    ],
+)
+def test_an_unusual_separator_is_kept(table, separator):
+    text = table.replace("|", separator)
+    assert carried(text, "windows-1252") == text
+
+
+@pytest.mark.parametrize("separator", "\x14¶")
+def test_a_concordance_load_file_keeps_its_quotes(separator):
+    text = separator.join(["þBEGDOCþ", "þENDDOCþ", "þCUSTODIANþ\r\n"])
+    assert carried(text, "windows-1252") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("eşleşmeyen dosya\n", "windows-1254"),
+        ("jesteśmy właśnie\n", "iso-8859-2"),
+        ("Muñoz;Peña\n", "cp850"),
+        ("3ºB, 4ºA\n", "cp850"),
+        ("A12;丁小山\n", "big5"),
+    ],
+)
+def test_a_letter_with_the_byte_of_a_separator_stays_a_letter(text, label):
+    assert carried(text, label) == text
