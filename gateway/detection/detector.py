@@ -449,8 +449,8 @@ class Detector:
         self._remember(verdict, records, truncated)
         if self.scope is not LINE:
             legacy.learn(verdict, records, self._screen)
-            # The start of an unfinished record is judged again with its rest, and must not count twice.
-            if verdict.guesses and (verdict.clear or not truncated):
+            # A record that is only begun is judged again with its rest, and must not count twice.
+            if verdict.guesses and (verdict.clear or not (truncated and is_one_record(records))):
                 self._weights = carry_forward(self._stream_weights(), verdict.guesses, STREAM_WEIGHT)
         if truncated and self.believed_label and not (self._proof or legacy.is_ample):
             self._proof = utf8.disproof(records, verdict.charset)

@@ -22,6 +22,8 @@ _SHORT = 200
 #: Of a longer one, so many places with high bytes are taken, unless fewer hold enough high bytes.
 _WINDOWS = 10
 _ENOUGH_HIGH_BYTES = 96
+#: The most that is taken at each, from its first high byte.
+_WINDOW = 48
 #: And then places for so many of the byte values that those lack.
 _RARITIES = 14
 _HINT_WORDS = 8
@@ -57,6 +59,7 @@ _MOST_OF_A_RUN = re.compile(rb"([\x80-\xff][@-\xff])(?=\1{2})")
 _ASCII_WORD = re.compile("[a-z]{1,24}")
 # A piece may start at a byte that is never inside a character.
 _SAFE_START = re.compile(rb"[^%c-\xff]" % LOWEST_TRAIL)
+_WHOLE_WORDS = re.compile(b".*" + _SAFE_START.pattern, re.DOTALL)
 
 
 class Sample(NamedTuple):
@@ -100,17 +103,25 @@ def _excerpt(data: bytes) -> bytes:
     """The first places with high bytes, and then a place for each byte value that those lack."""
     start = max(0, first_high(data) - 64)
     searched = data[start : start + MAX_SEARCH]
-    end = first_high(searched) + 48
+    end = _window_end(searched, first_high(searched))
     excerpt = searched[:end]
     for _ in range(_WINDOWS - 1):
         at = end + first_high(searched[end:])
         if at >= len(searched) or len(excerpt.translate(None, ASCII_BYTES)) >= _ENOUGH_HIGH_BYTES:
             break
-        excerpt += _GAP + searched[at - 32 : at + 48] if at - 32 > end else searched[end : at + 48]
-        end = at + 48
+        window_end = _window_end(searched, at)
+        excerpt += _GAP + searched[at - 32 : window_end] if at - 32 > end else searched[end:window_end]
+        end = window_end
     if start + min(end, MAX_SEARCH) >= len(data):
         return excerpt
     return _with_rarities(excerpt, searched, end) + _GAP
+
+
+def _window_end(data: bytes, start: int) -> int:
+    """A window ends between words if it can. In a table, a word that it cut would stand for all the rows."""
+    limit = start + _WINDOW
+    whole_words = _WHOLE_WORDS.match(data, start, limit) if limit < len(data) else None
+    return whole_words.end() if whole_words else limit
 
 
 def _with_rarities(excerpt: bytes, data: bytes, start: int) -> bytes:

@@ -99,6 +99,12 @@ def test_a_unit_in_every_row_is_one_piece_of_evidence():
     assert best_text(encoded(table, "cp1252")) == table
 
 
+@pytest.mark.parametrize("width", range(12, 52))
+def test_a_sample_of_a_table_ends_between_words_whatever_the_width_of_its_rows(width):
+    table = "".join(f"{n:0{width}}日\n" for n in range(100))
+    assert "日\n".encode("gbk") in sample(table.encode("gbk")).evidence
+
+
 def test_padding_does_not_read_as_text():
     assert rank(b"\xff" * 20, opening=False)[0].cost_per_byte > 7.5
 

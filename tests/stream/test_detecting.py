@@ -504,3 +504,10 @@ def test_the_start_of_a_utf8_character_waits_for_ten_seconds(text, cut):
     sender.send(text.encode()[:cut])
     sender.wait(10)
     assert (sender.stream.pending, sender.deadline) == (0, None)
+
+
+def test_what_one_full_hold_has_said_counts_in_the_next():
+    """Alone, шт reads as well in Hebrew."""
+    rows = [f"{n},sku{n},12 {'кг' if n < 600 else 'шт'}\n" for n in range(1200)]
+    data, text = stream(("".join(rows), "cp1251"))
+    assert every_way(data) == text
