@@ -15,7 +15,7 @@ from functools import cache
 from itertools import chain
 from typing import BinaryIO, TextIO, cast
 
-from .charsets import Charset, Unicode, bom_unfinished, marked_by_bom
+from .charsets import Charset, bom_unfinished, marked_by_bom
 from .charsets.search import LAST_OF_BMP, SHORT, ranges
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
@@ -53,11 +53,9 @@ def open(
         decoding = decode_options(charset, language)
         return cast(TextIO, _Reader(builtins.open(path, "rb"), decoding, stats, newline))
     target, bom = target_of(charset)
-    if mode == "a" and isinstance(target, Unicode) and os.path.isfile(path) and not isinstance(path, int):
-        with builtins.open(path, "rb") as old:  # `utf-16` leaves the byte order to the file's own mark.
-            marked = marked_by_bom(old.read(_LONGEST_BOM))
-        if marked and len(marked.bom) == len(target.bom):
-            target = marked
+    if mode == "a" and not isinstance(path, int) and os.path.isfile(path) and os.access(path, os.R_OK):
+        with builtins.open(path, "rb") as old:  # The file will be read by its own mark.
+            target = marked_by_bom(old.read(_LONGEST_BOM)) or target
     file = cast(BinaryIO, builtins.open(path, f"{mode}b"))  # noqa: SIM115
     return cast(TextIO, _Writer(file, target, bom, stats, newline))
 

@@ -245,7 +245,7 @@ class Conversion:
         recent = b"".join(self._recent)
         if recent.count(invalid.data) == 1:
             return f"at offset {self.received - len(recent) + recent.index(invalid.data)}"
-        return f"before offset {self.passes[0].offset}"
+        return f"before offset {self.received if self._unfolding else self.passes[0].offset}"
 
     def _place_character(self, character: str) -> str:
         """An encoder sees only text, so the character is found by decoding ever more of the last reads."""

@@ -236,7 +236,7 @@ class Detector:
         """Whether a sender of nothing but UTF-8 has cut a character, at a word's end or at its own."""
         if self.scope is not STREAM or self._legacy or self._label:
             return False
-        if leads := utf8.cut_letters(rest):
+        if not self.prior.candidates and (leads := utf8.cut_letters(rest)):
             return self._utf8_screen.knowing(records.decode(errors="ignore").encode()).knows(leads)
         if not utf8.is_lone_lead(rest):
             return False

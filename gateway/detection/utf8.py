@@ -45,7 +45,16 @@ _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_END
 _BELOW_LONGER_LEADS = bytes(range(0xE0))
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _MAX_WORDS = 32
-_CUT_LETTER = re.compile(rb"(?<=[A-Za-z])[\xc3-\xc5](?=[\0-/:-?|])")
+#: The start of a UTF-8 character at the end of a word, except as in `AMANHÃ CEDO`, `café` and `c'è`.
+_CUT_LETTER = re.compile(
+    rb"""
+    (?: [\xc3-\xdf] (?! (?<= [A-Z]{2} . ) [ ] [A-Z]{2} )    # unless between words in capitals,
+      | [\xe0-\xef] (?<= [0-9A-Z\x80-\xbf] . )              # and not after a small letter or alone
+      | [\xe0-\xef] [\x80-\xbf] | \xf0 [\x90-\xbf] [\x80-\xbf]?
+    ) (?= [\0-?|\]}] )
+    """,
+    re.VERBOSE,
+)
 #: A sender repeats the few short lines that are valid by chance, such as 状态. Their margins are kept.
 _SHORT_RECORD = 64
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2,}")
@@ -67,12 +76,12 @@ def is_lone_lead(data: bytes) -> bool:
 
 
 def cut_letters(data: bytes) -> bytes:
-    """The first halves of Latin letters at the ends of words, unless `data` has other faults as UTF-8.
+    """The first bytes of characters that are cut at the ends of words, unless `data` has other faults.
 
     A column that counts bytes cuts `Mü` to `M` C3, which would read well as `MĂ`.
     """
-    leads = _CUT_LETTER.findall(data)
-    return b"".join(leads) if leads and is_valid_utf8(_CUT_LETTER.sub(b"", data)) else b""
+    leads = bytes(start[0] for start in _CUT_LETTER.findall(data))
+    return leads if leads and is_valid_utf8(_CUT_LETTER.sub(b" ", data)) else b""
 
 
 def without_utf8_records(data: bytes, truncated: bool) -> bytes:

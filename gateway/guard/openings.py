@@ -112,12 +112,13 @@ _OPENINGS = (
     ),
     Opening(_SMTP, rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][!-~]+ E?SMTP[ \r\n]"),
     Opening(_SMTP, rb"(?i:HELO) ", greeting=rb"220[ -]"),
-    Opening(_POP3, rb"\+OK [ -~]*?\b(?:POP3|Dovecot)\b"),
+    Opening(_POP3, rb"\+OK [ -~]*?\b(?:POP3|Dovecot [ -~]*?ready)\b"),
     Opening(_POP3, rb"(?i:(?:USER|APOP|AUTH (?:PLAIN|LOGIN)|CAPA|STLS|UTF8)[ \r]|AUTH\r)", greeting=rb"\+OK"),
     Opening(
         Sign(f"IMAP mail, {_LABELS_ITS_TEXT}"), rb"[!-~]+ [A-Za-z]+[ \r]", greeting=rb"\* (?:OK|PREAUTH) "
     ),
-    Opening(_NNTP, rb"20[01] [ -~]*?\b(?:NN[RT]P|InterNetNews|[Pp]osting (?:ok|allowed|prohibited))"),
+    Opening(_NNTP, rb"20[01] (?:[ -~]*? )?(?:NN[RT]P|InterNetNews)[ ,\r]"),
+    Opening(_NNTP, rb"20[01] [ -~]*?[-,(] ?[Pp]osting (?:ok|allowed|prohibited)[ .)\r]"),
     Opening(
         _NNTP,
         rb"(?i:MODE READER|CAPABILITIES|AUTHINFO|(?:LIST)?GROUP|ARTICLE|POST|IHAVE|X?OVER"

@@ -17,14 +17,15 @@ from .stage import ABORT, NO_HURRY, Stage, Urgency
 _LEAD = rb"[\x80-\xff][0-9]?"
 _INSIDE = lazy(rb"(%s)%s" % (_LEAD, VCARD.FOLD.pattern))
 _UNFINISHED = lazy(rb"%s\r?\n?\Z" % _LEAD)
-#: Before these versions, a fold belongs only at a space, which is part of the value.
-_FOLDS_ANYWHERE = lazy(rb"\nVERSION:[234]\.0")
+_FOLDS_ANYWHERE = lazy(rb"\n(?i:VERSION):[234]\.0")
+#: In these versions a fold belongs only at a space, which is part of the value.
+_FOLDS_AT_SPACES = lazy(rb"\n(?i:VERSION):(?:1\.0|2\.1)")
 
 
 def may_fold_characters(opening: bytes) -> bool:
     if not VCARD.opening.match(opening):
         return False
-    if _FOLDS_ANYWHERE.search(opening):
+    if _FOLDS_ANYWHERE.search(opening) and not _FOLDS_AT_SPACES.search(opening):
         return True
     is_broken = not is_valid_utf8(opening, truncated=True)
     return is_broken and is_valid_utf8(_INSIDE.sub(rb"\1", opening), truncated=True)

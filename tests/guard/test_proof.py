@@ -680,3 +680,11 @@ def test_numbered_lines_of_a_log_are_text(first):
 def test_mail_and_news_are_known_whatever_their_client_says_first(greeting, command):
     script = [(UPSTREAM, greeting + b"\r\n"), (CLIENT, command + b"\r\n"), (UPSTREAM, NAME + b"\r\n"), 1]
     assert replay(AutoRelay, plan(), script).ending(CLIENT) is RESET
+
+
+@pytest.mark.parametrize(
+    "line", [b"200 GET /wiki/NNTP 0.012", b"200 posting ok", b"201 NNRPX-22 Lager", b"+OK Dovecot restarted"]
+)
+def test_a_line_that_only_has_the_words_of_a_greeting_is_text(line):
+    script = [(UPSTREAM, line + b"\r\n"), (UPSTREAM, NAME + b"\r\n"), 1]
+    assert replay(AutoRelay, plan(), script).ending(CLIENT) is not RESET

@@ -176,6 +176,13 @@ def test_appended_utf16_follows_the_byte_order_of_the_file(tmp_path):
     assert path.read_text("utf-16") == "один\nдва\n"
 
 
+def test_what_is_appended_follows_the_bom_by_which_the_file_is_read(path):
+    path.write_bytes("\ufeffодин\n".encode())
+    with gateway.open(path, "a", charset="cp1251", newline="") as file:
+        file.write("два\n")
+    assert path.read_text("utf-8-sig") == "один\nдва\n"
+
+
 def test_a_read_between_two_lines_does_not_cut_a_long_one(path):
     long = "b" * 3 * files.STEP + "\n"
     path.write_text(f"first\n{long}")

@@ -87,8 +87,9 @@ async def test_records_wait_for_a_local_udp_collector_that_starts_late(collector
             assert [await next_datagram(late) for _ in range(3)] == [b"1", b"2", b"3"]
 
 
-async def test_a_backlog_leaves_at_a_pace_that_a_udp_collector_can_read(collector):
-    name = collector.getsockname()
+@pytest.mark.parametrize("is_another", [False, True], ids=["the same collector", "another, after a reload"])
+async def test_a_backlog_leaves_at_a_pace_that_a_udp_collector_can_read(collector, is_another):
+    name = ("127.0.0.1", 0) if is_another else collector.getsockname()
     records = [b"%d" % number for number in range(1000)]
     async with running(**UDP, upstream=address_of(collector)) as gateway:
         collector.close()
@@ -98,12 +99,23 @@ async def test_a_backlog_leaves_at_a_pace_that_a_udp_collector_can_read(collecto
         with socket.socket(type=socket.SOCK_DGRAM) as late:
             late.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 15)
             late.bind(name)
+            gateway.reload(upstream=address_of(late))
             received = []
             loop = asyncio.get_running_loop()
             loop.add_reader(late, read_all, late, received)
             await until(lambda: len(received) == len(records))
             loop.remove_reader(late)
             assert received == records
+
+
+async def test_a_drain_hurries_a_backlog_that_would_outlast_it(collector, monkeypatch):
+    monkeypatch.setattr(outlets, "BACKLOG_PART", 0)
+    async with running(Network(listening=False), **UDP, connect_timeout=0.01) as gateway:
+        post(gateway.name, b"one", b"two")
+        await until(lambda: gateway.metric("datagrams_total") == 2)
+        gateway.reload(upstream=address_of(collector))
+        gateway.proxy.drain(0.5)
+        assert [await next_datagram(collector) for _ in range(2)] == [b"one", b"two"]
 
 
 @pytest.mark.parametrize("framing", [{}, {"upstream_framing": "count"}])

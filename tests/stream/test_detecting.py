@@ -486,6 +486,30 @@ def test_utf8_that_is_cut_inside_a_character_gains_no_letter(lines):
     assert every_way(text.encode() + b"\xc3") == text + "\ufffd"
 
 
+@pytest.mark.parametrize("end", [b";ok\n", b"] ok\n", b" ok\n", b"\n"])
+@pytest.mark.parametrize(
+    ("field", "lost"), [("Anna Ö", 1), ("iPhone 15 с", 1), ("iPhone15北", 2), ("7 서", 1), ("Α", 1)]
+)
+def test_a_field_that_is_cut_in_its_first_letter_is_a_fault(field, lost, end):
+    before = "Österreich Москва, 北京市朝阳区 서울특별시 Αθήνα\n".encode()
+    data = before + b"9;" + field.encode()[:-lost] + end
+    assert every_way(data) == data.decode(errors="replace")
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "among"),
+    [
+        ("2;FACTURĂ NOUĂ;3\n", "cp1250", None),
+        ("1;AMANHÃ CEDO;3\n", "cp1252", None),
+        ("la porta è aperta\n", "cp1252", None),
+        ("1;IRMÃ;3\n", "cp1252", "utf-8,cp1252"),
+    ],
+)
+def test_a_legacy_line_after_utf8_is_not_taken_for_a_cut_one(text, label, among):
+    data, expected = stream(("1;José Müller;Köln;北京市朝阳区\n", "utf-8"), (text, label))
+    assert every_way(data, among=among) == expected
+
+
 def test_iso_2022_jp_with_a_sites_table_still_agrees_with_ascii():
     assert with_table(lookup("iso-2022-jp"), "0x7521 0x20BB7").keeps_ascii
 

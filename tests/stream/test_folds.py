@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.stream.folds import Unfolding
+from gateway.stream.folds import Unfolding, may_fold_characters
 from gateway.stream.stage import END, FLUSH, NO_HURRY, drain
 from tests.replay import split
 
@@ -31,3 +31,10 @@ def test_no_character_is_left_in_two_lines(codec, text, width, fold, sizes, urge
     folded = fold.join(split(text.encode(codec), [width]))
     lines = unfolded(folded, sizes, urgency).decode(codec)
     assert lines.replace(fold.decode(), "") == text
+
+
+def test_a_card_of_the_old_version_keeps_its_spaces_beside_a_new_one():
+    old = "BEGIN:VCARD\r\nVERSION:2.1\r\nNOTE:до\r\n обеда\r\nEND:VCARD\r\n".encode("cp1251")
+    new = old.replace(b"2.1", b"3.0")
+    assert may_fold_characters(new)
+    assert not any(map(may_fold_characters, [old, old + new, new + old]))

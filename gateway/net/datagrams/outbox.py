@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from math import inf
 
 from ...budget import PROCESS as BUDGET
 from ...budget import Reservation
@@ -47,6 +48,8 @@ class Outbox:
     def __init__(self, runtime: RouteRuntime) -> None:
         #: A reload replaces it.
         self.runtime = runtime
+        #: When a drain gives up what is left.
+        self.deadline = inf
         self.waiting: deque[bytes] = deque()
         self._in_flight: deque[bytes] = deque()
         self._memory = QueueMemory(self._drop_newest)

@@ -111,7 +111,7 @@ class UdpOutlet(Outlet):
         self._is_local = False
         self._has_one_on_trial = False
         #: How many records may stay behind for now. Any more have come since, and set the pace themselves.
-        self._backlog = 0
+        self._backlog = len(outbox)
         self._resolver = self._loop.create_task(self._follow_the_name())
 
     def flush(self) -> None:
@@ -120,7 +120,9 @@ class UdpOutlet(Outlet):
         if sock is None or self._next_flush or not outbox:
             return
         backlog = len(outbox) if self.failure else min(self._backlog, len(outbox))
-        self._backlog = max(backlog - BACKLOG_PART, 0)
+        # A drain ends at its deadline, so the pace is then one that is done in half of the time left.
+        parts_left = max((outbox.deadline - monotonic()) / BACKLOG_PAUSE / 2, 1)
+        self._backlog = max(backlog - max(BACKLOG_PART, int(backlog / parts_left)), 0)
         if self._has_one_on_trial:
             self._has_one_on_trial = False
             delivered = 1

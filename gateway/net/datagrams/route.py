@@ -45,6 +45,7 @@ class DatagramRoute:
     def listen(self, runtime: RouteRuntime, sockets: list[socket.socket]) -> None:
         """After a reload. The sockets stay the caller's, and waiting records follow a new upstream."""
         before, self.outbox.runtime = self.outbox.runtime, runtime
+        self.outbox.deadline = inf
         self._inbox.follow_reload(before)
         if runtime.route.upstream != before.route.upstream:
             self.outlet.close()
@@ -59,7 +60,8 @@ class DatagramRoute:
             for sock in self._sockets:
                 self._read(sock, 4 * RECEIVE_BUFFER)
             self._watch([])
-            self._closing = self._loop.call_soon(self._close_if_idle, monotonic() + patience)
+            self.outbox.deadline = min(self.outbox.deadline, monotonic() + patience)
+            self._closing = self._loop.call_soon(self._close_if_idle)
 
     def close(self) -> None:
         """Give up whatever has not been delivered."""
@@ -69,9 +71,9 @@ class DatagramRoute:
             self.outbox.count_drops(Drop.SHUTDOWN, lost)
         self._on_close(self.outbox.runtime.counters)
 
-    def _close_if_idle(self, deadline: float) -> None:
-        if (self._inbox.queue or self.outbox) and monotonic() < deadline:
-            self._closing = self._loop.call_later(_POLL, self._close_if_idle, deadline)
+    def _close_if_idle(self) -> None:
+        if (self._inbox.queue or self.outbox) and monotonic() < self.outbox.deadline:
+            self._closing = self._loop.call_later(_POLL, self._close_if_idle)
         else:
             self.close()
 
