@@ -402,3 +402,18 @@ def test_an_eot_on_the_heels_of_a_frame_waits_for_all_that_was_made_from_it():
     sent += [link.answer(ACK)[1] for _ in range(2)]
     assert b"".join(parts(each)[1] for each in sent) == KANA.encode()
     assert link.answer(ACK) == (ACK, EOT)
+
+
+@pytest.mark.parametrize("size", range(6))
+@pytest.mark.parametrize("start", ["H|\\^&\rP|1||76||", "P|1||76||"])
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("藤田^直樹", "cp932"), ("吳^欣怡", "big5"), ("Ильина^Мария", "cp1251"), ("近藤^智也", "iso2022_jp")],
+)
+def test_a_name_is_not_judged_by_the_part_before_a_frames_end(name, codec, start, size):
+    text = f"{start}{name}||19700101|M\r"
+    data, at = text.encode(codec), len(start) + size
+    link = Link(plan())
+    frames = link.deliver(frame(1, data[:at], ETB)) + link.deliver(frame(2, data[at:]))
+    assert b"".join(each[1] for each in frames) == text.encode()
+    assert all(each[1] for each in frames)

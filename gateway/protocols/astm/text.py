@@ -13,7 +13,7 @@ from ...charsets import UTF_8, Charset, Faults
 from ...framing.converter import PIECE, Converter
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
-from ...stream.stage import END, FLUSH, PAUSE
+from ...stream.stage import END, FLUSH, NO_HURRY, PAUSE
 from ..hl7.escapes import sequences_for
 from ..hl7.labels import label_for
 from ..hl7.message import read_header, relabel
@@ -24,6 +24,7 @@ _USUAL_DELIMITERS = "|\\^&"
 _HEADER = re.compile(
     rb"(?:\A|\r)H(?P<delimiters>(?P<field>[!-/:-@\[-`{-~])[!-/:-@\[-`{-~]{3})(?:(?P=field)|\r)"
 )
+_IN_DOUBT = re.compile(rb"(?=.[\x1b\x80-\xff])")
 #: Escapes that touch, since a character may span two, and the start of one more.
 _OPEN_END = rb"(?:%(e)sX[0-9A-Fa-f]++%(e)s)*(?:%(e)s(?:X[0-9A-Fa-f]*+)?)?\Z"
 
@@ -33,11 +34,18 @@ def convert_text(frame: Frame, converter: Converter) -> Iterator[bytes]:
     _protect_delimiters(converter.stats, frame.text)
     if frame.is_last:
         yield from converter.convert(Record(frame.text), END)
-    else:
-        # Whole records leave now. The start of the next may end inside a character, which then waits.
-        records, record_end, rest = frame.text.rpartition(b"\r")
-        yield from converter.convert(Record(records + record_end), FLUSH)
-        yield from converter.convert(Record(rest), PAUSE)
+        return
+    # Whole records leave now. The next may stop after its first letter or inside an escape, which is too
+    # little for a verdict, so from there on it may wait for the next frame.
+    records, record_end, rest = frame.text.rpartition(b"\r")
+    has_text = False
+    parts = [(records + record_end, FLUSH), *((part, NO_HURRY) for part in _IN_DOUBT.split(rest, 1))]
+    for text, urgency in parts:
+        for piece in converter.convert(Record(text), urgency) if text else ():
+            has_text |= bool(piece)
+            yield piece
+    if not has_text:  # A receiver may not take an empty frame.
+        yield from converter.convert(Record(b""), PAUSE)
 
 
 def _protect_delimiters(faults: Faults, text: bytes) -> None:
