@@ -175,6 +175,21 @@ def test_an_ff_that_the_server_did_not_double_is_still_a_letter():
     assert dialogue.got(CLIENT) == "я яб".encode()
 
 
+@given(packet_sizes)
+def test_a_server_that_does_not_double_ff_loses_no_letter_once_that_has_shown(sizes):
+    text = "моя синяя заявка: ясно, заяц, являются> "
+    dialogue = replay(TelnetRelay, plan(upstream="cp1251"), [(UPSTREAM, text.encode("cp1251") + GA)], sizes)
+    assert dialogue.got(CLIENT) == text.encode() + GA
+    assert dialogue.stats[UPSTREAM].warnings == 1
+
+
+@given(packet_sizes)
+def test_a_clients_locale_does_not_make_the_server_leave_the_named_charset(sizes):
+    variables = SB + b"\x27\0\0USER\x01ann%s\0TERM\x01xterm" + SE
+    script = [(CLIENT, variables % b"\0LANG\x01en_US.utf8\x03LC_ALL\x01C.UTF-8")]
+    assert replay(TelnetRelay, plan(upstream="gbk"), script, sizes).got(UPSTREAM) == variables % b""
+
+
 @pytest.mark.parametrize("end", [GA, b"\xff\xef"])
 def test_the_end_of_a_prompt_ends_the_hold(end):
     dialogue = replay(TelnetRelay, plan(upstream="auto"), [(UPSTREAM, "Ваш пароль: ".encode("koi8-r") + end)])

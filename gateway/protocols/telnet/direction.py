@@ -32,16 +32,18 @@ MAX_PENDING = 1 << 13
 TOKENS_IN_A_STEP = 256
 MAX_TOKEN = 1 << 16
 
-_TEXT = re.compile(
-    rb"""
-    (?>(?: [^\xff\x1b]++
-         | \xff\xff                     # the byte FF, which is a letter in windows-1251 (RFC 1123, 3.2.6)
-         | \xff (?=[\x00-\xeb])         # the same, from a server that does not double it
-         | (?<![\x80-\xff]) \x1b        # an ESC, unless it may be inside a character
-    ){1,4096})
-    """,
-    re.VERBOSE,
-)
+#: Any byte is text but IAC and an ESC that may be inside a character. The byte FF is я in windows-1251.
+_TEXT_WITH = rb"(?>(?:[^\xff\x1b]++|(?<![\x80-\xff])\x1b|%s){1,4096})"
+#: It is to be doubled (RFC 1123 §3.2.6).
+_TEXT = re.compile(_TEXT_WITH % rb"\xff\xff")
+#: From a peer that does not double it, it is text unless it begins EOR, GA, SB, WILL, WONT or DO.
+_UNDOUBLED_TEXT = re.compile(_TEXT_WITH % rb"\xff(?=[^\xef\xf9-\xfd])")
+_UNDOUBLED = "a telnet peer does not double the byte FF, so that and the next may be taken for a command"
+#: The commands start at EOF (RFC 1184).
+_FIRST_COMMAND = 236
+#: A variable of NEW-ENVIRON (RFC 1572) that names a locale, and so a charset.
+_LOCALE = re.compile(rb"[\0\x03](?:LANG|LC_ALL|LC_CTYPE)\x01[ -~]*")
+_ENVIRONMENT = (b"\xff\xfa\x27\x00", b"\xff\xfa\x27\x02")
 _PARAMETERS = re.compile(rb"(?>(?:[^\xff]++|\xff[^\xf0])*)")
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}m")  # SGR, ECMA-48 §8.3.117
 #: A terminal of IBM's 3270 or 5250 family names itself (RFC 1576, RFC 2355, RFC 1205). The 3101, 3151 and
@@ -62,6 +64,7 @@ class Direction(Stage):
         self._binary = binary
         #: The peer has agreed on a charset, which counts as named.
         self._agreed = False
+        self._doubles_iac = True
         self._buffer = bytearray()
         self._reservation = Reservation()
         #: How much of an unfinished subnegotiation is known not to end it.
@@ -169,9 +172,12 @@ class Direction(Stage):
                 return True
             if _COLOUR_BEGUN.fullmatch(buffer):
                 return False
-        if text := _TEXT.match(buffer, 0, MAX_TOKEN):
-            size = self._binary.follow(side, bytes(text[0]))
-            self._convert(take(buffer, size).replace(b"\xff\xff", b"\xff"))
+        if self._doubles_iac and len(buffer) > 1 and buffer[0] == IAC and buffer[1] < _FIRST_COMMAND:
+            self._doubles_iac = False
+            self._stats.warn(_UNDOUBLED)
+        if text := (_TEXT if self._doubles_iac else _UNDOUBLED_TEXT).match(buffer, 0, MAX_TOKEN):
+            data = take(buffer, self._binary.follow(side, bytes(text[0])))
+            self._convert(data.replace(b"\xff\xff", b"\xff") if self._doubles_iac else data)
             return True
         if size := self._command_size():
             self._obey(take(buffer, size))
@@ -204,6 +210,8 @@ class Direction(Stage):
         if not self.negotiation.is_local(command):
             if command[1] in (GA, EOR):  # This ends a prompt, so no more evidence will come.
                 self._drain(FLUSH)
+            if self._options.decoding.charset and command.startswith(_ENVIRONMENT):
+                command = _LOCALE.sub(b"", command)  # A server that obeyed it would leave its charset.
             self._forward(command, is_colour=False)
             if _BLOCK_TERMINAL.match(command):
                 self._stats.warn(_SCREENS_PASS)
