@@ -25,7 +25,7 @@ from .records import Lead
 from .sample import sample
 from .screens import LegacyScreen
 from .usage import with_text, with_utf8
-from .utf8 import SOUND_PER_FAULT, best_word_margin
+from .utf8 import SOUND_PER_FAULT, best_word_margin, is_far_from_utf8
 from .verdict import CLEAR_MARGIN, Verdict, margin_of
 
 #: The weight of a label, and of a fallback such as the named charset. So a default label yields to that when
@@ -212,7 +212,9 @@ def weigh_label(
     if own and label.trust is Trust.DEFAULT:
         # It stands only for want of a better reading. That is a guess, which no repeated row makes clear.
         return Verdict(label.charset, len(high) >= AMPLE and len(set(high)) >= FEW_BYTES, own.confidence)
-    return Verdict(label.charset, len(high) >= AMPLE)
+    # The named charset reads better, though not clearly. So the label is a guess, which is reported.
+    confidence = own.confidence if own and best.charset is prior.named and not is_lossy else 1.0
+    return Verdict(label.charset, len(high) >= AMPLE, confidence)
 
 
 def _is_overwhelming(best: Guess, own: Guess, data: bytes) -> bool:
@@ -229,7 +231,8 @@ def _is_overwhelming(best: Guess, own: Guess, data: bytes) -> bool:
 
 def _reads_as_text(guess: Guess, high: bytes, label: Label) -> bool:
     kinds = set(high)
-    if len(kinds) < FEW_BYTES and label.trust is Trust.DECLARED:
+    may_be_damage = len(kinds) < FEW_BYTES and not (label.charset is UTF_8 and is_far_from_utf8(high))
+    if may_be_damage and label.trust is Trust.DECLARED:
         return guess.confidence >= 0.9 and guess.cost_per_byte <= WORD_COST
     # The model expects no run of symbols, so it would rather read `£££` as ггг.
     is_runs = len(kinds) < FEW_BYTES and all(high.count(byte) > 2 for byte in kinds)

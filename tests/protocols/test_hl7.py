@@ -432,3 +432,14 @@ def test_a_character_whose_second_byte_was_escaped_is_read_whole(label, codec, n
 @pytest.mark.parametrize("text", ["許E\\T\\", "許F\\.br\\", "許\\E\\", "山\\S\\", "\\H\\山E\\N\\"])
 def test_an_escape_after_a_whole_character_stays(text):
     assert carry(block(message("BIG-5", text), "big5")) == block(message(UTF8, text))
+
+
+@pytest.mark.parametrize("name", ["张三", "林坤"])
+def test_a_short_name_that_is_far_from_utf8_overrules_that_label(name):
+    text = message(UTF8, f"{name}||19700101|M")
+    assert carry(block(text, "gbk")) == block(text)
+
+
+def test_a_label_that_only_just_beats_the_named_charset_is_reported_as_a_guess():
+    sent = block(message("8859/2", "Wąsala^Apolonia"), "cp1250")
+    assert replay(HL7, plan(client="cp1250"), [(CLIENT, sent)]).stats[CLIENT].uncertain
