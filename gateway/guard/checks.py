@@ -38,6 +38,8 @@ _AS_HALVES = bytes.maketrans(b"ABCDEF", b":;<=>?")
 Checks: TypeAlias = dict[bytes, Sign]
 
 SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
+_ASTM = Sign(_ENDS_IN_A_CHECKSUM, "--protocol astm carries them if they are ASTM with no ENQ and ACK")
+_ASTM_RECORD = lazy(rb"\x02[0-7][A-Z]\|")
 _NMEA = Sign("NMEA sentences or the like, which end in a checksum")
 #: Matches before an STX that is IRC's mark for bold. IRC's colours are ETX and digits, as a check is.
 _PROSE = lazy(
@@ -76,7 +78,7 @@ def _checks_of_block(record: bytes, after: bytes) -> Checks:
             spellings += (b"%04X" % value, b"%04x" % value)
     if in_digits:  # Pagers (TAP) have a sum of 12 bits, with 30 added to each four of them.
         spellings.append((b"%03X" % sum_check(record, 1 << 12)).translate(_AS_HALVES))
-    checks = dict.fromkeys(spellings, SOME_CHECK)
+    checks = dict.fromkeys(spellings, _ASTM if _ASTM_RECORD.match(record) else SOME_CHECK)
     for name, check in (("sum", sum_check), ("xor", xor_check)):
         framing = f"delimited:{record[0]:02x}..{record[-1]:02x},check={name}"
         checks[bytes([check(record[1:])])] = Sign.of_records(_ENDS_IN_A_CHECKSUM, framing)

@@ -29,25 +29,28 @@ _COMMANDS = (
 )
 
 _NUMBERS = Sign("print commands, as in ESC/POS or PCL, whose numbers are not text", may_be_wide=True)
+STATUS = Sign("a printer's status, whose flags are not text")
 _PAGES = Sign("a print job that switches between code pages with ESC t", may_be_wide=True)
 #: A command is followed for this many bytes.
 LONGEST_COMMAND = 1 << 10
 #: A command, up to the first byte of its parameters or its counted data that is outside ASCII.
 _NUMBER = lazy(
-    rb"(?:\x1b[ !+3Jdt]|\x1d[!h]|\x1dV[AB]|(?:\x1b[$\\]|\x1d[$LW\\]).??|\x1bp..??|\x1d\(.|\x1bb..."
+    rb"(?:\x1b[ !+3ACJNQWdlt]|\x1c[!p]|\x1d[!ah]|\x1dV[AB]|(?:\x1b[$\\]|\x1cS|\x1d[$LPW\\]).??|\x1bp..??"
+    rb"|\x1bW.[\0-\x02].{0,5}?|\x1d\(.|\x1bb..."
     rb"|(?:\x1b\*(?![a-z])|\x1b\*b[0-9]+W|\x1b&p[0-9]+X|\x1d(?:\*|v0|y[DS]|[(8]L|\(k...P)"
     rb"|\nBITMAP [0-9, ]{9}|\nGW[0-9,]{7})"
     rb"[^\x1b\x1d\x80-\xff]{0,1000}+)(?=[\x80-\xff])",
     re.DOTALL,
 )
-#: The commands that set a style, feed, cut or open the drawer, as far as they have come. GS begins many.
+#: The commands that set a style, feed, cut, open the drawer or ask for status, as far as they have come.
 #: A dot-matrix printer turns wide and narrow print on and off with SO, DC4, SI and DC2.
 _SETTING = lazy(
-    rb"\x1b(?:[ !+\-3EGJMRVWadkrtx{].?|[$\\ci].{0,2}|p.{0,3}|D[^\0\n]{0,32}\0?)"
-    rb"|\x1c(?:[!\-CW].?|[&.])|[\x0e\x0f\x12\x14]"
-    rb"|\x1d(?:V[AB]?.?|[!BHabfhtw].?|k.{0,2}|[$LW\\].{0,2}|\(k.{0,2})?",
+    rb"\x1b(?:W.[\0-\x02].{0,6}|[ !+\-3EGJMRTVWadkrtx{].?|[$\\ci].{0,2}|p.{0,3}|D[^\0\n]{0,32}\0?)"
+    rb"|\x1c(?:[!\-CW].?|[Sp].{0,2}|[&.])|\x10(?:[\x04\x05].?|\x14.{0,3}|\Z)|[\x0e\x0f\x12\x14]"
+    rb"|\x1d(?:V[AB]?.?|[!BHIabfhrtw].?|k.{0,2}|[$LPW\\].{0,2}|\(k.{0,2})?",
     re.DOTALL,
 )
+_STATUS_REQUEST = lazy(rb"\x10\x04|\x1d[Iar]")
 _PAGE_OR_TEXT = lazy(rb"\x1b\x1d?t(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
 
 
@@ -74,8 +77,11 @@ class PrintJob:
         self._page = b""
         self._page_of_text = b""
         self._first_text: int | None = None
+        #: The printer's answers are bytes of flags, which would pass for lengths or binary data.
+        self.has_asked_for_status = False
 
     def follow(self, window: Window) -> list[Finding | None]:
+        self.has_asked_for_status |= _STATUS_REQUEST.search(window.data, max(window.fresh - 1, 0)) is not None
         command = _NUMBER.search(window.data, max(window.fresh - LONGEST_COMMAND, 0))
         findings = [self._find_second_page(window)]
         if command:  # It has left already, if only a later command has shown that this is a job.

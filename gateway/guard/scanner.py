@@ -28,7 +28,7 @@ from .lengths import Lengths, lengths_for
 from .magic import LONGEST_MAGIC, OPENING_SIGNATURES, find_file, find_magic
 from .noise import NOISE, is_noise
 from .openings import MAX_OPENING, OVER, UNWRAPPED_HL7, find_protocol, warning_for
-from .printers import JOB_OPENING, LONGEST_COMMAND, PrintJob, blank_settings, find_command
+from .printers import JOB_OPENING, LONGEST_COMMAND, STATUS, PrintJob, blank_settings, find_command
 from .starts import CLIENT_OPENING, FTP_GREETINGS, FTP_OPENING, Starts
 from .tails import BLOCK, CHECKED_OPENING, SHAPES, Tails
 from .watch import Sign, Watch
@@ -269,6 +269,10 @@ class Scanner(Window):
         change = self._first_change
         if change is None and (self._is_in_opening or self._lengths or not data.isascii()):
             change = self._first_change = self.find_change(max(self.fresh - len(b"<?xm"), 0), len(data))
+        if self.other and self.other._print_job and self.other._print_job.has_asked_for_status:
+            self._lengths = None
+            change = self.find_change(self.fresh, len(data))
+            return [] if change is None else [Finding(change, STATUS)]
         if self._is_in_opening and data:
             findings += self._follow_opening()
         if self.reads_wide:

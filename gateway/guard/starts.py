@@ -73,6 +73,8 @@ FTP_OPENING = lazy(
 _REQUEST_BEGUN = lazy(rb"(?:\r?\n){0,8}(?:GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIONS|TRACE|PATCH) /")
 
 _KNOWN_OPTION = rb"[\x00\x01\x03\x05\x06\x18\x19\x1f-\x27\x2a\x2c\x45\x46\x55-\x57\x5a\x5b\x5d\xc8\xc9]"
+#: The end of a terminal's control sequence, or a full-width colon in Big5, EUC-JP, GBK, Shift_JIS or UTF-8.
+_PROMPT_END = rb"(?:[\[0-9][HJKm]|\xa1[G\xa7]|\xa3\xba|\x81F|\xbc\x9a)"
 _TELNET = Cue(
     0xFF,
     rb"""
@@ -82,10 +84,11 @@ _TELNET = Cue(
                | (?<=.\xff) \xfe %(option)s
                | [\xfb-\xfd] %(option)s                     # or else a negotiation of a known option.
                | (?P<begun> (?: [\xfb-\xfe] | (?<!.\xff) \xfe %(option)s \xff? )? \Z ) )
-           | (?: (?<=[:>?\]]\xff) | (?<=[:>?\]]\x20\xff) )  # Or IAC after a prompt, to ask for a password.
-             (?: [\xfb-\xfe] [\x01\x18\x19\x1f] | (?P<begun_at_prompt> [\xfb-\xfe]? \Z ) ) )
+           | (?: (?<=[:>?\]]\xff) | (?<=[:>?\]]\x20\xff)    # Or IAC after a prompt, to ask for a password.
+               | (?<=%(prompt)s\xff) | (?<=%(prompt)s\x20\xff) )
+             (?: [\xfb-\xfe] [\x01\x03\x18\x19\x1f] | (?P<begun_at_prompt> [\xfb-\xfe]? \Z ) ) )
     """
-    % {b"option": _KNOWN_OPTION},
+    % {b"option": _KNOWN_OPTION, b"prompt": _PROMPT_END},
     re.VERBOSE | re.DOTALL,
 )
 _HL7 = Cue(0x0B, rb"\x0b [\r\n]{0,8} (?: MSH | FHS | BHS | (?P<begun> (?:MS?|[FB]H?)? \Z ) )", re.VERBOSE)

@@ -688,3 +688,50 @@ def test_mail_and_news_are_known_whatever_their_client_says_first(greeting, comm
 def test_a_line_that_only_has_the_words_of_a_greeting_is_text(line):
     script = [(UPSTREAM, line + b"\r\n"), (UPSTREAM, NAME + b"\r\n"), 1]
     assert replay(AutoRelay, plan(), script).ending(CLIENT) is not RESET
+
+
+@pytest.mark.parametrize("sizes", [[1], [999]])
+@pytest.mark.parametrize(
+    "command",
+    [b"\x1dP\xcb\xcb", b"\x1da\xff", b"\x1c!\x8c", b"\x1bW\0\0\0\0\x80\x01@\0", b"\x1bQ\x88"],
+)
+def test_no_number_in_a_print_job_is_converted(command, sizes):
+    assert with_pauses(ROUTES[1], b"\x1b@" + command + NAME + b"\n", sizes, [0])[1] is RESET
+
+
+@pytest.mark.parametrize("sizes", [[1], [999]])
+@pytest.mark.parametrize(
+    "command", [b"\x10\x14\x01\0\x01", b"\x1cp\x01\0", b"\x1bW\x01", b"\x1bW\0\0\0\0@\x01@\x01"]
+)
+def test_a_drawer_a_stored_logo_and_a_print_area_are_no_binary_data(command, sizes):
+    job = b"\x1b@%s\n%s%s\n" % (NAME, command, NAME)
+    assert with_pauses(ROUTES[1], job, sizes, [0]) == (in_utf8(job), CLOSE)
+
+
+@pytest.mark.parametrize("status", [b"\x14\0\0\0", b"\x10\0\0\x0f"])
+def test_a_printers_status_is_no_length(status):
+    script = [(CLIENT, b"\x1b@\x1da\x0f"), *[(UPSTREAM, status), (CLIENT, NAME + b"\n"), 1] * 20]
+    dialogue = replay(AutoRelay, ROUTES[1], script)
+    assert dialogue.got(CLIENT) == status * 20
+    assert dialogue.got(UPSTREAM).count(in_utf8(NAME)) == 20
+
+
+def test_a_printers_status_is_not_converted():
+    script = [(CLIENT, b"\x1b@\x10\x04\x01"), (UPSTREAM, b"\x96"), 1]
+    dialogue = replay(AutoRelay, plan(upstream="cp866"), script)
+    assert (dialogue.got(CLIENT), dialogue.ending(CLIENT)) == (b"", RESET)
+
+
+def test_astm_without_its_bid_is_refused_with_the_option_that_carries_it():
+    texts = [b"1H|\\^&\r\x03", b"2P|1||||%s\r\x03" % NAME]
+    frames = b"".join(b"\x02%s%02X\r\n" % (text, sum(text) % 256) for text in texts)
+    dialogue = replay(AutoRelay, ROUTES[1], [(CLIENT, frames), 1])
+    assert "--protocol astm" in dialogue.stats[CLIENT].error[1]
+
+
+@pytest.mark.parametrize("sizes", [[1], [999]])
+@pytest.mark.parametrize("before", ["請輸入密碼：", "Password: \x1b[0m", "\x1b[2J\x1b[H", "歡迎\r\n\x1b[m"])
+def test_telnet_is_known_after_any_usual_prompt(before, sizes):
+    script = [(UPSTREAM, before.encode("big5") + b"\xff\xfb\x01"), 1]
+    dialogue = replay(AutoRelay, plan(upstream="big5"), script, sizes)
+    assert dialogue.got(CLIENT) == before.encode() + b"\xff\xfb\x01"
