@@ -169,7 +169,8 @@ class Conversion:
         self.received = 0
         #: Where the first fault of each kind is, in words.
         self._invalid_place = self._unencodable_place = ""
-        #: What else a guessed text may be, in words.
+        #: The first charset that was a guess, and what else its text may be, in words.
+        self._guessed: Charset = UTF_8
         self._doubt = ""
         #: Where the text turns into UTF-16 or out of it, and what would help, in words.
         self._turn = ""
@@ -267,7 +268,7 @@ class Conversion:
 
         recent = b"".join(self._recent)
         decoding = self.plan.options.decoding
-        charset = self.passes[0].stats.charset or UTF_8
+        charset = self._guessed = self.passes[0].stats.charset or UTF_8
         text = charset.decode(recent)
         advice = "--charset helps" if charset is UTF_8 else "--charset or --language helps"
         for guess in rank(recent, decoding.candidates, languages=decoding.languages):
@@ -290,7 +291,7 @@ class Conversion:
                 outcome = _outcome(stats.on_unencodable, stats.unencodable)
                 lines.append(f"{fault} {self._unencodable_place}; {outcome}")
             if stats.uncertain and stats.charset and Advice.CHANGE not in (stats.advice or ()):
-                lines.append(f"read as {stats.charset.name}, which is a guess; {self._doubt}")
+                lines.append(f"read as {self._guessed.name}, which is a guess; {self._doubt}")
             if stats.warnings:
                 lines.append(f"{stats.last_warning}; {stats.warnings} in all")
             lines += [*(stats.advice or {}).values(), *stats.notices]

@@ -53,7 +53,7 @@ _FIELD = re.compile(
     rb"""
     ( [\x80-\xff] ) (?<! [\x80-\xff] . )    # a byte after ASCII
     [0-9A-Za-z] (?: (?! \1 ) . ){1,80}      # a field, longer than the second half of a character
-    (?<! [\x80-\xff] ) \1                   # and the same byte after ASCII again
+    \1                                      # and the same byte again
     """,
     re.VERBOSE | re.DOTALL,
 )

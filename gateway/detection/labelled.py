@@ -59,6 +59,9 @@ _FIRST_WORDS = 48
 _BESIDE_ASCII_LETTER = re.compile(rb"[a-z][\xc0-\xff]")
 #: A character of UTF-8, whole or not, that follows another or comes before an ellipsis.
 _MAY_BE_CUT = re.compile(rb"[\xc2-\xf4] (?: (?<=[\x80-\xbf].) [\x80-\xbf]* | [\x80-\xbf]* \.\. )", re.VERBOSE)
+#: An emoji as Java and Oracle may write it (CESU-8). It is damaged UTF-8, though GBK can read it.
+_SURROGATE_PAIR = re.compile(rb"\xed[\xa0-\xaf][\x80-\xbf]\xed[\xb0-\xbf]")
+_LONE_BYTE = re.compile(rb"[\x80-\xff](?<![\x80-\xff].)(?![\x80-\xff])")
 #: A fault in decoded text that is not at the end of a word.
 _FAULT_INSIDE = re.compile("\ufffd[^\0-\x7f]")
 _COMMON_SYMBOLS = "\xa0\xad«»‘’‚“”„–—…•·°§©®™€£№×،؛؟"
@@ -206,7 +209,7 @@ def weigh_label(
     elif is_believed:
         overruled = len(high) >= AMPLE and own is not None and _is_overwhelming(best, own, data)
     else:
-        overruled = best.charset in prior.fallbacks or _reads_as_text(best, high, label)
+        overruled = best.charset in prior.fallbacks or _reads_as_text(best, data, label)
     if overruled:
         return Verdict(best.charset, is_clear, best.confidence, guesses)
     if own and label.trust is Trust.DEFAULT:
@@ -229,9 +232,14 @@ def _is_overwhelming(best: Guess, own: Guess, data: bytes) -> bool:
     return gain >= OVERWHELMING_FOR_ACCENTS * share_outside_ascii and best.cost_per_byte <= FLUENT_COST
 
 
-def _reads_as_text(guess: Guess, high: bytes, label: Label) -> bool:
+def _reads_as_text(guess: Guess, data: bytes, label: Label) -> bool:
+    high = data.translate(None, ASCII_BYTES)
     kinds = set(high)
-    may_be_damage = len(kinds) < FEW_BYTES and not (label.charset is UTF_8 and is_far_from_utf8(high))
+    may_be_damage = len(kinds) < FEW_BYTES
+    if label.charset is UTF_8:
+        if _SURROGATE_PAIR.search(data):
+            return False
+        may_be_damage &= not is_far_from_utf8(_LONE_BYTE.sub(b"", data))
     if may_be_damage and label.trust is Trust.DECLARED:
         return guess.confidence >= 0.9 and guess.cost_per_byte <= WORD_COST
     # The model expects no run of symbols, so it would rather read `£££` as ггг.

@@ -49,7 +49,7 @@ _MAX_WORDS = 32
 _CUT_LETTER = re.compile(
     rb"""
     (?: [\xc3-\xdf] (?! (?<= [A-Z]{2} . ) [ ] [A-Z]{2} )    # unless between words in capitals,
-      | [\xe0-\xef] (?<= [0-9A-Z\x80-\xbf] . )              # and not after a small letter or alone
+      | [\xe0-\xef] (?<= [^a-z '\r\n] . )                  # and not after a small letter or alone
       | [\xe0-\xef] [\x80-\xbf] | \xf0 [\x90-\xbf] [\x80-\xbf]?
     ) (?= [\0-?|\]}] )
     """,

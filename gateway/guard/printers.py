@@ -35,8 +35,8 @@ _PAGES = Sign("a print job that switches between code pages with ESC t", may_be_
 LONGEST_COMMAND = 1 << 10
 #: A command, up to the first byte of its parameters or its counted data that is outside ASCII.
 _NUMBER = lazy(
-    rb"(?:\x1b[ !+3ACJNQWdlt]|\x1c[!p]|\x1d[!ah]|\x1dV[AB]|(?:\x1b[$\\]|\x1cS|\x1d[$LPW\\]).??|\x1bp..??"
-    rb"|\x1bW.[\0-\x02].{0,5}?|\x1d\(.|\x1bb..."
+    rb"(?:\x1b[ !+3JQWdt]|\x1c[!p]|\x1d[!ah]|\x1dV[AB]|(?:\x1b[$\\]|\x1cS|\x1d[$LPW\\]).??|\x1bp..??"
+    rb"|\x1bW.[\0-\x02].{0,5}?|\x10\x14.{0,2}?|\x1d\(.|\x1bb..."
     rb"|(?:\x1b\*(?![a-z])|\x1b\*b[0-9]+W|\x1b&p[0-9]+X|\x1d(?:\*|v0|y[DS]|[(8]L|\(k...P)"
     rb"|\nBITMAP [0-9, ]{9}|\nGW[0-9,]{7})"
     rb"[^\x1b\x1d\x80-\xff]{0,1000}+)(?=[\x80-\xff])",
@@ -50,7 +50,8 @@ _SETTING = lazy(
     rb"|\x1d(?:V[AB]?.?|[!BHIabfhrtw].?|k.{0,2}|[$LPW\\].{0,2}|\(k.{0,2})?",
     re.DOTALL,
 )
-_STATUS_REQUEST = lazy(rb"\x10\x04|\x1d[Iar]")
+#: After ESC, GS begins a command of Star's.
+_STATUS_REQUEST = lazy(rb"\x10\x04[\x01-\x04]|(?<!\x1b)\x1d(?:[Ir][\x01-\x03]|a[\x01-\x0f])")
 _PAGE_OR_TEXT = lazy(rb"\x1b\x1d?t(.)|[\x80-\xff][^\x1b]*+", re.DOTALL)
 
 
@@ -81,7 +82,7 @@ class PrintJob:
         self.has_asked_for_status = False
 
     def follow(self, window: Window) -> list[Finding | None]:
-        self.has_asked_for_status |= _STATUS_REQUEST.search(window.data, max(window.fresh - 1, 0)) is not None
+        self.has_asked_for_status |= _STATUS_REQUEST.search(window.data, max(window.fresh - 2, 0)) is not None
         command = _NUMBER.search(window.data, max(window.fresh - LONGEST_COMMAND, 0))
         findings = [self._find_second_page(window)]
         if command:  # It has left already, if only a later command has shown that this is a job.

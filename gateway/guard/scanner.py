@@ -145,6 +145,12 @@ class Scanner(Window):
         """A client whose server draws on a terminal is a keyboard, and its controls edit a line."""
         return self.is_client and self.other is not None and self.other._draws_by(self.other.end)
 
+    @property
+    def _owes_status(self) -> bool:
+        """Whether its sender is a printer that has been asked for its status."""
+        job = self.other._print_job if self.other else None
+        return job is not None and job.has_asked_for_status
+
     def judge_whole(self, text: bytes) -> Sign | None:
         """What shows that a whole text, such as a datagram, is not plain text."""
         self.scan(text, at_rest=True, is_over=True)
@@ -219,6 +225,8 @@ class Scanner(Window):
             return
         other = self.other
         self._is_past_first_change = not self.is_converted
+        if self._owes_status:
+            return
         # Protocols and labels are spelt in ASCII, though a label may follow a BOM.
         starts_with_ascii = data[0] < 0x80
         if (starts_with_ascii or data[0] == UTF_8.bom[0]) and self.is_converted:
@@ -264,15 +272,15 @@ class Scanner(Window):
     def _ask_rules(self, unusual: bytes) -> list[Finding | None]:
         """`unusual` lists the bytes of that kind that the latest packet has."""
         data = self.data
+        if self._first_change is None and self._owes_status:
+            self._lengths = None
+            flags = self.find_change(self.fresh, len(data))
+            return [] if flags is None else [Finding(flags, STATUS)]
         has_control = unusual.strip(_MARKS) != b""
         findings: list[Finding | None] = []
         change = self._first_change
         if change is None and (self._is_in_opening or self._lengths or not data.isascii()):
             change = self._first_change = self.find_change(max(self.fresh - len(b"<?xm"), 0), len(data))
-        if self.other and self.other._print_job and self.other._print_job.has_asked_for_status:
-            self._lengths = None
-            change = self.find_change(self.fresh, len(data))
-            return [] if change is None else [Finding(change, STATUS)]
         if self._is_in_opening and data:
             findings += self._follow_opening()
         if self.reads_wide:

@@ -160,6 +160,7 @@ def test_a_private_character_counts_against_any_charset_but_utf8():
         "1001|20240102|1234.50\n",
         "2024-01-02|John Smith||NY\n",
         "17|Müller|Köln\n",
+        pytest.param("".join(f"{n}|{n * 7 % 99} m²|ok\n" for n in range(400)), id="areas"),
         "key|value\nhost|till7\n",
     ],
 )

@@ -735,3 +735,10 @@ def test_telnet_is_known_after_any_usual_prompt(before, sizes):
     script = [(UPSTREAM, before.encode("big5") + b"\xff\xfb\x01"), 1]
     dialogue = replay(AutoRelay, plan(upstream="big5"), script, sizes)
     assert dialogue.got(CLIENT) == before.encode() + b"\xff\xfb\x01"
+
+
+def test_stars_alignment_asks_for_no_status_and_a_vt52s_cursor_has_no_number():
+    for opening in (b"\x1b@\x1b\x1da\x01", b"\x1bE\x1bA"):
+        script = [(CLIENT, opening + NAME + b"\n"), (UPSTREAM, NAMES[0].encode() + b"\n"), 1]
+        dialogue = replay(AutoRelay, ROUTES[1], script, [1])
+        assert dialogue.got(CLIENT) == NAME + b"\n"

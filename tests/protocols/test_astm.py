@@ -417,3 +417,10 @@ def test_a_name_is_not_judged_by_the_part_before_a_frames_end(name, codec, start
     frames = link.deliver(frame(1, data[:at], ETB)) + link.deliver(frame(2, data[at:]))
     assert b"".join(each[1] for each in frames) == text.encode()
     assert all(each[1] for each in frames)
+
+
+def test_a_close_that_loses_the_kept_end_of_a_frame_is_a_reset():
+    link = Link(plan())
+    link.deliver(frame(1, b"H|\\^&\rP|1||77||M\xfcller", ETB))
+    link.dialogue.play([(CLIENT, CLOSE), 1])
+    assert link.dialogue.ending(UPSTREAM) is RESET

@@ -443,3 +443,11 @@ def test_a_short_name_that_is_far_from_utf8_overrules_that_label(name):
 def test_a_label_that_only_just_beats_the_named_charset_is_reported_as_a_guess():
     sent = block(message("8859/2", "Wąsala^Apolonia"), "cp1250")
     assert replay(HL7, plan(client="cp1250"), [(CLIENT, sent)]).stats[CLIENT].uncertain
+
+
+@pytest.mark.parametrize(
+    "damaged", [b"Thanks \xed\xa0\xbd\xed\xb1\x8d", b"Ivanov^\xd0^\xd0~Petrov^\xd0^\xd0"]
+)
+def test_damaged_utf8_stays_a_fault_under_its_label(damaged):
+    sent = block(message(UTF8, "%s")) % damaged
+    assert carry(sent) == sent.decode(errors="replace").encode()

@@ -183,6 +183,12 @@ def test_a_server_that_does_not_double_ff_loses_no_letter_once_that_has_shown(si
     assert dialogue.stats[UPSTREAM].warnings == 1
 
 
+@pytest.mark.parametrize(("label", "stray"), [("cp1251", b"\xff\r\n"), ("gbk", b"\xff ")])
+def test_a_stray_ff_costs_no_later_command(label, stray):
+    dialogue = replay(TelnetRelay, plan(upstream=label), [(UPSTREAM, stray + b"\xff\xff " + NOP)])
+    assert dialogue.got(CLIENT) == lookup(label).decode(stray + b"\xff ").encode() + NOP
+
+
 @given(packet_sizes)
 def test_a_clients_locale_does_not_make_the_server_leave_the_named_charset(sizes):
     variables = SB + b"\x27\0\0USER\x01ann%s\0TERM\x01xterm" + SE

@@ -488,7 +488,8 @@ def test_utf8_that_is_cut_inside_a_character_gains_no_letter(lines):
 
 @pytest.mark.parametrize("end", [b";ok\n", b"] ok\n", b" ok\n", b"\n"])
 @pytest.mark.parametrize(
-    ("field", "lost"), [("Anna Ö", 1), ("iPhone 15 с", 1), ("iPhone15北", 2), ("7 서", 1), ("Α", 1)]
+    ("field", "lost"),
+    [("Anna Ö", 1), ("iPhone 15 с", 1), ("iPhone15北", 2), ("7 서", 1), ("北", 2), ("Α", 1)],
 )
 def test_a_field_that_is_cut_in_its_first_letter_is_a_fault(field, lost, end):
     before = "Österreich Москва, 北京市朝阳区 서울특별시 Αθήνα\n".encode()
@@ -508,6 +509,11 @@ def test_a_field_that_is_cut_in_its_first_letter_is_a_fault(field, lost, end):
 def test_a_legacy_line_after_utf8_is_not_taken_for_a_cut_one(text, label, among):
     data, expected = stream(("1;José Müller;Köln;北京市朝阳区\n", "utf-8"), (text, label))
     assert every_way(data, among=among) == expected
+
+
+def test_a_pair_that_is_valid_by_chance_does_not_make_a_legacy_word_cut_utf8():
+    assert every_way("NAVYMÝŠLENÝ\n".encode("cp1250")) == "NAVYMÝŠLENÝ\n"
+    assert every_way("Müller;M".encode() + b"\xc3\n") == "Müller;M\ufffd\n"
 
 
 def test_iso_2022_jp_with_a_sites_table_still_agrees_with_ascii():

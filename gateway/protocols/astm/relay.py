@@ -173,6 +173,8 @@ class AstmRelay(Relay):
         if peer.transfer and peer.transfer.state is State.CONVERTING:
             peer.transfer.advance()
             return True
+        if peer.has_finished and peer.transfer and peer.transfer.keeps_text:
+            raise FramingError("the stream ends inside an ASTM record")
         if not peer.buffer or any(len(each.outbox) >= MAX_WAITING for each in self._peers):
             return False
         token = peer.peek()

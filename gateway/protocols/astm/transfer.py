@@ -71,6 +71,11 @@ class Transfer:
         return self.current is not None or (self._accepted is not None and not self._accepted.is_last)
 
     @property
+    def keeps_text(self) -> bool:
+        """Whether the end of an acknowledged frame is still waiting for the next."""
+        return self.current is None and bool(self._open_end or (self._converter and self._converter.pending))
+
+    @property
     def size(self) -> int:
         """The bytes that it holds."""
         frames = sum(len(frame.text) for frame in (self._accepted, self.current) if frame)

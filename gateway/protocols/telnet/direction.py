@@ -34,13 +34,13 @@ MAX_TOKEN = 1 << 16
 
 #: Any byte is text but IAC and an ESC that may be inside a character. The byte FF is я in windows-1251.
 _TEXT_WITH = rb"(?>(?:[^\xff\x1b]++|(?<![\x80-\xff])\x1b|%s){1,4096})"
-#: It is to be doubled (RFC 1123 §3.2.6).
-_TEXT = re.compile(_TEXT_WITH % rb"\xff\xff")
-#: From a peer that does not double it, it is text unless it begins EOR, GA, SB, WILL, WONT or DO.
-_UNDOUBLED_TEXT = re.compile(_TEXT_WITH % rb"\xff(?=[^\xef\xf9-\xfd])")
+#: It is to be doubled (RFC 1123 §3.2.6). One that is not, and begins no command, starts a token of text.
+_TEXT = re.compile(_TEXT_WITH % rb"\xff\xff|\A\xff(?=[\0-\xeb])")
+#: Before a small letter or at the end of a word, that shows a peer which never doubles it.
+_UNDOUBLED_LETTER = re.compile(rb"\xff[ ,.!?\xe0-\xeb]")
+#: From such a peer it is text, unless it begins EOR, GA, SB, WILL, WONT, DO, or DONT with a low option.
+_UNDOUBLED_TEXT = re.compile(_TEXT_WITH % rb"\xff(?=[^\xef\xf9-\xfe]|\xfe[\r\n -\xff])")
 _UNDOUBLED = "a telnet peer does not double the byte FF, so that and the next may be taken for a command"
-#: The commands start at EOF (RFC 1184).
-_FIRST_COMMAND = 236
 #: A variable of NEW-ENVIRON (RFC 1572) that names a locale, and so a charset.
 _LOCALE = re.compile(rb"[\0\x03](?:LANG|LC_ALL|LC_CTYPE)\x01[ -~]*")
 _ENVIRONMENT = (b"\xff\xfa\x27\x00", b"\xff\xfa\x27\x02")
@@ -172,7 +172,7 @@ class Direction(Stage):
                 return True
             if _COLOUR_BEGUN.fullmatch(buffer):
                 return False
-        if self._doubles_iac and len(buffer) > 1 and buffer[0] == IAC and buffer[1] < _FIRST_COMMAND:
+        if self._doubles_iac and _UNDOUBLED_LETTER.match(buffer) and self._may_send_ff_as_letter():
             self._doubles_iac = False
             self._stats.warn(_UNDOUBLED)
         if text := (_TEXT if self._doubles_iac else _UNDOUBLED_TEXT).match(buffer, 0, MAX_TOKEN):
@@ -183,6 +183,11 @@ class Direction(Stage):
             self._obey(take(buffer, size))
             return True
         return False
+
+    def _may_send_ff_as_letter(self) -> bool:
+        named = self._options.decoding.charset
+        is_legacy = self._options.legacy in (None, self.negotiation.side)
+        return is_legacy and (named is None or named.decode(b"\xff").isalpha())
 
     def _command_size(self) -> int:
         """The size of the command that the buffer begins with, or 0 if it is not complete."""
