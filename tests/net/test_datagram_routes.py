@@ -93,9 +93,10 @@ async def test_a_backlog_leaves_at_a_pace_that_a_udp_collector_can_read(collecto
     records = [b"%d" % number for number in range(1000)]
     async with running(**UDP, upstream=address_of(collector)) as gateway:
         collector.close()
+        [route] = gateway.proxy._datagram_routes.values()
         for count in range(100, len(records) + 1, 100):
             post(gateway.name, *records[count - 100 : count])
-            await until(lambda count=count: gateway.metric("datagrams_total") == count)
+            await until(lambda count=count: len(route.outbox) == count)
         with socket.socket(type=socket.SOCK_DGRAM) as late:
             late.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 15)
             late.bind(name)
