@@ -197,7 +197,7 @@ class Proxy:
         routes = (runtime.route for runtime in self._runtimes.values())
         self._listeners.wind_down({route.listen for route in routes if route.name in resuming})
         self._draining = True
-        deadline = self._loop.call_later(timeout, self._cut).when()
+        deadline = self._loop.call_later(timeout, self._cut).when() + LAST_CALL
         for datagram_route in self._datagram_routes.values():
             datagram_route.outbox.deadline = min(datagram_route.outbox.deadline, deadline)
         self._finish_if_drained()

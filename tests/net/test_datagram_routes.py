@@ -196,6 +196,13 @@ async def test_past_the_memory_limit_the_newest_are_dropped_and_a_drain_delivers
         assert await gateway.proxy.finished is None
 
 
+async def test_the_last_datagrams_of_a_drain_are_delivered_after_its_timeout():
+    async with running(**UDP) as gateway:
+        post(gateway.name, b"one", b"two")
+        gateway.proxy.drain(0)
+        assert await (await gateway.network.accept()).rest() == (b"one\ntwo\n", "close")
+
+
 async def test_what_a_stop_cannot_deliver_is_counted_and_logged():
     async with running(Network(listening=False), **UDP) as gateway:
         post(gateway.name, b"one", b"two")
