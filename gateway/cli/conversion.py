@@ -170,7 +170,6 @@ class Conversion:
         #: Where the first fault of each kind is, in words.
         self._invalid_place = self._unencodable_place = ""
         #: The first charset that was a guess, and what else its text may be, in words.
-        self._guessed: Charset = UTF_8
         self._doubt = ""
         #: Where the text turns into UTF-16 or out of it, and what would help, in words.
         self._turn = ""
@@ -213,7 +212,7 @@ class Conversion:
         if character := self.passes[-1].stats.first_unencodable:
             self._unencodable_place = self._unencodable_place or self._place_character(character)
         if self.passes[0].stats.uncertain:
-            self._doubt = self._doubt or self._name_rival()
+            self._doubt = self._doubt or self._describe_guess()
         return data
 
     def _up_to_utf_16(self, data: bytes) -> bytes:
@@ -262,19 +261,20 @@ class Conversion:
             return f"before offset {self.received}"
         return f"at offset {self.received - len(recent) + scan(end - 1)[1]}"
 
-    def _name_rival(self) -> str:
-        """The likeliest other reading of the last reads, and advice. No language counts against UTF-8."""
+    def _describe_guess(self) -> str:
+        """It names the likeliest other reading of the last reads. No language counts against UTF-8."""
         from ..detection.ranking import rank
 
         recent = b"".join(self._recent)
         decoding = self.plan.options.decoding
-        charset = self._guessed = self.passes[0].stats.charset or UTF_8
+        charset = self.passes[0].stats.charset or UTF_8
         text = charset.decode(recent)
         advice = "--charset helps" if charset is UTF_8 else "--charset or --language helps"
+        read_as = f"read as {charset.name}, which is a guess"
         for guess in rank(recent, decoding.candidates, languages=decoding.languages):
             if guess.confidence >= _WORTH_NAMING and guess.charset.decode(recent) != text:
-                return f"it may be {guess.charset.name}; {advice}"
-        return advice
+                return f"{read_as}; it may be {guess.charset.name}; {advice}"
+        return f"{read_as}; {advice}"
 
     def problems(self) -> list[str]:
         """One line for each thing that the user should know. If it has `stopped`, one of them says why."""
@@ -291,7 +291,7 @@ class Conversion:
                 outcome = _outcome(stats.on_unencodable, stats.unencodable)
                 lines.append(f"{fault} {self._unencodable_place}; {outcome}")
             if stats.uncertain and stats.charset and Advice.CHANGE not in (stats.advice or ()):
-                lines.append(f"read as {self._guessed.name}, which is a guess; {self._doubt}")
+                lines.append(self._doubt)
             if stats.warnings:
                 lines.append(f"{stats.last_warning}; {stats.warnings} in all")
             lines += [*(stats.advice or {}).values(), *stats.notices]

@@ -237,10 +237,10 @@ class Detector:
         if self.scope is not STREAM or self._legacy or self._label:
             return False
         if not self.prior.candidates and (leads := utf8.cut_letters(rest)):
-            sound = records.decode(errors="ignore").encode()
             if self._utf8_screen.knows(leads):
                 return True
             # A legacy word may have one pair of letters that is valid by chance.
+            sound = records.decode(errors="ignore").encode()
             is_known_now = self._utf8_screen.knowing(sound).knows(leads)
             return is_known_now and self._judge_valid_utf8(sound, truncated=False).clear
         if not utf8.is_lone_lead(rest):

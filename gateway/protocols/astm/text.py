@@ -24,6 +24,7 @@ _USUAL_DELIMITERS = "|\\^&"
 _HEADER = re.compile(
     rb"(?:\A|\r)H(?P<delimiters>(?P<field>[!-/:-@\[-`{-~])[!-/:-@\[-`{-~]{3})(?:(?P=field)|\r)"
 )
+#: Matches one byte before text that may need a verdict, so that the part after it never starts as a BOM.
 _IN_DOUBT = re.compile(rb"(?=.[\x1b\x80-\xff])")
 #: Escapes that touch, since a character may span two, and the start of one more.
 _OPEN_END = rb"(?:%(e)sX[0-9A-Fa-f]++%(e)s)*(?:%(e)s(?:X[0-9A-Fa-f]*+)?)?\Z"
