@@ -81,11 +81,15 @@ class DelimitedFramer(Framer):
             # A sender that gives a record up starts again, and its receiver reads on from the last start.
             restart = buffer.rfind(self._start, len(head), end)
             return Passage(take(buffer, size if restart < 0 else restart), _WRONG_CHECK)
-        del buffer[:size]
-        return Record(text, head, self._end)
+        mark = self._end_mark(buffer, end)
+        del buffer[: end + len(mark) + bool(self._check)]
+        return Record(text, head, mark)
 
     def _find_end(self, buffer: bytearray, start: int) -> int:
         return buffer.find(self._end, start)
+
+    def _end_mark(self, buffer: bytearray, end: int) -> bytes:
+        return self._end
 
     def _split_between_records(self, buffer: bytearray) -> Record | Passage | None:
         if self._due.startswith(buffer):

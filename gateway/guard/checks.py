@@ -38,7 +38,7 @@ _AS_HALVES = bytes.maketrans(b"ABCDEF", b":;<=>?")
 Checks: TypeAlias = dict[bytes, Sign]
 
 SOME_CHECK = Sign(_ENDS_IN_A_CHECKSUM, may_be_wide=True)
-_ASTM = Sign(_ENDS_IN_A_CHECKSUM, "--protocol astm carries them if they are ASTM with no ENQ and ACK")
+_ASTM = Sign(_ENDS_IN_A_CHECKSUM, "--protocol astm carries them if they are ASTM", may_be_wide=True)
 _ASTM_RECORD = lazy(rb"\x02[0-7][A-Z]\|")
 _NMEA = Sign("NMEA sentences or the like, which end in a checksum")
 #: Matches before an STX that is IRC's mark for bold. IRC's colours are ETX and digits, as a check is.

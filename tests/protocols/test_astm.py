@@ -69,6 +69,15 @@ def test_the_checksum_of_the_usual_header():
     assert Link(plan()).send(header.replace(b"E5", b"e5")) == (b"", header)
 
 
+@given(st.sampled_from([b"\r", b"\n", b"\r\n"]), packet_sizes)
+def test_a_frame_may_end_in_either_line_end_and_leaves_with_both(ending, sizes):
+    link = Link(plan("sjis"), sizes=sizes)
+    for number, record in enumerate(["H|\\^&\r", "P|1||ﾔﾏﾀﾞ\r"], 1):
+        sent = frame(number, record.encode("sjis"))[:-2] + ending
+        assert link.deliver(sent) == [(number, record.encode(), ETX)]
+    assert link.send(EOT) == (b"", EOT)
+
+
 @given(
     st.lists(st.text("A|ｶ表ソ", max_size=300), max_size=3), st.integers(40, 240), st.booleans(), packet_sizes
 )

@@ -292,6 +292,15 @@ def test_a_block_that_lacks_its_last_cr_leaves_without_it_at_a_close():
     assert (dialogue.events[UPSTREAM], dialogue.stats[CLIENT].error) == ([arrived[:-1], CLOSE], None)
 
 
+@given(st.sampled_from([b"\n", b"\r\n", b""]), packet_sizes)
+def test_blocks_with_another_ending_are_each_read_by_their_label_and_keep_it(ending, sizes):
+    sent = [block(message("8859/2", "š"), "iso8859-2"), block(message("8859/5", "Мария"), "iso8859-5")]
+    arrived = [block(message(UTF8, "š")), block(message(UTF8, "Мария"))]
+    dialogue = Dialogue(HL7, plan())
+    dialogue.send(CLIENT, sent[0][:-1] + ending + sent[1][:-1] + b"\n", sizes)
+    assert dialogue.got(UPSTREAM) == arrived[0][:-1] + ending + arrived[1][:-1] + b"\n"
+
+
 def test_a_silence_inside_a_character_of_utf16_ends_no_block():
     first, mark, rest = block(message("", "Мария"), "utf-16-le").partition(b"\x1c")
     dialogue = replay(HL7, plan("utf-16le"), [(CLIENT, first + mark), 3, (CLIENT, rest)])

@@ -4,7 +4,8 @@
 
     compose(Frame(1, b"H|\\\\^&\\r", is_last=True))      # b"\\x021H|\\\\^&\\r\\x03E5\\r\\n"
 
-The checksum is the sum of the bytes from the number through ETB or ETX, modulo 256, in hex.
+The checksum is the sum of the bytes from the number through ETB or ETX, modulo 256, in hex. Some
+analysers end a frame with CR or LF alone. So it is whole at the first of them, and leaves with both.
 """
 
 import re
@@ -25,7 +26,7 @@ NUMBERS = 8
 
 _ETX = b"\x03"
 _ETB = b"\x17"
-_TRAILER_SIZE = len(b"\x03E5\r\n")
+_TRAILER_SIZE = len(b"\x03E5\r")
 
 
 class Control(bytes, Enum):
@@ -66,7 +67,7 @@ _FRAME = re.compile(
     rb"""
     \x02
     (?P<summed> (?P<number>[0-7]) (?P<text>.*) (?P<end>[\x03\x17]) )
-    (?P<checksum>[0-9A-Fa-f]{2}) \r\n
+    (?P<checksum>[0-9A-Fa-f]{2}) [\r\n]
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -82,6 +83,13 @@ class Tokenizer:
         self._size = 0
         #: How much of an unfinished frame is known to be text.
         self._searched = 1
+        #: The last byte was a frame's CR, so an LF that comes next is that frame's too.
+        self._awaits_line_feed = False
+
+    def add(self, data: bytes) -> None:
+        if data:
+            self.buffer += data.removeprefix(b"\n") if self._awaits_line_feed else data
+            self._awaits_line_feed = False
 
     def peek(self) -> Token | None:
         """The next token, or None until more bytes come."""
@@ -111,7 +119,10 @@ class Tokenizer:
         end = self._searched + _TRAILER_SIZE
         if fresh_start := _FRESH_START.search(buffer, self._searched, end):
             return Damaged(is_finished=False), fresh_start.start()
-        return (_parse(bytes(buffer[:end])), end) if end <= len(buffer) else (None, 0)
+        if end > len(buffer):
+            return None, 0
+        self._awaits_line_feed = end == len(buffer) and buffer.endswith(b"\r")
+        return _parse(bytes(buffer[:end])), end + buffer.startswith(b"\r\n", end - 1)
 
 
 def _parse(data: bytes) -> Frame | Damaged:

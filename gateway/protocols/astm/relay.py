@@ -96,7 +96,7 @@ class AstmRelay(Relay):
 
     def keep(self, side: Side, data: bytes, now: float) -> None:
         if not self._is_cut:
-            self._peers[side].buffer += data
+            self._peers[side].add(data)
             self._peers[side].heard = now
 
     def ended(self, side: Side, error: str | None, now: float) -> None:

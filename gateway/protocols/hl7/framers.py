@@ -4,6 +4,8 @@
 MSH|... CR PID|... CR MSH|...           in a file, each ends where the next begins
 """
 
+import re
+
 from ...framing.delimited import DelimitedFramer
 from ...framing.framer import Framer, FramingError, Passage, Record, take
 from ...stream.stage import ABORT
@@ -12,24 +14,37 @@ from .message import MESSAGE_START, START_SIZE, end_of_message
 
 #: Messages carry whole reports and images, in Base64.
 MAX_BLOCK = 16 << 20
+#: The standard has CR after 1C. Some senders write LF, or go straight on to the next block.
+_BLOCK_END = re.compile(rb"\x1c[\r\n\x0b]")
 
 
 class BlockFramer(DelimitedFramer):
+    """A block leaves with the end that it came with."""
+
     noun = "MLLP block"
 
     def __init__(self) -> None:
         super().__init__(b"\x0b", b"\x1c\r", limit=MAX_BLOCK)
+
+    def _find_end(self, buffer: bytearray, start: int) -> int:
+        end = _BLOCK_END.search(buffer, start)
+        return end.start() if end else -1
+
+    def _end_mark(self, buffer: bytearray, end: int) -> bytes:
+        return bytes(buffer[end : end + 2]).removesuffix(b"\x0b")
+
+    def _holds_its_end(self, text: bytes) -> bool:
+        return 0x1C in text and _BLOCK_END.search(text) is not None
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         """Anywhere but after a segment, 1C may be half a character of UTF-16."""
         return buffer.endswith((b"\r\x1c", b"\n\x1c"))
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
-        """Some senders leave out the last CR, and then wait or close. The block leaves without it too."""
-        buffer += b"\r"
+        """A sender that leaves out the last CR may then wait or close. That is as good as a next block."""
+        buffer += b"\x0b"
         block = self.split(buffer)
-        assert isinstance(block, Record)
-        block.tail = b"\x1c"
+        buffer.clear()
         return block
 
 

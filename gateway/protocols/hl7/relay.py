@@ -15,7 +15,7 @@ class _Blocks(Followed):
     """Blocks that are not read. Each is taken for an answer if one is due, and otherwise for a message."""
 
     def __init__(self, sent: Unanswered, received: Unanswered) -> None:
-        super().__init__((b"\x1c\r", b"\x1c\r\n"))
+        super().__init__((b"\x1c\r", b"\x1c\n", b"\x1c\r\n"))
         self._sent = sent
         self._received = received
 
