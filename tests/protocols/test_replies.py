@@ -190,6 +190,23 @@ def test_a_known_senders_first_character_waits_for_its_second_byte(head, charset
     assert dialogue.got(UPSTREAM) == head + text.encode()
 
 
+@pytest.mark.parametrize("pause", [3, 12])
+@pytest.mark.parametrize(
+    ("charset", "text"),
+    [
+        ("gbk", "张伟,北京市朝阳区\n"),
+        ("euc-kr", "오늘의 매출 보고서입니다\n"),
+        ("euc-jp", "山田太郎,東京都港区\n"),
+    ],
+)
+def test_a_known_sender_may_pause_inside_any_character(charset, text, pause):
+    data = text.encode(charset)
+    for at in range(1, len(data)):
+        dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history_of(data), None)))
+        dialogue.play([(CLIENT, data[:at]), pause, (CLIENT, data[at:]), 1])
+        assert dialogue.got(UPSTREAM).decode() == text
+
+
 def test_a_last_letter_from_another_device_at_a_known_address_does_not_wait_for_ever():
     history = history_of("数据库连接失败\n".encode("gbk"))
     dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history, None)))
