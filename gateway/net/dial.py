@@ -19,6 +19,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address
+from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -40,6 +41,8 @@ Resolver = Callable[[Address], Awaitable[list[Target]]]
 
 #: A forward proxy looks up this many names at once, each in a thread. Others wait for their turn.
 MAX_LOOKUPS = 256
+#: A server's verdict on our certificate is awaited for as long as the handshake took, and this much more.
+TIME_TO_VERIFY = 0.05
 
 
 class DialError(Exception):
@@ -63,6 +66,7 @@ class Dialler:
             raise RuntimeError("a forward proxy may dial only through its list")
         self.address = address
         self._context = context
+        self._has_certificate = route.upstream_cert is not None
         self._timeout = route.dial_timeout / len(route.upstream or [address])
         host = urlsplit(f"//{route.upstream_host or ''}").hostname or address.host
         self._server_name = host.removesuffix(".")  # RFC 6066 §3
@@ -112,7 +116,10 @@ class Dialler:
             if self._context is None:
                 return sock, None
             session = Session(self._context, self._server_name)
+            began = monotonic()
             await session.shake_hands(sock)
+            if self._has_certificate and session.engine.version() == "TLSv1.3":
+                await session.await_acceptance(sock, monotonic() - began + TIME_TO_VERIFY)
             return sock, session
         except BaseException:
             sock.close()

@@ -79,6 +79,18 @@ async def receive_exactly(sock: socket.socket, count: int) -> bytes:
     return data
 
 
+async def peek(sock: socket.socket, most: int) -> bytes:
+    """Wait for input, and leave it in the socket."""
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
+    loop.add_reader(sock.fileno(), readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(sock.fileno())
+    return sock.recv(most, socket.MSG_PEEK)
+
+
 def address_of(name: Any) -> Address:
     """From what `accept` or `getsockname` returns."""
     if not isinstance(name, tuple):

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from ..protocols.relay import Side
 from .endpoint import Endpoint
-from .sockets import receive_exactly
+from .patience import patience
+from .sockets import peek, receive_exactly
 
 _HEADER = 5  # a record's type, version and length (RFC 8446 §5.1); the length limits the buffer to 64 KiB
 #: The most plain text in a record. A memory buffer never shrinks, so none is given much more at a time.
@@ -32,6 +33,8 @@ class Session:
         self.incoming = ssl.MemoryBIO()
         self.outgoing = ssl.MemoryBIO()
         self.engine = context.wrap_bio(self.incoming, self.outgoing, server_name is None, server_name)
+        #: The size and the text of records that have been decrypted, though they are still in the socket.
+        self.previewed = (0, b"")
 
     def encrypt(self, data: bytes) -> bytes:
         pieces = [self.outgoing.read()]
@@ -61,6 +64,33 @@ class Session:
             if header[0] not in range(20, 24) or header[1] != 3:
                 raise TlsError("TLS handshake failed: the peer does not speak TLS")
             self.incoming.write(header + await receive_exactly(sock, int.from_bytes(header[3:])))
+
+    async def await_acceptance(self, sock: socket.socket, seconds: float) -> None:
+        """In TLS 1.3 a server judges our certificate after the handshake, and may drop what it is sent.
+
+        Its next record is the verdict: an alert, or usually a session ticket. Silence counts as consent.
+        """
+        with suppress(TimeoutError):
+            async with patience(seconds):
+                data = await peek(sock, _HEADER + _RECORD + _MAX_EXPANSION)
+            if size := _end_of_whole_records(data):
+                self.incoming.write(data[:size])
+                text, _, failure = self.decrypt()
+                if failure:
+                    raise TlsError(f"TLS handshake failed: {failure}")
+                self.previewed = (size, text)
+
+    def decrypt(self) -> tuple[bytes, bool, str | None]:
+        """The text of the `incoming` records, whether more may follow, and the cause of any failure."""
+        pieces = []
+        try:
+            while piece := self.engine.read(_RECORD):
+                pieces.append(piece)
+        except ssl.SSLError as error:
+            wants_more = isinstance(error, ssl.SSLWantReadError)
+            is_sound = wants_more or isinstance(error, ssl.SSLZeroReturnError)
+            return b"".join(pieces), wants_more, None if is_sound else tls_cause(error)
+        return b"".join(pieces), False, None
 
     async def _flush(self, sock: socket.socket) -> None:
         """Even an empty write fails once the peer has gone, and all that it sent would then go unread."""
@@ -119,26 +149,20 @@ class TlsEndpoint(Endpoint):
 
     def received(self, side: Side, data: bytes, now: float) -> None:
         assert self._session
-        data = self._partial + data
+        size, previewed = self._session.previewed
+        self._session.previewed = (max(size - len(data), 0), b"")
+        data = self._partial + data[size:]
         end = _end_of_whole_records(data)
         self._partial = data[end:]
         self._session.incoming.write(data[:end])
-        pieces = []
-        more = False
-        try:
-            while piece := self._session.engine.read(_RECORD):
-                pieces.append(piece)
-        except ssl.SSLWantReadError:
-            more = True
-        except ssl.SSLZeroReturnError:
-            pass
-        except ssl.SSLError as failure:
-            error = self.error = f"TLS: {tls_cause(failure)}"
-            # In TLS 1.3 a server rejects our certificate after the handshake, and reads nothing that follows.
-            if "alert" in error and ("certificate" in error or "unknown ca" in error):
+        text, more, failure = self._session.decrypt()
+        if failure:
+            self.error = f"TLS: {failure}"
+            # A server that rejects our certificate this late has still read nothing.
+            if "alert" in failure and ("certificate" in failure or "unknown ca" in failure):
                 self._dropped += self.sent
-        if pieces:
-            self.owner.received(side, b"".join(pieces), now)
+        if text := previewed + text:
+            self.owner.received(side, text, now)
         if not more and self.sock:
             self._partial = b""
             self.on_end()

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from gateway.config.sources import ConfigError, Sources
-from gateway.net import attendant
+from gateway.net import attendant, dial
 from gateway.server.proxy import load
 from gateway.telemetry.stats import Reason
 from tests.certificates import Authority
@@ -221,15 +221,51 @@ def test_a_wrong_file_is_named_with_its_option(authority):
 
 
 async def test_the_upstream_is_shown_a_client_certificate(authority):
-    certificate, key = authority.issue("gateway")
-    options = {"upstream_ca": authority.certificate, "upstream_cert": certificate, "upstream_key": key}
-    async with running(upstream="tls://{upstream}", client_charset="gbk", **options) as gateway:
+    async with showing(authority, authority, upstream="tls://{upstream}", client_charset="gbk") as gateway:
         client, plain = await gateway.link()
         await client.send(b"\xd6\xd0")
         client.half_close()
         upstream = Secured(plain, authority, True, authority.issue("origin"), verify=ssl.CERT_REQUIRED)
         assert await upstream.rest() == ZHONG
         assert upstream.engine.getpeercert()["subject"] == ((("commonName", "gateway"),),)
+
+
+def showing(authority, issuer, **options):
+    certificate, key = issuer.issue("gateway")
+    return running(upstream_ca=authority.certificate, upstream_cert=certificate, upstream_key=key, **options)
+
+
+@VERSIONS
+async def test_an_upstream_that_rejects_the_certificate_is_failed_over(
+    authority, tmp_path, version, monkeypatch
+):
+    monkeypatch.setattr(dial, "TIME_TO_VERIFY", 2)
+    with Network() as backup:
+        upstreams = f"tls://{{upstream}},{backup.upstream}"
+        async with showing(
+            authority, Authority(tmp_path), upstream=upstreams, client_charset="gbk"
+        ) as gateway:
+            client, plain = await gateway.link()
+            await client.send(b"\xd6\xd0")
+            client.half_close()
+            upstream = Secured(plain, authority, True, authority.issue("origin"), version, ssl.CERT_REQUIRED)
+            with pytest.raises(ssl.SSLError):
+                await upstream.rest()
+            await upstream.flush()
+            assert await (await backup.accept()).rest() == (ZHONG, "close")
+            assert "unknown ca" in (await gateway.logged("failed over"))["error"]
+
+
+@pytest.mark.parametrize("size", [1, 5_000, 40_000])
+async def test_a_greeting_that_comes_with_the_verdict_on_the_certificate_arrives_once(authority, size):
+    async with showing(authority, authority, upstream="tls://{upstream}") as gateway:
+        client, plain = await gateway.link()
+        upstream = Secured(plain, authority, True, authority.issue("origin"), verify=ssl.CERT_REQUIRED)
+        await upstream.send(b"x" * size)
+        assert await client.read(size) == b"x" * size
+        await upstream.send(b"more\n")
+        await upstream.half_close()
+        assert await client.rest() == (b"more\n", "close")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
