@@ -12,12 +12,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import AnyStr
 
-from ..charsets import Charset
+from ..charsets import UTF_8, Charset
 from ..config.settings import Route
 from ..detection.guess import Guess
 from ..detection.history import SenderHistory
+from ..detection.priors import own_languages
 from ..detection.usage import Usage, with_text
 from ..detection.verdict import CONFIDENT
+from ..protocols.relay import UPSTREAM
+from ..stream.options import DecodeOptions
 from ..telemetry.stats import Stats
 
 MAX_SENDERS = 1 << 16
@@ -58,6 +61,20 @@ class Sender(SenderHistory):
     def inherit(self, former: "Sender") -> None:
         """After a reload: a pin must still fit what `former` has seen, since its connection is open."""
         self._earlier_usage = former.whole_usage
+
+    def without_counts(self) -> "Sender":
+        """What it has shown of its charset. Its faults were counted under options that are gone."""
+        history = self._packed, self._silent_for, self._verdicts, self.usage
+        return Sender(*history, (), self.charset, self.confidence_percent, last_seen=self.last_seen)
+
+    def fits(self, decoding: DecodeOptions) -> bool:
+        """Whether it has shown a charset that these options allow. They may be meant to mend a misreading."""
+        if self.usage is None or decoding.charset:
+            return False
+        charset = self.usage.charset
+        languages = set(decoding.languages)
+        is_expected = not languages or charset is UTF_8 or not languages.isdisjoint(own_languages(charset))
+        return is_expected and charset in (decoding.candidates or (charset,))
 
     @property
     def whole_usage(self) -> Usage | None:
@@ -103,9 +120,21 @@ class Senders:
         #: By IP address. The clients of a Unix socket have none, and are counted together under None.
         self.clients: dict[str | None, Sender] = {}
         self.upstream = Sender()
+        self._route = route
         self._memory = route.sender_memory
         # A forward proxy's upstream is another site each time.
         self._remembers_upstream = bool(self._memory and route.upstream)
+
+    def under(self, route: Route) -> "Senders":
+        """For the route as a reload has changed it. A device that only polls must still get its replies."""
+        senders = Senders(route)
+        if route.legacy_side is not UPSTREAM:
+            for host, sender in self.clients.items():
+                if sender.fits(route.options_for(host).decoding):
+                    senders.clients[host] = sender.without_counts()
+        if route.upstream == self._route.upstream and self.upstream.fits(route.options.decoding):
+            senders.upstream = self.upstream.without_counts()
+        return senders
 
     def client(self, host: str | None, now: float) -> Sender:
         """The sender at `host`, which is being heard from."""

@@ -250,11 +250,10 @@ class Proxy:
         counters = before.counters if before else Counters(route.name)
         counters.route = route.name
         upstream = self._upstreams.setdefault(counters, Upstream(counters, self._log))
-        # What was learnt under other options may no longer hold.
         if before and before.route == route:
             senders, findings = before.senders, before.findings
         else:
-            senders, findings = Senders(route), Findings()
+            senders, findings = before.senders.under(route) if before else Senders(route), Findings()
         has_port = sockets and route.listen.port is not None
         return RouteRuntime(
             route=route,

@@ -22,12 +22,13 @@ async def readings(gateway):
     return [(await gateway.carry(AMBIGUOUS, source)).decode() for source in ("127.2.0.1", "127.2.0.2")]
 
 
-async def test_each_sender_is_read_by_its_own_past_and_a_reload_keeps_that_for_an_unchanged_route():
+async def test_each_sender_is_read_by_its_own_past_and_a_reload_keeps_that_unless_it_rules_it_out():
     async with running() as gateway:
         await teach(gateway)
-        gateway.reload()
-        assert await readings(gateway) == ["č\n", "è\n"]
-        gateway.reload(hold=0.5)
+        for options in ({}, {"hold": 0.5}, {"language": "cs,it"}):
+            gateway.reload(**options)
+            assert await readings(gateway) == ["č\n", "è\n"]
+        gateway.reload(language="ru")
         assert len(set(await readings(gateway))) == 1
 
 

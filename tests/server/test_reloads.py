@@ -10,7 +10,7 @@ from gateway.config.values import Address
 from gateway.net.listening import listen
 from gateway.server.proxy import Loaded, load
 from tests.loopback import Network, running, until
-from tests.net.test_attendant import passes
+from tests.net.test_attendant import HOLD, passes, pause
 from tests.net.test_datagram_routes import post
 from tests.net.test_outages import LOG
 
@@ -96,3 +96,28 @@ async def test_waiting_datagrams_stay_with_a_route_that_moves():
         assert (await gateway.status())["waiting"] == 1
         gateway.network.origin.listen()
         assert await (await gateway.network.accept()).read(8) == b"6 <13>up"
+
+
+@pytest.mark.parametrize("change", [{"language": "ja"}, {"client_charset": "sjis,gbk"}, {"idle_timeout": 99}])
+async def test_a_device_that_only_polls_after_a_reload_is_still_answered_in_its_charset(change):
+    text = "本日の売上です。よろしくお願いします。\n"
+    async with running(client_charset="auto", reverse="encode", hold=HOLD) as gateway:
+        lasting = await gateway.link()
+        await passes(*lasting, text.encode("sjis"), text.encode())
+        gateway.reload(**change)
+        await pause()
+        for client, upstream in (lasting, await gateway.link()):
+            await passes(client, upstream, b"POLL\n")
+            await passes(upstream, client, text.encode(), text.encode("sjis"))
+
+
+@pytest.mark.parametrize(("hosts", "codec"), [("{new}", "cp1251"), ("{old},{new}", "koi8-r")])
+async def test_a_connection_to_a_replaced_upstream_keeps_the_charset_of_that(hosts, codec):
+    async with running(upstream_charset="cp1251", hold=HOLD) as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, b"hello\n")
+        with Network() as other:
+            hosts = hosts.format(old=gateway.network.upstream, new=other.upstream)
+            gateway.reload(upstream=hosts, upstream_charset="koi8-r")
+            await pause()
+            await passes(client, upstream, "Смена\n".encode(), "Смена\n".encode(codec))
