@@ -19,6 +19,7 @@ from ..patterns import lazy
 from ..stream.encoding import EncodeBack
 from ..stream.guarded import TextStream
 from ..stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, Wrapper, drain
+from ..telemetry.stats import Stats
 from .relay import CLIENT, UPSTREAM, Client, RouteOptions, Side
 from .text import TextRelay
 
@@ -74,8 +75,9 @@ class _Commands(Wrapper):
 class _Replies(Wrapper):
     """They come in the order of their commands, so counting both finds the one that answers OPTS."""
 
-    def __init__(self, inner: Stage) -> None:
+    def __init__(self, inner: Stage, stats: Stats) -> None:
         super().__init__(inner)
+        self._stats = stats
         self.is_utf8 = False
         self._commands = self._answered = 0
         #: The numbers of the commands that have asked for UTF-8, and for another greeting.
@@ -95,6 +97,8 @@ class _Replies(Wrapper):
     def feed(self, data: bytes, urgency: Urgency = NO_HURRY) -> bytes:
         size = self._count_legacy_bytes(data)
         output = drain(self.inner, data[:size], END) if self.is_utf8 else self.inner.feed(data, urgency)
+        if self.is_utf8:
+            self._stats.inform("the FTP server has accepted OPTS UTF8 ON, so its side is no longer converted")
         self.more = self.inner.more
         self.held = self.inner.held
         return output + data[size:]
@@ -133,7 +137,7 @@ class FtpRelay(TextRelay):
     def open_streams(self) -> Sequence[TextStream]:
         commands, replies = super().open_streams()
         self.watch.protocols = ()
-        replies.stage = answers = _Replies(replies.stage)
+        replies.stage = answers = _Replies(replies.stage, self.stats[UPSTREAM])
         if isinstance(commands.stage, EncodeBack):
             # macOS spells the accents of a file name apart, and a whole command can wait for them.
             target = self.options.decoding.fixed_charset or replies

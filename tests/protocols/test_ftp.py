@@ -70,6 +70,12 @@ def test_nothing_is_converted_once_the_server_has_accepted_utf8(answer, codec, s
     assert session(*lines, sizes=sizes) == (request + COMMAND.encode(codec), answer + REPLY.encode())
 
 
+def test_the_log_says_when_conversion_ends():
+    script = [*LOGIN, (CLIENT, b"OPTS UTF8 ON\r\n"), (UPSTREAM, b"200 Always in UTF8 mode.\r\n")]
+    [notice] = replay(AutoRelay, plan(upstream="gbk"), script).stats[UPSTREAM].notices
+    assert "no longer converted" in notice
+
+
 def test_the_answer_to_an_earlier_command_accepts_nothing():
     commands = b"NOOP\r\nOPTS UTF8 ON\r\n"
     lines = [(CLIENT, commands), (UPSTREAM, b"200 ok\r\n501 no\r\n"), (CLIENT, COMMAND.encode())]
