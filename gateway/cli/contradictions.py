@@ -36,6 +36,7 @@ SURE = 0.99
 #: How much is priced at once, and how many odd lines of each read are.
 _SAMPLE = 256
 _ODD_LINES = 8
+_IF_IN_BYTES = "if its columns still count bytes, give --charset utf-8"
 _LINE = re.compile(rb"[^\0-\x08\n-\x1f]+")
 _FIELDS_AS_LINES = bytes.maketrans(b",;\t", b"\n\n\n")
 _C1_CONTROL = re.compile("[\x80-\x9f]")
@@ -44,11 +45,15 @@ _DRAWN_LINE = re.compile(rb"([\x80-\xff])\1{2,}")
 
 
 def check_named(name: str, plan: Plan) -> None:
-    """Raises Refused if the file contradicts `--charset`."""
-    if plan.relay_name != "text" and (named := plan.options.decoding.charset):
-        with open(name, "rb") as file:
-            if found := _find_contradiction(file, named, plan.options.decoding):
-                raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
+    """Raises Refused if the file contradicts `--charset`, or is what a first run has made of its columns."""
+    if plan.relay_name == "text":
+        return
+    named, framing = plan.options.decoding.charset, plan.options.framing
+    with open(name, "rb") as file:
+        if named and (found := _find_contradiction(file, named, plan.options.decoding)):
+            raise Refused(f"left as it is, since it is not {named.name}: {found}; {AS_TEXT}")
+        if not named and framing and framing.widths and _is_utf8(file):
+            raise Refused(f"left as it is, since it is UTF-8 already; {_IF_IN_BYTES}")
 
 
 def check_detected(name: str, conversion: Conversion) -> None:

@@ -67,6 +67,8 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
         if not isinstance(target, Unicode):
             raise ConfigError(f"--bom is for UTF-8, UTF-16 and UTF-32, and {target.name} has none")
         bom = target.bom
+    if bom and route.framing and route.framing.length:
+        raise ConfigError("a BOM would be read as the first length, so it cannot go with this --framing")
     target = target.as_named(route.site_charset)
     is_read_unaided = bool(bom) or target.name in ("UTF-8", "US-ASCII")
     options = _reading(route, source).options

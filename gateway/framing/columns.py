@@ -48,10 +48,10 @@ class ColumnReader(Converter):
             if self.stats.stopped:
                 return
             # Text can have more characters than bytes, under `--table` or `--on-invalid escape`.
-            value = column.decode().rstrip(" ")
+            value, padding = _unpadded(column.decode())
             if len(value) > width:
                 raise _overflow(number, f"{width} characters")
-            yield value.ljust(width).encode()
+            yield value.ljust(width, padding).encode()
 
     def _detect(self, columns: list[bytes]) -> Work[Charset]:
         text = _evidence(columns, self.stats.charset or self._judge.reply_charset)
@@ -82,21 +82,28 @@ class ColumnWriter(Converter):
             return
         if self._stage is None or self._stage.legacy_charset is not charset:
             self._stage = EncodeBack(charset, self.stats, compose=True)
-            self._space = charset.encode(" ")
+            self._paddings = {each: charset.encode(each) for each in " \0"}
             self.is_cheap = is_quick(charset)
             self.stats.charset = UTF_8
         characters = record.text.decode(errors="surrogateescape")
         start = 0
         for number, width in enumerate(self._widths, 1):
-            source = characters[start : start + width].rstrip(" ").encode(errors="surrogateescape")
+            value, padding = _unpadded(characters[start : start + width])
+            source = value.encode(errors="surrogateescape")
             start += width
             column = b"".join((yield from self.gather(steps(self._stage, source, END, PIECE))))
             if self.stats.stopped:
                 return
-            spaces, odd_bytes = divmod(width - len(column), len(self._space))
-            if spaces < 0 or odd_bytes:
+            count, odd_bytes = divmod(width - len(column), len(self._paddings[padding]))
+            if count < 0 or odd_bytes:
                 raise _overflow(number, f"{width} bytes")
-            yield column + self._space * spaces
+            yield column + self._paddings[padding] * count
+
+
+def _unpadded(column: str) -> tuple[str, str]:
+    """Its value, and the character that it is padded with."""
+    padding = "\0" if column.endswith("\0") else " "
+    return column.rstrip(padding), padding
 
 
 def _evidence(columns: list[bytes], usual: Charset | None) -> bytes:

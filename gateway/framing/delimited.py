@@ -40,6 +40,7 @@ CHECKS: dict[str, Check] = {"xor": xor_check, "sum": sum_check}
 #: words, 50 had a mark misjudged with no such weight, 8 at 9 nats, and 3 at 15, each in its first record.
 _HABIT = 15.0
 _WRONG_CHECK = "a record's check byte is wrong, so the record passes unconverted"
+_UNNAMED_CHECK = "records have a check byte, which stays as it was; add check=xor or check=sum to --framing"
 _OUTSIDE_A_RECORD = "text outside any {} passes unconverted; each needs {} before it and {} after"
 #: A byte outside ASCII, or what may be ISO-2022-JP's switch to kanji.
 _LEGACY_TEXT = re.compile(rb"[\x80-\xff]|\x1b(?:\$|\Z)")
@@ -59,6 +60,8 @@ class DelimitedFramer(Framer):
         self._due = start
         #: How much of the current record's text is known to hold no end mark.
         self._searched = 0
+        #: How many records in a row have had a check after them, though none was named.
+        self._unnamed_checks = 0
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
         head = self._due
@@ -83,6 +86,9 @@ class DelimitedFramer(Framer):
             return Passage(take(buffer, size if restart < 0 else restart), _WRONG_CHECK)
         mark = self._end_mark(buffer, end)
         del buffer[: end + len(mark) + bool(self._check)]
+        if self._start and not self._check and buffer and buffer[0] not in self._start + b"\r\n":
+            is_checked = any(check(text + mark) == buffer[0] for check in CHECKS.values())
+            self._unnamed_checks = self._unnamed_checks + 1 if is_checked else 0
         return Record(text, head, mark)
 
     def _find_end(self, buffer: bytearray, start: int) -> int:
@@ -101,6 +107,8 @@ class DelimitedFramer(Framer):
         if size < 0:
             size = len(buffer) - _begun_at_end(buffer, self._start)
         between = take(buffer, size)
+        if self._unnamed_checks > 1:
+            return Passage(between, _UNNAMED_CHECK)
         if _LEGACY_TEXT.search(between):
             marks = (mark.hex(" ").upper() for mark in (self._start, self._end))
             return Passage(between, _OUTSIDE_A_RECORD.format(self.noun, *marks))

@@ -34,6 +34,13 @@ def test_a_second_run_changes_nothing(convert, text, source, target):
     assert Path("in").read_bytes() == text.encode(target) and os.listdir() == ["in"]
 
 
+def test_a_second_run_leaves_columns_alone(convert):
+    rows = "".join(f"{number:04}Müller, Köln    \r\n" for number in range(22))
+    assert convert("--in-place --framing fixed:22 --language de", rows.encode("cp1252")).status == 0
+    assert "UTF-8 already" in convert("--in-place --framing fixed:22 in").errors
+    assert Path("in").read_bytes() == rows.encode()
+
+
 def test_utf8_that_is_only_a_guess_is_no_failure(convert):
     assert convert("--in-place", "үй\n".encode()).status == 0
     assert Path("in").read_bytes() == "үй\n".encode()

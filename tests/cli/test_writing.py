@@ -52,7 +52,8 @@ def test_joined_files_get_one_bom(convert, options, codec):
     assert convert(f"{options} in", "é\n".encode("utf-16")) == (0, "\ufeffé\né\n".encode(codec), "")
 
 
-def test_no_bom_is_written_for_a_legacy_charset_or_a_refused_file(convert):
+def test_no_bom_is_written_for_a_legacy_charset_a_length_or_a_refused_file(convert):
+    assert convert("--bom --framing length:u8", b"\x01a")[:2] == (2, b"")
     assert convert("--bom --to gb18030", b"a")[:2] == (2, b"")
     assert convert("--bom", b"%PDF-1.4\n\xe2\xe3")[:2] == (1, b"")
 

@@ -200,6 +200,12 @@ def test_columns_keep_their_offsets_in_both_directions(label, draw, sizes):
     assert (dialogue.got(UPSTREAM), dialogue.got(CLIENT)) == (modern, legacy)
 
 
+def test_a_column_that_is_padded_with_nul_stays_so():
+    legacy, modern = "山田".encode("cp932") + b"\0" * 6 + b"A ", "山田".encode() + b"\0" * 8 + b"A "
+    dialogue = replay(FRAMED, route("fixed:10,2", "sjis"), [(CLIENT, legacy), (UPSTREAM, modern)])
+    assert (dialogue.got(UPSTREAM), dialogue.got(CLIENT)) == (modern, legacy)
+
+
 def test_half_a_character_does_not_swallow_the_next_column():
     dialogue = carry(route("fixed:3,2", "sjis"), "山田".encode("cp932")[:3] + b"AB")
     assert dialogue.got(UPSTREAM) == "山\ufffd AB".encode()
@@ -349,6 +355,15 @@ def test_a_record_that_is_sent_again_after_losing_its_end_is_converted():
 def test_text_between_records_passes_with_a_warning(between, is_text):
     dialogue = Dialogue(FRAMED, route(LRC, "gbk")).play([(CLIENT, between)])
     assert (dialogue.got(UPSTREAM), dialogue.stats[CLIENT].warnings) == (between, is_text)
+
+
+@pytest.mark.parametrize("framing", [LRC, "delimited:02..03,check=sum"])
+def test_a_check_that_was_not_named_is_a_warning_and_an_answer_is_not(framing):
+    texts = ["张三".encode("gbk"), "李四 12".encode("gbk")]
+    checked = carry(route("delimited:02..03", "gbk"), framed(framing, *texts))
+    assert "check=" in checked.stats[CLIENT].last_warning
+    answered = carry(route("delimited:02..03", "gbk"), b"".join(b"\x02%s\x03OK" % text for text in texts))
+    assert answered.stats[CLIENT].warnings == 0
 
 
 @pytest.mark.parametrize("last", [b"\xd6\xd0" * 30000, b"\xff", b"a" * 2000 + b"\xff"], ids=len)
