@@ -183,6 +183,12 @@ def test_a_server_that_does_not_double_ff_loses_no_letter_once_that_has_shown(si
     assert dialogue.stats[UPSTREAM].warnings == 1
 
 
+@pytest.mark.parametrize("text", ["Имя: месяц\r\n", "(моя) ясно\r\n"])
+def test_punctuation_after_an_undoubled_ff_shows_it_too(text):
+    dialogue = replay(TelnetRelay, plan(upstream="cp1251"), [(UPSTREAM, text.encode("cp1251"))])
+    assert dialogue.got(CLIENT).decode() == text
+
+
 @pytest.mark.parametrize(("label", "stray"), [("cp1251", b"\xff\r\n"), ("gbk", b"\xff ")])
 def test_a_stray_ff_costs_no_later_command(label, stray):
     dialogue = replay(TelnetRelay, plan(upstream=label), [(UPSTREAM, stray + b"\xff\xff " + NOP)])
