@@ -60,8 +60,8 @@ class DelimitedFramer(Framer):
         self._due = start
         #: How much of the current record's text is known to hold no end mark.
         self._searched = 0
-        #: How many records in a row have had a check after them, though none was named.
-        self._unnamed_checks = 0
+        #: The true checks of the latest records, where none was named. A single one may be an ACK.
+        self._unnamed_checks: frozenset[int] = frozenset()
 
     def split(self, buffer: bytearray) -> Record | Passage | None:
         head = self._due
@@ -88,7 +88,7 @@ class DelimitedFramer(Framer):
         del buffer[: end + len(mark) + bool(self._check)]
         if self._start and not self._check and buffer and buffer[0] not in self._start + b"\r\n":
             is_checked = any(check(text + mark) == buffer[0] for check in CHECKS.values())
-            self._unnamed_checks = self._unnamed_checks + 1 if is_checked else 0
+            self._unnamed_checks = self._unnamed_checks | {buffer[0]} if is_checked else frozenset()
         return Record(text, head, mark)
 
     def _find_end(self, buffer: bytearray, start: int) -> int:
@@ -107,7 +107,7 @@ class DelimitedFramer(Framer):
         if size < 0:
             size = len(buffer) - _begun_at_end(buffer, self._start)
         between = take(buffer, size)
-        if self._unnamed_checks > 1:
+        if len(self._unnamed_checks) > 1:
             return Passage(between, _UNNAMED_CHECK)
         if _LEGACY_TEXT.search(between):
             marks = (mark.hex(" ").upper() for mark in (self._start, self._end))

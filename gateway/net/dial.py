@@ -89,10 +89,11 @@ class Dialler:
 
     async def dial(self, begun: socket.socket | None, header: bytes) -> Connected:
         """Carries on from `begin`, and sends `header` ahead of any handshake. Raises DialError."""
+        deadline = monotonic() + self._timeout
         try:
             async with patience(self._timeout):
                 sock = await (_connected(begun) if begun else self._connect_to_any())
-                return await self._shake_hands(sock, header)
+                return await self._shake_hands(sock, header, deadline)
         except TlsError as error:
             raise DialError(self.address, str(error)) from None
         except ConnectionResetError as error:  # It took the connection, so it is not down.
@@ -109,7 +110,7 @@ class Dialler:
                     return await _connected(_start(target))
         return await _connected(_start(last))
 
-    async def _shake_hands(self, sock: socket.socket, header: bytes) -> Connected:
+    async def _shake_hands(self, sock: socket.socket, header: bytes, deadline: float) -> Connected:
         try:
             if header:
                 await asyncio.get_running_loop().sock_sendall(sock, header)
@@ -119,7 +120,8 @@ class Dialler:
             began = monotonic()
             await session.shake_hands(sock)
             if self._has_certificate and session.engine.version() == "TLSv1.3":
-                await session.await_acceptance(sock, monotonic() - began + TIME_TO_VERIFY)
+                now = monotonic()
+                await session.await_acceptance(sock, min(now - began + TIME_TO_VERIFY, (deadline - now) / 2))
             return sock, session
         except BaseException:
             sock.close()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import AnyStr
 
-from ..charsets import UTF_8, Charset
+from ..charsets import Charset, MultiByte
 from ..config.settings import Route
 from ..detection.guess import Guess
 from ..detection.history import SenderHistory
@@ -67,14 +67,19 @@ class Sender(SenderHistory):
         history = self._packed, self._silent_for, self._verdicts, self.usage
         return Sender(*history, (), self.charset, self.confidence_percent, last_seen=self.last_seen)
 
-    def fits(self, decoding: DecodeOptions) -> bool:
-        """Whether it has shown a charset that these options allow. They may be meant to mend a misreading."""
-        if self.usage is None or decoding.charset:
+    def outlasts(self, old: DecodeOptions, new: DecodeOptions) -> bool:
+        """Whether its history still holds. A new hint may be there to mend a misreading, so it must agree."""
+        usage = self.usage
+        if usage is None or new.charset:
             return False
-        charset = self.usage.charset
-        languages = set(decoding.languages)
-        is_expected = not languages or charset is UTF_8 or not languages.isdisjoint(own_languages(charset))
-        return is_expected and charset in (decoding.candidates or (charset,))
+        if (old.languages, old.candidates) == (new.languages, new.candidates):
+            return True
+        language = usage.language
+        if isinstance(usage.charset, MultiByte):
+            costs = own_languages(usage.charset)
+            language = min(costs, key=costs.__getitem__, default="")
+        is_expected = language != "" and language in (new.languages or (language,))
+        return is_expected and usage.charset in (new.candidates or (usage.charset,))
 
     @property
     def whole_usage(self) -> Usage | None:
@@ -127,12 +132,15 @@ class Senders:
 
     def under(self, route: Route) -> "Senders":
         """For the route as a reload has changed it. A device that only polls must still get its replies."""
+        old = self._route
         senders = Senders(route)
         if route.legacy_side is not UPSTREAM:
             for host, sender in self.clients.items():
-                if sender.fits(route.options_for(host).decoding):
+                if sender.outlasts(old.options_for(host).decoding, route.options_for(host).decoding):
                     senders.clients[host] = sender.without_counts()
-        if route.upstream == self._route.upstream and self.upstream.fits(route.options.decoding):
+        if route.upstream == old.upstream and self.upstream.outlasts(
+            old.options.decoding, route.options.decoding
+        ):
             senders.upstream = self.upstream.without_counts()
         return senders
 

@@ -309,8 +309,7 @@ class Detecting(Stage):
                 return b""
             if urgency < OVERDUE and self.detector.expects_rest_of_utf8(held):
                 verdict = Verdict(UTF_8, clear=False)
-            elif urgency in (STALE, OVERDUE) and usual not in verdict.same_text():
-                # Half a character now counts against any charset but the one that its sender is known for.
+            elif urgency is OVERDUE or (urgency is STALE and usual not in verdict.same_text()):
                 verdict = self._judge(held, truncated=False)
         if _is_half_a_character(held, verdict.charset) and verdict.charset.ascii_compatible:
             # Once waiting has done all it can, its age must not hurry the bytes that complete it.

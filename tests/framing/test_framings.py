@@ -364,6 +364,7 @@ def test_a_check_that_was_not_named_is_a_warning_and_an_answer_is_not(framing):
     assert "check=" in checked.stats[CLIENT].last_warning
     answered = carry(route("delimited:02..03", "gbk"), b"".join(b"\x02%s\x03OK" % text for text in texts))
     assert answered.stats[CLIENT].warnings == 0
+    assert carry(route("delimited:02..03", "gbk"), b"\x0205\x03\x06" * 3).stats[CLIENT].warnings == 0
 
 
 @pytest.mark.parametrize("last", [b"\xd6\xd0" * 30000, b"\xff", b"a" * 2000 + b"\xff"], ids=len)

@@ -27,6 +27,8 @@ def authority(tmp_path_factory):
 class Secured:
     """TLS over a peer, with every step in the test's hands."""
 
+    tickets = 2
+
     def __init__(self, peer, authority, server, identity=None, version=ssl.TLSVersion.TLSv1_3, verify=None):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(authority.certificate)
@@ -34,6 +36,8 @@ class Secured:
         if version < ssl.TLSVersion.TLSv1_2:
             context.minimum_version = version
             context.set_ciphers("DEFAULT:@SECLEVEL=0")
+        if server:
+            context.num_tickets = self.tickets
         if verify:
             context.verify_mode = verify
         if identity:
@@ -254,6 +258,17 @@ async def test_an_upstream_that_rejects_the_certificate_is_failed_over(
             await upstream.flush()
             assert await (await backup.accept()).rest() == (ZHONG, "close")
             assert "unknown ca" in (await gateway.logged("failed over"))["error"]
+
+
+async def test_the_wait_for_a_verdict_on_the_certificate_ends_within_the_timeout(authority, monkeypatch):
+    monkeypatch.setattr(dial, "TIME_TO_VERIFY", 60)
+    async with showing(authority, authority, upstream="tls://{upstream}", connect_timeout=1) as gateway:
+        client, plain = await gateway.link()
+        await client.send(b"hello\n")
+        client.half_close()
+        monkeypatch.setattr(Secured, "tickets", 0)
+        upstream = Secured(plain, authority, True, authority.issue("origin"), verify=ssl.CERT_REQUIRED)
+        assert await upstream.rest() == b"hello\n"
 
 
 @pytest.mark.parametrize("size", [1, 5_000, 40_000])

@@ -301,6 +301,11 @@ def test_blocks_with_another_ending_are_each_read_by_their_label_and_keep_it(end
     assert dialogue.got(UPSTREAM) == arrived[0][:-1] + ending + arrived[1][:-1] + b"\n"
 
 
+def test_no_letter_of_utf16_is_taken_for_those_endings():
+    dialogue = replay(HL7, plan("utf-16le"), [(CLIENT, block(message("", "ਮਨਜੀਤ"), "utf-16-le"))])
+    assert dialogue.got(UPSTREAM) == block(message(UTF8, "ਮਨਜੀਤ"))
+
+
 def test_a_silence_inside_a_character_of_utf16_ends_no_block():
     first, mark, rest = block(message("", "Мария"), "utf-16-le").partition(b"\x1c")
     dialogue = replay(HL7, plan("utf-16le"), [(CLIENT, first + mark), 3, (CLIENT, rest)])

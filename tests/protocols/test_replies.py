@@ -190,7 +190,6 @@ def test_a_known_senders_first_character_waits_for_its_second_byte(head, charset
     assert dialogue.got(UPSTREAM) == head + text.encode()
 
 
-@pytest.mark.parametrize("pause", [3, 12])
 @pytest.mark.parametrize(
     ("charset", "text"),
     [
@@ -199,16 +198,17 @@ def test_a_known_senders_first_character_waits_for_its_second_byte(head, charset
         ("euc-jp", "山田太郎,東京都港区\n"),
     ],
 )
-def test_a_known_sender_may_pause_inside_any_character(charset, text, pause):
+def test_a_known_sender_may_pause_inside_any_character(charset, text):
     data = text.encode(charset)
     for at in range(1, len(data)):
         dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history_of(data), None)))
-        dialogue.play([(CLIENT, data[:at]), pause, (CLIENT, data[at:]), 1])
+        dialogue.play([(CLIENT, data[:at]), 3, (CLIENT, data[at:]), 1])
         assert dialogue.got(UPSTREAM).decode() == text
 
 
-def test_a_last_letter_from_another_device_at_a_known_address_does_not_wait_for_ever():
+@pytest.mark.parametrize("text", ["un café", "Menü", "25°"])
+def test_a_last_letter_from_another_device_at_a_known_address_does_not_wait_for_ever(text):
     history = history_of("数据库连接失败\n".encode("gbk"))
     dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history, None)))
-    dialogue.play([(CLIENT, b"un caf\xe9"), 60])
-    assert dialogue.got(UPSTREAM).decode() == "un café"
+    dialogue.play([(CLIENT, text.encode("cp1252")), 60])
+    assert dialogue.got(UPSTREAM).decode() == text

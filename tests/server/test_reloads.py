@@ -111,6 +111,15 @@ async def test_a_device_that_only_polls_after_a_reload_is_still_answered_in_its_
             await passes(upstream, client, text.encode(), text.encode("sjis"))
 
 
+async def test_a_reload_that_gives_a_language_mends_a_misreading_at_once():
+    name = "森\n".encode("euc-jp")
+    async with running(client_charset="auto", hold=HOLD) as gateway:
+        for _ in range(10):
+            await passes(*await gateway.link(), name, "예\n".encode())
+        gateway.reload(language="ja")
+        await passes(*await gateway.link(), name, "森\n".encode())
+
+
 @pytest.mark.parametrize(("hosts", "codec"), [("{new}", "cp1251"), ("{old},{new}", "koi8-r")])
 async def test_a_connection_to_a_replaced_upstream_keeps_the_charset_of_that(hosts, codec):
     async with running(upstream_charset="cp1251", hold=HOLD) as gateway:

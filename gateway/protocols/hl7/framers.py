@@ -14,8 +14,14 @@ from .message import MESSAGE_START, START_SIZE, end_of_message
 
 #: Messages carry whole reports and images, in Base64.
 MAX_BLOCK = 16 << 20
-#: The standard has CR after 1C. Some senders write LF, or go straight on to the next block.
-_BLOCK_END = re.compile(rb"\x1c[\r\n\x0b]")
+_STANDARD_END = re.compile(rb"\x1c\r")
+#: After a segment, some senders write 1C and LF, or go from 1C straight on to the next block.
+_ANY_END = re.compile(rb"\x1c(?:\r|(?<=[\r\n]\x1c)[\n\x0b])")
+
+
+def _end_of(block: bytes | bytearray) -> re.Pattern[bytes]:
+    """In UTF-16, the other ends are letters of Punjabi and Odia."""
+    return _STANDARD_END if 0 in block[:8] else _ANY_END
 
 
 class BlockFramer(DelimitedFramer):
@@ -27,24 +33,25 @@ class BlockFramer(DelimitedFramer):
         super().__init__(b"\x0b", b"\x1c\r", limit=MAX_BLOCK)
 
     def _find_end(self, buffer: bytearray, start: int) -> int:
-        end = _BLOCK_END.search(buffer, start)
+        end = _end_of(buffer).search(buffer, start)
         return end.start() if end else -1
 
     def _end_mark(self, buffer: bytearray, end: int) -> bytes:
         return bytes(buffer[end : end + 2]).removesuffix(b"\x0b")
 
     def _holds_its_end(self, text: bytes) -> bool:
-        return 0x1C in text and _BLOCK_END.search(text) is not None
+        return 0x1C in text and _end_of(text).search(text) is not None
 
     def heeds_a_pause(self, buffer: bytearray) -> bool:
         """Anywhere but after a segment, 1C may be half a character of UTF-16."""
         return buffer.endswith((b"\r\x1c", b"\n\x1c"))
 
     def split_unfinished(self, buffer: bytearray) -> Record | Passage | None:
-        """A sender that leaves out the last CR may then wait or close. That is as good as a next block."""
-        buffer += b"\x0b"
+        """Some senders leave out the last CR, and then wait or close. The block leaves without it too."""
+        buffer += b"\r"
         block = self.split(buffer)
-        buffer.clear()
+        assert isinstance(block, Record)
+        block.tail = b"\x1c"
         return block
 
 
