@@ -21,6 +21,8 @@ from .spelling import Speller
 
 #: The text, the number of bytes used, and the state after them.
 Scanned = tuple[str, int, Any]
+#: Each pair reads alike, but only the second can write all that it reads.
+SUPERSETS = {"GBK": "gb18030", "Big5": "Big5-HKSCS"}
 
 
 class Charset:
@@ -28,6 +30,8 @@ class Charset:
     ascii_compatible = True
     #: What a byte means depends on shifts or escapes that came before it, so a stream needs one `Decoder`.
     stateful = False
+    #: A site's own table has been laid over it.
+    has_table = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -83,8 +87,14 @@ class Charset:
     # A site's own table is laid over a charset by the methods below.
 
     def as_named(self, named: "Charset | None") -> "Charset":
-        """If the route's `named` charset is this one under a site's table, a label means that too."""
+        """If the route's `named` charset is this one under a site's table, its name means that too."""
         return named if named and named.name == self.name else self
+
+    def as_labelled(self, named: "Charset | None") -> "Charset":
+        """So does the label of a charset that reads alike. HL7 has no label for GBK but `GB 18030`."""
+        if named and named.has_table and {self.name, named.name} in map(set, SUPERSETS.items()):
+            return named
+        return self.as_named(named)
 
     def meaning(self, code: bytes) -> str | None:
         """The text of one character's bytes: empty if unassigned, and None if they are not one character."""

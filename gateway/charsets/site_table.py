@@ -32,7 +32,9 @@ def with_table(charset: Charset, text: str) -> Charset:
     if not entries:
         raise ValueError("the table has no entries; each is a line such as 0xF040 0x20BB7")
     changes = {code: meaning for code, meaning in entries.items() if meaning != charset.meaning(code)}
-    return charset.variant(changes, _spellings(charset, entries, changes))
+    variant = charset.variant(changes, _spellings(charset, entries, changes))
+    variant.has_table = True
+    return variant
 
 
 def _read_entries(charset: Charset, text: str) -> dict[bytes, str]:

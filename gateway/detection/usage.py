@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 from ..charsets import UTF_8, Charset, MultiByte, SingleByte, lookup
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
+from ..charsets.base import SUPERSETS
 from .priors import AUTO, STRAY_LANGUAGE, own_languages
 
 #: With fewer bytes outside ASCII, a text's language is a guess. `Müller` is taken for Turkish.
 SHOWS_LANGUAGE = 8
-#: Each pair reads alike, but only the second can write all that it reads.
-SUPERSETS = {"GBK": "gb18030", "Big5": "Big5-HKSCS"}
 #: Faults and private characters say nothing of which it is, and `?` is what a loss is written as.
 _SAYS_NOTHING = re.compile("[?\ufffd\ue000-\uf8ff]")
 #: So many bytes of a text are searched for characters that need the second.

@@ -13,6 +13,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..charsets import UTF_8, Charset, Encoder, Unicode, marked_by_bom
+from ..charsets.translit import MARKUP
 from ..detection.declarations import MAX_DECLARATION, OFX, VCARD, XML
 from ..detection.prior import Label, Prior, Scope
 from ..detection.relabeller import declared_label
@@ -152,6 +153,8 @@ class RecordWriter(Converter):
             self.is_cheap = is_quick(target)
         if isinstance(pieces, list):  # It is short, and has no label.
             return [self._encoder.encode(pieces[0].decode(), final=True)]
+        if XML.opening.match(record.text, 0, MAX_DECLARATION):
+            self.stats.delimiters = self.stats.delimiters or MARKUP
         return encoded(_relabelled(pieces, target), self._encoder)
 
 

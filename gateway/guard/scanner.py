@@ -46,6 +46,7 @@ ENOUGH_FOR_WIDE = 32
 _NOT_WIDE = Sign("data that looked like UTF-16 or UTF-32 when its sender paused, and is not")
 _OPENS_WITH_A_COMMAND = lazy(b"|".join(each.pattern for each in (JOB_OPENING, SCPI_OPENING, UNWRAPPED_HL7)))
 DECLARATION_BEGUN = Cue(_QUESTION_MARK, rb"<\?", place=1, after=b"<")
+_XML_OPENING = lazy(rb"(?:\xef\xbb\xbf)?[\x02\s]*+<\?")
 _WIDE_AFTER_ENQ = Sign("UTF-16 or UTF-32 whose first byte came alone, and was taken for ENQ or its answer")
 
 
@@ -129,6 +130,10 @@ class Scanner(Window):
         chains = self._lengths.chains if self._lengths else ()
         may_have_lengths = any(not chain.format.is_unlikely for chain in chains)
         return may_have_lengths or any(tally.points > 0 for tally in self._tallies)
+
+    @property
+    def opens_as_xml(self) -> bool:
+        return _XML_OPENING.match(self._opening, 0, LONGEST_MAGIC) is not None
 
     @property
     def may_be_inside_a_frame(self) -> bool:

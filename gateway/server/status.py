@@ -13,9 +13,9 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, TypeVar
 
 from ..charsets import UTF_8
+from ..charsets.base import SUPERSETS
 from ..config.describe import as_table
 from ..config.settings import Route, Settings
-from ..detection.usage import SUPERSETS
 from ..detection.verdict import CONFIDENT
 from ..net.connection import Connection
 from ..net.datagrams import DatagramRoute

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from ..charsets import UTF_8, Charset, Unicode
 from ..charsets.ascii import is_valid_utf8
+from ..charsets.translit import MARKUP
 from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, Declaration
 from ..detection.prior import Label
 from ..detection.records import RECORD_ENDS, last_record_start
@@ -136,6 +137,8 @@ class TextStream(Stream):
         is_page = self.decoding is not None and self.decoding.is_labelled_page
         if scanner.before_documents is not None and not (self._follows_labels or self._is_wide or is_page):
             self._follow_labels(scanner, (), scanner.before_documents)
+        if self.decoding is None and scanner.before_documents is not None and scanner.opens_as_xml:
+            self._stats.delimiters = MARKUP
         if scanner.is_bid and scanner.end == 1:
             urgency = max(urgency, PAUSE)
 

@@ -43,7 +43,7 @@ class DecodeOptions:
         named = self.charset
         if not (named or any(own_labels)):
             return Prior(self.candidates, self.languages, None, (), history)
-        labels = [Label(each.charset.as_named(named), *each[1:]) for each in own_labels if each]
+        labels = [Label(each.charset.as_labelled(named), *each[1:]) for each in own_labels if each]
         if named:
             labels.append(Label(named, Trust.NAMED))
         fallbacks = tuple([label.charset for label in labels[1:]])

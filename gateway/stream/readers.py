@@ -41,7 +41,7 @@ def to_utf8(
     named = decoding.charset
     label = label or decoding.label
     stage: Stage
-    if named and (label is None or label.charset.as_named(named) is named):
+    if named and (label is None or label.charset.as_labelled(named) is named):
         stage = Named(named, stats, not offset, offset)
     else:
         stage = detecting()(decoding, stats, decoding.prior(history, label), offset=offset, scanner=scanner)

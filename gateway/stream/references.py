@@ -12,6 +12,7 @@ from functools import cache
 
 from ..charsets import Charset, Faults
 from ..charsets.encoder import composed, start_of_last_character
+from ..charsets.translit import MARKUP
 from .stage import END, NO_HURRY, Stage, Urgency
 
 #: The places where a reference is understood.
@@ -44,8 +45,6 @@ _MOVES = {
 #: A move is certain once so many characters have come, or one outside ASCII.
 _UNCERTAIN_END = re.compile(r"[\0-\x7f]{0,12}\Z")
 _UNCERTAIN_SIZE = 12
-#: A near spelling with one of these could end a string, a comment or a section.
-_SYNTAX = "\"'<>-*/"
 
 
 @cache
@@ -58,7 +57,7 @@ class References(Stage):
     def __init__(self, charset: Charset, is_html: bool, faults: Faults) -> None:
         """`faults` are those of the encoder that follows."""
         super().__init__()
-        faults.delimiters = _SYNTAX
+        faults.delimiters = MARKUP
         self._speller = charset.speller
         self._is_html = is_html
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
@@ -100,7 +99,17 @@ class References(Stage):
     def _written(self, text: str) -> str:
         if text.isascii() or self._place not in _WITH_REFERENCES or self._speller.in_bulk(text):
             return text
-        return self._speller.unusual.sub(lambda run: "".join(map(self._spelled, run[0])), text)
+        return self._speller.unusual.sub(self._spelled_run, text)
+
+    def _spelled_run(self, run: re.Match[str]) -> str:
+        """Several code points may have one spelling, as a kanji and its variation selector do in a table."""
+        pieces = []
+        at, end = run.span()
+        while at < end:
+            unit = self._speller.unit_at(run.string, at, more_may_follow=False)
+            pieces.append(self._spelled(unit) if len(unit) == 1 else unit[: end - at])
+            at += len(unit)
+        return "".join(pieces)
 
     def _spelled(self, character: str) -> str:
         # HTML reads a reference to a C1 control as windows-1252 does, and a surrogate is an invalid byte.

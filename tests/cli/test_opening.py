@@ -132,3 +132,9 @@ def test_a_calendar_keeps_a_character_that_its_fold_parts(convert, charset, text
     cut = next(at for at, byte in enumerate(value, 1) if byte > 0x7F)
     folded = calendar % (value[:cut] + b"\r\n " + value[cut:])
     assert convert("", folded) == (0, calendar % text.encode(), "")
+
+
+def test_a_fault_in_a_calendar_is_placed_by_the_bytes_that_were_read(convert):
+    folded = b"BEGIN:VCALENDAR\r\nVERSION:2.0\r\n" + b"SUMMARY:\x96\r\n \x7b\r\n" * 20 + b"X:\xff\xff\r\n"
+    errors = convert("--charset sjis", folded).errors
+    assert f"before offset {len(folded)}" in errors

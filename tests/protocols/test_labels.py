@@ -1,11 +1,15 @@
 """One rule says which charset a text is read in, and each label stays true, on a stream and in HTTP alike."""
 
 import time
+from dataclasses import replace
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.charsets import Policy, lookup
+from gateway.charsets.site_table import with_table
 from gateway.detection.declarations import IN_PLAIN_TEXT
 from gateway.detection.relabeller import declared_label
 from gateway.framing.spec import parse_framing
@@ -431,3 +435,32 @@ def test_a_line_of_false_starts_takes_linear_time(line):
     started = time.process_time()
     assert declared_label(b"#\n" + line, IN_PLAIN_TEXT) is None
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "label", "declared"),
+    [
+        ("gbk", "AAA1", "GB 18030-2000", "gb18030"),
+        ("big5-hkscs", "FA40", "BIG-5", "big5"),
+        ("gb18030", "AAA1", "GBK", "gb2312"),
+    ],
+)
+def test_a_sites_table_applies_under_the_label_of_a_charset_that_reads_alike(name, code, label, declared):
+    charset = with_table(lookup(name), f"0x{code} 0x20BB7")
+    route = plan(name)
+    route = replace(route, decoding=replace(route.decoding, charset=charset))
+    sent = b"\x0b" + charset.encode(message(label, "王𠮷")) + b"\x1c\r"
+    assert bytes.fromhex(code) in sent
+    assert replay(HL7, route, [(CLIENT, sent)]).got(UPSTREAM) == block(message(UTF8, "王𠮷"))
+    sent = charset.encode(f'<?xml version="1.0" encoding="{declared}"?><a>王𠮷</a>')
+    assert "王𠮷" in replay(AutoRelay, route, [(CLIENT, sent), (CLIENT, CLOSE)]).got(UPSTREAM).decode()
+
+
+@pytest.mark.parametrize("framing", [None, "delimited:0a"])
+@given(packet_sizes)
+def test_a_near_spelling_does_not_break_xml_on_a_stream(framing, sizes):
+    route = plan("iso-8859-2", on_unencodable=Policy.TRANSLIT, framing=framing and parse_framing(framing))
+    sent = '<?xml version="1.0" encoding="UTF-8"?><!-- a –– b --><a t="“Hi”">K ≤ 5 €</a>\n'.encode()
+    dialogue = replay(FramingOptionRelay if framing else AutoRelay, route, [(UPSTREAM, sent), 1], sizes)
+    element = ElementTree.fromstring(dialogue.got(CLIENT))
+    assert (element.get("t"), element.text) == ("?Hi?", "K ? 5 EUR")

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.charsets import Faults, lookup
+from gateway.charsets.site_table import with_table
 from gateway.stream.encoding import EncodeBack
 from gateway.stream.references import References
 from gateway.stream.stage import END, STEP, Pipe, drain
@@ -52,3 +53,10 @@ def test_an_end_that_comes_while_the_encoder_is_busy_loses_no_letter():
     stage = Pipe(References(charset, True, stats), EncodeBack(charset, stats))
     text = b"a" * 2 * STEP
     assert stage.feed(text) + drain(stage, b"") == text
+
+
+def test_code_points_that_a_table_spells_together_need_no_reference():
+    charset = with_table(lookup("sjis"), "0xF041 0x845B+0xE0100")
+    text = "<a>葛\U000e0100 葛 辻\U000e0100</a>"
+    written = References(charset, False, Faults()).feed(text.encode(), END)
+    assert written.decode() == "<a>葛\U000e0100 葛 辻&#917760;</a>"

@@ -177,7 +177,7 @@ class MessageConverter(Converter):
     def _with_site_table(self, label: Hl7Label) -> Hl7Label:
         route = self._reader.decoding.charset
         if route is ISO_2022_JP or not (isinstance(route, Iso2022Jp) and label.charset is ISO_2022_JP_1):
-            route = label.charset.as_named(route)
+            route = label.charset.as_labelled(route)
         return label if route is label.charset else label._replace(charset=route)
 
     def _meaning_of(self, stated: Hl7Label, read_in: Charset, shown: bytes) -> Charset:
