@@ -30,7 +30,7 @@ from ..protocols.relay import Dial
 from ..system import AF_UNIX, CONNECTING, describe_error, is_connected, peek_or_raise
 from ..telemetry.errors import cause_of
 from .patience import patience
-from .sockets import new_socket
+from .sockets import new_socket, until_ready
 from .tls import Session, TlsError
 
 Target = tuple[int, Any]  # a family and an address in it
@@ -260,14 +260,8 @@ async def _connected(sock: socket.socket) -> socket.socket:
     """Wait for a connect that is under way. The socket is closed if it fails."""
     if is_connected(sock):  # A time limit could end during a needless wait, and reset a good connection.
         return sock
-    loop = asyncio.get_running_loop()
-    writable = asyncio.Event()
-    loop.add_writer(sock.fileno(), writable.set)
     try:
-        try:
-            await writable.wait()
-        finally:
-            loop.remove_writer(sock.fileno())
+        await until_ready(sock, to_write=True)
         if not is_connected(sock):
             # It may have connected, spoken and reset already. Peeking leaves both for the endpoint to read.
             peek_or_raise(sock)

@@ -64,8 +64,15 @@ class Sender(SenderHistory):
 
     def without_counts(self) -> "Sender":
         """What it has shown of its charset. Its faults were counted under options that are gone."""
-        history = self._packed, self._silent_for, self._verdicts, self.usage
-        return Sender(*history, (), self.charset, self.confidence_percent, last_seen=self.last_seen)
+        return Sender(
+            _packed=self._packed,
+            _silent_for=self._silent_for,
+            _verdicts=self._verdicts,
+            usage=self.usage,
+            charset=self.charset,
+            confidence_percent=self.confidence_percent,
+            last_seen=self.last_seen,
+        )
 
     def outlasts(self, old: DecodeOptions, new: DecodeOptions) -> bool:
         """Whether its history still holds. A new hint may be there to mend a misreading, so it must agree."""
@@ -125,21 +132,19 @@ class Senders:
         #: By IP address. The clients of a Unix socket have none, and are counted together under None.
         self.clients: dict[str | None, Sender] = {}
         self.upstream = Sender()
-        self._route = route
         self._memory = route.sender_memory
         # A forward proxy's upstream is another site each time.
         self._remembers_upstream = bool(self._memory and route.upstream)
 
-    def under(self, route: Route) -> "Senders":
+    def after_reload(self, old: Route, new: Route) -> "Senders":
         """For the route as a reload has changed it. A device that only polls must still get its replies."""
-        old = self._route
-        senders = Senders(route)
-        if route.legacy_side is not UPSTREAM:
+        senders = Senders(new)
+        if new.legacy_side is not UPSTREAM:
             for host, sender in self.clients.items():
-                if sender.outlasts(old.options_for(host).decoding, route.options_for(host).decoding):
+                if sender.outlasts(old.options_for(host).decoding, new.options_for(host).decoding):
                     senders.clients[host] = sender.without_counts()
-        if route.upstream == old.upstream and self.upstream.outlasts(
-            old.options.decoding, route.options.decoding
+        if new.upstream == old.upstream and self.upstream.outlasts(
+            old.options.decoding, new.options.decoding
         ):
             senders.upstream = self.upstream.without_counts()
         return senders

@@ -79,16 +79,18 @@ async def receive_exactly(sock: socket.socket, count: int) -> bytes:
     return data
 
 
-async def peek(sock: socket.socket, most: int) -> bytes:
-    """Wait for input, and leave it in the socket."""
+async def until_ready(sock: socket.socket, to_write: bool = False) -> None:
+    """Wait until it can be read, or else written, and do neither."""
     loop = asyncio.get_running_loop()
-    readable = asyncio.Event()
-    loop.add_reader(sock.fileno(), readable.set)
+    watch, unwatch = (
+        (loop.add_writer, loop.remove_writer) if to_write else (loop.add_reader, loop.remove_reader)
+    )
+    ready = asyncio.Event()
+    watch(sock.fileno(), ready.set)
     try:
-        await readable.wait()
+        await ready.wait()
     finally:
-        loop.remove_reader(sock.fileno())
-    return sock.recv(most, socket.MSG_PEEK)
+        unwatch(sock.fileno())
 
 
 def address_of(name: Any) -> Address:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ..protocols.relay import Side
 from .endpoint import Endpoint
 from .patience import patience
-from .sockets import peek, receive_exactly
+from .sockets import receive_exactly, until_ready
 
 _HEADER = 5  # a record's type, version and length (RFC 8446 §5.1); the length limits the buffer to 64 KiB
 #: The most plain text in a record. A memory buffer never shrinks, so none is given much more at a time.
@@ -72,7 +72,8 @@ class Session:
         """
         with suppress(TimeoutError):
             async with patience(seconds):
-                data = await peek(sock, _HEADER + _RECORD + _MAX_EXPANSION)
+                await until_ready(sock)
+                data = sock.recv(_HEADER + _RECORD + _MAX_EXPANSION, socket.MSG_PEEK)
             if size := _end_of_whole_records(data):
                 self.incoming.write(data[:size])
                 text, _, failure = self.decrypt()

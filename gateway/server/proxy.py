@@ -253,7 +253,8 @@ class Proxy:
         if before and before.route == route:
             senders, findings = before.senders, before.findings
         else:
-            senders, findings = before.senders.under(route) if before else Senders(route), Findings()
+            senders = before.senders.after_reload(before.route, route) if before else Senders(route)
+            findings = Findings()
         has_port = sockets and route.listen.port is not None
         return RouteRuntime(
             route=route,
