@@ -121,14 +121,14 @@ def rival_of_utf8(valid: bytes, rivals: tuple[Charset, ...], truncated: bool) ->
 
 def _is_questioned(prior: Prior, label: Label, data: bytes, is_whole: bool) -> bool:
     """Whether the model must be asked about valid text. One that `is_whole` is checked by its start."""
-    named = prior.named
+    rival = prior.rival
     if label.trust is Trust.DEFAULT:
         return True
-    if named is label.charset:
-        return False
-    # A name that differs may still agree: GBK reads nearly all that is labelled GB 18030 as that does.
-    if named and named.decode(data) != label.charset.decode(data):
+    # A rival may still agree: GBK reads nearly all that is labelled GB 18030 as that does.
+    if rival and rival is not label.charset and rival.decode(data) != label.charset.decode(data):
         return True
+    if prior.named is label.charset:
+        return False
     start = _AMPLE_START.match(data) if is_whole else None
     return _looks_wrong(start[0] if start else data, label.charset)
 
@@ -204,7 +204,7 @@ def weigh_label(
             is_lossy = bool(_FAULT_INSIDE.search(best.charset.decode(data)))
     if is_lossy:
         overruled = False
-    elif is_believed and own and best.charset is prior.named:
+    elif is_believed and own and best.charset is prior.rival:
         overruled = own.cost + LABEL_WEIGHT - (best.cost + FALLBACK_WEIGHT) >= CLEAR_MARGIN
     elif is_believed:
         overruled = len(high) >= AMPLE and own is not None and _is_overwhelming(best, own, data)
@@ -215,8 +215,8 @@ def weigh_label(
     if own and label.trust is Trust.DEFAULT:
         # It stands only for want of a better reading. That is a guess, which no repeated row makes clear.
         return Verdict(label.charset, len(high) >= AMPLE and len(set(high)) >= FEW_BYTES, own.confidence)
-    # The named charset reads better, though not clearly. So the label is a guess, which is reported.
-    confidence = own.confidence if own and best.charset is prior.named and not is_lossy else 1.0
+    # The rival reads better, though not clearly. So the label is a guess, which is reported.
+    confidence = own.confidence if own and best.charset is prior.rival and not is_lossy else 1.0
     return Verdict(label.charset, len(high) >= AMPLE, confidence)
 
 

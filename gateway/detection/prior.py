@@ -66,6 +66,8 @@ class Prior(NamedTuple):
     history: "SenderHistory | None" = None
     #: The route's own charset, if it has one. A label that agrees with it is not checked.
     named: Charset | None = None
+    #: The one of the fallbacks that is weighed whenever it reads a text otherwise than the label does.
+    rival: Charset | None = None
 
 
 class Scope(Enum):

@@ -49,4 +49,4 @@ class DecodeOptions:
         fallbacks = tuple([label.charset for label in labels[1:]])
         if labels[0].trust is Trust.DEFAULT and {labels[0].charset, *fallbacks} == {named}:
             labels[0] = labels[0]._replace(trust=Trust.DECLARED)  # The operator says that it is true.
-        return Prior(self.candidates, self.languages, labels[0], fallbacks, history, named)
+        return Prior(self.candidates, self.languages, labels[0], fallbacks, history, named, rival=named)

@@ -368,6 +368,22 @@ def test_the_charset_behind_an_hl7_label_is_found_and_kept(label, codec, texts, 
     assert dialogue.got(CLIENT) == block(message(label, answer, answers="1"), codec)
 
 
+@pytest.mark.parametrize(
+    ("label", "name", "codec"),
+    [("8859/2", "Dąbrowski", "cp1250"), ("8859/5", "Абрамова", "cp1251"), ("8859/7", "Άνθιμος", "cp1253")],
+)
+def test_one_name_can_show_the_windows_page_under_an_hl7_label(label, name, codec):
+    assert carry(block(message(label, name), codec)) == block(message(UTF8, name))
+
+
+@pytest.mark.parametrize("route", [plan(), plan("windows-1250")])
+def test_an_hl7_label_that_was_false_needs_clear_evidence_to_be_believed_again(route):
+    names = [("Kováčová^Žofia", "cp1250"), ("Navara^Oľga", "cp1250")]
+    names += [("Tomáš^Šimek^Žižkov", "iso8859-2"), ("Jaroš", "iso8859-2")]
+    sent = b"".join(block(message("8859/2", name), codec) for name, codec in names)
+    assert carry(sent, route) == b"".join(block(message(UTF8, name)) for name, _ in names)
+
+
 def test_one_pasted_quote_does_not_give_later_hl7_messages_to_the_windows_page():
     sent = block(message("8859/2", "O’Neil"), "cp1250") + block(message("8859/2", "Jaroš"), "iso8859-2")
     assert carry(sent).endswith(block(message(UTF8, "Jaroš")))

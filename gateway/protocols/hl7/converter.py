@@ -189,9 +189,9 @@ class MessageConverter(Converter):
         earlier = self._meanings.get(stated.charset)
         if earlier and (earlier is read_in or earlier.decode(shown) == read_in.decode(shown)):
             return earlier
-        if shown:
+        if shown and (read_in is stated.charset or _has_other_letters(shown, read_in, stated.charset)):
             self._meanings[stated.charset] = read_in
-        elif stated.trust is Trust.DEFAULT and self._options.encode_back:
+        elif not shown and stated.trust is Trust.DEFAULT and self._options.encode_back:
             known = self._reader.reply_charset
             return known if known and known.keeps_ascii and known is not UTF_8 else read_in
         return read_in
@@ -220,12 +220,10 @@ class MessageConverter(Converter):
         self.stats.charset = charset or self.stats.charset  # The last message may have had another label.
         if stated:
             prior = reader.decoding.prior(reader.history, self._trusted(stated, message))
-            meant = self._meanings.get(stated.charset, stated.charset)
-            sample = shown or message[0]
-            text = decode_if_plain(prior, sample, reader.history) if meant is stated.charset else None
-            if text is None:
-                prior = _with_rival(prior, stated.charset, meant)
-            elif len(message) == 1 and not reader.decoding.repair:
+            if prior.label and prior.label.charset is stated.charset:
+                prior = _with_rival(prior, stated, self._meanings.get(stated.charset, stated.charset))
+            is_one_piece = len(message) == 1 and not reader.decoding.repair
+            if is_one_piece and (text := decode_if_plain(prior, message[0], reader.history)) is not None:
                 return [text], prior.label and prior.label.charset
             is_seven_bit = stated.charset.stateful and all(map(bytes.isascii, message))
             stage = reader.named(stated.charset) if is_seven_bit else reader.labelled(prior)
@@ -280,14 +278,22 @@ def _labelled_as_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
     yield from pieces
 
 
-def _with_rival(prior: Prior, stated: Charset, meant: Charset) -> Prior:
-    """On a route that names no charset, one is still weighed against the label, as a named one would be.
+def _with_rival(prior: Prior, stated: Hl7Label, meant: Charset) -> Prior:
+    """Add the charset that is weighed against the label, given what that has `meant` on this connection."""
+    if meant in (stated.charset, UTF_8) or not meant.ascii_compatible:
+        # HL7 has no names for the Windows pages, so programs give them the nearest that it has.
+        rival = prior.named or windows_sister(stated.charset)
+    elif stated.trust is Trust.DEFAULT:
+        rival = prior.named or meant
+    else:
+        # The label has been false before, so now it is the one that has to read clearly better.
+        prior, rival = prior._replace(label=Label(meant, is_stated=False)), stated.charset
+    return prior._replace(rival=rival, fallbacks=(*prior.fallbacks, rival)) if rival else prior
 
-    That is what the label has `meant` before, or else its Windows page, for which HL7 has no name.
-    """
-    rival = meant if meant.ascii_compatible and meant not in (stated, UTF_8) else windows_sister(stated)
-    is_free = prior.named is None and prior.label and prior.label.charset is stated
-    return prior._replace(named=rival, fallbacks=(rival,)) if rival and is_free else prior
+
+def _has_other_letters(data: bytes, charset: Charset, usual: Charset) -> bool:
+    """Punctuation says little of a sender's charset, since a quote may have been pasted from elsewhere."""
+    return any(map(str.isalpha, set(charset.decode(data)) - set(usual.decode(data))))
 
 
 def _is_plain(piece: bytes) -> bool:
