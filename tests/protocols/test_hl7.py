@@ -301,6 +301,12 @@ def test_blocks_with_another_ending_are_each_read_by_their_label_and_keep_it(end
     assert dialogue.got(UPSTREAM) == arrived[0][:-1] + ending + arrived[1][:-1] + b"\n"
 
 
+@pytest.mark.parametrize(("codec", "last"), [("cp1250", ""), ("utf-16-le", "\r"), ("utf-16-be", "\r")])
+def test_1c_and_lf_end_a_block_whose_last_segment_has_no_cr_unless_it_is_utf16(codec, last):
+    sent = block(message("", "Müller")[:-1] + last, codec)[:-1] + b"\n"
+    assert carry(sent, plan(codec)) == block(message(UTF8, "Müller")[:-1] + last)[:-1] + b"\n"
+
+
 def test_no_letter_of_utf16_is_taken_for_those_endings():
     dialogue = replay(HL7, plan("utf-16le"), [(CLIENT, block(message("", "ਮਨਜੀਤ"), "utf-16-le"))])
     assert dialogue.got(UPSTREAM) == block(message(UTF8, "ਮਨਜੀਤ"))

@@ -14,14 +14,14 @@ from .message import MESSAGE_START, START_SIZE, end_of_message
 
 #: Messages carry whole reports and images, in Base64.
 MAX_BLOCK = 16 << 20
-_STANDARD_END = re.compile(rb"\x1c\r")
-#: After a segment, some senders write 1C and LF, or go from 1C straight on to the next block.
-_ANY_END = re.compile(rb"\x1c(?:\r|(?<=[\r\n]\x1c)[\n\x0b])")
+#: The standard has CR after 1C. Some senders write LF, or go straight on to the next block.
+_END = re.compile(rb"\x1c[\r\n\x0b]")
+#: In UTF-16 those others are letters of Punjabi and Odia, so they count only after a segment.
+_END_OF_WIDE = re.compile(rb"\x1c(?:\r|(?<=\r\0\x1c|\0\r\x1c)[\n\x0b])")
 
 
 def _end_of(block: bytes | bytearray) -> re.Pattern[bytes]:
-    """In UTF-16, the other ends are letters of Punjabi and Odia."""
-    return _STANDARD_END if 0 in block[:8] else _ANY_END
+    return _END_OF_WIDE if 0 in block[:8] else _END
 
 
 class BlockFramer(DelimitedFramer):
