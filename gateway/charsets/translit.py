@@ -7,8 +7,8 @@ Unicode's decompositions alone would not do. They miss Ł and ø, and they turn 
 
 import unicodedata
 
-#: In HTML or XML, a near spelling with one of these could end a string, a comment or a section.
-MARKUP = "\"'<>-*/"
+#: In XML, a near spelling with one of these could start a tag or end a value.
+MARKUP = "\"'<>"
 #: Each run of characters, and the spelling that they share.
 _LISTED = """
     ‘’‚‛′ʼʻ´‹›' “”„‟″«»" ‐‑‒–—―−- …... •* ×x ⁄∕/ ©(C) ®(R) ™(TM) €EUR №No ≤<= ≥>= ≠!= ±+/-

@@ -45,6 +45,8 @@ _MOVES = {
 #: A move is certain once so many characters have come, or one outside ASCII.
 _UNCERTAIN_END = re.compile(r"[\0-\x7f]{0,12}\Z")
 _UNCERTAIN_SIZE = 12
+#: Near spellings are left with comments and scripts alone, so they must not have these either.
+_ENDS_COMMENTS = "-*/"
 
 
 @cache
@@ -57,7 +59,7 @@ class References(Stage):
     def __init__(self, charset: Charset, is_html: bool, faults: Faults) -> None:
         """`faults` are those of the encoder that follows."""
         super().__init__()
-        faults.delimiters = MARKUP
+        faults.delimiters = MARKUP + _ENDS_COMMENTS
         self._speller = charset.speller
         self._is_html = is_html
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
