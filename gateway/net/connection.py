@@ -269,7 +269,8 @@ class Connection:
         options = before.with_charsets_of(new.options_for(self.journal.host))
         is_alike = (old.relay_name, old.framing) == (new.relay_name, new.framing)
         # It stays with its upstream, and what the route says of a new one is not true of that.
-        has_left_upstream = self._has_connected and set(old.upstream or ()).isdisjoint(new.upstream or ())
+        had, has = set(old.upstream or ()), set(new.upstream or ())
+        has_left_upstream = self._has_connected and not (had <= has or (has and has <= had))
         is_alike &= not (has_left_upstream and UPSTREAM in (before.legacy, options.legacy))
         may_change = is_alike and (before.is_observed or not new.observe)
         attendant = self._attended()

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import AnyStr
 
-from ..charsets import Charset, MultiByte
+from ..charsets import Charset, MultiByte, SingleByte
 from ..config.settings import Route
 from ..detection.guess import Guess
 from ..detection.history import SenderHistory
-from ..detection.priors import own_languages
+from ..detection.priors import AUTO, own_languages
 from ..detection.usage import Usage, with_text
 from ..detection.verdict import CONFIDENT
 from ..protocols.relay import UPSTREAM
@@ -81,11 +81,18 @@ class Sender(SenderHistory):
             return False
         if (old.languages, old.candidates) == (new.languages, new.candidates):
             return True
+        costs = own_languages(usage.charset)
         language = usage.language
         if isinstance(usage.charset, MultiByte):
-            costs = own_languages(usage.charset)
             language = min(costs, key=costs.__getitem__, default="")
-        is_expected = language != "" and language in (new.languages or (language,))
+        # Short texts show no language. Theirs may be any that suits the charset, unless the list has gained
+        # a charset that might have read them otherwise.
+        gained = set(new.candidates or AUTO).difference(old.candidates or AUTO)
+        if not language and any(isinstance(each, SingleByte) for each in gained):
+            return False
+        is_expected = not new.languages or not set(new.languages).isdisjoint(
+            [language] if language else costs
+        )
         return is_expected and usage.charset in (new.candidates or (usage.charset,))
 
     @property

@@ -111,6 +111,16 @@ async def test_a_device_that_only_polls_after_a_reload_is_still_answered_in_its_
             await passes(upstream, client, text.encode(), text.encode("sjis"))
 
 
+@pytest.mark.parametrize(("language", "codec"), [("de", "cp1252"), ("ru", "utf-8")])
+async def test_a_sender_of_short_texts_is_remembered_under_a_language_that_suits_its_charset(language, codec):
+    async with running(client_charset="auto", reverse="encode", hold=HOLD) as gateway:
+        await passes(*await gateway.link(), "Herr Müller\n".encode("cp1252"), "Herr Müller\n".encode())
+        gateway.reload(language=language)
+        client, upstream = await gateway.link()
+        await passes(client, upstream, b"POLL\n")
+        await passes(upstream, client, "Grüße\n".encode(), "Grüße\n".encode(codec))
+
+
 async def test_a_reload_that_gives_a_language_mends_a_misreading_at_once():
     name = "森\n".encode("euc-jp")
     async with running(client_charset="auto", hold=HOLD) as gateway:
