@@ -37,7 +37,7 @@ _TEXT_WITH = rb"(?>(?:[^\xff\x1b]++|(?<![\x80-\xff])\x1b|%s){1,4096})"
 #: It is to be doubled (RFC 1123 §3.2.6). One that is not, and begins no command, starts a token of text.
 _TEXT = re.compile(_TEXT_WITH % rb"\xff\xff|\A\xff(?=[\0-\xeb])")
 #: Before a small letter or at the end of a word, that shows a peer which never doubles it.
-_UNDOUBLED_LETTER = re.compile(rb"\xff[ -@\xe0-\xeb]")
+_UNDOUBLED_LETTER = re.compile(rb"\xff[ -/:-@\xe0-\xeb]")
 #: From such a peer it is text, unless it begins EOR, GA, SB, WILL, WONT, DO, or DONT with a low option.
 _UNDOUBLED_TEXT = re.compile(_TEXT_WITH % rb"\xff(?=[^\xef\xf9-\xfe]|\xfe[\r\n -\xff])")
 _UNDOUBLED = "a telnet peer does not double the byte FF, so that and the next may be taken for a command"
