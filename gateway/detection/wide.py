@@ -166,9 +166,10 @@ def is_true_record_end(held: bytes, charset: Charset) -> bool:
     In a wide charset, such a byte is more often half a character.
     """
     if not charset.ascii_compatible:
-        # The NULs complete a little-endian line feed. An empty line is also 10, which may be a length.
-        ends_a_line = held.endswith(b"\n") and "\n" in charset.decode(held + b"\0\0\0")
-        return (ends_a_line and held.lstrip(b"\0") != b"\n") or len(held) >= _LONG_ENOUGH_IF_WIDE
+        # The NULs complete a little-endian line feed. A line of one character or none may be a binary
+        # length and the byte 0A, with which MySQL and Protocol Buffers begin.
+        ends_a_line = held.endswith(b"\n") and "\n" in charset.decode(held + b"\0\0\0")[2:]
+        return ends_a_line or len(held) >= _LONG_ENOUGH_IF_WIDE
     if len(held) >= _LONG_ENOUGH and not held.isascii():
         return True
     if len(held) % 2 and CONTROL.search(held) and _wide_readings(held + b"\0", True, is_utf8=True):

@@ -76,6 +76,8 @@ NOT_TEXT = {
     "HTTP in small letters": (b"post / HTTP/1.0\r\nContent-Length: 8\r\n\r\n" + NAME, "HTTP"),
     "SMTP": (b"EHLO till.example\r\nDATA\r\n" + NAME, "SMTP"),
     "PROXY": (b"PROXY TCP4 127.0.0.2 127.0.0.1 5 6\r\n" + NAME, "--accept-proxy"),
+    "MySQL": (b"J\0\0\0\n8.0.36\0\x09\0\0\0aB3#x!Qz\0\xff\xff\xff\2\0\xff\xdf\x15", "MySQL"),
+    "u32le before Protocol Buffers": (struct.pack("<I", 50) + b"\n\x30" + NAME * 6, "length:u32le "),
     "SSH": (b"SSH-2.0-board\r\n\0\0\2\xac", "SSH"),
     "Modbus": (b"\x91\x07\0\0\0\6\1\3\0\x6b\0\3", "Modbus"),
     "Modbus RTU": (bytes.fromhex("01030000000ac5cd"), "Modbus RTU"),
@@ -166,12 +168,13 @@ def test_a_count_that_syslog_cannot_carry_gets_no_advice_to_try_it(route):
     assert "syslog" not in error[1]
 
 
+@pytest.mark.parametrize("charset", ["gbk", None])
 @pytest.mark.parametrize("sender", SIDES)
 @pytest.mark.parametrize("kind", NOT_TEXT)
-def test_on_request_it_passes_untouched_in_both_directions(kind, sender):
+def test_on_request_it_passes_untouched_in_both_directions(kind, sender, charset):
     data = NOT_TEXT[kind][0]
     script = [(sender, data), 1, (OTHER[sender], "中".encode() + NAME)]
-    dialogue = replay(AutoRelay, plan(client="gbk", on_unsupported="pass"), script)
+    dialogue = replay(AutoRelay, plan(client=charset, on_unsupported="pass"), script)
     assert (dialogue.got(OTHER[sender]), dialogue.got(sender)) == (data, "中".encode() + NAME)
 
 
