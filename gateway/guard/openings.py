@@ -58,13 +58,16 @@ _OPENINGS = (
     Opening(
         _MEMCACHED,
         rb"(?:set|add|replace|append|prepend|cas) [!-~]+(?: -?[0-9]+){3,4}(?: noreply)?\r\n"
-        rb"|ms [!-~]+ [0-9]+(?: [A-Za-z][!-~]*)*\r\n",
+        rb"|ms [!-~]+ [0-9]+(?: [A-Za-z][!-~]*)*\r\n"
+        rb"|(?:incr|decr|touch|delete) [!-~]+(?: [0-9]+)? noreply\r\n|flush_all(?: [0-9]+)?(?: noreply)?\r\n",
     ),
     Opening(
         _MEMCACHED,
-        rb"(?:END?|NOT_FOUND|DELETED|VALUE [!-~]+(?: [0-9]+){2,3})\r\n|(?:VA|VERSION|STAT [_a-z]+) [0-9]",
-        greeting=rb"(?:gets?|mg|delete|incr|stats|version)[ \r]",
+        rb"(?:END?|NOT_FOUND|DELETED|TOUCHED|VALUE [!-~]+(?: [0-9]+){2,3})\r\n"
+        rb"|(?:VA|VERSION|STAT [_a-z]+) [0-9]",
+        greeting=rb"(?:g[ae]ts?|mg|delete|incr|decr|touch|stats|version)[ \r]",
     ),
+    Opening(_MEMCACHED, rb"[0-9]+\r\n", greeting=rb"(?:incr|decr) "),
     Opening(_BEANSTALKD, rb"put(?: [0-9]+){4}\r\n"),
     Opening(_BEANSTALKD, rb"(?:USING|WATCHING|RESERVED [0-9]+) [!-~]+\r\n", greeting=rb"use |watch |reserve"),
     Opening(Sign(f"Git, {_COUNTS_ITS_BODY}"), rb"[0-9a-f]{4}git-(?:upload|receive)-"),
@@ -88,7 +91,7 @@ _OPENINGS = (
     ),
     Opening(Sign(f"SCGI, {_COUNTS_ITS_BODY}"), rb"[0-9]+:CONTENT_LENGTH\0"),
     Opening(Sign("OSC, whose strings are padded to four bytes"), rb"/[!-~]+\0{1,4},[A-Za-z]+\0"),
-    Opening(Sign(f"LPD, {_COUNTS_ITS_BODY}"), rb"\x02[!-~]+\n[\x02\x03][0-9]+ [cd]f[A-Za-z]"),
+    Opening(Sign(f"LPD, {_COUNTS_ITS_BODY}"), rb"\x02[ -~]+\n[\x02\x03][0-9]+ [cd]f[A-Za-z]"),
     _SERIALISED,
     Opening(Sign(f"FinTS, {_COUNTS_ITS_BODY}"), rb"HNHBK:1:[0-9]\+[0-9]{12}\+"),
     Opening(Sign(f"NATS, {_COUNTS_ITS_BODY}"), rb'INFO \{"server_|CONNECT \{"'),
@@ -96,6 +99,12 @@ _OPENINGS = (
     Opening(
         Sign(f"SIP or RTSP, {_COUNTS_ITS_BODY}"),
         _REQUEST_LINE + rb"(?:SIP|RTSP|ICAP)/[12]\.0\r?\n|SIP/2\.0 [1-6][0-9][0-9] ",
+    ),
+    Opening(Sign(f"SpamAssassin, {_COUNTS_ITS_BODY}"), rb"[A-Z_]+ SPAMC/1\.[0-9]\r?\n"),
+    Opening(Sign(f"ManageSieve, {_COUNTS_ITS_BODY}"), rb'"IMPLEMENTATION" "'),
+    Opening(
+        Sign(f"FreeSWITCH's event socket, {_COUNTS_ITS_BODY}"),
+        rb"Content-Type: auth/request\n|Event-Name: CHANNEL_DATA\n",
     ),
     Opening(Sign("a DogStatsD event, which states its lengths"), rb"_e\{[0-9]+,[0-9]+\}:"),
     Opening(
@@ -110,8 +119,8 @@ _OPENINGS = (
         Sign("a header that states the length of its body"),
         rb"(?i:(?:Content-[a-z]+:[ -~]*\r?\n)*Content-Length): ?[0-9]+\r?\n",
     ),
-    Opening(_SMTP, rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][!-~]+ E?SMTP[ \r\n]"),
-    Opening(_SMTP, rb"(?i:HELO) ", greeting=rb"220[ -]"),
+    Opening(_SMTP, rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][ -~]*? E?[LS]MTP[ \r\n]"),
+    Opening(_SMTP, rb"(?i:HELO|EHLO|LHLO) ", greeting=rb"220[ -]"),
     Opening(_POP3, rb"\+OK [ -~]*?\b(?:POP3|Dovecot [ -~]*?ready)\b"),
     Opening(_POP3, rb"(?i:(?:USER|APOP|AUTH (?:PLAIN|LOGIN)|CAPA|STLS|UTF8)[ \r]|AUTH\r)", greeting=rb"\+OK"),
     Opening(
@@ -134,7 +143,7 @@ _ANY_GREETING = lazy(b"|".join(opening.greeting for opening in _OPENINGS if open
 OVER = lazy(
     rb"""
       [ ->@-~]*+ (?P<change> [\x80-\xff] )  # It ends at a change in its first record,
-    | (?! [\r\n] | \*[0-9] | CONNECT\r?\n | STOMP | \x01 | \x02[!-~]+\n | (?i:Content-) )
+    | (?! [\r\n] | \*[0-9] | CONNECT\r?\n | STOMP | \x01 | \x02[ -~]+\n | (?i:Content-) )
       [^\n]*+ \n                            # or with a first line that no pattern goes on from,
     | [^\x80-\xff]*+ [\x80-\xff]            # or at any other byte outside ASCII,
     | .{%d}                                 # or at its limit.

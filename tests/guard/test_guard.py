@@ -72,6 +72,12 @@ NOT_TEXT = {
     "sum in hex": (b"\x02" + NAME + b"\x03%02X\r\n" % (sum(NAME + b"\x03") % 256), "checksum"),
     "Redis": (b"*2\r\n$3\r\nGET\r\n$8\r\n" + NAME + b"\r\n", "Redis"),
     "memcached": (b"set name 0 0 8\r\n" + NAME + b"\r\n", "memcached"),
+    "memcached with no reply": (b"touch a 10 noreply\r\nset a 0 0 8\r\n" + NAME + b"\r\n", "memcached"),
+    "LPD with a space in its queue": (b"\x02HP LaserJet\n\x038 dfA001till\n" + NAME + b"\0", "LPD"),
+    "STOMP": (b"CONNECT\nhost:a\n\n\0SEND\ncontent-length:8\n\n" + NAME + b"\0", "STOMP"),
+    "spamc": (b"PROCESS SPAMC/1.5\r\nContent-length: 8\r\n\r\n" + NAME, "SpamAssassin"),
+    "ManageSieve": (b'"IMPLEMENTATION" "Cyrus"\r\nOK\r\n{8}\r\n' + NAME, "ManageSieve"),
+    "FreeSWITCH": (b"Content-Type: auth/request\n\nContent-Length: 8\n\n" + NAME, "FreeSWITCH"),
     "SIP": (b"MESSAGE sip:a@b SIP/2.0\r\nContent-Length: 8\r\n\r\n" + NAME, "SIP"),
     "HTTP in small letters": (b"post / HTTP/1.0\r\nContent-Length: 8\r\n\r\n" + NAME, "HTTP"),
     "SMTP": (b"EHLO till.example\r\nDATA\r\n" + NAME, "SMTP"),
@@ -178,6 +184,12 @@ def test_on_request_it_passes_untouched_in_both_directions(kind, sender, charset
     assert (dialogue.got(OTHER[sender]), dialogue.got(sender)) == (data, "中".encode() + NAME)
 
 
+@pytest.mark.parametrize(("command", "reply"), [(b"incr hits 1", b"5"), (b"touch a 10", b"TOUCHED")])
+def test_memcached_is_known_by_a_command_and_its_answer(command, reply):
+    script = [(CLIENT, command + b"\r\n"), (UPSTREAM, reply + b"\r\nVALUE a 0 8\r\n" + NAME)]
+    assert "memcached" in replay(AutoRelay, plan(upstream="gbk"), script).stats[UPSTREAM].error[1]
+
+
 def test_a_sign_from_one_side_protects_the_other():
     script = [(CLIENT, b"*2\r\n$3\r\nGET\r\n$1\r\nk\r\n"), (UPSTREAM, b"+" + NAME)]
     dialogue = replay(AutoRelay, plan(upstream="gbk"), script)
@@ -190,6 +202,8 @@ def test_a_sign_from_one_side_protects_the_other():
         (b"+OK ready\r\n", b"USER ann\r\n", True),
         (b"* OK ready\r\n", b"a1 LOGIN ann pw\r\n", True),
         (b"200 news ready\r\n", b"GROUP misc\r\n", True),
+        (b"220 mail ready\r\n", b"EHLO My PC\r\n", True),
+        (b"220 mail Microsoft ESMTP MAIL Service ready\r\n", b"RSET\r\n", True),
         (b"220 files ready\r\n", b"USER ann\r\n", False),
         (b"+OK ready\r\n", b"STATUS\r\n", False),
     ],
