@@ -90,7 +90,7 @@ PROTOCOLS = {
     # A short array or map that opens with a name, or a call with its number.
     "MessagePack, as Fluentd sends it": [*(f"[81-9f] {name}" for name in _PACKED_NAMES), "94 00 ?? [a1-bf]"],
     "the protocol of Filebeat and other Beats": ["[31-32] 'W' 00 00 ?? ?? [31-32] [43-44,4a]"],
-    "Thrift's compact protocol": [f"82 [21,81] [00-7f] [03-1f]{_IN_A_NAME * 3}"],
+    "Thrift": ["80 01 00 [01,04] 00 00", f"82 [21,81] [00-7f] [03-1f]{_IN_A_NAME * 3}"],
     # A sequence that opens with an integer.
     "LDAP or other ASN.1": ["30 ?? 02 01 ?? [04,60-77]", "30 81 ?? 02 01", "30 82 ?? ?? 02 01"],
     # A request with a token of some size, and then its host, its port or its path.
@@ -111,6 +111,11 @@ PROTOCOLS = {
     # A length, a command and the administrator's usual password; or the question what the device is.
     "a Shtrih till's frame": ["05 02 [05-ff] ?? 1e 00 00 00", "02 [05-ff] ?? 1e 00 00 00", "05 02 01 fc fd"],
     "a game server's query": ["ff ff ff ff [41-5a,61-7a]"],
+    "DNP3": ["05 64 [05-ff] [40-49,c0-c9,d2-d3,f2-f3]"],
+    "DICOM": ["01 00 00 00 ?? ?? 00 01 00 00"],
+    "OPC UA": ["'HELF' ?? ?? 00 00 00 00"],
+    "a Mitsubishi PLC's protocol": ["50 00 ?? ?? ff 03", "54 00 ?? ?? 00 00 ?? ?? ff 03"],
+    "a u-blox receiver's protocol": ["b5 62 [01-28] ?? ?? [00-04]"],
     "a meter's M-Bus frame": ["68 ?? ?? 68 [08,18] ?? [72-7a]"],
     "a meter's DL/T 645 frame": ["fe fe fe fe 68"],
     "a meter's HDLC frame": ["7e a0 [07-08,0e-1f]"],
@@ -121,10 +126,14 @@ PROTOCOLS = {
     "SOCKS": ["05 [01-03] [00-02]"],
     "a remote desktop or a PLC on ISO-TSAP": ["03 00 00 ?? ?? e0"],
 }
-#: A request to read or to write one value: an address, a function, two numbers and a CRC. Only that last
-#: tells it from text, so this is the one signature that has to be worked out. It is tried after the others.
+#: Any other number before a Modbus request could be one whole character, which must not wait.
+_NOT_AWAITED = "Modbus TCP"
+_NUMBERED_REQUESTS = ["?? ?? 00 00 00 06 ?? [01-06]", "?? ?? 00 00 00 [08-fe] ?? [0f,10,17] ?? ?? [00-07]"]
+#: A request has an address, a function and two numbers, and then a CRC or the size of what it writes. Only
+#: that last tells it from text, so these signatures have to be worked out. They are tried after the others.
 _MODBUS_RTU = "Modbus RTU"
-_RTU_REQUEST = "?? [01-06] ?? ?? ?? ?? ?? ??"
+_RTU_REQUESTS = ["?? [01-06] ?? ?? ?? ?? ?? ??", "?? [0f,10] ?? ?? [00-07] ?? [01-f6]"]
+_BITS_IN_A_VALUE = {0x0F: 1, 0x10: 16}
 
 # These files can hold so much text, and so few controls, that only their layout gives them away.
 CONTAINER = lazy(
@@ -162,7 +171,7 @@ class Signatures:
         if match is None or match.lastindex is None:
             return None
         name = names[match.lastindex - 1]
-        if name is _MODBUS_RTU and int.from_bytes(opening[6:8], "little") not in crcs(opening[:6]):
+        if name is _MODBUS_RTU and not _is_true_request(opening):
             return None
         return name, match.end()
 
@@ -182,10 +191,16 @@ class Signatures:
         return {first: _compiled(*each) for first, each in rows.items()}
 
 
+def _is_true_request(opening: bytes) -> bool:
+    if bits := _BITS_IN_A_VALUE.get(opening[1]):
+        return opening[6] == (int.from_bytes(opening[4:6]) * bits + 7) // 8
+    return int.from_bytes(opening[6:8], "little") in crcs(opening[:6])
+
+
 @cache
 def _compiled(*rows: _Row) -> _Compiled:
     whole = b"|".join(b"%s()" % b"".join(patterns) for _, patterns in rows)
-    begun = b"|".join(_any_start(patterns) for _, patterns in rows) or b"(?!)"
+    begun = b"|".join(_any_start(patterns) for name, patterns in rows if name is not _NOT_AWAITED) or b"(?!)"
     return [name for name, _ in rows], lazy(whole, re.DOTALL), lazy(begun, re.DOTALL)
 
 
@@ -214,7 +229,9 @@ def _any_start(patterns: tuple[bytes, ...]) -> bytes:
 
 
 FILE_SIGNATURES = Signatures(FILES)
-OPENING_SIGNATURES = Signatures(PROTOCOLS | FILES | {_MODBUS_RTU: [_RTU_REQUEST]})
+OPENING_SIGNATURES = Signatures(
+    PROTOCOLS | FILES | {_NOT_AWAITED: _NUMBERED_REQUESTS, _MODBUS_RTU: _RTU_REQUESTS}
+)
 
 
 def file_type(opening: bytes) -> str | None:
@@ -228,6 +245,8 @@ def find_magic(signatures: Signatures, window: Window, index: int, change: int |
     opening = window.data[index : index + LONGEST_MAGIC]
     if found := signatures.find(opening):
         name, size = found
+        if name is _NOT_AWAITED:
+            return Finding(size, Sign.of_binary(name), harm=change)
         return window.prove(Sign.of_binary(name)._replace(may_be_wide=index > 0), change, index + size)
     return window.suspect(change) if change is not None and signatures.may_follow(opening) else None
 

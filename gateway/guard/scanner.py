@@ -172,7 +172,8 @@ class Scanner(Window):
 
         The detector must have had all that is before `stop`, as it would if that had come in a packet alone.
         """
-        if self.stop and self._may_be_wide and (wide := self._find_wide()):
+        is_open = self._may_be_wide and not OPENING_SIGNATURES.find(self._opening)
+        if self.stop and is_open and (wide := self._find_wide()):
             self._set_aside = self.stop.sign
             self._stand_down(wide)
         return self.stop is None
@@ -380,7 +381,7 @@ class Scanner(Window):
             # A protocol's own name is better still, since its header may only look like that length.
             if known := OPENING_SIGNATURES.find(self._opening):
                 sign = Sign.of_binary(known[0])._replace(may_be_wide=True)
-            stop = stop._replace(sign=sign, harm=self._first_change)
+            stop = stop._replace(sign=sign, harm=self._first_change if stop.at > REACH else stop.harm)
         self.stop = stop
         if stop and self._may_be_wide and len(self._opening) < LONGEST_MAGIC and not self.at_rest:
             limit = min(limit, stop.at - 1)

@@ -5,6 +5,7 @@ import io
 import random
 import struct
 import tarfile
+from dataclasses import replace
 from functools import reduce
 from operator import xor
 
@@ -87,6 +88,15 @@ NOT_TEXT = {
     "SSH": (b"SSH-2.0-board\r\n\0\0\2\xac", "SSH"),
     "Modbus": (b"\x91\x07\0\0\0\6\1\3\0\x6b\0\3", "Modbus"),
     "Modbus RTU": (bytes.fromhex("01030000000ac5cd"), "Modbus RTU"),
+    "Modbus RTU, writing registers": (bytes.fromhex("01109c4100020405dc09c409a0"), "Modbus RTU"),
+    "Modbus RTU, writing coils": (bytes.fromhex("010f0025000801a3f32b"), "binary"),
+    "DNP3": (bytes.fromhex("056405c9060003001fe8"), "DNP3"),
+    "DICOM": (bytes.fromhex("01000000258900010000") + b"ANY-SCP".ljust(16), "DICOM"),
+    "OPC UA": (b"HELF" + bytes.fromhex("3900000000000000ffffff7fffffff7f"), "OPC UA"),
+    "a Mitsubishi PLC": (bytes.fromhex("500000ffff03000c00040001040000640000a80200"), "Mitsubishi"),
+    "u-blox": (bytes.fromhex("b5620a0400000e34"), "u-blox"),
+    "Thrift's binary protocol": (b"\x80\1\0\1\0\0\0\4echo" + bytes(4), "Thrift"),
+    "Firebird": (bytes.fromhex("00000001000000130000000300000024000000") + b"\x08" + NAME, "length"),
     "Fluentd": (b"\x93\xa7app.log\xce\x69\xe1\xab\xc2\x81\xa3msg\xa2ok", "MessagePack"),
     "Fluentd with a long tag": (b"\x92\xd9\x21kube.var.log.containers.web-1.log\x90", "MessagePack"),
     "a map in MessagePack": (b"\x81\xafdisk_usage_high\xc3", "MessagePack"),
@@ -188,6 +198,13 @@ def test_on_request_it_passes_untouched_in_both_directions(kind, sender, charset
 def test_memcached_is_known_by_a_command_and_its_answer(command, reply):
     script = [(CLIENT, command + b"\r\n"), (UPSTREAM, reply + b"\r\nVALUE a 0 8\r\n" + NAME)]
     assert "memcached" in replay(AutoRelay, plan(upstream="gbk"), script).stats[UPSTREAM].error[1]
+
+
+@given(st.binary(min_size=2, max_size=2), routes, st.sampled_from(["refuse", "pass"]))
+def test_no_number_lets_a_modbus_request_arrive_whole_and_changed(number, route, on_unsupported):
+    request = number + bytes.fromhex("000000060106006400c8")
+    seen, ending, _ = outcome(replace(route, on_unsupported=on_unsupported), request)
+    assert seen == request or (ending is RESET and not seen.partition(b"\1\6\0\x64\0")[2])
 
 
 def test_a_sign_from_one_side_protects_the_other():
