@@ -153,6 +153,13 @@ def test_so_does_xml_that_curl_leaves_unescaped():
         assert exchange(post(FORM, form(sent)), route=route)[0].body == form(wanted)
 
 
+def test_json_that_is_typed_as_a_form_is_converted_with_no_option_and_a_real_form_is_not():
+    document = f'{{"notice":"{NOTICE}"}}'
+    assert exchange(post(FORM, document.encode("gbk")), route=plan())[0].body == document.encode()
+    form = urlencode({"notice": NOTICE}, encoding="gbk").encode()
+    assert exchange(post(FORM, form), route=plan())[0].body == form
+
+
 @pytest.mark.parametrize(("route", "codec"), [(plan("auto"), "gbk"), (plan("gbk"), "gbk"), (TO_GBK, "utf-8")])
 def test_serialised_php_keeps_the_bytes_that_it_counts(route, codec):
     text = NOTICE.encode(codec)

@@ -149,7 +149,10 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     # The offsets of a part of an upload must stay true.
     if not content.may_change or b"content-range" in fields:
         return None
-    if submission and content.media.kind is Kind.FORM:
+    # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
+    is_pinned = link.options.legacy is None and browsers.is_from_a_page(fields)
+    target = None if is_pinned else link.target_for(CLIENT)
+    if (submission or target) and content.media.kind is Kind.FORM:
         yield from _before_the_head(content.read_ahead(HEADER_SIZE), link, fields)
         # Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them.
         if start := _DOCUMENT.match(content.opening, 0, _FIRST_BYTES):
@@ -162,9 +165,7 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
         rules.relabel(fields, submission.relabelled(media))
         return submission.convert_form(media, content.slices())
 
-    target = link.target_for(CLIENT) if media.is_text else None
-    # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
-    if target is None or (link.options.legacy is None and browsers.is_from_a_page(fields)):
+    if target is None or not media.is_text:
         return None
     yield from _before_the_head(content.read_ahead(MAX_HEAD), link, fields)
     if content.nature(is_final=True) is not TEXT:
