@@ -77,6 +77,11 @@ _OPENINGS = (
     Opening(
         Sign("an export of systemd's journal, which has counted fields"), rb"__(?:CURSOR|REALTIME_[A-Z]+)="
     ),
+    # An opening that the client makes before any greeting goes to syslog's relay instead.
+    Opening(
+        Sign("syslog with octet counts", "--protocol syslog keeps them true"),
+        rb"[\r\n]*[1-9][0-9]{1,4} <[0-9]{1,3}>(?:1 [-0-9]|[A-Z][a-z]{2} [ 0-3][0-9] )",
+    ),
     Opening(Sign(f"RELP, {_COUNTS_ITS_BODY}"), rb"1 open [0-9]+ relp_version="),
     Opening(Sign("a Redis dump, which states its lengths", is_binary=True), rb"REDIS00[0-9]{2}(?![\t\n\r ])"),
     Opening(

@@ -91,7 +91,11 @@ _TELNET = Cue(
     % {b"option": _KNOWN_OPTION, b"prompt": _PROMPT_END},
     re.VERBOSE | re.DOTALL,
 )
-_HL7 = Cue(0x0B, rb"\x0b [\r\n]{0,8} (?: MSH | FHS | BHS | (?P<begun> (?:MS?|[FB]H?)? \Z ) )", re.VERBOSE)
+_HL7 = Cue(
+    0x0B,
+    rb"\x0b (?:\xef\xbb\xbf)? [\r\n]{0,8} (?: MSH | FHS | BHS | (?P<begun> (?:MS?|[FB]H?|\xef\xbb?)? \Z ) )",
+    re.VERBOSE,
+)
 _ASTM = Cue(
     0x05,
     rb"""

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.protocols import relay_class
 from gateway.protocols.relay import CLIENT, UPSTREAM
 from gateway.protocols.text import AutoRelay
 from tests.replay import CLOSE, RESET, Dialogue, packet_sizes, plan, replay
@@ -170,3 +171,22 @@ def test_a_long_counted_message_is_syslog_wherever_its_start_is_split(cut):
     text = "<14>Mar  4 05:06:07 h " + "中文的网页，欢迎光临。" * 40
     sent, due = (b"%d %s" % (len(each), each) for each in (text.encode("gbk"), text.encode()))
     assert Dialogue(AutoRelay, plan("gbk")).play([(CLIENT, sent)], (cut, 9999)).got(UPSTREAM) == due
+
+
+@pytest.mark.parametrize(
+    ("before", "sender"),
+    [([], UPSTREAM), ([(UPSTREAM, b"ready\n"), 1], CLIENT), ([(CLIENT, b"\n"), 1], CLIENT)],
+)
+def test_counted_syslog_that_is_no_clients_opening_is_refused_with_the_option_that_carries_it(before, sender):
+    text = "<14>Mar  4 05:06:07 h 中文的网页，欢迎光临。"
+    sent, due = (b"%d %s" % (len(each), each) for each in (text.encode("gbk"), text.encode()))
+    script = [*before, (sender, sent)]
+    assert "--protocol syslog" in replay(AutoRelay, plan(), script).stats[sender].error[1]
+    assert replay(relay_class("syslog"), plan(), script).got(1 - sender).endswith(due)
+
+
+@given(packet_sizes)
+def test_hl7_is_recognised_with_a_bom_inside_its_block(sizes):
+    message = "MSH|^~\\&|APP|LAB|||20260102||ADT^A01|1|P|2.5||||||UNICODE UTF-8\rPID|1||7||Müller\r"
+    sent = f"\x0b\ufeff{message}\x1c\r".encode()
+    assert replay(AutoRelay, plan("cp1252"), [(CLIENT, sent)], sizes).got(UPSTREAM).endswith(sent[4:])
