@@ -77,11 +77,6 @@ _OPENINGS = (
     Opening(
         Sign("an export of systemd's journal, which has counted fields"), rb"__(?:CURSOR|REALTIME_[A-Z]+)="
     ),
-    # An opening that the client makes before any greeting goes to syslog's relay instead.
-    Opening(
-        Sign("syslog with octet counts", "--protocol syslog keeps them true"),
-        rb"[\r\n]*[1-9][0-9]{1,4} <[0-9]{1,3}>(?:1 [-0-9]|[A-Z][a-z]{2} [ 0-3][0-9] )",
-    ),
     Opening(Sign(f"RELP, {_COUNTS_ITS_BODY}"), rb"1 open [0-9]+ relp_version="),
     Opening(Sign("a Redis dump, which states its lengths", is_binary=True), rb"REDIS00[0-9]{2}(?![\t\n\r ])"),
     Opening(
@@ -124,7 +119,7 @@ _OPENINGS = (
         Sign("a header that states the length of its body"),
         rb"(?i:(?:Content-[a-z]+:[ -~]*\r?\n)*Content-Length): ?[0-9]+\r?\n",
     ),
-    Opening(_SMTP, rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][ -~]*? E?[LS]MTP[ \r\n]"),
+    Opening(_SMTP, rb"(?i:EHLO|LHLO) [!-~]+\r?\n|220[ -][!-~]+ E?SMTP[ \r\n]"),
     Opening(_SMTP, rb"(?i:HELO|EHLO|LHLO) ", greeting=rb"220[ -]"),
     Opening(_POP3, rb"\+OK [ -~]*?\b(?:POP3|Dovecot [ -~]*?ready)\b"),
     Opening(_POP3, rb"(?i:(?:USER|APOP|AUTH (?:PLAIN|LOGIN)|CAPA|STLS|UTF8)[ \r]|AUTH\r)", greeting=rb"\+OK"),
@@ -140,6 +135,9 @@ _OPENINGS = (
         greeting=rb"20[01] ",
     ),
 )
+#: On a connection, where syslog's relay has not taken it over. In a datagram, the number may be a serial one.
+_COUNTED_SYSLOG = lazy(rb"[\r\n]*[1-9][0-9]{1,4} <[0-9]{1,3}>(?:1 [-0-9]|[A-Z][a-z]{2} [ 0-3][0-9] )")
+_SYSLOG = Sign("syslog with octet counts", "--protocol syslog keeps them true")
 _ALONE = [opening for opening in _OPENINGS if not opening.greeting]
 _ANY = lazy(b"|".join(opening.pattern for opening in _ALONE))
 _ANSWERS = [(lazy(each.greeting), lazy(each.pattern), each.sign) for each in _OPENINGS if each.greeting]
@@ -158,12 +156,16 @@ OVER = lazy(
 )
 
 
-def find_protocol(opening: bytes, other_opening: bytes) -> tuple[Sign, int] | None:
-    """The sign in a side's opening, and the offset at which it ends."""
+def find_protocol(opening: bytes, other_opening: bytes | None) -> tuple[Sign, int] | None:
+    """The sign in a side's opening, and the offset at which it ends. A datagram has no other side."""
     if not opening[:1].isascii():
         return None
     if match := _ANY.match(opening):
         return next(each.sign for each in _ALONE if re.match(each.pattern, opening)), match.end()
+    if other_opening is None:
+        return None
+    if match := _COUNTED_SYSLOG.match(opening):
+        return _SYSLOG, match.end()
     if _ANY_GREETING.match(other_opening):
         for greeting, pattern, sign in _ANSWERS:
             if greeting.match(other_opening) and (match := pattern.match(opening)):

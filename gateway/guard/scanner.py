@@ -257,7 +257,7 @@ class Scanner(Window):
         if starts_with_ascii:
             opening = data[:MAX_OPENING]
             over = OVER.match(opening)
-            if not over or find_protocol(opening, other._opening if other else b""):
+            if not over or find_protocol(opening, other._opening if other else None):
                 return
             change = over.start("change") if over.lastgroup else None
         self._opening = data[:LONGEST_MAGIC]
@@ -350,7 +350,7 @@ class Scanner(Window):
                 findings.append(Finding(self.released, _WIDE_AFTER_ENQ, harm=0))
         if self.stats and (warning := warning_for(opening)):
             self.stats.advise(Advice.KEPT_LABEL, warning)
-        if found := find_protocol(opening, self.other._opening if self.other else b""):
+        if found := find_protocol(opening, self.other._opening if self.other else None):
             sign, end = found
             findings.append(self.prove(sign, self._first_change, end - self.start))
         return findings

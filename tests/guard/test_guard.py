@@ -220,7 +220,7 @@ def test_a_sign_from_one_side_protects_the_other():
         (b"* OK ready\r\n", b"a1 LOGIN ann pw\r\n", True),
         (b"200 news ready\r\n", b"GROUP misc\r\n", True),
         (b"220 mail ready\r\n", b"EHLO My PC\r\n", True),
-        (b"220 mail Microsoft ESMTP MAIL Service ready\r\n", b"RSET\r\n", True),
+        (b"220 Welcome to our FTP and SMTP host\r\n", b"USER ann\r\n", False),
         (b"220 files ready\r\n", b"USER ann\r\n", False),
         (b"+OK ready\r\n", b"STATUS\r\n", False),
     ],

@@ -380,8 +380,15 @@ def test_one_name_can_show_the_windows_page_under_an_hl7_label(label, name, code
 def test_an_hl7_label_that_was_false_needs_clear_evidence_to_be_believed_again(route):
     names = [("Kováčová^Žofia", "cp1250"), ("Navara^Oľga", "cp1250")]
     names += [("Tomáš^Šimek^Žižkov", "iso8859-2"), ("Jaroš", "iso8859-2")]
+    names += [("Kováčová^Žofia", "cp1250"), ("Bereś", "iso8859-2")]
     sent = b"".join(block(message("8859/2", name), codec) for name, codec in names)
     assert carry(sent, route) == b"".join(block(message(UTF8, name)) for name, _ in names)
+
+
+def test_a_first_guess_under_a_false_hl7_label_does_not_bind_the_next():
+    names = ["Slíva^Jan", "Dvořák^Jiří", "Černý^Zdeněk", "Růžička^Přemysl"]
+    sent = b"".join(block(message(UTF8, name), "cp1250") for name in names)
+    assert carry(sent) == b"".join(block(message(UTF8, name)) for name in names)
 
 
 def test_one_pasted_quote_does_not_give_later_hl7_messages_to_the_windows_page():

@@ -74,6 +74,8 @@ class MessageConverter(Converter):
         self.remembered = self._sent.size
         #: What each label's charset has turned out to stand for, in this side's messages.
         self._meanings: dict[Charset, Charset] = {}
+        #: The labels that were false and then clearly true, as in a feed from several programs.
+        self._shared: frozenset[Charset] = frozenset()
 
     def convert(self, record: Record, urgency: Urgency) -> Iterable[bytes]:
         block = record.text
@@ -189,6 +191,8 @@ class MessageConverter(Converter):
         earlier = self._meanings.get(stated.charset)
         if earlier and (earlier is read_in or earlier.decode(shown) == read_in.decode(shown)):
             return earlier
+        if earlier and read_in is stated.charset:
+            self._shared |= {read_in}
         if shown and (read_in is stated.charset or _has_other_letters(shown, read_in, stated.charset)):
             self._meanings[stated.charset] = read_in
         elif not shown and stated.trust is Trust.DEFAULT and self._options.encode_back:
@@ -221,7 +225,7 @@ class MessageConverter(Converter):
         if stated:
             prior = reader.decoding.prior(reader.history, self._trusted(stated, message))
             if prior.label and prior.label.charset is stated.charset:
-                prior = _with_rival(prior, stated, self._meanings.get(stated.charset, stated.charset))
+                prior = self._with_rival(prior, stated.charset)
             is_one_piece = len(message) == 1 and not reader.decoding.repair
             if is_one_piece and (text := decode_if_plain(prior, message[0], reader.history)) is not None:
                 return [text], prior.label and prior.label.charset
@@ -230,6 +234,20 @@ class MessageConverter(Converter):
         self.is_cheap = reader.is_cheap and not stated
         pieces = yield from self.gather(transcoded(source, stage))
         return pieces, self.stats.charset
+
+    def _with_rival(self, prior: Prior, stated: Charset) -> Prior:
+        """Add the charset that is weighed against the label, given what that has meant on this connection."""
+        meant = self._meanings.get(stated, stated)
+        # HL7 has no names for the Windows pages, so programs give them the nearest that it has.
+        sister = windows_sister(stated)
+        rival: Charset | None
+        if meant is sister and stated not in self._shared:
+            # So now it is the label's own charset that has to read clearly better.
+            prior, rival = prior._replace(label=Label(meant, is_stated=False)), stated
+        else:
+            is_other = meant.ascii_compatible and meant not in (stated, UTF_8)
+            rival = prior.named or (meant if is_other else sister)
+        return prior._replace(rival=rival, fallbacks=(*prior.fallbacks, rival)) if rival else prior
 
     def _trusted(self, stated: Hl7Label, message: list[bytes]) -> Label:
         """A label that gives control characters most likely stands over its sister Windows page."""
@@ -276,19 +294,6 @@ def _labelled_as_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
     opening = yield from take_opening(pieces, _OPENING)
     yield relabel(opening, UTF_8_LABEL)[0]
     yield from pieces
-
-
-def _with_rival(prior: Prior, stated: Hl7Label, meant: Charset) -> Prior:
-    """Add the charset that is weighed against the label, given what that has `meant` on this connection."""
-    if meant in (stated.charset, UTF_8) or not meant.ascii_compatible:
-        # HL7 has no names for the Windows pages, so programs give them the nearest that it has.
-        rival = prior.named or windows_sister(stated.charset)
-    elif stated.trust is Trust.DEFAULT:
-        rival = prior.named or meant
-    else:
-        # The label has been false before, so now it is the one that has to read clearly better.
-        prior, rival = prior._replace(label=Label(meant, is_stated=False)), stated.charset
-    return prior._replace(rival=rival, fallbacks=(*prior.fallbacks, rival)) if rival else prior
 
 
 def _has_other_letters(data: bytes, charset: Charset, usual: Charset) -> bool:

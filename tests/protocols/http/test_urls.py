@@ -158,6 +158,8 @@ def test_json_that_is_typed_as_a_form_is_converted_with_no_option_and_a_real_for
     assert exchange(post(FORM, document.encode("gbk")), route=plan())[0].body == document.encode()
     form = urlencode({"notice": NOTICE}, encoding="gbk").encode()
     assert exchange(post(FORM, form), route=plan())[0].body == form
+    labelled = post(FORM + b"; charset=GBK", b'{"a":"%CD%BC"}')
+    assert b"charset=GBK" in once([(CLIENT, labelled)], plan()).got(UPSTREAM)
 
 
 @pytest.mark.parametrize(("route", "codec"), [(plan("auto"), "gbk"), (plan("gbk"), "gbk"), (TO_GBK, "utf-8")])

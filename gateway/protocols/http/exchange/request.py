@@ -152,7 +152,9 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     # A pinned form may be sent as plain text, and then it is in the charset that the server expects.
     is_pinned = link.options.legacy is None and browsers.is_from_a_page(fields)
     target = None if is_pinned else link.target_for(CLIENT)
-    if (submission or target) and content.media.kind is Kind.FORM:
+    # On a route that leaves forms alone, a label is for the escapes, and a server may want to refuse first.
+    may_be_document = target and content.media.declared is None and b"expect" not in fields
+    if (submission or may_be_document) and content.media.kind is Kind.FORM:
         yield from _before_the_head(content.read_ahead(HEADER_SIZE), link, fields)
         # Unless it is told a type, curl calls JSON and XML a form. Escapes would ruin them.
         if start := _DOCUMENT.match(content.opening, 0, _FIRST_BYTES):
