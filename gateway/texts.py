@@ -102,9 +102,11 @@ def encode(text: str, charset: str, *, errors: Errors = "strict") -> bytes:
 
 def detect(data: Bytes, *, language: Languages = None) -> list[Guess]:
     """The charsets that could explain `data`, the likeliest first. The list is never empty."""
+    from .detection.mixed import larger_part
     from .detection.ranking import rank
 
-    guesses = rank(bytes(memoryview(data)), languages=_languages(language))
+    whole = bytes(memoryview(data))
+    guesses = rank(larger_part(whole, truncated=False) or whole, languages=_languages(language))
     return [Guess(guess.charset.name, guess.confidence) for guess in guesses]
 
 

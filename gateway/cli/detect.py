@@ -18,6 +18,7 @@ from ..charsets.ascii import ESCAPE, is_valid_utf8
 from ..config.settings import ROUTE_OPTIONS, Route
 from ..config.sources import parse_value
 from ..detection.guess import Guess
+from ..detection.mixed import larger_part
 from ..detection.ranking import rank
 from ..guard.watch import Sign
 from ..repair.repairer import Diagnosis, diagnose
@@ -70,18 +71,22 @@ def run(arguments: argparse.Namespace) -> int:
             continue
         sign = _find_sign(name, opening, languages)
         is_binary = sign is not None and sign.is_binary
+        part = None if is_binary else larger_part(data, truncated)
+        data = part or data
         found = [] if is_binary else candidates(data, truncated, languages)
         damage = diagnose((lookup(found[0]["charset"]) or UTF_8).decode(data)) if found else None
         if arguments.json:
             best = {key: found[0].get(key) if found else None for key in ("charset", "confidence")}
             rest = {"repair": damage and damage._asdict(), "binary": is_binary, "seen": sign and sign.seen}
-            print(json.dumps({"file": name, **best, "candidates": found, **rest}))
+            print(json.dumps({"file": name, **best, "candidates": found, "mixed": bool(part), **rest}))
         elif sign and is_binary:
             print(f"{shown_name(name)}: binary")
             print(f"  It is not text but {sign.seen.removesuffix(', which is binary')}.")
         else:
             print(f"{shown_name(name)}: {found[0]['charset']}")
             _print_readings(data, found, damage, sign)
+            if part:
+                print("  It has both UTF-8 and legacy lines. With no --charset, convert reads each as it is.")
     return status
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import gateway
 from gateway.cli.detect import MAX_READ, candidates
 from tests.detection.texts import KOREAN, RUSSIAN, encoded
 from tests.process import run, run_here
@@ -86,3 +87,16 @@ def test_a_language_tips_the_ranking(detect):
 @pytest.mark.parametrize("size", [MAX_READ - 1, MAX_READ, 3 * MAX_READ + 100])
 def test_it_reads_on_past_plain_ascii(detect, size):
     assert detect((b"1,ok\n" * size)[-size:] + encoded(RUSSIAN, "koi8-r")).startswith("in: KOI8-R\n")
+
+
+@pytest.mark.parametrize(("legacy", "utf8", "charset"), [(60, 1, "windows-1252"), (3, 50, "UTF-8")])
+def test_a_mixed_file_is_named_for_its_larger_part(detect, legacy, utf8, charset):
+    data = "1;Müller;Köln\n".encode("cp1252") * legacy + "4;Jörg;München\n".encode() * utf8
+    report = json.loads(detect(data, "--json"))
+    assert (report["charset"], report["mixed"], report["repair"]) == (charset, True, None)
+    assert gateway.detect(data)[0].charset == charset
+    assert "both UTF-8 and legacy" in detect(data)
+
+
+def test_a_name_that_is_valid_utf8_by_chance_does_not_make_a_file_mixed(detect):
+    assert not json.loads(detect("卢\n殷\n王小明\n".encode("gbk"), "--json"))["mixed"]
