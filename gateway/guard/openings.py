@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..charsets import UTF_8
 from ..patterns import lazy
-from .watch import Sign
+from .watch import SYSLOG, Sign
 
 #: No pattern here needs more of an opening than this.
 MAX_OPENING = 256
@@ -137,7 +137,7 @@ _OPENINGS = (
 )
 #: On a connection, where syslog's relay has not taken it over. In a datagram, the number may be a serial one.
 _COUNTED_SYSLOG = lazy(rb"[\r\n]*[1-9][0-9]{1,4} <[0-9]{1,3}>(?:1 [-0-9]|[A-Z][a-z]{2} [ 0-3][0-9] )")
-_SYSLOG = Sign("syslog with octet counts", "--protocol syslog keeps them true")
+_SYSLOG = Sign("syslog with octet counts", "--protocol syslog keeps them true", SYSLOG)
 _ALONE = [opening for opening in _OPENINGS if not opening.greeting]
 _ANY = lazy(b"|".join(opening.pattern for opening in _ALONE))
 _ANSWERS = [(lazy(each.greeting), lazy(each.pattern), each.sign) for each in _OPENINGS if each.greeting]

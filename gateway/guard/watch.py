@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from ..telemetry.stats import Reason, Stats
 
+#: Stands beside the values of `--framing`, for records that `--protocol syslog` carries.
+SYSLOG = "syslog"
 _PASS_ADVICE = "--on-unsupported pass lets it through untouched"
 
 

@@ -9,6 +9,7 @@ from math import inf
 
 from ..budget import Reservation
 from ..framing.fitting import OPENING, find_framing
+from ..guard.watch import SYSLOG
 from ..telemetry.errors import origin_of
 from ..telemetry.stats import Stats
 from .relay import CLIENT, NO_OUTPUT, OTHER, SIDES, Client, Dial, Relay, RouteOptions, Side, Signal, Step
@@ -193,7 +194,7 @@ class Observer(Relay):
     def framings(self) -> set[str]:
         """What the connection says of `--framing`, which is "" if no value would do, and of bare sides."""
         hint = self._ask_framing(self._copy) if self._copy else self._hint
-        if hint is None or hint in ("", UNFRAMED, *BARE):
+        if hint is None or hint in ("", UNFRAMED, SYSLOG, *BARE):
             return set() if hint is None else {hint}
         if not self._openings:  # They were dropped, so the hint cannot be tried.
             return set()

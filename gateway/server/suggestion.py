@@ -12,6 +12,7 @@ from ..config.settings import Route
 from ..detection.languages import parse_languages
 from ..detection.priors import own_languages
 from ..framing.spec import parse_framing
+from ..guard.watch import SYSLOG
 from ..protocols.observer import BARE, UNFRAMED
 from ..protocols.relay import CLIENT, SIDES
 from ..telemetry.stats import SENDERS
@@ -40,6 +41,8 @@ def _of_framing(route: Route, framings: set[str], legacy: Sequence[Row]) -> dict
     So that side must be one that can be left unconverted.
     """
     found = framings - {*BARE}
+    if found == {SYSLOG}:
+        return {"protocol": "syslog"}
     bare = {side for side in SIDES if BARE[side] in framings}
     converted = {route.legacy_side, *(SENDERS.index(row["side"]) for row in legacy)}
     is_carried = len(bare) < len(SIDES) and bare.isdisjoint(converted)

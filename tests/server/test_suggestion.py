@@ -242,3 +242,11 @@ async def test_a_message_that_is_read_by_its_label_counts_as_a_second_charset():
         assert "senders" in await suggested(gateway)
         await gateway.carry((message % "UNICODE UTF-8").encode())
         assert "senders" not in await suggested(gateway)
+
+
+async def test_counted_syslog_from_the_server_gets_its_protocol():
+    async with running(observe="on") as gateway:
+        client, upstream = await gateway.link()
+        message = f"<13>1 - h a - - - {RUSSIAN}".encode("cp1251")
+        await passes(upstream, client, b"%d %s" % (len(message), message))
+        assert await suggested(gateway) == {"protocol": "syslog"}
