@@ -23,6 +23,7 @@ from .upstream import Upstream
 LAST_RECORDS = 0.5
 #: No event says that the upstream has acknowledged the last bytes, so a drain asks this often.
 POLL = 0.02
+_STILL_OBSERVED = "its route now converts, but this connection cannot switch, and stays untouched"
 
 
 class Attendant:
@@ -87,7 +88,11 @@ class Attendant:
         client = relay.client._replace(histories=self._journal.histories(now))
         is_settled = relay.reconfigure(options, client, now - self._heard, side)
         self.offer(None if is_settled else options, now)
-        return relay.successor() if isinstance(relay, Observer) else relay
+        if isinstance(relay, Observer):
+            relay = relay.successor()
+            if is_settled and relay.options.is_observed and not options.is_observed:
+                relay.stats[side].warn(_STILL_OBSERVED)
+        return relay
 
     def credit_upstream(self, relay: Relay, has_client_closed: bool) -> None:
         """The upstream is connected, and the relay has had all input so far."""

@@ -116,7 +116,7 @@ class TextRelay(StreamRelay):
 def _describes_itself(stream: TextStream) -> bool:
     """Whether it is read by a label, a BOM or an escape sequence that a new reader would never see."""
     read = stream.stage.charset
-    if isinstance(stream.stage, Relabelling):
+    if isinstance(stream.stage, Relabelling) and stream.stage.has_met_a_label:
         return True
     if read is None or stream.decoding is None:
         return False

@@ -83,13 +83,10 @@ class TextStream(Stream):
         """An ACK or a prompt has no end mark, so it is over only once it `is_answered`."""
         if not self.is_empty or self._last_byte in RECORD_ENDS:
             return self.is_empty
-        # A new stream would lack the start of a frame, a charset's mode, or the evidence of a record's start.
+        # A new stream would lack the start of a frame, or a charset's mode.
         charset = self.stage.legacy_charset
-        needs_its_past = (
-            (self.scanner and self.scanner.may_be_inside_a_frame)
-            or (charset and charset.stateful)
-            or (self.decoding and self.stage.has_changed)
-        )
+        is_in_frame = self.scanner and self.scanner.may_be_inside_a_frame
+        needs_its_past = is_in_frame or (charset and charset.stateful)
         return is_answered and (self._last_byte in _ACK_AND_NAK or not needs_its_past)
 
     @property

@@ -80,6 +80,10 @@ class Relabelling(Wrapper):
         return text
 
     @property
+    def has_met_a_label(self) -> bool:
+        return self._has_relabelled or self._relabeller.under[0] is not None
+
+    @property
     def has_changed(self) -> bool:
         return self._has_relabelled or self.inner.has_changed
 

@@ -132,7 +132,11 @@ def test_a_reset_delivers_what_detection_held():
         ("gbk", b"sale\x03", b"OK\r\n> ", CLIENT, True),
         ("gbk", b"sale\n", b"Accep", UPSTREAM, False),
         ("gbk", b"sa", b"Go on\n", CLIENT, False),
-        ("auto", "Смена открыта\r\nИванов Ил".encode("koi8-r"), b"", UPSTREAM, False),
+        ("gbk", b"sale\n", b"OKOK", CLIENT, True),
+        ("gbk", b"sale\n", b"\r\n", CLIENT, True),
+        ("auto", "Смена открыта\r\n> ".encode("koi8-r"), b"", UPSTREAM, True),
+        ("gbk", b'<?xml version="1.0"?><a/>\n', b"", CLIENT, True),
+        ("gbk", b'<?xml version="1.0" encoding="big5"?><a>\n', b"", CLIENT, False),
         ("gbk", b"0030", b"", UPSTREAM, False),
         ("gbk", b"The first line of the day\n\x02sa", b"", UPSTREAM, False),
         ("iso-2022-jp", b"The first line of the day\n\x1b$B45<T", b"", UPSTREAM, False),
@@ -141,7 +145,9 @@ def test_a_reset_delivers_what_detection_held():
 def test_a_reload_is_taken_only_after_a_record_or_an_answer(label, record, answer, speaker, is_taken):
     script = [(CLIENT, record), 1, *([(UPSTREAM, answer)] if answer else []), 1]
     relay = Dialogue(AutoRelay, plan(label)).play(script).relay
-    assert relay.reconfigure(plan("shift_jis"), relay.client, 1, speaker) == is_taken
+    reloaded = plan("shift_jis")
+    relay.reconfigure(reloaded, relay.client, 1, speaker)
+    assert (relay.options == reloaded) == is_taken
 
 
 @pytest.mark.parametrize("rows", [1, 50, 5000])

@@ -140,3 +140,14 @@ async def test_a_connection_to_a_replaced_upstream_keeps_the_charset_of_that(hos
             gateway.reload(upstream=hosts, upstream_charset="koi8-r")
             await pause()
             await passes(client, upstream, "Смена\n".encode(), "Смена\n".encode(codec))
+
+
+async def test_a_connection_that_cannot_go_live_is_reported():
+    document = '<?xml version="1.0" encoding="koi8-r"?><a>Смена открыта</a>\n'.encode("koi8-r")
+    async with running(observe="on", hold=HOLD) as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, document)
+        gateway.reload(observe="off")
+        await pause()
+        await passes(client, upstream, document)
+        assert "cannot switch" in str(await gateway.logged("protocol fault"))
