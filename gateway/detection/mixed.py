@@ -30,13 +30,14 @@ def larger_part(data: bytes, truncated: bool) -> bytes | None:
         or not rank(data, truncated=truncated)[0].charset.ascii_compatible
     ):
         return None
-    legacy, utf8 = bytearray(), bytearray()
+    lines: dict[bool, list[bytes]] = {False: [], True: []}
     for record in filterfalse(bytes.isascii, split_records(data)):
-        (utf8 if is_utf8_record(record, truncated) else legacy).extend(record)
-    if not utf8 or is_damaged_utf8(bytes(legacy)):
+        lines[is_utf8_record(record, truncated)].append(record)
+    legacy, utf8 = b"".join(lines[False]), b"".join(lines[True])
+    if not utf8 or is_damaged_utf8(legacy):
         return None
     # Some short lines of a double-byte charset are valid by chance.
-    guesses = rank(bytes(utf8), opening=False)
+    guesses = rank(utf8, opening=False)
     if guesses[0].charset is not UTF_8 or margin_of(guesses) < _BEYOND_CHANCE:
         return None
-    return bytes(max(legacy, utf8, key=len))
+    return utf8 if len(lines[True]) > len(lines[False]) else legacy

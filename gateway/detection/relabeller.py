@@ -64,6 +64,11 @@ class Relabeller:
         #: The label of the value in quoted-printable that the text is in.
         self._quoted: Label | None = None
 
+    @property
+    def expects_labels(self) -> bool:
+        """Whether the text is under a label, or has opened as one of the kinds that may yet have one."""
+        return self.under[0] is not None or bool(self._possible(self._before, len(self._before)))
+
     def skip(self, data: bytes) -> bool:
         """Pass over `data` if it can have no label. Most texts that open with a comment have none."""
         return not self._declarations

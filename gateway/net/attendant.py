@@ -23,7 +23,7 @@ from .upstream import Upstream
 LAST_RECORDS = 0.5
 #: No event says that the upstream has acknowledged the last bytes, so a drain asks this often.
 POLL = 0.02
-_STILL_OBSERVED = "its route now converts, but this connection cannot switch, and stays untouched"
+_STILL_OBSERVED = "its route now converts, but text passed untouched, since this connection has not switched"
 
 
 class Attendant:
@@ -34,6 +34,8 @@ class Attendant:
         #: What a reload has made of the relay's options, and when the last packet before they apply came.
         self._options: RouteOptions | None = None
         self._heard = 0.0
+        #: It is still observed, though its route no longer is, and the log has not said so yet.
+        self.should_convert = False
         #: An upstream that may be silent, and the records that it has not been credited with yet.
         self._silent: Upstream | None = None
         self._records = 0
@@ -45,7 +47,7 @@ class Attendant:
 
     @property
     def is_needed(self) -> bool:
-        return bool(self._recordings or self._options or self.follows_up)
+        return bool(self._recordings or self._options or self.should_convert or self.follows_up)
 
     def capture(self) -> None:
         """Start, stop or move the capture, as the route now says."""
@@ -80,6 +82,10 @@ class Attendant:
             self._journal.runtime.captures.add(self._recordings[side], data)
         if self._options:
             relay = self._reconfigure(relay, self._options, side, now)
+        self.should_convert &= isinstance(relay, Observer)
+        if self.should_convert and not data.isascii():
+            self.should_convert = False
+            relay.stats[side].warn(_STILL_OBSERVED)
         if self._silent and side is CLIENT:
             self._records += relay.count_records(data)
         return relay
@@ -88,11 +94,7 @@ class Attendant:
         client = relay.client._replace(histories=self._journal.histories(now))
         is_settled = relay.reconfigure(options, client, now - self._heard, side)
         self.offer(None if is_settled else options, now)
-        if isinstance(relay, Observer):
-            relay = relay.successor()
-            if is_settled and relay.options.is_observed and not options.is_observed:
-                relay.stats[side].warn(_STILL_OBSERVED)
-        return relay
+        return relay.successor() if isinstance(relay, Observer) else relay
 
     def credit_upstream(self, relay: Relay, has_client_closed: bool) -> None:
         """The upstream is connected, and the relay has had all input so far."""

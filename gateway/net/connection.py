@@ -275,6 +275,7 @@ class Connection:
         may_change = is_alike and (before.is_observed or not new.observe)
         attendant = self._attended()
         attendant.offer(options if may_change else None, self.active)
+        attendant.should_convert = before.is_observed and not new.observe
         attendant.capture()
 
     def check_progress(self, now: float) -> None:

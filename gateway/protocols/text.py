@@ -71,8 +71,10 @@ class TextRelay(StreamRelay):
 
     def reconfigure(self, options: RouteOptions, client: Client, silence: float, speaker: Side) -> bool:
         # Under a sign no byte of this connection may change.
-        if self.watch.sign or any(map(_describes_itself, self.streams)):
+        if self.watch.sign:
             return True
+        if any(map(_describes_itself, self.streams)):
+            return False  # A prompt may have looked like a comment, after which a label has little time.
         converts_alike = options.converts_like(self.options)
         is_between_records = all(self.streams[side].is_between_records(side is not speaker) for side in SIDES)
         is_pause = is_between_records and silence >= self.options.decoding.hold
@@ -116,7 +118,7 @@ class TextRelay(StreamRelay):
 def _describes_itself(stream: TextStream) -> bool:
     """Whether it is read by a label, a BOM or an escape sequence that a new reader would never see."""
     read = stream.stage.charset
-    if isinstance(stream.stage, Relabelling) and stream.stage.has_met_a_label:
+    if isinstance(stream.stage, Relabelling) and stream.stage.expects_labels:
         return True
     if read is None or stream.decoding is None:
         return False

@@ -80,8 +80,8 @@ class Relabelling(Wrapper):
         return text
 
     @property
-    def has_met_a_label(self) -> bool:
-        return self._has_relabelled or self._relabeller.under[0] is not None
+    def expects_labels(self) -> bool:
+        return self._relabeller.expects_labels
 
     @property
     def has_changed(self) -> bool:

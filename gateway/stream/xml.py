@@ -63,6 +63,10 @@ class Documents(Relabeller):
         #: What ends the section that the stream is in, if it is in one.
         self._section_end = b""
 
+    @property
+    def expects_labels(self) -> bool:
+        return self._is_xml or super().expects_labels
+
     def skip(self, data: bytes) -> bool:
         if self._has_begun or self._declarations or _QUESTION_MARK in data:
             return False

@@ -142,12 +142,17 @@ async def test_a_connection_to_a_replaced_upstream_keeps_the_charset_of_that(hos
             await passes(client, upstream, "Смена\n".encode(), "Смена\n".encode(codec))
 
 
-async def test_a_connection_that_cannot_go_live_is_reported():
-    document = '<?xml version="1.0" encoding="koi8-r"?><a>Смена открыта</a>\n'.encode("koi8-r")
+@pytest.mark.parametrize(
+    ("start", "change"),
+    [('<?xml version="1.0" encoding="koi8-r"?>', {}), ("", {"protocol": "text"}), ("\xff\xfb\x01", {})],
+    ids=["a label", "another protocol", "telnet"],
+)
+async def test_a_connection_that_cannot_go_live_is_reported(start, change):
+    document = start.encode("latin-1") + "<a>Смена открыта</a>\n".encode("koi8-r")
     async with running(observe="on", hold=HOLD) as gateway:
         client, upstream = await gateway.link()
         await passes(client, upstream, document)
-        gateway.reload(observe="off")
+        gateway.reload(observe="off", **change)
         await pause()
         await passes(client, upstream, document)
-        assert "cannot switch" in str(await gateway.logged("protocol fault"))
+        assert "has not switched" in str(await gateway.logged("protocol fault"))
