@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from math import inf
 
 from ..protocols.observer import Observer
-from ..protocols.relay import CLIENT, Relay, RouteOptions, Side
+from ..protocols.relay import CLIENT, UPSTREAM, Relay, RouteOptions, Side
 from ..telemetry.stats import SENDERS
 from .capture import Recording, stem_for
 from .endpoint import Endpoint
@@ -120,15 +120,18 @@ class Attendant:
         has_failed = any(stats.error or stats.stopped for stats in self._journal.stats)
         if not is_at_rest or has_failed or client.blocked or upstream.blocked:
             return inf
+        # A collector may be the one that connects, as to a device's serial port.
+        is_client_sending = self._journal.stats[CLIENT].received >= self._journal.stats[UPSTREAM].received
+        sender = client if is_client_sending else upstream
         # A sender that has closed has nothing to be told, and would take our close for a receipt.
-        if self._closes_at is None and is_log and not self._has_client_closed:
+        if self._closes_at is None and is_log and not (is_client_sending and self._has_client_closed):
             # Its sender cannot tell what was lost. So it is told first, and what crosses that is still taken.
             self._closes_at = now + LAST_RECORDS
-            if client.unread():
+            if sender.unread():
                 # Without close_notify, at which a sender that has closed drops what its kernel still holds.
-                Endpoint.finish(client)
+                Endpoint.finish(sender)
             else:
-                client.finish()
+                sender.finish()
         if self._closes_at is not None and now < self._closes_at:
             return self._closes_at
         # During the poller's batch, a packet may have been read that its endpoint has not been given yet.

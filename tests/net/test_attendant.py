@@ -82,6 +82,16 @@ async def test_a_record_that_crosses_the_close_is_still_delivered(monkeypatch):
         await passes(client, upstream, LOG + b"late\n")
 
 
+async def test_so_is_one_from_a_server_that_is_the_sender(monkeypatch):
+    monkeypatch.setattr(attendant, "LAST_RECORDS", 60)
+    async with running(protocol="syslog") as gateway:
+        client, upstream = await gateway.link()
+        await passes(upstream, client, LOG + b"early\n")
+        gateway.proxy.drain(60)
+        assert await upstream.rest() == (b"", "close")
+        await passes(upstream, client, LOG + b"late\n")
+
+
 async def test_a_collector_that_never_closes_holds_up_no_drain():
     async with running() as gateway:
         client, upstream = await gateway.link()
