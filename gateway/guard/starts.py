@@ -84,8 +84,8 @@ _TELNET = Cue(
                | (?<=.\xff) \xfe %(option)s
                | [\xfb-\xfd] %(option)s                     # or else a negotiation of a known option.
                | (?P<begun> (?: [\xfb-\xfe] | (?<!.\xff) \xfe %(option)s \xff? )? \Z ) )
-           | (?: (?<=[:>?\]]\xff) | (?<=[:>?\]]\x20\xff)    # Or IAC after a prompt, to ask for a password.
-               | (?<=%(prompt)s\xff) | (?<=%(prompt)s\x20\xff) )
+           | (?: (?<=[\x20\#$).:>?\]]\xff)                  # Or IAC after a prompt, to ask for a password.
+               | (?<=%(prompt)s\xff) )
              (?: [\xfb-\xfe] [\x01\x03\x18\x19\x1f] | (?P<begun_at_prompt> [\xfb-\xfe]? \Z ) ) )
     """
     % {b"option": _KNOWN_OPTION, b"prompt": _PROMPT_END},
