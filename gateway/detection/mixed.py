@@ -23,12 +23,9 @@ def larger_part(data: bytes, truncated: bool) -> bytes | None:
     """The lines of the commoner kind, or None unless the file is mixed."""
     truncated |= len(data) > _SEARCHED
     data = data[:_SEARCHED]
-    is_of_one_kind = is_valid_utf8(data, truncated) or find_utf8_record(data, True)[0] == len(data)
-    if (
-        is_of_one_kind
-        or marked_by_bom(data)
-        or not rank(data, truncated=truncated)[0].charset.ascii_compatible
-    ):
+    if is_valid_utf8(data, truncated) or find_utf8_record(data, at_record_start=True)[0] == len(data):
+        return None
+    if marked_by_bom(data) or not rank(data, truncated=truncated)[0].charset.ascii_compatible:
         return None
     lines: dict[bool, list[bytes]] = {False: [], True: []}
     for record in filterfalse(bytes.isascii, split_records(data)):

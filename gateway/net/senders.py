@@ -90,9 +90,8 @@ class Sender(SenderHistory):
         gained = set(new.candidates or AUTO).difference(old.candidates or AUTO)
         if not language and any(isinstance(each, SingleByte) for each in gained):
             return False
-        is_expected = not new.languages or not set(new.languages).isdisjoint(
-            [language] if language else costs
-        )
+        possible = {language} if language else set(costs)
+        is_expected = not new.languages or not possible.isdisjoint(new.languages)
         return is_expected and usage.charset in (new.candidates or (usage.charset,))
 
     @property

@@ -74,7 +74,7 @@ class TextRelay(StreamRelay):
         if self.watch.sign:
             return True
         if any(map(_describes_itself, self.streams)):
-            return False  # A prompt may have looked like a comment, after which a label has little time.
+            return False  # That may pass: a prompt such as `# ` looks like the comment before a label.
         converts_alike = options.converts_like(self.options)
         is_between_records = all(self.streams[side].is_between_records(side is not speaker) for side in SIDES)
         is_pause = is_between_records and silence >= self.options.decoding.hold

@@ -156,3 +156,14 @@ async def test_a_connection_that_cannot_go_live_is_reported(start, change):
         await pause()
         await passes(client, upstream, document)
         assert "has not switched" in str(await gateway.logged("protocol fault"))
+
+
+async def test_a_connection_keeps_its_charset_when_its_upstream_is_replaced_and_the_backup_stays():
+    async with running(upstream_charset="cp1251", hold=HOLD) as gateway:
+        with Network() as backup, Network() as other:
+            gateway.reload(upstream=f"{gateway.network.upstream},{backup.upstream}")
+            client, upstream = await gateway.link()
+            await passes(client, upstream, b"hello\n")
+            gateway.reload(upstream=f"{other.upstream},{backup.upstream}", upstream_charset="koi8-r")
+            await pause()
+            await passes(client, upstream, "Смена\n".encode(), "Смена\n".encode("cp1251"))
