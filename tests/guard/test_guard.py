@@ -10,7 +10,7 @@ from functools import reduce
 from operator import xor
 
 import pytest
-from hypothesis import example, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from gateway.charsets import lookup
@@ -420,7 +420,12 @@ _scraps = st.sampled_from(
     packet_sizes,
 )
 def test_any_bytes_have_the_same_fate_at_any_split(scraps, route, sender, sizes):
-    assert outcome(route, b"".join(scraps), sender, sizes)[1] in (CLOSE, RESET)
+    """The one exception is UTF-16 whose first byte is ENQ, which goes at once if it comes alone."""
+    data = b"".join(scraps)
+    if data.startswith(b"\x05"):
+        bytewise = Dialogue(AutoRelay, route).play([(sender, data), (sender, CLOSE)], (1,))
+        assume("taken for ENQ" not in str(bytewise.stats[sender].error))
+    assert outcome(route, data, sender, sizes)[1] in (CLOSE, RESET)
 
 
 def test_telnet_takes_over_after_a_banner_with_the_text_around_it():
