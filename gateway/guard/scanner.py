@@ -151,6 +151,11 @@ class Scanner(Window):
         return self.is_client and self.other is not None and self.other._draws_by(self.other.end)
 
     @property
+    def _other_opening(self) -> bytes | None:
+        """None for a datagram or a file, which has no other side."""
+        return self.other._opening if self.other else None
+
+    @property
     def _owes_status(self) -> bool:
         """Whether its sender is a printer that has been asked for its status."""
         job = self.other._print_job if self.other else None
@@ -172,8 +177,8 @@ class Scanner(Window):
 
         The detector must have had all that is before `stop`, as it would if that had come in a packet alone.
         """
-        is_open = self._may_be_wide and not OPENING_SIGNATURES.find(self._opening)
-        if self.stop and is_open and (wide := self._find_wide()):
+        is_in_doubt = self._may_be_wide and not OPENING_SIGNATURES.find(self._opening)
+        if self.stop and is_in_doubt and (wide := self._find_wide()):
             self._set_aside = self.stop.sign
             self._stand_down(wide)
         return self.stop is None
@@ -257,7 +262,7 @@ class Scanner(Window):
         if starts_with_ascii:
             opening = data[:MAX_OPENING]
             over = OVER.match(opening)
-            if not over or find_protocol(opening, other._opening if other else None):
+            if not over or find_protocol(opening, self._other_opening):
                 return
             change = over.start("change") if over.lastgroup else None
         self._opening = data[:LONGEST_MAGIC]
@@ -350,7 +355,7 @@ class Scanner(Window):
                 findings.append(Finding(self.released, _WIDE_AFTER_ENQ, harm=0))
         if self.stats and (warning := warning_for(opening)):
             self.stats.advise(Advice.KEPT_LABEL, warning)
-        if found := find_protocol(opening, self.other._opening if self.other else None):
+        if found := find_protocol(opening, self._other_opening):
             sign, end = found
             findings.append(self.prove(sign, self._first_change, end - self.start))
         return findings
@@ -381,6 +386,7 @@ class Scanner(Window):
             # A protocol's own name is better still, since its header may only look like that length.
             if known := OPENING_SIGNATURES.find(self._opening):
                 sign = Sign.of_binary(known[0])._replace(may_be_wide=True)
+            # The proof itself knows of any change within its reach.
             stop = stop._replace(sign=sign, harm=self._first_change if stop.at > REACH else stop.harm)
         self.stop = stop
         if stop and self._may_be_wide and len(self._opening) < LONGEST_MAGIC and not self.at_rest:

@@ -87,8 +87,7 @@ class Sender(SenderHistory):
             language = min(costs, key=costs.__getitem__, default="")
         # Short texts show no language. Theirs may be any that suits the charset, unless the list has gained
         # a charset that might have read them otherwise.
-        gained = set(new.candidates or AUTO).difference(old.candidates or AUTO)
-        if not language and any(isinstance(each, SingleByte) for each in gained):
+        if not language and _gains_a_page(old.candidates, new.candidates):
             return False
         possible = {language} if language else set(costs)
         is_expected = not new.languages or not possible.isdisjoint(new.languages)
@@ -123,6 +122,12 @@ class Sender(SenderHistory):
             return TROUBLE
         is_unsure = self.confidence_percent is not None and self.confidence_percent < 100 * CONFIDENT
         return DOUBT if self.uncertain or is_unsure else FINE
+
+
+@lru_cache(maxsize=16)  # A reload asks this for each sender.
+def _gains_a_page(old: tuple[Charset, ...] | None, new: tuple[Charset, ...] | None) -> bool:
+    """Whether the new candidates have a single-byte charset that the old ones lack."""
+    return any(isinstance(each, SingleByte) for each in set(new or AUTO).difference(old or AUTO))
 
 
 @lru_cache(maxsize=256)

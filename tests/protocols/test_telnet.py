@@ -189,7 +189,9 @@ def test_punctuation_after_an_undoubled_ff_shows_it_too(text):
     assert dialogue.got(CLIENT).decode() == text
 
 
-@pytest.mark.parametrize(("label", "stray"), [("cp1251", b"\xff\r\n"), ("gbk", b"\xff ")])
+@pytest.mark.parametrize(
+    ("label", "stray"), [("cp1251", b"\xff\r\n"), ("cp1251", b"\xff1"), ("gbk", b"\xff ")]
+)
 def test_a_stray_ff_costs_no_later_command(label, stray):
     dialogue = replay(TelnetRelay, plan(upstream=label), [(UPSTREAM, stray + b"\xff\xff " + NOP)])
     assert dialogue.got(CLIENT) == lookup(label).decode(stray + b"\xff ").encode() + NOP
