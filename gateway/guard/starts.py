@@ -84,8 +84,9 @@ _TELNET = Cue(
                | (?<=.\xff) \xfe %(option)s
                | [\xfb-\xfd] %(option)s                     # or else a negotiation of a known option.
                | (?P<begun> (?: [\xfb-\xfe] | (?<!.\xff) \xfe %(option)s \xff? )? \Z ) )
-           | (?: (?<=[\x20\#$).:>?\]]\xff)                  # Or IAC after a prompt, to ask for a password.
-               | (?<=%(prompt)s\xff) )
+           | (?: (?<=[\#$):>?\]]\xff) | (?<=%(prompt)s\xff)  # Or IAC after a prompt, to ask for a password.
+               | (?<=[\#$):>?\]a-z]\x20\xff)                # After other spaces, it is a Russian word.
+               | (?<=%(prompt)s\x20\xff) )
              (?: [\xfb-\xfe] [\x01\x03\x18\x19\x1f] | (?P<begun_at_prompt> [\xfb-\xfe]? \Z ) ) )
     """
     % {b"option": _KNOWN_OPTION, b"prompt": _PROMPT_END},

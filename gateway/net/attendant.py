@@ -11,8 +11,9 @@ A connection has an attendant only while one of these applies.
 from collections.abc import Sequence
 from math import inf
 
+from ..charsets import Charset
 from ..protocols.observer import Observer
-from ..protocols.relay import CLIENT, UPSTREAM, Relay, RouteOptions, Side
+from ..protocols.relay import CLIENT, Relay, RouteOptions, Side
 from ..telemetry.stats import SENDERS
 from .capture import Recording, stem_for
 from .endpoint import Endpoint
@@ -23,7 +24,7 @@ from .upstream import Upstream
 LAST_RECORDS = 0.5
 #: No event says that the upstream has acknowledged the last bytes, so a drain asks this often.
 POLL = 0.02
-_STILL_OBSERVED = "its route now converts, but text passed untouched, since this connection has not switched"
+_STILL_OBSERVED = "its route now converts, but this connection has not switched, and still passes untouched"
 
 
 class Attendant:
@@ -83,7 +84,7 @@ class Attendant:
         if self._options:
             relay = self._reconfigure(relay, self._options, side, now)
         self.should_convert &= isinstance(relay, Observer)
-        if self.should_convert and not data.isascii():
+        if self.should_convert and _may_need_converting(data, relay.stats[side].charset):
             self.should_convert = False
             relay.stats[side].warn(_STILL_OBSERVED)
         if self._silent and side is CLIENT:
@@ -120,11 +121,9 @@ class Attendant:
         has_failed = any(stats.error or stats.stopped for stats in self._journal.stats)
         if not is_at_rest or has_failed or client.blocked or upstream.blocked:
             return inf
-        # A collector may be the one that connects, as to a device's serial port.
-        is_client_sending = self._journal.stats[CLIENT].received >= self._journal.stats[UPSTREAM].received
-        sender = client if is_client_sending else upstream
+        sender = ends[relay.log_sender]
         # A sender that has closed has nothing to be told, and would take our close for a receipt.
-        if self._closes_at is None and is_log and not (is_client_sending and self._has_client_closed):
+        if self._closes_at is None and is_log and not (sender is client and self._has_client_closed):
             # Its sender cannot tell what was lost. So it is told first, and what crosses that is still taken.
             self._closes_at = now + LAST_RECORDS
             if sender.unread():
@@ -150,3 +149,8 @@ class Attendant:
         upstream = self._journal.runtime.upstream
         is_to_a_collector = isinstance(upstream, Upstream) and upstream.habits.is_collector
         return is_to_a_collector and not any(stats.received for stats in self._journal.stats)
+
+
+def _may_need_converting(data: bytes, charset: Charset | None) -> bool:
+    """ISO-2022-JP has only the bytes of ASCII, and so has English in UTF-16."""
+    return not data.isascii() or (charset is not None and (charset.stateful or not charset.keeps_ascii))

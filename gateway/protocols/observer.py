@@ -162,6 +162,10 @@ class Observer(Relay):
         copy = self._copy
         return copy.is_one_way(has_silent_upstream) if copy else self._was_one_way[has_silent_upstream]
 
+    @property
+    def log_sender(self) -> Side:
+        return self._copy.log_sender if self._copy else CLIENT
+
     def count_records(self, data: bytes) -> int:
         return self._copy.count_records(data) if self._copy else 0
 

@@ -240,6 +240,11 @@ class Relay(ABC):
         """Whether the client expects no answer, so that what it sends may wait out an outage."""
         return False
 
+    @property
+    def log_sender(self) -> Side:
+        """The side whose messages get no answer, if there is one. A drain closes towards it first."""
+        return CLIENT
+
     def count_records(self, data: bytes) -> int:
         """How many more records the client has finished. `data` is its next packet, or is empty."""
         return 0

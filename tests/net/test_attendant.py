@@ -92,6 +92,18 @@ async def test_so_is_one_from_a_server_that_is_the_sender(monkeypatch):
         await passes(upstream, client, LOG + b"late\n")
 
 
+@pytest.mark.parametrize("early", [b"", LOG + b"early\n"])
+async def test_a_talkative_collector_is_not_taken_for_the_sender(monkeypatch, early):
+    monkeypatch.setattr(attendant, "LAST_RECORDS", 60)
+    async with running(protocol="syslog") as gateway:
+        client, upstream = await gateway.link()
+        await passes(upstream, client, b"220 the collector is ready" + b"." * 80 + b"\n")
+        await passes(client, upstream, early)
+        gateway.proxy.drain(60)
+        assert await client.rest() == (b"", "close")
+        await passes(client, upstream, LOG + b"late\n")
+
+
 async def test_a_collector_that_never_closes_holds_up_no_drain():
     async with running() as gateway:
         client, upstream = await gateway.link()

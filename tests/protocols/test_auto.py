@@ -192,3 +192,9 @@ def test_hl7_is_recognised_with_a_bom_inside_its_block(sizes):
     message = "MSH|^~\\&|APP|LAB|||20260102||ADT^A01|1|P|2.5||||||UNICODE UTF-8\rPID|1||7||Müller\r"
     sent = f"\x0b\ufeff{message}\x1c\r".encode()
     assert replay(AutoRelay, plan("cp1252"), [(CLIENT, sent)], sizes).got(UPSTREAM).endswith(sent[4:])
+
+
+@pytest.mark.parametrize("text", ["Да, это я", "Да, я", "Да. я"])
+def test_the_russian_word_that_looks_like_iac_does_not_wait(text):
+    dialogue = Dialogue(AutoRelay, plan("cp1251")).play([(CLIENT, text.encode("cp1251"))])
+    assert dialogue.got(UPSTREAM).decode() == text

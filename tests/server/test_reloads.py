@@ -167,3 +167,15 @@ async def test_a_connection_keeps_its_charset_when_its_upstream_is_replaced_and_
             gateway.reload(upstream=f"{other.upstream},{backup.upstream}", upstream_charset="koi8-r")
             await pause()
             await passes(client, upstream, "Смена\n".encode(), "Смена\n".encode("cp1251"))
+
+
+@pytest.mark.parametrize("codec", ["iso2022_jp", "utf-16"])
+async def test_so_is_one_whose_legacy_text_has_only_bytes_of_ascii(codec):
+    line = "The till is open 7時\n" if codec == "iso2022_jp" else "The till is open\n"
+    async with running(observe="on", hold=HOLD) as gateway:
+        client, upstream = await gateway.link()
+        await passes(client, upstream, line.encode(codec))
+        gateway.reload(observe="off")
+        await pause()
+        await passes(client, upstream, line.encode(codec).removeprefix(b"\xff\xfe"))
+        assert "has not switched" in str(await gateway.logged("protocol fault"))
