@@ -43,6 +43,7 @@ Resolver = Callable[[Address], Awaitable[list[Target]]]
 MAX_LOOKUPS = 256
 #: A server's verdict on our certificate is awaited for as long as the handshake took, and this much more.
 TIME_TO_VERIFY = 0.05
+BUSY_RETRY = 0.01
 
 
 class DialError(Exception):
@@ -87,13 +88,15 @@ class Dialler:
             return None, False
         return sock, self._context is None and is_connected(sock)
 
-    async def dial(self, begun: socket.socket | None, header: bytes) -> Connected:
+    async def dial(
+        self, begun: socket.socket | None, header: bytes, is_one_way: Callable[[], bool] = lambda: False
+    ) -> Connected:
         """Carries on from `begin`, and sends `header` ahead of any handshake. Raises DialError."""
         deadline = monotonic() + self._timeout
         try:
             async with patience(self._timeout):
                 sock = await (_connected(begun) if begun else self._connect_to_any())
-                return await self._shake_hands(sock, header, deadline)
+                return await self._shake_hands(sock, header, deadline, is_one_way)
         except TlsError as error:
             raise DialError(self.address, str(error)) from None
         except ConnectionResetError as error:  # It took the connection, so it is not down.
@@ -107,10 +110,12 @@ class Dialler:
         for target in others:
             with suppress(OSError):  # each address has its share of the time, so a silent one hides no other
                 async with patience(self._timeout / len(targets)):
-                    return await _connected(_start(target))
-        return await _connected(_start(last))
+                    return await _connect(target)
+        return await _connect(last)
 
-    async def _shake_hands(self, sock: socket.socket, header: bytes, deadline: float) -> Connected:
+    async def _shake_hands(
+        self, sock: socket.socket, header: bytes, deadline: float, is_one_way: Callable[[], bool]
+    ) -> Connected:
         try:
             if header:
                 await asyncio.get_running_loop().sock_sendall(sock, header)
@@ -119,7 +124,8 @@ class Dialler:
             session = Session(self._context, self._server_name)
             began = monotonic()
             await session.shake_hands(sock)
-            if self._has_certificate and session.engine.version() == "TLSv1.3":
+            # The lack of a certificate can be rejected too, and a one-way sender would never hear of that.
+            if session.engine.version() == "TLSv1.3" and (self._has_certificate or is_one_way()):
                 now = monotonic()
                 await session.await_acceptance(sock, min(now - began + TIME_TO_VERIFY, (deadline - now) / 2))
             return sock, session
@@ -254,6 +260,14 @@ def _start(target: Target) -> socket.socket:
         sock.close()
         raise
     return sock
+
+
+async def _connect(target: Target) -> socket.socket:
+    """A Unix socket whose backlog is full turns a client away, where TCP would let it wait."""
+    while True:
+        with suppress(BlockingIOError):
+            return await _connected(_start(target))
+        await asyncio.sleep(BUSY_RETRY)
 
 
 async def _connected(sock: socket.socket) -> socket.socket:

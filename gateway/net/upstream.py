@@ -15,6 +15,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from math import inf
 from time import monotonic
 from typing import NamedTuple
@@ -89,6 +90,9 @@ class Upstream:
         self._route = Route()
         self._diallers: list[Dialler] = []
         self._failed_at: dict[Address, float] = {}
+        #: The first failure of each of those, until the log has said which upstream took its place.
+        self._new_failures: dict[Address, DialError] = {}
+        self._last_reached = Address("")
         #: Why the last dial failed on all of them, or None if it did not.
         self.failure: DialError | None = None
         self._line: OrderedDict[Caller, None] = OrderedDict()
@@ -107,6 +111,7 @@ class Upstream:
     def configure(self, route: Route, context: ssl.SSLContext | None) -> None:
         if route.upstream != self._route.upstream:
             self._failed_at = {}
+            self._new_failures = {}
         self._route = route
         self._is_retired = False
         self._diallers = [
@@ -258,23 +263,30 @@ class Upstream:
         version = self._route.send_proxy
         header = proxy_header.compose(version, caller.path()) if version else b""
         failures = []
-        new_failures = []
         for dialler in in_order:
             try:
-                connected = await dialler.dial(begun, header)
+                connected = await dialler.dial(begun, header, caller.is_one_way)
             except DialError as failure:
-                if dialler.address not in self._failed_at:
-                    new_failures.append(failure)
-                self._failed_at[dialler.address] = monotonic()
+                self._pass_over(failure)
                 failures.append(failure)
                 begun = None
             else:
-                self._note_success(dialler.address, new_failures)
+                self._note_success(dialler.address)
                 return connected
-        last = failures[-1]
-        last.is_final = all(failure.is_final for failure in failures)
-        self._note_failure(last)
-        raise last
+        first, *others = failures
+        causes = "; ".join([first.cause, *map(str, others)])
+        of_all = DialError(first.address, causes, all(failure.is_final for failure in failures))
+        self._note_failure(of_all)
+        raise of_all
+
+    def note_hang_up(self, cause: str) -> None:
+        """The latest dial was accepted and then closed, as by a balancer that has no server."""
+        self._pass_over(DialError(self._last_reached, cause))
+
+    def _pass_over(self, failure: DialError) -> None:
+        if failure.address not in self._failed_at:
+            self._new_failures[failure.address] = failure
+        self._failed_at[failure.address] = monotonic()
 
     def _note_failure(self, failure: DialError) -> None:
         if not self._is_retired:  # Nothing would ever take it back.
@@ -284,11 +296,14 @@ class Upstream:
             self._log("warning", "upstream is down", {"route": self._route.name, "error": str(failure)})
         self.failure = failure
 
-    def _note_success(self, address: Address, new_failures: list[DialError]) -> None:
+    def _note_success(self, address: Address) -> None:
+        self._last_reached = address
         self._counters.last_dial = monotonic()
         fields = {"route": self._route.name, "upstream": str(address)}
-        for failure in new_failures:
-            self._log("warning", "failed over", fields | {"error": str(failure)})
+        for preferred in takewhile(lambda each: each != address, self._route.upstream or ()):
+            if failure := self._new_failures.get(preferred):
+                self._log("warning", "failed over", fields | {"error": str(failure)})
+        self._new_failures = {}
         had_failed = self._failed_at.pop(address, None) is not None
         if (had_failed or self.failure) and not self._route.listen.udp:
             self._log("info", "upstream is back", fields)

@@ -101,11 +101,11 @@ async def test_the_oldest_goes_first_though_its_first_attempt_fails_last(monkeyp
     second_is_waiting = asyncio.Event()
     attempts = []
 
-    async def dial(dialler, begun, header):
+    async def dial(dialler, begun, *rest):
         attempts.append(begun)
         if len(attempts) == 1:
             await second_is_waiting.wait()
-        return await real_dial(dialler, begun, header)
+        return await real_dial(dialler, begun, *rest)
 
     monkeypatch.setattr(dialling.Dialler, "dial", dial)
     async with down() as gateway:
@@ -123,10 +123,10 @@ async def test_a_client_that_wants_an_answer_overtakes_a_line_that_moves_slowly(
     real_dial = dialling.Dialler.dial
     is_far = []
 
-    async def dial(dialler, begun, header):
+    async def dial(dialler, begun, *rest):
         if is_far and not gateway.proxy._runtimes["logs"].upstream.failure:
             await is_far.pop().wait()
-        return await real_dial(dialler, begun, header)
+        return await real_dial(dialler, begun, *rest)
 
     monkeypatch.setattr(dialling.Dialler, "dial", dial)
     monkeypatch.setattr(settings, "DIAL_TIMEOUT", 10)
@@ -385,7 +385,7 @@ async def test_an_upstream_that_failed_is_skipped_for_a_while_and_a_reload_does_
 async def test_what_an_upstream_threw_away_with_our_certificate_is_counted(authority, monkeypatch):
     monkeypatch.setattr(settings, "DIAL_TIMEOUT", 10)
     async with running(upstream="tls://127.0.0.1:{upstream}", upstream_ca=authority.certificate) as gateway:
-        await say(gateway, LOG + b"up\n")
+        await say(gateway, b"PAY 100\n")
         identity = authority.issue("strict")
         upstream = Secured(
             await gateway.network.accept(), authority, True, identity, verify=ssl.CERT_REQUIRED
@@ -393,7 +393,61 @@ async def test_what_an_upstream_threw_away_with_our_certificate_is_counted(autho
         with pytest.raises(ssl.SSLError):
             await upstream.rest()
         await upstream.flush()
-        assert (await gateway.logged("connection ended"))["undelivered_bytes"] == len(LOG + b"up\n")
+        assert (await gateway.logged("connection ended"))["undelivered_bytes"] == len(b"PAY 100\n")
+
+
+async def test_logs_fail_over_from_an_upstream_that_misses_a_certificate(authority, monkeypatch):
+    monkeypatch.setattr(settings, "DIAL_TIMEOUT", 10)
+    monkeypatch.setattr("gateway.net.dial.TIME_TO_VERIFY", 2)
+    with Network() as backup:
+        upstreams = f"tls://127.0.0.1:{{upstream}},{backup.upstream}"
+        async with running(
+            upstream=upstreams, upstream_ca=authority.certificate, protocol="syslog"
+        ) as gateway:
+            await say(gateway, LOG + b"up\n")
+            plain = await gateway.network.accept()
+            strict = Secured(plain, authority, True, authority.issue("strict"), verify=ssl.CERT_REQUIRED)
+            with pytest.raises(ssl.SSLError):
+                await strict.rest()
+            await strict.flush()
+            assert await (await backup.accept()).rest() == (LOG + b"up\n", "close")
+
+
+async def test_the_log_has_the_error_of_each_upstream_and_then_names_the_backup():
+    with Network(listening=False) as first:
+        async with down(upstream=f"{first.upstream},{{upstream}}") as gateway:
+            await say(gateway, LOG + b"up\n")
+            error = (await gateway.logged("upstream is down"))["error"]
+            assert first.upstream in error and gateway.network.upstream in error
+            gateway.network.origin.listen()
+            assert first.upstream in (await gateway.logged("failed over"))["error"]
+
+
+async def test_a_unix_upstream_with_a_full_backlog_is_not_down(tmp_path, monkeypatch):
+    monkeypatch.setattr(settings, "DIAL_TIMEOUT", 10)
+    with Network(socket.AF_UNIX, str(tmp_path / "busy"), listening=False) as busy:
+        busy.origin.listen(0)
+        async with running(upstream=f"unix:{tmp_path / 'busy'},{{upstream}}") as gateway:
+            for _ in range(4):
+                await say(gateway, b"sale\n")
+            await until(lambda: gateway.metric("connections_total") == 4)
+            for _ in range(4):
+                assert await (await busy.accept()).rest() == (b"sale\n", "close")
+            assert not [record for record in gateway.records if record["level"] == "warning"]
+
+
+async def test_a_datagram_route_fails_over_from_a_balancer_that_hangs_up(monkeypatch):
+    monkeypatch.setattr("gateway.net.datagrams.stream_outlet.SHORTEST_PAUSE", 0.5)
+    with Network() as balancer:
+        async with running(listen="udp://0", upstream=f"{balancer.upstream},{{upstream}}") as gateway:
+            post(gateway.name, b"one")
+            (await balancer.accept()).half_close()
+            collector = await gateway.network.accept()
+            assert "closed the connection" in (await gateway.logged("failed over"))["error"]
+            assert (await gateway.status())["upstream_up"] == 0
+            assert await collector.read(4) == b"one\n"
+            await gateway.logged("upstream is back")
+            assert (await gateway.status())["upstream_up"] == 1
 
 
 async def test_a_datagram_route_shows_its_outage_and_fails_over():

@@ -63,12 +63,15 @@ class Outlet(ABC):
         """An outage is counted and logged once, however many attempts fail during it."""
         runtime = self._outbox.runtime
         if reason is Reason.UPSTREAM_CONNECT:
-            runtime.counters.last_dial = -monotonic()
+            self._note_down()
         if self.failure is None:
             runtime.counters.errors[reason] += 1
             fields = {"route": runtime.route.name, "error": cause}
             runtime.log("warning", "upstream failed; records wait", fields)
         self.failure = cause
+
+    def _note_down(self) -> None:
+        self._outbox.runtime.counters.last_dial = -monotonic()
 
     def _confirm(self, count: int) -> list[bytes]:
         """So many more records have arrived, which ends an outage. Returns them."""

@@ -101,13 +101,17 @@ class StreamOutlet(Outlet):
             except DialError as error:
                 self._note_failure(Reason.UPSTREAM_CONNECT, str(error))
                 continue
-            self._end = TlsEndpoint(self, UPSTREAM)
-            self._end.attach_session(sock, session)
-            self._end.keep_alive()
-            self._end.read(True)
+            if self.failure:  # To be accepted does not end the outage. A record must arrive.
+                self._note_down()
+            end = self._end = TlsEndpoint(self, UPSTREAM)
+            end.attach_session(sock, session)
+            end.keep_alive()
+            end.read(True)
             await asyncio.sleep(min(max(monotonic() - began, SHORTEST_PAUSE), LONGEST_PAUSE))
-            if self._end is None and self.failure is None:
-                self._note_failure(Reason.UPSTREAM_RESET, "it closed the connection at once")
+            if self._end is None:
+                cause = end.error or "it closed the connection at once"
+                self._note_failure(Reason.UPSTREAM_RESET, cause)
+                upstream.note_hang_up(cause)
         self._dialling = None
         self.flush()
 
