@@ -334,7 +334,8 @@ ACK, NAK, EOT = b"\x06", b"\x15", b"\x04"
 
 
 def block(number, data=b"\xd6\xd0\xff\x18\x18\x18\x18\x18\x04\x01\0\xff\0\r", mark=b"\x01"):
-    return doubled(mark + bytes([number, 255 - number]) + data + b"\xb0")
+    filled = data.rjust(128 if mark == b"\x01" else 1024, data[:1])
+    return doubled(mark + bytes([number, 255 - number]) + filled + b"\xb0")
 
 
 NO_MORE_FILES = doubled(b"\x01\0\xff") + bytes(130)
@@ -342,6 +343,9 @@ NO_MORE_FILES = doubled(b"\x01\0\xff") + bytes(130)
 TRANSFERS = {
     "xmodem": [NAK, block(1), NAK, block(1), ACK, b"\0" + NOP + block(200), ACK, EOT, ACK],
     "a request crosses a block": [b"C", block(1)[:5], b"C", block(1)[5:], ACK, block(2), ACK, EOT, ACK],
+    "a key in a block": [b"C", block(1), ACK, block(2)[:50], b" ", block(2)[50:], NAK, block(2), ACK, EOT],
+    "an early nak": [b"C", block(1)[:50], NAK, block(1)[50:] + block(1), ACK, EOT, ACK],
+    "the sender cancels": [b"C", block(1) + b"\x18" * 10 + b"\x08" * 10],
     "given up": [b"C", block(1), NAK, b"\x18\x18"],
     "ymodem": [b"C", block(0), ACK + b"C", block(1, mark=b"\x02"), ACK, EOT, ACK + b"C", NO_MORE_FILES, ACK],
     "ymodem-g": [b"G", block(0), b"G", block(1) + block(0, b"\0") + EOT, ACK + b"G", NO_MORE_FILES],

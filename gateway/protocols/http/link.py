@@ -37,6 +37,8 @@ class Exchange:
     body: Body | None = None
     #: If-None-Match, as the client sent it.
     asked_tags: bytes = b""
+    #: The client has asked for a response as it is, which would otherwise be converted if it is text.
+    wants_original: bool = False
     #: The charset that a text response is to leave in, or None if it stays as it is.
     target: Charset | None = None
     #: Whether each side's connection may carry another exchange (RFC 9112 §9.3).

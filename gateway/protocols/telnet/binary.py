@@ -8,8 +8,8 @@ file cannot imitate those ends. Its CANs are always escaped, and a sender that e
 `sz -e` does, escapes CR too.
 
 XMODEM and YMODEM. A block is SOH or STX, a number, its complement, and data in which nothing is escaped.
-Telnet may double FF and pad CR, so not even its size is sure. It therefore lasts until the receiver answers,
-and the sender's next byte shows whether another follows.
+Telnet may double FF and pad CR, so only its least size is sure. After that it lasts until the receiver
+answers or its sender cancels, and the sender's next byte shows whether another follows.
 
 Kermit. A packet runs from SOH to CR, and both are escaped in its data. Each side's first has its parameters.
 """
@@ -51,6 +51,8 @@ _MOVES = {
         LINE_END: rb"(?P<TEXT> [\n\x8a] | (?=[^\r\x8d\0]) )",
         # YMODEM's last block has no name, and is all NULs. It may get no answer.
         FILE_NAME: rb"(?P<TEXT> (?=\0) ) | (?P<BLOCK> (?=[^\xff]) )",
+        # A block may end in CANs too, but a sender that cancels goes on to rub them out.
+        BLOCK: rb"\x18{5} \x08",
         AFTER_BLOCK: rb"(?P<BLOCK> (?=[\x01\x02]) ) | (?P<TEXT> (?=[^\0]) )",
         PACKET: rb"(?P<AFTER_PACKET> \r )",
         AFTER_PACKET: rb"(?P<PACKET> \x01 ) | (?P<TEXT> (?=[^\r\n\0\x11\x13]) )",
@@ -70,6 +72,8 @@ class BinarySpans:
         self._phases = [TEXT, TEXT]
         #: Each side's last bytes, since a mark may be split between packets.
         self._recent = [b"", b""]
+        #: How much more each side's block has at least. Until then, no key or early NAK is the answer to it.
+        self._owed = [0, 0]
 
     def is_under_way(self, side: Side) -> bool:
         return self._phases[side] not in _CONVERTED
@@ -82,13 +86,16 @@ class BinarySpans:
         """How much of `data` belongs to the text, or to the span, that is under way."""
         phases = self._phases
         other = OTHER[side]
-        if phases[other] is BLOCK and data.strip(_REQUESTS):
+        if phases[other] is BLOCK and not self._owed[other] and data.strip(_REQUESTS):
             phases[other] = AFTER_BLOCK
             self._recent[other] = b""
         if phases[other] is AFTER_BLOCK and data[-1] in _REQUESTS:
             phases[other] = TEXT
 
         phase = phases[side]
+        if phase is BLOCK and (size := min(self._owed[side], len(data))):
+            self._owed[side] -= size
+            return size
         recent = self._recent[side]
         window = recent + data
         is_calm = phase in (TEXT, ZMODEM) and not (_CAN in window or _SOH in window or b"\2\0" in window)
@@ -99,6 +106,8 @@ class BinarySpans:
         self._recent[side] = b""
         following = Phase[move.lastgroup] if move.lastgroup else None
         is_first_block = phase is TEXT and following in (BLOCK, FILE_NAME)
+        if phase in _CONVERTED and following in (BLOCK, FILE_NAME):
+            self._owed[side] = 128 if window[move.start()] == _SOH else 1024
         if following is None:
             self._phases = [TEXT, TEXT]
         elif not is_first_block or self._recent[other].endswith((b"C", b"G", _NAK)):

@@ -152,7 +152,15 @@ def test_anything_else_keeps_its_bytes_its_label_and_its_tag(media, fields):
 
 
 def test_a_client_may_ask_for_the_original():
-    assert exchange(request(b"/", b"Cache-Control: no-transform"), response(GBK_TEXT, TEXT))[1].body == TEXT
+    received = exchange(request(b"/", b"Cache-Control: no-transform"), response(GBK_TEXT, TEXT))[1]
+    assert (received.body, received.fields["vary"]) == (TEXT, "Cache-Control")
+
+
+def test_a_converted_copy_is_not_fresh_for_such_a_client_but_may_be_replaced_by_it():
+    tag = fetch(GBK_TEXT, TEXT, b'ETag: "a"').fields["etag"]
+    conditions = (b"If-None-Match: " + tag.encode(), b"If-Match: " + tag.encode())
+    forwarded = exchange(request(b"/", b"Cache-Control: no-transform", *conditions))[0].fields
+    assert (forwarded["if-none-match"], forwarded["if-match"]) == (tag, '"a"')
 
 
 def test_head_agrees_with_get():

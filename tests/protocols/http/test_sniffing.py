@@ -258,6 +258,13 @@ def test_anything_else_with_no_type_gains_none(body, fields):
     assert (received.body, received.fields.get("content-type")) == (body, None)
 
 
+@pytest.mark.parametrize("size", [20, 32, 64])
+def test_a_key_with_no_type_keeps_its_bytes_though_it_has_no_control(size):
+    for seed in range(20):
+        key = bytes(random.Random(seed).choices(range(0x20, 0x100), k=size))
+        assert untyped(key).body == key
+
+
 def test_a_style_sheet_with_no_type_is_not_called_plain_text():
     received = untyped(b"p {}", asked=[b"Sec-Fetch-Site: same-origin", b"Sec-Fetch-Dest: style"])
     assert received.fields["content-type"].startswith("text/css")

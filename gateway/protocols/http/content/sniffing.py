@@ -12,7 +12,7 @@ import re
 from enum import Enum, auto
 
 from ....charsets import UTF_8, marked_by_bom
-from ....charsets.ascii import found_in
+from ....charsets.ascii import found_in, is_valid_utf8
 from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
 from ....guard.controls import BINARY_BYTES, CONTROLS, PROOF, find_binary, has_binary_byte, points_of
@@ -24,6 +24,8 @@ from .media import PAGES, Kind, MediaType
 HEADER_SIZE = 1445
 #: Compressed or random data has a binary byte among so many, but for one time in a million.
 _CLEAN_RUN = 128
+#: Fewer random bytes than this read no worse than a rare name does.
+_SHORTEST_KEY = 16
 
 #: A byte that conversion could change, or that is a sign of a binary file.
 _ODD_BYTE = re.compile(rb"[%s\x80-\xff]" % re.escape(BINARY_BYTES))
@@ -137,11 +139,12 @@ def sniffed_type(opening: bytes) -> MediaType:
 
 def _has_binary_bytes(header: bytes, is_labelled: bool) -> bool:
     header = header.rstrip(b"\x1a")  # DOS ends a file with that, and CP/M pads one with it.
-    if not is_labelled:
-        return has_binary_byte(header)
-    if find_binary(header):
+    if find_binary(header) if is_labelled else has_binary_byte(header):
         return True
-    # What is left may be text with padding or with many separators. Or it is a table of small numbers, or
-    # noise whose controls happen to lie far apart. The model knows which.
-    is_suspect = 0 in header or points_of(found_in(header, CONTROLS)) >= PROOF
+    # What is left may be text with padding or with many separators. Or it is a table of small numbers, a key,
+    # or other noise whose controls happen to lie far apart. The model knows which.
+    if is_labelled:
+        is_suspect = 0 in header or points_of(found_in(header, CONTROLS)) >= PROOF
+    else:
+        is_suspect = len(header) >= _SHORTEST_KEY and not is_valid_utf8(header, truncated=True)
     return is_suspect and rank(header.replace(b"\0", b""), opening=False)[0].cost_per_byte > TEXT_COST

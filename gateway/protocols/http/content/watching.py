@@ -17,7 +17,7 @@ from .sniffing import BINARY, HEADER_SIZE, TEXT, UNSURE, Nature
 
 _TOO_LATE = (
     "a body that was taken for text turns out to be binary; "
-    "a longer --hold, or Cache-Control: no-transform, lets it pass"
+    "Cache-Control: no-transform lets it pass, as a longer --hold may if its server is slow"
 )
 
 

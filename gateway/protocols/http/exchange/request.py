@@ -127,10 +127,14 @@ def _edit_for_conversion(link: Link, exchange: Exchange) -> None:
     """Ask for a response that can be converted, and speak of cached copies as the upstream knows them."""
     fields = exchange.head.fields
     target = link.target_for(UPSTREAM)
-    if target and (b"if-none-match" in fields or b"if-match" in fields or b"if" in fields):
+    if target is None:
+        return
+    exchange.wants_original = b"no-transform" in fields.tokens(b"cache-control")
+    if b"if-none-match" in fields or b"if-match" in fields or b"if" in fields:
         exchange.asked_tags = fields.get(b"if-none-match", b"")
-        tags.strip_suffixes(fields, link.tag_suffix, browsers.is_from_a_browser(fields))
-    if target is None or b"no-transform" in fields.tokens(b"cache-control"):
+        is_from_a_browser = browsers.is_from_a_browser(fields)
+        tags.strip_suffixes(fields, link.tag_suffix, is_from_a_browser, exchange.wants_original)
+    if exchange.wants_original:
         return
     exchange.target = target
     if b"accept-encoding" in fields:

@@ -35,6 +35,10 @@ def forward_response(link: Link, exchange: Exchange) -> Steps[bytes]:
     if b"content-disposition" in fields and options.legacy is not CLIENT:
         names.add_utf8_file_name(response)
 
+    # A cache must not give this copy to others. A 304's Vary would replace the one that the cache has.
+    if exchange.wants_original and head.status != 304 and response.may_be_text():
+        rules.add_to_vary(fields, (b"Cache-Control",))
+
     if head.status == 101:
         link.state.move_response(SWITCHED)
         return bytes(head)

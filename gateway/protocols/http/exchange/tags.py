@@ -46,15 +46,16 @@ def _with_suffix(tag: bytes, suffix: bytes) -> bytes:
     return tag[:-1] + suffix + b'"' if tag.endswith(b'"') else tag + suffix
 
 
-def strip_suffixes(fields: Fields, own: bytes, is_from_a_browser: bool) -> None:
+def strip_suffixes(fields: Fields, own: bytes, is_from_a_browser: bool, wants_original: bool) -> None:
     """Take the route's `own` suffix off a request's tags. A tag that keeps its suffix matches nothing.
 
-    That is also why If-Range is left alone: the server then sends the whole.
+    That is also why If-Range is left alone: the server then sends the whole. And a converted copy is no
+    answer to a client that `wants_original`.
     """
     current = (own, own + BROWSERS_COPY) if is_from_a_browser else (own,)
     for name in (b"If-None-Match", b"If-Match", b"If"):  # The last is WebDAV's (RFC 4918 §10.4).
         tags = fields.get(name.lower(), b"")
-        if _MARK in tags:
+        if _MARK in tags and not (wants_original and name == b"If-None-Match"):
             fields.put(name, _SUFFIX.sub(lambda suffix: b"" if suffix[0] in current else suffix[0], tags))
     # Some servers look at the date even beside a tag, and would call an outdated copy fresh.
     if _SUFFIX.search(fields.get(b"if-none-match", b"")):
