@@ -192,6 +192,8 @@ def on_signals(loop: "AbstractEventLoop", callback: Callable[[], None], *names: 
         except NotImplementedError:
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(callback))
             _wake_on_signals(loop)
+        else:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
 
 
 @cache

@@ -75,23 +75,21 @@ _REQUEST_BEGUN = lazy(rb"(?:\r?\n){0,8}(?:GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIO
 _KNOWN_OPTION = rb"[\x00\x01\x03\x05\x06\x18\x19\x1f-\x27\x2a\x2c\x45\x46\x55-\x57\x5a\x5b\x5d\xc8\xc9]"
 #: The end of a terminal's control sequence, or a full-width colon in Big5, EUC-JP, GBK, Shift_JIS or UTF-8.
 _PROMPT_END = rb"(?:[\[0-9][HJKm]|\xa1[G\xa7]|\xa3\xba|\x81F|\xbc\x9a)"
-_TELNET = Cue(
-    0xFF,
-    rb"""
-    \xff (?: (?<![^\x00\x03\x04\n\r\x1c]\xff)               # IAC at the start of a record, and then
-             (?: (?<!.\xff) [\xfb\xfd]                      # WILL or DO at the opening,
-               | (?<!.\xff) \xfe %(option)s \xff [\xfb-\xfe] # or DONT there, unless that is only a BOM,
-               | (?<=.\xff) \xfe %(option)s
-               | [\xfb-\xfd] %(option)s                     # or else a negotiation of a known option.
-               | (?P<begun> (?: [\xfb-\xfe] | (?<!.\xff) \xfe %(option)s \xff? )? \Z ) )
-           | (?: (?<=[\#$):>?\]]\xff) | (?<=%(prompt)s\xff)  # Or IAC after a prompt, to ask for a password.
-               | (?<=[\#$):>?\]a-z]\x20\xff)                # After other spaces, it is a Russian word.
-               | (?<=%(prompt)s\x20\xff) )
-             (?: [\xfb-\xfe] [\x01\x03\x18\x19\x1f] | (?P<begun_at_prompt> [\xfb-\xfe]? \Z ) ) )
-    """
-    % {b"option": _KNOWN_OPTION, b"prompt": _PROMPT_END},
-    re.VERBOSE | re.DOTALL,
-)
+_AT_A_RECORD = rb"""
+    (?<![^\x00\x03\x04\n\r\x1c]\xff)                    # IAC at the start of a record, and then
+    (?: (?<!.\xff) [\xfb\xfd]                           # WILL or DO at the opening,
+      | (?<!.\xff) \xfe %(option)s \xff [\xfb-\xfe]     # or DONT there, unless that is only a BOM,
+      | (?<=.\xff) \xfe %(option)s
+      | [\xfb-\xfd] %(option)s                          # or else a negotiation of a known option.
+      | (?P<begun> (?: [\xfb-\xfe] | (?<!.\xff) \xfe %(option)s \xff? )? \Z ) )
+""" % {b"option": _KNOWN_OPTION}
+_AT_A_PROMPT = rb"""
+    (?: (?<=[\x20\#$).:>?\]]\xff) | (?<=%(prompt)s\xff) )
+    (?: [\xfb-\xfe] [\x01\x03\x18\x19\x1f] | (?P<begun_at_prompt> [\xfb-\xfe]? \Z ) )
+""" % {b"prompt": _PROMPT_END}
+#: A server may negotiate only when it asks for a password. From a client, FF after a space is the word я.
+_TELNET_CLIENT = Cue(0xFF, rb"\xff %s" % _AT_A_RECORD, re.VERBOSE | re.DOTALL)
+_TELNET_SERVER = Cue(0xFF, rb"\xff (?: %s | %s )" % (_AT_A_RECORD, _AT_A_PROMPT), re.VERBOSE | re.DOTALL)
 _HL7 = Cue(
     0x0B,
     rb"\x0b (?:\xef\xbb\xbf)? [\r\n]{0,8} (?: MSH | FHS | BHS | (?P<begun> (?:MS?|[FB]H?|\xef\xbb?)? \Z ) )",
@@ -149,7 +147,7 @@ class Starts:
         index = window.fresh if begun is None else begun - window.start
         starts = []
         if "telnet" in self._protocols and window.start + index < TELNET_WITHIN:
-            match = _TELNET.search(data, index)
+            match = (_TELNET_CLIENT if window.is_client else _TELNET_SERVER).search(data, index)
             if match and window.start + match.start() < TELNET_WITHIN:
                 starts.append((match.start(), match.lastgroup is None, "telnet"))
         if "hl7" in self._protocols and (match := _HL7.search(data, index)):

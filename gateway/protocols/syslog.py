@@ -6,16 +6,17 @@ from ..framing.framer import Framer
 from ..framing.syslog import SyslogFramer
 from ..guard.starts import PRIORITY
 from .framed import Followed, FramedRelay
-from .relay import CLIENT, Side
+from .relay import CLIENT, UPSTREAM, Side
 
 _MESSAGE = re.compile(rb"\s* (?:[0-9]+\x20)?" + PRIORITY, re.VERBOSE)
+_MESSAGE_WEIGHT = 100
 
 
 class SyslogRelay(FramedRelay):
     name = "syslog"
     ascii_based = True
-    #: The first side to have sent a message. A collector may greet, or be the one that connects.
-    _sender: Side | None = None
+    #: How far the upstream leads in packets, of which a message with a priority counts for many.
+    _upstream_lead = 0
 
     def receive(self, side: Side, data: bytes, now: float) -> bytes:
         self._note_sender(side, data)
@@ -26,12 +27,13 @@ class SyslogRelay(FramedRelay):
         super().keep(side, data, now)
 
     def _note_sender(self, side: Side, data: bytes) -> None:
-        if self._sender is None and _MESSAGE.match(data):
-            self._sender = side
+        weight = _MESSAGE_WEIGHT if _MESSAGE.match(data) else 1
+        self._upstream_lead += -weight if side is CLIENT else weight
 
     @property
     def log_sender(self) -> Side:
-        return CLIENT if self._sender is None else self._sender
+        """A collector may be the one that connects. Or it may greet, and acknowledge each message."""
+        return UPSTREAM if self._upstream_lead > 1 else CLIENT
 
     def new_framer(self, sender: Side) -> Framer:
         return SyslogFramer()

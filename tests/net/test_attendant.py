@@ -82,11 +82,13 @@ async def test_a_record_that_crosses_the_close_is_still_delivered(monkeypatch):
         await passes(client, upstream, LOG + b"late\n")
 
 
-async def test_so_is_one_from_a_server_that_is_the_sender(monkeypatch):
+@pytest.mark.parametrize("early", [[LOG + b"early\n"], [b"link up\n", b"link down\n"]])
+async def test_so_is_one_from_a_server_that_is_the_sender(monkeypatch, early):
     monkeypatch.setattr(attendant, "LAST_RECORDS", 60)
     async with running(protocol="syslog") as gateway:
         client, upstream = await gateway.link()
-        await passes(upstream, client, LOG + b"early\n")
+        for line in early:
+            await passes(upstream, client, line)
         gateway.proxy.drain(60)
         assert await upstream.rest() == (b"", "close")
         await passes(upstream, client, LOG + b"late\n")

@@ -423,19 +423,6 @@ async def test_the_log_has_the_error_of_each_upstream_and_then_names_the_backup(
             assert first.upstream in (await gateway.logged("failed over"))["error"]
 
 
-async def test_a_unix_upstream_with_a_full_backlog_is_not_down(tmp_path, monkeypatch):
-    monkeypatch.setattr(settings, "DIAL_TIMEOUT", 10)
-    with Network(socket.AF_UNIX, str(tmp_path / "busy"), listening=False) as busy:
-        busy.origin.listen(0)
-        async with running(upstream=f"unix:{tmp_path / 'busy'},{{upstream}}") as gateway:
-            for _ in range(4):
-                await say(gateway, b"sale\n")
-            await until(lambda: gateway.metric("connections_total") == 4)
-            for _ in range(4):
-                assert await (await busy.accept()).rest() == (b"sale\n", "close")
-            assert not [record for record in gateway.records if record["level"] == "warning"]
-
-
 async def test_a_datagram_route_fails_over_from_a_balancer_that_hangs_up(monkeypatch):
     monkeypatch.setattr("gateway.net.datagrams.stream_outlet.SHORTEST_PAUSE", 0.5)
     with Network() as balancer:

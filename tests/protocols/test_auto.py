@@ -35,6 +35,8 @@ OPENINGS = [
     (UPSTREAM, b"Welcome\r\n\xff\xfc\x01", "telnet"),
     (UPSTREAM, b"\xff\xfe\x01\xff\xfb\x03", "telnet"),
     (UPSTREAM, b"Enter your password \xff\xfb\x01", "telnet"),
+    (UPSTREAM, b"PASSWORD =  \xff\xfb\x01", "telnet"),
+    (UPSTREAM, b"Connecting...\xff\xfb\x01", "telnet"),
     (UPSTREAM, b"Router#\xff\xfb\x01", "telnet"),
     (CLIENT, b"52 <191>", "syslog"),
     (CLIENT, b"<192>", "text"),

@@ -345,7 +345,7 @@ TRANSFERS = {
     "a request crosses a block": [b"C", block(1)[:5], b"C", block(1)[5:], ACK, block(2), ACK, EOT, ACK],
     "a key in a block": [b"C", block(1), ACK, block(2)[:50], b" ", block(2)[50:], NAK, block(2), ACK, EOT],
     "an early nak": [b"C", block(1)[:50], NAK, block(1)[50:] + block(1), ACK, EOT, ACK],
-    "the sender cancels": [b"C", block(1) + b"\x18" * 10 + b"\x08" * 10],
+    "a file has the cancel string": [b"G", block(1) + block(2, b"\x18" * 10 + b"\x08" * 10) + EOT, ACK],
     "given up": [b"C", block(1), NAK, b"\x18\x18"],
     "ymodem": [b"C", block(0), ACK + b"C", block(1, mark=b"\x02"), ACK, EOT, ACK + b"C", NO_MORE_FILES, ACK],
     "ymodem-g": [b"G", block(0), b"G", block(1) + block(0, b"\0") + EOT, ACK + b"G", NO_MORE_FILES],

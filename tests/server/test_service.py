@@ -333,12 +333,14 @@ def test_a_reload_that_moves_a_port_to_another_host_says_what_to_do(tmp_path):
         assert f"restart the gateway to move it from 127.0.0.1:{port}" in failure["error"]
 
 
-def test_a_request_to_reload_does_not_end_a_gateway_that_is_starting(tmp_path):
+def test_a_request_to_reload_waits_for_a_gateway_that_is_starting(tmp_path):
     config = tmp_path / "gateway.toml"
     os.mkfifo(config)
     gateway = Gateway("--config", config)
     with config.open("w") as pipe:  # This waits until the gateway reads it.
         gateway.process.send_signal(signal.SIGHUP)
         pipe.write('[[route]]\nlisten = "0"\n')
+        config.unlink()
+        config.write_text('[[route]]\nlisten = "0"\nclient-charset = "gbk"\n')
     with gateway:
-        assert gateway.process.poll() is None
+        assert gateway.logged("reloaded")["routes"] == 1

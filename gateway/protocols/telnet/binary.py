@@ -9,7 +9,7 @@ file cannot imitate those ends. Its CANs are always escaped, and a sender that e
 
 XMODEM and YMODEM. A block is SOH or STX, a number, its complement, and data in which nothing is escaped.
 Telnet may double FF and pad CR, so only its least size is sure. After that it lasts until the receiver
-answers or its sender cancels, and the sender's next byte shows whether another follows.
+answers, and the sender's next byte shows whether another follows.
 
 Kermit. A packet runs from SOH to CR, and both are escaped in its data. Each side's first has its parameters.
 """
@@ -51,8 +51,6 @@ _MOVES = {
         LINE_END: rb"(?P<TEXT> [\n\x8a] | (?=[^\r\x8d\0]) )",
         # YMODEM's last block has no name, and is all NULs. It may get no answer.
         FILE_NAME: rb"(?P<TEXT> (?=\0) ) | (?P<BLOCK> (?=[^\xff]) )",
-        # A block may end in CANs too, but a sender that cancels goes on to rub them out.
-        BLOCK: rb"\x18{5} \x08",
         AFTER_BLOCK: rb"(?P<BLOCK> (?=[\x01\x02]) ) | (?P<TEXT> (?=[^\0]) )",
         PACKET: rb"(?P<AFTER_PACKET> \r )",
         AFTER_PACKET: rb"(?P<PACKET> \x01 ) | (?P<TEXT> (?=[^\r\n\0\x11\x13]) )",

@@ -286,3 +286,22 @@ def test_a_request_that_repeats_the_fields_of_the_last_is_treated_as_if_it_came_
     dialogue = talk(script, route)
     alone = [exchange(request(target, *fields), answer, route) for target in targets]
     assert list(zip(requests_of(dialogue), responses_of(dialogue), strict=True)) == alone
+
+
+@pytest.mark.parametrize("media", ["text/plain", "application/json;charset=UTF-8"])
+@pytest.mark.parametrize("text", ["OK", NOTICE])
+def test_a_request_whose_body_needs_no_change_keeps_the_fields_that_may_be_signed(media, text):
+    body = text.encode()
+    fields = (b"Content-Type: " + media.encode(), b"Content-MD5: abc", b"Content-Length: %d" % len(body))
+    forwarded = exchange(request(b"/", *fields, method=b"PUT") + body)[0]
+    assert (forwarded.body, forwarded.fields["content-type"]) == (body, media)
+    assert forwarded.fields["content-md5"] == "abc"
+
+
+def test_an_empty_answer_to_an_upload_keeps_its_tag():
+    received = exchange(request(b"/", method=b"PUT"), response(b"text/html", b"", b'ETag: "a"'))[1]
+    assert received.fields["etag"] == '"a"'
+
+
+def test_an_object_stores_checksum_goes_with_the_original():
+    assert "x-amz-checksum-crc32" not in fetch(GBK_TEXT, TEXT, b"x-amz-checksum-crc32: AAAAAA==").fields

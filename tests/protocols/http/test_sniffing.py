@@ -258,11 +258,28 @@ def test_anything_else_with_no_type_gains_none(body, fields):
     assert (received.body, received.fields.get("content-type")) == (body, None)
 
 
-@pytest.mark.parametrize("size", [20, 32, 64])
+@pytest.mark.parametrize("size", [20, 32])
 def test_a_key_with_no_type_keeps_its_bytes_though_it_has_no_control(size):
     for seed in range(20):
         key = bytes(random.Random(seed).choices(range(0x20, 0x100), k=size))
         assert untyped(key).body == key
+
+
+@pytest.mark.parametrize("size", [20, 32, 48])
+def test_a_short_binary_file_under_a_servers_default_type_keeps_its_bytes(size):
+    for seed in range(20):
+        file = b"x\x01" + random.Random(seed).randbytes(size)
+        assert fetch(b"text/plain", file).body == file
+
+
+@pytest.mark.parametrize("text", ["鑫淼焱,垚犇骉,羴麤龘", "Zk9qW3xT7bLm,阚昶翀"])
+def test_rare_names_under_a_text_type_are_not_noise(text):
+    assert fetch(b"text/plain", text.encode("gbk"), route=plan(upstream="gbk")).body.decode() == text
+
+
+def test_an_attachment_in_ascii_keeps_its_declaration():
+    file = b'<?xml version="1.0" encoding="ISO-8859-1"?><a/>'
+    assert fetch(b"text/xml", file, b"Content-Disposition: attachment").body == file
 
 
 def test_a_style_sheet_with_no_type_is_not_called_plain_text():

@@ -8,10 +8,10 @@ for piece in content.converted(document):
 
 from collections.abc import Iterator
 
-from ....stream.stage import Stage
+from ....stream.stage import END, Stage, steps
 from ....stream.stream import Stream
 from ...relay import NO_OUTPUT
-from ..link import Link
+from ..link import Link, Steps
 from ..wire.codings import INFLATABLE, inflated
 from ..wire.framing import SLICE, Body, Pieces
 from ..wire.heads import Fields, HttpError
@@ -104,6 +104,15 @@ class Content:
             if self._packed:
                 self._packed.clear()
             yield data
+
+    def converted_whole(self, stage: Stage) -> Steps[bytes]:
+        """Returns the text of a body that `is_whole`. The steps are pauses."""
+        texts = []
+        for text in steps(stage, self.opening, END):
+            texts.append(text)
+            if stage.more:
+                yield NO_OUTPUT
+        return b"".join(texts)
 
     def converted(self, stage: Stage) -> Pieces:
         """Its `slices`, through `stage`."""

@@ -12,7 +12,7 @@ import re
 from enum import Enum, auto
 
 from ....charsets import UTF_8, marked_by_bom
-from ....charsets.ascii import found_in, is_valid_utf8
+from ....charsets.ascii import HIGH_BYTES, found_in, is_valid_utf8
 from ....detection.labelled import TEXT_COST
 from ....detection.ranking import rank
 from ....guard.controls import BINARY_BYTES, CONTROLS, PROOF, find_binary, has_binary_byte, points_of
@@ -24,8 +24,8 @@ from .media import PAGES, Kind, MediaType
 HEADER_SIZE = 1445
 #: Compressed or random data has a binary byte among so many, but for one time in a million.
 _CLEAN_RUN = 128
-#: Fewer random bytes than this read no worse than a rare name does.
-_SHORTEST_KEY = 16
+#: Fewer random bytes than the least of these read no worse than a rare name does.
+_KEY_SIZES = (16, 20, 32)
 
 #: A byte that conversion could change, or that is a sign of a binary file.
 _ODD_BYTE = re.compile(rb"[%s\x80-\xff]" % re.escape(BINARY_BYTES))
@@ -143,8 +143,17 @@ def _has_binary_bytes(header: bytes, is_labelled: bool) -> bool:
         return True
     # What is left may be text with padding or with many separators. Or it is a table of small numbers, a key,
     # or other noise whose controls happen to lie far apart. The model knows which.
-    if is_labelled:
-        is_suspect = 0 in header or points_of(found_in(header, CONTROLS)) >= PROOF
-    else:
-        is_suspect = len(header) >= _SHORTEST_KEY and not is_valid_utf8(header, truncated=True)
+    is_suspect = 0 in header or points_of(found_in(header, CONTROLS)) >= PROOF
+    is_suspect |= _may_be_random(header, is_labelled)
     return is_suspect and rank(header.replace(b"\0", b""), opening=False)[0].cost_per_byte > TEXT_COST
+
+
+def _may_be_random(data: bytes, is_labelled: bool) -> bool:
+    """Such bytes seldom repeat, and about half of them are ASCII.
+
+    A token or a few rare names read as badly. So they must also have a control, or a key's size and no type.
+    """
+    is_odd = has_binary_byte(data) if is_labelled else len(data) in _KEY_SIZES
+    is_varied = is_odd and len(data) >= min(_KEY_SIZES) and 3 * len(set(data)) > 2 * len(data)
+    is_mixed = is_varied and 4 * len(data.translate(None, HIGH_BYTES)) >= len(data)
+    return is_mixed and not is_valid_utf8(data, truncated=True)

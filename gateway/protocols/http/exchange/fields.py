@@ -11,7 +11,11 @@ _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-connection proxy-authenticate proxy-authorization te upgrade "
     b"transfer-encoding content-length".split()
 )
-_DIGESTS = frozenset((b"content-md5", b"digest", b"content-digest", b"repr-digest"))
+# The standard ones, and those of object stores.
+_DIGESTS = frozenset(
+    b"content-md5 digest content-digest repr-digest x-goog-hash x-amz-checksum-crc32 x-amz-checksum-crc32c "
+    b"x-amz-checksum-crc64nvme x-amz-checksum-sha1 x-amz-checksum-sha256".split()
+)
 _OF_THE_ORIGINAL_BYTES = _DIGESTS | {b"content-encoding", b"accept-ranges"}
 # A recipient that merged one of these into the head would read the message in another way (§6.5.1).
 _NOT_TRAILERS = _HOP_BY_HOP | {b"host", b"content-type", b"content-encoding", b"content-range", b"trailer"}

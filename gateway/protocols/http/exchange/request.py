@@ -14,7 +14,7 @@ import re
 from collections import deque
 from math import inf
 
-from ....charsets import UTF_8
+from ....charsets import UTF_8, Charset
 from ....charsets.ascii import is_valid_utf8
 from ....telemetry.stats import Reason
 from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
@@ -176,14 +176,31 @@ def _convert(content: Content, fields: Fields, submission: Submission | None) ->
     yield from _before_the_head(content.read_ahead(MAX_HEAD), link, fields)
     if content.nature(is_final=True) is not TEXT:
         return None
+    return (yield from _convert_text(content, fields, target))
+
+
+def _convert_text(content: Content, fields: Fields, target: Charset) -> Steps[Pieces | None]:
+    media = content.media
+    document = Document(media, content.link, CLIENT, None, target)
+    if target is UTF_8:
+        document.keep_if_utf8(content.opening, None)
+    converter = document.converter(content, TEXT)
+    text = None
+    if content.is_whole:
+        text = yield from content.converted_whole(converter)
+        content.link.check_policies(CLIENT)
+    # A body that needs no change keeps its fields too, since they may be signed.
+    if (
+        text == content.opening
+        and target is UTF_8
+        and (not media.declared or media.declared.charset is UTF_8)
+    ):
+        return None
     # JSON in UTF-8 needs no charset, and a strict server refuses one, as JSON:API says that it must.
     is_bare_json = media.kind is Kind.JSON and media.declared is None and target is UTF_8
     keeps_its_label = is_bare_json and is_valid_utf8(content.opening, truncated=True)
     rules.relabel(fields, None if keeps_its_label else media.naming(target))
-    document = Document(media, link, CLIENT, None, target)
-    if target is UTF_8:
-        document.keep_if_utf8(content.opening, None)
-    return content.converted(document.converter(content, TEXT))
+    return content.converted(converter) if text is None else iter((text,))
 
 
 def _before_the_head(reading: Pieces, link: Link, fields: Fields) -> Pieces:

@@ -8,8 +8,8 @@ The length of a converted body is known only at its end. So if all of the body h
 waits for its conversion and states its length. Otherwise the body goes in chunks.
 """
 
-from ....stream.stage import END, Stage, steps
-from ...relay import CLIENT, NO_OUTPUT, UPSTREAM
+from ....stream.stage import Stage
+from ...relay import CLIENT, UPSTREAM
 from ..link import Exchange, Link, Steps
 from ..state import AWAITED, SENDING, SENT, SWITCHED
 from ..wire.framing import Pieces, at_hand, framed
@@ -74,12 +74,7 @@ def _converted(response: Response, converter: Stage) -> Steps[Pieces]:
         if response.fault and not is_cut_stream:
             raise response.fault
         return response.converted(converter)
-    texts = []
-    for text in steps(converter, response.opening, END):
-        texts.append(text)
-        if converter.more:
-            yield NO_OUTPUT
-    text = b"".join(texts)
+    text = yield from response.converted_whole(converter)
     # Only chunks can carry trailers, or show that a policy of `close` has stopped the text.
     trailers = response.body.trailers if response.exchange.head.is_http11 else None
     if not (trailers and rules.outlast_conversion(trailers)) and not response.link.stats[UPSTREAM].stopped:

@@ -12,7 +12,7 @@ The head goes before the body, so the decision falls on the body's opening.
 """
 
 from ....charsets import UTF_8, Charset
-from ....charsets.ascii import is_valid_utf8
+from ....charsets.ascii import ESCAPE, is_valid_utf8
 from ....stream.hold import MAX_WAIT
 from ....stream.stage import Stage
 from ...relay import UPSTREAM
@@ -39,8 +39,10 @@ def choose_converter(response: Response, target: Charset) -> Steps[Stage | None]
     fields = response.fields
     asked = response.exchange.head
     nature = response.nature(is_final=True) if response.is_whole else (yield from _sniff(response))
-    is_empty_and_untyped = not (response.media.is_text or response.opening or response.fault)
-    if nature is BINARY or is_empty_and_untyped:
+    # The tag in an empty answer to an upload is that of what was stored, and may be sent back in a body.
+    is_receipt = response.is_whole and asked.method != b"GET"
+    is_empty = not (response.opening or response.fault)
+    if nature is BINARY or (is_empty and (is_receipt or not response.media.is_text)):
         return None
 
     code = browsers.code_asked_for(asked, response.media)
@@ -159,6 +161,8 @@ def _keep_as_a_file(response: Response, document: Document) -> Steps[bool]:
     may_be_edited = is_download or response.opening.lstrip().startswith(b"@")
     if needs_bom or (may_be_edited and declarations_of(media.kind, response.opening)):
         charset = yield from _survey(response, document)
+    if response.is_whole and seems_plain(response.opening) and ESCAPE not in response.opening:
+        charset = UTF_8
     is_utf8 = document.keep_if_utf8(response.opening, charset)
     is_plain_ascii = charset is None and response.is_whole
     if not needs_bom or is_utf8 or is_plain_ascii:
