@@ -95,6 +95,15 @@ _HL7 = Cue(
     rb"\x0b (?:\xef\xbb\xbf)? [\r\n]{0,8} (?: MSH | FHS | BHS | (?P<begun> (?:MS?|[FB]H?|\xef\xbb?)? \Z ) )",
     re.VERBOSE,
 )
+#: UTF-16 between marks of one byte. With NUL first and no BOM, the marks may be in UTF-16 too.
+_WIDE_HL7 = Cue(
+    0x0B,
+    rb"""
+    \x0b (?: %(bom)s M\0S\0H | (?P<begun> (?: %(bom)s (?:M(?:\0(?:S\0?)?)?)? | \xff | \xfe\xff? ) \Z ) )
+    """
+    % {b"bom": rb"(?: \xff\xfe | \xfe\xff\0 )?"},
+    re.VERBOSE,
+)
 _ASTM = Cue(
     0x05,
     rb"""
@@ -150,8 +159,9 @@ class Starts:
             match = (_TELNET_CLIENT if window.is_client else _TELNET_SERVER).search(data, index)
             if match and window.start + match.start() < TELNET_WITHIN:
                 starts.append((match.start(), match.lastgroup is None, "telnet"))
-        if "hl7" in self._protocols and (match := _HL7.search(data, index)):
-            starts.append((match.start(), match.lastgroup is None, "hl7"))
+        for cue in (_HL7,) if window.charset else (_HL7, _WIDE_HL7):
+            if "hl7" in self._protocols and (match := cue.search(data, index)):
+                starts.append((match.start(), match.lastgroup is None, "hl7"))
         if "astm" in self._protocols and is_acknowledged and (match := _find_astm(data, max(index - 1, 0))):
             starts.append((match.start() + 1, match["begun"] is None, "astm"))
         if not starts:

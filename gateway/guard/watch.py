@@ -69,5 +69,5 @@ class Watch:
             return
         if is_harmed:
             seen += ", as it showed only after some of it was converted"
-        advice = f"{remedy}, or {_PASS_ADVICE}" if remedy else _PASS_ADVICE
-        stats.stop(Reason.PROTOCOL, f"not plain text: {seen}; {advice}")
+        advice = ", or ".join(filter(None, (remedy, "" if self.passes else _PASS_ADVICE)))
+        stats.stop(Reason.PROTOCOL, f"not plain text: {seen}; {advice}".removesuffix("; "))

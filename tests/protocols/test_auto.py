@@ -200,3 +200,12 @@ def test_hl7_is_recognised_with_a_bom_inside_its_block(sizes):
 def test_the_russian_word_that_looks_like_iac_does_not_wait(text):
     dialogue = Dialogue(AutoRelay, plan("cp1251")).play([(CLIENT, text.encode("cp1251"))])
     assert dialogue.got(UPSTREAM).decode() == text
+
+
+@pytest.mark.parametrize(
+    ("bom", "codec"), [("", "utf-16-le"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")]
+)
+def test_hl7_in_utf16_between_marks_of_one_byte_is_recognised(bom, codec):
+    message = "MSH|^~\\&|||||||ADT^A01|1|P|2.5||||||UNICODE UTF-16\rPID|1||7||山田^太郎\r"
+    dialogue = replay(AutoRelay, plan(), [(CLIENT, b"\x0b%s\x1c\r" % (bom + message).encode(codec) * 2)])
+    assert dialogue.got(UPSTREAM).decode() == f"\x0b{message.replace('UTF-16', 'UTF-8')}\x1c\r" * 2
