@@ -84,22 +84,31 @@ _AT_A_RECORD = rb"""
       | (?P<begun> (?: [\xfb-\xfe] | (?<!.\xff) \xfe %(option)s \xff? )? \Z ) )
 """ % {b"option": _KNOWN_OPTION}
 _AT_A_PROMPT = rb"""
-    (?: (?<=[\x20\#$).:>?\]]\xff) | (?<=%(prompt)s\xff) )
+    (?: (?<=[:>?\]]\xff) | (?<=[:>?\]]\x20\xff) | (?<=%(prompt)s\xff) | (?<=%(prompt)s\x20\xff) | %(more)s )
     (?: [\xfb-\xfe] [\x01\x03\x18\x19\x1f] | (?P<begun_at_prompt> [\xfb-\xfe]? \Z ) )
-""" % {b"prompt": _PROMPT_END}
-#: A server may negotiate only when it asks for a password. From a client, FF after a space is the word я.
-_TELNET_CLIENT = Cue(0xFF, rb"\xff %s" % _AT_A_RECORD, re.VERBOSE | re.DOTALL)
-_TELNET_SERVER = Cue(0xFF, rb"\xff (?: %s | %s )" % (_AT_A_RECORD, _AT_A_PROMPT), re.VERBOSE | re.DOTALL)
+"""
+
+
+def _telnet(more_prompts: bytes) -> Cue:
+    """A side may negotiate only when it asks for a password."""
+    at_a_prompt = _AT_A_PROMPT % {b"prompt": _PROMPT_END, b"more": more_prompts}
+    return Cue(0xFF, rb"\xff (?: %s | %s )" % (_AT_A_RECORD, at_a_prompt), re.VERBOSE | re.DOTALL)
+
+
+#: From a client, FF after just any space is the word я, which must not wait as it is typed.
+_TELNET_CLIENT = _telnet(rb"(?!)")
+_TELNET_SERVER = _telnet(rb"(?<=[\x20\#$).]\xff)")
 _HL7 = Cue(
     0x0B,
     rb"\x0b (?:\xef\xbb\xbf)? [\r\n]{0,8} (?: MSH | FHS | BHS | (?P<begun> (?:MS?|[FB]H?|\xef\xbb?)? \Z ) )",
     re.VERBOSE,
 )
-#: UTF-16 between marks of one byte. With NUL first and no BOM, the marks may be in UTF-16 too.
+#: UTF-16 between marks of one byte. A NUL beside the mark may be its other half.
 _WIDE_HL7 = Cue(
     0x0B,
     rb"""
-    \x0b (?: %(bom)s M\0S\0H | (?P<begun> (?: %(bom)s (?:M(?:\0(?:S\0?)?)?)? | \xff | \xfe\xff? ) \Z ) )
+    \x0b (?<!\0\x0b)
+    (?: %(bom)s M\0S\0H | (?P<begun> (?: %(bom)s (?:M(?:\0(?:S\0?)?)?)? | \xff | \xfe\xff? ) \Z ) )
     """
     % {b"bom": rb"(?: \xff\xfe | \xfe\xff\0 )?"},
     re.VERBOSE,

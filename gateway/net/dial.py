@@ -19,7 +19,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address
-from math import inf
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
@@ -44,8 +43,6 @@ Resolver = Callable[[Address], Awaitable[list[Target]]]
 MAX_LOOKUPS = 256
 #: A server's verdict on our certificate is awaited for as long as the handshake took, and this much more.
 TIME_TO_VERIFY = 0.05
-#: For so long after a server has let us in, it is not waited for again. A backlog would drain slowly.
-ADMISSION_LASTS = 1.0
 
 
 class DialError(Exception):
@@ -70,7 +67,6 @@ class Dialler:
         self.address = address
         self._context = context
         self._has_certificate = route.upstream_cert is not None
-        self._admitted_at = -inf
         self._timeout = route.dial_timeout / len(route.upstream or [address])
         host = urlsplit(f"//{route.upstream_host or ''}").hostname or address.host
         self._server_name = host.removesuffix(".")  # RFC 6066 §3
@@ -127,14 +123,10 @@ class Dialler:
             session = Session(self._context, self._server_name)
             began = monotonic()
             await session.shake_hands(sock)
-            now = monotonic()
             # The lack of a certificate can be rejected too, and a one-way sender would never hear of that.
-            may_be_rejected = session.engine.version() == "TLSv1.3" and (
-                self._has_certificate or is_one_way()
-            )
-            if may_be_rejected and now > self._admitted_at + ADMISSION_LASTS:
+            if session.engine.version() == "TLSv1.3" and (self._has_certificate or is_one_way()):
+                now = monotonic()
                 await session.await_acceptance(sock, min(now - began + TIME_TO_VERIFY, (deadline - now) / 2))
-                self._admitted_at = monotonic()
             return sock, session
         except BaseException:
             sock.close()

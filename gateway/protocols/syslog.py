@@ -9,13 +9,13 @@ from .framed import Followed, FramedRelay
 from .relay import CLIENT, UPSTREAM, Side
 
 _MESSAGE = re.compile(rb"\s* (?:[0-9]+\x20)?" + PRIORITY, re.VERBOSE)
-_MESSAGE_WEIGHT = 100
+_LONGEST_GREETING = 512
 
 
 class SyslogRelay(FramedRelay):
     name = "syslog"
     ascii_based = True
-    #: How far the upstream leads in packets, of which a message with a priority counts for many.
+    #: How far the upstream leads in packets that open with a message.
     _upstream_lead = 0
 
     def receive(self, side: Side, data: bytes, now: float) -> bytes:
@@ -27,13 +27,14 @@ class SyslogRelay(FramedRelay):
         super().keep(side, data, now)
 
     def _note_sender(self, side: Side, data: bytes) -> None:
-        weight = _MESSAGE_WEIGHT if _MESSAGE.match(data) else 1
-        self._upstream_lead += -weight if side is CLIENT else weight
+        if _MESSAGE.match(data):
+            self._upstream_lead += -1 if side is CLIENT else 1
 
     @property
     def log_sender(self) -> Side:
         """A collector may be the one that connects. Or it may greet, and acknowledge each message."""
-        return UPSTREAM if self._upstream_lead > 1 else CLIENT
+        talks_alone = not self.stats[CLIENT].received and self.stats[UPSTREAM].received > _LONGEST_GREETING
+        return UPSTREAM if self._upstream_lead > 0 or talks_alone else CLIENT
 
     def new_framer(self, sender: Side) -> Framer:
         return SyslogFramer()

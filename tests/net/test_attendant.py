@@ -82,13 +82,12 @@ async def test_a_record_that_crosses_the_close_is_still_delivered(monkeypatch):
         await passes(client, upstream, LOG + b"late\n")
 
 
-@pytest.mark.parametrize("early", [[LOG + b"early\n"], [b"link up\n", b"link down\n"]])
+@pytest.mark.parametrize("early", [LOG + b"early\n", b"link up\n" * 100])
 async def test_so_is_one_from_a_server_that_is_the_sender(monkeypatch, early):
     monkeypatch.setattr(attendant, "LAST_RECORDS", 60)
     async with running(protocol="syslog") as gateway:
         client, upstream = await gateway.link()
-        for line in early:
-            await passes(upstream, client, line)
+        await passes(upstream, client, early)
         gateway.proxy.drain(60)
         assert await upstream.rest() == (b"", "close")
         await passes(upstream, client, LOG + b"late\n")
@@ -101,6 +100,8 @@ async def test_a_talkative_collector_is_not_taken_for_the_sender(monkeypatch, ea
         client, upstream = await gateway.link()
         await passes(upstream, client, b"220 the collector is ready" + b"." * 80 + b"\n")
         await passes(client, upstream, early)
+        for _ in range(120 if early else 1):
+            await passes(upstream, client, b"ok\n")
         gateway.proxy.drain(60)
         assert await client.rest() == (b"", "close")
         await passes(client, upstream, LOG + b"late\n")

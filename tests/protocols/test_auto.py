@@ -37,6 +37,8 @@ OPENINGS = [
     (UPSTREAM, b"Enter your password \xff\xfb\x01", "telnet"),
     (UPSTREAM, b"PASSWORD =  \xff\xfb\x01", "telnet"),
     (UPSTREAM, b"Connecting...\xff\xfb\x01", "telnet"),
+    (CLIENT, b"Password: \xff\xfb\x01", "telnet"),
+    (CLIENT, "\x0b\ufeffMSH|".encode("utf-16-be"), "text"),
     (UPSTREAM, b"Router#\xff\xfb\x01", "telnet"),
     (CLIENT, b"52 <191>", "syslog"),
     (CLIENT, b"<192>", "text"),

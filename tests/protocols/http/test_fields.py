@@ -293,7 +293,7 @@ def test_a_request_that_repeats_the_fields_of_the_last_is_treated_as_if_it_came_
 def test_a_request_whose_body_needs_no_change_keeps_the_fields_that_may_be_signed(media, text):
     body = text.encode()
     fields = (b"Content-Type: " + media.encode(), b"Content-MD5: abc", b"Content-Length: %d" % len(body))
-    forwarded = exchange(request(b"/", *fields, method=b"PUT") + body)[0]
+    forwarded = exchange(request(b"/", *fields, method=b"PUT") + body, route=plan())[0]
     assert (forwarded.body, forwarded.fields["content-type"]) == (body, media)
     assert forwarded.fields["content-md5"] == "abc"
 
@@ -305,3 +305,16 @@ def test_an_empty_answer_to_an_upload_keeps_its_tag():
 
 def test_an_object_stores_checksum_goes_with_the_original():
     assert "x-amz-checksum-crc32" not in fetch(GBK_TEXT, TEXT, b"x-amz-checksum-crc32: AAAAAA==").fields
+
+
+def test_an_unsigned_request_in_chunks_gains_a_length_and_a_label_though_it_is_ascii():
+    asked = request(b"/", b"Content-Type: text/plain", b"Transfer-Encoding: chunked", method=b"POST")
+    forwarded = exchange(asked + b"2\r\nOK\r\n0\r\n\r\n", route=plan())[0]
+    assert forwarded.framing == {"content-length": "2"}
+    assert forwarded.fields["content-type"] == "text/plain; charset=utf-8"
+
+
+def test_a_request_that_changes_loses_its_digest():
+    fields = (b"Content-Type: text/plain", b"Content-MD5: abc", b"Content-Length: %d" % len(TEXT))
+    forwarded = exchange(request(b"/", *fields, method=b"PUT") + TEXT, route=plan())[0]
+    assert (forwarded.body.decode(), forwarded.fields.get("content-md5")) == (NOTICE, None)

@@ -25,7 +25,7 @@ HEADER_SIZE = 1445
 #: Compressed or random data has a binary byte among so many, but for one time in a million.
 _CLEAN_RUN = 128
 #: Fewer random bytes than the least of these read no worse than a rare name does.
-_KEY_SIZES = (16, 20, 32)
+_KEY_SIZES = (16, 20, 24, 32)
 
 #: A byte that conversion could change, or that is a sign of a binary file.
 _ODD_BYTE = re.compile(rb"[%s\x80-\xff]" % re.escape(BINARY_BYTES))

@@ -186,16 +186,13 @@ def _convert_text(content: Content, fields: Fields, target: Charset) -> Steps[Pi
         document.keep_if_utf8(content.opening, None)
     converter = document.converter(content, TEXT)
     text = None
-    if content.is_whole:
+    is_label_true = target is UTF_8 and (media.declared is None or media.declared.charset is UTF_8)
+    # If such a body needs no change, its fields must not change either.
+    if content.is_whole and is_label_true and rules.may_be_signed(fields):
         text = yield from content.converted_whole(converter)
         content.link.check_policies(CLIENT)
-    # A body that needs no change keeps its fields too, since they may be signed.
-    if (
-        text == content.opening
-        and target is UTF_8
-        and (not media.declared or media.declared.charset is UTF_8)
-    ):
-        return None
+        if text == content.opening:
+            return None
     # JSON in UTF-8 needs no charset, and a strict server refuses one, as JSON:API says that it must.
     is_bare_json = media.kind is Kind.JSON and media.declared is None and target is UTF_8
     keeps_its_label = is_bare_json and is_valid_utf8(content.opening, truncated=True)
