@@ -4,6 +4,7 @@ import gzip
 import io
 import random
 import tarfile
+import zlib
 
 import pytest
 from hypothesis import example, given
@@ -270,6 +271,11 @@ def test_a_short_binary_file_under_a_servers_default_type_keeps_its_bytes(size):
     for seed in range(20):
         file = b"x\x01" + random.Random(seed).randbytes(size)
         assert fetch(b"text/plain", file).body == file
+
+
+def test_so_does_a_text_that_zlib_has_only_stored():
+    file = zlib.compress("Смена закрыта, касса пуста\n".encode("cp1251"), level=0)
+    assert fetch(b"text/plain", file).body == file
 
 
 @pytest.mark.parametrize("text", ["鑫淼焱,垚犇骉,羴麤龘", "Zk9qW3xT7bLm,阚昶翀"])
