@@ -185,6 +185,12 @@ def signals_named(*names: str) -> list[signal.Signals]:
     return [getattr(signal, name) for name in names if hasattr(signal, name)]
 
 
+def defer_signal(name: str) -> None:
+    """Keep it pending until `on_signals` gives it a handler."""
+    for number in signals_named(name):
+        signal.pthread_sigmask(signal.SIG_BLOCK, {number})
+
+
 def on_signals(loop: "AbstractEventLoop", callback: Callable[[], None], *names: str) -> None:
     for number in signals_named(*names):
         try:
