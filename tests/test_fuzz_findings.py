@@ -207,3 +207,7 @@ def test_a_print_command_does_not_excuse_binary_data_before_it(command):
 
 def test_binary_data_that_opens_like_utf16_is_refused_at_the_same_byte_at_any_split():
     TARGETS["guard"].check(b"\x06\x2a\n\xc2\xff\xfe \x00>\x04 \x002\x04\x0b\x00\x00\x00")
+
+
+def test_astm_after_the_start_of_xml_has_delimiters_of_its_own():
+    TARGETS["guard"].check(b"\x02\x06<?\x05<~>\x06<~>\x021P|1|\x96{\x93\xfa\x82\x17E1\r\n")

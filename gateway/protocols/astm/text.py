@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 
 from ...charsets import UTF_8, Charset, Faults
+from ...charsets.translit import MARKUP
 from ...framing.converter import PIECE, Converter
 from ...framing.framer import Record
 from ...framing.text import RecordReader, RecordWriter
@@ -32,7 +33,6 @@ _OPEN_END = rb"(?:%(e)sX[0-9A-Fa-f]++%(e)s)*(?:%(e)s(?:X[0-9A-Fa-f]*+)?)?\Z"
 
 def convert_text(frame: Frame, converter: Converter) -> Iterator[bytes]:
     """All but its bytes in hex."""
-    _protect_delimiters(converter.stats, frame.text)
     if frame.is_last:
         yield from converter.convert(Record(frame.text), END)
         return
@@ -49,11 +49,12 @@ def convert_text(frame: Frame, converter: Converter) -> Iterator[bytes]:
         yield from converter.convert(Record(b""), PAUSE)
 
 
-def _protect_delimiters(faults: Faults, text: bytes) -> None:
+def protect_delimiters(faults: Faults, text: bytes) -> None:
     """Keep what stands in for a fault from breaking a record. A header's delimiters hold until the next."""
     if header := _HEADER.search(text):
         faults.delimiters = header["delimiters"].decode()
-    faults.delimiters = faults.delimiters or _USUAL_DELIMITERS
+    elif faults.delimiters in ("", MARKUP):  # XML may have come before it.
+        faults.delimiters = _USUAL_DELIMITERS
     faults.backslash = "?" if "\\" in faults.delimiters else "\\"
 
 

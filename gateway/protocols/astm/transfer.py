@@ -17,7 +17,7 @@ from ...charsets import UTF_8
 from ...framing.framer import cut
 from ...framing.text import Plain, RecordReader, RecordWriter
 from .frames import NUMBERS, Control, Frame, compose
-from .text import convert_text, relabelled, respelt, split_open_end
+from .text import convert_text, protect_delimiters, relabelled, respelt, split_open_end
 
 #: How often a frame is sent before its sender gives up.
 MAX_TRIES = 6
@@ -145,10 +145,11 @@ class Transfer:
             return frame.text
         if isinstance(converter, RecordWriter):
             frame = frame._replace(text=relabelled(frame.text, converter.target()))
+        protect_delimiters(converter.stats, frame.text)
+        escape = converter.stats.delimiters[-1].encode()
         text = self._open_end + (yield from _joined(convert_text(frame, converter)))
         if isinstance(converter, RecordReader):
             text = relabelled(text, UTF_8)
-        escape = converter.stats.delimiters[-1].encode()
         text, self._open_end = (text, b"") if frame.is_last else split_open_end(text, escape)
         return (yield from _joined(respelt(text, escape, converter))) if escape + b"X" in text else text
 
