@@ -10,7 +10,7 @@ from .window import count_unchanged
 #: Each number that is no length adds one to the doubt of its sender's, and a true one takes so many.
 _FOR_TRUE, _MAX_DOUBT = 2, 8
 #: These may frame or pad a text, and make it no suspect.
-_AROUND_TEXT = b"\0\x01\x02\x03\x04\r\n"
+_AROUND_TEXT = b"\0\x02\x03\r\n"
 _PRICED = 256
 #: A sender is trusted once so many suspects in a row have been text, since pricing takes long.
 _ENOUGH_TEXTS = 8

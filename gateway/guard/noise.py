@@ -33,6 +33,8 @@ _EXCESS, _COUNTED_BYTES = 8.0, 5
 #: What stands between controls. Among numbers, hardly one of these in five is a word outside ASCII.
 _FIELD = lazy(b"[^%s]+" % CONTROLS)
 _LETTERS_OF_A_WORD, _FIELDS_FOR_A_WORD = 4, 5
+#: Nor is it so many ASCII letters and digits, as a card's number is.
+_SIZE_OF_A_TOKEN = 6
 #: Without their NULs, numbers cost more than this for each byte. Rare names cost 7.
 _NUMBERS_COST = 7.5
 #: A place inside a word where ASCII meets another byte. Quotes and commas are ordinary there.
@@ -66,11 +68,12 @@ def is_random(data: bytes, named: Charset | None = None) -> bool:
         return False
     fields = _FIELD.findall(data)
     words = sum(len(set(field)) >= _LETTERS_OF_A_WORD and min(field) >= 0x80 for field in fields)
-    may_be_numbers = 0 in data and len(fields) > max(2, _FIELDS_FOR_A_WORD * words)
+    tokens = sum(len(field) >= _SIZE_OF_A_TOKEN and field.isalnum() for field in fields)
+    may_be_numbers = 0 in data and len(fields) > max(2, _FIELDS_FOR_A_WORD * (words + tokens))
     if may_be_numbers and _cost_per_byte(data.replace(b"\0", b""), named) > _NUMBERS_COST:
         return True
     # A rare name, or a word of a language that the model lacks, reads as badly. But it is all of one piece.
-    if len(_SEAM.findall(data)) <= _SEAMS_OF_TEXT:
+    if words and len(_SEAM.findall(data)) <= _SEAMS_OF_TEXT:
         return False
     counted = min(len(data.translate(None, ASCII_BYTES)), _COUNTED_BYTES)
     return (_cost_per_byte(b" ".join(fields), named) - _RANDOM_BYTE) * counted > _EXCESS

@@ -142,6 +142,8 @@ def test_hl7_is_read_by_its_label_and_relabelled(shape):
 SHORT_BINARY = {
     "NTP": b"\x23" + bytes(39) + bytes.fromhex("ec9a41f3b7d2c58e"),
     "RTP": bytes.fromhex("80086fb1000006b83796cb71 9297e8e997eae5fa4e6772535a60"),
+    "version 1 of a layout": bytes.fromhex("01 6ba2d790 94e7 416e8bd0"),
+    "Protocol Buffers": bytes.fromhex("08b213 15e6bdbb41"),
     "encrypted": bytes.fromhex("40b4a4f95542dd391958ae295ecb4ec09a38c4726f8d4994"),
 }
 
@@ -166,3 +168,10 @@ def test_fields_between_controls_are_text(separator, named):
 def test_a_word_that_the_model_finds_strange_is_text(word, label):
     text = f"17\x1f{word}\x1f1"
     assert converted(text.encode(label), client_charset=(lookup(label),)).decode() == text
+
+
+@pytest.mark.parametrize(("name", "label"), [("ｽｽﾞｷ", "cp932"), ("ｻﾄｳ", "cp932"), ("Ким", "cp1251")])
+@pytest.mark.parametrize("card", ["F66AF3F6", "7F822A9E", "0C4D91BB"])
+def test_a_short_name_beside_a_cards_number_is_text(card, name, label):
+    text = f"{card}\0{name}\0OK\0"
+    assert converted(text.encode(label), client_charset=(lookup(label),)).decode().startswith(text[:-1])
