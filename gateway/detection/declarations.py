@@ -30,10 +30,12 @@ HL7_NAMES = {
     "ISO-2022-JP": b"~ISO IR87",
     "ISO-2022-JP-1": b"~ISO IR87~ISO IR159",
 }
+#: A template has code or a variable in the label's place, such as `<?= $charset ?>` or `{{ charset }}`.
+PLACEHOLDER = lazy(rb"[<{\[$%#@]")
 
 
 class Declaration:
-    """A label that is one word. Nothing else can stand in its place, so even an unknown one is rewritten."""
+    """A label that is one word. Even an unknown one is rewritten, but a template's placeholder stays."""
 
     #: How far before the label its lead may start.
     longest_lead = 1 << 12
@@ -72,7 +74,7 @@ class Declaration:
     def write(self, text: bytes, charset: Charset) -> bytes:
         """A label that names `charset` already keeps its spelling."""
         named = lookup(self._usual_name(text).decode("latin-1"))
-        if named and named.name == charset.name:
+        if (named and named.name == charset.name) or PLACEHOLDER.search(text):
             return text
         name = charset.name.encode()
         return next((own for own, usual in self._names if usual == name), name)
@@ -129,14 +131,13 @@ class _OfxHeader(Declaration):
 
 
 class _Msh18(_Unread):
-    """An element of HL7 in XML. A template's placeholder, such as `${charset}`, stays."""
+    """An element of HL7 in XML. An empty one stays so."""
 
     longest_lead = 64
-    _NAME = lazy(rb"\s*+\w[-\w\s/~]*+")
 
     def write(self, text: bytes, charset: Charset) -> bytes:
         names = HL7_NAMES.get(charset.name, b"").strip(b"~").split(b"~")
-        return names[0] if self._NAME.fullmatch(text) else text
+        return text if text.isspace() or PLACEHOLDER.search(text) else names[0]
 
 
 class _VcardParameters(Declaration):

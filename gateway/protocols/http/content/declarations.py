@@ -9,7 +9,15 @@ import re
 from collections.abc import Sequence
 
 from ....charsets import Charset, is_web_label
-from ....detection.declarations import CSS, IN_PLAIN_TEXT, MAY_LABEL_ITSELF, MSH_18, XML, Declaration
+from ....detection.declarations import (
+    CSS,
+    IN_PLAIN_TEXT,
+    MAY_LABEL_ITSELF,
+    MSH_18,
+    PLACEHOLDER,
+    XML,
+    Declaration,
+)
 from ....detection.prior import Label
 from ....detection.relabeller import declared_label
 from .attributes import ALL_ATTRIBUTES, SPACE, Attributes, Span, splice
@@ -112,4 +120,4 @@ def relabelled_meta(attributes: bytes, charset: Charset) -> tuple[bytes, Label |
     old, new = attributes[start:end], label_of(charset)
     label = in_html(b"<meta%s>" % attributes) if Label.parse(old) else None
     # A label that names the charset already keeps its spelling.
-    return splice(attributes, span, old if old.lower() == new else new), label
+    return splice(attributes, span, old if old.lower() == new or PLACEHOLDER.search(old) else new), label
