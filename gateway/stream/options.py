@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ..charsets import Charset, Unicode
 from ..detection.prior import Label, Prior, Scope, Trust
+from .stage import MAX_HELD
 
 if TYPE_CHECKING:
     from ..detection.history import SenderHistory
@@ -32,6 +33,8 @@ class DecodeOptions:
     label: Label | None = None
     #: The file is HTML with a label, which no XML declaration displaces, as one before a pasted SVG would.
     is_labelled_page: bool = False
+    #: The most that is held for want of evidence.
+    window: int = MAX_HELD
 
     @property
     def fixed_charset(self) -> Charset | None:

@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import gateway
 from gateway.cli import reading
 from gateway.cli.conversion import Conversion, Plan
 from gateway.config import values
@@ -438,3 +439,25 @@ def test_a_file_named_xml_is_no_page_for_its_first_tag(convert):
 def test_every_xml_document_of_a_file_says_what_it_is_in(convert, flag):
     done = convert(f"{flag} --to latin1", '<?xml version="1.0"?><a>Müller</a>\n'.encode() * 3)
     assert [ElementTree.fromstring(line).text for line in done.output.splitlines()] == ["Müller"] * 3
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '<html><meta http-equiv=Content-Type content="text/html; charset=<?php echo $cs ?>">é',
+        '<html><meta charset="{{ charset }}">é',
+        '<html><meta charset="##CODEPAGE##">é',
+        '<?xml version="1.0" encoding="<%= @charset %>"?><a>é</a>',
+        '<?xml version="1.0" encoding="${encoding}"?><a>é</a>',
+    ],
+)
+def test_a_templates_placeholder_is_no_label(convert, template):
+    assert convert("--charset cp1252", template.encode("cp1252")) == (0, template.encode(), "")
+
+
+def test_a_file_waits_for_evidence_far_after_its_first_doubtful_byte(convert, tmp_path):
+    text = "№;sku\n" + "17;A-1000-000-000-000-000\n" * 4000 + "Итого по складу за прошлый месяц\n"
+    data = text.encode("cp1251")
+    (tmp_path / "stock.csv").write_bytes(data)
+    with gateway.open(tmp_path / "stock.csv") as file:
+        assert convert("", data)[1].decode() == gateway.decode(data) == file.read() == text

@@ -8,14 +8,13 @@ for piece in content.converted(document):
 
 from collections.abc import Iterator
 
-from ....stream.stage import END, Stage, steps
+from ....stream.stage import DOCUMENT_WINDOW, END, Stage, steps
 from ....stream.stream import Stream
 from ...relay import NO_OUTPUT
 from ..link import Link, Steps
 from ..wire.codings import INFLATABLE, inflated
 from ..wire.framing import SLICE, Body, Pieces
 from ..wire.heads import Fields, HttpError
-from .decoding import WINDOW
 from .media import MediaType
 from .sniffing import Nature, nature_of, shows_binary
 
@@ -83,7 +82,9 @@ class Content:
     def has_read(self, size: int) -> bool:
         """Whether the opening has over `size` bytes, or all that it will ever have."""
         # An installer is a script, with a licence and then an archive after it.
-        return self.is_final or len(self.opening) > (WINDOW if self.opening.startswith(b"#!") else size)
+        return self.is_final or len(self.opening) > (
+            DOCUMENT_WINDOW if self.opening.startswith(b"#!") else size
+        )
 
     def nature(self, is_final: bool) -> Nature:
         return nature_of(self.opening, self.media, is_final, self.is_download)

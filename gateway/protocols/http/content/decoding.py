@@ -25,16 +25,13 @@ from ....stream.detecting import Detecting
 from ....stream.labels import Relabelling
 from ....stream.options import DecodeOptions
 from ....stream.readers import with_repair
-from ....stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, steps
+from ....stream.stage import ABORT, DOCUMENT_WINDOW, END, NO_HURRY, Stage, Urgency, steps
 from ....telemetry.stats import Stats
 from ...relay import NO_OUTPUT, UPSTREAM, Side
 from ...sites import Site
 from ..link import Link
 from .declarations import PRESCAN, declarations_of, own_label
 from .media import CODE, PAGES, Kind, MediaType
-
-#: The most of a body that is held for want of evidence.
-WINDOW = 256 << 10
 
 _NEEDS_A_LABEL = re.compile(rb"[\x1b\x80-\xff]")
 _FORM = re.compile(rb"<[Ff][Oo][Rr][Mm]")
@@ -127,7 +124,7 @@ class BodyDecoder(Stage):
         stats = Stats()
         found = None
         if not opening.isascii() or b"\x1b" in opening or b"\0" in opening:
-            decoder = Detecting(self._decoding, stats, prior, WINDOW)
+            decoder = Detecting(self._decoding, stats, prior, DOCUMENT_WINDOW)
             for text in steps(decoder, opening, END if is_whole else ABORT):
                 if found in (None, UTF_8) and not text.isascii():
                     found = stats.charset
@@ -195,7 +192,7 @@ class BodyDecoder(Stage):
         return self._read_with(self._decoding.prior(self._history, label))
 
     def _read_with(self, prior: Prior) -> Stage:
-        stage = self._detecting = Detecting(self._decoding, self._stats, prior, WINDOW)
+        stage = self._detecting = Detecting(self._decoding, self._stats, prior, DOCUMENT_WINDOW)
         return with_repair(stage, self._decoding, self._stats) if self._target is UTF_8 else stage
 
     def _starts_in_utf8(self, data: bytes) -> bool:

@@ -14,10 +14,9 @@ The head goes before the body, so the decision falls on the body's opening.
 from ....charsets import UTF_8, Charset
 from ....charsets.ascii import ESCAPE, is_valid_utf8
 from ....stream.hold import MAX_WAIT
-from ....stream.stage import Stage
+from ....stream.stage import DOCUMENT_WINDOW, Stage
 from ...relay import UPSTREAM
 from ..content.declarations import declarations_of
-from ..content.decoding import WINDOW
 from ..content.document import Document
 from ..content.hebrew import VISUAL_CHARSET
 from ..content.media import CODE, PAGES, Kind, MediaType
@@ -128,8 +127,8 @@ def _survey(response: Response, document: Document) -> Steps[Charset | None]:
 
     Nobody reads a script or a download before its end, so the wait costs nothing.
     """
-    yield from response.read_ahead(WINDOW, until=response.link.now + MAX_WAIT)
-    return (yield from document.foresee(response.opening[:WINDOW], response.is_whole))
+    yield from response.read_ahead(DOCUMENT_WINDOW, until=response.link.now + MAX_WAIT)
+    return (yield from document.foresee(response.opening[:DOCUMENT_WINDOW], response.is_whole))
 
 
 def _label_for_a_browser(response: Response, document: Document) -> Steps[bytes | None]:
