@@ -17,6 +17,11 @@ from ..model.prices import model
 #: What no-break spaces that serve as layout cost, however many. At 9, a table cell with one reads as
 #: IBM866's а.
 BLANKS = 7
+#: The same for one that was pasted into a cell with its text. It is DOS's á too, with which many a Czech
+#: name ends. At 7, a sixth of such names are misread when alone, against a sixteenth without the allowance.
+TRAILING_BLANK = 9
+#: The same for ideographic spaces, as in source code that was indented with an input method.
+WIDE_BLANKS = 5
 #: What it costs that a text has a drawing, and the same where it has a terminal's control sequences.
 #: At 6 for the first, more short words are read as boxes. At 4 for the second, more rows of art are misread.
 DRAWING = 10
@@ -41,6 +46,9 @@ MISFIT = 6
 _HIGH_LETTER = "À-ÖØ-öø-žΆ-\u06ff"
 _LETTER = f"A-Za-z{_HIGH_LETTER}"
 _BLANKS = re.compile(f"\xa0(?:[\xa0 ]*\xa0|(?<![{_LETTER}].)(?![{_LETTER}]))")
+_TRAILING_BLANK = re.compile('\xa0(?<=[A-Za-z].)(?=[,;\t"\r\n])')
+#: Millions, thousands, billions, or a rent for a week, a month or a year. It is priced as a sum.
+_AMOUNT = re.compile(f"(?<![{_LETTER}])([£€])(?:[mMkK]|[bm]n|p(?:w|cm|a))(?![{_LETTER}])")
 # A digit beside an ASCII letter costs the same in every reading. Starting at the digit is quickest.
 _GLUED = re.compile(f"[0-9](?:(?P<before>(?=[{_HIGH_LETTER}][{_LETTER}]))|(?<=[{_LETTER}][{_HIGH_LETTER}].))")
 _SYMBOL = f"[{''.join(PALETTE)}]"
@@ -52,10 +60,11 @@ _AS_LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxABEKMHOPCTX")
 _BESIDE_LATIN = re.compile(f"[{_LOOK_ALIKES}](?<=[A-Za-z].)[{_LOOK_ALIKES}]*+(?![а-яА-Я])")
 _LAB_SYMBOL = re.compile(
     rf"""
-    [αβγΩμ↑↓㎍-㏄]
+    [αβγΩμ℃↑↓㎍-㏄]
     (?: (?<= [αβγ] ) (?<! [{_LETTER}] . ) (?= [12]? - [A-Z{GAP}] )  # the name of a test
       | (?<= [↑↓] )                                                 # a result's flag
-      | (?<= μ ) (?= [A-Za-z] ) | (?<= [0-9] [㎍-㏄] )              # a unit
+      | (?<= μ ) (?= [A-Za-z] ) | (?<= [0-9] [㎍-㎞㎠㎡㏄] )        # a unit
+      | (?<= [(\[] ℃ ) (?= [)\]] )                                  # a column's unit
       | (?<= [kM] Ω ) (?! [{_LETTER}] )                             # ohms, but not Big5's 72次 as 72Ω
     )
     """,
@@ -74,11 +83,12 @@ _FIELD = re.compile(
 _FIRST_ROWS = 256
 _MISFIT = re.compile(
     r"""
-    [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³╔╚╒╘╠╞]
-    (?: (?<! [”„¹³╔╚╒╘╠╞] )                             # an invalid or private character
+    [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³╔╚╒╘╠╞║]
+    (?: (?<! [”„¹³╔╚╒╘╠╞║] )                            # an invalid or private character
       | (?<= [”„] ) (?= [A-Za-z] ) (?! [^“”]* [“”] )    # a quote that nothing closes, for DOS's ö and ä
       | (?<= [A-Za-z] [¹³] ) (?<! m³ ) (?= [a-z] )      # a raised digit inside a word, for Polish ą and ł
       | (?<= [╔╚╒╘╠╞] ) (?= ═++ (?! .* [─-╬] ) )        # a frame that nothing closes, for Russian ИНН and ФН
+      | (?<= ║║ )                                       # uprights side by side, for ideographic spaces
     )
     """,
     re.VERBOSE,
@@ -100,7 +110,7 @@ def price(text: str, data: bytes, is_east_asian: bool = False) -> tuple[int, int
     """As `Model.price`, for a `text` that was read from `data` or from a sample of it."""
     cost = 0
     # DOS has its no-break space at FF, and runs of that, or of anything among NULs, are padding.
-    if "\xa0" in text and b"\xa0" in data and b"\0" not in data[:-1]:
+    if has_blanks := "\xa0" in text and b"\xa0" in data and b"\0" not in data[:-1]:
         text, count = _BLANKS.subn("", text)
         cost = BLANKS if count else 0
     text = _GLUED.sub(lambda digit: f"{digit[0]} " if digit.lastgroup else f" {digit[0]}", text)
@@ -117,6 +127,12 @@ def price(text: str, data: bytes, is_east_asian: bool = False) -> tuple[int, int
     if is_east_asian and (symbols := _LAB_SYMBOL.findall(text)):
         mended = _LAB_SYMBOL.sub(lambda found: "µ" if found[0] == "μ" else GAP, text)
         best = min(best, _with_cost(mended, cost + LAB_SYMBOL * (len(symbols) - symbols.count("μ"))))
+    if is_east_asian and "\u3000" in text:
+        best = min(best, _with_cost(text.replace("\u3000", " "), cost + WIDE_BLANKS))
+    if has_blanks and _TRAILING_BLANK.search(text):
+        best = min(best, _with_cost(_TRAILING_BLANK.sub("", text), cost + TRAILING_BLANK))
+    if ("£" in text or "€" in text) and _AMOUNT.search(text):
+        best = min(best, _with_cost(_AMOUNT.sub(r"\g<1>1", text), cost))
     if _SEPARATOR.search(text) and may_be_table(data):
         best = min(best, _with_cost(_SEPARATOR.sub("|", text), cost + ODD_SEPARATOR))
     return best

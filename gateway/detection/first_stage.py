@@ -93,6 +93,8 @@ def _answer(
         best = BY_NAME["KOI8-R"]
     if costs.of(best) > TEXT_COST * costs.pair_count or best.count_faults(data, query.truncated):
         return None
+    if costs.may_mistake(best):
+        return None
     if query.prior and not query.candidates and query.prior.keys().isdisjoint(leaders):
         return None  # to go against all that is known of a sender takes the whole model
     # Each pair is priced in the language that suits it, so pairs do not notice a Czech ř amid Hungarian,

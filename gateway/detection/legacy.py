@@ -4,6 +4,7 @@ A charset is *provisional* at first. It is *settled* once clear verdicts have co
 letters, so that no number of `21°C` lines settles one.
 """
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,6 +17,7 @@ from .languages import with_other_spellings
 from .letters import expected_bytes
 from .screens import ASCII_ONLY, MultiByteScreen, Screen, SingleByteScreen
 from .usage import are_alike
+from .utf8 import GBK
 from .verdict import Verdict, plausible_rivals
 
 #: The bytes of letters outside ASCII that settle a charset.
@@ -24,6 +26,10 @@ SETTLING_EVIDENCE = 10
 VARIED = 16
 #: The oddities that are remembered as false alarms. When there are more, the list starts again.
 MAX_CLEARED = 512
+#: The letters that settle a multi-byte charset. Full-width ASCII has the same bytes in GBK, EUC-JP and
+#: EUC-KR, and GBK has EUC-JP's kana.
+_OWN_LETTER = re.compile(r"[^\W\d\0-\x7fＡ-ｚ]")
+_OWN_LETTER_OF_GBK = re.compile(r"[^\W\d\0-\x7fＡ-ｚぁ-ヶ]")
 
 
 @dataclass(slots=True)
@@ -65,8 +71,9 @@ class LegacyCharset:
         self._high_bytes += len(high)
         if isinstance(self.charset, SingleByte) and not self.is_settled:
             self._letters += sum(map(_is_letter, self.charset.decode(high[:AMPLE])))
-        else:
-            self._letters += len(high)
+        elif not self.is_settled:
+            letter = _OWN_LETTER_OF_GBK if self.charset is GBK else _OWN_LETTER
+            self._letters += min(len(high), 2 * len(letter.findall(self.charset.decode(records))))
         self._seen = found_in(self._seen + high, HIGH_BYTES)
         if not verdict.guesses:
             return

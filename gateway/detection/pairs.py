@@ -11,7 +11,7 @@ import re
 import sys
 from functools import lru_cache
 
-from ..charsets import Charset
+from ..charsets import Charset, MultiByte
 from ..model.alphabet import UNITS
 from ..model.lanes import Lanes
 from ..model.prices import model
@@ -24,6 +24,8 @@ MAX_BYTES = 384
 #: A digit costs at most this many nats more than a space in its place, since fixed-width records glue
 #: words to numbers. At 0, random bytes pass for a known sender's text half as often again.
 GLUED_DIGIT = 2
+#: Everyday Chinese, Japanese and Korean cost less than this for each pair.
+EVERYDAY_IDEOGRAPHS = 4.5
 
 _LANES = Lanes(len(CHARSETS))
 _LANE_OF = {charset: lane for lane, charset in enumerate(CHARSETS)}
@@ -36,6 +38,7 @@ _ALIKE = (b"\t\n\r\x00\x02\x03\x1f", b" ", b"0123456789", b".,;:!?", b"-/=+*", b
 # halves the time for a long line in a Latin script.
 _INNER_ASCII = re.compile(rb"[\x00-\x7f](?<=[\x00-\x7f]{2})[\x00-\x7f]*(?=[\x00-\x7f])")
 _WORTH_SHORTENING = 48
+_KANA = re.compile(rb"[\xa4\xa5][\xa1-\xf6][\xa4\xa5]")
 
 
 _SYMBOL_OF = {byte: symbol for symbol, members in enumerate(_ALIKE, start=1) for byte in members}
@@ -78,6 +81,7 @@ class PairCosts:
     def __init__(self, data: bytes, languages: tuple[str, ...] = (), listed: bool = False) -> None:
         if len(data) > _WORTH_SHORTENING:
             data = _INNER_ASCII.sub(b"", data)
+        self._data = data
         symbols = (b"\n" + data).translate(FOLD)
         # Read two at a time, the symbols give the pairs at even offsets. One symbol later they give those
         # at odd offsets.
@@ -91,6 +95,16 @@ class PairCosts:
     def of(self, charset: Charset) -> float:
         """The charset's cost, in nats. It is infinite for one that the table lacks."""
         return _LANES.get(self._packed, _LANE_OF[charset]) / UNITS if charset in _LANE_OF else math.inf
+
+    def may_mistake(self, best: Charset) -> bool:
+        """Whether `best` may lead only because pairs of bytes know no words.
+
+        Japanese in EUC-JP may cost them less as GBK, if it has rare kanji, or kana, which the two share.
+        """
+        if not isinstance(best, MultiByte):
+            return False
+        is_rare = self.of(best) > EVERYDAY_IDEOGRAPHS * self.pair_count
+        return is_rare or (best.name == "GBK" and _KANA.search(self._data) is not None)
 
     def has_any_up_to(self, cost: float) -> bool:
         """Whether some charset costs no more than `cost` nats."""

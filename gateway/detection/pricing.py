@@ -64,7 +64,8 @@ POOR_ALLOWANCE = 20
 FOREIGN_LEAD = 4
 
 _WESTERN = BY_NAME["windows-1252"]
-_FOR_NAMES = [_WESTERN, *(charset for charset in AUTO if isinstance(charset, MultiByte))]
+_EAST_ASIAN = [charset for charset in AUTO if isinstance(charset, MultiByte)]
+_FOR_NAMES = [_WESTERN, *_EAST_ASIAN]
 #: The charsets that screens are drawn in, and the one whose no-break spaces lay out pages.
 _FOR_DRAWINGS = [*_FOR_NAMES, BY_NAME["KOI8-R"], BY_NAME["IBM866"], BY_NAME["cp437"]]
 _OTHER_LATIN = [BY_NAME[f"windows-{page}"] for page in (1250, 1254, 1257)]
@@ -119,6 +120,8 @@ def _shortlist(evidence: bytes, data: bytes, query: Query) -> tuple[list[Charset
         for charset in _FOR_NAMES:
             if costs.of(charset) < limit and not charset.count_faults(evidence, query.truncated):
                 required.append(charset)
+    elif costs.may_mistake(min(close, key=close.__getitem__)):
+        required += (each for each in _EAST_ASIAN if "\ufffd" not in _read(each, evidence, query)[0])
     if may_be_table(data):
         required.append(_WESTERN)
     return required, sorted(close, key=close.__getitem__)

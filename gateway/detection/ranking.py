@@ -24,6 +24,8 @@ from .wide import HEAD, add_wide, unlike_ascii
 
 #: A switch to JIS X 0208, or to JIS X 0212 (RFC 2237). A terminal's ESC ( B is not one.
 _JIS_ESCAPE = re.compile(rb"\x1b\$(?:[@B]|\(D)")
+#: Java and Android write an emoji as two surrogates (CESU-8). That is a fault, but it speaks for UTF-8.
+_EMOJI_IN_HALVES = re.compile(rb"\xed\xa0[\xbc-\xbe]\xed[\xb0-\xbf][\x80-\xbf]")
 
 
 def rank(
@@ -53,7 +55,8 @@ def rank(
         if recited := favouring_recitals(query.prior, data):
             query.prior = recited
             opening &= 0 in data  # It may be UTF-16. But it reads so badly that EBCDIC would win too.
-        guesses = first_stage.decide(data, query) or price_compatible(data, query)
+        sound = _EMOJI_IN_HALVES.sub("😀".encode(), data) if 0xED in data else data
+        guesses = first_stage.decide(sound, query) or price_compatible(sound, query)
     elif jis := _iso_2022_jp(data, candidates or AUTO):
         return [Guess(jis)]
     else:

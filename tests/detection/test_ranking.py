@@ -289,3 +289,33 @@ def test_an_instruments_symbol_is_no_letter_of_another_charset(term, codec):
 @pytest.mark.parametrize(("text", "codec"), [("PULSE|72次|OK\n", "big5"), ("R1;10к\n", "cp1251")])
 def test_a_letter_after_a_number_is_no_ohm(text, codec):
     assert best_text(text.encode(codec)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("SKU1001,5把,120\n", "big5"),
+        ("SKU1002,3批,120\n", "big5"),
+        ("Time,Temp(℃),RH(%)\r\n", "cp932"),
+        ("Time,CH1[℃],CH2[℃]\r\n", "gbk"),
+        ("Region,Spend (£m),Budget (£bn)\r\n", "cp1252"),
+        ("Revenue in €m\r\n", "cp1252"),
+        ("Acme Ltd\xa0,0\r\nSmith\xa0,2\r\n", "cp1252"),
+        ("1,Eva,Nováková\r\n", "cp852"),
+        ("12;Svobodová;3\r\n", "cp852"),
+        ("\u3000\u3000int x;\n", "gbk"),
+        ("\u3000\u3000return 0;\n", "euc-jp"),
+    ],
+)
+def test_the_only_sign_in_a_table_or_a_program_is_read_as_what_it_is(text, codec):
+    assert best_text(text.encode(codec)) == text
+
+
+def test_japanese_names_with_few_kana_are_not_chinese():
+    text = "毎日新聞社特別顧問４氏の略歴　有馬朗人氏、梅棹忠夫氏、京極純一氏、丸谷才一氏\n"
+    assert best_text(text.encode("euc-jp")) == text
+
+
+def test_an_emoji_in_two_surrogates_leaves_the_rest_utf8():
+    data = "Schöne Grüße \ud83d\ude00\n".encode(errors="surrogatepass")
+    assert best_text(data).startswith("Schöne Grüße \ufffd")

@@ -172,3 +172,18 @@ def test_errors_may_turn_strict_after_a_replacement(charset):
     decoder.errors = "strict"
     with pytest.raises(UnicodeDecodeError, match="offset 8"):
         decoder.decode(b"two\xfd three")
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        (
+            "Ｗｎｎ  Ｖ４ について\n" * 2 + "バージョン４について、変更点を中心にまとめておきます。\n",
+            "euc-jp",
+        ),
+        ("ＡＢＣ１２３４５\n合計金額\n", "euc-jp"),
+        ("ＡＢＣ１２３４５\n감사합니다\n", "euc-kr"),
+    ],
+)
+def test_characters_that_east_asian_charsets_share_settle_none(text, codec):
+    assert gateway.decode(text.encode(codec)) == text
