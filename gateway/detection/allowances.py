@@ -17,7 +17,7 @@ from ..model.prices import model
 #: What no-break spaces that serve as layout cost, however many. At 9, a table cell with one reads as
 #: IBM866's а.
 BLANKS = 7
-#: The same for one that was pasted into a cell with its text. It is DOS's á too, with which many a Czech
+#: What each costs that was pasted into a cell with its text. It is DOS's á too, with which many a Czech
 #: name ends. At 7, a sixth of such names are misread when alone, against a sixteenth without the allowance.
 TRAILING_BLANK = 9
 #: The same for ideographic spaces, as in source code that was indented with an input method.
@@ -48,7 +48,7 @@ _LETTER = f"A-Za-z{_HIGH_LETTER}"
 _BLANKS = re.compile(f"\xa0(?:[\xa0 ]*\xa0|(?<![{_LETTER}].)(?![{_LETTER}]))")
 _TRAILING_BLANK = re.compile('\xa0(?<=[A-Za-z].)(?=[,;\t"\r\n])')
 #: Millions, thousands, billions, or a rent for a week, a month or a year. It is priced as a sum.
-_AMOUNT = re.compile(f"(?<![{_LETTER}])([£€])(?:[mMkK]|[bm]n|p(?:w|cm|a))(?![{_LETTER}])")
+_AMOUNT = re.compile(f"(?<![{_LETTER}])([£€])(?:[mMkK]|[bm]n|p(?:w|cm|a))(?![{_LETTER}]| [0-9])")
 # A digit beside an ASCII letter costs the same in every reading. Starting at the digit is quickest.
 _GLUED = re.compile(f"[0-9](?:(?P<before>(?=[{_HIGH_LETTER}][{_LETTER}]))|(?<=[{_LETTER}][{_HIGH_LETTER}].))")
 _SYMBOL = f"[{''.join(PALETTE)}]"
@@ -63,7 +63,7 @@ _LAB_SYMBOL = re.compile(
     [αβγΩμ℃↑↓㎍-㏄]
     (?: (?<= [αβγ] ) (?<! [{_LETTER}] . ) (?= [12]? - [A-Z{GAP}] )  # the name of a test
       | (?<= [↑↓] )                                                 # a result's flag
-      | (?<= μ ) (?= [A-Za-z] ) | (?<= [0-9] [㎍-㎞㎠㎡㏄] )        # a unit
+      | (?<= μ ) (?= [A-Za-z] ) | (?<= [0-9] [㎍-㎦㎷-㎿㏄] )        # a unit
       | (?<= [(\[] ℃ ) (?= [)\]] )                                  # a column's unit
       | (?<= [kM] Ω ) (?! [{_LETTER}] )                             # ohms, but not Big5's 72次 as 72Ω
     )
@@ -83,12 +83,11 @@ _FIELD = re.compile(
 _FIRST_ROWS = 256
 _MISFIT = re.compile(
     r"""
-    [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³╔╚╒╘╠╞║]
-    (?: (?<! [”„¹³╔╚╒╘╠╞║] )                            # an invalid or private character
+    [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³╔╚╒╘╠╞]
+    (?: (?<! [”„¹³╔╚╒╘╠╞] )                            # an invalid or private character
       | (?<= [”„] ) (?= [A-Za-z] ) (?! [^“”]* [“”] )    # a quote that nothing closes, for DOS's ö and ä
       | (?<= [A-Za-z] [¹³] ) (?<! m³ ) (?= [a-z] )      # a raised digit inside a word, for Polish ą and ł
       | (?<= [╔╚╒╘╠╞] ) (?= ═++ (?! .* [─-╬] ) )        # a frame that nothing closes, for Russian ИНН and ФН
-      | (?<= ║║ )                                       # uprights side by side, for ideographic spaces
     )
     """,
     re.VERBOSE,
@@ -130,7 +129,8 @@ def price(text: str, data: bytes, is_east_asian: bool = False) -> tuple[int, int
     if is_east_asian and "\u3000" in text:
         best = min(best, _with_cost(text.replace("\u3000", " "), cost + WIDE_BLANKS))
     if has_blanks and _TRAILING_BLANK.search(text):
-        best = min(best, _with_cost(_TRAILING_BLANK.sub("", text), cost + TRAILING_BLANK))
+        mended, count = _TRAILING_BLANK.subn("", text)
+        best = min(best, _with_cost(mended, cost + count * TRAILING_BLANK))
     if ("£" in text or "€" in text) and _AMOUNT.search(text):
         best = min(best, _with_cost(_AMOUNT.sub(r"\g<1>1", text), cost))
     if _SEPARATOR.search(text) and may_be_table(data):

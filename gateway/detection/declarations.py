@@ -31,7 +31,7 @@ HL7_NAMES = {
     "ISO-2022-JP-1": b"~ISO IR87~ISO IR159",
 }
 #: A template has code or a variable in the label's place, such as `<?= $charset ?>` or `{{ charset }}`.
-PLACEHOLDER = lazy(rb"[<{\[$%#@]")
+PLACEHOLDER = lazy(rb"<\?|[{\[$%#@]")
 
 
 class Declaration:

@@ -155,6 +155,12 @@ def rare_pattern(charset: Charset, languages: frozenset[str]) -> re.Pattern[str]
     return re.compile(f"(?:[{usual}]*+.)+?(?:(?<=[a-z].)|(?={gap}[^{usual}]{gap}([^{usual}])))")
 
 
+@lru_cache(maxsize=32)
+def unjudged_pattern(judged: frozenset[str]) -> re.Pattern[str]:
+    """Like `rare_pattern`, where any one character is rare that is neither ASCII nor among `judged`."""
+    return re.compile(f"[\0-\x7f{''.join(judged)}]*+(.)")
+
+
 def find_rare_runs(text: str, pattern: re.Pattern[str], cleared: Cleared) -> Iterator[Oddity]:
     at = 0
     while match := pattern.match(text, at):

@@ -11,13 +11,12 @@ from functools import lru_cache
 from ..charsets import Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from .audits import AuditSchedule
-from .doubt import is_latin
+from .doubt import is_latin, rare_pattern, unjudged_pattern
 from .labelled import AMPLE
 from .languages import with_other_spellings
 from .letters import expected_bytes
 from .screens import ASCII_ONLY, MultiByteScreen, Screen, SingleByteScreen
 from .usage import are_alike
-from .utf8 import GBK
 from .verdict import Verdict, plausible_rivals
 
 #: The bytes of letters outside ASCII that settle a charset.
@@ -26,10 +25,8 @@ SETTLING_EVIDENCE = 10
 VARIED = 16
 #: The oddities that are remembered as false alarms. When there are more, the list starts again.
 MAX_CLEARED = 512
-#: The letters that settle a multi-byte charset. Full-width ASCII has the same bytes in GBK, EUC-JP and
-#: EUC-KR, and GBK has EUC-JP's kana.
+#: The letters that settle a multi-byte charset. Full-width ASCII is the same in GBK, EUC-JP and EUC-KR.
 _OWN_LETTER = re.compile(r"[^\W\d\0-\x7fＡ-ｚ]")
-_OWN_LETTER_OF_GBK = re.compile(r"[^\W\d\0-\x7fＡ-ｚぁ-ヶ]")
 
 
 @dataclass(slots=True)
@@ -40,6 +37,8 @@ class LegacyCharset:
     _letters: int = 0
     _seen: bytes = b""
     _languages: frozenset[str] = frozenset()
+    #: The symbols of a multi-byte charset that have been judged, such as ℃. They pass before it is settled.
+    _symbols: frozenset[str] = frozenset()
     #: The other charsets that the last verdict left plausible, or None if it was not clear.
     _rivals: tuple[Charset, ...] | None = None
     #: The oddities that have turned out to be false alarms.
@@ -72,8 +71,10 @@ class LegacyCharset:
         if isinstance(self.charset, SingleByte) and not self.is_settled:
             self._letters += sum(map(_is_letter, self.charset.decode(high[:AMPLE])))
         elif not self.is_settled:
-            letter = _OWN_LETTER_OF_GBK if self.charset is GBK else _OWN_LETTER
-            self._letters += min(len(high), 2 * len(letter.findall(self.charset.decode(records))))
+            rest, letters = _OWN_LETTER.subn("", self.charset.decode(records))
+            self._letters += min(len(high), 2 * letters)
+            if not letters and len(self._symbols) < MAX_CLEARED:
+                self._symbols |= {each for each in set(rest) if "\x7f" < each < "\ufffd"}
         self._seen = found_in(self._seen + high, HIGH_BYTES)
         if not verdict.guesses:
             return
@@ -93,6 +94,7 @@ class LegacyCharset:
         """Go on in a charset that reads the evidence so far in the same way."""
         if not self.agrees_with(sister):
             self._seen = b""
+            self._symbols = frozenset()
         self.charset = sister
 
     def screen(self) -> Screen:
@@ -102,7 +104,11 @@ class LegacyCharset:
         if isinstance(self.charset, SingleByte):
             return SingleByteScreen(self.charset, self._cleared, audits, self._trusted_bytes(self.charset))
         if self.is_settled:
-            return MultiByteScreen(self.charset, self._cleared, audits, self._languages)
+            return MultiByteScreen(
+                self.charset, self._cleared, audits, rare_pattern(self.charset, self._languages)
+            )
+        if self._symbols:
+            return MultiByteScreen(self.charset, (), audits, unjudged_pattern(self._symbols))
         return ASCII_ONLY
 
     def _trusted_bytes(self, charset: SingleByte) -> bytes:

@@ -10,6 +10,7 @@ A screen keeps no position, so a caller is free to throw a result away.
 """
 
 import codecs
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -187,15 +188,15 @@ def _first_between(oddities: Iterator[Oddity], start: int, end: int) -> int:
 
 
 class MultiByteScreen(LegacyScreen):
-    """Also stops at a run of characters that are rare in `languages`."""
+    """Also stops at the characters that `rare` finds."""
 
     __slots__ = ("_rare",)
 
     def __init__(
-        self, charset: Charset, cleared: Cleared, audits: AuditSchedule, languages: frozenset[str]
+        self, charset: Charset, cleared: Cleared, audits: AuditSchedule, rare: re.Pattern[str]
     ) -> None:
         super().__init__(charset, cleared, audits)
-        self._rare = doubt.rare_pattern(charset, languages)
+        self._rare = rare
 
     def oddities_in(self, data: bytes) -> Iterator[Oddity]:
         return doubt.find_rare_runs(self.charset.decode(data), self._rare, self._cleared)

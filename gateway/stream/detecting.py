@@ -333,7 +333,7 @@ class Detecting(Stage):
         if self.scanner:
             cost_per_byte = verdict.guesses[0].cost_per_byte if verdict.guesses else 0.0
             is_text = self.scanner.vet(held, self.offset, verdict.charset, cost_per_byte)
-            if is_text is False or (is_text is None and can_wait):
+            if is_text is False or (is_text is None and can_wait and len(held) < MAX_HELD):
                 return b""
         self._has_given_up |= self._checkpoints.is_patient
         self.doubts_label = self.doubts_label and held.isascii() and not self._has_given_up

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gateway
+from gateway.detection.detector import Detector
 from tests.detection.texts import CASES
 from tests.process import ROOT
 from tests.replay import packet_sizes, split
@@ -187,3 +188,12 @@ def test_errors_may_turn_strict_after_a_replacement(charset):
 )
 def test_characters_that_east_asian_charsets_share_settle_none(text, codec):
     assert gateway.decode(text.encode(codec)) == text
+
+
+def test_a_symbol_that_has_been_judged_needs_no_verdict_and_settles_nothing(monkeypatch):
+    verdicts = []
+    judge = Detector.judge
+    monkeypatch.setattr(Detector, "judge", lambda *args, **more: verdicts.append(1) or judge(*args, **more))
+    text = "".join(f"ＡＢＣ１２３４５,{row}\n" for row in range(200)) + "合計金額\n"
+    assert gateway.decode(text.encode("euc-jp")) == text
+    assert len(verdicts) < 20
