@@ -26,7 +26,7 @@ VARIED = 16
 #: The oddities that are remembered as false alarms. When there are more, the list starts again.
 MAX_CLEARED = 512
 #: The letters that settle a multi-byte charset. Full-width ASCII is the same in GBK, EUC-JP and EUC-KR.
-_OWN_LETTER = re.compile(r"[^\W\d\0-\x7fＡ-ｚ]")
+_OWN_LETTERS = re.compile(r"[^\W\d\0-\x7fＡ-ｚ]+")
 
 
 @dataclass(slots=True)
@@ -71,10 +71,11 @@ class LegacyCharset:
         if isinstance(self.charset, SingleByte) and not self.is_settled:
             self._letters += sum(map(_is_letter, self.charset.decode(high[:AMPLE])))
         elif not self.is_settled:
-            rest, letters = _OWN_LETTER.subn("", self.charset.decode(records))
+            text = self.charset.decode(records)
+            letters = sum(map(len, _OWN_LETTERS.findall(text)))
             self._letters += min(len(high), 2 * letters)
             if not letters and len(self._symbols) < MAX_CLEARED:
-                self._symbols |= {each for each in set(rest) if "\x7f" < each < "\ufffd"}
+                self._symbols |= {each for each in set(text) if "\x7f" < each < "\ufffd"}
         self._seen = found_in(self._seen + high, HIGH_BYTES)
         if not verdict.guesses:
             return
