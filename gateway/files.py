@@ -20,7 +20,7 @@ from .charsets import Charset, bom_unfinished, marked_by_bom
 from .charsets.search import LAST_OF_BMP, SHORT, ranges
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
-from .stream.stage import DOCUMENT_WINDOW, END, MAX_HELD, NO_HURRY, STEP, drain
+from .stream.stage import DOCUMENT_WINDOW, END, NO_HURRY, STEP, drain
 from .texts import DetailedStats, Errors, Languages, decode_options, drops_bom, policy_for, target_of
 
 _LONGEST_BOM = 4
@@ -51,7 +51,7 @@ def open(
         raise ValueError(f"illegal newline value: {newline!r}")
     stats = DetailedStats(policy_for(errors), policy_for(errors))
     if mode == "r":
-        decoding = decode_options(charset, language, DOCUMENT_WINDOW)
+        decoding = decode_options(charset, language)
         return cast(TextIO, _Reader(builtins.open(path, "rb"), decoding, stats, newline))
     target, bom = target_of(charset)
     if mode == "a" and not isinstance(path, int) and os.path.isfile(path) and os.access(path, os.R_OK):
@@ -149,7 +149,7 @@ def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedSt
         yield decoder.decode(b"", final=True)
     else:
         # A pipe may fall silent, and there is no clock here to end a hold.
-        stage = to_utf8(decoding if file.seekable() else replace(decoding, window=MAX_HELD), stats)
+        stage = to_utf8(replace(decoding, window=DOCUMENT_WINDOW) if file.seekable() else decoding, stats)
         yield from (drain(stage, data, NO_HURRY).decode() for data in reads)
         yield drain(stage, b"", END).decode()
 

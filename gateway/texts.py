@@ -11,6 +11,7 @@ import codecs
 import io
 from bisect import bisect_left
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -19,7 +20,7 @@ from .charsets.exact import for_writing
 from .charsets.unicode import BOMS
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
-from .stream.stage import DOCUMENT_WINDOW, END, FLUSH, MAX_HELD, NO_HURRY, Urgency, drain
+from .stream.stage import DOCUMENT_WINDOW, END, FLUSH, NO_HURRY, Urgency, drain
 from .telemetry.stats import Stats
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
@@ -75,7 +76,8 @@ def decode(
         text = named.scan(data, True, faults, 0)[0]
     else:
         faults = Stats(policy_for(errors))
-        text = drain(to_utf8(decode_options(charset, language, DOCUMENT_WINDOW), faults), data).decode()
+        decoding = replace(decode_options(charset, language), window=DOCUMENT_WINDOW)
+        text = drain(to_utf8(decoding, faults), data).decode()
     if faults.stopped and (fault := faults.first_invalid):
         end = fault.offset + len(fault.data)
         raise UnicodeDecodeError(fault.charset, data, fault.offset, end, "invalid sequence")
@@ -184,11 +186,11 @@ def policy_for(errors: str) -> Policy:
         raise LookupError(f"errors must be strict, replace, escape or translit, not {errors!r}") from None
 
 
-def decode_options(charset: str, language: Languages, window: int = MAX_HELD) -> DecodeOptions:
+def decode_options(charset: str, language: Languages) -> DecodeOptions:
     charsets = _charsets(charset)
     if len(charsets) == 1:
         return DecodeOptions(charset=charsets[0], languages=_languages(language))
-    return DecodeOptions(candidates=charsets or None, languages=_languages(language), window=window)
+    return DecodeOptions(candidates=charsets or None, languages=_languages(language))
 
 
 @lru_cache(maxsize=256)

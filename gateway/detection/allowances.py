@@ -20,7 +20,7 @@ BLANKS = 7
 #: What each costs that was pasted into a cell with its text. It is DOS's á too, with which many a Czech
 #: name ends. At 7, a sixth of such names are misread when alone, against a sixteenth without the allowance.
 TRAILING_BLANK = 9
-#: The same for ideographic spaces, as in source code that was indented with an input method.
+#: What ideographic spaces cost, however many, as in source code that was indented with an input method.
 WIDE_BLANKS = 5
 #: What it costs that a text has a drawing, and the same where it has a terminal's control sequences.
 #: At 6 for the first, more short words are read as boxes. At 4 for the second, more rows of art are misread.
@@ -84,7 +84,7 @@ _FIRST_ROWS = 256
 _MISFIT = re.compile(
     r"""
     [\x80-\x9f\ue000-\uf8ff\ufffd”„¹³╔╚╒╘╠╞]
-    (?: (?<! [”„¹³╔╚╒╘╠╞] )                            # an invalid or private character
+    (?: (?<! [”„¹³╔╚╒╘╠╞] )                             # an invalid or private character
       | (?<= [”„] ) (?= [A-Za-z] ) (?! [^“”]* [“”] )    # a quote that nothing closes, for DOS's ö and ä
       | (?<= [A-Za-z] [¹³] ) (?<! m³ ) (?= [a-z] )      # a raised digit inside a word, for Polish ą and ł
       | (?<= [╔╚╒╘╠╞] ) (?= ═++ (?! .* [─-╬] ) )        # a frame that nothing closes, for Russian ИНН and ФН

@@ -68,14 +68,8 @@ class LegacyCharset:
             return
         high = records.translate(None, ASCII_BYTES)
         self._high_bytes += len(high)
-        if isinstance(self.charset, SingleByte) and not self.is_settled:
-            self._letters += sum(map(_is_letter, self.charset.decode(high[:AMPLE])))
-        elif not self.is_settled:
-            text = self.charset.decode(records)
-            letters = sum(map(len, _OWN_LETTERS.findall(text)))
-            self._letters += min(len(high), 2 * letters)
-            if not letters and len(self._symbols) < MAX_CLEARED:
-                self._symbols |= {each for each in set(text) if "\x7f" < each < "\ufffd"}
+        if not self.is_settled:
+            self._count_letters(records, high)
         self._seen = found_in(self._seen + high, HIGH_BYTES)
         if not verdict.guesses:
             return
@@ -86,6 +80,17 @@ class LegacyCharset:
             self._cleared |= {key for _, key in screen.oddities_in(records)}
             if len(self._cleared) > MAX_CLEARED:
                 self._cleared = frozenset()
+
+    def _count_letters(self, records: bytes, high: bytes) -> None:
+        """`high` is their bytes outside ASCII. Multi-byte records with no letter add to the symbols."""
+        if isinstance(self.charset, SingleByte):
+            self._letters += sum(map(_is_letter, self.charset.decode(high[:AMPLE])))
+            return
+        text = self.charset.decode(records)
+        letters = sum(map(len, _OWN_LETTERS.findall(text)))
+        self._letters += min(len(high), 2 * letters)
+        if not letters and len(self._symbols) < MAX_CLEARED:
+            self._symbols |= {each for each in set(text) if "\x7f" < each < "\ufffd"}
 
     def agrees_with(self, other: Charset) -> bool:
         """Whether all that clear verdicts have covered would have read the same in `other`."""

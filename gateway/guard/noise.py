@@ -33,7 +33,7 @@ _EXCESS, _COUNTED_BYTES = 8.0, 5
 #: What stands between controls. Among numbers, hardly one of these in five is a word outside ASCII.
 _FIELD = lazy(b"[^%s]+" % CONTROLS)
 _LETTERS_OF_A_WORD, _FIELDS_FOR_A_WORD = 4, 5
-#: Nor is it so many ASCII letters and digits, as a card's number is.
+#: A field of so many ASCII letters and digits, such as a card's number, counts as a word there.
 _SIZE_OF_A_TOKEN = 6
 #: Without their NULs, numbers cost more than this for each byte. Rare names cost 7.
 _NUMBERS_COST = 7.5
