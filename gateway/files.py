@@ -11,7 +11,6 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cache
 from itertools import chain
 from typing import BinaryIO, TextIO, cast
@@ -20,7 +19,7 @@ from .charsets import Charset, bom_unfinished, marked_by_bom
 from .charsets.search import LAST_OF_BMP, SHORT, ranges
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
-from .stream.stage import DOCUMENT_WINDOW, END, NO_HURRY, STEP, drain
+from .stream.stage import END, NO_HURRY, STEP, drain
 from .texts import DetailedStats, Errors, Languages, decode_options, drops_bom, policy_for, target_of
 
 _LONGEST_BOM = 4
@@ -149,7 +148,7 @@ def _decoded(file: io.BufferedReader, decoding: DecodeOptions, stats: DetailedSt
         yield decoder.decode(b"", final=True)
     else:
         # A pipe may fall silent, and there is no clock here to end a hold.
-        stage = to_utf8(replace(decoding, window=DOCUMENT_WINDOW) if file.seekable() else decoding, stats)
+        stage = to_utf8(decoding.for_document() if file.seekable() else decoding, stats)
         yield from (drain(stage, data, NO_HURRY).decode() for data in reads)
         yield drain(stage, b"", END).decode()
 

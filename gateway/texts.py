@@ -11,7 +11,6 @@ import codecs
 import io
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -20,7 +19,7 @@ from .charsets.exact import for_writing
 from .charsets.unicode import BOMS
 from .stream.options import DecodeOptions
 from .stream.readers import to_utf8
-from .stream.stage import DOCUMENT_WINDOW, END, FLUSH, NO_HURRY, Urgency, drain
+from .stream.stage import END, FLUSH, NO_HURRY, Urgency, drain
 from .telemetry.stats import Stats
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
@@ -76,7 +75,7 @@ def decode(
         text = named.scan(data, True, faults, 0)[0]
     else:
         faults = Stats(policy_for(errors))
-        decoding = replace(decode_options(charset, language), window=DOCUMENT_WINDOW)
+        decoding = decode_options(charset, language).for_document()
         text = drain(to_utf8(decoding, faults), data).decode()
     if faults.stopped and (fault := faults.first_invalid):
         end = fault.offset + len(fault.data)

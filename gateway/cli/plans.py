@@ -10,7 +10,6 @@ from ..config import values
 from ..config.conflicts import FRAMING_OR_PROTOCOL
 from ..config.settings import ROUTE_OPTIONS, Option, Route
 from ..config.sources import ConfigError, Sources, parse_value, read_text, resolve, with_site_table
-from ..stream.stage import DOCUMENT_WINDOW
 from ..texts import target_of
 from .conversion import Plan
 
@@ -73,7 +72,7 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
     target = target.as_named(route.site_charset)
     is_read_unaided = bool(bom) or target.name in ("UTF-8", "US-ASCII")
     options = _reading(route, source).options
-    options = replace(options, decoding=replace(options.decoding, window=DOCUMENT_WINDOW))
+    options = replace(options, decoding=options.decoding.for_document())
     is_of_datagrams = route.listen.udp and not route.framing
     return Plan(route.relay_name, options, target, bom, not is_read_unaided, is_of_datagrams)
 

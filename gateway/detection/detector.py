@@ -28,6 +28,7 @@ from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
 from .records import RECORD_ENDS, Lead, is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
+from .survey import could_overturn, survey
 from .usage import Usage, commonest, with_text, with_utf8
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
 from .wide import CONTROL, OPENING, add_wide, suits_wide, unlike_ascii, with_other_pages
@@ -57,6 +58,8 @@ class Detector:
     _weights: Weights | None = None
     #: The same, while any record may have another sender.
     _recent: RecentCharsets | None = None
+    #: What the text that follows adds to it, until a verdict goes against that.
+    _surveyed: Weights | None = None
     #: A record is judged alone, because the next may be in another charset.
     judges_each_record: bool = False
     #: The charset that has just been given up, if text left in it unjudged. That may be garbled,
@@ -355,6 +358,8 @@ class Detector:
         weights = self._weights or {}
         if self._recent and (self.judges_each_record or not weights):
             weights = self._recent.weights
+        if self._surveyed:
+            weights = weights | self._surveyed
         if self.scope is STREAM and self._fading() < 1:
             # Bytes that are invalid in a UTF-8 stream may be mere damage.
             return weights | {UTF_8: min(weights.values(), default=-utf8.SINGLE_BYTE_HABIT)}
@@ -366,6 +371,12 @@ class Detector:
         listed = self.prior.candidates and tuple(dict.fromkeys((*self.prior.candidates, *others)))
         languages = self.prior.languages
         return rank(records, listed, truncated=truncated, opening=opening, prior=weights, languages=languages)
+
+    def needs_survey(self, verdict: Verdict) -> bool:
+        """Whether `verdict` brings a new legacy charset, on so little that later text could show it wrong."""
+        if self.scope is not STREAM or self._label or not verdict.guesses or verdict.charset is UTF_8:
+            return False
+        return self.settled not in verdict.same_text() and could_overturn(verdict)
 
     def may_end_inside_character(self, verdict: Verdict, held: bytes) -> bool:
         """Whether `held` stops in the middle of a character of a charset that is still plausible."""
@@ -452,6 +463,8 @@ class Detector:
             self._set_label(None)
         legacy = self._legacy = self._legacy_after(verdict)
         self._remember(verdict, records, truncated)
+        if self._surveyed and verdict.charset not in self._surveyed:
+            self._surveyed = None
         if self.scope is not LINE:
             legacy.learn(verdict, records, self._screen)
             # A record that is only begun is judged again with its rest, and must not count twice.
@@ -519,6 +532,10 @@ class Detector:
         self._utf8_streak = 0
         count = len(data.translate(None, ASCII_BYTES))
         self._legacy_since_utf8 = min(self._legacy_since_utf8 + count, UTF8_FADES_AFTER)
+
+    def look_ahead(self, text: bytes) -> None:
+        """Let a survey of `text`, which has not left yet, count in the verdicts that follow."""
+        self._surveyed = survey(text, self.prior)
 
     def note_pause(self) -> None:
         if self._legacy and self._legacy.audits:

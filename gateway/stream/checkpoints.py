@@ -24,20 +24,26 @@ class Checkpoints:
     needs_variety = False
     #: The caller would rather wait out a pause than go on without it.
     is_patient = False
-    #: The last checkpoint.
-    reached = 0
-    at_record_end = False
-    #: The unclear verdict at that checkpoint, if there was one and it covered whole records.
-    verdict: Verdict | None = None
-    _searched = 0
-    #: The bytes outside ASCII so far, and how many those and all the bytes were at the last verdict.
-    _high_bytes = 0
-    _judged_high_bytes = -1
-    _judged_size = 0
 
     def __init__(self, is_opening: bool) -> None:
         #: The held bytes start the text, and may be UTF-16, UTF-32 or EBCDIC.
         self.is_opening = is_opening
+        self.rewind()
+
+    def rewind(self) -> None:
+        """Go back to the first held byte."""
+        #: The last checkpoint.
+        self.reached = 0
+        self.at_record_end = False
+        #: The unclear verdict at that checkpoint, if there was one and it covered whole records.
+        self.verdict: Verdict | None = None
+        #: The verdict there is to be reached again, once the text that follows has been surveyed.
+        self.awaits_survey = False
+        self._searched = 0
+        #: The bytes outside ASCII so far, and how many those and all the bytes were at the last verdict.
+        self._high_bytes = 0
+        self._judged_high_bytes = -1
+        self._judged_size = 0
 
     def advance(self, held: bytes, window: int, whole_records: bool) -> bool:
         """Move to the next checkpoint in `held`. Returns False if that has not arrived yet.

@@ -9,6 +9,7 @@ OPENING     The first four bytes say whether there is a BOM, or a chance of UTF-
 PASSING     The detector's screen converts at full speed, up to the first byte in doubt.
 HOLDING     From that byte on, input waits. The detector judges it at each checkpoint, until its verdict is
             clear or the hold reaches a limit. Then the held bytes leave, and there is a new screen.
+            In a document, a narrow verdict first waits for a survey of the whole window.
 DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or ISO-2022-JP.
 
 Held bytes stay at the front of the input, so there is one buffer.
@@ -50,8 +51,6 @@ class Detecting(Stage):
     decoding: DecodeOptions
     stats: Stats
     prior: InitVar[Prior]
-    #: The most that it holds for want of evidence.
-    window: int = MAX_HELD
     #: Where `_input` starts in the stream, by which faults are reported.
     offset: int = 0
     #: The guard, which may keep held bytes from leaving if they are noise.
@@ -74,6 +73,8 @@ class Detecting(Stage):
     _waits_for_character: bool = False
     #: A hold has ended without the charset that was required, so no other will wait for it.
     _has_given_up: bool = False
+    #: The offset from which the text may be surveyed again. One survey in a window keeps the time linear.
+    _next_survey: int = 0
 
     def __post_init__(self, prior: Prior) -> None:
         self.detector = Detector(prior, self.decoding.scope)
@@ -259,15 +260,22 @@ class Detecting(Stage):
         return self._checkpoints
 
     def _hold(self, checkpoints: Checkpoints, urgency: Urgency) -> bytes:
-        held, final, _ = self._readable(self.window, urgency)
+        window = self.decoding.window
+        if checkpoints.awaits_survey:
+            if len(self._input) < window and urgency is NO_HURRY:
+                return b""
+            self.detector.look_ahead(self._input[:window])
+            self._next_survey = self.offset + window
+            checkpoints.rewind()
+        held, final, _ = self._readable(window, urgency)
         judges_each_record = self.detector.judges_each_record
         whole_records = (judges_each_record or self.decoding.scope is MESSAGE) and not checkpoints.is_opening
-        while checkpoints.advance(held, self.window, whole_records):
+        while checkpoints.advance(held, window, whole_records):
             size = checkpoints.reached
             is_end = final and size == len(held)
             if is_end and whole_records:
                 break
-            forced = size == self.window or (judges_each_record and checkpoints.at_record_end)
+            forced = size == window or (judges_each_record and checkpoints.at_record_end)
             if checkpoints.has_new_evidence() or forced:
                 return self._judge_checkpoint(checkpoints, held[:size], forced, is_end)
 
@@ -284,8 +292,12 @@ class Detecting(Stage):
         is_enough = forced or verdict.clear
         if is_enough and checkpoints.needs_variety and not forced:
             is_enough = checkpoints.has_variety(held, verdict, self.detector.believed_label is not None)
-        if is_enough and checkpoints.is_opening and ends_record and len(held) < self.window:
+        if is_enough and checkpoints.is_opening and ends_record and len(held) < self.decoding.window:
             is_enough = is_true_record_end(held, verdict.charset)
+        may_survey = self.decoding.window > MAX_HELD and self.offset >= self._next_survey
+        if is_enough and may_survey and self.detector.needs_survey(verdict):
+            checkpoints.awaits_survey = self.more = True
+            return b""
         if ends_record and verdict.charset.ascii_compatible:
             checkpoints.verdict = verdict
         self.more = not (is_enough and forced)

@@ -1,11 +1,11 @@
 """How a sender is to be read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from ..charsets import Charset, Unicode
 from ..detection.prior import Label, Prior, Scope, Trust
-from .stage import MAX_HELD
+from .stage import DOCUMENT_WINDOW, MAX_HELD
 
 if TYPE_CHECKING:
     from ..detection.history import SenderHistory
@@ -35,6 +35,10 @@ class DecodeOptions:
     is_labelled_page: bool = False
     #: The most that is held for want of evidence.
     window: int = MAX_HELD
+
+    def for_document(self) -> "DecodeOptions":
+        """The options for a file or an HTTP body, whose reader does not wait for each line."""
+        return replace(self, window=DOCUMENT_WINDOW)
 
     @property
     def fixed_charset(self) -> Charset | None:

@@ -44,7 +44,7 @@ def to_utf8(
     if named and (label is None or label.charset.as_labelled(named) is named):
         stage = Named(named, stats, not offset, offset)
     else:
-        stage = detecting()(decoding, stats, decoding.prior(history, label), decoding.window, offset, scanner)
+        stage = detecting()(decoding, stats, decoding.prior(history, label), offset, scanner)
     return with_repair(stage, decoding, stats) if decoding.repair else stage
 
 

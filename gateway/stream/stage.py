@@ -16,7 +16,7 @@ from ..charsets import UTF_8, Charset
 
 #: The most input that a stage keeps back for want of evidence, unless it is given a larger window.
 MAX_HELD = 4096
-#: The window for a file or an HTTP body, whose reader does not wait for each line.
+#: The window for a file or an HTTP body.
 DOCUMENT_WINDOW = 256 << 10
 #: The most input for one step.
 STEP = 1 << 16

@@ -461,3 +461,26 @@ def test_a_file_waits_for_evidence_far_after_its_first_doubtful_byte(convert, tm
     (tmp_path / "stock.csv").write_bytes(data)
     with gateway.open(tmp_path / "stock.csv") as file:
         assert convert("", data)[1].decode() == gateway.decode(data) == file.read() == text
+
+
+QUOTES = "$open = '„';\n$close = '“';\n$single = '‚';\n$end = '‘';\n$apostrophe = '’';\n"
+GERMAN = "".join(f"$text{n} = 'Größe ändern für Schritt {n}, später prüfen';\n" for n in range(6))
+RUSSIAN = "Файл не найден\nЗапись сохранена\nПароль изменён\nСтраница удалена\nСписок пуст\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "charset"),
+    [
+        (QUOTES + GERMAN, "cp1252"),
+        (QUOTES + RUSSIAN, "cp1251"),
+        ("/* 。 */ period,\n/* 、 */ comma,\n/* 入力した文字を確定して次の候補を表示する */\n" * 2, "euc_jp"),
+    ],
+)
+def test_later_lines_put_right_a_first_line_that_misleads(convert, text, charset):
+    data = text.encode(charset)
+    assert convert("", data)[1].decode() == gateway.decode(data) == text
+
+
+def test_a_file_that_does_change_its_charset_is_still_read_in_both(convert):
+    data = GERMAN.encode("cp1252") + (RUSSIAN * 20).encode("cp1251")
+    assert convert("", data)[1].decode() == GERMAN + RUSSIAN * 20

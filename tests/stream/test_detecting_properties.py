@@ -10,7 +10,7 @@ from gateway.charsets import Policy
 from gateway.detection import detector, jumbles, ranking
 from gateway.detection.utf8 import reads_as_chinese_words
 from gateway.stream.hold import MAX_WAIT
-from gateway.stream.stage import MAX_HELD
+from gateway.stream.stage import DOCUMENT_WINDOW, MAX_HELD
 from tests.detection.texts import CASES, SENTENCES
 from tests.replay import packet_sizes, split
 from tests.stream.sender import Sender, every_way
@@ -127,3 +127,18 @@ def test_one_step_asks_the_model_only_a_few_times(monkeypatch, data, per_line):
         stream.step(0.0)
         assert len(calls) <= 3
         calls.clear()
+
+
+@given(streams, packet_sizes, options)
+def test_no_split_changes_a_document_whose_text_is_surveyed(data, sizes, options):
+    quotes = b"'\x84';\n'\x93';\n'\x82';\n"
+    every_way(quotes + data, sizes, window=MAX_HELD + 1, **options)
+
+
+@given(st.sampled_from(CASES), st.integers(0, 3))
+def test_a_pause_ends_the_wait_for_a_survey(case, count):
+    sender = Sender(window=DOCUMENT_WINDOW)
+    data = b"'\x84';\n'\x93';\n'\x82';\n" + case[1].encode(f"{case[0]}\n") * count
+    sender.send(data)
+    sender.wait(0.25)
+    assert sender.text.count("\n") == data.count(b"\n")

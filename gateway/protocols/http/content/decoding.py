@@ -25,7 +25,7 @@ from ....stream.detecting import Detecting
 from ....stream.labels import Relabelling
 from ....stream.options import DecodeOptions
 from ....stream.readers import with_repair
-from ....stream.stage import ABORT, DOCUMENT_WINDOW, END, NO_HURRY, Stage, Urgency, steps
+from ....stream.stage import ABORT, END, NO_HURRY, Stage, Urgency, steps
 from ....telemetry.stats import Stats
 from ...relay import NO_OUTPUT, UPSTREAM, Side
 from ...sites import Site
@@ -124,7 +124,7 @@ class BodyDecoder(Stage):
         stats = Stats()
         found = None
         if not opening.isascii() or b"\x1b" in opening or b"\0" in opening:
-            decoder = Detecting(self._decoding, stats, prior, DOCUMENT_WINDOW)
+            decoder = Detecting(self._decoding.for_document(), stats, prior)
             for text in steps(decoder, opening, END if is_whole else ABORT):
                 if found in (None, UTF_8) and not text.isascii():
                     found = stats.charset
@@ -192,7 +192,7 @@ class BodyDecoder(Stage):
         return self._read_with(self._decoding.prior(self._history, label))
 
     def _read_with(self, prior: Prior) -> Stage:
-        stage = self._detecting = Detecting(self._decoding, self._stats, prior, DOCUMENT_WINDOW)
+        stage = self._detecting = Detecting(self._decoding.for_document(), self._stats, prior)
         return with_repair(stage, self._decoding, self._stats) if self._target is UTF_8 else stage
 
     def _starts_in_utf8(self, data: bytes) -> bool:
