@@ -148,6 +148,12 @@ class Detector:
         return self._label is not None and not self._label.charset.keeps_ascii
 
     @property
+    def expects_jis(self) -> bool:
+        """Whether the label is of a charset that has ISO-2022-JP's escape sequences."""
+        label = self.believed_label
+        return label is not None and (isinstance(label.charset, Iso2022Jp) or label.charset is JIS_X_0201)
+
+    @property
     def has_verdict(self) -> bool:
         return self._legacy is not None or self._legacy_since_utf8 is not None
 
@@ -401,7 +407,9 @@ class Detector:
     def allows_jis(self) -> bool:
         """Whether an escape sequence may switch the text to ISO-2022-JP."""
         if label := self.believed_label:
-            return isinstance(label.charset, Iso2022Jp) or label.charset is JIS_X_0201
+            # An old Japanese site has pages in all three of its charsets, and a route can name only one.
+            is_japanese_route = label.trust is Trust.NAMED and label.charset.name in ("Shift_JIS", "EUC-JP")
+            return self.expects_jis or is_japanese_route
         return ISO_2022_JP in (self.prior.candidates or (ISO_2022_JP,))
 
     # Learning.

@@ -41,6 +41,7 @@ LEGACY_MARGIN = 5.0
 EVERYDAY_CHINESE = 9.5
 
 GBK = BY_NAME["GBK"]
+_REPLACEMENT = "\ufffd".encode()
 _NEITHER_LEAD_NOR_END = (ASCII_BYTES + CONTINUATIONS).translate(None, RECORD_ENDS)
 _BELOW_LONGER_LEADS = bytes(range(0xE0))
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
@@ -94,10 +95,12 @@ def without_utf8_records(data: bytes, truncated: bool) -> bytes:
 
 
 def is_surely_utf8(valid: bytes) -> bool:
-    """Whether any one record is too long to be valid by chance.
+    """Whether any one record is too long to be valid by chance, or has a U+FFFD from an earlier program.
 
-    Many short ones can be, in a list of names. So can a run of one or two double-byte characters: 谢谢谢谢.
+    Many short ones can be valid, in a list of names. So can a run of one or two characters: 谢谢谢谢.
     """
+    if _REPLACEMENT in valid:
+        return True
     leads = valid.translate(ENDS_AS_LINE_FEEDS, _NEITHER_LEAD_NOR_END)
     if max(map(len, leads.split(b"\n"))) < SURELY_UTF8:
         return False

@@ -234,7 +234,7 @@ class Detecting(Stage):
         """
         data = self._input[:most]
         if ESCAPE in data and self.detector.allows_jis():
-            is_labelled = self.detector.believed_label is not None
+            is_labelled = self.detector.expects_jis
             switch = find_switch(self._input, len(data), is_labelled, at_rest=urgency is not NO_HURRY)
             if switch and not (self._checkpoints and self._checkpoints.is_opening):
                 start, is_whole = switch

@@ -62,6 +62,11 @@ def labelled(media, label):
         ("", "koi8-r", "ж", "koi8-r"),
         ("unknown", "gbk", "目录", "gbk"),
         ("", "gbk", NOTICE, "utf-8"),
+        ("", "gbk", "by J\ufffdrja", "utf-8"),
+        ("", "windows-1252", "by P\ufffddraig", "utf-8"),
+        ("", "euc-jp", JAPANESE, "iso2022_jp"),
+        ("", "shift_jis", "Re: " + JAPANESE, "iso2022_jp"),
+        ("", "shift_jis", "\x1b(B\x1b[m" + JAPANESE, "cp932"),
         ("", "auto", JAPANESE, "euc-jp"),
         ("", "auto", "Plain words\n", "utf-16-le"),
         ("", "auto", JAPANESE, "iso2022_jp"),
@@ -381,3 +386,10 @@ def test_a_row_of_accented_letters_keeps_a_default_label(letters):
     body = f"<name>{letters}</name>"
     answer = response(labelled("text/xml", "iso-8859-1"), body.encode("latin-1"))
     assert responses_of(talk([(CLIENT, request()), (UPSTREAM, answer)]))[0].body.decode() == body
+
+
+@pytest.mark.parametrize(("label", "route"), [("", "auto"), ("", "euc-jp"), ("us-ascii", "auto")])
+def test_a_form_after_text_in_iso_2022_jp_asks_for_that_charset(label, route):
+    page = "<title>晴天</title><form action=a><input name=q></form>".encode("iso2022_jp")
+    body = fetch(labelled("text/html", label), page, route=plan(upstream=route)).body.decode()
+    assert body.startswith('<title>晴天</title><form accept-charset="ISO-2022-JP"')

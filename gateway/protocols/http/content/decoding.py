@@ -15,7 +15,7 @@ from collections.abc import Generator
 from functools import lru_cache
 from itertools import islice
 
-from ....charsets import UTF_8, Charset
+from ....charsets import ISO_2022_JP, UTF_8, Charset
 from ....charsets.ascii import first_high, is_valid_utf8
 from ....detection.declarations import VCARD
 from ....detection.labelled import decode_if_plain
@@ -111,7 +111,9 @@ class BodyDecoder(Stage):
         self.more = reader.more or (bool(self._input) and size is not None)
         self.held = reader.held + len(self._input)
 
-        self._charset = self._detecting.best_guess or self._charset
+        # Once a run of ISO-2022-JP has ended, a best guess that has no verdict behind it is only the label.
+        if self._charset is not ISO_2022_JP or detector.has_verdict:
+            self._charset = self._detecting.best_guess or self._charset
         # A page that says UTF-8 and starts in it is answered in it, whatever legacy text is pasted in later.
         if self._starts_in_utf8(data) and detector.prior.label and detector.prior.label.charset is UTF_8:
             self._charset = UTF_8

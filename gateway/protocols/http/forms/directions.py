@@ -147,7 +147,7 @@ class FromLegacy(Submission):
         else:
             return self._verdict
         if value.sample.isascii() and not detector.expects_wide:
-            switch = find_switch(value.sample, len(value.sample), labelled=bool(detector.believed_label))
+            switch = find_switch(value.sample, len(value.sample), labelled=detector.expects_jis)
             return ISO_2022_JP_1 if switch and detector.allows_jis() else UTF_8
         return detector.judge(value.sample, truncated=value.truncated, opening=detector.expects_wide).charset
 
