@@ -60,9 +60,10 @@ _AS_LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxABEKMHOPCTX")
 _BESIDE_LATIN = re.compile(f"[{_LOOK_ALIKES}](?<=[A-Za-z].)[{_LOOK_ALIKES}]*+(?![а-яА-Я])")
 _LAB_SYMBOL = re.compile(
     rf"""
-    [αβγΩμ℃↑↓㎍-㏄]
+    [αβγΩμ℃Ⅰ-Ⅴ↑↓㎍-㏄]
     (?: (?<= [αβγ] ) (?<! [{_LETTER}] . ) (?= [12]? - [A-Z{GAP}] )  # the name of a test
       | (?<= [↑↓] )                                                 # a result's flag
+      | (?<= [ \-A-Z] [Ⅰ-Ⅴ] ) (?! [a-z] )                           # a stage or a type
       | (?<= μ ) (?= [A-Za-z] ) | (?<= [0-9] [㎍-㎦㎷-㎿㏄] )        # a unit
       | (?<= [(\[] ℃ ) (?= [)\]] )                                  # a column's unit
       | (?<= [kM] Ω ) (?! [{_LETTER}] )                             # ohms, but not Big5's 72次 as 72Ω
@@ -70,6 +71,8 @@ _LAB_SYMBOL = re.compile(
     """,
     re.VERBOSE,
 )
+#: A size such as 100х200, as it is typed on a Cyrillic keyboard. That is too usual to count as a wrong one.
+_TIMES = re.compile("х(?<=[0-9].)(?=[0-9])")
 _SEPARATOR = re.compile("[§¶¤¦¬þ]")
 _FIELD = re.compile(
     rb"""
@@ -112,6 +115,7 @@ def price(text: str, data: bytes, is_east_asian: bool = False) -> tuple[int, int
     if has_blanks := "\xa0" in text and b"\xa0" in data and b"\0" not in data[:-1]:
         text, count = _BLANKS.subn("", text)
         cost = BLANKS if count else 0
+    text = _TIMES.sub("×", text)
     text = _GLUED.sub(lambda digit: f"{digit[0]} " if digit.lastgroup else f" {digit[0]}", text)
 
     best = _with_cost(text, cost)

@@ -323,3 +323,17 @@ def test_japanese_names_with_few_kana_are_not_chinese():
 def test_an_emoji_in_two_surrogates_leaves_the_rest_utf8():
     data = "Schöne Grüße \ud83d\ude00\n".encode(errors="surrogatepass")
     assert best_text(data).startswith("Schöne Grüße \ufffd")
+
+
+@pytest.mark.parametrize("label", ["shift_jis", "gbk", "euc-kr", "big5"])
+@pytest.mark.parametrize("text", ["Stage Ⅲ\n", "PⅢNP;12.5\n", "Grade Ⅳ;12\n"])
+def test_a_roman_numeral_is_read_as_one(text, label):
+    data = lookup(label).encode(text)
+    assert rank(data)[0].charset.decode(data) == text
+
+
+@pytest.mark.parametrize("label", ["windows-1251", "ibm866", "koi8-r"])
+@pytest.mark.parametrize("text", ["AB-1;100х200;3\n", "60х40х20\n"])
+def test_a_size_that_was_typed_on_a_cyrillic_keyboard_is_read_as_that(text, label):
+    data = lookup(label).encode(text)
+    assert rank(data)[0].charset.decode(data) == text
