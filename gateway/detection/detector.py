@@ -28,7 +28,7 @@ from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
 from .ranking import rank
 from .records import RECORD_ENDS, Lead, is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
-from .survey import could_overturn, survey
+from .survey import TELLING_COST, survey
 from .usage import Usage, commonest, with_text, with_utf8
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
 from .wide import CONTROL, OPENING, add_wide, suits_wide, unlike_ascii, with_other_pages
@@ -379,10 +379,12 @@ class Detector:
         return rank(records, listed, truncated=truncated, opening=opening, prior=weights, languages=languages)
 
     def needs_survey(self, verdict: Verdict) -> bool:
-        """Whether `verdict` brings a new legacy charset, on so little that later text could show it wrong."""
+        """Whether `verdict` rests on so little that the text ahead should have a say."""
         if self.scope is not STREAM or self._label or not verdict.guesses or verdict.charset is UTF_8:
             return False
-        return self.settled not in verdict.same_text() and could_overturn(verdict)
+        legacy = self._legacy
+        follows_words = legacy is not None and legacy.has_letters and legacy.charset in verdict.same_text()
+        return not follows_words and (not verdict.clear or verdict.guesses[0].cost_per_byte > TELLING_COST)
 
     def may_end_inside_character(self, verdict: Verdict, held: bytes) -> bool:
         """Whether `held` stops in the middle of a character of a charset that is still plausible."""
@@ -559,6 +561,8 @@ class Detector:
         verdict = self._judge_unlabelled(record, truncated=False, opening=False)
         if verdict.charset is UTF_8 or charset in verdict.same_text():
             return True
+        if verdict.guesses[0].cost_per_byte > labelled.PROSE_COST:
+            return True  # Some other charset always makes more of a row of ornaments.
         self._learn_legacy(verdict, record, truncated=False)
         return False
 

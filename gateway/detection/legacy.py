@@ -46,6 +46,10 @@ class LegacyCharset:
     audits: AuditSchedule | None = None
 
     @property
+    def has_letters(self) -> bool:
+        return self._letters > 0
+
+    @property
     def is_settled(self) -> bool:
         return self._letters >= SETTLING_EVIDENCE
 

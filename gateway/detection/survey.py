@@ -15,19 +15,16 @@ from .prior import Prior
 from .ranking import rank
 from .records import last_record_start
 from .utf8 import without_utf8_records
-from .verdict import Verdict, margin_of
 
+#: A clear verdict on text that costs no more than this for each byte needs no survey. Its words are evidence
+#: enough, and the lines that follow may be in another language.
+TELLING_COST = 4.0
 #: The most that a survey counts for, in nats, and that any one sample counts for in it. At 16, a few lines
 #: of lone symbols still outweigh it. At 32, more lines are misread in files that do mix charsets.
 SURVEY_WEIGHT = 24.0
 #: There is a sample for each so many bytes outside ASCII, up to a limit. Fewer are judged together anyway.
 _BYTES_FOR_A_SAMPLE = 16
 _MOST_SAMPLES = 8
-
-
-def could_overturn(verdict: Verdict) -> bool:
-    """Whether a survey is worth waiting for, since the legacy `verdict` is narrow or its text is no prose."""
-    return margin_of(verdict.guesses) < SURVEY_WEIGHT or verdict.guesses[0].cost_per_byte > PROSE_COST
 
 
 def survey(text: bytes, prior: Prior) -> Weights:

@@ -99,7 +99,7 @@ def is_surely_utf8(valid: bytes) -> bool:
 
     Many short ones can be valid, in a list of names. So can a run of one or two characters: 谢谢谢谢.
     """
-    if _REPLACEMENT in valid:
+    if _REPLACEMENT in valid.replace(2 * _REPLACEMENT, b""):  # Two are GBK's well-known 锟斤拷.
         return True
     leads = valid.translate(ENDS_AS_LINE_FEEDS, _NEITHER_LEAD_NOR_END)
     if max(map(len, leads.split(b"\n"))) < SURELY_UTF8:

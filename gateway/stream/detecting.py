@@ -9,7 +9,7 @@ OPENING     The first four bytes say whether there is a BOM, or a chance of UTF-
 PASSING     The detector's screen converts at full speed, up to the first byte in doubt.
 HOLDING     From that byte on, input waits. The detector judges it at each checkpoint, until its verdict is
             clear or the hold reaches a limit. Then the held bytes leave, and there is a new screen.
-            In a document, a narrow verdict first waits for a survey of the whole window.
+            In a document, a thin verdict first waits for a survey of the rest of the window.
 DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or ISO-2022-JP.
 
 Held bytes stay at the front of the input, so there is one buffer.
@@ -264,7 +264,7 @@ class Detecting(Stage):
         if checkpoints.awaits_survey:
             if len(self._input) < window and urgency is NO_HURRY:
                 return b""
-            self.detector.look_ahead(self._input[:window])
+            self.detector.look_ahead(self._input[checkpoints.reached : window])
             self._next_survey = self.offset + window
             checkpoints.rewind()
         held, final, _ = self._readable(window, urgency)

@@ -473,7 +473,7 @@ RUSSIAN = "Файл не найден\nЗапись сохранена\nПаро
     [
         (QUOTES + GERMAN, "cp1252"),
         (QUOTES + RUSSIAN, "cp1251"),
-        ("/* 。 */ period,\n/* 、 */ comma,\n/* 入力した文字を確定して次の候補を表示する */\n" * 2, "euc_jp"),
+        ("a ａ\nb ｂ\nc ｃ\n/ ・\n" + "/* 入力した文字を確定して次の候補を表示する */\n" * 2, "euc_jp"),
     ],
 )
 def test_later_lines_put_right_a_first_line_that_misleads(convert, text, charset):
@@ -484,3 +484,17 @@ def test_later_lines_put_right_a_first_line_that_misleads(convert, text, charset
 def test_a_file_that_does_change_its_charset_is_still_read_in_both(convert):
     data = GERMAN.encode("cp1252") + (RUSSIAN * 20).encode("cp1251")
     assert convert("", data)[1].decode() == GERMAN + RUSSIAN * 20
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [("Příští týden začíná škola\n" + "Acme® Widget\n" * 30, "cp1250")],
+        [("Tradicinės vardo formos\n" + "Opération réussie\n" * 30, "cp1257")],
+        [("Se questo non è il caso, esegui\n", "cp1252"), (RUSSIAN, "cp1251")],
+        [("明天上午九点在三楼会议室\n锟斤拷\n", "gbk")],
+    ],
+)
+def test_later_lines_do_not_overrule_a_first_line_of_words(convert, parts):
+    data = b"".join(text.encode(charset) for text, charset in parts)
+    assert convert("", data)[1].decode() == "".join(text for text, _ in parts)

@@ -212,6 +212,11 @@ def test_ascii_is_not_held_for_a_declaration(media):
     assert so_far(streaming(media), b"wait a<b", 0.03) == "wait a<b"
 
 
+def test_an_unlabelled_event_waits_for_no_survey():
+    events = "data: '„'\n\ndata: '“'\n\ndata: '”'\n\ndata: '‚'\n\ndata: '‘'\n\n"
+    assert so_far(streaming(b"text/event-stream"), events.encode("cp1252")).count("data") > 1
+
+
 def test_each_event_goes_as_it_ends():
     dialogue, event = streaming(b"text/event-stream; charset=gbk"), "data: 中文\n\n"
     assert [so_far(dialogue, event.encode("gbk")) for _ in range(2)] == [event, event * 2]

@@ -194,7 +194,8 @@ class BodyDecoder(Stage):
         return self._read_with(self._decoding.prior(self._history, label))
 
     def _read_with(self, prior: Prior) -> Stage:
-        stage = self._detecting = Detecting(self._decoding.for_document(), self._stats, prior)
+        decoding = self._decoding if self._media.kind is Kind.EVENTS else self._decoding.for_document()
+        stage = self._detecting = Detecting(decoding, self._stats, prior)
         return with_repair(stage, self._decoding, self._stats) if self._target is UTF_8 else stage
 
     def _starts_in_utf8(self, data: bytes) -> bool:
