@@ -13,6 +13,7 @@ Each record is either UTF-8 or in the sender's legacy charset. The records that 
 that charset together. Each of the others is then weighed alone, as UTF-8 and in that charset.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
@@ -29,7 +30,7 @@ from .ranking import rank
 from .records import RECORD_ENDS, Lead, is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
 from .survey import TELLING_COST, survey
-from .usage import Usage, commonest, with_text, with_utf8
+from .usage import Usage, commonest, sisters, with_text, with_utf8
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
 from .wide import CONTROL, OPENING, add_wide, suits_wide, unlike_ascii, with_other_pages
 
@@ -467,8 +468,6 @@ class Detector:
             self._screen = ASCII_ONLY
 
     def _learn_legacy(self, verdict: Verdict, records: bytes, truncated: bool) -> None:
-        if verdict.guesses and not (verdict.unaided or self._label):  # It has only been confirmed.
-            verdict.guesses = first_stage.with_sisters(verdict.guesses[0], records)
         if self._label and verdict.charset is not self._label.charset and verdict.clear:
             self._set_label(None)
         legacy = self._legacy = self._legacy_after(verdict)
@@ -476,10 +475,11 @@ class Detector:
         if self._surveyed and verdict.charset not in self._surveyed:
             self._surveyed = None
         if self.scope is not LINE:
-            legacy.learn(verdict, records, self._screen)
             # A record that is only begun is judged again with its rest, and must not count twice.
             if verdict.guesses and (verdict.clear or not (truncated and is_one_record(records))):
-                self._weights = carry_forward(self._stream_weights(), verdict.guesses, STREAM_WEIGHT)
+                guesses = _with_sisters(verdict.guesses, records)
+                self._weights = carry_forward(self._stream_weights(), guesses, STREAM_WEIGHT)
+            legacy.learn(verdict, records, self._screen, self._weights or {})
         if truncated and self.believed_label and not (self._proof or legacy.is_ample):
             self._proof = utf8.disproof(records, verdict.charset)
         self._screen = None
@@ -573,6 +573,16 @@ class Detector:
             self._set_label(self.prior.label)
             self._legacy = self._weights = None
             self._utf8_streak = 0
+
+
+def _with_sisters(guesses: Sequence[Guess], records: bytes) -> list[Guess]:
+    """A ranking leaves out a charset that is not made for the text's language, though it gives the same text.
+
+    A name or two say little of a language. So only a byte that it reads otherwise may rule such a one out.
+    """
+    best = guesses[0]
+    alike = sisters(best.charset, records.translate(None, ASCII_BYTES))
+    return [*guesses, *(Guess(each, best.cost, best.reading) for each in alike)]
 
 
 def _by_wide_memory(guesses: list[Guess], usage: Usage) -> Verdict | None:

@@ -9,18 +9,15 @@ language and has no fault, and that one is no surprise to a caller who expects c
 
 import codecs
 import math
-from functools import cache
 
 from ..charsets import UTF_8, Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES
 from ..model.alphabet import UNITS
-from .doubt import is_latin
 from .guess import Guess, Query
 from .letters import expected_bytes, fitting_language, usual_language
 from .pairs import MAX_BYTES, PairCosts
-from .priors import AUTO, BY_NAME, joint_costs, own_languages
+from .priors import BY_NAME, joint_costs
 from .sample import STROKE, could_be_utf8
-from .usage import are_alike
 
 #: Every charset that gives another text must be this far behind, in nats.
 WIDE_MARGIN = 12
@@ -142,24 +139,6 @@ def confirm(data: bytes, known: tuple[Charset, ...], truncated: bool) -> Guess |
             language = None if unpriced else language
     cost_per_byte = BYTE_PER_PAIR * cost / costs.pair_count
     return Guess(charset, 0.0, "", language, cost_per_byte, CONFIRMED) if language else None
-
-
-def with_sisters(confirmed: Guess, data: bytes) -> list[Guess]:
-    """`confirm` does not rule out the other Latin charsets of its language that give the same text."""
-    high_bytes = data.translate(None, ASCII_BYTES)
-    others = _other_latin_charsets(confirmed.charset, confirmed.language)
-    sisters = (each for each in others if are_alike(each, confirmed.charset, high_bytes))
-    return [
-        confirmed,
-        *(Guess(each, confirmed.cost, confirmed.reading, confirmed.language) for each in sisters),
-    ]
-
-
-@cache
-def _other_latin_charsets(charset: Charset, language: str) -> list[Charset]:
-    return [
-        each for each in AUTO if is_latin(charset) and each is not charset and language in own_languages(each)
-    ]
 
 
 def _window(data: bytes, high_bytes: bytes, size: int) -> bytes:

@@ -12,12 +12,13 @@ from ..charsets import Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
 from .audits import AuditSchedule
 from .doubt import is_latin, rare_pattern, unjudged_pattern
+from .history import STREAM_WEIGHT, Weights
 from .labelled import AMPLE
 from .languages import with_other_spellings
 from .letters import expected_bytes
 from .screens import ASCII_ONLY, MultiByteScreen, Screen, SingleByteScreen
 from .usage import are_alike
-from .verdict import Verdict, plausible_rivals
+from .verdict import CLEAR_MARGIN, Verdict
 
 #: The bytes of letters outside ASCII that settle a charset.
 SETTLING_EVIDENCE = 10
@@ -39,7 +40,7 @@ class LegacyCharset:
     _languages: frozenset[str] = frozenset()
     #: The symbols of a multi-byte charset that have been judged, such as ℃. They pass before it is settled.
     _symbols: frozenset[str] = frozenset()
-    #: The other charsets that the last verdict left plausible, or None if it was not clear.
+    #: The charsets that the stream so far leaves plausible, or None if its last verdict was not clear.
     _rivals: tuple[Charset, ...] | None = None
     #: The oddities that have turned out to be false alarms.
     _cleared: frozenset[bytes | str] = frozenset()
@@ -61,8 +62,8 @@ class LegacyCharset:
     def is_varied(self) -> bool:
         return len(self._seen) >= VARIED
 
-    def learn(self, verdict: Verdict, records: bytes, screen: Screen | None) -> None:
-        """`screen` is the one that has stopped at `records`, or has passed them."""
+    def learn(self, verdict: Verdict, records: bytes, screen: Screen | None, weights: Weights) -> None:
+        """`screen` has stopped at `records`, or has passed them. `weights` are the stream's, after them."""
         if self.audits:
             self.audits.due_in -= len(records)
         if not verdict.clear:
@@ -77,7 +78,7 @@ class LegacyCharset:
         self._seen = found_in(self._seen + high, HIGH_BYTES)
         if not verdict.guesses:
             return
-        self._rivals = plausible_rivals(verdict.guesses)
+        self._rivals = tuple([each for each in weights if STREAM_WEIGHT + weights[each] < CLEAR_MARGIN])
         # Tills mix half-width kana with kanji, and the model has them as a language of their own.
         self._languages = with_other_spellings((*self._languages, verdict.guesses[0].language))
         if isinstance(screen, (SingleByteScreen, MultiByteScreen)) and screen.charset is self.charset:

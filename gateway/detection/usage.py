@@ -9,6 +9,8 @@
 import math
 import re
 from functools import lru_cache
+from itertools import compress
+from operator import eq
 from typing import NamedTuple
 
 from ..charsets import UTF_8, Charset, MultiByte, SingleByte, lookup
@@ -48,8 +50,9 @@ class Usage(NamedTuple):
                 return math.exp(-costs.get(self.language, STRAY_LANGUAGE))
             return math.exp(-min(costs.values(), default=STRAY_LANGUAGE))
 
-        sisters = {each for each in AUTO if are_alike(each, self.charset, self.high_bytes)}
-        return chance(self.charset) / sum(map(chance, {self.charset, *sisters}))
+        return chance(self.charset) / sum(
+            map(chance, {self.charset, *sisters(self.charset, self.high_bytes)})
+        )
 
 
 #: Senders of one language soon have the same usage, and then share one object.
@@ -116,3 +119,19 @@ def are_alike(one: Charset, other: Charset, high_bytes: bytes) -> bool:
     if not (isinstance(one, SingleByte) and isinstance(other, SingleByte)):
         return False
     return one.keeps_ascii == other.keeps_ascii and one.decode(high_bytes) == other.decode(high_bytes)
+
+
+def sisters(charset: Charset, high_bytes: bytes) -> list[Charset]:
+    """The charsets of `auto` that `are_alike` with `charset` in these bytes."""
+    return [each for each, alike in _agreements(charset) if not high_bytes.translate(None, alike)]
+
+
+@lru_cache(maxsize=128)
+def _agreements(charset: Charset) -> list[tuple[Charset, bytes]]:
+    """Each charset that can be its sister, with the bytes that both read alike."""
+    if not isinstance(charset, SingleByte):
+        return []
+    others = (
+        each for each in AUTO if isinstance(each, SingleByte) and each.keeps_ascii == charset.keeps_ascii
+    )
+    return [(each, bytes(compress(range(256), map(eq, each.table, charset.table)))) for each in others]

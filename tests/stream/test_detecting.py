@@ -541,3 +541,18 @@ def test_what_one_full_hold_has_said_counts_in_the_next():
     rows = [f"{n},sku{n},12 {'кг' if n < 600 else 'шт'}\n" for n in range(1200)]
     data, text = stream(("".join(rows), "cp1251"))
     assert every_way(data) == text
+
+
+@pytest.mark.parametrize(
+    ("names", "codec"),
+    [
+        ("Mohács Cegléd Salgótarján Orosháza Vác Jászberény Gyöngyös Győr", "cp1250"),
+        ("Mohács Cegléd Salgótarján Orosháza Vác Jászberény Gyöngyös Mezőkövesd", "iso8859_2"),
+        ("Afghánistán Albánie Americká Arménie Austrálie Bangladéš Bhútán Bouvetův", "cp1250"),
+        ("Кременчук Полтава Одеса Тернопіль Італія", "cp1125"),
+        ("Belém Niterói Jundiaí Macapá Marabá Itajaí Camões Eleições", "cp1252"),
+    ],
+)
+def test_names_that_sisters_read_alike_do_not_choose_between_them(names, codec):
+    text = "".join(f"{name}\n" for name in names.split())
+    assert every_way(text.encode(codec)) == text
