@@ -22,9 +22,9 @@ from .sample import STROKE, Sample, could_be_utf8, sample
 from .verdict import margin_of
 
 #: How far behind the best, in nats, a charset may be and stay in: at least, and for each pair of bytes.
-#: Where the first stage is in doubt, a charset from further behind wins about once in a thousand times.
-BEAM = 8.0
-BEAM_PER_PAIR = 0.2
+#: At 8 and 0.2, tables of names lose cp860, cp1125 and windows-1257 to sisters that the model likes less.
+BEAM = 9.0
+BEAM_PER_PAIR = 0.4
 #: Text with no more pairs than this is short: a name, or a word or two.
 SHORT_TEXT = 14
 #: Pairs say little of a foreign name or a rare ideograph. So on short text, windows-1252 and each
