@@ -478,7 +478,8 @@ class Detector:
             # A record that is only begun is judged again with its rest, and must not count twice.
             if verdict.guesses and (verdict.clear or not (truncated and is_one_record(records))):
                 guesses = _with_sisters(verdict.guesses, records)
-                self._weights = carry_forward(self._stream_weights(), guesses, STREAM_WEIGHT)
+                keeps_lead = self.settled is not None
+                self._weights = carry_forward(self._stream_weights(), guesses, STREAM_WEIGHT, keeps_lead)
             legacy.learn(verdict, records, self._screen, self._weights or {})
         if truncated and self.believed_label and not (self._proof or legacy.is_ample):
             self._proof = utf8.disproof(records, verdict.charset)

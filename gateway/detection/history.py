@@ -33,20 +33,22 @@ _STEPS_PER_NAT = 16
 _PLACES = {charset: place for place, charset in enumerate(AUTO) if charset is not UTF_8}
 
 
-def carry_forward(weights: Mapping[Charset, float], guesses: Sequence[Guess], limit: float) -> Weights:
+def carry_forward(
+    weights: Mapping[Charset, float], guesses: Sequence[Guess], limit: float, keeps_lead: bool = False
+) -> Weights:
     """The weights for the next record, from a ranking that had `weights` in its prior.
 
     The winner gets `-limit`, and each other charset as much less as it is behind. So evidence adds up
-    from record to record, but never to more than one clear record can overturn.
+    from record to record, but never to more than one clear record can overturn. With `keeps_lead`, a
+    charset that loses gains no ground. A stray name or symbol in each of many rows is no change of charset.
     """
     best = guesses[0]
     carried = {}
     for guess in guesses:
-        if guess.reading == best.reading:
-            # This record gives the same text in both, so it says nothing new about which it is.
-            behind = weights.get(guess.charset, 0.0) - weights.get(best.charset, 0.0)
-        else:
-            behind = guess.cost - best.cost
+        behind = weights.get(guess.charset, 0.0) - weights.get(best.charset, 0.0)
+        # A record that gives the same text in both says nothing new about which it is.
+        if guess.reading != best.reading:
+            behind = max(guess.cost - best.cost, behind if keeps_lead else -math.inf)
         is_legacy = guess.charset is not UTF_8 and guess.charset.ascii_compatible
         if is_legacy and behind < limit:
             carried[guess.charset] = max(behind, 0.0) - limit

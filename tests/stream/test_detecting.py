@@ -556,3 +556,19 @@ def test_what_one_full_hold_has_said_counts_in_the_next():
 def test_names_that_sisters_read_alike_do_not_choose_between_them(names, codec):
     text = "".join(f"{name}\n" for name in names.split())
     assert every_way(text.encode(codec)) == text
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "codec"),
+    [
+        ("RØDGRØD MED FLØDE\nSTEGT FLÆSK\nHVIDKÅL\n", "TEKÏLLA\n", "cp850"),
+        ("João Gonçalves\nConceição Simões\nAntônio Araújo\n", "Ágatha\n", "cp850"),
+    ],
+)
+def test_one_odd_value_in_row_after_row_does_not_wear_a_settled_charset_down(usual, odd, codec):
+    text = usual * 10 + odd * 8
+    sender = Sender()
+    for row in text.splitlines(keepends=True):
+        sender.send(row.encode(codec))
+        sender.wait(1)
+    assert sender.end() == text
