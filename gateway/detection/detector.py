@@ -13,7 +13,6 @@ Each record is either UTF-8 or in the sender's legacy charset. The records that 
 that charset together. Each of the others is then weighed alone, as UTF-8 and in that charset.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
@@ -22,7 +21,7 @@ from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
 from .guess import Guess, Query, ranked, reweigh
-from .history import SENDER_WEIGHT, STREAM_WEIGHT, RecentCharsets, Weights, carry_forward
+from .history import SENDER_WEIGHT, STREAM_WEIGHT, RecentCharsets, Weights, carry_forward, with_sisters
 from .jumbles import MOST_CONFIDENCE
 from .legacy import LegacyCharset
 from .prior import LINE, MESSAGE, STREAM, Label, Prior, Scope, Trust
@@ -30,7 +29,7 @@ from .ranking import rank
 from .records import RECORD_ENDS, Lead, is_one_record, split_records
 from .screens import ASCII_ONLY, NO_ALPHABET_KNOWN, LegacyScreen, Screen, Utf8Screen
 from .survey import TELLING_COST, survey
-from .usage import Usage, commonest, sisters, with_text, with_utf8
+from .usage import Usage, commonest, with_text, with_utf8
 from .verdict import CLEAR_MARGIN, CONFIDENT, Verdict, margin_of, plausible_rivals
 from .wide import CONTROL, OPENING, add_wide, suits_wide, unlike_ascii, with_other_pages
 
@@ -381,7 +380,8 @@ class Detector:
 
     def needs_survey(self, verdict: Verdict) -> bool:
         """Whether `verdict` rests on so little that the text ahead should have a say."""
-        if self.scope is not STREAM or self._label or not verdict.guesses or verdict.charset is UTF_8:
+        is_told = self.believed_label or self.prior.fallbacks
+        if self.scope is not STREAM or is_told or not verdict.guesses or verdict.charset is UTF_8:
             return False
         legacy = self._legacy
         follows_words = legacy is not None and legacy.has_letters and legacy.charset in verdict.same_text()
@@ -477,7 +477,7 @@ class Detector:
         if self.scope is not LINE:
             # A record that is only begun is judged again with its rest, and must not count twice.
             if verdict.guesses and (verdict.clear or not (truncated and is_one_record(records))):
-                guesses = _with_sisters(verdict.guesses, records)
+                guesses = with_sisters(verdict.guesses, records)
                 keeps_lead = self.settled is not None
                 self._weights = carry_forward(self._stream_weights(), guesses, STREAM_WEIGHT, keeps_lead)
             legacy.learn(verdict, records, self._screen, self._weights or {})
@@ -557,7 +557,13 @@ class Detector:
         assert self._legacy
         charset = self._legacy.charset
         record = self.lead.of_record(charset, has_ended=True)
-        if record.isascii() or first_stage.confirm(record, (charset,), truncated=False):
+        if record.isascii():
+            return True
+        if first_stage.confirm(record, (charset,), truncated=False):
+            # The last verdict may have been on kana, which left GBK level with EUC-JP.
+            if len(weights := self._weights or {}) > 1:
+                text = charset.decode(record)
+                self._weights = {each: weights[each] for each in weights if each.decode(record) == text}
             return True
         verdict = self._judge_unlabelled(record, truncated=False, opening=False)
         if verdict.charset is UTF_8 or charset in verdict.same_text():
@@ -574,16 +580,6 @@ class Detector:
             self._set_label(self.prior.label)
             self._legacy = self._weights = None
             self._utf8_streak = 0
-
-
-def _with_sisters(guesses: Sequence[Guess], records: bytes) -> list[Guess]:
-    """A ranking leaves out a charset that is not made for the text's language, though it gives the same text.
-
-    A name or two say little of a language. So only a byte that it reads otherwise may rule such a one out.
-    """
-    best = guesses[0]
-    alike = sisters(best.charset, records.translate(None, ASCII_BYTES))
-    return [*guesses, *(Guess(each, best.cost, best.reading) for each in alike)]
 
 
 def _by_wide_memory(guesses: list[Guess], usage: Usage) -> Verdict | None:

@@ -11,10 +11,11 @@ from functools import lru_cache
 from itertools import chain
 
 from ..charsets import UTF_8, Charset, SingleByte
+from ..charsets.ascii import ASCII_BYTES
 from ..telemetry.stats import Advice
 from .guess import Guess, reweigh
 from .priors import AUTO
-from .usage import Usage, are_alike
+from .usage import Usage, are_alike, sisters
 from .verdict import CONFIDENT
 
 #: The most that a stream's own past counts for: enough to be clear, and less than one line can say.
@@ -53,6 +54,16 @@ def carry_forward(
         if is_legacy and behind < limit:
             carried[guess.charset] = max(behind, 0.0) - limit
     return _shared(*carried.items()) if len(carried) < 2 else carried
+
+
+def with_sisters(guesses: Sequence[Guess], records: bytes) -> list[Guess]:
+    """A ranking leaves out a charset that is not made for the text's language, though it gives the same text.
+
+    A name or two say little of a language. So only a byte that it reads otherwise may rule such a one out.
+    """
+    best = guesses[0]
+    alike = sisters(best.charset, records.translate(None, ASCII_BYTES))
+    return [*guesses, *(Guess(each, best.cost, best.reading) for each in alike)]
 
 
 @lru_cache(maxsize=256)
@@ -110,14 +121,18 @@ class SenderHistory:
         """The charsets that it is known to use. A relay for several devices may have up to four.
 
         A single one is known only for the bytes that it has been seen to fit. Czech in ISO-8859-2 passes
-        for windows-1250 up to its first š or ž, and `protoľe` would pass for Slovak.
+        for windows-1250 up to its first š or ž, and `protoľe` would pass for Slovak. Nor is a sender
+        of cp1125 a relay because its rows without і have had verdicts for IBM866.
         """
         known, usage = _known(self._verdicts), self.usage
-        if len(known) != 1 or usage is None:
+        if usage is None or (usage.is_mixed and len(known) > 1):
             return known
         if isinstance(usage.charset, SingleByte) and high_bytes.translate(None, usage.high_bytes):
             return ()
-        return known if known[0] is usage.charset or are_alike(known[0], usage.charset, high_bytes) else ()
+        for charset in known:
+            if charset is usage.charset or are_alike(charset, usage.charset, high_bytes):
+                return (charset,)
+        return ()
 
     @property
     def favourite(self) -> Charset | None:

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from ..charsets import Charset
 from ..charsets.ascii import ASCII_BYTES
-from .history import Weights, carry_forward
+from .history import Weights, carry_forward, with_sisters
 from .labelled import PROSE_COST
 from .prior import Prior
 from .ranking import rank
@@ -35,7 +35,8 @@ def survey(text: bytes, prior: Prior) -> Weights:
     for part in _parts(legacy):
         guesses = rank(part, prior.candidates, truncated=True, opening=False, languages=prior.languages)
         is_prose = guesses[0].cost_per_byte <= PROSE_COST
-        (of_prose if is_prose else of_others).append(carry_forward({}, guesses, SURVEY_WEIGHT))
+        weights = carry_forward({}, with_sisters(guesses, part), SURVEY_WEIGHT)
+        (of_prose if is_prose else of_others).append(weights)
     totals: Counter[Charset] = Counter()
     for weights in of_prose or of_others:  # Symbols and tables mislead, so they count only for want of prose.
         totals.update(weights)

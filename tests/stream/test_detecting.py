@@ -572,3 +572,9 @@ def test_one_odd_value_in_row_after_row_does_not_wear_a_settled_charset_down(usu
         sender.send(row.encode(codec))
         sender.wait(1)
     assert sender.end() == text
+
+
+def test_kana_that_gbk_shares_leave_it_no_weight_once_kanji_have_passed():
+    kana = "あけみ さくら ひかり\nかおり ななみ まなみ\n" * 3
+    text = kana + "直子 明美 裕子 陽子\n" * 40 + "舞\n" * 400
+    assert every_way(text.encode("euc_jp")) == text
