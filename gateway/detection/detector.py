@@ -380,8 +380,7 @@ class Detector:
 
     def needs_survey(self, verdict: Verdict) -> bool:
         """Whether `verdict` rests on so little that the text ahead should have a say."""
-        is_told = self.believed_label or self.prior.fallbacks
-        if self.scope is not STREAM or is_told or not verdict.guesses or verdict.charset is UTF_8:
+        if self.scope is not STREAM or self._label or not verdict.guesses or verdict.charset is UTF_8:
             return False
         legacy = self._legacy
         follows_words = legacy is not None and legacy.has_letters and legacy.charset in verdict.same_text()

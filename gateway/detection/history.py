@@ -12,9 +12,10 @@ from itertools import chain
 
 from ..charsets import UTF_8, Charset, SingleByte
 from ..charsets.ascii import ASCII_BYTES
+from ..charsets.single_byte import WINDOWS_1252
 from ..telemetry.stats import Advice
 from .guess import Guess, reweigh
-from .priors import AUTO
+from .priors import AUTO, own_languages
 from .usage import Usage, are_alike, sisters
 from .verdict import CONFIDENT
 
@@ -63,6 +64,9 @@ def with_sisters(guesses: Sequence[Guess], records: bytes) -> list[Guess]:
     """
     best = guesses[0]
     alike = sisters(best.charset, records.translate(None, ASCII_BYTES))
+    if best.charset is WINDOWS_1252:
+        # It is so common that rare sisters would win more Western names, such as Maitê, than they are due.
+        alike = [each for each in alike if best.language in own_languages(each)]
     return [*guesses, *(Guess(each, best.cost, best.reading) for each in alike)]
 
 

@@ -4,12 +4,13 @@ A line may be clear and yet misleading: a lone `“` in windows-1252 reads bette
 stream has to go on with that. A file or an HTTP body has more lines at hand, nearly always in one charset.
 """
 
+import re
 from collections import Counter
 from itertools import pairwise
 
 from ..charsets import Charset
-from ..charsets.ascii import ASCII_BYTES
-from .history import Weights, carry_forward, with_sisters
+from ..charsets.ascii import ASCII_BYTES, HIGH_BYTES, found_in
+from .history import Weights, carry_forward
 from .labelled import PROSE_COST
 from .prior import Prior
 from .ranking import rank
@@ -22,9 +23,19 @@ TELLING_COST = 4.0
 #: The most that a survey counts for, in nats, and that any one sample counts for in it. At 16, a few lines
 #: of lone symbols still outweigh it. At 32, more lines are misread in files that do mix charsets.
 SURVEY_WEIGHT = 24.0
-#: There is a sample for each so many bytes outside ASCII, up to a limit. Fewer are judged together anyway.
+#: A sample takes so many bytes outside ASCII, with so many values. A symbol in every row is no more evidence.
 _BYTES_FOR_A_SAMPLE = 16
+_VALUES_FOR_A_SAMPLE = 3
 _MOST_SAMPLES = 8
+#: A survey waits for no more than so many bytes outside ASCII, so that a page that trickles soon goes on.
+_AMPLE = re.compile(rb"(?:[\x00-\x7f]*+[\x80-\xff]){2048}")
+
+
+def survey_extent(text: bytes, window: int) -> int | None:
+    """How much of `text` a survey covers, or None if that has not all arrived."""
+    if ample := _AMPLE.match(text, 0, window):
+        return ample.end()
+    return window if len(text) >= window else None
 
 
 def survey(text: bytes, prior: Prior) -> Weights:
@@ -35,7 +46,7 @@ def survey(text: bytes, prior: Prior) -> Weights:
     for part in _parts(legacy):
         guesses = rank(part, prior.candidates, truncated=True, opening=False, languages=prior.languages)
         is_prose = guesses[0].cost_per_byte <= PROSE_COST
-        weights = carry_forward({}, with_sisters(guesses, part), SURVEY_WEIGHT)
+        weights = carry_forward({}, guesses, SURVEY_WEIGHT)
         (of_prose if is_prose else of_others).append(weights)
     totals: Counter[Charset] = Counter()
     for weights in of_prose or of_others:  # Symbols and tables mislead, so they count only for want of prose.
@@ -49,7 +60,12 @@ def survey(text: bytes, prior: Prior) -> Weights:
 
 def _parts(text: bytes) -> list[bytes]:
     """Runs of records, of about the same size. A ranking samples the start of each."""
-    count = min(len(text.translate(None, ASCII_BYTES)) // _BYTES_FOR_A_SAMPLE, _MOST_SAMPLES)
+    high = text.translate(None, ASCII_BYTES)
+    count = min(
+        len(high) // _BYTES_FOR_A_SAMPLE,
+        len(found_in(high, HIGH_BYTES)) // _VALUES_FOR_A_SAMPLE,
+        _MOST_SAMPLES,
+    )
     starts = [last_record_start(text[: len(text) * each // count]) for each in range(count)]
     parts = (text[start:end] for start, end in pairwise([*starts, len(text)]))
     return [part for part in parts if not part.isascii()]

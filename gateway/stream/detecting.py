@@ -9,7 +9,7 @@ OPENING     The first four bytes say whether there is a BOM, or a chance of UTF-
 PASSING     The detector's screen converts at full speed, up to the first byte in doubt.
 HOLDING     From that byte on, input waits. The detector judges it at each checkpoint, until its verdict is
             clear or the hold reaches a limit. Then the held bytes leave, and there is a new screen.
-            In a document, a thin verdict first waits for a survey of the rest of the window.
+            In a document, a thin verdict first waits for a survey of the text ahead.
 DELEGATING  Another stage reads what needs no more verdicts: a wide charset, or ISO-2022-JP.
 
 Held bytes stay at the front of the input, so there is one buffer.
@@ -25,6 +25,7 @@ from ..detection.detector import Detector
 from ..detection.prior import LINE, MESSAGE, STREAM, Label, Prior, Trust
 from ..detection.records import RECORD_ENDS, Lead
 from ..detection.screens import DOUBT, UNSURE, LegacyScreen
+from ..detection.survey import survey_extent
 from ..detection.verdict import CONFIDENT, Verdict
 from ..detection.wide import is_true_record_end
 from ..telemetry.stats import Advice, Stats
@@ -73,7 +74,7 @@ class Detecting(Stage):
     _waits_for_character: bool = False
     #: A hold has ended without the charset that was required, so no other will wait for it.
     _has_given_up: bool = False
-    #: The offset from which the text may be surveyed again. One survey in a window keeps the time linear.
+    #: The offset from which the text may be surveyed again. No byte is surveyed twice.
     _next_survey: int = 0
 
     def __post_init__(self, prior: Prior) -> None:
@@ -262,10 +263,11 @@ class Detecting(Stage):
     def _hold(self, checkpoints: Checkpoints, urgency: Urgency) -> bytes:
         window = self.decoding.window
         if checkpoints.awaits_survey:
-            if len(self._input) < window and urgency is NO_HURRY:
+            size = survey_extent(self._input, window)
+            if size is None and urgency is NO_HURRY:
                 return b""
-            self.detector.look_ahead(self._input[checkpoints.reached : window])
-            self._next_survey = self.offset + window
+            self.detector.look_ahead(self._input[checkpoints.reached : size])
+            self._next_survey = self.offset + (size or window)
             checkpoints.rewind()
         held, final, _ = self._readable(window, urgency)
         judges_each_record = self.detector.judges_each_record

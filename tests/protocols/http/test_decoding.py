@@ -55,7 +55,7 @@ def labelled(media, label):
         ("utf-16", "auto", "plain words", "utf-8"),
         # or it is a server's default.
         ("iso-8859-1", "auto", WEATHER, "cp1251"),
-        ("iso-8859-1", "auto", "'„'\n'“'\n'‚'\n'‘'\n'’'\n" + f"{WEATHER}\n" * 2, "cp1251"),
+        ("", "auto", "'„'\n'“'\n'‚'\n'‘'\n'’'\n" + f"{WEATHER}\n" * 2, "cp1251"),
         ("us-ascii", "gbk", "中文", "gbk"),
         ("iso-8859-1", "koi8-r,gbk", WEATHER, "koi8-r"),
         ("us-ascii", "auto", JAPANESE, "iso2022_jp"),
