@@ -109,8 +109,7 @@ class Detector:
     @property
     def usual_legacy(self) -> Charset | None:
         """The legacy charset of its sender's earlier texts, if they agree on one."""
-        usage = self._remembered_usage()
-        return usage.charset if usage and usage.charset is not UTF_8 else None
+        return self.prior.history.usual_legacy if self.prior.history else None
 
     @property
     def reply_charset(self) -> Charset | None:

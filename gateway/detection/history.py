@@ -139,6 +139,12 @@ class SenderHistory:
         return ()
 
     @property
+    def usual_legacy(self) -> Charset | None:
+        """The legacy charset of its texts, if they agree on one."""
+        usage = self.usage
+        return usage.charset if usage and usage.speaks_for_ascii and usage.charset is not UTF_8 else None
+
+    @property
     def favourite(self) -> Charset | None:
         return AUTO[self._packed[1]] if self._packed else None
 

@@ -5,6 +5,8 @@ one alphabet:
 
 >>> [word.decode() for word in find("user=魏权".encode("gbk"))]
 ['κȨ']
+
+Central European capitals make jumbles too: SPÓŁKA in windows-1250 is `SPӣKA` in UTF-8.
 """
 
 import re
@@ -12,7 +14,9 @@ import unicodedata
 from bisect import bisect
 
 from ..charsets import Charset, MultiByte
+from ..charsets.ascii import ASCII_BYTES
 from ..model import text_cost
+from .doubt import is_latin
 
 #: What a jumble costs, in nats. The model prices the letters of alphabets that it lacks one by one.
 COST = 12.0
@@ -23,6 +27,8 @@ MOST_CONFIDENCE = 0.9
 
 #: Two to four common ideographs, Hangul syllables or pairs of half-width kana, which no letter touches.
 _LIKE_A_NAME = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xc2-\xdf][\xa1-\xbf]){2,4}(?![A-Za-z\x80-\xff])")
+#: A phonetic letter, a mark or a letter of another alphabet, which touches a letter of ASCII.
+_INTRUDER = re.compile(rb"[\xc9-\xdf][\x80-\xbf](?:(?<=[A-Za-z]..)|(?=[A-Za-z]))")
 #: The first code points of Latin, its rare letters, phonetic letters, modifiers and marks, and then of Greek,
 #: Cyrillic, Armenian, Hebrew, Arabic, Syriac, Thaana and N'Ko. Before them all are symbols.
 _ALPHABETS = "\u00c0\u0180\u0250\u02b0\u0300\u0370\u0400\u0530\u0590\u0600\u0700\u0780\u07c0"
@@ -45,6 +51,9 @@ def _is_jumble(word: str) -> bool:
 
 def are_names(valid: bytes, charset: Charset) -> bool:
     """Whether it has jumbles, and they read as names in `charset`."""
+    if is_latin(charset):
+        intruders = b"".join(_INTRUDER.findall(valid))
+        return intruders == valid.translate(None, ASCII_BYTES) and charset.decode(intruders).isalpha()
     words = find(valid)
     if not (words and isinstance(charset, MultiByte)):
         return False

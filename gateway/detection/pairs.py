@@ -38,7 +38,7 @@ _ALIKE = (b"\t\n\r\x00\x02\x03\x1f", b" ", b"0123456789", b".,;:!?", b"-/=+*", b
 # halves the time for a long line in a Latin script.
 _INNER_ASCII = re.compile(rb"[\x00-\x7f](?<=[\x00-\x7f]{2})[\x00-\x7f]*(?=[\x00-\x7f])")
 _WORTH_SHORTENING = 48
-_KANA = re.compile(rb"[\xa4\xa5][\xa1-\xf6][\xa4\xa5]")
+_KANA = re.compile("[ぁ-ヶ]")
 
 
 _SYMBOL_OF = {byte: symbol for symbol, members in enumerate(_ALIKE, start=1) for byte in members}
@@ -104,7 +104,7 @@ class PairCosts:
         if not isinstance(best, MultiByte):
             return False
         is_rare = self.of(best) > EVERYDAY_IDEOGRAPHS * self.pair_count
-        return is_rare or (best.name == "GBK" and _KANA.search(self._data) is not None)
+        return is_rare or (best.name == "GBK" and _KANA.search(best.decode(self._data)) is not None)
 
     def has_any_up_to(self, cost: float) -> bool:
         """Whether some charset costs no more than `cost` nats."""

@@ -38,6 +38,9 @@ MAX_IDLE_FRAMES = 16
 #: What a first frame has if STX, VT, a form feed or the like began it, and not as half of a length.
 _RECORD_MARKS = lazy(rb"[\x01-\x07\x0b\x0c\x0e\x0f]")
 _LINE_END = lazy(rb"[\r\n]")
+#: `0148|` is not the length 014, and `1` with NULs to fill its field is not the length 49.
+_SERIAL_NUMBER = lazy(rb"\x02?(?:[0-9]{4}|[0-9]{6})[\t,;|]")
+_PADDED_NUMBER = lazy(rb"[0-9][0-9\x00]\x00{4}")
 _UNITS = lazy(rb"[0-9]{1,2}(?=[^0-9])")
 
 
@@ -81,6 +84,8 @@ class Chain:
             if mark:
                 self.fitted_until = window.start + mark.start()
                 break
+            if not window.start and self.first_length:
+                self._may_be_a_table = self._may_be_a_table or self._is_part_of_a_number(data)
             if self.first_length and length_format.is_in_digits and length_format.proof > 1:
                 self._discount_rows(window, first_line_end)
             if index > len(data):
@@ -107,6 +112,12 @@ class Chain:
                 break
         self.fitted_until = min(self.fitted_until, self._next_header)
         return None
+
+    def _is_part_of_a_number(self, opening: bytes) -> bool:
+        """Whether the first length may be only a part of the field that opens the stream."""
+        if self.format.is_in_digits:
+            return len(self.first_length) % 2 == 1 and _SERIAL_NUMBER.match(opening) is not None
+        return _PADDED_NUMBER.match(opening) is not None
 
     def _weight_of_frame(self, window: Window) -> float:
         """What the frame that has just ended counts for."""

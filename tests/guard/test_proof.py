@@ -504,6 +504,18 @@ def test_rows_whose_numbers_start_with_the_size_of_their_line_are_text(shape, si
     assert dialogue.events[UPSTREAM] == [in_utf8(b"".join(rows)), CLOSE]
 
 
+@pytest.mark.parametrize("shape", [b"\x02%04d|%s|3726\x03", b"%04d,%s,443"])
+def test_the_start_of_a_serial_number_is_no_proof_of_a_length_in_one_record(shape):
+    text = (shape % (0, NAME)).strip(b"\x02\x03")[3:]
+    row = shape % (10 * len(text) + 8, NAME)
+    assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, row), 1]).events[UPSTREAM] == [in_utf8(row)]
+
+
+def test_a_digit_that_is_padded_with_nuls_is_no_proof_of_a_binary_length():
+    row = b"1".ljust(8, b"\0") + NAME.ljust(42) + b"\0\r\n"
+    assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, row), 1]).events[UPSTREAM] == [in_utf8(row)]
+
+
 @pytest.mark.parametrize("codes", [[b"1"] * 3, [b"1", b"2", b"1", b"7"], [b"0001", b"0002", b"0003"]])
 def test_lines_of_one_size_may_have_a_code_or_a_serial_number_after_their_length(codes):
     frames = [b"%04d%s|%s\r\n" % (len(code + NAME) + 1, code, NAME) for code in codes]

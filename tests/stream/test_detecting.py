@@ -183,7 +183,8 @@ def test_a_filler_in_utf8_is_no_chinese_word(filler):
 
 @pytest.mark.parametrize(
     ("name", "label"),
-    [("魏权", "gbk"), ("莫萍", "gbk"), ("史微帅", "gbk"), ("홍창호", "euc-kr"), ("ﾅｶﾆｼ", "shift_jis")],
+    [("魏权", "gbk"), ("莫萍", "gbk"), ("史微帅", "gbk"), ("홍창호", "euc-kr"), ("ﾅｶﾆｼ", "shift_jis")]
+    + [(name, "windows-1250") for name in ("SPÓŁKA", "SZCZĘŚCIE", "POSPÍŠIL")],
 )
 @pytest.mark.parametrize("record", ["%s\n", "user=%s login ok\n", "1024,%s,2026-01-02\r\n"])
 def test_a_strangers_name_that_is_a_jumble_in_utf8_is_read_as_that_name_with_a_warning(record, name, label):
@@ -578,3 +579,15 @@ def test_kana_that_gbk_shares_leave_it_no_weight_once_kanji_have_passed():
     kana = "あけみ さくら ひかり\nかおり ななみ まなみ\n" * 3
     text = kana + "直子 明美 裕子 陽子\n" * 40 + "舞\n" * 400
     assert every_way(text.encode("euc_jp")) == text
+
+
+@pytest.mark.parametrize(
+    "word", ["SPОRT", "TNFα", "CONSTANȚA", "OʻZBEKISTON", "SIMON\u030cA", "MƏMMƏDOV", "Cоca"]
+)
+def test_a_latin_word_with_a_borrowed_letter_stays_utf8(word):
+    assert every_way(f"{word}\n".encode()) == f"{word}\n"
+
+
+def test_one_kana_among_kanji_is_enough_to_question_gbk():
+    row = "1000,豚肉の生姜焼き,913.68\r\n"
+    assert every_way(row.encode("euc_jp")) == row

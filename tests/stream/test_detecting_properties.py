@@ -79,6 +79,7 @@ characters = st.characters(min_codepoint=0x20, exclude_categories=["Cs"]) | st.s
 def test_valid_utf8_leaves_unchanged(text, sizes, per_line, pause):
     starts = [text[:end].encode() for end in range(len(text) + 1)]  # A pause may come after any of them.
     assume(not any(reads_as_chinese_words(start) or jumbles.find(start) for start in starts))
+    assume(not jumbles._INTRUDER.search(text.encode()))
     sender = Sender(per_line=per_line)
     for packet in split(text.encode(), sizes):
         sender.send(packet)

@@ -246,8 +246,14 @@ class MessageConverter(Converter):
             prior, rival = prior._replace(label=Label(meant, is_stated=False)), stated
         else:
             is_other = meant.ascii_compatible and meant not in (stated, UTF_8)
-            rival = prior.named or (meant if is_other else sister)
+            rival = prior.named or (meant if is_other else sister or self._usual_rival(stated))
         return prior._replace(rival=rival, fallbacks=(*prior.fallbacks, rival)) if rival else prior
+
+    def _usual_rival(self, stated: Charset) -> Charset | None:
+        """What the sender has used on its earlier connections, if the label says something else."""
+        history = self._reader.history
+        usual = history and history.usual_legacy
+        return usual if usual and usual is not stated else None
 
     def _trusted(self, stated: Hl7Label, message: list[bytes]) -> Label:
         """A label that gives control characters most likely stands over its sister Windows page."""
