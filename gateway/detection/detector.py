@@ -58,7 +58,7 @@ class Detector:
     _weights: Weights | None = None
     #: The same, while any record may have another sender.
     _recent: RecentCharsets | None = None
-    #: What the text that follows adds to it, until a verdict goes against that.
+    #: What a survey of the text ahead adds, for the charsets that no verdict has ruled out since.
     _surveyed: Weights | None = None
     #: A record is judged alone, because the next may be in another charset.
     judges_each_record: bool = False
@@ -470,15 +470,17 @@ class Detector:
             self._set_label(None)
         legacy = self._legacy = self._legacy_after(verdict)
         self._remember(verdict, records, truncated)
-        if self._surveyed and verdict.charset not in self._surveyed:
-            self._surveyed = None
         if self.scope is not LINE:
             # A record that is only begun is judged again with its rest, and must not count twice.
             if verdict.guesses and (verdict.clear or not (truncated and is_one_record(records))):
                 guesses = with_sisters(verdict.guesses, records)
                 keeps_lead = self.settled is not None
                 self._weights = carry_forward(self._stream_weights(), guesses, STREAM_WEIGHT, keeps_lead)
-            legacy.learn(verdict, records, self._screen, self._weights or {})
+            weights = self._weights or {}
+            legacy.learn(verdict, records, self._screen, weights)
+            if surveyed := self._surveyed:
+                still_open = {each: surveyed[each] for each in surveyed if each in weights}
+                self._surveyed = still_open if verdict.charset in surveyed else None
         if truncated and self.believed_label and not (self._proof or legacy.is_ample):
             self._proof = utf8.disproof(records, verdict.charset)
         self._screen = None

@@ -16,7 +16,6 @@ from bisect import bisect
 from ..charsets import Charset, MultiByte
 from ..charsets.ascii import ASCII_BYTES
 from ..model import text_cost
-from .doubt import is_latin
 
 #: What a jumble costs, in nats. The model prices the letters of alphabets that it lacks one by one.
 COST = 12.0
@@ -27,8 +26,9 @@ MOST_CONFIDENCE = 0.9
 
 #: Two to four common ideographs, Hangul syllables or pairs of half-width kana, which no letter touches.
 _LIKE_A_NAME = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xc2-\xdf][\xa1-\xbf]){2,4}(?![A-Za-z\x80-\xff])")
-#: A phonetic letter, a mark or a letter of another alphabet, which touches a letter of ASCII.
-_INTRUDER = re.compile(rb"[\xc9-\xdf][\x80-\xbf](?:(?<=[A-Za-z]..)|(?=[A-Za-z]))")
+#: A phonetic letter or one of another alphabet, which touches a capital of ASCII. CC starts the accents.
+_INTRUDER = re.compile(rb"[\xc9-\xcb\xcd-\xdf][\x80-\xbf](?:(?<=[A-Z]..)|(?=[A-Z]))")
+_CENTRAL_EUROPEAN = ("windows-1250", "ISO-8859-2")
 #: The first code points of Latin, its rare letters, phonetic letters, modifiers and marks, and then of Greek,
 #: Cyrillic, Armenian, Hebrew, Arabic, Syriac, Thaana and N'Ko. Before them all are symbols.
 _ALPHABETS = "\u00c0\u0180\u0250\u02b0\u0300\u0370\u0400\u0530\u0590\u0600\u0700\u0780\u07c0"
@@ -51,9 +51,10 @@ def _is_jumble(word: str) -> bool:
 
 def are_names(valid: bytes, charset: Charset) -> bool:
     """Whether it has jumbles, and they read as names in `charset`."""
-    if is_latin(charset):
+    if charset.name in _CENTRAL_EUROPEAN:
         intruders = b"".join(_INTRUDER.findall(valid))
-        return intruders == valid.translate(None, ASCII_BYTES) and charset.decode(intruders).isalpha()
+        are_capitals = all(map(str.isupper, charset.decode(intruders)))
+        return bool(intruders) and are_capitals and intruders == valid.translate(None, ASCII_BYTES)
     words = find(valid)
     if not (words and isinstance(charset, MultiByte)):
         return False

@@ -39,9 +39,6 @@ STRANGERS_MARGIN = 5.0
 LEGACY_MARGIN = 5.0
 #: A word of GBK must also cost no more than this for each character. The margin alone would change Kazakh үй.
 EVERYDAY_CHINESE = 9.5
-#: The same for each byte of a word in a Latin charset. Of 29,000 words of UTF-8 that mix alphabets, the
-#: margin alone would change 20, and this leaves 5.
-EVERYDAY_LATIN = 5.0
 
 GBK = BY_NAME["GBK"]
 _REPLACEMENT = "\ufffd".encode()
@@ -176,8 +173,7 @@ def judge_from_stranger(records: bytes, candidates: tuple[Charset, ...] | None, 
     as_utf8 = next((guess for guess in guesses if guess.charset is UTF_8), None)
     if as_utf8 is None or (best is as_utf8 and margin_of(guesses) >= STRANGERS_MARGIN):
         return Verdict(UTF_8, clear=True)
-    may_be_text = isinstance(best.charset, MultiByte) or best.cost_per_byte <= EVERYDAY_LATIN
-    if as_utf8.cost - best.cost >= LEGACY_MARGIN and may_be_text and jumbles.are_names(records, best.charset):
+    if as_utf8.cost - best.cost >= LEGACY_MARGIN and jumbles.are_names(records, best.charset):
         return Verdict(best.charset, clear=False, confidence=min(best.confidence, jumbles.MOST_CONFIDENCE))
     as_gbk = next((guess for guess in guesses if guess.charset is GBK), as_utf8)
     if as_utf8.cost - as_gbk.cost >= LEGACY_MARGIN and reads_as_chinese_words(records):

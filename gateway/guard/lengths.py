@@ -65,6 +65,8 @@ class Chain:
         self._lengths_seen: set[int] = set()
         #: Then each frame counts for less, and a length that comes again for nothing: it may be a column.
         self._may_be_a_table = False
+        #: The first length may be only a part of a field, so that one frame is no proof.
+        self._may_be_a_field = False
         #: The number of one or two digits that followed the last header.
         self._last_units = inf
         #: That header may only be a record's opening mark, with a letter beside it.
@@ -85,7 +87,7 @@ class Chain:
                 self.fitted_until = window.start + mark.start()
                 break
             if not window.start and self.first_length:
-                self._may_be_a_table = self._may_be_a_table or self._is_part_of_a_number(data)
+                self._may_be_a_field = self._is_part_of_a_number(data)
             if self.first_length and length_format.is_in_digits and length_format.proof > 1:
                 self._discount_rows(window, first_line_end)
             if index > len(data):
@@ -174,7 +176,7 @@ class Chain:
         is_only_a_number = self.format.sign is COUNTED_IN_HEX and self.first_length.isdigit()
         # A row may start with its number, or with one control for a printer.
         is_in_rows = has_lines and (self.format.is_in_digits or len(self.first_length) == 1)
-        is_in_rows |= self._may_be_a_table
+        is_in_rows |= self._may_be_a_table or self._may_be_a_field
         is_after_a_line = self._pauses_after_lines and not window.is_over
         if (is_in_rows or has_few_digits or is_only_a_number or is_after_a_line) and frames < PROOF:
             return None

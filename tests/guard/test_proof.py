@@ -516,6 +516,11 @@ def test_a_digit_that_is_padded_with_nuls_is_no_proof_of_a_binary_length():
     assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, row), 1]).events[UPSTREAM] == [in_utf8(row)]
 
 
+@pytest.mark.parametrize("frame", [b"%03d1|%s" % (len(NAME) + 2, NAME), b"4" + b"\0" * 7 + NAME.ljust(48)])
+def test_a_length_that_may_be_part_of_a_field_is_proved_by_more_frames(frame):
+    assert Dialogue(AutoRelay, ROUTES[1]).play([(CLIENT, frame), 1] * 4).ending(UPSTREAM) is RESET
+
+
 @pytest.mark.parametrize("codes", [[b"1"] * 3, [b"1", b"2", b"1", b"7"], [b"0001", b"0002", b"0003"]])
 def test_lines_of_one_size_may_have_a_code_or_a_serial_number_after_their_length(codes):
     frames = [b"%04d%s|%s\r\n" % (len(code + NAME) + 1, code, NAME) for code in codes]

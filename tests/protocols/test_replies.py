@@ -214,11 +214,10 @@ def test_a_last_letter_from_another_device_at_a_known_address_does_not_wait_for_
     assert dialogue.got(UPSTREAM).decode() == text
 
 
-@pytest.mark.parametrize("label", ["8859/1", "UNICODE UTF-8"])
-def test_hl7_under_a_false_label_is_read_as_on_the_senders_earlier_connections(label):
+def test_hl7_under_a_default_label_is_read_as_on_the_senders_earlier_connections():
     history = SenderHistory()
     for name in ["Miśkowiec^Paweł", "Żelazek^Łukasz", "Wiśniewska^Małgorzata", "Bosek^Rafał"]:
-        message = f"\vMSH|^~\\&|HIS|W|LAB|M|2024||ADT^A01|1|P|2.5||||||{label}\rPID|1||7||{name}\r\x1c\r"
+        message = f"\vMSH|^~\\&|HIS|W|LAB|M|2024||ADT^A01|1|P|2.5||||||8859/1\rPID|1||7||{name}\r\x1c\r"
         dialogue = Dialogue(AutoRelay, plan(), Client("192.0.2.1", histories=(history, None)))
         dialogue.play([(CLIENT, message.encode("cp1250")), 1])
     assert "Bosek^Rafał".encode() in dialogue.got(UPSTREAM)

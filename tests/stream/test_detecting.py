@@ -582,7 +582,19 @@ def test_kana_that_gbk_shares_leave_it_no_weight_once_kanji_have_passed():
 
 
 @pytest.mark.parametrize(
-    "word", ["SPОRT", "TNFα", "CONSTANȚA", "OʻZBEKISTON", "SIMON\u030cA", "MƏMMƏDOV", "Cоca"]
+    "word",
+    [
+        "SPОRT",
+        "TNFα",
+        "CONSTANȚA",
+        "OʻZBEKISTON",
+        "SIMON\u030cA",
+        "MƏMMƏDOV",
+        "VICENT\u0326IU",
+        "Indуk",
+        "Кolumbija",
+        "Cоca",
+    ],
 )
 def test_a_latin_word_with_a_borrowed_letter_stays_utf8(word):
     assert every_way(f"{word}\n".encode()) == f"{word}\n"

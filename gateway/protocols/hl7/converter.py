@@ -246,14 +246,8 @@ class MessageConverter(Converter):
             prior, rival = prior._replace(label=Label(meant, is_stated=False)), stated
         else:
             is_other = meant.ascii_compatible and meant not in (stated, UTF_8)
-            rival = prior.named or (meant if is_other else sister or self._usual_rival(stated))
+            rival = prior.named or (meant if is_other else sister or _usual_rival(prior))
         return prior._replace(rival=rival, fallbacks=(*prior.fallbacks, rival)) if rival else prior
-
-    def _usual_rival(self, stated: Charset) -> Charset | None:
-        """What the sender has used on its earlier connections, if the label says something else."""
-        history = self._reader.history
-        usual = history and history.usual_legacy
-        return usual if usual and usual is not stated else None
 
     def _trusted(self, stated: Hl7Label, message: list[bytes]) -> Label:
         """A label that gives control characters most likely stands over its sister Windows page."""
@@ -335,3 +329,11 @@ def _needs_label(declared: Hl7Label | None, wanted: Hl7Label, is_ascii: bool, is
     if declared and declared.charset is UTF_8 and wanted.charset is UTF_8:
         return is_reply
     return True
+
+
+def _usual_rival(prior: Prior) -> Charset | None:
+    """Against a default label: the charset that the sender has used on its earlier connections."""
+    label, history = prior.label, prior.history
+    if label and label.trust is Trust.DEFAULT and history and history.usual_legacy is not label.charset:
+        return history.usual_legacy
+    return None
