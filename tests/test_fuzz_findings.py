@@ -215,3 +215,7 @@ def test_astm_after_the_start_of_xml_has_delimiters_of_its_own():
 
 def test_a_protocol_that_starts_after_a_fatal_fault_does_not_take_over():
     TARGETS["guard"].check(b"\x1c\r<~>\xc9<~>\xc7\xeb\xd4\xbf\xba\xcd\xbc\xdb\xb8\x00\x06\x0bMSH")
+
+
+def test_utf16_whose_bytes_spell_an_xml_declaration_is_not_relabelled():
+    TARGETS["guard"].check(b'\x01\x06\xff\xfe\x00  \x00<?xml encoding="a>')

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..charsets import UTF_8, Charset, Unicode
+from ..charsets import UTF_8, Charset, Unicode, marked_by_bom
 from ..charsets.ascii import is_valid_utf8
 from ..charsets.translit import MARKUP
 from ..detection.declarations import IN_PLAIN_TEXT, MAX_DECLARATION, MAY_LABEL_ITSELF, Declaration
@@ -132,8 +132,9 @@ class TextStream(Stream):
             self._follow_labels(scanner, IN_PLAIN_TEXT, before=b"")
         scanner.may_label_itself = False
         is_page = self.decoding is not None and self.decoding.is_labelled_page
-        if scanner.before_documents is not None and not (self._follows_labels or self._is_wide or is_page):
-            self._follow_labels(scanner, (), scanner.before_documents)
+        may_follow = scanner.before_documents is not None and not (self._follows_labels or is_page)
+        if may_follow and not (self._is_wide or self._opens_with_wide_bom(scanner)):
+            self._follow_labels(scanner, (), scanner.before_documents or b"")
         if self.decoding is None and scanner.before_documents is not None and scanner.opens_as_xml:
             self._stats.markup = MARKUP
         if scanner.is_bid and scanner.end == 1:
@@ -170,6 +171,11 @@ class TextStream(Stream):
             self.stage = Pipe(self.stage, relabelling(documents, UTF_8))
         if self._is_wide and isinstance(charset, Unicode):
             scanner.note_wide_text(charset)
+
+    def _opens_with_wide_bom(self, scanner: Scanner) -> bool:
+        """Its bytes may spell `<?xml` in the packet that has the BOM, before the stage has seen that."""
+        heeds_bom = self.decoding is not None and self.decoding.fixed_charset is None
+        return heeds_bom and not scanner.start and marked_by_bom(scanner.data) not in (None, UTF_8)
 
     def _follow_bom(self, urgency: Urgency) -> bool:
         """In a text that labels itself, a BOM outranks the named charset. Returns False to wait for more."""
