@@ -15,11 +15,12 @@ that charset together. Each of the others is then weighed alone, as UTF-8 and in
 
 from dataclasses import dataclass, field
 
-from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, bom_unfinished
+from ..charsets import ISO_2022_JP, JIS_X_0201, UTF_8, Charset, Faults, MultiByte, SingleByte, bom_unfinished
 from ..charsets.ascii import ASCII_BYTES, is_valid_utf8
 from ..charsets.iso2022jp import Iso2022Jp
 from . import first_stage, labelled, utf8
 from .audits import PAUSE_SIZE
+from .doubt import is_latin
 from .guess import Guess, Query, ranked, reweigh
 from .history import SENDER_WEIGHT, STREAM_WEIGHT, RecentCharsets, Weights, carry_forward, with_sisters
 from .jumbles import MOST_CONFIDENCE
@@ -299,10 +300,22 @@ class Detector:
             # sister that gives the same text is a reason to wait.
             return Verdict(best.charset, not plausible_rivals(guesses), best.confidence)
 
+        if doubt := self._doubt_among_symbols(guesses):
+            return doubt
+
         # Only the records themselves can make a verdict clear, so that memory never settles a stream.
         clear = margin_of(guesses) >= CLEAR_MARGIN
         advised = history.advise(guesses) if history and not clear and best.charset is not UTF_8 else guesses
         return Verdict(advised[0].charset, clear, advised[0].confidence, advised, guesses)
+
+    def _doubt_among_symbols(self, guesses: list[Guess]) -> Verdict | None:
+        """Only prose turns a settled Latin stream to another single-byte charset, and no list of symbols."""
+        best, settled = guesses[0], self.settled
+        if not (settled and is_latin(settled) and isinstance(best.charset, SingleByte)):
+            return None
+        own = next((guess for guess in guesses if guess.charset is settled), best)
+        is_symbols = own.reading != best.reading and best.cost_per_byte > labelled.PROSE_COST
+        return Verdict(settled, False, own.confidence) if is_symbols else None
 
     def _confirm(self, records: bytes, truncated: bool) -> Verdict | None:
         """A known sender's records are ranked only if they do not suit its known charset."""

@@ -603,3 +603,9 @@ def test_a_latin_word_with_a_borrowed_letter_stays_utf8(word):
 def test_one_kana_among_kanji_is_enough_to_question_gbk():
     row = "1000,豚肉の生姜焼き,913.68\r\n"
     assert every_way(row.encode("euc_jp")) == row
+
+
+def test_a_list_of_symbols_does_not_turn_a_settled_latin_stream():
+    symbols = "".join(f"{number}\t{symbol}\tSIGNE\n" for number, symbol in enumerate("ƒˆŠŒŽ˜šœžŸ"))
+    text = f"{FRENCH}\n" * 4 + symbols + f"{FRENCH}\n"
+    assert every_way(text.encode("cp1252")) == text
