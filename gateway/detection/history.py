@@ -50,7 +50,8 @@ def carry_forward(
         behind = weights.get(guess.charset, 0.0) - weights.get(best.charset, 0.0)
         # A record that gives the same text in both says nothing new about which it is.
         if guess.reading != best.reading:
-            behind = max(guess.cost - best.cost, behind if keeps_lead else -math.inf)
+            gap = guess.cost - best.cost
+            behind = max(gap, behind) if keeps_lead else gap
         is_legacy = guess.charset is not UTF_8 and guess.charset.ascii_compatible
         if is_legacy and behind < limit:
             carried[guess.charset] = max(behind, 0.0) - limit

@@ -50,9 +50,8 @@ class Usage(NamedTuple):
                 return math.exp(-costs.get(self.language, STRAY_LANGUAGE))
             return math.exp(-min(costs.values(), default=STRAY_LANGUAGE))
 
-        return chance(self.charset) / sum(
-            map(chance, {self.charset, *sisters(self.charset, self.high_bytes)})
-        )
+        alike = {self.charset, *sisters(self.charset, self.high_bytes)}
+        return chance(self.charset) / sum(map(chance, alike))
 
 
 #: Senders of one language soon have the same usage, and then share one object.

@@ -132,9 +132,9 @@ class TextStream(Stream):
             self._follow_labels(scanner, IN_PLAIN_TEXT, before=b"")
         scanner.may_label_itself = False
         is_page = self.decoding is not None and self.decoding.is_labelled_page
-        may_follow = scanner.before_documents is not None and not (self._follows_labels or is_page)
-        if may_follow and not (self._is_wide or self._opens_with_wide_bom(scanner)):
-            self._follow_labels(scanner, (), scanner.before_documents or b"")
+        may_follow = not (self._follows_labels or self._is_wide or is_page)
+        if scanner.before_documents is not None and may_follow and not self._opens_with_wide_bom(scanner):
+            self._follow_labels(scanner, (), scanner.before_documents)
         if self.decoding is None and scanner.before_documents is not None and scanner.opens_as_xml:
             self._stats.markup = MARKUP
         if scanner.is_bid and scanner.end == 1:
